@@ -1,0 +1,88 @@
+cmake_minimum_required(VERSION 3.25)
+project(onmt VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONMT_WITH_ONEDNN "Use oneDNN for matrix products on the CPU" ON)
+option(ONMT_BUILD_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(sentencepiece REQUIRED)
+find_package(simdutf REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Torch REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+if(ONMT_WITH_ONEDNN)
+  find_package(dnnl REQUIRED)
+endif()
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# A static library of every source under the given folders.
+function(onmt_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;PUBLIC;PRIVATE")
+  list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# These three do not link LibTorch, so onmt-preprocess starts without loading it.
+onmt_library(onmt_data FOLDERS data
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE simdutf::simdutf ZLIB::ZLIB ${XXHASH_LIBRARY})
+target_include_directories(onmt_data SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+onmt_library(onmt_transforms FOLDERS transforms
+  PUBLIC onmt_data PRIVATE sentencepiece sentencepiece_train)
+onmt_library(onmt_text FOLDERS onmt/log onmt/recipe onmt/preprocess
+  PUBLIC onmt_transforms PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
+set_property(SOURCE onmt/recipe/command_line.cpp
+  PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
+
+# oneDNN must be linked before LibTorch, which holds its own copy and exports a few of its symbols.
+# In the other order those replace oneDNN's, whose sgemm then falls back to code 7 times slower.
+onmt_library(onmt_neural
+  FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/decode onmt/train
+  PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> torch hwy::hwy
+  PRIVATE OpenMP::OpenMP_CXX)
+# On x86-64 the kernels are compiled for AVX-512, AVX2 and the baseline, and no others.
+target_compile_definitions(onmt_neural PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+if(ONMT_WITH_ONEDNN)
+  set_property(SOURCE onmt/ops/cpu/matrix_product.cpp PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)
+endif()
+
+function(onmt_command name library)
+  add_executable(onmt-${name} apps/${name}.cpp)
+  target_link_libraries(onmt-${name} PRIVATE ${library})
+endfunction()
+onmt_command(preprocess onmt_text)
+onmt_command(train onmt_neural)
+onmt_command(translate onmt_neural)
+add_custom_target(commands DEPENDS onmt-preprocess onmt-train onmt-translate synthetic-corpus)
+
+# Helpers of the scripts and tests; not part of the public interface.
+add_executable(synthetic-corpus tools/synthetic_corpus.cpp)
+target_link_libraries(synthetic-corpus PRIVATE onmt_data)
+add_executable(option-reference tools/option_reference.cpp)
+target_link_libraries(option-reference PRIVATE onmt_text)
+set_target_properties(synthetic-corpus option-reference
+  PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)
+
+if(ONMT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,43 @@
+#include "data/batching.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "data/random.h"
+
+namespace onmt {
+
+BatchPlan plan_batches(std::span<const std::size_t> lengths, BatchLimit limit,
+                       std::optional<std::uint64_t> shuffle_key) {
+  std::vector<std::uint32_t> order(lengths.size());
+  std::iota(order.begin(), order.end(), 0U);
+  if (shuffle_key) Random(derive_key(*shuffle_key, RandomUse::pair_order, {})).shuffle(order);
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t item) { return lengths[item]; });
+
+  BatchPlan plan;
+  for (const std::uint32_t item : order) {
+    // Lengths only rise, so the newcomer is the batch's longest.
+    const std::size_t cost = limit.unit == BatchUnit::tokens ? lengths[item] : 1;
+    if (plan.empty() || (plan.back().size() + 1) * cost > limit.size) plan.emplace_back();
+    plan.back().push_back(item);
+  }
+  if (shuffle_key) Random(derive_key(*shuffle_key, RandomUse::batch_order, {})).shuffle(plan);
+  return plan;
+}
+
+BatchPlan plan_batches(const EncodedPairs& pairs, BatchLimit limit,
+                       std::optional<std::uint64_t> shuffle_key) {
+  std::vector<std::size_t> lengths(pairs.size());
+  for (std::size_t index = 0; index < pairs.size(); ++index) {
+    lengths[index] = std::max(pairs[index].source.size(), pairs[index].target.size() + 2);
+  }
+  return plan_batches(lengths, limit, shuffle_key);
+}
+
+EncodedPairs gather_batch(const EncodedPairs& pairs, std::span<const std::uint32_t> indices) {
+  EncodedPairs batch;
+  for (const std::uint32_t index : indices) batch.add(pairs[index]);
+  return batch;
+}
+
+}  // namespace onmt

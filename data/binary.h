@@ -1,0 +1,47 @@
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "data/errors.h"
+
+namespace onmt {
+
+static_assert(std::endian::native == std::endian::little, "the file formats are little-endian");
+
+template <std::unsigned_integral Number>
+void append_number(std::string& bytes, Number value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// Takes fields from the front of a buffer, which must outlive it.
+class BinaryReader {
+ public:
+  // Reading past the end throws a DataError with `overrun_message`.
+  BinaryReader(std::string_view bytes, std::string overrun_message)
+      : rest_(bytes), overrun_message_(std::move(overrun_message)) {}
+
+  std::string_view bytes(std::size_t count) {
+    if (count > rest_.size()) throw DataError(overrun_message_);
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  template <std::unsigned_integral Number>
+  Number number() {
+    Number value = 0;
+    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+ private:
+  std::string_view rest_;
+  std::string overrun_message_;
+};
+
+}  // namespace onmt

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace onmt {
+
+using Path = std::filesystem::path;
+
+// An open file descriptor. Every failure is an IoError with the file's name and the system's
+// reason.
+class File {
+ public:
+  static File open(const Path& path);
+  static File create(const Path& path);  // Empties an existing file.
+  static File append(const Path& path);  // Creates a missing file.
+  static File standard_input();
+  static File standard_output();
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t size() const;
+
+  // Reads what is available, waiting for at least one byte. Returns 0 at the end.
+  std::size_t read_some(std::span<char> buffer);
+  // True when read_some would return without waiting for a writer.
+  [[nodiscard]] bool is_ready() const;
+  // Fills the buffer, or throws DataError if the file ends first. Safe from several threads.
+  void read_at(std::uint64_t offset, std::span<char> buffer) const;
+  [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t bytes) const;
+
+  void write(std::string_view bytes);
+  void truncate(std::uint64_t bytes);
+  void sync();
+
+  // Takes an exclusive lock, which ends with this object or the process. Returns false if another
+  // holds it and `wait` is false.
+  bool lock(bool wait);
+
+ private:
+  File(int descriptor, std::string name, std::string_view action);
+  [[noreturn]] void fail(std::string_view action) const;
+
+  int descriptor_ = -1;
+  std::string name_;
+};
+
+}  // namespace onmt

@@ -1,0 +1,52 @@
+#include "data/stored_corpus.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "data/checksum.h"
+#include "data/errors.h"
+#include "data/paths.h"
+#include "data/random.h"
+
+namespace onmt {
+
+StoredCorpus::StoredCorpus(const Path& save_data, const CorpusRecord& record)
+    : name_(record.name), digest_(record.digest()) {
+  for (const ShardRecord& expected : record.shards) {
+    const Path path = folder_of(save_data) / expected.file;
+    if (!path_exists(path)) {
+      throw DataError(fmt::format("{} is missing; run onmt-preprocess again", path.string()));
+    }
+    const auto shard_number = static_cast<std::uint32_t>(shards_.size());
+    const ShardReader& shard = shards_.emplace_back(path);
+    if (to_hex(shard.digest()) != expected.digest) {
+      throw DataError(fmt::format("{} is not the shard that {} lists; run onmt-preprocess again",
+                                  path.string(), manifest_path(save_data).string()));
+    }
+    for (std::uint32_t block = 0; block < shard.blocks().size(); ++block) {
+      blocks_.push_back({.shard = shard_number, .block = block});
+      pairs_ += shard.blocks()[block].pairs;
+    }
+  }
+}
+
+std::uint32_t StoredCorpus::block_pairs(std::size_t block) const {
+  const BlockPlace place = blocks_.at(block);
+  return shards_[place.shard].blocks()[place.block].pairs;
+}
+
+std::vector<TextPair> StoredCorpus::read_block(std::size_t block) const {
+  const BlockPlace place = blocks_.at(block);
+  return shards_[place.shard].read_block(place.block);
+}
+
+std::vector<std::size_t> StoredCorpus::shuffled_blocks(std::uint64_t seed,
+                                                       std::uint64_t pass) const {
+  std::vector<std::size_t> order(blocks());
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  Random(derive_key(seed, RandomUse::block_order, {checksum(name_), pass})).shuffle(order);
+  return order;
+}
+
+}  // namespace onmt

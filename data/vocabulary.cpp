@@ -1,0 +1,48 @@
+#include "data/vocabulary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "data/errors.h"
+
+namespace onmt {
+
+bool is_special_token(std::string_view token) {
+  return std::ranges::find(kSpecialTokens, token) != kSpecialTokens.end();
+}
+
+Vocabulary::Vocabulary(Tokens tokens, SpecialIds specials)
+    : tokens_(std::move(tokens)), specials_(specials) {
+  for (const std::string& token : tokens_) {
+    if (!ids_.emplace(token, static_cast<TokenId>(ids_.size())).second) {
+      throw DataError(fmt::format("the vocabulary lists '{}' twice", token));
+    }
+  }
+  for (const TokenId id : {specials.unknown, specials.padding, specials.start, specials.end}) {
+    if (id < 0 || id >= size()) {
+      throw DataError(fmt::format("special id {} is outside a vocabulary of {}", id, size()));
+    }
+    ids_.erase(tokens_[static_cast<std::size_t>(id)]);
+  }
+}
+
+std::vector<TokenId> Vocabulary::encode(const Tokens& tokens) const {
+  std::vector<TokenId> ids;
+  ids.reserve(tokens.size());
+  for (const std::string& token : tokens) {
+    const auto found = ids_.find(token);
+    ids.push_back(found == ids_.end() ? specials_.unknown : found->second);
+  }
+  return ids;
+}
+
+Tokens Vocabulary::decode(std::span<const TokenId> ids) const {
+  Tokens tokens;
+  tokens.reserve(ids.size());
+  for (const TokenId id : ids) tokens.push_back(tokens_.at(static_cast<std::size_t>(id)));
+  return tokens;
+}
+
+}  // namespace onmt
