@@ -1,0 +1,10 @@
+#include "onmt/preprocess/preprocess.h"
+
+#include "apps/run_command.h"
+
+int main(int argc, char** argv) {
+  return onmt::run_command(onmt::Command::preprocess, argc, argv, [](onmt::Recipe& recipe) {
+    onmt::preprocess(onmt::data_options(recipe));
+    return 0;
+  });
+}

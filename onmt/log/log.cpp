@@ -1,0 +1,102 @@
+#include "onmt/log/log.h"
+
+#include <fmt/chrono.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <ctime>
+#include <mutex>
+#include <optional>
+
+#include "data/errors.h"
+#include "data/text.h"
+
+namespace onmt::log {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+struct Outputs {
+  std::mutex mutex;
+  std::optional<File> file;
+  std::string status;
+};
+
+Outputs& outputs() {
+  static Outputs instance;
+  return instance;
+}
+
+// A closed stderr must not end a run, so the result is not checked.
+void to_stderr(std::string_view text) {
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+}
+
+std::string timestamp() {
+  const auto now = std::chrono::system_clock::now();
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch());
+  return fmt::format("{:%Y-%m-%d %H:%M:%S},{:03}", local, milliseconds.count() % 1000);
+}
+
+void emit(const std::string& line) {
+  Outputs& out = outputs();
+  const std::scoped_lock lock(out.mutex);
+  to_stderr(out.status.empty() ? line : fmt::format("{}{}{}", kEraseLine, line, out.status));
+  try {
+    if (out.file) out.file->write(line);
+  } catch (const IoError& failure) {
+    out.file.reset();
+    to_stderr(fmt::format("[{} WARNING] {}; logging to stderr only\n", timestamp(),
+                          printable(failure.what())));
+  }
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char byte : repair_utf8(text)) {
+    if (static_cast<unsigned char>(byte) < 0x20 || byte == 0x7f) {
+      result += fmt::format("\\x{:02x}", static_cast<int>(byte));
+    } else {
+      result += byte;
+    }
+  }
+  return result;
+}
+
+void also_to_file(const Path& path) {
+  const std::scoped_lock lock(outputs().mutex);
+  outputs().file = File::append(path);
+}
+
+void write(std::string_view level, std::string_view message) {
+  emit(fmt::format("[{} {}] {}\n", timestamp(), level, printable(message)));
+}
+
+void error(std::string_view message) noexcept {
+  try {
+    set_status("");
+    emit(fmt::format("error: {}\n", printable(message)));
+  } catch (const std::exception&) {
+    to_stderr("error: out of memory\n");
+  }
+}
+
+void set_status(std::string_view status) {
+  winsize terminal{};
+  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) return;
+  // A line that wraps could not be erased.
+  if (terminal.ws_col > 0) status = status.substr(0, terminal.ws_col - 1U);
+  const std::scoped_lock lock(outputs().mutex);
+  if (status.empty() && outputs().status.empty()) return;
+  outputs().status = status;
+  to_stderr(fmt::format("{}{}", kEraseLine, status));
+}
+
+}  // namespace onmt::log

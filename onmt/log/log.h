@@ -1,0 +1,39 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "data/file.h"
+
+// Messages for people. They go to stderr, and to the log file if one is set. Threads may log.
+namespace onmt::log {
+
+// Appends all later messages to this file as well.
+void also_to_file(const Path& path);
+
+void write(std::string_view level, std::string_view message);
+
+// The message that ends a failed command.
+void error(std::string_view message) noexcept;
+
+// Shows a line below the messages, if stderr is a terminal; an empty one removes it.
+void set_status(std::string_view status);
+
+// Escapes control characters and invalid UTF-8, so that users' text cannot forge a log line or
+// steer a terminal.
+std::string printable(std::string_view text);
+
+template <class... Arguments>
+void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write("INFO", fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+template <class... Arguments>
+void warning(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write("WARNING", fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+}  // namespace onmt::log

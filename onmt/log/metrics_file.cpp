@@ -1,0 +1,57 @@
+#include "onmt/log/metrics_file.h"
+
+#include <fstream>
+#include <string>
+
+#include "data/json.h"
+
+namespace onmt {
+
+using OrderedJson = nlohmann::ordered_json;
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(TrainMetrics, step, xent, ppl, acc, lr, grad_norm,
+                                                  src_tokens, tgt_tokens, tgt_tokens_per_s, pieces,
+                                                  skipped_steps, peak_memory_bytes, data_wait_s,
+                                                  elapsed_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(ValidMetrics, step, xent, ppl, acc, tgt_tokens,
+                                                  pieces)
+
+namespace {
+
+std::string event_line(std::string_view event, const OrderedJson& fields) {
+  OrderedJson line{{"event", event}};
+  line.update(fields);
+  return line.dump() + '\n';
+}
+
+}  // namespace
+
+MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::append(path)) {
+  std::ifstream old(path, std::ios::binary);
+  std::uint64_t kept_bytes = 0;
+  // A line without its line feed was torn by a crash.
+  for (std::string line; step > 0 && std::getline(old, line) && !old.eof();) {
+    const Json event = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (!event.contains("step") || event["step"] > step) break;
+    if (event["step"] == step && event.value("event", Json()) == "valid" &&
+        event.value("xent", Json()).is_number()) {
+      kept_validation_ = event["xent"].get<double>();
+    }
+    kept_bytes += line.size() + 1;
+  }
+  file_.truncate(kept_bytes);
+}
+
+void MetricsFile::write(const TrainMetrics& metrics) {
+  file_.write(event_line("train", metrics));
+}
+
+void MetricsFile::write(const ValidMetrics& metrics) {
+  file_.write(event_line("valid", metrics));
+}
+
+void MetricsFile::write_end(std::int64_t step, std::string_view reason, double elapsed_s) {
+  file_.write(event_line("end", {{"step", step}, {"reason", reason}, {"elapsed_s", elapsed_s}}));
+}
+
+}  // namespace onmt

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "data/file.h"
+
+namespace onmt {
+
+// The steps since the last report. docs/training.md explains the fields.
+struct TrainMetrics {
+  std::int64_t step = 0;
+  double xent = 0;
+  double ppl = 0;
+  double acc = 0;
+  double lr = 0;
+  double grad_norm = 0;
+  std::int64_t src_tokens = 0;
+  std::int64_t tgt_tokens = 0;
+  double tgt_tokens_per_s = 0;
+  std::int64_t pieces = 0;
+  std::int64_t skipped_steps = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  double data_wait_s = 0;
+  double elapsed_s = 0;
+};
+
+struct ValidMetrics {
+  std::int64_t step = 0;
+  double xent = 0;
+  double ppl = 0;
+  double acc = 0;
+  std::int64_t tgt_tokens = 0;
+  std::int64_t pieces = 0;
+};
+
+// {save_model}.metrics.jsonl: one JSON object per line. A number that is not finite is null.
+class MetricsFile {
+ public:
+  // Cuts an existing file back to the whole lines of steps up to `step`, where the run continues.
+  MetricsFile(const Path& path, std::int64_t step);
+
+  // The cross-entropy of the validation at that step, if the file holds it.
+  [[nodiscard]] std::optional<double> kept_validation() const { return kept_validation_; }
+
+  void write(const TrainMetrics& metrics);
+  void write(const ValidMetrics& metrics);
+  void write_end(std::int64_t step, std::string_view reason, double elapsed_s);
+
+ private:
+  File file_;
+  std::optional<double> kept_validation_;
+};
+
+}  // namespace onmt

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "data/vocabulary.h"
+#include "onmt/preprocess/shards.h"
+
+namespace onmt {
+
+// What, beside the shards, turns text into ids.
+struct TextCoding {
+  BothSides<SharedSubwordModel> subword_models;
+  Vocabularies vocabularies;
+};
+
+// Corpora whose pipelines are ready to run.
+struct PreparedData {
+  std::vector<Corpus> corpora;
+  TextCoding coding;
+};
+
+// onmt-preprocess.
+void preprocess(const DataOptions& data);
+
+// For a new run: makes whatever is missing or stale, and replaces no vocabulary or subword model.
+PreparedData prepare_new_run(const DataOptions& data);
+
+// For a run that continues with its checkpoint's coding.
+PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
+                                 const CorpusApproval& approve);
+
+}  // namespace onmt

@@ -1,0 +1,34 @@
+#include "onmt/recipe/common_options.h"
+
+#include "data/errors.h"
+#include "data/paths.h"
+#include "onmt/log/log.h"
+#include "onmt/recipe/settings.h"
+
+namespace onmt {
+
+DeviceOptions device_options(const Settings& settings) {
+  if (settings.text("device") == "cuda") {
+    throw UsageError("device is cuda, but this release runs only on the CPU; use -device cpu");
+  }
+  return {.threads = static_cast<int>(settings.integer("threads"))};
+}
+
+BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std::string_view unit) {
+  if (unit == "tokens")
+    return {.size = settings.count_or(size_key, 4096), .unit = BatchUnit::tokens};
+  return {.size = settings.count_or(size_key, 64), .unit = BatchUnit::sentences};
+}
+
+void open_log_file(const Settings& settings) {
+  if (!settings.has("log_file")) return;
+  const Path path = settings.text("log_file");
+  if (!path_exists(path)) require_writable_folder(path, "log_file");
+  try {
+    log::also_to_file(path);
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format("log_file: {}", error.what()));
+  }
+}
+
+}  // namespace onmt

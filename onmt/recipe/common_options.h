@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "data/batching.h"
+
+// Options that several commands read alike.
+namespace onmt {
+
+class Settings;
+
+enum class Precision : std::uint8_t { automatic, fp32, bf16 };
+
+struct DeviceOptions {
+  int threads = 0;  // 0 leaves the choice to LibTorch.
+  Precision precision = Precision::fp32;
+};
+
+DeviceOptions device_options(const Settings& settings);
+
+// `unit` is "sents" or "tokens". An unset size is one that suits the unit.
+BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std::string_view unit);
+
+// Starts the log file, if one is asked for.
+void open_log_file(const Settings& settings);
+
+}  // namespace onmt

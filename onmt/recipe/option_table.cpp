@@ -1,0 +1,304 @@
+#include "onmt/recipe/option_table.h"
+
+#include <algorithm>
+
+namespace onmt {
+namespace {
+
+using Text = std::string_view;
+
+constexpr Range kPositive{.min = 1};
+constexpr Range kOrMinusOne{.min = -1};
+constexpr Range kAboveZero{.includes_min = false};
+constexpr Range kBelowOne{.max = 1, .includes_max = false};
+constexpr Range kLayers{.min = 1, .max = 1000};
+constexpr Range kWidth{.min = 1, .max = 1 << 20};
+constexpr Text kTransformNames = "tokenize sentencepiece filtertoolong prefix";
+
+OptionSpec boolean(Text name, Text fallback, Text help) {
+  return {.name = name, .type = ValueType::boolean, .fallback = fallback, .help = help};
+}
+OptionSpec integer(Text name, Text fallback, Range range, Text help) {
+  return {
+      .name = name, .type = ValueType::integer, .fallback = fallback, .help = help, .range = range};
+}
+OptionSpec real(Text name, Text fallback, Range range, Text help) {
+  return {
+      .name = name, .type = ValueType::real, .fallback = fallback, .help = help, .range = range};
+}
+OptionSpec text(Text name, Text help) {
+  return {.name = name, .type = ValueType::text, .help = help};
+}
+OptionSpec path(Text name, Text fallback, Text help) {
+  return {.name = name, .type = ValueType::path, .fallback = fallback, .help = help};
+}
+OptionSpec duration(Text name, Text help) {
+  return {.name = name, .type = ValueType::duration, .help = help};
+}
+OptionSpec choice(Text name, Text fallback, Text choices, Text help) {
+  return {.name = name,
+          .type = ValueType::choice,
+          .fallback = fallback,
+          .help = help,
+          .choices = choices};
+}
+OptionSpec transforms(Text help) {
+  return {
+      .name = "transforms", .type = ValueType::choices, .help = help, .choices = kTransformNames};
+}
+
+std::vector<OptionSpec> general_options() {
+  return {
+      path("config", "", "The YAML recipe. Flags override it. Only valid as a flag."),
+      path("log_file", "", "Append the log to this file as well."),
+  };
+}
+
+std::vector<OptionSpec> data_options() {
+  return {
+      path("data", "",
+           "In a recipe, the corpora by name. For onmt-train it may instead be the save_data "
+           "prefix of a flag-style onmt-preprocess."),
+      path("save_data", "",
+           "Prefix of the shards, the manifest and what is learned from them. Unset: save_model "
+           "with _data appended."),
+      boolean("overwrite", "false",
+              "Let onmt-preprocess replace the vocabulary and a learned subword model. onmt-train "
+              "never does."),
+      integer("shard_size", "1000000", {}, "Pairs per shard; 0 is one shard per corpus."),
+      choice("preset", "", "transformer-tiny transformer-small transformer-base transformer-big",
+             "Fills in a model, optimizer, batch size and schedule. Your own keys win."),
+      transforms("What is done to each pair, in order, unless its corpus has its own list."),
+      integer("src_seq_length", "", kPositive,
+              "Most source tokens that filtertoolong keeps. Unset: 192. With train_src, also the "
+              "most words stored; unset: 50."),
+      integer("tgt_seq_length", "", kPositive,
+              "The same for the target. filtertoolong counts its start and end tokens too."),
+      text("src_prefix",
+           "Tokens that the prefix transform puts before the source, unless the corpus has its "
+           "own."),
+      text("tgt_prefix", "The same for the target."),
+      path("src_subword_model", "",
+           "A SentencePiece model. Unset, tokenize learns {save_data}.subwords.model."),
+      path("tgt_subword_model", "", "The target's model. Unset: the source's."),
+      boolean("learn_subwords", "false",
+              "Learn one model for both sides into src_subword_model if that file is missing."),
+      integer("learn_subwords_size", "", kPositive,
+              "Most pieces in a learned model. Unset: chosen from the corpus for tokenize, else "
+              "32000."),
+  };
+}
+
+std::vector<OptionSpec> flag_style_options() {
+  return {
+      path("train_src", "", "Training source file, instead of data."),
+      path("train_tgt", "", "Training target file."),
+      path("valid_src", "", "Validation source file."),
+      path("valid_tgt", "", "Validation target file."),
+  };
+}
+
+std::vector<OptionSpec> vocabulary_options() {
+  return {
+      path("src_vocab", "", "Source vocabulary; created if missing. Unset: {save_data}.vocab.src."),
+      path("tgt_vocab", "",
+           "Target vocabulary, unused with share_vocab. Unset: {save_data}.vocab.tgt."),
+      boolean("share_vocab", "false", "One vocabulary for both sides, under the source's limits."),
+      integer("n_sample", "-1", kOrMinusOne,
+              "Count the vocabulary on the first N pairs of each corpus; -1 and 0 count all. "
+              "Training always uses every pair."),
+      integer("src_vocab_size", "", {},
+              "Most source tokens, specials included; 0 is no limit. Unset: 32768, and no limit "
+              "with tokenize."),
+      integer("tgt_vocab_size", "", {}, "The same for the target."),
+      integer("src_words_min_frequency", "0", {}, "Leave out source tokens with a lower count."),
+      integer("tgt_words_min_frequency", "0", {}, "The same for the target."),
+      integer("vocab_size_multiple", "8", {.min = 1, .max = 4096},
+              "Round the size up to a multiple of this with filler tokens."),
+  };
+}
+
+std::vector<OptionSpec> model_options() {
+  return {
+      choice("encoder_type", "rnn", "transformer rnn", "Only transformer is implemented."),
+      choice("decoder_type", "rnn", "transformer rnn", "Only transformer is implemented."),
+      integer("layers", "-1", {.min = -1, .max = kLayers.max},
+              "If positive, overrides enc_layers and dec_layers."),
+      integer("enc_layers", "2", kLayers, "Encoder layers."),
+      integer("dec_layers", "2", kLayers, "Decoder layers."),
+      integer("hidden_size", "500", kWidth, "Width of the model."),
+      integer("word_vec_size", "", kWidth, "Width of the embeddings; it must equal hidden_size."),
+      integer("heads", "8", kWidth, "Attention heads; they must divide hidden_size."),
+      integer("transformer_ff", "2048", kWidth, "Width of the feed-forward layers."),
+      choice("norm_position", "pre", "pre post",
+             "Normalise each sublayer's input, with a final norm per stack; or each residual sum, "
+             "with none."),
+      real("norm_eps", "1e-6", kAboveZero, "Added to the variance in layer norm."),
+      boolean("position_encoding", "false",
+              "Add sinusoidal positions to embeddings scaled by sqrt(hidden_size)."),
+      boolean("share_embeddings", "false",
+              "One embedding table for encoder and decoder; needs share_vocab."),
+      boolean("share_decoder_embeddings", "false",
+              "Use the decoder's table as the output layer's weight."),
+      boolean("add_qkvbias", "false", "Biases in the attention projections."),
+      boolean("add_ffnbias", "false", "Biases in the feed-forward layers."),
+      boolean("generator_bias", "true", "A bias in the output layer."),
+      choice("self_attn_type", "scaled-dot", "scaled-dot scaled-dot-flash",
+             "Both names mean the same attention here."),
+      choice("param_init_method", "", "uniform xavier_uniform transformer",
+             "transformer is Xavier with normal embeddings and smaller query, key and value "
+             "weights. Unset: from the next two options."),
+      real("param_init", "0.1", {}, "Uniform initialisation draws from (-x, x); 0 selects Xavier."),
+      boolean("param_init_glorot", "false", "Select Xavier initialisation."),
+  };
+}
+
+std::vector<OptionSpec> batch_options() {
+  return {
+      choice("batch_type", "sents", "sents tokens",
+             "Unit of batch_size. Tokens are sentences times the batch's longest max(source, "
+             "target + 2)."),
+      integer("batch_size", "", kPositive,
+              "Only a single pair can exceed it. Unset: 64 sentences or 4096 tokens."),
+      integer("accum_count", "1", kPositive, "Batches per step."),
+      choice("valid_batch_type", "", "sents tokens",
+             "Unit of valid_batch_size. Unset: batch_type."),
+      integer("valid_batch_size", "", kPositive,
+              "It changes speed and memory, not the result. Unset: as for training."),
+      integer("bucket_size", "262144", kPositive,
+              "Pairs that are read, shuffled and sorted together."),
+      integer("num_workers", "2", {.max = 256},
+              "Background threads that transform a bucket; 0 means 1. The batches do not depend on "
+              "it."),
+  };
+}
+
+std::vector<OptionSpec> learning_options() {
+  return {
+      choice("optim", "sgd", "adam sgd", "The optimizer."),
+      real("learning_rate", "1.0", kAboveZero, "Multiplied by the schedule's factor."),
+      real("adam_beta1", "0.9", kBelowOne, "Decay of Adam's mean."),
+      real("adam_beta2", "0.999", kBelowOne, "Decay of Adam's mean square."),
+      choice("decay_method", "none", "noam inverse_sqrt none",
+             "At step s with w warmup_steps: noam is min(s^-0.5, s w^-1.5) / sqrt(hidden_size); "
+             "inverse_sqrt is min(s / w, sqrt(w / s)); none is constant until start_decay_steps."),
+      integer("warmup_steps", "4000", kPositive, "Steps over which the rate rises."),
+      real("learning_rate_decay", "0.5", {.max = 1, .includes_min = false},
+           "With decay_method none, the factor of each cut."),
+      integer("start_decay_steps", "50000", {}, "The step of the first cut."),
+      integer("decay_steps", "10000", kPositive, "Steps between cuts."),
+      real("max_grad_norm", "5", {},
+           "Clip the gradients' joint L2 norm to this; 0 is no clipping."),
+      choice("normalization", "sents", "sents tokens",
+             "Divide a step's loss by its pairs, or by its target tokens with end tokens."),
+      real("label_smoothing", "0", kBelowOne,
+           "Probability spread evenly over the vocabulary in the training loss."),
+      real("dropout", "0.3", kBelowOne, "On embeddings and sublayer outputs."),
+      real("attention_dropout", "0.1", kBelowOne, "On attention probabilities."),
+      real("activation_dropout", "", kBelowOne, "Inside the feed-forward layers. Unset: dropout."),
+      choice("model_dtype", "auto", "auto fp32 bf16",
+             "Type of the matrix products; weights stay fp32. auto is bf16 where the processor has "
+             "it."),
+      integer("seed", "-1", {.min = -1, .max = 0x1p53}, "-1 draws one, which is logged and saved."),
+  };
+}
+
+std::vector<OptionSpec> run_options() {
+  return {
+      path("save_model", "model", "Prefix of the checkpoints and the metrics file."),
+      integer("train_steps", "100000", kOrMinusOne,
+              "The step at which training ends; 0 and -1 are no limit."),
+      duration("max_time", "Save and stop this long after the command started."),
+      integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
+      integer(
+          "save_checkpoint_steps", "5000", {},
+          "Save every N steps, at each best validation and at the end; 0 leaves out the first."),
+      integer("keep_checkpoint", "-1", kOrMinusOne,
+              "Keep the newest N checkpoints and the best; -1 keeps all."),
+      integer("report_every", "50", kPositive, "Steps between log and metrics lines."),
+  };
+}
+
+std::vector<OptionSpec> device_options() {
+  return {
+      choice("device", "auto", "auto cpu cuda", "Only the CPU is implemented, so cuda is refused."),
+      integer("threads", "0", {.max = 1024},
+              "Compute threads; 0 leaves it to LibTorch, which honours OMP_NUM_THREADS."),
+  };
+}
+
+std::vector<OptionSpec> translate_options() {
+  return {
+      path("model", "",
+           "A checkpoint, or a save_model prefix for its best checkpoint, else its newest."),
+      path("src", "", "The text to translate. Unset or -: standard input."),
+      path("output", "", "Where translations go. Unset or -: standard output."),
+      text("src_prefix", "Replaces the source prefix stored in the checkpoint."),
+      integer("beam_size", "5", {.min = 1, .max = 1024},
+              "Hypotheses kept per sentence; 1 is greedy search."),
+      choice("length_penalty", "avg", "avg wu none",
+             "A hypothesis of L - 1 tokens has its score divided by L^alpha, ((5 + L) / 6)^alpha, "
+             "or nothing."),
+      real("alpha", "1.0", {.max = 10}, "Exponent of the length penalty."),
+      integer("min_length", "0", {}, "Fewest tokens before the end token."),
+      integer("max_length", "250", kPositive,
+              "Most tokens in a translation, the end token included."),
+      real("max_length_ratio", "2", {},
+           "Also stop at this times the sentence's source tokens, plus 5; 0 is no such limit."),
+      choice("batch_type", "sents", "sents tokens", "Unit of batch_size; tokens are the source's."),
+      integer("batch_size", "", kPositive, "Unset: 64 sentences or 4096 tokens."),
+  };
+}
+
+}  // namespace
+
+std::string_view command_name(Command command) {
+  if (command == Command::preprocess) return "onmt-preprocess";
+  return command == Command::train ? "onmt-train" : "onmt-translate";
+}
+
+bool OptionGroup::serves(Command command) const {
+  return std::ranges::find(commands, command) != commands.end();
+}
+
+std::span<const OptionGroup> option_groups() {
+  using enum Command;
+  static const std::vector<OptionGroup> groups{
+      {.title = "General",
+       .commands = {preprocess, train, translate},
+       .options = general_options()},
+      {.title = "Data", .commands = {preprocess, train}, .options = data_options()},
+      {.title = "Flag-style input", .commands = {preprocess}, .options = flag_style_options()},
+      {.title = "Vocabulary", .commands = {preprocess, train}, .options = vocabulary_options()},
+      {.title = "Model", .commands = {train}, .options = model_options()},
+      {.title = "Batches", .commands = {train}, .options = batch_options()},
+      {.title = "Learning", .commands = {train}, .options = learning_options()},
+      {.title = "Run", .commands = {train}, .options = run_options()},
+      {.title = "Translation", .commands = {translate}, .options = translate_options()},
+      {.title = "Device", .commands = {train, translate}, .options = device_options()},
+  };
+  return groups;
+}
+
+std::span<const OptionSpec> corpus_options() {
+  static const std::vector<OptionSpec> options{
+      path("path_src", "", "Source sentences, one per line, plain or gzip."),
+      path("path_tgt", "", "Their translations, line by line."),
+      real("weight", "1", {.max = 1e6},
+           "The corpus's share of the pairs drawn, before filtering; 0 is never drawn."),
+      transforms("Replaces the top-level list."),
+      text("src_prefix", "Replaces the top-level src_prefix."),
+      text("tgt_prefix", "Replaces the top-level tgt_prefix."),
+  };
+  return options;
+}
+
+const OptionSpec* find_option(Command command, std::string_view name) {
+  for (const OptionGroup& group : option_groups()) {
+    const auto found = std::ranges::find(group.options, name, &OptionSpec::name);
+    if (found != group.options.end() && group.serves(command)) return &*found;
+  }
+  return nullptr;
+}
+
+}  // namespace onmt

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Every option is declared once, here, for YAML, flags, --help and the reference page.
+namespace onmt {
+
+enum class Command : std::uint8_t { preprocess, train, translate };
+
+std::string_view command_name(Command command);
+
+enum class ValueType : std::uint8_t {
+  boolean,
+  integer,
+  real,
+  text,
+  path,
+  duration,
+  choice,
+  choices
+};
+
+// The numbers that an option accepts.
+struct Range {
+  double min = 0;
+  double max = std::numeric_limits<std::int32_t>::max();
+  bool includes_min = true;
+  bool includes_max = true;
+};
+
+struct OptionSpec {
+  std::string_view name;
+  ValueType type;
+  std::string_view fallback;  // The default as a user would write it; empty if there is none.
+  std::string_view help;
+  Range range;
+  std::string_view choices;  // Separated by spaces.
+};
+
+struct OptionGroup {
+  std::string_view title;
+  std::vector<Command> commands;
+  std::vector<OptionSpec> options;
+
+  [[nodiscard]] bool serves(Command command) const;
+};
+
+std::span<const OptionGroup> option_groups();
+
+// The keys of one entry under `data`.
+std::span<const OptionSpec> corpus_options();
+
+// Null if the command has no such option.
+const OptionSpec* find_option(Command command, std::string_view name);
+
+}  // namespace onmt

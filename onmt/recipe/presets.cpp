@@ -1,0 +1,103 @@
+#include "onmt/recipe/presets.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "data/errors.h"
+
+namespace onmt {
+namespace {
+
+struct PresetRow {
+  std::string_view key;
+  std::array<std::string_view, 4> values;  // Tiny, small, base, big; one value serves all.
+};
+
+constexpr auto kRows = std::to_array<PresetRow>({
+    {"encoder_type", {"transformer"}},
+    {"decoder_type", {"transformer"}},
+    {"enc_layers", {"4", "3", "6", "6"}},
+    {"dec_layers", {"4", "3", "6", "6"}},
+    {"hidden_size", {"128", "256", "512", "1024"}},
+    {"transformer_ff", {"256", "1024", "2048", "4096"}},
+    {"heads", {"4", "4", "8", "16"}},
+    {"position_encoding", {"true"}},
+    {"share_vocab", {"true"}},
+    {"share_embeddings", {"true"}},
+    {"share_decoder_embeddings", {"true"}},
+    {"param_init_method", {"transformer"}},
+    {"dropout", {"0.2", "0.2", "0.1", "0.3"}},
+    {"attention_dropout", {"0", "0.1", "0.1", "0.1"}},
+    {"activation_dropout", {"0", "0.1", "0.1", "0.1"}},
+    {"label_smoothing", {"0.1"}},
+    {"optim", {"adam"}},
+    {"adam_beta2", {"0.98"}},
+    {"decay_method", {"inverse_sqrt"}},
+    {"learning_rate", {"0.005", "0.002", "0.001", "0.0007"}},
+    {"warmup_steps", {"600", "1000", "4000", "4000"}},
+    {"max_grad_norm", {"1"}},
+    {"normalization", {"tokens"}},
+    {"batch_type", {"tokens"}},
+    {"batch_size", {"2048", "4096", "4096", "4096"}},
+    {"accum_count", {"1", "1", "6", "6"}},
+    {"train_steps", {"20000", "50000", "100000", "300000"}},
+    {"valid_steps", {"500", "1000", "2500", "2500"}},
+    {"save_checkpoint_steps", {"500", "1000", "2500", "2500"}},
+    {"keep_checkpoint", {"10"}},
+    {"report_every", {"100"}},
+});
+
+std::vector<Preset> make_presets() {
+  std::vector<Preset> all{
+      {.name = "transformer-tiny", .purpose = "Up to about 100,000 pairs, on a laptop's CPU."},
+      {.name = "transformer-small", .purpose = "About 100,000 to a million pairs."},
+      {.name = "transformer-base", .purpose = "Millions of pairs."},
+      {.name = "transformer-big", .purpose = "Tens of millions of pairs."}};
+  for (std::size_t preset = 0; preset < all.size(); ++preset) {
+    for (const auto& [key, values] : kRows) {
+      all[preset].values.emplace_back(key, values[preset].empty() ? values[0] : values[preset]);
+    }
+  }
+  return all;
+}
+
+// Some of a preset's values make sense only beside another, which the user may have replaced.
+bool is_displaced(std::string_view key, const Settings& settings) {
+  const auto changed = [&](std::string_view other, std::string_view value) {
+    return settings.is_given(other) && settings.text(other) != value;
+  };
+  if (key == "batch_size") return changed("batch_type", "tokens");
+  if (key == "share_embeddings") return !settings.boolean("share_vocab");
+  if (key == "param_init_method") {
+    return settings.is_given("param_init") || settings.is_given("param_init_glorot");
+  }
+  if (key == "learning_rate" && !settings.is_given(key) &&
+      (changed("decay_method", "inverse_sqrt") || changed("optim", "adam"))) {
+    throw UsageError(
+        fmt::format("the learning_rate of {} is meant for adam with inverse_sqrt; set "
+                    "learning_rate as well",
+                    settings.text("preset")));
+  }
+  return false;
+}
+
+}  // namespace
+
+std::span<const Preset> presets() {
+  static const std::vector<Preset> all = make_presets();
+  return all;
+}
+
+void apply_preset(Settings& settings) {
+  if (!settings.has("preset")) return;
+  const Preset& preset = *std::ranges::find(presets(), settings.text("preset"), &Preset::name);
+  for (const auto& [key, value] : preset.values) {
+    if (is_displaced(key, settings)) continue;
+    settings.set(*find_option(Command::train, key), {std::string(value)}, Origin::preset,
+                 preset.name);
+  }
+}
+
+}  // namespace onmt

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "onmt/recipe/settings.h"
+
+namespace onmt {
+
+struct Preset {
+  std::string_view name;
+  std::string_view purpose;
+  std::vector<std::pair<std::string_view, std::string_view>> values;  // The same keys in each.
+};
+
+std::span<const Preset> presets();
+
+// Adds the values of the preset that the settings name, if any, below the user's own.
+void apply_preset(Settings& settings);
+
+}  // namespace onmt

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onmt/recipe/values.h"
+
+namespace onmt {
+
+// Where a value came from, weakest first.
+enum class Origin : std::uint8_t { fallback, preset, manifest, recipe, flag };
+
+// Checked values by option name. Only onmt/recipe reads them; the rest of the program gets structs.
+class Settings {
+ public:
+  // Checks the words, and keeps them unless a stronger origin has set the option.
+  void set(const OptionSpec& option, Words words, Origin origin, std::string_view place);
+  void set_fallbacks(std::span<const OptionSpec> options);
+
+  [[nodiscard]] bool has(std::string_view name) const { return values_.contains(name); }
+  // Set by the user, not by a default or preset.
+  [[nodiscard]] bool is_given(std::string_view name) const;
+
+  // These need the option to have a value of that type.
+  [[nodiscard]] const Words& words(std::string_view name) const;
+  [[nodiscard]] const std::string& text(std::string_view name) const { return words(name).at(0); }
+  [[nodiscard]] bool boolean(std::string_view name) const;
+  [[nodiscard]] std::int64_t integer(std::string_view name) const;
+  [[nodiscard]] std::size_t count(std::string_view name) const;  // An integer that is not negative.
+  [[nodiscard]] double real(std::string_view name) const;
+
+  [[nodiscard]] std::string text_or(std::string_view name, std::string_view otherwise) const;
+  [[nodiscard]] std::size_t count_or(std::string_view name, std::size_t otherwise) const;
+
+  [[nodiscard]] std::map<std::string, Words> all() const;
+
+ private:
+  struct Value {
+    Words words;
+    Origin origin;
+  };
+
+  std::map<std::string, Value, std::less<>> values_;
+};
+
+struct CorpusSettings {
+  std::string name;
+  std::string place;  // File and line, for messages.
+  Settings settings;
+};
+
+// All that one command was told.
+struct Recipe {
+  Command command;
+  Settings settings;
+  std::vector<CorpusSettings> corpora;  // The `data` mapping, in file order.
+  Words other_commands_keys;            // Checked, but not for this command.
+};
+
+}  // namespace onmt

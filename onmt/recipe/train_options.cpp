@@ -1,0 +1,109 @@
+#include "onmt/recipe/train_options.h"
+
+#include <algorithm>
+
+#include "data/errors.h"
+#include "onmt/log/log.h"
+#include "onmt/recipe/settings.h"
+
+namespace onmt {
+namespace {
+
+ScheduleOptions schedule_options(const Settings& settings) {
+  ScheduleOptions schedule{.learning_rate = settings.real("learning_rate"),
+                           .warmup_steps = settings.integer("warmup_steps"),
+                           .hidden_size = settings.integer("hidden_size"),
+                           .decay = settings.real("learning_rate_decay"),
+                           .start_decay_steps = settings.integer("start_decay_steps"),
+                           .decay_steps = settings.integer("decay_steps")};
+  const std::string& method = settings.text("decay_method");
+  if (method == "noam") schedule.method = DecayMethod::noam;
+  if (method == "inverse_sqrt") schedule.method = DecayMethod::inverse_sqrt;
+  return schedule;
+}
+
+OptimizerOptions optimizer_options(const Settings& settings) {
+  return {.kind = settings.text("optim") == "adam" ? OptimizerKind::adam : OptimizerKind::sgd,
+          .beta1 = settings.real("adam_beta1"),
+          .beta2 = settings.real("adam_beta2"),
+          .max_grad_norm = settings.real("max_grad_norm")};
+}
+
+LossOptions loss_options(const Settings& settings) {
+  const bool has_own_rate = settings.has("activation_dropout");
+  return {.dropout = {.residual = settings.real("dropout"),
+                      .attention = settings.real("attention_dropout"),
+                      .activation = settings.real(has_own_rate ? "activation_dropout" : "dropout")},
+          .label_smoothing = settings.real("label_smoothing"),
+          .normalization = settings.text("normalization") == "tokens" ? BatchUnit::tokens
+                                                                      : BatchUnit::sentences};
+}
+
+RunOptions run_options(const Settings& settings) {
+  RunOptions run{.save_model = settings.text("save_model"),
+                 .valid_steps = settings.integer("valid_steps"),
+                 .save_steps = settings.integer("save_checkpoint_steps"),
+                 .report_steps = settings.integer("report_every")};
+  if (!run.save_model.has_filename()) {
+    throw UsageError(
+        fmt::format("save_model is a prefix, not a folder; try {}model", run.save_model.string()));
+  }
+  if (settings.integer("train_steps") > 0) run.train_steps = settings.integer("train_steps");
+  if (settings.has("max_time")) run.max_seconds = parse_seconds(settings.text("max_time"));
+  if (settings.integer("keep_checkpoint") == 0) {
+    throw UsageError("keep_checkpoint is 0, which would leave no model; use 1 or more, or -1");
+  }
+  if (settings.integer("keep_checkpoint") > 0) {
+    run.keep_checkpoints = settings.count("keep_checkpoint");
+  }
+  return run;
+}
+
+BatchLimit valid_batch_limit(const Settings& settings, const BatchLimit& training) {
+  const BatchLimit limit =
+      batch_limit(settings, "valid_batch_size",
+                  settings.text_or("valid_batch_type", settings.text("batch_type")));
+  return !settings.has("valid_batch_size") && limit.unit == training.unit ? training : limit;
+}
+
+void warn_of_likely_mistakes(const TrainOptions& options) {
+  constexpr std::size_t kFewTokens = 256;
+  const BatchLimit& batch = options.loader.batch;
+  if (batch.unit == BatchUnit::tokens && batch.size < kFewTokens) {
+    log::warning("batch_size {} counts tokens, which is only a few sentences; 4096 is usual",
+                 batch.size);
+  }
+  if (options.optimizer.kind == OptimizerKind::sgd && options.schedule.learning_rate >= 1) {
+    log::warning(
+        "A Transformer rarely learns with SGD at rate {}; use a preset, or optim: adam "
+        "with decay_method: noam",
+        options.schedule.learning_rate);
+  }
+}
+
+}  // namespace
+
+TrainOptions train_options(Recipe& recipe) {
+  TrainOptions options{.data = data_options(recipe)};
+  const Settings& settings = recipe.settings;
+  options.model = model_options(settings);
+  options.init = init_options(settings);
+  options.loader = {.batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
+                    .bucket_size = settings.count("bucket_size"),
+                    .workers = std::max<std::size_t>(settings.count("num_workers"), 1)};
+  options.valid_batch = valid_batch_limit(settings, options.loader.batch);
+  options.batches_per_step = settings.count("accum_count");
+  options.loss = loss_options(settings);
+  options.optimizer = optimizer_options(settings);
+  options.schedule = schedule_options(settings);
+  options.run = run_options(settings);
+  options.device = device_options(settings);
+  if (settings.text("model_dtype") == "auto") options.device.precision = Precision::automatic;
+  if (settings.text("model_dtype") == "bf16") options.device.precision = Precision::bf16;
+  if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
+  options.resolved = settings.all();
+  warn_of_likely_mistakes(options);
+  return options;
+}
+
+}  // namespace onmt

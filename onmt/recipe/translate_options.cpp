@@ -1,0 +1,54 @@
+#include "onmt/recipe/translate_options.h"
+
+#include <fmt/ranges.h>
+
+#include "data/errors.h"
+#include "onmt/log/log.h"
+#include "onmt/recipe/settings.h"
+
+namespace onmt {
+namespace {
+
+std::optional<Path> file_or_standard_stream(const Settings& settings, std::string_view key) {
+  const std::string path = settings.text_or(key, "-");
+  return path == "-" ? std::nullopt : std::optional<Path>(path);
+}
+
+SearchOptions search_options(const Settings& settings) {
+  SearchOptions search{.beam_size = settings.count("beam_size"),
+                       .alpha = settings.real("alpha"),
+                       .min_length = settings.count("min_length"),
+                       .max_length = settings.count("max_length"),
+                       .max_length_ratio = settings.real("max_length_ratio")};
+  if (settings.text("length_penalty") == "none") search.length_penalty = LengthPenalty::none;
+  if (settings.text("length_penalty") == "wu") search.length_penalty = LengthPenalty::wu;
+  if (search.min_length >= search.max_length) {
+    throw UsageError(fmt::format("min_length {} must be below max_length {}", search.min_length,
+                                 search.max_length));
+  }
+  return search;
+}
+
+}  // namespace
+
+TranslateOptions translate_options(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  if (!settings.has("model")) {
+    throw UsageError("-model is missing; give a checkpoint, or the save_model prefix of a run");
+  }
+  TranslateOptions options{
+      .model = settings.text("model"),
+      .source = file_or_standard_stream(settings, "src"),
+      .output = file_or_standard_stream(settings, "output"),
+      .search = search_options(settings),
+      .batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
+      .device = device_options(settings)};
+  if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
+  if (!recipe.other_commands_keys.empty()) {
+    log::info("The checkpoint brings its own model and transforms, so these keys are not used: {}",
+              fmt::join(recipe.other_commands_keys, ", "));
+  }
+  return options;
+}
+
+}  // namespace onmt

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "data/file.h"
+#include "data/text.h"
+#include "onmt/recipe/common_options.h"
+
+namespace onmt {
+
+struct Recipe;
+
+enum class LengthPenalty : std::uint8_t { none, average, wu };
+
+struct SearchOptions {
+  std::size_t beam_size = 5;  // 1 selects greedy search.
+  LengthPenalty length_penalty = LengthPenalty::average;
+  double alpha = 1;              // The penalty's exponent.
+  std::size_t min_length = 0;    // Tokens before the end token may come.
+  std::size_t max_length = 250;  // Tokens, the end token included.
+  double max_length_ratio = 2;   // Of the source's tokens; 0 is no limit.
+};
+
+struct TranslateOptions {
+  Path model;
+  std::optional<Path> source;           // Unset is standard input.
+  std::optional<Path> output;           // Unset is standard output.
+  std::optional<Tokens> source_prefix;  // Unset is the checkpoint's.
+  SearchOptions search;
+  BatchLimit batch;
+  DeviceOptions device;
+};
+
+// Checks the options against each other, and throws UsageError.
+TranslateOptions translate_options(const Recipe& recipe);
+
+}  // namespace onmt

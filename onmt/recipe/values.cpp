@@ -1,0 +1,164 @@
+#include "onmt/recipe/values.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include "data/errors.h"
+#include "data/text.h"
+
+namespace onmt {
+namespace {
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view word) {
+  Number value{};
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
+  return value;
+}
+
+std::string lower_case(std::string_view word) {
+  std::string lower(word);
+  for (char& byte : lower) byte = static_cast<char>(std::tolower(static_cast<unsigned char>(byte)));
+  return lower;
+}
+
+bool contains(const Range& range, double value) {
+  return (range.includes_min ? value >= range.min : value > range.min) &&
+         (range.includes_max ? value <= range.max : value < range.max);
+}
+
+std::string describe_range(const Range& range) {
+  std::string text = fmt::format("{} {}", range.includes_min ? "at least" : "above", range.min);
+  if (range.max == Range{}.max) return text;
+  return fmt::format("{} and {} {}", text, range.includes_max ? "at most" : "below", range.max);
+}
+
+bool accepts(const OptionSpec& option, const std::string& word) {
+  switch (option.type) {
+    case ValueType::boolean:
+      return parse_boolean(word).has_value();
+    case ValueType::integer: {
+      const auto value = parse_integer(word);
+      return value && contains(option.range, static_cast<double>(*value));
+    }
+    case ValueType::real: {
+      const auto value = parse_real(word);
+      return value && contains(option.range, *value);
+    }
+    case ValueType::duration:
+      return parse_seconds(word).has_value();
+    case ValueType::choice:
+    case ValueType::choices:
+      return std::ranges::count(split_tokens(option.choices), word) > 0;
+    case ValueType::path:
+      return !word.empty() && word.find('\0') == std::string::npos;
+    case ValueType::text:
+      return std::ranges::none_of(word, [](unsigned char byte) { return byte < ' '; });
+  }
+  return false;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), std::size_t{0});
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
+      diagonal = row[at];
+      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::optional<bool> parse_boolean(std::string_view word) {
+  const std::string lower = lower_case(word);
+  if (lower == "true" || lower == "yes" || lower == "on" || lower == "1") return true;
+  if (lower == "false" || lower == "no" || lower == "off" || lower == "0") return false;
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view word) {
+  return parse_number<std::int64_t>(word);
+}
+
+std::optional<double> parse_real(std::string_view word) {
+  const auto value = parse_number<double>(word);
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::optional<double> parse_seconds(std::string_view word) {
+  double seconds = 0;
+  for (const auto& [unit, length] : {std::pair{'d', 86400}, {'h', 3600}, {'m', 60}, {'s', 1}}) {
+    const std::size_t end = word.find(unit);
+    if (end == std::string_view::npos) continue;
+    const auto count = parse_real(word.substr(0, end));
+    if (!count || *count < 0) return std::nullopt;
+    seconds += *count * length;
+    word.remove_prefix(end + 1);
+  }
+  return word.empty() && seconds > 0 ? std::optional(seconds) : std::nullopt;
+}
+
+std::string describe_values(const OptionSpec& option) {
+  switch (option.type) {
+    case ValueType::boolean:
+      return "true or false";
+    case ValueType::integer:
+      return "a whole number, " + describe_range(option.range);
+    case ValueType::real:
+      return "a number, " + describe_range(option.range);
+    case ValueType::duration:
+      return "a time such as 90s, 20m or 1h30m";
+    case ValueType::choice:
+      return "one of " + replace_all(option.choices, " ", ", ");
+    case ValueType::choices:
+      return "a list out of " + replace_all(option.choices, " ", ", ");
+    case ValueType::path:
+      return "a path";
+    case ValueType::text:
+      return "one line of text";
+  }
+  return {};
+}
+
+void check_value(const OptionSpec& option, const Words& words, std::string_view place) {
+  if (option.type != ValueType::choices && words.size() != 1) {
+    throw UsageError(fmt::format("{}: {} takes one value, and has {}: [{:.80}]", place, option.name,
+                                 words.size(), fmt::to_string(fmt::join(words, ", "))));
+  }
+  for (const std::string& word : words) {
+    // Values are stored in JSON, which holds only UTF-8.
+    if (!is_valid_utf8(word)) {
+      throw UsageError(fmt::format("{}: {} is not valid UTF-8", place, option.name));
+    }
+    if (accepts(option, word)) continue;
+    const bool is_too_large = option.range.max == Range{}.max && parse_real(word) > Range{}.max;
+    throw UsageError(fmt::format("{}: {} is '{:.80}', but must be {}{}", place, option.name, word,
+                                 describe_values(option),
+                                 is_too_large ? fmt::format(" and at most {}", Range{}.max) : ""));
+  }
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string_view> names) {
+  const std::string lower = lower_case(word.substr(0, 100));
+  const auto distance = [&](std::string_view name) { return edit_distance(lower, name); };
+  auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest != names.end() && distance(*nearest) > std::max<std::size_t>(2, lower.size() / 3)) {
+    nearest = std::ranges::find_if(names, [&](std::string_view name) {
+      return lower.size() > 2 && name.find(lower) != std::string_view::npos;
+    });
+  }
+  return nearest == names.end() ? "" : fmt::format("; did you mean '{}'?", *nearest);
+}
+
+}  // namespace onmt

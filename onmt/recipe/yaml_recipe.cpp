@@ -1,0 +1,138 @@
+#include "onmt/recipe/yaml_recipe.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "data/errors.h"
+#include "data/paths.h"
+
+namespace onmt {
+namespace {
+
+constexpr std::uint64_t kMaxRecipeBytes = 4 << 20;
+
+struct Entry {
+  std::string key;
+  std::string place;
+  YAML::Node value;
+};
+
+// The entries of a mapping in file order. yaml-cpp itself lets a repeated key pass.
+std::vector<Entry> entries_of(const YAML::Node& mapping, const Path& path) {
+  std::vector<Entry> entries;
+  std::set<std::string> seen;
+  for (const auto& item : mapping) {
+    std::string place = fmt::format("{}:{}", path.string(), item.first.Mark().line + 1);
+    if (!item.first.IsScalar()) throw UsageError(fmt::format("{}: a key must be a name", place));
+    const std::string& key = item.first.Scalar();
+    if (!seen.insert(key).second) {
+      throw UsageError(fmt::format("{}: '{:.80}' is set twice; remove one", place, key));
+    }
+    entries.push_back({.key = key, .place = std::move(place), .value = item.second});
+  }
+  return entries;
+}
+
+void set_from_yaml(const OptionSpec& option, const Entry& entry, Settings& settings) {
+  if (entry.value.IsNull()) return;
+  Words words;
+  const auto add = [&](const YAML::Node& node) {
+    if (!node.IsScalar()) {
+      throw UsageError(fmt::format("{}: {} must be {}, with nothing nested under it", entry.place,
+                                   option.name, describe_values(option)));
+    }
+    words.push_back(node.Scalar());
+  };
+  if (entry.value.IsSequence()) {
+    for (const auto& item : entry.value) add(item);
+  } else {
+    add(entry.value);
+  }
+  settings.set(option, std::move(words), Origin::recipe, entry.place);
+}
+
+CorpusSettings read_corpus(const Entry& corpus, const Path& path) {
+  if (!corpus.value.IsMap()) {
+    throw UsageError(
+        fmt::format("{}: under data, '{:.80}' must be a corpus's name, with path_src "
+                    "and path_tgt indented under it",
+                    corpus.place, corpus.key));
+  }
+  CorpusSettings result{.name = corpus.key, .place = corpus.place};
+  result.settings.set_fallbacks(corpus_options());
+  for (const Entry& entry : entries_of(corpus.value, path)) {
+    const auto option = std::ranges::find(corpus_options(), entry.key, &OptionSpec::name);
+    if (option == corpus_options().end()) {
+      std::vector<std::string_view> names;
+      for (const OptionSpec& known : corpus_options()) names.push_back(known.name);
+      const bool is_top_level = find_option(Command::train, entry.key) != nullptr;
+      throw UsageError(fmt::format(
+          "{}: unknown key '{:.80}' in corpus {}{}", entry.place, entry.key, corpus.key,
+          is_top_level ? "; it belongs at the top level" : suggestion(entry.key, names)));
+    }
+    set_from_yaml(*option, entry, result.settings);
+  }
+  return result;
+}
+
+void read_top_level(const Entry& entry, const Path& path, Recipe& recipe) {
+  if (entry.key == "config") {
+    throw UsageError(fmt::format("{}: a recipe cannot load another; remove config", entry.place));
+  }
+  const OptionSpec* option = find_option(recipe.command, entry.key);
+  if (option == nullptr) recipe.other_commands_keys.push_back(entry.key);
+  for (const Command other : {Command::train, Command::preprocess, Command::translate}) {
+    if (option == nullptr) option = find_option(other, entry.key);
+  }
+  if (option == nullptr) {
+    throw UsageError(fmt::format("{}: unknown key '{:.80}'{}", entry.place, entry.key,
+                                 suggestion(entry.key, all_option_names())));
+  }
+  if (entry.key == "data" && entry.value.IsMap()) {
+    for (const Entry& corpus : entries_of(entry.value, path)) {
+      recipe.corpora.push_back(read_corpus(corpus, path));
+    }
+  } else {
+    set_from_yaml(*option, entry, recipe.settings);
+  }
+}
+
+YAML::Node parse_document(const Path& path) {
+  std::vector<YAML::Node> documents;
+  try {
+    documents = YAML::LoadAll(read_whole_file(path, kMaxRecipeBytes));
+  } catch (const YAML::Exception& error) {
+    throw UsageError(
+        fmt::format("{}:{}: not valid YAML: {}", path.string(), error.mark.line + 1, error.msg));
+  }
+  const auto is_filled = [](const YAML::Node& document) { return !document.IsNull(); };
+  const auto first = std::ranges::find_if(documents, is_filled);
+  if (std::ranges::count_if(documents, is_filled) != 1 || !first->IsMap()) {
+    throw UsageError(
+        fmt::format("{} must hold one YAML mapping of 'key: value' lines", path.string()));
+  }
+  return *first;
+}
+
+}  // namespace
+
+std::vector<std::string_view> all_option_names() {
+  std::vector<std::string_view> names;
+  for (const OptionGroup& group : option_groups()) {
+    for (const OptionSpec& option : group.options) names.push_back(option.name);
+  }
+  return names;
+}
+
+void read_yaml_recipe(const Path& path, Recipe& recipe) {
+  require_readable(path, "config");
+  for (const Entry& entry : entries_of(parse_document(path), path)) {
+    read_top_level(entry, path, recipe);
+  }
+}
+
+}  // namespace onmt

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "data/file.h"
+#include "onmt/recipe/settings.h"
+
+namespace onmt {
+
+// Adds a YAML file's keys to the recipe. One file serves all commands, so another command's key is
+// checked too. Throws UsageError with file and line for an unknown, repeated or ill-valued key.
+void read_yaml_recipe(const Path& path, Recipe& recipe);
+
+// The names of all options of all commands.
+std::vector<std::string_view> all_option_names();
+
+}  // namespace onmt

@@ -1,0 +1,10 @@
+// Prints docs/options.md.
+
+#include <iostream>
+
+#include "onmt/recipe/reference_page.h"
+
+int main() {
+  std::cout << onmt::option_reference_page();
+  return std::cout.flush() ? 0 : 1;
+}
