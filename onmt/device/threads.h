@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace onmt {
+
+// Calls body(begin, end) on disjoint parts of [0, count), on the threads that LibTorch and oneDNN
+// use. No part is shorter than `grain` unless it is the last.
+void parallel_for(std::size_t count, std::size_t grain,
+                  const std::function<void(std::size_t, std::size_t)>& body);
+
+}  // namespace onmt

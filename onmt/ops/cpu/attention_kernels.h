@@ -1,0 +1,25 @@
+#pragma once
+
+#include "onmt/ops/attention_layout.h"
+#include "onmt/ops/cpu/matrix.h"
+#include "onmt/ops/dropout.h"
+
+// Attention for many short sequences. Each head of each group is one task, worked in fp32 through
+// blocks of queries, so scratch memory is linear in length. The backward pass recomputes the
+// probabilities. Filler rows are not written.
+namespace onmt::ops::cpu {
+
+struct QueryKeyValue {
+  Matrix query;  // [queries, width]
+  Matrix key;    // [keys, width]
+  Matrix value;  // [keys, width]
+};
+
+void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,
+            const Dropout& dropout);
+
+void attend_backward(const QueryKeyValue& gradients, const Matrix& output_gradient,
+                     const QueryKeyValue& inputs, const AttentionLayout& layout,
+                     const Dropout& dropout);
+
+}  // namespace onmt::ops::cpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+
+namespace at {
+class Tensor;
+}
+
+// The kernels see tensors through these views, which keeps LibTorch's headers out of files that are
+// compiled once per instruction set. Kernels compute in fp32 whatever the stored type.
+namespace onmt::ops::cpu {
+
+// Contiguous fp32 or bf16 elements.
+struct Row {
+  void* data = nullptr;
+  bool is_bf16 = false;
+
+  [[nodiscard]] Row from(std::size_t column) const {
+    return {.data = static_cast<std::byte*>(data) + (column * (is_bf16 ? 2 : 4)),
+            .is_bf16 = is_bf16};
+  }
+};
+
+struct Matrix {
+  Row start;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  std::size_t stride = 0;  // Elements between rows.
+
+  [[nodiscard]] bool exists() const { return start.data != nullptr; }
+  [[nodiscard]] Row row(std::size_t index) const { return start.from(index * stride); }
+  // Enough rows to be worth a thread.
+  [[nodiscard]] std::size_t grain() const { return (8192 / (columns + 1)) + 1; }
+};
+
+// Of a CPU tensor with contiguous rows; a vector is one row, and an undefined tensor does not
+// exist.
+Matrix view(const at::Tensor& tensor);
+
+}  // namespace onmt::ops::cpu

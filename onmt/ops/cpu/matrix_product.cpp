@@ -1,0 +1,92 @@
+#include "onmt/ops/cpu/matrix_product.h"
+
+#include <c10/core/GradMode.h>
+
+#ifdef ONMT_WITH_ONEDNN
+#include <oneapi/dnnl/dnnl.hpp>
+#endif
+
+namespace onmt::ops::cpu {
+namespace {
+
+void product_by_aten(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                     bool adds) {
+  const c10::NoGradGuard no_gradients;
+  if (result.scalar_type() == left.scalar_type()) {
+    result.addmm_(left, right, /*beta=*/adds ? 1 : 0);
+  } else {
+    result.addmm_(left.to(at::kFloat), right.to(at::kFloat), /*beta=*/adds ? 1 : 0);
+  }
+}
+
+#ifdef ONMT_WITH_ONEDNN
+
+// Unlike a matmul primitive, sgemm generates no code for each new shape.
+void fp32_product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                  bool adds) {
+  const auto form = [](const at::Tensor& matrix) { return matrix.is_contiguous() ? 'N' : 'T'; };
+  const auto stride = [](const at::Tensor& matrix) {
+    return matrix.size(matrix.is_contiguous() ? 1 : 0);
+  };
+  dnnl::error::wrap_c_api(
+      dnnl_sgemm(form(left), form(right), left.size(0), right.size(1), left.size(1), 1,
+                 left.data_ptr<float>(), stride(left), right.data_ptr<float>(), stride(right),
+                 adds ? 1 : 0, result.data_ptr<float>(), result.size(1)),
+      "oneDNN could not multiply two matrices");
+}
+
+dnnl::memory::desc describe(const at::Tensor& matrix) {
+  using dnnl::memory;
+  return {{matrix.size(0), matrix.size(1)},
+          matrix.scalar_type() == at::kFloat ? memory::data_type::f32 : memory::data_type::bf16,
+          matrix.is_contiguous() ? memory::format_tag::ab : memory::format_tag::ba};
+}
+
+// oneDNN caches the primitive of each shape. Returns false if it has no bf16 on this processor.
+bool bf16_product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                  bool adds) {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  dnnl::primitive_attr attributes;
+  if (adds) {
+    dnnl::post_ops sum;
+    sum.append_sum();
+    attributes.set_post_ops(sum);
+  }
+  const dnnl::matmul::primitive_desc plan(engine, describe(left), describe(right), describe(result),
+                                          attributes, /*allow_empty=*/true);
+  if (!plan) return false;
+  const auto memory = [](const at::Tensor& matrix) {
+    return dnnl::memory(describe(matrix), engine, matrix.data_ptr());
+  };
+  dnnl::stream stream(engine);
+  dnnl::matmul(plan).execute(stream, {{DNNL_ARG_SRC, memory(left)},
+                                      {DNNL_ARG_WEIGHTS, memory(right)},
+                                      {DNNL_ARG_DST, memory(result)}});
+  stream.wait();
+  return true;
+}
+
+#endif
+
+void product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right, bool adds) {
+#ifdef ONMT_WITH_ONEDNN
+  if (left.scalar_type() == at::kFloat) {
+    fp32_product(result, left, right, adds);
+    return;
+  }
+  if (bf16_product(result, left, right, adds)) return;
+#endif
+  product_by_aten(result, left, right, adds);
+}
+
+}  // namespace
+
+void multiply(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right) {
+  product(result, left, right, /*adds=*/false);
+}
+
+void multiply_and_add(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right) {
+  product(result, left, right, /*adds=*/true);
+}
+
+}  // namespace onmt::ops::cpu

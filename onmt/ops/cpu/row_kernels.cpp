@@ -1,0 +1,89 @@
+#include "onmt/ops/cpu/row_kernels.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "onmt/ops/cpu/row_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "onmt/ops/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onmt::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+void transform_range(const Matrix& output, const Matrix& input, const RowTransform& transform,
+                     std::size_t begin, std::size_t end) {
+  const Row bias = transform.bias.start;
+  const bool relu = transform.relu;
+  for (std::size_t row = begin; row < end; ++row) {
+    const Row from = input.row(row);
+    const Row to = output.row(row);
+    const Row residual = transform.residual.row(row);
+    const RowDropout dropout(transform.dropout, row);
+    for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      Floats values = hn::Add(load(from, span), load_or_zero(bias, span));
+      if (relu) values = hn::IfThenZeroElse(hn::Lt(values, splat(0)), values);
+      store(hn::Add(dropout.apply(values, span), load_or_zero(residual, span)), to, span);
+    });
+  }
+}
+
+void mask_range(const Matrix& gradient, const Matrix& activated, float scale, std::size_t begin,
+                std::size_t end) {
+  for (std::size_t row = begin; row < end; ++row) {
+    const Row values = gradient.row(row);
+    const Row gate = activated.row(row);
+    for_each_span(gradient.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      const auto passes = hn::Gt(load(gate, span), splat(0));
+      store(hn::IfThenElseZero(passes, hn::Mul(load(values, span), splat(scale))), values, span);
+    });
+  }
+}
+
+void sum_columns(const Matrix& sums, const Matrix& input, std::size_t begin, std::size_t end) {
+  constexpr std::size_t kRowsPerStore = 8;
+  const Row totals = sums.start.from(begin);
+  const Matrix part{.start = input.start.from(begin), .stride = input.stride};
+  for (std::size_t first = 0; first < input.rows; first += kRowsPerStore) {
+    const std::size_t last = std::min(first + kRowsPerStore, input.rows);
+    for_each_span(end - begin, [&](Span span) ONMT_INLINE_LAMBDA {
+      Floats sum = splat(0);
+      for (std::size_t row = first; row < last; ++row)
+        sum = hn::Add(sum, load(part.row(row), span));
+      store(hn::Add(sum, load(totals, span)), totals, span);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace onmt::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onmt::ops::cpu {
+
+HWY_EXPORT(transform_range);
+HWY_EXPORT(mask_range);
+HWY_EXPORT(sum_columns);
+
+void transform_rows(const Matrix& output, const Matrix& input, const RowTransform& transform) {
+  parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(transform_range)(output, input, transform, begin, end);
+  });
+}
+
+void mask_by_activation(const Matrix& gradient, const Matrix& activated, float scale) {
+  parallel_for(gradient.rows, gradient.grain(), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(mask_range)(gradient, activated, scale, begin, end);
+  });
+}
+
+void add_column_sums(const Matrix& sums, const Matrix& input) {
+  parallel_for(input.columns, 64, [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(sum_columns)(sums, input, begin, end);
+  });
+}
+
+}  // namespace onmt::ops::cpu
+#endif

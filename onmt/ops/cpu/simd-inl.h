@@ -1,0 +1,138 @@
+// What the kernels share. Highway includes this once per instruction set, hence the toggling guard.
+#if defined(ONMT_OPS_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ONMT_OPS_CPU_SIMD_INL_H
+#undef ONMT_OPS_CPU_SIMD_INL_H
+#else
+#define ONMT_OPS_CPU_SIMD_INL_H
+#endif
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+#include "onmt/device/threads.h"
+#include "onmt/ops/cpu/matrix.h"
+#include "onmt/ops/dropout.h"
+
+#undef ONMT_INLINE_LAMBDA
+#define ONMT_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace onmt::ops::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::ScalableTag<float> kFloats;
+inline constexpr hn::ScalableTag<std::uint32_t> kWords;
+inline constexpr hn::Rebind<hwy::bfloat16_t, hn::ScalableTag<float>> kHalves;
+using Floats = hn::Vec<hn::ScalableTag<float>>;
+
+// A vector's worth of a row; only the last of a row has fewer than Lanes(kFloats) elements.
+struct Span {
+  std::size_t at;
+  std::size_t count;
+};
+
+// The body is inlined twice, so that whole vectors pay nothing for the masking of the last.
+template <class Body>
+HWY_INLINE void for_each_span(std::size_t columns, const Body& body) {
+  const std::size_t lanes = hn::Lanes(kFloats);
+  std::size_t at = 0;
+  for (; at + lanes <= columns; at += lanes) body(Span{.at = at, .count = lanes});
+  if (at < columns) body(Span{.at = at, .count = columns - at});
+}
+
+HWY_INLINE Floats splat(float value) {
+  return hn::Set(kFloats, value);
+}
+
+HWY_INLINE float sum_of(Floats values) {
+  return hn::ReduceSum(kFloats, values);
+}
+
+// Lanes past the span become those of `otherwise`.
+HWY_INLINE Floats within(Span span, Floats values, Floats otherwise) {
+  if (span.count == hn::Lanes(kFloats)) return values;
+  return hn::IfThenElse(hn::FirstN(kFloats, span.count), values, otherwise);
+}
+
+// Lanes past the span are 0.
+HWY_INLINE Floats load(const float* row, Span span) {
+  if (span.count == hn::Lanes(kFloats)) return hn::LoadU(kFloats, row + span.at);
+  return hn::LoadN(kFloats, row + span.at, span.count);
+}
+
+HWY_INLINE Floats load(Row row, Span span) {
+  if (!row.is_bf16) return load(static_cast<const float*>(row.data), span);
+  const auto* from = static_cast<const hwy::bfloat16_t*>(row.data) + span.at;
+  return hn::PromoteTo(kFloats, span.count == hn::Lanes(kFloats)
+                                    ? hn::LoadU(kHalves, from)
+                                    : hn::LoadN(kHalves, from, span.count));
+}
+
+// A row that does not exist, such as an absent bias, reads as 0.
+HWY_INLINE Floats load_or_zero(Row row, Span span) {
+  return row.data == nullptr ? splat(0) : load(row, span);
+}
+
+HWY_INLINE void store(Floats values, float* row, Span span) {
+  if (span.count == hn::Lanes(kFloats)) {
+    hn::StoreU(values, kFloats, row + span.at);
+  } else {
+    hn::StoreN(values, kFloats, row + span.at, span.count);
+  }
+}
+
+HWY_INLINE void store(Floats values, Row row, Span span) {
+  if (!row.is_bf16) {
+    store(values, static_cast<float*>(row.data), span);
+    return;
+  }
+  auto* to = static_cast<hwy::bfloat16_t*>(row.data) + span.at;
+  if (span.count == hn::Lanes(kFloats)) {
+    hn::StoreU(hn::DemoteTo(kHalves, values), kHalves, to);
+  } else {
+    hn::StoreN(hn::DemoteTo(kHalves, values), kHalves, to, span.count);
+  }
+}
+
+// exp(x) for the terms of a softmax, x <= 0. Terms too small to matter become 0, since denormal
+// numbers would slow every product that they enter. NaN stays NaN.
+HWY_INLINE Floats softmax_term(Floats x) {
+  const auto is_negligible = hn::Lt(x, splat(-40));
+  const Floats term =
+      hn::IfThenZeroElse(is_negligible, hn::Exp(kFloats, hn::IfThenZeroElse(is_negligible, x)));
+  return hn::IfThenElse(hn::IsNaN(x), x, term);
+}
+
+// One row of a Dropout's mask.
+class RowDropout {
+ public:
+  HWY_INLINE RowDropout(const Dropout& dropout, std::size_t row, std::uint32_t head = 0)
+      : is_active_(dropout.is_active()),
+        seed_(is_active_ ? dropout.row_seed(row, head) : 0),
+        threshold_(dropout.threshold()),
+        scale_(is_active_ ? dropout.kept_scale() : 1) {}
+
+  [[nodiscard]] HWY_INLINE Floats apply(Floats values, Span span) const {
+    if (!is_active_) return values;
+    const auto offsets = hn::Mul(hn::Iota(kWords, 0), hn::Set(kWords, kGoldenRatio32));
+    auto hash = hn::Add(
+        offsets, hn::Set(kWords, seed_ + (static_cast<std::uint32_t>(span.at) * kGoldenRatio32)));
+    hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<16>(hash)), hn::Set(kWords, kHashFactor1));
+    hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<15>(hash)), hn::Set(kWords, kHashFactor2));
+    hash = hn::Xor(hash, hn::ShiftRight<16>(hash));
+    const auto is_dropped = hn::RebindMask(kFloats, hn::Lt(hash, hn::Set(kWords, threshold_)));
+    return hn::IfThenZeroElse(is_dropped, hn::Mul(values, splat(scale_)));
+  }
+
+ private:
+  bool is_active_;
+  std::uint32_t seed_;
+  std::uint32_t threshold_;
+  float scale_;
+};
+
+}  // namespace onmt::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

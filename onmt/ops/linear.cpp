@@ -1,0 +1,45 @@
+#include "onmt/ops/linear.h"
+
+#include "onmt/ops/cpu/affine.h"
+#include "onmt/ops/cpu/row_kernels.h"
+#include "onmt/ops/plain.h"
+#include "onmt/ops/record.h"
+
+namespace onmt::ops {
+
+std::size_t preferred_row_multiple(at::ScalarType operand_type) {
+  return operand_type == at::kFloat ? 8 : 64;
+}
+
+at::Tensor linear(const at::Tensor& input, const Affine& layer) {
+  const at::Tensor operand = input.to(layer.operand_type()).contiguous();
+  if (uses_plain_form(input)) {
+    const at::Tensor product = operand.mm(tracked_operand(*layer.weight).t());
+    return layer.bias == nullptr
+               ? product
+               : product.add(tracked_value(*layer.bias)).to(product.scalar_type());
+  }
+  return record(cpu::affine_forward(operand, layer), {operand}, layer.trains(),
+                [operand, layer](const at::Tensor& gradient) -> Operands {
+                  return {cpu::affine_backward(gradient, operand, layer)};
+                });
+}
+
+at::Tensor feed_forward(const at::Tensor& input, const Affine& inner, const Affine& outer,
+                        const Dropout& dropout) {
+  if (uses_plain_form(input))
+    return linear(plain_dropout(linear(input, inner).relu(), dropout), outer);
+  // One op, because it then owns the wide hidden matrix and its gradient and can work in place.
+  const at::Tensor operand = input.to(inner.operand_type()).contiguous();
+  const at::Tensor hidden = cpu::weigh(operand, inner, inner.operand_type());
+  cpu::transform_rows(cpu::view(hidden), cpu::view(hidden),
+                      {.bias = cpu::bias_of(inner), .relu = true, .dropout = dropout});
+  return record(cpu::affine_forward(hidden, outer), {operand}, inner.trains() || outer.trains(),
+                [=, scale = dropout.kept_scale()](const at::Tensor& gradient) -> Operands {
+                  const at::Tensor hidden_gradient = cpu::affine_backward(gradient, hidden, outer);
+                  cpu::mask_by_activation(cpu::view(hidden_gradient), cpu::view(hidden), scale);
+                  return {cpu::affine_backward(hidden_gradient, operand, inner)};
+                });
+}
+
+}  // namespace onmt::ops

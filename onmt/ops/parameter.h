@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string>
+
+namespace onmt::ops {
+
+// Weights live outside autograd: ops add their gradients straight into `gradient`, where autograd
+// would round them to bf16. A parameter outlives every graph that uses it.
+struct Parameter {
+  std::string name;
+  at::Tensor value;     // fp32.
+  at::Tensor operand;   // `value` in the type of the matrix products; the same tensor in fp32.
+  at::Tensor gradient;  // fp32; undefined unless the parameter trains.
+
+  [[nodiscard]] bool trains() const { return gradient.defined(); }
+
+  // Call it after changing `value`.
+  void refresh_operand() const {
+    if (!operand.is_same(value)) operand.copy_(value);
+  }
+};
+
+// A linear layer, weight [out, in] and bias [out]; or a norm, gain and bias [width].
+struct Affine {
+  const Parameter* weight = nullptr;
+  const Parameter* bias = nullptr;  // Null if there is none.
+
+  [[nodiscard]] bool trains() const {
+    return weight->trains() || (bias != nullptr && bias->trains());
+  }
+  [[nodiscard]] at::ScalarType operand_type() const { return weight->operand.scalar_type(); }
+};
+
+}  // namespace onmt::ops

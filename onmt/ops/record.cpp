@@ -1,0 +1,58 @@
+#include "onmt/ops/record.h"
+
+#include <ATen/ops/empty.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <optional>
+#include <utility>
+
+namespace onmt::ops {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+struct Recording : torch::CustomClassHolder {
+  at::Tensor output;
+  Backward backward;
+};
+
+// The only autograd function, so that no other file includes its slow header.
+struct Recorded : torch::autograd::Function<Recorded> {
+  using Input = std::optional<at::Tensor>;
+
+  static at::Tensor forward(AutogradContext* context, const Input& /*first*/,
+                            const Input& /*second*/, const at::Tensor& /*anchor*/,
+                            const c10::intrusive_ptr<Recording>& recording) {
+    context->saved_data["recording"] = c10::IValue::make_capsule(recording);
+    // An alias, so that a backward function may hold the output without a reference cycle.
+    return std::exchange(recording->output, {}).detach();
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& gradients) {
+    const auto recording = c10::static_intrusive_pointer_cast<Recording>(
+        context->saved_data.at("recording").toCapsule());
+    // Dropping the function frees the activations that it holds, layer by layer.
+    auto [first, second] = std::exchange(recording->backward, {})(gradients[0].contiguous());
+    return {std::move(first), std::move(second), {}, {}};
+  }
+};
+
+Recorded::Input as_input(const at::Tensor& tensor) {
+  return tensor.defined() ? Recorded::Input(tensor) : std::nullopt;
+}
+
+}  // namespace
+
+at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
+                  Backward backward) {
+  if (!at::GradMode::is_enabled()) return output;
+  const auto recording = c10::make_intrusive<Recording>();
+  recording->output = output;
+  recording->backward = std::move(backward);
+  // Autograd records a function only if one of its inputs needs a gradient.
+  const at::Tensor anchor = at::empty({0}).set_requires_grad(trains_parameters);
+  return Recorded::apply(as_input(inputs[0]), as_input(inputs[1]), anchor, recording);
+}
+
+}  // namespace onmt::ops

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <array>
+#include <functional>
+
+namespace onmt::ops {
+
+// An op's activations, or their gradients. Unused places are undefined.
+using Operands = std::array<at::Tensor, 2>;
+
+// Takes the output's gradient, which is contiguous and must not be changed. Adds to the gradients
+// of the op's parameters and returns those of its inputs. It runs once, and is then destroyed.
+using Backward = std::function<Operands(const at::Tensor& output_gradient)>;
+
+// Links an output that was computed outside autograd to its inputs, and returns an alias of it.
+// With `trains_parameters` the link is made even if no input needs a gradient, as when all earlier
+// layers are frozen.
+at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
+                  Backward backward);
+
+}  // namespace onmt::ops
