@@ -1,0 +1,90 @@
+#include "onmt/checkpoint/checkpoint_paths.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <string>
+
+#include "data/atomic_file.h"
+#include "data/errors.h"
+#include "data/line_reader.h"
+#include "data/paths.h"
+
+namespace onmt {
+namespace {
+
+constexpr std::string_view kExtension = ".safetensors";
+
+Path best_marker(const Path& save_model) {
+  return with_suffix(save_model, ".best");
+}
+
+// The steps N for which checkpoint_path(N) + extra_suffix exists.
+std::vector<std::int64_t> find_steps(const Path& save_model, std::string_view extra_suffix) {
+  const std::string start = save_model.filename().string() + "_step_";
+  std::vector<std::int64_t> steps;
+  std::error_code no_folder;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_of(save_model), no_folder)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with(start)) continue;
+    std::int64_t step = 0;
+    std::from_chars(name.data() + start.size(), name.data() + name.size(), step);
+    if (name == with_suffix(checkpoint_path(save_model, step), extra_suffix).filename()) {
+      steps.push_back(step);
+    }
+  }
+  std::ranges::sort(steps);
+  return steps;
+}
+
+}  // namespace
+
+Path checkpoint_path(const Path& save_model, std::int64_t step) {
+  return with_suffix(save_model, fmt::format("_step_{}{}", step, kExtension));
+}
+
+std::vector<std::int64_t> checkpoint_steps(const Path& save_model) {
+  return find_steps(save_model, "");
+}
+
+void remove_unfinished_checkpoints(const Path& save_model) {
+  for (const std::int64_t step : find_steps(save_model, kTemporarySuffix)) {
+    remove_file(with_suffix(checkpoint_path(save_model, step), kTemporarySuffix));
+  }
+}
+
+void mark_best_checkpoint(const Path& save_model, std::optional<std::int64_t> step) {
+  if (step) {
+    write_atomically(best_marker(save_model),
+                     checkpoint_path(save_model, *step).filename().string() + '\n');
+  } else {
+    remove_file(best_marker(save_model));
+  }
+}
+
+Path resolve_model_path(const Path& model) {
+  if (path_exists(model) && !std::filesystem::is_directory(model)) return model;
+  if (const Path ours = Path(model).replace_extension(kExtension);
+      model.extension() == ".pt" && path_exists(ours)) {
+    return ours;
+  }
+  if (path_exists(best_marker(model))) {
+    std::string name;
+    LineReader(File::open(best_marker(model))).next(name);
+    if (std::filesystem::is_regular_file(folder_of(model) / name))
+      return model.parent_path() / name;
+    throw UsageError(fmt::format("model: {} names '{}', which is missing; give a checkpoint's file",
+                                 best_marker(model).string(), name));
+  }
+  const auto steps = checkpoint_steps(model);
+  if (steps.empty()) {
+    throw UsageError(
+        fmt::format("model: {0} is no checkpoint, and there is no {0}_step_N{1}; give "
+                    "a checkpoint, or the save_model of the recipe",
+                    model.string(), kExtension));
+  }
+  return checkpoint_path(model, steps.back());
+}
+
+}  // namespace onmt

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "data/file.h"
+
+// A safetensors file with a format version and checksums: named tensors and text, with no knowledge
+// of their meaning. docs/checkpoint-format.md gives the bytes.
+namespace onmt {
+
+struct TensorFileContent {
+  std::map<std::string, std::string> metadata;  // Valid UTF-8.
+  // fp32, bf16, fp16, int8 or uint8.
+  std::vector<std::pair<std::string, at::Tensor>> tensors;
+};
+
+// The file appears whole or not at all. CPU tensors are written without a copy.
+void write_tensor_file(const Path& path, TensorFileContent content);
+
+// Damage is a DataError: to the header on opening, to a tensor on reading it. A file from a later
+// release is a plain UsageError, so that callers do not take it for a damaged one.
+class TensorFile {
+ public:
+  explicit TensorFile(const Path& path);
+
+  [[nodiscard]] const std::string& name() const { return file_.name(); }
+  [[nodiscard]] bool has_metadata(const std::string& key) const { return metadata_.contains(key); }
+  [[nodiscard]] const std::string& metadata(const std::string& key) const;
+
+  [[nodiscard]] std::vector<std::string> tensor_names() const;
+  [[nodiscard]] at::Tensor read(const std::string& tensor) const;
+  // Checks the shape, and converts to the destination's type and device.
+  void read_into(const std::string& tensor, const at::Tensor& destination) const;
+  // Checks every tensor, holding one at a time.
+  void verify() const;
+
+  [[noreturn]] void refuse(std::string_view finding) const;
+
+ private:
+  struct Entry {
+    at::ScalarType type;
+    std::vector<std::int64_t> shape;
+    std::uint64_t offset;  // In the file.
+    std::string checksum;
+  };
+
+  [[nodiscard]] std::string read_verified_header() const;
+  void parse_header(const std::string& header);
+
+  File file_;
+  std::map<std::string, std::string> metadata_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace onmt

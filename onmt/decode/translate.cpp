@@ -1,0 +1,127 @@
+#include "onmt/decode/translate.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/errors.h"
+#include "data/line_reader.h"
+#include "data/paths.h"
+#include "onmt/checkpoint/checkpoint_paths.h"
+#include "onmt/decode/translator.h"
+#include "onmt/device/device.h"
+#include "onmt/log/log.h"
+#include "onmt/log/stopwatch.h"
+#include "onmt/model/model_file.h"
+
+namespace onmt {
+namespace {
+
+// Lines are sorted by length within a window, which bounds memory.
+constexpr std::size_t kWindowLines = 4096;
+constexpr std::size_t kWindowBytes = 1 << 20;
+
+void check_files(const TranslateOptions& options, const Path& checkpoint) {
+  require_readable(checkpoint, "model");
+  if (options.source) require_readable(*options.source, "src");
+  if (!options.output) return;
+  if (!path_exists(*options.output)) require_writable_folder(*options.output, "output");
+  for (const Path& input : {checkpoint, options.source.value_or("/dev/stdin")}) {
+    std::error_code missing;
+    if (std::filesystem::is_regular_file(input, missing) &&
+        std::filesystem::equivalent(input, *options.output, missing)) {
+      throw UsageError(
+          fmt::format("output: {} is also an input, and would be lost; name another file",
+                      options.output->string()));
+    }
+  }
+}
+
+File open_output(const std::optional<Path>& path) {
+  try {
+    return path ? File::create(*path) : File::standard_output();
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format("output: {}", error.what()));
+  }
+}
+
+void replace_source_prefix(PipelineSettings& pipeline, const Tokens& prefix) {
+  if (!pipeline.uses(kPrefix)) {
+    throw UsageError("src_prefix: this model was trained without the prefix transform; remove it");
+  }
+  for (const std::string& token : prefix) {
+    if (std::ranges::count(pipeline.tags, token) > 0) continue;
+    throw UsageError(fmt::format("src_prefix: the model was not trained with '{}'; it knows {}",
+                                 token, fmt::join(pipeline.tags, " ")));
+  }
+  pipeline.prefixes.source = prefix;
+}
+
+// Ends early when the input pauses, so that a line typed or piped in gets its answer.
+std::vector<std::string> read_window(LineReader& reader) {
+  std::vector<std::string> lines;
+  std::size_t bytes = 0;
+  for (std::string line; lines.size() < kWindowLines && bytes < kWindowBytes &&
+                         (lines.empty() || reader.is_ready()) && reader.next(line);) {
+    bytes += line.size();
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+void translate_stream(LineReader& reader, Translator& translator, File& output) {
+  for (auto lines = read_window(reader); !lines.empty(); lines = read_window(reader)) {
+    output.write(fmt::format("{}\n", fmt::join(translator.translate(lines), "\n")));
+  }
+}
+
+void report(const TranslationTotals& totals, const LineReader& reader, double seconds) {
+  if (totals.sentences > 0) {
+    const double score = totals.score / static_cast<double>(totals.sentences);
+    log::info("PRED SCORE: {:.4f}, PRED PPL: {:.2f} NB SENTENCES: {}", score, std::exp(-score),
+              totals.sentences);
+  }
+  log::info("Translated {} lines into {} tokens in {:.1f} s", reader.lines_read(),
+            totals.target_tokens, seconds);
+  if (reader.lines_repaired() > 0) {
+    log::warning("{} lines were not valid UTF-8; their bad bytes were read as U+FFFD",
+                 reader.lines_repaired());
+  }
+  if (totals.unknown_source_tokens > 0) {
+    log::warning("{} of {} input tokens are not in the model's vocabulary",
+                 totals.unknown_source_tokens, totals.source_tokens);
+  }
+  if (totals.reached_limit > 0) {
+    log::warning(
+        "{} translations were cut off at the length limit; raise max_length or "
+        "max_length_ratio, or train for longer if they repeat themselves",
+        totals.reached_limit);
+  }
+}
+
+}  // namespace
+
+void translate(const TranslateOptions& options) {
+  const Path checkpoint = resolve_model_path(options.model);
+  check_files(options, checkpoint);
+  const at::ScalarType operand_type = set_up_device(options.device);
+  const TensorFile file(checkpoint);
+  ModelDescription description = read_model_description(file);
+  if (options.source_prefix) replace_source_prefix(description.pipeline, *options.source_prefix);
+  const auto model = description.make_model(operand_type);
+  read_weights(file, model->parameters());
+  log::info("Loaded {}", file.name());
+  Translator translator(*model, description.vocabularies, description.pipeline, options.search,
+                        options.batch);
+
+  // A line is owed for each line, so bad bytes are replaced, not refused.
+  LineReader reader(options.source ? File::open(*options.source) : File::standard_input(),
+                    OnInvalidUtf8::replace);
+  File output = open_output(options.output);
+  const Stopwatch watch;
+  as_started_work([&] { translate_stream(reader, translator, output); });
+  report(translator.totals(), reader, watch.seconds());
+}
+
+}  // namespace onmt

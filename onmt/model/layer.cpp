@@ -1,0 +1,122 @@
+#include "onmt/model/layer.h"
+
+#include <ATen/ops/cat.h>
+
+#include <stdexcept>
+
+#include "onmt/ops/attention.h"
+#include "onmt/ops/layer_norm.h"
+#include "onmt/ops/linear.h"
+#include "onmt/ops/residual.h"
+
+namespace onmt {
+namespace {
+
+// A layer's dropout sites, counted from its first. Site 0 of a stack is its embeddings'.
+enum Site : std::uint8_t {
+  kSelfProbabilities,
+  kSelfOutput,
+  kCrossProbabilities,
+  kCrossOutput,
+  kActivation,
+  kFeedForwardOutput,
+  kSitesPerLayer,
+};
+
+at::Tensor attend_with_cache(const at::Tensor& query_key_value, at::Tensor& cache,
+                             const ops::AttentionLayout& layout) {
+  const std::int64_t width = query_key_value.size(1) / 3;
+  const at::Tensor newest = query_key_value.narrow(1, width, 2 * width).unsqueeze(1);
+  cache = cache.defined() ? at::cat({cache, newest}, 1) : newest.contiguous();
+  return ops::attention(query_key_value.narrow(1, 0, width), cache.view({-1, 2 * width}), layout,
+                        {});
+}
+
+}  // namespace
+
+Layer::Layer(ParameterSet& parameters, const std::string& name, std::uint32_t index,
+             const ModelOptions& options, bool is_decoder)
+    : pre_norm_(options.pre_norm),
+      norm_epsilon_(options.norm_epsilon),
+      operand_type_(parameters.operand_type()),
+      first_site_(1 + (index * kSitesPerLayer)) {
+  const std::int64_t width = options.hidden_size;
+  const auto norm = [&](const std::string& part) {
+    return parameters.add_norm(name + part + ".norm", width);
+  };
+  const auto projection = [&](const std::string& part, std::int64_t stacked) {
+    return parameters.add_linear(name + part, ParameterRole::query_key_value, stacked * width,
+                                 width, options.attention_bias);
+  };
+  const auto linear = [&](const std::string& part, std::int64_t out, std::int64_t in,
+                          bool has_bias) {
+    return parameters.add_linear(name + part, ParameterRole::weight, out, in, has_bias);
+  };
+  self_ = {.norm = norm(".self_attention"),
+           .query_key_value = projection(".self_attention.query_key_value", 3),
+           .output = linear(".self_attention.output", width, width, options.attention_bias)};
+  if (is_decoder) {
+    cross_ = {.norm = norm(".cross_attention"),
+              .query = projection(".cross_attention.query", 1),
+              .key_value = projection(".cross_attention.key_value", 2),
+              .output = linear(".cross_attention.output", width, width, options.attention_bias)};
+  }
+  feed_forward_ = {.norm = norm(".feed_forward"),
+                   .inner = linear(".feed_forward.inner", options.feed_forward_size, width,
+                                   options.feed_forward_bias),
+                   .outer = linear(".feed_forward.outer", width, options.feed_forward_size,
+                                   options.feed_forward_bias)};
+}
+
+template <class Branch>
+at::Tensor Layer::sublayer(const at::Tensor& stream, const ops::Affine& norm,
+                           const ops::Dropout& dropout, const Branch& branch) const {
+  if (pre_norm_) {
+    return ops::add_residual(
+        stream, branch(ops::layer_norm(stream, norm, norm_epsilon_, operand_type_)), dropout);
+  }
+  return ops::layer_norm(ops::add_residual(stream, branch(stream), dropout), norm, norm_epsilon_,
+                         at::kFloat);
+}
+
+at::Tensor Layer::project_source(const at::Tensor& memory) const {
+  if (!cross_) throw std::logic_error("an encoder layer does not attend to a source");
+  return ops::linear(memory, cross_->key_value);
+}
+
+at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
+                          const at::Tensor& source_key_values, at::Tensor* own_key_values) const {
+  const SequenceDropout& dropout = context.dropout;
+  const auto attend_to_self = [&](const at::Tensor& input) {
+    const at::Tensor projected = ops::linear(input, self_.query_key_value);
+    const at::Tensor attended =
+        own_key_values != nullptr
+            ? attend_with_cache(projected, *own_key_values, context.self)
+            : ops::self_attention(projected, context.self,
+                                  dropout.attention(first_site_ + kSelfProbabilities));
+    return ops::linear(attended, self_.output);
+  };
+  stream =
+      sublayer(stream, self_.norm, dropout.residual(first_site_ + kSelfOutput), attend_to_self);
+
+  if (cross_) {
+    const CrossAttention& cross = *cross_;
+    const auto attend_to_source = [&](const at::Tensor& input) {
+      return ops::linear(
+          ops::attention(ops::linear(input, cross.query), source_key_values, context.cross,
+                         dropout.attention(first_site_ + kCrossProbabilities)),
+          cross.output);
+    };
+    stream = sublayer(stream, cross.norm, dropout.residual(first_site_ + kCrossOutput),
+                      attend_to_source);
+  }
+
+  const auto feed_forward = [&](const at::Tensor& input) {
+    return ops::feed_forward(input, feed_forward_.inner, feed_forward_.outer,
+                             dropout.activation(first_site_ + kActivation));
+  };
+  return sublayer(stream, feed_forward_.norm, dropout.residual(first_site_ + kFeedForwardOutput),
+                  feed_forward);
+}
+
+}  // namespace onmt

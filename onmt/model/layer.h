@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "onmt/model/parameter_set.h"
+#include "onmt/model/sequences.h"
+
+namespace onmt {
+
+// What all layers of a stack share in one pass.
+struct LayerContext {
+  ops::AttentionLayout self;
+  ops::AttentionLayout cross;  // For the decoder.
+  SequenceDropout dropout;
+};
+
+// What a decoder layer keeps from token to token.
+struct LayerCache {
+  at::Tensor source_key_values;  // [source rows, 2 * width]
+  at::Tensor own_key_values;  // [hypotheses, tokens so far, 2 * width]; undefined before the first.
+};
+
+// One Transformer layer: self-attention, in the decoder attention to the source, and feed-forward.
+class Layer {
+ public:
+  Layer(ParameterSet& parameters, const std::string& name, std::uint32_t index,
+        const ModelOptions& options, bool is_decoder);
+
+  // Decoder only. memory: the encoder's output, [source rows, width].
+  [[nodiscard]] at::Tensor project_source(const at::Tensor& memory) const;
+
+  // stream: [rows, width], fp32, as is the result. The decoder needs the result of project_source.
+  // With `own_key_values`, each row is the next token of a hypothesis; its key and value are
+  // appended there, and context.self addresses that tensor's first two dimensions as rows.
+  [[nodiscard]] at::Tensor forward(at::Tensor stream, const LayerContext& context,
+                                   const at::Tensor& source_key_values = {},
+                                   at::Tensor* own_key_values = nullptr) const;
+
+ private:
+  struct SelfAttention {
+    ops::Affine norm, query_key_value, output;
+  };
+  struct CrossAttention {
+    ops::Affine norm, query, key_value, output;
+  };
+  struct FeedForward {
+    ops::Affine norm, inner, outer;
+  };
+
+  // Wraps a branch in its norm, dropout and residual connection.
+  template <class Branch>
+  at::Tensor sublayer(const at::Tensor& stream, const ops::Affine& norm,
+                      const ops::Dropout& dropout, const Branch& branch) const;
+
+  bool pre_norm_;
+  double norm_epsilon_;
+  at::ScalarType operand_type_;
+  std::uint32_t first_site_;
+  SelfAttention self_;
+  std::optional<CrossAttention> cross_;
+  FeedForward feed_forward_;
+};
+
+}  // namespace onmt

@@ -1,0 +1,189 @@
+#include "onmt/model/model_file.h"
+
+#include <ATen/ops/empty.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "data/errors.h"
+#include "data/json.h"
+
+namespace onmt {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpecialIds, unknown, padding, start, end)
+
+namespace {
+
+constexpr std::string_view kWeightPrefix = "model.";
+constexpr std::string_view kSourceSubwords = "subwords.src";
+constexpr std::string_view kTargetSubwords = "subwords.tgt";
+
+// The stored keys are the recipe's, whatever the fields are called.
+template <class Options, class Visit>
+void for_each_field(Options& options, const Visit& visit) {
+  visit("enc_layers", options.encoder_layers);
+  visit("dec_layers", options.decoder_layers);
+  visit("hidden_size", options.hidden_size);
+  visit("heads", options.heads);
+  visit("transformer_ff", options.feed_forward_size);
+  visit("norm_eps", options.norm_epsilon);
+  visit("position_encoding", options.sinusoidal_positions);
+  visit("share_embeddings", options.share_embeddings);
+  visit("share_decoder_embeddings", options.tie_output);
+  visit("add_qkvbias", options.attention_bias);
+  visit("add_ffnbias", options.feed_forward_bias);
+  visit("generator_bias", options.output_bias);
+}
+
+Json options_to_json(const ModelOptions& options) {
+  Json json{{"encoder_type", "transformer"},
+            {"decoder_type", "transformer"},
+            {"norm_position", options.pre_norm ? "pre" : "post"}};
+  for_each_field(options, [&](const char* key, const auto& value) { json[key] = value; });
+  return json;
+}
+
+Json pipeline_to_json(const PipelineSettings& pipeline) {
+  return {{"transforms", pipeline.transforms},
+          {"src_seq_length", pipeline.max_tokens.source},
+          {"tgt_seq_length", pipeline.max_tokens.target},
+          {"src_prefix", pipeline.prefixes.source},
+          {"tgt_prefix", pipeline.prefixes.target},
+          {"tags", pipeline.tags}};
+}
+
+// A later release may add keys within this format version; skipping one would run another model.
+void require_understood(const Json& stored, const Json& understood, const TensorFile& file) {
+  for (const auto& [key, value] : stored.items()) {
+    if (understood.contains(key) && understood[key] == value) continue;
+    throw UsageError(fmt::format("{} sets {} to {:.80}, which this release cannot run; upgrade",
+                                 file.name(), key, value.dump()));
+  }
+}
+
+ModelOptions read_options(const TensorFile& file) {
+  const Json json = parse_json(file.metadata("model"));
+  ModelOptions options{.pre_norm = json.at("norm_position") == "pre"};
+  for_each_field(options, [&](const char* key, auto& value) { json.at(key).get_to(value); });
+  require_understood(json, options_to_json(options), file);
+  if (std::min({options.encoder_layers, options.decoder_layers, options.hidden_size, options.heads,
+                options.feed_forward_size}) < 1 ||
+      options.hidden_size % options.heads != 0) {
+    file.refuse("its model has impossible sizes");
+  }
+  return options;
+}
+
+Json vocabulary_to_json(const Vocabulary& vocabulary) {
+  return {{"specials", vocabulary.specials()}, {"tokens", vocabulary.tokens()}};
+}
+
+Vocabularies read_vocabularies(const TensorFile& file) {
+  const Json json = parse_json(file.metadata("vocabulary"));
+  const auto side = [&](const char* key) {
+    return Vocabulary(json.at(key).at("tokens").get<Tokens>(),
+                      json.at(key).at("specials").get<SpecialIds>());
+  };
+  return {.source = side("src"), .target = side(json.contains("tgt") ? "tgt" : "src")};
+}
+
+at::Tensor as_tensor(const std::string& bytes) {
+  at::Tensor tensor = at::empty({std::ssize(bytes)}, at::kByte);
+  bytes.copy(static_cast<char*>(tensor.data_ptr()), bytes.size());
+  return tensor;
+}
+
+SharedSubwordModel read_subword_model(const TensorFile& file, std::string_view name) {
+  if (std::ranges::count(file.tensor_names(), name) == 0) return nullptr;
+  const at::Tensor bytes = file.read(std::string(name));
+  return std::make_shared<SubwordModel>(
+      std::string(static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()),
+      fmt::format("{} in {}", name, file.name()));
+}
+
+PipelineSettings read_pipeline(const TensorFile& file) {
+  const Json json = parse_json(file.metadata("pipeline"));
+  const SharedSubwordModel source = read_subword_model(file, kSourceSubwords);
+  const SharedSubwordModel target = read_subword_model(file, kTargetSubwords);
+  PipelineSettings pipeline{.transforms = json.at("transforms"),
+                            .max_tokens = {json.at("src_seq_length"), json.at("tgt_seq_length")},
+                            .prefixes = {json.at("src_prefix"), json.at("tgt_prefix")},
+                            .tags = json.at("tags"),
+                            .subword_models = {source, target ? target : source}};
+  require_understood(json, pipeline_to_json(pipeline), file);
+  if (pipeline.uses_subwords() && !source) file.refuse("it has no subword model");
+  return pipeline;
+}
+
+// Filters choose pairs, and change no token.
+Json tokenization_to_json(PipelineSettings pipeline) {
+  std::erase(pipeline.transforms, kFilterTooLong);
+  pipeline.max_tokens = {};
+  return pipeline_to_json(pipeline);
+}
+
+}  // namespace
+
+std::unique_ptr<Transformer> ModelDescription::make_model(at::ScalarType operand_type) const {
+  return std::make_unique<Transformer>(
+      options, BothSides<TokenId>{vocabularies.source.size(), vocabularies.target.size()},
+      operand_type);
+}
+
+TensorFileContent describe_model(const ModelDescription& description,
+                                 const ParameterSet& parameters) {
+  const auto& [options, vocabularies, pipeline] = description;
+  Json vocabulary{{"src", vocabulary_to_json(vocabularies.source)}};
+  if (vocabularies.target != vocabularies.source)
+    vocabulary["tgt"] = vocabulary_to_json(vocabularies.target);
+  TensorFileContent content{.metadata = {{"model", options_to_json(options).dump()},
+                                         {"vocabulary", vocabulary.dump()},
+                                         {"pipeline", pipeline_to_json(pipeline).dump()}}};
+  for (const ops::Parameter& parameter : parameters.all()) {
+    content.tensors.emplace_back(std::string(kWeightPrefix) + parameter.name, parameter.value);
+  }
+  const auto& [source, target] = pipeline.subword_models;
+  if (source) content.tensors.emplace_back(kSourceSubwords, as_tensor(source->bytes()));
+  if (target != source) content.tensors.emplace_back(kTargetSubwords, as_tensor(target->bytes()));
+  return content;
+}
+
+ModelDescription read_model_description(const TensorFile& file) {
+  try {
+    ModelDescription description{.options = read_options(file),
+                                 .vocabularies = read_vocabularies(file),
+                                 .pipeline = read_pipeline(file)};
+    if (description.options.share_embeddings &&
+        description.vocabularies.source != description.vocabularies.target) {
+      file.refuse("it shares embeddings between two vocabularies");
+    }
+    return description;
+  } catch (const Json::exception& error) {
+    file.refuse(fmt::format("its description is malformed ({})", error.what()));
+  }
+}
+
+void read_weights(const TensorFile& file, const ParameterSet& parameters) {
+  for (const ops::Parameter& parameter : parameters.all()) {
+    file.read_into(std::string(kWeightPrefix) + parameter.name, parameter.value);
+    parameter.refresh_operand();
+  }
+}
+
+std::vector<std::string> describe_conflicts(const ModelDescription& stored,
+                                            const ModelOptions& options,
+                                            const PipelineSettings& pipeline) {
+  Json before = options_to_json(stored.options);
+  before.update(tokenization_to_json(stored.pipeline));
+  Json now = options_to_json(options);
+  now.update(tokenization_to_json(pipeline));
+  std::vector<std::string> conflicts;
+  for (const auto& [key, value] : now.items()) {
+    if (value == before.at(key)) continue;
+    conflicts.push_back(fmt::format("{} is {}, and {} in the checkpoint", key, value.dump(),
+                                    before.at(key).dump()));
+  }
+  return conflicts;
+}
+
+}  // namespace onmt

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "data/vocabulary.h"
+#include "onmt/checkpoint/tensor_file.h"
+#include "onmt/model/transformer.h"
+#include "transforms/pipeline.h"
+
+// The part of a checkpoint that translation needs. docs/checkpoint-format.md gives its keys.
+namespace onmt {
+
+// All of it but the weights.
+struct ModelDescription {
+  ModelOptions options;
+  Vocabularies vocabularies;
+  PipelineSettings pipeline;
+
+  // Its parameters have no values yet.
+  [[nodiscard]] std::unique_ptr<Transformer> make_model(at::ScalarType operand_type) const;
+};
+
+// The result refers to the parameters' values, without copying them.
+TensorFileContent describe_model(const ModelDescription& description,
+                                 const ParameterSet& parameters);
+
+ModelDescription read_model_description(const TensorFile& file);
+void read_weights(const TensorFile& file, const ParameterSet& parameters);
+
+// "heads is 8, and 4 in the checkpoint" for each option that gives the weights another meaning.
+std::vector<std::string> describe_conflicts(const ModelDescription& stored,
+                                            const ModelOptions& options,
+                                            const PipelineSettings& pipeline);
+
+}  // namespace onmt

@@ -1,0 +1,97 @@
+#include "onmt/model/parameter_set.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros_like.h>
+
+#include <cmath>
+#include <numbers>
+#include <span>
+#include <utility>
+
+#include "data/checksum.h"
+#include "data/random.h"
+
+namespace onmt {
+namespace {
+
+std::span<float> elements_of(const at::Tensor& tensor) {
+  return {tensor.data_ptr<float>(), static_cast<std::size_t>(tensor.numel())};
+}
+
+void fill_uniform(const at::Tensor& tensor, double bound, Random& random) {
+  for (float& value : elements_of(tensor))
+    value = static_cast<float>(bound * ((2 * random.uniform()) - 1));
+}
+
+void fill_normal(const at::Tensor& tensor, double deviation, Random& random) {
+  for (float& value : elements_of(tensor)) {
+    const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
+    value =
+        static_cast<float>(deviation * radius * std::cos(2 * std::numbers::pi * random.uniform()));
+  }
+}
+
+void fill(const at::Tensor& value, ParameterRole role, const InitOptions& options, Random& random) {
+  using enum ParameterRole;
+  const bool is_transformer = options.method == InitMethod::transformer;
+  const auto columns = static_cast<double>(value.size(-1));
+  if (role == norm_gain) {
+    value.fill_(1);
+  } else if (options.method == InitMethod::uniform && role != norm_bias) {
+    fill_uniform(value, options.uniform_bound, random);
+  } else if (role == bias || role == norm_bias) {
+    value.zero_();
+  } else if (role == embedding && is_transformer) {
+    fill_normal(value, 1 / std::sqrt(columns), random);
+  } else if (role == query_key_value) {
+    fill_uniform(value, std::sqrt((is_transformer ? 3 : 6) / (2 * columns)), random);
+  } else {
+    fill_uniform(value, std::sqrt(6 / (static_cast<double>(value.size(0)) + columns)), random);
+  }
+}
+
+}  // namespace
+
+const ops::Parameter* ParameterSet::add(std::string name, ParameterRole role,
+                                        at::IntArrayRef shape) {
+  const at::Tensor value = at::empty(shape);
+  const bool has_own_operand = shape.size() == 2 && operand_type_ != at::kFloat;
+  roles_.push_back(role);
+  return &parameters_.emplace_back(
+      ops::Parameter{.name = std::move(name),
+                     .value = value,
+                     .operand = has_own_operand ? at::empty(shape, operand_type_) : value});
+}
+
+ops::Affine ParameterSet::add_linear(const std::string& name, ParameterRole role, std::int64_t out,
+                                     std::int64_t in, bool has_bias) {
+  return {.weight = add(name + ".weight", role, {out, in}),
+          .bias = has_bias ? add(name + ".bias", ParameterRole::bias, {out}) : nullptr};
+}
+
+ops::Affine ParameterSet::add_norm(const std::string& name, std::int64_t width) {
+  return {.weight = add(name + ".weight", ParameterRole::norm_gain, {width}),
+          .bias = add(name + ".bias", ParameterRole::norm_bias, {width})};
+}
+
+void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
+  for (std::size_t index = 0; index < parameters_.size(); ++index) {
+    const ops::Parameter& parameter = parameters_[index];
+    Random random(derive_key(seed, RandomUse::initial_weights, {checksum(parameter.name)}));
+    fill(parameter.value, roles_[index], options, random);
+    parameter.refresh_operand();
+  }
+}
+
+void ParameterSet::make_trainable() {
+  for (ops::Parameter& parameter : parameters_)
+    parameter.gradient = at::zeros_like(parameter.value);
+}
+
+std::int64_t ParameterSet::element_count() const {
+  std::int64_t count = 0;
+  for (const ops::Parameter& parameter : parameters_) count += parameter.value.numel();
+  return count;
+}
+
+}  // namespace onmt

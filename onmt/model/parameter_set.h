@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "onmt/ops/parameter.h"
+#include "onmt/recipe/model_options.h"
+
+namespace onmt {
+
+// What a parameter is for, which decides how it starts.
+enum class ParameterRole : std::uint8_t {
+  embedding,
+  weight,
+  query_key_value,  // Square matrices stacked by rows: any of an attention's input projections.
+  bias,
+  norm_gain,
+  norm_bias,
+};
+
+// Owns a model's parameters, at fixed addresses. Their values start unspecified.
+class ParameterSet {
+ public:
+  explicit ParameterSet(at::ScalarType operand_type) : operand_type_(operand_type) {}
+  ParameterSet(const ParameterSet&) = delete;
+  ParameterSet& operator=(const ParameterSet&) = delete;
+
+  const ops::Parameter* add(std::string name, ParameterRole role, at::IntArrayRef shape);
+  // These add {name}.weight and {name}.bias.
+  ops::Affine add_linear(const std::string& name, ParameterRole role, std::int64_t out,
+                         std::int64_t in, bool has_bias);
+  ops::Affine add_norm(const std::string& name, std::int64_t width);
+
+  // Each parameter's values depend on the seed and its name alone.
+  void initialize(const InitOptions& options, std::uint64_t seed);
+  // Gives every parameter a gradient of zeros.
+  void make_trainable();
+
+  [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
+  [[nodiscard]] std::int64_t element_count() const;
+  [[nodiscard]] at::ScalarType operand_type() const { return operand_type_; }
+
+ private:
+  at::ScalarType operand_type_;
+  std::deque<ops::Parameter> parameters_;
+  std::vector<ParameterRole> roles_;
+};
+
+}  // namespace onmt

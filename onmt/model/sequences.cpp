@@ -1,0 +1,38 @@
+#include "onmt/model/sequences.h"
+
+#include <utility>
+
+#include "data/random.h"
+
+namespace onmt {
+
+void Sequences::add(std::span<const TokenId> tokens, std::optional<TokenId> first) {
+  const std::size_t begin = ids.size();
+  if (first) ids.push_back(*first);
+  ids.insert(ids.end(), tokens.begin(), tokens.end());
+  for (std::int32_t position = 0; positions.size() < ids.size(); ++position)
+    positions.push_back(position);
+  ranges.push_back({.begin = begin, .count = ids.size() - begin});
+}
+
+void Sequences::add_filler(std::size_t row_multiple) {
+  const std::size_t rows = (ids.size() + row_multiple - 1) / row_multiple * row_multiple;
+  ids.resize(rows, 0);
+  positions.resize(rows, 0);
+}
+
+SequenceDropout::SequenceDropout(const Sequences& sequences, std::span<const std::uint64_t> keys,
+                                 DropoutRates rates)
+    : rates_(rates) {
+  std::vector<std::uint32_t> row_keys(sequences.ids.size(), 0);
+  for (std::size_t sequence = 0; sequence < keys.size(); ++sequence) {
+    Random random(keys[sequence]);
+    const ops::RowRange rows = sequences.ranges[sequence];
+    for (std::size_t row = rows.begin; row < rows.end(); ++row) {
+      row_keys[row] = static_cast<std::uint32_t>(random.next());
+    }
+  }
+  row_keys_ = std::make_shared<const std::vector<std::uint32_t>>(std::move(row_keys));
+}
+
+}  // namespace onmt

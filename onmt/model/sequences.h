@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "data/vocabulary.h"
+#include "onmt/ops/attention_layout.h"
+#include "onmt/ops/dropout.h"
+#include "onmt/recipe/model_options.h"
+
+namespace onmt {
+
+// Token sequences end to end, one token a row, with no padding between them. Filler rows may follow
+// the last; they take no part in attention or the loss.
+struct Sequences {
+  std::vector<TokenId> ids;
+  std::vector<std::int32_t> positions;  // Of each row in its sequence.
+  std::vector<ops::RowRange> ranges;    // Of each sequence.
+
+  // The sequence is `first`, if there is one, and then `tokens`. It is not empty.
+  void add(std::span<const TokenId> tokens, std::optional<TokenId> first = std::nullopt);
+  void add_filler(std::size_t row_multiple);
+};
+
+// The dropout of one Sequences. The default is none.
+class SequenceDropout {
+ public:
+  SequenceDropout() = default;
+  // One key per sequence. A token's masks depend on its sequence's key and its position alone.
+  SequenceDropout(const Sequences& sequences, std::span<const std::uint64_t> keys,
+                  DropoutRates rates);
+
+  [[nodiscard]] ops::Dropout residual(std::uint32_t site) const {
+    return at(rates_.residual, site);
+  }
+  [[nodiscard]] ops::Dropout attention(std::uint32_t site) const {
+    return at(rates_.attention, site);
+  }
+  [[nodiscard]] ops::Dropout activation(std::uint32_t site) const {
+    return at(rates_.activation, site);
+  }
+
+ private:
+  [[nodiscard]] ops::Dropout at(double rate, std::uint32_t site) const {
+    return {.rate = rate, .site = site, .row_keys = row_keys_};
+  }
+
+  DropoutRates rates_;
+  std::shared_ptr<const std::vector<std::uint32_t>> row_keys_;
+};
+
+}  // namespace onmt

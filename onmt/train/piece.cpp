@@ -1,0 +1,50 @@
+#include "onmt/train/piece.h"
+
+#include <c10/core/GradMode.h>
+
+#include "data/random.h"
+#include "onmt/ops/linear.h"
+
+namespace onmt {
+namespace {
+
+SequenceDropout dropout_of(const Sequences& sequences, Side side,
+                           const std::optional<PieceTraining>& training) {
+  if (!training) return {};
+  std::vector<std::uint64_t> keys(sequences.ranges.size());
+  for (std::size_t pair = 0; pair < keys.size(); ++pair) {
+    keys[pair] = derive_key(training->step_key,
+                            {training->first_pair + pair, static_cast<std::uint64_t>(side)});
+  }
+  return {sequences, keys, training->dropout};
+}
+
+}  // namespace
+
+ops::LossTotals run_piece(const Transformer& model, const EncodedPairs& pairs,
+                          const SpecialIds& specials,
+                          const std::optional<PieceTraining>& training) {
+  Sequences source;
+  Sequences inputs;
+  std::vector<TokenId> targets;
+  for (std::size_t index = 0; index < pairs.size(); ++index) {
+    const EncodedPair pair = pairs[index];
+    source.add(pair.source);
+    inputs.add(pair.target, specials.start);
+    targets.insert(targets.end(), pair.target.begin(), pair.target.end());
+    targets.push_back(specials.end);
+  }
+  const std::size_t row_multiple = ops::preferred_row_multiple(model.parameters().operand_type());
+  source.add_filler(row_multiple);
+  inputs.add_filler(row_multiple);
+  targets.resize(inputs.ids.size(), ops::kNoTarget);
+
+  const c10::AutoGradMode gradients(training.has_value());
+  const Memory memory = model.encode(source, dropout_of(source, Side::source, training));
+  const at::Tensor hidden =
+      model.decode(inputs, memory, dropout_of(inputs, Side::target, training));
+  return ops::output_loss(hidden, model.output_layer(), targets,
+                          training ? std::optional(training->objective) : std::nullopt);
+}
+
+}  // namespace onmt

@@ -1,0 +1,96 @@
+#include "onmt/train/reporter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "data/paths.h"
+#include "onmt/device/allocator.h"
+#include "onmt/log/log.h"
+#include "onmt/train/schedule.h"
+
+namespace onmt {
+namespace {
+
+double ratio(std::int64_t amount, auto per) {
+  return static_cast<double>(amount) / static_cast<double>(per);
+}
+
+}  // namespace
+
+Reporter::Reporter(const TrainOptions& options, std::int64_t first_step)
+    : options_(options),
+      first_step_(first_step),
+      metrics_(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step) {}
+
+void Reporter::add_step(std::int64_t step, const StepOutcome& outcome,
+                        std::optional<double> seconds_to_max_time) {
+  interval_.seconds += outcome.seconds;
+  interval_.data_wait_seconds += outcome.data_wait_seconds;
+  if (!outcome.skipped) {
+    interval_.totals += outcome.totals;
+    since_start_ += outcome.totals;
+    interval_.gradient_norms += outcome.gradient_norm;
+    ++interval_.updates;
+  }
+  std::optional<double> seconds_left = seconds_to_max_time;
+  if (const auto last = options_.run.train_steps) {
+    const double for_steps = progress_.seconds_spent() * ratio(*last - step, step - first_step_);
+    seconds_left = std::min(for_steps, seconds_left.value_or(for_steps));
+  }
+  progress_.update(seconds_left,
+                   fmt::format("step {}, ppl {:.1f}", step, outcome.totals.perplexity()));
+}
+
+void Reporter::report_training(const RunState& state) {
+  if (interval_.updates == 0) return;
+  const auto [totals, updates, gradient_norms, seconds, data_wait_seconds] =
+      std::exchange(interval_, {});
+  const TrainMetrics metrics{.step = state.step,
+                             .xent = totals.cross_entropy(),
+                             .ppl = totals.perplexity(),
+                             .acc = totals.accuracy_percent(),
+                             .lr = learning_rate(options_.schedule, state.step + 1),
+                             .grad_norm = gradient_norms / static_cast<double>(updates),
+                             .src_tokens = totals.source_tokens,
+                             .tgt_tokens = totals.loss.tokens,
+                             .tgt_tokens_per_s = ratio(totals.loss.tokens, seconds),
+                             .pieces = totals.pieces,
+                             .skipped_steps = state.skipped_steps,
+                             .peak_memory_bytes = peak_resident_bytes(),
+                             .data_wait_s = data_wait_seconds,
+                             .elapsed_s = state.elapsed_s};
+  metrics_.write(metrics);
+  const auto batches = updates * static_cast<std::int64_t>(options_.batches_per_step);
+  const auto last = options_.run.train_steps;
+  log::info(
+      "Step {:2}{}; acc: {:2.1f}; ppl: {:5.1f}; xent: {:2.1f}; lr: {:7.5f}; sents: {:7}; "
+      "bsz: {:4.0f}/{:4.0f}/{:2.0f}; {:3.0f}/{:3.0f} tok/s; {:6.0f} sec;",
+      state.step, last ? fmt::format("/{:5}", *last) : "", metrics.acc, metrics.ppl, metrics.xent,
+      metrics.lr, totals.pairs, ratio(metrics.src_tokens, batches),
+      ratio(metrics.tgt_tokens, batches), ratio(totals.pairs, batches),
+      ratio(metrics.src_tokens, seconds), metrics.tgt_tokens_per_s, state.elapsed_s);
+}
+
+void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
+  metrics_.write(ValidMetrics{.step = step,
+                              .xent = totals.cross_entropy(),
+                              .ppl = totals.perplexity(),
+                              .acc = totals.accuracy_percent(),
+                              .tgt_tokens = totals.loss.tokens,
+                              .pieces = totals.pieces});
+  if (since_start_.pairs > 0) {
+    log::info("Train perplexity: {:g}", since_start_.perplexity());
+    log::info("Train accuracy: {:g}", since_start_.accuracy_percent());
+    log::info("Sentences processed: {}", since_start_.pairs);
+  }
+  log::info("Validation perplexity: {:g}", totals.perplexity());
+  log::info("Validation accuracy: {:g}", totals.accuracy_percent());
+}
+
+void Reporter::report_end(const RunState& state, std::string_view reason) {
+  metrics_.write_end(state.step, reason, state.elapsed_s);
+  log::info("Training ended at step {}: {}", state.step, reason);
+  if (state.best) log::info("Best model found at step {}", state.best->step);
+}
+
+}  // namespace onmt

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "onmt/log/metrics_file.h"
+#include "onmt/log/progress_bar.h"
+#include "onmt/train/run_state.h"
+#include "onmt/train/step.h"
+
+namespace onmt {
+
+struct StepOutcome {
+  PassTotals totals;
+  double gradient_norm = 0;  // Before clipping.
+  bool skipped = false;
+  double seconds = 0;  // Waiting for data included.
+  double data_wait_seconds = 0;
+};
+
+// Tells how training goes: log lines, the metrics file and the progress bar.
+class Reporter {
+ public:
+  // Cuts the metrics file back to `first_step`, the step that this invocation starts after.
+  Reporter(const TrainOptions& options, std::int64_t first_step);
+
+  [[nodiscard]] std::optional<double> kept_validation() const { return metrics_.kept_validation(); }
+
+  void add_step(std::int64_t step, const StepOutcome& outcome,
+                std::optional<double> seconds_to_max_time);
+  // Reports the steps since the last report, if there are any.
+  void report_training(const RunState& state);
+  void report_validation(std::int64_t step, const PassTotals& totals);
+  void report_end(const RunState& state, std::string_view reason);
+
+ private:
+  struct Interval {
+    PassTotals totals;  // Of the steps that were not skipped.
+    std::int64_t updates = 0;
+    double gradient_norms = 0;
+    double seconds = 0;
+    double data_wait_seconds = 0;
+  };
+
+  const TrainOptions& options_;
+  std::int64_t first_step_;
+  MetricsFile metrics_;
+  ProgressBar progress_;
+  Interval interval_;
+  PassTotals since_start_;
+};
+
+}  // namespace onmt

@@ -1,0 +1,42 @@
+#include "onmt/train/run_state.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "data/checksum.h"
+#include "data/json.h"
+
+namespace onmt {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, xent)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, run_id, seed, step, skipped_steps, elapsed_s,
+                                   corpus_digests, position, validation_due)
+
+RunState RunState::start(std::optional<std::uint64_t> seed) {
+  std::random_device entropy;
+  return {.run_id = to_hex(std::uniform_int_distribution<std::uint64_t>()(entropy)),
+          .seed = seed.value_or(entropy())};
+}
+
+RunState RunState::read(const TensorFile& file) {
+  try {
+    const Json json = parse_json(file.metadata("run"));
+    auto state = json.get<RunState>();
+    if (!json.at("best").is_null()) state.best = json.at("best").get<BestValidation>();
+    parse_json(file.metadata("options")).get_to(state.options);
+    return state;
+  } catch (const Json::exception& error) {
+    file.refuse(fmt::format("its run state is malformed ({})", error.what()));
+  }
+}
+
+void RunState::add_to(TensorFileContent& content) const {
+  Json json = *this;
+  json["best"] = best ? Json(*best) : Json();
+  content.metadata["run"] = json.dump();
+  content.metadata["options"] = Json(options).dump();
+}
+
+}  // namespace onmt

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onmt/checkpoint/tensor_file.h"
+#include "onmt/train/loader.h"
+
+namespace onmt {
+
+struct BestValidation {
+  std::int64_t step = 0;
+  double xent = 0;
+};
+
+// What a run needs, beside weights and optimizer, to go on as if it had never stopped.
+struct RunState {
+  std::string run_id;
+  std::uint64_t seed = 0;
+  std::int64_t step = 0;  // The last one finished.
+  std::int64_t skipped_steps = 0;
+  double elapsed_s = 0;  // Of training, over all invocations.
+  std::map<std::string, std::string> corpus_digests;
+  DataPosition position;
+  std::optional<BestValidation> best;
+  bool validation_due = false;  // The checkpoint was saved before this step's validation.
+  std::map<std::string, std::vector<std::string>> options;  // As resolved; for the record.
+
+  // Draws the id, and the seed if there is none.
+  static RunState start(std::optional<std::uint64_t> seed);
+  static RunState read(const TensorFile& file);
+  void add_to(TensorFileContent& content) const;
+};
+
+}  // namespace onmt

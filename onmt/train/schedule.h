@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onmt/recipe/train_options.h"
+
+namespace onmt {
+
+// Steps count from 1.
+double learning_rate(const ScheduleOptions& schedule, std::int64_t step);
+
+}  // namespace onmt

@@ -1,0 +1,32 @@
+#include "onmt/train/stop_signal.h"
+
+#include <atomic>
+#include <csignal>
+#include <initializer_list>
+
+namespace onmt {
+namespace {
+
+std::atomic<int> received{0};
+static_assert(std::atomic<int>::is_always_lock_free, "a signal handler writes it");
+
+void note_signal(int signal) {
+  received = signal;
+}
+
+}  // namespace
+
+void catch_stop_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {
+    struct sigaction action{};
+    action.sa_handler = note_signal;
+    action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
+    sigaction(signal, &action, nullptr);
+  }
+}
+
+int stop_signal() {
+  return received;
+}
+
+}  // namespace onmt

@@ -1,0 +1,10 @@
+# The linters, apart from the build so that users need not install them.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-tools=22.1
+  - clang=22.1
+  - shellcheck
+  - ruff
+  - mypy
