@@ -58,7 +58,8 @@ const CLI::Option* declare(CLI::App& app, const OptionSpec& option, std::string_
   std::string help(option.help);
   if (!option.choices.empty()) help += fmt::format(" Takes {}.", describe_values(option));
   if (!option.fallback.empty()) help += fmt::format(" Default: {}.", option.fallback);
-  return app.add_option(fmt::format("--{}", option.name), help)
+  return app.add_option(fmt::format("--{}", option.name))
+      ->description(help)
       ->group(std::string(group))
       ->expected(0, CLI::detail::expected_max_vector_size)
       ->allow_extra_args()

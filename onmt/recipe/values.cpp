@@ -152,7 +152,10 @@ void check_value(const OptionSpec& option, const Words& words, std::string_view 
 std::string suggestion(std::string_view word, std::span<const std::string_view> names) {
   const std::string lower = lower_case(word.substr(0, 100));
   const auto distance = [&](std::string_view name) { return edit_distance(lower, name); };
-  auto nearest = std::ranges::min_element(names, {}, distance);
+  // Of equally near names, the one that agrees for longest from the start.
+  auto nearest = std::ranges::min_element(names, {}, [&](std::string_view name) {
+    return std::pair(distance(name), lower.begin() - std::ranges::mismatch(lower, name).in1);
+  });
   if (nearest != names.end() && distance(*nearest) > std::max<std::size_t>(2, lower.size() / 3)) {
     nearest = std::ranges::find_if(names, [&](std::string_view name) {
       return lower.size() > 2 && name.find(lower) != std::string_view::npos;
