@@ -1,0 +1,24 @@
+find_package(Catch2 3 REQUIRED)
+include(Catch)
+
+onmt_library(onmt_test_support FOLDERS support PUBLIC onmt_text Catch2::Catch2 PRIVATE ZLIB::ZLIB)
+target_compile_definitions(onmt_test_support PRIVATE
+  ONMT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ONMT_BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+function(onmt_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;LINK")
+  list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${ARG_LINK} onmt_test_support Catch2::Catch2WithMain)
+  # Optimising the tests' own code would double the time to build them, for nothing.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+onmt_tests(text_tests FOLDERS data transforms recipe log preprocess)
+onmt_tests(neural_tests FOLDERS device ops checkpoint model decode train LINK onmt_neural)
+target_compile_options(neural_tests PRIVATE -include tests/support/catch_over_torch.h)
+onmt_tests(command_tests FOLDERS commands)
+add_dependencies(command_tests commands)

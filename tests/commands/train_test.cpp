@@ -1,0 +1,158 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <csignal>
+#include <regex>
+
+#include "tests/commands/workspace.h"
+
+namespace onmt::test {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::string train(const std::string& flags) {
+  return "exec " + std::string(kTrain) + " " + flags;
+}
+
+Names keys_of(const Json& object) {
+  Names keys;
+  for (const auto& [key, value] : object.items()) keys.push_back(key);
+  return keys;
+}
+
+std::string checkpoint(const std::string& folder, std::int64_t step) {
+  return folder + "/model_step_" + std::to_string(step) + ".safetensors";
+}
+
+TEST_CASE_METHOD(Workspace, "training reports in OpenNMT's log lines and in the metrics file") {
+  const Outcome outcome = run_ok(train("-valid_steps 4 -accum_count 2 -log_file run/log"));
+  CHECK(outcome.out.empty());
+  CHECK(read_file("run/log") == outcome.err);
+  CHECK(std::regex_search(
+      outcome.err,
+      std::regex(
+          R"(\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} INFO\] Step  5/   10; acc: [\d.]+; ppl: +[\d.]+; )"
+          R"(xent: [\d.]+; lr: 0\.00075; sents: +\d+; bsz: +\d+/ *\d+/\d+; \d+/\d+ tok/s; +\d+ sec;\n)")));
+  CHECK_THAT(outcome.err,
+             ContainsSubstring("Validation perplexity: ") && !ContainsSubstring("\x1b"));
+
+  const auto reports = read_events("run/model", "train");
+  REQUIRE(reports.size() == 2);
+  CHECK(reports[1]["pieces"] == 10);
+  CHECK(keys_of(reports[1]) == Names{"acc", "data_wait_s", "elapsed_s", "event", "grad_norm", "lr",
+                                     "peak_memory_bytes", "pieces", "ppl", "skipped_steps",
+                                     "src_tokens", "step", "tgt_tokens", "tgt_tokens_per_s",
+                                     "xent"});
+  const auto validations = read_events("run/model", "valid");
+  REQUIRE(validations.size() == 3);
+  CHECK(validations[2]["step"] == 10);
+  CHECK(keys_of(validations[2]) ==
+        Names{"acc", "event", "pieces", "ppl", "step", "tgt_tokens", "xent"});
+  CHECK(read_events("run/model", "end").at(0)["reason"] == "train_steps");
+}
+
+TEST_CASE_METHOD(Workspace,
+                 "the same seed and threads give the same weights, and another seed does not") {
+  const std::string flags =
+      "-threads 2 -attention_dropout 0.1 -model_dtype " + std::string(GENERATE("fp32", "bf16"));
+  run_ok(train(flags));
+  run_ok(train(flags + " -save_model again/model -save_data again/data -num_workers 0"));
+  run_ok(train(flags + " -save_model other/model -seed 2"));
+  CHECK((tensor_bytes(checkpoint("run", 10)) == tensor_bytes(checkpoint("again", 10))));
+  CHECK((tensor_bytes(checkpoint("run", 10)) != tensor_bytes(checkpoint("other", 10))));
+}
+
+TEST_CASE_METHOD(Workspace, "the same command again continues the run, bit for bit") {
+  const std::string flags = "-accum_count 2 -attention_dropout 0.1 -train_steps ";
+  run_ok(train(flags + "40 -save_model whole/model"));
+  run_ok(train(flags + "13"));
+  CHECK_THAT(run_ok(train(flags + "40")).err,
+             ContainsSubstring("train_steps was 13 and is now 40"));
+  CHECK((tensor_bytes(checkpoint("run", 40)) == tensor_bytes(checkpoint("whole", 40))));
+  CHECK_THAT(run_ok(train(flags + "40")).err, ContainsSubstring("No steps remain"));
+  CHECK(read_events("run/model", "valid").size() == 2);
+}
+
+TEST_CASE_METHOD(Workspace,
+                 "a damaged checkpoint is passed over, and never makes a run start over") {
+  run_ok(train("-save_checkpoint_steps 5"));
+  const std::string expected = tensor_bytes(checkpoint("run", 10));
+  std::filesystem::resize_file(checkpoint("run", 10), 100000);
+  CHECK_THAT(run_ok(train("")).err, ContainsSubstring("Continuing from " + checkpoint("run", 5)));
+  CHECK((tensor_bytes(checkpoint("run", 10)) == expected));
+  CHECK(read_events("run/model", "train").size() == 2);
+
+  for (const int step : {5, 10}) std::filesystem::resize_file(checkpoint("run", step), 100000);
+  CHECK(run(train("")).status == 2);
+}
+
+TEST_CASE_METHOD(Workspace, "a signal saves the last step, and a live run keeps others out") {
+  const int signal = GENERATE(SIGTERM, SIGINT);
+  Process process(train("-train_steps 0 -threads 1"));
+  REQUIRE(process.await("Step  5"));
+  const Outcome rival = run(train(""));
+  CHECK(rival.status == 2);
+  CHECK_THAT(rival.err, ContainsSubstring("another onmt-train"));
+  process.send(signal);
+  CHECK(process.finish().status == 128 + signal);
+  const Json end = read_events("run/model", "end").at(0);
+  CHECK(end["reason"] == "signal");
+  CHECK(std::filesystem::exists(checkpoint("run", end["step"])));
+}
+
+TEST_CASE_METHOD(Workspace, "max_time saves, validates and exits with 0") {
+  run_ok(train("-train_steps 0 -max_time 0.5s"));
+  const Json end = read_events("run/model", "end").at(0);
+  CHECK(end["reason"] == "max_time");
+  CHECK(read_events("run/model", "valid").back()["step"] == end["step"]);
+  CHECK(std::filesystem::exists(checkpoint("run", end["step"])));
+}
+
+TEST_CASE_METHOD(Workspace, "pruning keeps the best checkpoint and the newest") {
+  run_ok(train("-valid_steps 5 -save_checkpoint_steps 5"));
+  // A rate this high only makes the model worse.
+  run_ok(
+      train("-valid_steps 5 -save_checkpoint_steps 5 -keep_checkpoint 1 -train_steps 20 "
+            "-learning_rate 50"));
+  CHECK(read_file("run/model.best") == "model_step_10.safetensors\n");
+  Names kept = list_files("run");
+  std::erase_if(kept, [](const std::string& name) { return !name.ends_with(".safetensors"); });
+  CHECK(kept == Names{"model_step_10.safetensors", "model_step_20.safetensors"});
+}
+
+TEST_CASE_METHOD(Workspace, "a diverging run stops with exit 1 and its checkpoints intact") {
+  run_ok(train("-optim sgd -learning_rate 0.1"));
+  const Outcome outcome =
+      run(train("-optim sgd -learning_rate 2e9 -max_grad_norm 0 -train_steps 400"));
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, ContainsSubstring("training has diverged"));
+  CHECK_THAT(read_file("run/model.metrics.jsonl"), !ContainsSubstring("null"));
+  CHECK_THAT(run_ok(train("-optim sgd -learning_rate 0.1 -train_steps 11")).err,
+             ContainsSubstring(checkpoint("run", 10)));
+}
+
+TEST_CASE_METHOD(
+    Workspace, "a save that the system refuses gives its reason and leaves the earlier one whole") {
+  run_ok(train(""));
+  const auto files = list_files("run");
+  const Outcome outcome = run("trap '' XFSZ; ulimit -f 100; " + train("-train_steps 12"));
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, ContainsSubstring("File too large"));
+  CHECK(list_files("run") == files);
+  run_ok(train("-train_steps 12"));
+}
+
+TEST_CASE_METHOD(Workspace, "flag-style commands train without a recipe") {
+  run_ok(
+      "onmt-preprocess -train_src a.src -train_tgt a.tgt -valid_src valid.src -valid_tgt valid.tgt "
+      "-save_data old/data");
+  run_ok(
+      "onmt-train -data old/data -save_model old/model -layers 1 -hidden_size 16 -word_vec_size 16 "
+      "-heads 2 "
+      "-transformer_ff 16 -encoder_type transformer -decoder_type transformer -position_encoding "
+      "-optim adam -decay_method noam -param_init 0 -param_init_glorot -train_steps 3");
+  CHECK(split_lines(run_ok("onmt-translate -model old/model_step_3.pt -src b.src").out).size() ==
+        100);
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,117 @@
+#include "data/text.h"
+#include "tests/commands/workspace.h"
+
+namespace onmt::test {
+namespace {
+
+Path fixture(const std::string& name) {
+  return source_dir() / "tests/fixtures/format-1" / name;
+}
+
+// A scratch copy of the run that is kept for format 1.
+struct KeptRun : ScratchFolder {
+  KeptRun() { std::filesystem::copy(fixture(""), "."); }
+};
+
+TEST_CASE_METHOD(
+    Workspace,
+    "the three commands learn to translate unseen sentences, from the checkpoint alone") {
+  run_ok("onmt-preprocess -config recipe.yaml");
+  run_ok(
+      std::string(kTrain) +
+      " -layers 2 -hidden_size 64 -dropout 0 -batch_size 512 -train_steps 700 -report_every 100");
+  run_ok("mv run/model_step_700.safetensors alone && rm -r run");
+  const auto references = split_lines(read_file("test.tgt"));
+  const std::string translations = run_ok("onmt-translate -model alone < test.src").out;
+  for (const std::string& output :
+       {translations, run_ok("onmt-translate -model alone -beam_size 1 < test.src").out}) {
+    const auto lines = split_lines(output);
+    REQUIRE(lines.size() == references.size());
+    std::size_t exact = 0;
+    for (std::size_t line = 0; line < lines.size(); ++line)
+      exact += lines[line] == references[line] ? 1U : 0U;
+    CHECK(exact > references.size() * 9 / 10);
+  }
+  run_ok(
+      "gzip test.src && onmt-translate -model alone -src test.src.gz -output new/out -batch_size "
+      "1");
+  CHECK(read_file("new/out") == translations);
+}
+
+TEST_CASE_METHOD(KeptRun, "a checkpoint of format 1 translates what it was trained on") {
+  CHECK(run_ok("onmt-translate -model model < train.src").out == read_file("train.tgt"));
+}
+
+TEST_CASE_METHOD(KeptRun, "a run of format 1 continues without its text") {
+  const Outcome outcome =
+      run_ok("rm train.src train.tgt; onmt-train -config recipe.yaml -train_steps 301");
+  CHECK_THAT(outcome.err,
+             ContainsSubstring("Continuing from model_step_300") && !ContainsSubstring("WARNING"));
+  CHECK(read_events("model", "valid").back()["acc"] == 100);
+}
+
+TEST_CASE_METHOD(KeptRun, "a vocabulary and subword model of format 1 start a new run") {
+  const Outcome outcome =
+      run_ok("onmt-train -config recipe.yaml -save_model new/model -train_steps 1");
+  CHECK_THAT(outcome.err, ContainsSubstring("Using the subword model") &&
+                              !ContainsSubstring("Wrote") && !ContainsSubstring("WARNING"));
+}
+
+TEST_CASE_METHOD(KeptRun,
+                 "every input line gets exactly one output line, and a blank one stays blank") {
+  const auto sources = split_lines(read_file("train.src"));
+  const auto targets = split_lines(read_file("train.tgt"));
+  std::string long_line;
+  for (int word = 0; word < 3000; ++word) long_line += "cat ";
+  write_file("in", "\n" + sources[2] + "\r\n \t\ncaf\xe9 \u2028 </s>\r🙂\n" + long_line + "\n" +
+                       sources[0]);
+  const Outcome outcome = run_ok("onmt-translate -model model < in");
+  const auto lines = split_lines(outcome.out);
+  REQUIRE(lines.size() == 6);
+  CHECK(lines[0].empty());
+  CHECK(lines[1] == targets[2]);
+  CHECK(lines[2].empty());
+  CHECK(lines[5] == targets[0]);
+  CHECK(is_valid_utf8(outcome.out));
+  CHECK_THAT(outcome.err, ContainsSubstring("1 lines were not valid UTF-8"));
+  CHECK(run_ok("onmt-translate -model model < /dev/null").out.empty());
+}
+
+TEST_CASE_METHOD(KeptRun, "order holds across the windows of a long input") {
+  const std::string repeat = "for copy in $(seq 1100); do cat train.$side; done";
+  run_ok("side=src; " + repeat + " > in; side=tgt; " + repeat + " > expected");
+  CHECK((run_ok("onmt-translate -model model -beam_size 1 -src in").out == read_file("expected")));
+}
+
+TEST_CASE_METHOD(KeptRun, "translations that are cut off are reported") {
+  CHECK_THAT(run_ok("onmt-translate -model model -max_length 2 < train.src").err,
+             ContainsSubstring("4 translations were cut off"));
+}
+
+TEST_CASE_METHOD(KeptRun, "a line written to an open pipe gets its answer") {
+  Process process("exec onmt-translate -model model");
+  process.write_input(split_lines(read_file("train.src"))[1] + '\n');
+  CHECK(process.await(split_lines(read_file("train.tgt"))[1] + '\n'));
+  CHECK(process.finish().status == 0);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "src_prefix chooses among the languages of a multilingual model") {
+  write_file("src", "one\ntwo\n");
+  write_file("de", "eins\nzwei\n");
+  write_file("fr", "un\ndeux\n");
+  write_file("recipe.yaml", R"(data:
+  de: {path_src: src, path_tgt: de, src_prefix: <2de>}
+  fr: {path_src: src, path_tgt: fr, src_prefix: <2fr>}
+transforms: [prefix, tokenize]
+preset: transformer-tiny
+seed: 1
+)");
+  run_ok(std::string(kTrain) +
+         " -layers 1 -hidden_size 32 -dropout 0 -warmup_steps 20 -train_steps 150");
+  CHECK(run_ok("onmt-translate -model model < src").out == "eins\nzwei\n");
+  CHECK(run_ok("onmt-translate -model model -src_prefix '<2fr>' < src").out == "un\ndeux\n");
+  CHECK(run("onmt-translate -model model -src_prefix '<2es>' < src").status == 2);
+}
+
+}  // namespace
+}  // namespace onmt::test

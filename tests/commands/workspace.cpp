@@ -1,0 +1,130 @@
+#include "tests/commands/workspace.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "data/binary.h"
+
+namespace onmt::test {
+
+Process::Process(const std::string& command) {
+  static int started = 0;
+  out_path_ = fmt::format(".out-{}", ++started);
+  err_path_ = fmt::format(".err-{}", started);
+  write_file(out_path_, "");
+  write_file(err_path_, "");
+  std::array<int, 2> pipe{};
+  REQUIRE(::pipe2(pipe.data(), O_CLOEXEC) == 0);
+  input_ = pipe[1];
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, pipe[0], STDIN_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out_path_.c_str(), O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err_path_.c_str(), O_WRONLY, 0);
+  std::vector<std::string> words{"sh", "-c", "PATH=$0/bin:$0/tools:$PATH; " + command,
+                                 build_dir().string()};
+  const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(),
+                                       words[3].data(), nullptr};
+  const int error = ::posix_spawnp(&id_, "sh", &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  ::close(pipe[0]);
+  REQUIRE(error == 0);
+}
+
+Process::~Process() {
+  send(SIGKILL);
+  has_ended(/*wait=*/true);
+  if (input_ >= 0) ::close(input_);
+}
+
+bool Process::has_ended(bool wait) {
+  int status = 0;
+  if (id_ != 0 && ::waitpid(id_, &status, wait ? 0 : WNOHANG) == id_) {
+    id_ = 0;
+    status_ = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+  }
+  return id_ == 0;
+}
+
+bool Process::await(std::string_view text) {
+  while (true) {
+    const bool ended = has_ended(/*wait=*/false);
+    if ((read_file(out_path_) + read_file(err_path_)).find(text) != std::string::npos) return true;
+    if (ended) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+void Process::send(int signal) const {
+  if (id_ != 0) ::kill(id_, signal);
+}
+
+void Process::write_input(std::string_view bytes) const {
+  REQUIRE(::write(input_, bytes.data(), bytes.size()) == std::ssize(bytes));
+}
+
+Outcome Process::finish() {
+  ::close(std::exchange(input_, -1));
+  has_ended(/*wait=*/true);
+  return {.status = status_, .out = read_file(out_path_), .err = read_file(err_path_)};
+}
+
+Outcome run(const std::string& command) {
+  return Process(command).finish();
+}
+
+Outcome run_ok(const std::string& command) {
+  Outcome outcome = run(command);
+  INFO(command << '\n' << outcome.err);
+  REQUIRE(outcome.status == 0);
+  return outcome;
+}
+
+Workspace::Workspace() {
+  run_ok(
+      "synthetic-corpus . && for side in src tgt; do head -n 3000 train.$side > a.$side; "
+      "tail -n 100 train.$side > b.$side; done");
+  write_file("recipe.yaml", R"(data:
+  a: {path_src: a.src, path_tgt: a.tgt}
+  b: {path_src: b.src, path_tgt: b.tgt, weight: 0.1}
+  valid: {path_src: valid.src, path_tgt: valid.tgt}
+transforms: [tokenize, filtertoolong]
+preset: transformer-tiny
+save_data: run/data
+save_model: run/model
+layers: 1
+hidden_size: 32
+transformer_ff: 64
+batch_size: 1024
+bucket_size: 1200
+warmup_steps: 40
+train_steps: 10
+report_every: 5
+model_dtype: fp32
+seed: 1
+)");
+}
+
+std::vector<Json> read_events(const Path& save_model, std::string_view event) {
+  std::vector<Json> events;
+  for (const std::string& line : split_lines(read_file(save_model.string() + ".metrics.jsonl"))) {
+    if (const Json json = Json::parse(line); json.at("event") == event) events.push_back(json);
+  }
+  return events;
+}
+
+std::string tensor_bytes(const Path& checkpoint) {
+  const std::string bytes = read_file(checkpoint);
+  return bytes.substr(8 + BinaryReader(bytes, "too short").number<std::uint64_t>());
+}
+
+}  // namespace onmt::test

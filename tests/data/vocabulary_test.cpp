@@ -1,0 +1,58 @@
+#include "data/vocabulary_file.h"
+#include "tests/support/checks.h"
+
+namespace onmt::test {
+namespace {
+
+BuiltVocabulary load(std::string_view text, const VocabularyLimits& limits = {},
+                     const Tokens& reserved = {}) {
+  write_file("vocab", text);
+  return build_vocabulary(read_vocabulary_file("vocab"), reserved, limits);
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "ids go to specials, reserved tokens, the file and fillers in turn") {
+  const auto built =
+      load("a\t9\n<2de>\t7\nb\t5\nc\t4\n", {.max_size = 7, .size_multiple = 4}, {"<2de>"});
+  CHECK(built.vocabulary.tokens() ==
+        Tokens{"<unk>", "<blank>", "<s>", "</s>", "<2de>", "a", "b", "averyunlikelytoken0"});
+  CHECK(built.entries_left_out == 1);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "the minimum frequency applies only to files with counts") {
+  CHECK(load("a 9\r\nb 2", {.min_frequency = 3}).vocabulary.size() == 5);
+  CHECK(load("a\r\nb", {.min_frequency = 3}).vocabulary.size() == 6);
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "a special that the file lists keeps its place, even past the cap") {
+  const Vocabulary vocabulary = load("<s>\na\nb\n<unk>\n", {.max_size = 5}).vocabulary;
+  CHECK(vocabulary.tokens() == Tokens{"<blank>", "</s>", "<s>", "a", "<unk>"});
+  CHECK(vocabulary.specials() == SpecialIds{.unknown = 4, .padding = 0, .start = 2, .end = 1});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "text never becomes padding or the end of a sentence") {
+  CHECK(load("a\n").vocabulary.encode({"a", "</s>", "<blank>", "<s>", "new"}) ==
+        std::vector<TokenId>{4, 0, 0, 0, 0});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "every token that can be written is read back") {
+  const Tokens tokens{"\uFEFFa", "\u00a0", "\u3000", "12", "#", "\x1b"};
+  std::vector<VocabularyEntry> entries;
+  for (const std::string& token : tokens) entries.push_back({.token = token, .count = 3});
+  write_vocabulary_file("vocab", entries);
+  Tokens read;
+  for (const auto& entry : read_vocabulary_file("vocab")) read.push_back(entry.token);
+  CHECK(read == tokens);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a malformed vocabulary is refused with its line") {
+  CHECK_THAT(error_of([] { load("<unk>\t0\nthe\t-3.2\n"); }), ContainsSubstring("vocab:2"));
+  CHECK_THAT(error_of([] { load("a 1\nb\n"); }), ContainsSubstring("vocab:2"));
+  CHECK_THAT(error_of([] { load("a\nb\na\n"); }),
+             ContainsSubstring("vocab:3: 'a' is listed twice"));
+  CHECK_THAT(error_of([] { load("<unk>\n"); }), ContainsSubstring("no ordinary token"));
+}
+
+}  // namespace
+}  // namespace onmt::test

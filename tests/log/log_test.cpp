@@ -1,0 +1,44 @@
+#include "onmt/log/log.h"
+
+#include <cmath>
+
+#include "onmt/log/metrics_file.h"
+#include "onmt/log/progress_bar.h"
+#include "tests/support/checks.h"
+
+namespace onmt::test {
+namespace {
+
+TEST_CASE("users' text cannot forge a log line or steer a terminal") {
+  CHECK(log::printable("a\nb\x1b[2J ü\xff") == "a\\x0ab\\x1b[2J ü\uFFFD");
+}
+
+TEST_CASE("the progress bar shows the share done and the time left") {
+  CHECK(format_progress(65, 195, "step 5") == "[=====               ]  25% step 5, 3m15s left");
+  CHECK_THAT(format_progress(1, 7260, ""), ContainsSubstring("2h01m left"));
+  CHECK(format_progress(3, std::nullopt, "step 5") == "step 5");
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "the metrics file is cut back to the step that a run continues from") {
+  const std::string kept =
+      "{\"event\":\"train\",\"step\":10}\n{\"event\":\"valid\",\"step\":10,\"xent\":2.5}\n";
+  write_file("metrics", kept + "{\"event\":\"train\",\"step\":20}\n");
+  CHECK(MetricsFile("metrics", 10).kept_validation() == 2.5);
+  CHECK(read_file("metrics") == kept);
+
+  write_file("metrics", kept + R"({"event":"train","step":11})");
+  CHECK_FALSE(MetricsFile("metrics", 15).kept_validation().has_value());
+  CHECK(read_file("metrics") == kept);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a metrics line is valid JSON even if a number is not finite") {
+  MetricsFile("metrics", 0)
+      .write(ValidMetrics{.step = 3, .xent = std::nan(""), .ppl = 2, .tgt_tokens = 9, .pieces = 1});
+  CHECK(read_file("metrics") ==
+        "{\"event\":\"valid\",\"step\":3,\"xent\":null,\"ppl\":2.0,\"acc\":0.0,\"tgt_tokens\":9,"
+        "\"pieces\":1}\n");
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,53 @@
+#include "onmt/model/model_file.h"
+
+#include "data/vocabulary_file.h"
+#include "tests/support/checks.h"
+#include "tests/support/models.h"
+
+namespace onmt::test {
+namespace {
+
+ModelDescription sample_description() {
+  const auto vocabulary = [](const std::string& word) {
+    return build_vocabulary({{.token = word}}, {}, {}).vocabulary;
+  };
+  ModelOptions options = small_model_options();
+  options.pre_norm = false;
+  return {.options = options,
+          .vocabularies = {.source = vocabulary("\"quoted\\"), .target = vocabulary("ü")},
+          .pipeline = {.transforms = {"prefix"}, .prefixes = {{"<2de>"}, {}}, .tags = {"<2de>"}}};
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a model comes back whole from its file") {
+  const ModelDescription description = sample_description();
+  const auto model = random_model(description.options, at::kFloat, 5);
+  write_tensor_file("model", describe_model(description, model->parameters()));
+
+  const TensorFile file("model");
+  const ModelDescription read = read_model_description(file);
+  CHECK(read.options == description.options);
+  CHECK(read.vocabularies.source == description.vocabularies.source);
+  CHECK(read.vocabularies.target == description.vocabularies.target);
+  CHECK(read.pipeline.prefixes == description.pipeline.prefixes);
+  const auto loaded = read.make_model(at::kBFloat16);
+  read_weights(file, loaded->parameters());
+  for (std::size_t index = 0; index < model->parameters().all().size(); ++index) {
+    const ops::Parameter& parameter = loaded->parameters().all()[index];
+    const at::Tensor& expected = model->parameters().all()[index].value;
+    CHECK(parameter.value.equal(expected));
+    CHECK(parameter.operand.equal(expected.to(parameter.operand.scalar_type())));
+  }
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a model option from a later release is refused by name") {
+  const ModelDescription description = sample_description();
+  TensorFileContent content =
+      describe_model(description, random_model(description.options, at::kFloat, 5)->parameters());
+  content.metadata["model"].insert(1, R"("layer_norm":"rms",)");
+  write_tensor_file("model", content);
+  CHECK_THAT(error_of([] { read_model_description(TensorFile("model")); }),
+             ContainsSubstring("sets layer_norm to \"rms\""));
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,167 @@
+#include <ATen/ops/arange.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/tensor.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+#include <map>
+
+#include "onmt/ops/linear.h"
+#include "tests/support/models.h"
+
+namespace onmt::test {
+namespace {
+
+// A textbook Transformer on one pair, from stock operators and the tensor names that
+// docs/checkpoint-format.md promises. It shares no code with the model.
+class Textbook {
+ public:
+  Textbook(const Transformer& model, const ModelOptions& options) : options_(options) {
+    for (const ops::Parameter& parameter : model.parameters().all())
+      weights_[parameter.name] = parameter.value;
+  }
+
+  [[nodiscard]] at::Tensor logits(const std::vector<TokenId>& source,
+                                  const std::vector<TokenId>& target) const {
+    const at::Tensor hidden = stack("decoder", target, stack("encoder", source, {}));
+    return at::linear(hidden,
+                      options_.tie_output ? table("decoder") : weights_.at("generator.weight"),
+                      bias("generator", options_.output_bias));
+  }
+
+ private:
+  [[nodiscard]] at::Tensor table(const std::string& side) const {
+    return weights_.at(options_.share_embeddings ? "embeddings.weight"
+                                                 : side + ".embeddings.weight");
+  }
+
+  [[nodiscard]] at::Tensor bias(const std::string& name, bool exists) const {
+    return exists ? weights_.at(name + ".bias") : at::Tensor();
+  }
+
+  [[nodiscard]] at::Tensor linear(const std::string& name, const at::Tensor& input) const {
+    const bool is_attention = name.find("attention") != std::string::npos;
+    return at::linear(
+        input, weights_.at(name + ".weight"),
+        bias(name, is_attention ? options_.attention_bias : options_.feed_forward_bias));
+  }
+
+  [[nodiscard]] at::Tensor norm(const std::string& name, const at::Tensor& input) const {
+    return at::layer_norm(input, {options_.hidden_size}, weights_.at(name + ".norm.weight"),
+                          weights_.at(name + ".norm.bias"), options_.norm_epsilon);
+  }
+
+  [[nodiscard]] at::Tensor attend(const at::Tensor& query, const at::Tensor& key,
+                                  const at::Tensor& value, bool is_causal) const {
+    const auto heads = [&](const at::Tensor& rows) {
+      return rows.reshape({rows.size(0), options_.heads, -1}).transpose(0, 1);
+    };
+    return at::scaled_dot_product_attention(heads(query), heads(key), heads(value), {}, 0,
+                                            is_causal)
+        .transpose(0, 1)
+        .flatten(1);
+  }
+
+  [[nodiscard]] at::Tensor sublayer(const std::string& name, const at::Tensor& input,
+                                    const auto& branch) const {
+    return options_.pre_norm ? input.add(branch(name, norm(name, input)))
+                             : norm(name, input.add(branch(name, input)));
+  }
+
+  [[nodiscard]] at::Tensor embed(const std::string& side,
+                                 const std::vector<TokenId>& tokens) const {
+    const at::Tensor rows = table(side).index_select(0, at::tensor(tokens));
+    if (!options_.sinusoidal_positions) return rows;
+    const auto width = static_cast<double>(options_.hidden_size);
+    const at::Tensor rates = at::arange(0, width, 2).mul(-std::log(10000.0) / width).exp();
+    const at::Tensor angles = at::arange(rows.size(0), at::kFloat).outer(rates);
+    return rows.mul(std::sqrt(width)).add(at::stack({angles.sin(), angles.cos()}, 2).flatten(1));
+  }
+
+  [[nodiscard]] at::Tensor stack(const std::string& side, const std::vector<TokenId>& tokens,
+                                 const at::Tensor& memory) const {
+    const auto to_self = [&](const std::string& name, const at::Tensor& input) {
+      const auto parts = linear(name + ".query_key_value", input).chunk(3, 1);
+      return linear(name + ".output", attend(parts[0], parts[1], parts[2], memory.defined()));
+    };
+    const auto to_source = [&](const std::string& name, const at::Tensor& input) {
+      const auto parts = linear(name + ".key_value", memory).chunk(2, 1);
+      return linear(name + ".output",
+                    attend(linear(name + ".query", input), parts[0], parts[1], false));
+    };
+    const auto feed_forward = [&](const std::string& name, const at::Tensor& input) {
+      return linear(name + ".outer", linear(name + ".inner", input).relu());
+    };
+    at::Tensor stream = embed(side, tokens);
+    for (int index = 0;
+         index < (memory.defined() ? options_.decoder_layers : options_.encoder_layers); ++index) {
+      const std::string layer = side + ".layers." + std::to_string(index);
+      stream = sublayer(layer + ".self_attention", stream, to_self);
+      if (memory.defined()) stream = sublayer(layer + ".cross_attention", stream, to_source);
+      stream = sublayer(layer + ".feed_forward", stream, feed_forward);
+    }
+    return options_.pre_norm ? norm(side, stream) : stream;
+  }
+
+  ModelOptions options_;
+  std::map<std::string, at::Tensor> weights_;
+};
+
+TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
+  ModelOptions options = small_model_options();
+  options.decoder_layers = 3;
+  options.pre_norm = GENERATE(true, false);
+  options.share_embeddings = GENERATE(true, false);
+  options.tie_output = GENERATE(true, false);
+  if (GENERATE(true, false)) {
+    options.attention_bias = options.output_bias = options.sinusoidal_positions = false;
+  }
+  const auto model = random_model(options);
+  const Textbook textbook(*model, options);
+
+  Random random(3);
+  Sequences sources;
+  Sequences targets;
+  std::vector<at::Tensor> expected;
+  for (const std::size_t length : {4U, 1U, 70U, 9U}) {
+    const auto source = random_tokens(random, length);
+    const auto target = random_tokens(random, (length * 3 % 11) + 1);
+    sources.add(source);
+    targets.add(target);
+    expected.push_back(textbook.logits(source, target));
+  }
+  const auto real_rows = std::ssize(targets.ids);
+  sources.add_filler(64);
+  targets.add_filler(64);
+  const at::Tensor logits =
+      ops::linear(model->decode(targets, model->encode(sources)), model->output_layer());
+  CHECK(relative_error(logits.slice(0, 0, real_rows), at::cat(expected)) < 1e-5);
+}
+
+TEST_CASE("initial weights have the spread that their method names") {
+  ParameterSet parameters(at::kFloat);
+  const auto* table = parameters.add("table", ParameterRole::embedding, {500, 100});
+  const auto* weight = parameters.add("weight", ParameterRole::weight, {300, 100});
+  const auto* stacked = parameters.add("stacked", ParameterRole::query_key_value, {300, 100});
+  const ops::Affine norm = parameters.add_norm("norm", 100);
+  const auto has_deviation = [](const ops::Parameter* parameter, double expected) {
+    return std::abs((parameter->value.std().item<double>() / expected) - 1) < 0.02;
+  };
+  parameters.initialize({.method = InitMethod::xavier_uniform}, 1);
+  CHECK(has_deviation(table, std::sqrt(2.0 / 600)));
+  CHECK(has_deviation(weight, std::sqrt(2.0 / 400)));
+  CHECK(has_deviation(stacked, std::sqrt(2.0 / 200)));
+  parameters.initialize({.method = InitMethod::transformer}, 1);
+  CHECK(has_deviation(table, 0.1));
+  CHECK(has_deviation(stacked, std::sqrt(1.0 / 200)));
+  parameters.initialize({.method = InitMethod::uniform, .uniform_bound = 0.3}, 1);
+  CHECK(has_deviation(weight, 0.3 / std::sqrt(3.0)));
+  CHECK(norm.weight->value.eq(1).all().item<bool>());
+}
+
+}  // namespace
+}  // namespace onmt::test

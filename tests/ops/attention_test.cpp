@@ -1,0 +1,76 @@
+#include "onmt/ops/attention.h"
+
+#include <ATen/ops/randn.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+
+#include "tests/ops/twins.h"
+
+namespace onmt::test {
+namespace {
+
+constexpr std::int64_t kFillerRows = 3;
+
+ops::AttentionLayout layout_of(const std::vector<std::size_t>& queries,
+                               const std::vector<std::size_t>& keys, bool is_causal) {
+  ops::AttentionLayout layout{.heads = 2, .is_causal = is_causal};
+  ops::AttentionGroup group;
+  for (std::size_t index = 0; index < queries.size(); ++index) {
+    group = {.queries = {.begin = group.queries.end(), .count = queries[index]},
+             .keys = {.begin = group.keys.end(), .count = keys[index]}};
+    layout.groups.push_back(group);
+  }
+  return layout;
+}
+
+std::int64_t rows_through(ops::RowRange last) {
+  return static_cast<std::int64_t>(last.end()) + kFillerRows;
+}
+
+TEST_CASE("self-attention and its gradient match the plain form") {
+  const std::int64_t width = GENERATE(2, 14, 64, 80);
+  const double rate = GENERATE(0.0, 0.25);
+  // The longest takes three blocks of queries.
+  const std::vector<std::size_t> lengths{1, 16, 5, 101, 17};
+  const auto layout = layout_of(lengths, lengths, /*is_causal=*/GENERATE(false, true));
+  const std::int64_t rows = rows_through(layout.groups.back().queries);
+  check_twins([&](OpInputs& inputs) {
+    return OpInputs::differentiate(ops::self_attention(
+        inputs.activation(rows, 3 * width, inputs.type()), layout, keyed_dropout(rate, rows)));
+  });
+}
+
+TEST_CASE("attention to other rows and its gradients match the plain form") {
+  const std::int64_t width = GENERATE(14, 64);
+  const double rate = GENERATE(0.0, 0.25);
+  const auto layout = layout_of({3, 60, 1, 9}, {33, 2, 70, 1}, /*is_causal=*/false);
+  const std::int64_t rows = rows_through(layout.groups.back().queries);
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor query = inputs.activation(rows, width, inputs.type());
+    const at::Tensor key_value =
+        inputs.activation(rows_through(layout.groups.back().keys), 2 * width, inputs.type());
+    return OpInputs::differentiate(
+        ops::attention(query, key_value, layout, keyed_dropout(rate, rows)));
+  });
+}
+
+TEST_CASE("attention stays right when scores are far apart") {
+  const auto layout = layout_of({20}, {20}, /*is_causal=*/true);
+  check_twins([&](OpInputs& inputs) {
+    return ops::self_attention(at::randn({20, 24}).mul(30).to(inputs.type()), layout, {});
+  });
+}
+
+TEST_CASE("a NaN in one sentence's attention shows there and nowhere else") {
+  const at::Tensor input = at::randn({9, 12});
+  input[1][0] = std::nan("");
+  const at::Tensor output =
+      ops::self_attention(input, layout_of({4, 5}, {4, 5}, /*is_causal=*/false), {});
+  CHECK(output[1].isnan().any().item<bool>());
+  CHECK(output.slice(0, 4).isfinite().all().item<bool>());
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,97 @@
+#include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+
+#include "onmt/ops/output_loss.h"
+#include "onmt/ops/update.h"
+#include "tests/ops/twins.h"
+#include "tests/support/tensors.h"
+
+namespace onmt::test {
+namespace {
+
+std::vector<std::int32_t> targets_of(std::int32_t rows, std::int32_t vocabulary) {
+  std::vector<std::int32_t> targets;
+  targets.reserve(static_cast<std::size_t>(rows));
+  for (std::int32_t row = 0; row < rows; ++row)
+    targets.push_back(row % 9 == 4 ? ops::kNoTarget : row * 7 % vocabulary);
+  return targets;
+}
+
+TEST_CASE("output_loss and its gradients match the plain form") {
+  const std::int32_t vocabulary = GENERATE(5, 16, 203);
+  const double smoothing = GENERATE(0.0, 0.1);
+  const bool has_bias = GENERATE(false, true);
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor hidden = inputs.activation(30, 13, inputs.type());
+    const auto totals = ops::output_loss(
+        hidden, inputs.layer(vocabulary, 13, has_bias), targets_of(30, vocabulary),
+        ops::Objective{.label_smoothing = smoothing, .scale = 0.5}, /*chunk_rows=*/7);
+    return at::tensor({totals.negative_log_likelihood, static_cast<double>(totals.tokens)});
+  });
+}
+
+TEST_CASE("output_loss matches LibTorch's cross-entropy for any chunk size") {
+  OpInputs inputs(at::kFloat);
+  const at::Tensor hidden = inputs.activation(40, 13, at::kFloat);
+  const ops::Affine layer = inputs.layer(6, 13, /*has_bias=*/true);
+  layer.weight->gradient.zero_();
+  const auto targets = targets_of(40, 6);
+
+  const at::Tensor hidden_twin = hidden.detach().requires_grad_();
+  const at::Tensor weight = layer.weight->value.detach().requires_grad_();
+  const at::Tensor logits = at::linear(hidden_twin, weight, layer.bias->value);
+  const at::Tensor gold = at::tensor(targets).to(at::kLong);
+  const auto cross_entropy = [&](double smoothing) {
+    return at::cross_entropy_loss(logits, gold, {}, at::Reduction::Sum, ops::kNoTarget, smoothing);
+  };
+  cross_entropy(0.2).mul(0.25).backward();
+
+  const auto totals =
+      ops::output_loss(hidden, layer, targets,
+                       ops::Objective{.label_smoothing = 0.2, .scale = 0.25}, GENERATE(1, 16, 256));
+  CHECK(std::abs(totals.negative_log_likelihood - cross_entropy(0).item<double>()) < 1e-4);
+  CHECK(totals.tokens == 36);
+  CHECK(totals.correct == logits.argmax(1).eq(gold).sum().item<std::int64_t>());
+  CHECK(relative_error(hidden.grad(), hidden_twin.grad()) < 1e-5);
+  CHECK(relative_error(layer.weight->gradient, weight.grad()) < 1e-5);
+}
+
+TEST_CASE("a NaN weight makes the loss NaN") {
+  OpInputs inputs(at::kFloat);
+  const ops::Affine layer = inputs.layer(40, 3, /*has_bias=*/false);
+  layer.weight->value[17][0] = std::nan("");
+  CHECK(std::isnan(ops::output_loss(at::randn({1, 3}), layer, std::vector{2}, std::nullopt)
+                       .negative_log_likelihood));
+}
+
+TEST_CASE("adam_update matches the plain form") {
+  const std::int64_t columns = GENERATE(1, 37, 5003);
+  check_twins([&](OpInputs& inputs) {
+    const ops::Parameter& parameter = *inputs.parameter({3, columns});
+    const ops::AdamMoments moments{.mean = at::zeros({3, columns}),
+                                   .mean_square = at::zeros({3, columns})};
+    for (std::int64_t number = 1; number <= 3; ++number) {
+      parameter.gradient.add_(at::randn({3, columns}));
+      ops::adam_update(parameter, moments,
+                       {.rate = 0.1, .beta2 = 0.98, .number = number, .gradient_scale = 0.5});
+    }
+    return at::stack(
+        {parameter.value, parameter.operand.to(at::kFloat), moments.mean, moments.mean_square});
+  });
+}
+
+TEST_CASE("sum_of_squares matches the plain form") {
+  const std::int64_t count = GENERATE(1, 33, 20001);
+  check_twins([&](OpInputs&) { return at::tensor(ops::sum_of_squares(at::randn({count}))); });
+}
+
+}  // namespace
+}  // namespace onmt::test

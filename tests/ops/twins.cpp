@@ -1,0 +1,91 @@
+#include "tests/ops/twins.h"
+
+#include <ATen/Context.h>
+#include <ATen/ops/randn.h>
+#include <hwy/highway.h>
+#include <hwy/targets.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <numeric>
+
+#include "onmt/ops/plain.h"
+#include "tests/support/tensors.h"
+
+namespace onmt::test {
+namespace {
+
+std::vector<at::Tensor> run(const std::function<at::Tensor(OpInputs&)>& op, at::ScalarType type) {
+  OpInputs inputs(type);
+  const at::Tensor result = op(inputs);
+  std::vector<at::Tensor> tensors = inputs.gradients();
+  tensors.push_back(result);
+  return tensors;
+}
+
+std::vector<at::Tensor> run_plain(const std::function<at::Tensor(OpInputs&)>& op,
+                                  at::ScalarType type) {
+  const ops::PlainOpsScope plain;
+  return run(op, type);
+}
+
+}  // namespace
+
+OpInputs::OpInputs(at::ScalarType type) : type_(type) {
+  at::manual_seed(7);
+}
+
+at::Tensor OpInputs::activation(std::int64_t rows, std::int64_t columns, at::ScalarType type) {
+  return activations_.emplace_back(at::randn({rows, columns}).to(type).requires_grad_());
+}
+
+const ops::Parameter* OpInputs::parameter(at::IntArrayRef shape) {
+  const at::Tensor value = at::randn(shape).mul(0.3);
+  // The gradient does not start at zero, so that an op that overwrites it is caught.
+  return &parameters_.emplace_back(
+      ops::Parameter{.value = value,
+                     .operand = shape.size() == 2 ? value.to(type_) : value,
+                     .gradient = at::randn(shape).mul(0.1)});
+}
+
+ops::Affine OpInputs::layer(std::int64_t out, std::int64_t in, bool has_bias) {
+  return {.weight = parameter({out, in}), .bias = has_bias ? parameter({out}) : nullptr};
+}
+
+at::Tensor OpInputs::differentiate(const at::Tensor& output) {
+  output.backward(at::randn(output.sizes()).to(output.scalar_type()));
+  return output;
+}
+
+std::vector<at::Tensor> OpInputs::gradients() const {
+  std::vector<at::Tensor> all;
+  all.reserve(activations_.size() + parameters_.size());
+  for (const at::Tensor& activation : activations_) all.push_back(activation.grad());
+  for (const ops::Parameter& parameter : parameters_) all.push_back(parameter.gradient);
+  return all;
+}
+
+ops::Dropout keyed_dropout(double rate, std::int64_t rows) {
+  auto keys = std::make_shared<std::vector<std::uint32_t>>(static_cast<std::size_t>(rows));
+  std::iota(keys->begin(), keys->end(), 100U);
+  return {.rate = rate, .site = 3, .row_keys = keys};
+}
+
+void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
+  // bf16 has 8 bits, and the two forms round at different places.
+  for (const auto& [type, tolerance] : {std::pair{at::kFloat, 1e-5}, {at::kBFloat16, 2e-2}}) {
+    const auto expected = run_plain(op, type);
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      const auto actual = run(op, type);
+      hwy::SetSupportedTargetsForTest(0);
+      for (std::size_t tensor = 0; tensor < expected.size(); ++tensor) {
+        INFO(c10::toString(type) << " on " << hwy::TargetName(target) << ", tensor " << tensor + 1
+                                 << " of " << expected.size());
+        CHECK(actual[tensor].scalar_type() == expected[tensor].scalar_type());
+        CHECK(relative_error(actual[tensor], expected[tensor]) < tolerance);
+      }
+    }
+  }
+}
+
+}  // namespace onmt::test

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "onmt/ops/dropout.h"
+#include "onmt/ops/parameter.h"
+
+namespace onmt::test {
+
+// Makes an op's random inputs, the same ones in every run, and collects their gradients.
+class OpInputs {
+ public:
+  explicit OpInputs(at::ScalarType type);
+
+  [[nodiscard]] at::ScalarType type() const { return type_; }  // Of the products' operands.
+
+  at::Tensor activation(std::int64_t rows, std::int64_t columns, at::ScalarType type);
+  const ops::Parameter* parameter(at::IntArrayRef shape);
+  ops::Affine layer(std::int64_t out, std::int64_t in, bool has_bias);
+
+  // Runs the backward pass from a random gradient, and returns the output.
+  static at::Tensor differentiate(const at::Tensor& output);
+
+  [[nodiscard]] std::vector<at::Tensor> gradients() const;
+
+ private:
+  at::ScalarType type_;
+  std::vector<at::Tensor> activations_;
+  std::deque<ops::Parameter> parameters_;
+};
+
+ops::Dropout keyed_dropout(double rate, std::int64_t rows);
+
+// Runs `op` in its plain form, then tuned under each instruction set of this machine, in fp32 and
+// bf16, and checks that its result and all gradients agree.
+void check_twins(const std::function<at::Tensor(OpInputs&)>& op);
+
+}  // namespace onmt::test

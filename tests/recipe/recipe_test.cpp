@@ -1,0 +1,177 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <sstream>
+
+#include "onmt/recipe/command_line.h"
+#include "onmt/recipe/presets.h"
+#include "onmt/recipe/reference_page.h"
+#include "onmt/recipe/train_options.h"
+#include "onmt/recipe/translate_options.h"
+#include "tests/support/checks.h"
+#include "tests/support/recipes.h"
+
+namespace onmt::test {
+namespace {
+
+// Two lines, so that the keys under test start on line 3.
+constexpr std::string_view kBase =
+    "data: {news: {path_src: a, path_tgt: b}}\npreset: transformer-small\n";
+
+TrainOptions options_of(const std::string& yaml, std::string_view flags = "") {
+  Recipe recipe = parse_yaml(Command::train, std::string(kBase) + yaml, flags);
+  return train_options(recipe);
+}
+
+using Case = std::pair<std::string, std::string>;
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "flags beat the recipe, which beats its preset, which beats the defaults") {
+  const TrainOptions options = options_of("heads: 2\ntransformer_ff: 99\n", "-heads 8");
+  CHECK(options.model.heads == 8);
+  CHECK(options.model.feed_forward_size == 99);
+  CHECK(options.model.hidden_size == 256);
+  CHECK(options.optimizer.beta1 == 0.9);
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "flags take one dash or two, an equals sign, negative numbers and lists") {
+  const TrainOptions options =
+      options_of("seed: 4\nadd_ffnbias: true\n",
+                 "--heads=2 -layers=5 -seed -1 -add_qkvbias -add_ffnbias false "
+                 "-transforms tokenize filtertoolong -max_time 1h30m");
+  CHECK(options.model.heads == 2);
+  CHECK(options.model.decoder_layers == 5);
+  CHECK_FALSE(options.seed.has_value());
+  CHECK(options.model.attention_bias);
+  CHECK_FALSE(options.model.feed_forward_bias);
+  CHECK(options.data.corpora[0].pipeline.transforms == Words{"tokenize", "filtertoolong"});
+  CHECK(options.run.max_seconds == 5400);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "YAML values are read as OpenNMT recipes write them") {
+  const TrainOptions options = options_of(
+      "batch_size: \"512\"\r\ndropout: [0.25]\nlearning_rate: 1e-4\n"
+      "add_qkvbias: 'True'\ngenerator_bias: off\nheads:\nseed: 0\n");
+  CHECK(options.loader.batch.size == 512);
+  CHECK(options.loss.dropout.residual == 0.25);
+  CHECK(options.schedule.learning_rate == 1e-4);
+  CHECK(options.model.attention_bias);
+  CHECK_FALSE(options.model.output_bias);
+  CHECK(options.model.heads == 4);
+  CHECK(options.seed == 0U);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a wrong recipe is refused with its place and cause") {
+  const auto [yaml, message] = GENERATE(
+      Case{"batch_sise: 4\n",
+           "recipe.yaml:3: unknown key 'batch_sise'; did you mean 'batch_size'?"},
+      Case{"warmup: 4\n", "did you mean 'warmup_steps'?"},
+      Case{"heads: many\n", "recipe.yaml:3: heads is 'many', but must be a whole number"},
+      Case{"dropout: 1\n", "at least 0 and below 1"},
+      Case{"learning_rate: nan\n", "must be a number"},
+      Case{"dropout: [0.1, 0.2]\n", "takes one value"}, Case{"max_time: 20\n", "a time such as"},
+      Case{"batch_size: 99999999999\n", "at most 2147483647"},
+      Case{"transforms: [bart]\n", "transforms is 'bart'"},
+      Case{"beam_size: 0\n", "beam_size is '0'"},
+      Case{"heads: 2\nheads: 4\n", "recipe.yaml:4: 'heads' is set twice"},
+      Case{"heads: {a: 1}\n", "nothing nested"}, Case{"heads: [1\n", "not valid YAML"},
+      Case{"---\nheads: 2\n", "one YAML mapping"}, Case{"heads: 7\n", "multiple of heads 7"},
+      Case{"word_vec_size: 100\n", "must equal hidden_size"},
+      Case{"decoder_type: rnn\n", "cannot train"},
+      Case{"decay_method: noam\n", "set learning_rate"},
+      Case{"save_model: run/\n", "try run/model"},
+      Case{"share_vocab: false\nshare_embeddings: true\n", "needs share_vocab"},
+      Case{"transforms: [sentencepiece]\n", "needs src_subword_model"},
+      Case{"transforms: [tokenize, sentencepiece]\n", "twice"},
+      Case{"device: cuda\n", "-device cpu"}, Case{"keep_checkpoint: 0\n", "no model"});
+  CHECK_THAT(error_of([&] { options_of(yaml); }), ContainsSubstring(message));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a wrong data block is refused with its cause") {
+  const auto [yaml, message] = GENERATE(
+      Case{"data: {a: {path_src: x, path_trg: y}}", "did you mean 'path_tgt'?"},
+      Case{"data: {a: {path_src: x}}", "corpus a needs both path_src and path_tgt"},
+      Case{"data: {a: {src_seq_length: 9}}", "belongs at the top level"},
+      Case{"data: {path_src: x}", "must be a corpus's name"},
+      Case{"data: {valid: {path_src: x, path_tgt: y}}", "no training corpus"},
+      Case{"data: nowhere", "nowhere.manifest.json is missing"}, Case{"", "one YAML mapping"});
+  const auto read = [&] {
+    Recipe recipe = parse_yaml(Command::train, yaml);
+    data_options(recipe);
+  };
+  CHECK_THAT(error_of(read), ContainsSubstring(message));
+}
+
+TEST_CASE("a wrong flag is refused with its cause") {
+  const auto [flags, message] = GENERATE(
+      Case{"-haeds 4", "did you mean 'heads'?"}, Case{"-hidden 4", "unknown option '-hidden'"},
+      Case{"-heads", "-heads needs a value"}, Case{"-heads 2 -heads 4", "takes one value"},
+      Case{"recipe.yaml", "follows no option"}, Case{"-beam_size 2", "option of onmt-translate"},
+      Case{"-config nowhere.yaml", "cannot read nowhere.yaml"});
+  CHECK_THAT(error_of([&] { parse_flags(Command::train, flags); }), ContainsSubstring(message));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "unset batch sizes suit their units") {
+  const auto tokens = [](std::size_t size) {
+    return BatchLimit{.size = size, .unit = BatchUnit::tokens};
+  };
+  const auto sentences = [](std::size_t size) {
+    return BatchLimit{.size = size, .unit = BatchUnit::sentences};
+  };
+  CHECK(options_of("batch_type: sents\n").loader.batch == sentences(64));
+  CHECK(options_of("batch_size: 900\n").valid_batch == tokens(900));
+  CHECK(options_of("valid_batch_type: sents\n").valid_batch == sentences(64));
+  CHECK(options_of("valid_batch_type: sents\nvalid_batch_size: 3\n").valid_batch == sentences(3));
+  CHECK(translate_options(parse_flags(Command::translate, "-model m -batch_type tokens")).batch ==
+        tokens(4096));
+}
+
+TEST_CASE_METHOD(
+    ScratchFolder,
+    "a corpus's transforms replace the top-level list, and translation follows training") {
+  Recipe recipe = parse_yaml(Command::train,
+                             "transforms: [filtertoolong]\ndata:\n"
+                             "  a: {path_src: x, path_tgt: y, transforms: []}\n"
+                             "  b: {path_src: x, path_tgt: y, transforms: [tokenize]}\n"
+                             "  valid: {path_src: x, path_tgt: y}\n");
+  const DataOptions data = data_options(recipe);
+  CHECK(data.corpora[0].pipeline.transforms.empty());
+  CHECK(data.corpora[2].pipeline.transforms == Words{"filtertoolong"});
+  CHECK(data.translation_pipeline().transforms == Words{"tokenize"});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "every preset makes a complete recipe") {
+  for (const Preset& preset : presets()) {
+    const TrainOptions options = options_of("", "-preset " + std::string(preset.name));
+    CHECK(options.model.sinusoidal_positions);
+    CHECK(options.optimizer.kind == OptimizerKind::adam);
+  }
+}
+
+TEST_CASE("every example and benchmark recipe loads") {
+  int recipes = 0;
+  for (const char* folder : {"config-examples", "scripts/workloads"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(source_dir() / folder)) {
+      CAPTURE(entry.path());
+      std::ostringstream out;
+      auto recipe = parse_command_line(Command::train, {"-config", entry.path().string()}, out);
+      CHECK((recipe && train_options(*recipe).data.corpora.size() == 2));
+      ++recipes;
+    }
+  }
+  CHECK(recipes >= 5);
+}
+
+TEST_CASE("help lists a command's own options") {
+  std::ostringstream out;
+  CHECK_FALSE(parse_command_line(Command::translate, {"-help"}, out).has_value());
+  CHECK_THAT(out.str(), ContainsSubstring("--beam_size") && !ContainsSubstring("--heads"));
+  CHECK_THAT(out.str(), ContainsSubstring("Hypotheses kept per sentence"));
+}
+
+TEST_CASE("the options page matches the option table") {
+  INFO("run: build/tools/option-reference > docs/options.md");
+  CHECK(read_file(source_dir() / "docs/options.md") == option_reference_page());
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <ATen/ops/cat.h>
+
+#include <memory>
+
+#include "data/encoded_pairs.h"
+#include "data/random.h"
+#include "onmt/model/transformer.h"
+#include "tests/support/tensors.h"
+
+// Header-only, since the support library does not link LibTorch.
+namespace onmt::test {
+
+inline constexpr TokenId kVocabularySize = 23;
+
+inline ModelOptions small_model_options() {
+  return {.hidden_size = 24,
+          .heads = 3,
+          .feed_forward_size = 40,
+          .attention_bias = true,
+          .feed_forward_bias = true};
+}
+
+// Every parameter is random, gains and biases too, so that none can be ignored unnoticed.
+inline std::unique_ptr<Transformer> random_model(
+    const ModelOptions& options = small_model_options(), at::ScalarType type = at::kFloat,
+    TokenId vocabulary = kVocabularySize, std::uint64_t seed = 1) {
+  auto model =
+      std::make_unique<Transformer>(options, BothSides<TokenId>{vocabulary, vocabulary}, type);
+  model->parameters().initialize({.method = InitMethod::uniform, .uniform_bound = 0.3}, seed);
+  model->parameters().make_trainable();
+  Random random(seed);
+  for (const ops::Parameter& parameter : model->parameters().all()) {
+    if (parameter.value.dim() != 1) continue;
+    auto values = parameter.value.accessor<float, 1>();
+    for (std::int64_t index = 0; index < values.size(0); ++index) {
+      values[index] += static_cast<float>((random.uniform() - 0.5) / 2);
+    }
+  }
+  return model;
+}
+
+inline std::vector<TokenId> random_tokens(Random& random, std::size_t count,
+                                          TokenId vocabulary = kVocabularySize) {
+  std::vector<TokenId> tokens(count);
+  for (TokenId& token : tokens)
+    token = 4 + static_cast<TokenId>(random.below(static_cast<std::uint64_t>(vocabulary - 4)));
+  return tokens;
+}
+
+inline EncodedPairs random_pairs(std::size_t count) {
+  Random random(count);
+  EncodedPairs pairs;
+  for (std::size_t pair = 0; pair < count; ++pair) {
+    const auto source = random_tokens(random, 1 + random.below(9));
+    pairs.add({.source = source, .target = random_tokens(random, 1 + random.below(9))});
+  }
+  return pairs;
+}
+
+// All gradients as one vector.
+inline at::Tensor flat_gradients(const Transformer& model) {
+  std::vector<at::Tensor> gradients;
+  for (const ops::Parameter& parameter : model.parameters().all())
+    gradients.push_back(parameter.gradient.flatten());
+  return at::cat(gradients);
+}
+
+}  // namespace onmt::test

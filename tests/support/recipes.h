@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "onmt/recipe/settings.h"
+
+namespace onmt::test {
+
+// As the command would read it, with the arguments split at spaces.
+Recipe parse_flags(Command command, std::string_view flags);
+
+// The same, after writing the text to recipe.yaml and naming that file.
+Recipe parse_yaml(Command command, std::string_view yaml, std::string_view flags = "");
+
+// Writes {name}.src and {name}.tgt. Line n is "{name} s{n}" and "t{n}", then n % 7 more words.
+void write_numbered_corpus(const std::string& name, int pairs);
+
+}  // namespace onmt::test

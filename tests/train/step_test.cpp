@@ -1,0 +1,128 @@
+#include "onmt/train/step.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/tensor.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+#include <numeric>
+
+#include "data/batching.h"
+#include "onmt/device/allocator.h"
+#include "onmt/ops/plain.h"
+#include "onmt/train/optimizer.h"
+#include "onmt/train/schedule.h"
+#include "tests/support/models.h"
+
+namespace onmt::test {
+namespace {
+
+constexpr LossOptions kLoss{.dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3},
+                            .label_smoothing = 0.1};
+
+// The gradients of a step of 40 pairs, taken `per_batch` at a time.
+at::Tensor step_gradients(const Transformer& model, std::uint32_t per_batch = 40,
+                          const LossOptions& loss = kLoss, std::int64_t step = 1) {
+  const EncodedPairs pairs = random_pairs(40);
+  std::vector<EncodedPairs> batches;
+  for (std::uint32_t first = 0; first < 40; first += per_batch) {
+    std::vector<std::uint32_t> members(std::min(per_batch, 40 - first));
+    std::iota(members.begin(), members.end(), first);
+    batches.push_back(gather_batch(pairs, members));
+  }
+  accumulate_gradients(model, batches, {}, loss, /*seed=*/1, step);
+  return flat_gradients(model);
+}
+
+bool is_near(double actual, double expected) {
+  return std::abs(actual - expected) <= 1e-3 * std::abs(expected);
+}
+
+TEST_CASE("the whole model's gradients match those of the plain ops, with dropout on") {
+  ModelOptions options = small_model_options();
+  options.pre_norm = GENERATE(true, false);
+  options.share_embeddings = options.tie_output = GENERATE(true, false);
+  const at::Tensor tuned = step_gradients(*random_model(options));
+  const at::Tensor tuned_bf16 = step_gradients(*random_model(options, at::kBFloat16));
+  const ops::PlainOpsScope plain;
+  const at::Tensor expected = step_gradients(*random_model(options));
+  CHECK(relative_error(tuned, expected) < 1e-5);
+  CHECK(relative_error(tuned_bf16, expected) < 0.1);
+}
+
+TEST_CASE("how a step is cut, and on how many threads, changes its gradients by rounding only") {
+  const at::Tensor whole = step_gradients(*random_model());
+  const int threads = at::get_num_threads();
+  at::set_num_threads(GENERATE(1, 3));
+  CHECK(relative_error(step_gradients(*random_model(), GENERATE(1U, 17U)), whole) < 1e-5);
+  at::set_num_threads(threads);
+}
+
+TEST_CASE("each step has its own dropout") {
+  CHECK(relative_error(step_gradients(*random_model(), 40, kLoss, 2),
+                       step_gradients(*random_model())) > 0.1);
+}
+
+TEST_CASE("the loss is divided by target tokens with their end tokens, or by pairs") {
+  const EncodedPairs pairs = random_pairs(40);
+  double tokens = 0;
+  for (std::size_t pair = 0; pair < 40; ++pair)
+    tokens += static_cast<double>(pairs[pair].target.size() + 1);
+  const at::Tensor by_tokens =
+      step_gradients(*random_model(), 9, {.normalization = BatchUnit::tokens});
+  const at::Tensor by_pairs =
+      step_gradients(*random_model(), 9, {.normalization = BatchUnit::sentences});
+  CHECK(relative_error(by_tokens.mul(tokens), by_pairs.mul(40)) < 1e-5);
+}
+
+TEST_CASE("a step leaves no activation behind") {
+  install_cpu_allocator();
+  const auto model = random_model();
+  const std::vector<EncodedPairs> batches{random_pairs(400)};
+  const std::uint64_t before = pooled_tensor_bytes();
+  accumulate_gradients(*model, batches, {}, kLoss, 1, 1);
+  CHECK(pooled_tensor_bytes() == before);
+}
+
+TEST_CASE("the optimizers make the textbook updates, after clipping") {
+  ParameterSet parameters(at::kFloat);
+  const ops::Parameter& parameter = *parameters.add("p", ParameterRole::bias, {2});
+  parameters.initialize({}, 1);
+  parameters.make_trainable();
+  const auto update = [&](Optimizer& optimizer, float first, float second) {
+    parameter.gradient.add_(at::tensor({first, second}));
+    optimizer.update(0.1, optimizer.gradient_norm());
+  };
+  SECTION("SGD") {
+    Optimizer optimizer({.kind = OptimizerKind::sgd, .max_grad_norm = 1}, parameters);
+    update(optimizer, 3, 4);         // Clipped to (0.6, 0.8).
+    update(optimizer, 0.5F, -0.5F);  // Within the limit.
+    CHECK(relative_error(parameter.value, at::tensor({-0.11, -0.03})) < 1e-6);
+  }
+  SECTION("Adam") {
+    Optimizer optimizer({.beta1 = 0.5, .beta2 = 0.5, .max_grad_norm = 5}, parameters);
+    update(optimizer, 30, 40);  // Clipped to (3, 4); a first update moves by the rate.
+    update(optimizer, 0, -4);   // Corrected means (1, -4/3) and mean squares (3, 16).
+    CHECK(relative_error(parameter.value,
+                         at::tensor({-0.1 - (0.1 / std::sqrt(3.0)), -0.1 + (0.1 / 3)})) < 1e-6);
+  }
+}
+
+TEST_CASE("the schedules give their published rates") {
+  const ScheduleOptions noam{
+      .method = DecayMethod::noam, .learning_rate = 2, .warmup_steps = 8000, .hidden_size = 512};
+  CHECK(is_near(learning_rate(noam, 8000), 9.88e-4));
+  CHECK(is_near(learning_rate(noam, 800), 9.88e-5));
+  CHECK(is_near(learning_rate(noam, 32000), 4.94e-4));
+  const ScheduleOptions inverse{
+      .method = DecayMethod::inverse_sqrt, .learning_rate = 0.005, .warmup_steps = 2000};
+  CHECK(is_near(learning_rate(inverse, 500), 0.00125));
+  CHECK(is_near(learning_rate(inverse, 8000), 0.0025));
+  CHECK(learning_rate({}, 49999) == 1);
+  CHECK(learning_rate({}, 50000) == 0.5);
+  CHECK(learning_rate({}, 60000) == 0.25);
+}
+
+}  // namespace
+}  // namespace onmt::test
