@@ -18,6 +18,6 @@ dropout: 0
 batch_size: 1024
 learning_rate: 0.002
 warmup_steps: 100
-train_steps: 800
+train_steps: 600
 valid_steps: 200
 max_time: 90s

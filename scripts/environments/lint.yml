@@ -5,6 +5,6 @@ channels:
 dependencies:
   - clang-tools=22.1
   - clang=22.1
-  - shellcheck
-  - ruff
-  - mypy
+  - shellcheck=0.11
+  - ruff=0.16
+  - mypy=2.3

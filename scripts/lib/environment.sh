@@ -43,7 +43,7 @@ package_manager() {
   echo "$own"
 }
 
-# install_environment NAME SPEC [PIP_REQUIREMENTS]
+# install_environment NAME SPEC [PIP_REQUIREMENTS PIP_WITHOUT_REQUIREMENTS]
 # Makes .env/NAME match the given files. The stamp is written last, so that an interrupted install
 # is redone, and holds the folder's path, because an environment cannot be moved.
 install_environment() {
@@ -58,7 +58,9 @@ install_environment() {
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
     "$manager" env create --quiet --prefix "$prefix" --file "$1" >&2
   if [[ $# -gt 1 ]]; then
-    "$prefix/bin/python" -m pip install --quiet --root-user-action ignore --no-deps -r "$2" >&2
+    local pip=("$prefix/bin/python" -m pip install --quiet --root-user-action ignore)
+    "${pip[@]}" -r "$2" >&2
+    "${pip[@]}" --no-deps -r "$3" >&2
   fi
   echo "$wanted" >"$prefix/.installed"
 }
@@ -72,4 +74,9 @@ build() {
     "$cmake" --preset release --log-level=WARNING >/dev/null &&
       CCACHE_BASEDIR=$root "$cmake" --build --preset release --parallel "$(nproc)" --target "${1:-all}" >&2
   )
+}
+
+install_peers() {
+  local specs=$root/scripts/environments
+  install_environment peers "$specs/peers.yml" "$specs/peers.txt" "$specs/peers-alone.txt"
 }

@@ -1,0 +1,50 @@
+"""The text and vocabularies that the recipes in scripts/workloads read."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import sentencepiece
+
+RAW = Path("corpora/multi30k")
+TEXT = Path("corpora/bench")
+
+# Steps between reports. A timed run makes four, and the first is warm-up.
+STEPS = {"tiny": 10, "small": 5, "base": 2}
+
+
+def recipe(workload: str) -> Path:
+    return Path(f"scripts/workloads/{workload}.yaml")
+
+
+def read_lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def make_text() -> None:
+    """Cuts Multi30k into 8,000 joint BPE pieces, unless that has been done."""
+    written_last = TEXT / "vocab.32k"
+    if written_last.exists():
+        return
+    TEXT.mkdir(parents=True, exist_ok=True)
+    sentencepiece.SentencePieceTrainer.train(
+        input=[str(RAW / "train.en"), str(RAW / "train.de")],
+        model_prefix=str(TEXT / "pieces"),
+        model_type="bpe",
+        vocab_size=8000,
+        character_coverage=1.0,
+        minloglevel=2,
+    )
+    model = sentencepiece.SentencePieceProcessor(model_file=str(TEXT / "pieces.model"))
+    for part in ("train", "val"):
+        for language in ("en", "de"):
+            lines = model.encode(read_lines(RAW / f"{part}.{language}"), out_type=str)
+            write_lines(TEXT / f"{part}.sp.{language}", (" ".join(line) for line in lines))
+    # SentencePiece's three specials go, and each toolkit adds its four.
+    pieces = [model.id_to_piece(piece) for piece in range(3, len(model))]
+    unused = [f"unused{number}" for number in range(32000 - 4 - len(pieces))]
+    write_lines(TEXT / "vocab.8k", (f"{piece}\t1" for piece in pieces))
+    write_lines(written_last, (f"{piece}\t1" for piece in pieces + unused))
