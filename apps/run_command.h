@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <exception>
 #include <iostream>
 #include <new>
@@ -15,6 +16,8 @@ namespace onmt {
 // The one place where exceptions become exit codes. `run` takes the Recipe and returns the code.
 template <class Run>
 int run_command(Command command, int argc, char** argv, const Run& run) noexcept {
+  // A file-size limit should fail the write, with its reason, and not kill the process.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
     auto recipe = parse_command_line(command, Words(argv + 1, argv + argc), std::cout);
     if (!recipe) return 0;

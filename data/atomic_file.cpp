@@ -1,11 +1,8 @@
 #include "data/atomic_file.h"
 
-#include <fmt/format.h>
-
 #include <stdexcept>
 #include <utility>
 
-#include "data/errors.h"
 #include "data/paths.h"
 
 namespace onmt {
@@ -20,9 +17,9 @@ AtomicFile::~AtomicFile() {
   if (!committed_) std::filesystem::remove(temporary_, ignored);
 }
 
-void AtomicFile::write(std::string_view bytes) {
+File& AtomicFile::unfinished() {
   if (!file_) throw std::logic_error("write to a finished file");
-  file_->write(bytes);
+  return *file_;
 }
 
 void AtomicFile::finish() {
@@ -32,9 +29,7 @@ void AtomicFile::finish() {
 
 void AtomicFile::commit() {
   finish();
-  std::error_code error;
-  std::filesystem::rename(temporary_, path_, error);
-  if (error) throw IoError(fmt::format("cannot write {}: {}", path_.string(), error.message()));
+  rename_file(temporary_, path_);
   committed_ = true;
   File::open(folder_of(path_)).sync();
 }

@@ -18,13 +18,16 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  void write(std::string_view bytes);
+  void write(std::string_view bytes) { unfinished().write(bytes); }
+  void allocate(std::uint64_t bytes) { unfinished().allocate(bytes); }
   // Syncs and closes the file, so that many can await their commit.
   void finish();
   // Finishes, renames the file into place and syncs its folder.
   void commit();
 
  private:
+  File& unfinished();
+
   Path path_;
   Path temporary_;
   std::optional<File> file_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,9 @@ namespace onmt {
 
 // XXH3, 64 bits, seed 0. The file formats fix this choice.
 std::uint64_t checksum(std::string_view bytes);
+
+// The same, of all that `next_part` returns until it returns nothing.
+std::uint64_t checksum_in_parts(const std::function<std::string()>& next_part);
 
 // Sixteen lower-case hexadecimal digits.
 std::string to_hex(std::uint64_t value);

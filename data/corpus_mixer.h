@@ -39,6 +39,10 @@ class CorpusMixer {
   [[nodiscard]] BucketPosition start() const;
   [[nodiscard]] std::uint64_t buckets_per_epoch() const { return buckets_per_epoch_; }
 
+  [[nodiscard]] double pairs_per_bucket(std::size_t corpus) const {
+    return pairs_per_epoch_[corpus] / static_cast<double>(buckets_per_epoch_);
+  }
+
   // The slices of the bucket at `position`, which is moved to the next bucket.
   std::vector<BlockSlice> draw(BucketPosition& position) const;
 

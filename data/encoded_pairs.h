@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <vector>
 
@@ -16,23 +17,16 @@ struct EncodedPair {
   std::uint64_t line = 0;
 };
 
-// Pairs as flat 32-bit ids: a bucket, or a batch.
+// Pairs as flat 32-bit ids: a bucket, or a batch. They are stored in chunks, so that growing and
+// joining never hold a second copy of a large bucket.
 class EncodedPairs {
  public:
-  void add(const EncodedPair& pair) {
-    entries_.push_back({.offset = ids_.size(),
-                        .line = pair.line,
-                        .source_size = static_cast<std::uint32_t>(pair.source.size()),
-                        .target_size = static_cast<std::uint32_t>(pair.target.size()),
-                        .corpus = pair.corpus});
-    ids_.insert(ids_.end(), pair.source.begin(), pair.source.end());
-    ids_.insert(ids_.end(), pair.target.begin(), pair.target.end());
-    source_tokens_ += pair.source.size();
-  }
+  void add(const EncodedPair& pair);
+  void append(EncodedPairs other);
 
   [[nodiscard]] EncodedPair operator[](std::size_t pair) const {
     const Entry& entry = entries_[pair];
-    const std::span<const TokenId> ids = std::span(ids_).subspan(entry.offset);
+    const auto ids = std::span(chunks_[entry.chunk]).subspan(entry.offset);
     return {.source = ids.first(entry.source_size),
             .target = ids.subspan(entry.source_size, entry.target_size),
             .corpus = entry.corpus,
@@ -42,22 +36,26 @@ class EncodedPairs {
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] std::size_t source_tokens() const { return source_tokens_; }
   // The tokens that count towards the loss: each target's, and its end token.
-  [[nodiscard]] std::size_t predicted_tokens() const {
-    return ids_.size() - source_tokens_ + size();
+  [[nodiscard]] std::size_t predicted_tokens() const { return target_tokens_ + size(); }
+  // About what it holds in memory.
+  [[nodiscard]] std::size_t bytes() const {
+    return ((source_tokens_ + target_tokens_) * sizeof(TokenId)) + (size() * sizeof(Entry));
   }
 
  private:
   struct Entry {
-    std::size_t offset;
     std::uint64_t line;
+    std::uint32_t chunk;
+    std::uint32_t offset;
     std::uint32_t source_size;
     std::uint32_t target_size;
     std::uint32_t corpus;
   };
 
-  std::vector<TokenId> ids_;
-  std::vector<Entry> entries_;
+  std::vector<std::vector<TokenId>> chunks_;
+  std::deque<Entry> entries_;
   std::size_t source_tokens_ = 0;
+  std::size_t target_tokens_ = 0;
 };
 
 }  // namespace onmt

@@ -119,6 +119,12 @@ void File::write(std::string_view bytes) {
   }
 }
 
+void File::allocate(std::uint64_t bytes) {
+  errno = ::posix_fallocate(descriptor_, 0, static_cast<off_t>(bytes));
+  // Some file systems cannot promise space.
+  if (errno != 0 && errno != EOPNOTSUPP && errno != EINVAL) fail("write");
+}
+
 void File::truncate(std::uint64_t bytes) {
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail("shorten");
 }

@@ -38,6 +38,8 @@ class File {
   [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t bytes) const;
 
   void write(std::string_view bytes);
+  // Takes disk space for this many bytes.
+  void allocate(std::uint64_t bytes);
   void truncate(std::uint64_t bytes);
   void sync();
 

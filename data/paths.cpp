@@ -69,6 +69,12 @@ std::string read_whole_file(const Path& path, std::uint64_t max_bytes) {
   return content;
 }
 
+void rename_file(const Path& from, const Path& to) {
+  std::error_code error;
+  std::filesystem::rename(from, to, error);
+  if (error) throw IoError(fmt::format("cannot write {}: {}", to.string(), error.message()));
+}
+
 void remove_file(const Path& path) {
   std::error_code error;
   std::filesystem::remove(path, error);

@@ -27,6 +27,9 @@ void require_writable_folder(const Path& path, std::string_view key);
 // The whole content of a file or pipe. Throws DataError if there is more than `max_bytes`.
 std::string read_whole_file(const Path& path, std::uint64_t max_bytes);
 
+// Replaces `to` if it exists.
+void rename_file(const Path& from, const Path& to);
+
 // Does nothing if the file is missing.
 void remove_file(const Path& path);
 

@@ -12,7 +12,7 @@
 namespace onmt {
 
 StoredCorpus::StoredCorpus(const Path& save_data, const CorpusRecord& record)
-    : name_(record.name), digest_(record.digest()) {
+    : name_(record.name), digest_(record.digest()), longest_(record.longest) {
   for (const ShardRecord& expected : record.shards) {
     const Path path = folder_of(save_data) / expected.file;
     if (!path_exists(path)) {
@@ -31,9 +31,9 @@ StoredCorpus::StoredCorpus(const Path& save_data, const CorpusRecord& record)
   }
 }
 
-std::uint32_t StoredCorpus::block_pairs(std::size_t block) const {
+const BlockEntry& StoredCorpus::entry(std::size_t block) const {
   const BlockPlace place = blocks_.at(block);
-  return shards_[place.shard].blocks()[place.block].pairs;
+  return shards_[place.shard].blocks()[place.block];
 }
 
 std::vector<TextPair> StoredCorpus::read_block(std::size_t block) const {

@@ -20,7 +20,11 @@ class StoredCorpus {
   [[nodiscard]] std::size_t blocks() const { return blocks_.size(); }
   [[nodiscard]] const std::string& digest() const { return digest_; }
 
-  [[nodiscard]] std::uint32_t block_pairs(std::size_t block) const;
+  // The longest pairs by bytes, longest first.
+  [[nodiscard]] const std::vector<LongPair>& longest() const { return longest_; }
+
+  [[nodiscard]] std::uint32_t block_pairs(std::size_t block) const { return entry(block).pairs; }
+  [[nodiscard]] std::uint32_t block_bytes(std::size_t block) const { return entry(block).bytes; }
   // Safe from several threads.
   [[nodiscard]] std::vector<TextPair> read_block(std::size_t block) const;
 
@@ -34,8 +38,11 @@ class StoredCorpus {
     std::uint32_t block;
   };
 
+  [[nodiscard]] const BlockEntry& entry(std::size_t block) const;
+
   std::string name_;
   std::string digest_;
+  std::vector<LongPair> longest_;
   std::vector<ShardReader> shards_;
   std::vector<BlockPlace> blocks_;
   std::uint64_t pairs_ = 0;

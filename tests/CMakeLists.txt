@@ -1,7 +1,8 @@
 find_package(Catch2 3 REQUIRED)
 include(Catch)
 
-onmt_library(onmt_test_support FOLDERS support PUBLIC onmt_text Catch2::Catch2 PRIVATE ZLIB::ZLIB)
+onmt_library(onmt_test_support FOLDERS support PUBLIC onmt_text Catch2::Catch2 
+  PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_definitions(onmt_test_support PRIVATE
   ONMT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ONMT_BUILD_DIR="${PROJECT_BINARY_DIR}")
 

@@ -30,6 +30,13 @@ struct PipelineSettings {
   [[nodiscard]] bool uses_subwords() const { return uses(kTokenize) || uses(kSentencePiece); }
 };
 
+// The most heap that a pipeline takes while it works on text of that length.
+inline std::uint64_t transform_heap_bytes(const PipelineSettings& settings,
+                                          std::uint64_t text_bytes) {
+  // Measured on the worst case, a token for each byte or each two.
+  return text_bytes * (settings.uses_subwords() ? 400 : 48);
+}
+
 // Turns lines into the tokens that the model sees, and back. Threads may share it.
 class Pipeline {
  public:

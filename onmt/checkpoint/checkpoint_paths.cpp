@@ -63,7 +63,7 @@ void mark_best_checkpoint(const Path& save_model, std::optional<std::int64_t> st
   }
 }
 
-Path resolve_model_path(const Path& model) {
+Path resolve_model_path(const Path& model, std::string_view key) {
   if (path_exists(model) && !std::filesystem::is_directory(model)) return model;
   if (const Path ours = Path(model).replace_extension(kExtension);
       model.extension() == ".pt" && path_exists(ours)) {
@@ -74,15 +74,15 @@ Path resolve_model_path(const Path& model) {
     LineReader(File::open(best_marker(model))).next(name);
     if (std::filesystem::is_regular_file(folder_of(model) / name))
       return model.parent_path() / name;
-    throw UsageError(fmt::format("model: {} names '{}', which is missing; give a checkpoint's file",
-                                 best_marker(model).string(), name));
+    throw UsageError(fmt::format("{}: {} names '{}', which is missing; give a checkpoint's file",
+                                 key, best_marker(model).string(), name));
   }
   const auto steps = checkpoint_steps(model);
   if (steps.empty()) {
     throw UsageError(
-        fmt::format("model: {0} is no checkpoint, and there is no {0}_step_N{1}; give "
+        fmt::format("{2}: {0} is no checkpoint, and there is no {0}_step_N{1}; give "
                     "a checkpoint, or the save_model of the recipe",
-                    model.string(), kExtension));
+                    model.string(), kExtension, key));
   }
   return checkpoint_path(model, steps.back());
 }

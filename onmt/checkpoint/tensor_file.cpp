@@ -89,6 +89,12 @@ void write_tensor_file(const Path& path, TensorFileContent content) {
   file.commit();
 }
 
+std::uint64_t tensor_file_bytes(const TensorFileContent& content) {
+  std::uint64_t bytes = kLengthBytes + make_header(content).size();
+  for (const auto& [name, tensor] : content.tensors) bytes += tensor.nbytes();
+  return bytes;
+}
+
 TensorFile::TensorFile(const Path& path) : file_(File::open(path)) {
   try {
     parse_header(read_verified_header());
@@ -148,6 +154,7 @@ void TensorFile::parse_header(const std::string& header) {
     entries_[tensor] = {.type = stored->type,
                         .shape = shape,
                         .offset = data_begin + begin,
+                        .bytes = end - begin,
                         .checksum = checksums.at(tensor)};
     described_bytes += end - begin;
   }
@@ -166,28 +173,48 @@ std::vector<std::string> TensorFile::tensor_names() const {
   return names;
 }
 
-at::Tensor TensorFile::read(const std::string& tensor) const {
+const TensorFile::Entry& TensorFile::entry_of(const std::string& tensor) const {
   if (!entries_.contains(tensor)) refuse(fmt::format("it has no tensor {}", tensor));
-  const Entry& entry = entries_.at(tensor);
-  at::Tensor values = at::empty(entry.shape, entry.type);
-  file_.read_at(entry.offset, std::span(static_cast<char*>(values.data_ptr()), values.nbytes()));
-  if (to_hex(checksum(bytes_of(values))) != entry.checksum) {
-    refuse(fmt::format("tensor {} fails its checksum", tensor));
-  }
+  return entries_.at(tensor);
+}
+
+void TensorFile::require_checksum(const std::string& tensor, std::uint64_t found) const {
+  if (to_hex(found) == entry_of(tensor).checksum) return;
+  refuse(fmt::format("tensor {} fails its checksum", tensor));
+}
+
+at::Tensor TensorFile::read(const std::string& tensor) const {
+  at::Tensor values = at::empty(entry_of(tensor).shape, entry_of(tensor).type);
+  read_into(tensor, values);
   return values;
 }
 
 void TensorFile::read_into(const std::string& tensor, const at::Tensor& destination) const {
-  const at::Tensor values = read(tensor);
-  if (values.sizes() != destination.sizes()) {
-    refuse(fmt::format("tensor {} has shape {}, not {}", tensor, values.sizes().vec(),
+  const Entry& entry = entry_of(tensor);
+  if (destination.sizes() != entry.shape) {
+    refuse(fmt::format("tensor {} has shape {}, not {}", tensor, entry.shape,
                        destination.sizes().vec()));
   }
-  destination.copy_(values);
+  const bool is_direct = destination.is_cpu() && destination.is_contiguous() &&
+                         destination.scalar_type() == entry.type;
+  const at::Tensor values = is_direct ? destination : at::empty(entry.shape, entry.type);
+  file_.read_at(entry.offset, std::span(static_cast<char*>(values.data_ptr()), values.nbytes()));
+  require_checksum(tensor, checksum(bytes_of(values)));
+  if (!is_direct) destination.copy_(values);
 }
 
 void TensorFile::verify() const {
-  for (const auto& [tensor, entry] : entries_) static_cast<void>(read(tensor));
+  constexpr std::uint64_t kPartBytes = 1 << 20;
+  for (const auto& [tensor, entry] : entries_) {
+    std::uint64_t done = 0;
+    const auto next_part = [&] {
+      std::string part =
+          file_.read_at(entry.offset + done, std::min(kPartBytes, entry.bytes - done));
+      done += part.size();
+      return part;
+    };
+    require_checksum(tensor, checksum_in_parts(next_part));
+  }
 }
 
 }  // namespace onmt

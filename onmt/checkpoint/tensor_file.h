@@ -23,6 +23,9 @@ struct TensorFileContent {
 // The file appears whole or not at all. CPU tensors are written without a copy.
 void write_tensor_file(const Path& path, TensorFileContent content);
 
+// The size of that file.
+std::uint64_t tensor_file_bytes(const TensorFileContent& content);
+
 // Damage is a DataError: to the header on opening, to a tensor on reading it. A file from a later
 // release is a plain UsageError, so that callers do not take it for a damaged one.
 class TensorFile {
@@ -35,9 +38,10 @@ class TensorFile {
 
   [[nodiscard]] std::vector<std::string> tensor_names() const;
   [[nodiscard]] at::Tensor read(const std::string& tensor) const;
-  // Checks the shape, and converts to the destination's type and device.
+  // Checks the shape, and converts to the destination's type and device; if they match, it needs no
+  // other memory.
   void read_into(const std::string& tensor, const at::Tensor& destination) const;
-  // Checks every tensor, holding one at a time.
+  // Checks every tensor, holding a small part of one at a time.
   void verify() const;
 
   [[noreturn]] void refuse(std::string_view finding) const;
@@ -47,11 +51,14 @@ class TensorFile {
     at::ScalarType type;
     std::vector<std::int64_t> shape;
     std::uint64_t offset;  // In the file.
+    std::uint64_t bytes;
     std::string checksum;
   };
 
   [[nodiscard]] std::string read_verified_header() const;
   void parse_header(const std::string& header);
+  [[nodiscard]] const Entry& entry_of(const std::string& tensor) const;
+  void require_checksum(const std::string& tensor, std::uint64_t found) const;
 
   File file_;
   std::map<std::string, std::string> metadata_;

@@ -13,6 +13,7 @@
 #include "onmt/device/device.h"
 #include "onmt/log/log.h"
 #include "onmt/log/stopwatch.h"
+#include "onmt/log/units.h"
 #include "onmt/model/model_file.h"
 
 namespace onmt {
@@ -70,10 +71,37 @@ std::vector<std::string> read_window(LineReader& reader) {
   return lines;
 }
 
-void translate_stream(LineReader& reader, Translator& translator, File& output) {
+// Returns the number of lines that did not fit in memory.
+std::uint64_t translate_stream(LineReader& reader, Translator& translator, File& output) {
+  std::uint64_t too_large = 0;
   for (auto lines = read_window(reader); !lines.empty(); lines = read_window(reader)) {
-    output.write(fmt::format("{}\n", fmt::join(translator.translate(lines), "\n")));
+    std::string text;
+    std::uint64_t number = reader.lines_read() - lines.size();
+    for (const auto& result : translator.translate(lines)) {
+      ++number;
+      text += result.value_or("") + '\n';
+      if (result) continue;
+      ++too_large;
+      log::warning("{}:{}: the line does not fit in memory, so its translation is blank",
+                   reader.name(), number);
+    }
+    output.write(text);
   }
+  return too_large;
+}
+
+void require_room(const MemoryBudget& budget, const ModelDescription& description,
+                  at::ScalarType operand_type) {
+  constexpr std::uint64_t kOneSentence = 8 * kMebibyte;
+  const auto shapes = description.make_model(operand_type, at::kMeta);
+  const std::uint64_t weights =
+      shapes->parameters().value_bytes() + shapes->parameters().operand_bytes();
+  const std::uint64_t other = resident_other_bytes() + compute_overhead_bytes() + kOneSentence;
+  if (weights + other <= budget.limit()) return;
+  throw UsageError(
+      fmt::format("translating needs at least {}, of which the weights take {}, and must stay "
+                  "within {}; give it more memory",
+                  format_bytes(weights + other), format_bytes(weights), budget.describe()));
 }
 
 void report(const TranslationTotals& totals, const LineReader& reader, double seconds) {
@@ -109,19 +137,28 @@ void translate(const TranslateOptions& options) {
   const TensorFile file(checkpoint);
   ModelDescription description = read_model_description(file);
   if (options.source_prefix) replace_source_prefix(description.pipeline, *options.source_prefix);
+  const MemoryBudget budget(options.device.memory_limit);
+  require_room(budget, description, operand_type);
   const auto model = description.make_model(operand_type);
   read_weights(file, model->parameters());
   log::info("Loaded {}", file.name());
   Translator translator(*model, description.vocabularies, description.pipeline, options.search,
-                        options.batch);
+                        options.batch, budget);
 
   // A line is owed for each line, so bad bytes are replaced, not refused.
   LineReader reader(options.source ? File::open(*options.source) : File::standard_input(),
                     OnInvalidUtf8::replace);
   File output = open_output(options.output);
   const Stopwatch watch;
-  as_started_work([&] { translate_stream(reader, translator, output); });
+  const std::uint64_t too_large =
+      as_started_work([&] { return translate_stream(reader, translator, output); });
   report(translator.totals(), reader, watch.seconds());
+  if (too_large > 0) {
+    throw RunError(
+        fmt::format("{} lines did not fit in {} and are blank; the others are translated. Split "
+                    "them into sentences, lower beam_size, or give it more memory",
+                    too_large, budget.describe()));
+  }
 }
 
 }  // namespace onmt

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "onmt/decode/beam_search.h"
+#include "onmt/device/memory_budget.h"
 #include "onmt/model/transformer.h"
 #include "onmt/recipe/translate_options.h"
 #include "transforms/pipeline.h"
@@ -22,21 +26,38 @@ struct TranslationTotals {
 // Raw lines in, raw lines out.
 class Translator {
  public:
-  // The model and vocabularies outlive this object.
+  // The model, vocabularies and budget outlive this object.
   Translator(const Transformer& model, const Vocabularies& vocabularies,
-             const PipelineSettings& pipeline, const SearchOptions& search, BatchLimit batch);
+             const PipelineSettings& pipeline, const SearchOptions& search, BatchLimit batch,
+             const MemoryBudget& budget);
 
-  // One result per line, in order. A line with no token gives an empty one, without the model.
-  std::vector<std::string> translate(const std::vector<std::string>& lines);
+  // One result per line, in order. A line with no token gives an empty one, without the model. A
+  // batch that runs out of memory is cut; a line that does so alone has no result.
+  std::vector<std::optional<std::string>> translate(const std::vector<std::string>& lines);
 
   [[nodiscard]] const TranslationTotals& totals() const { return totals_; }
 
  private:
+  struct Source {
+    std::size_t line;  // In the call's lines.
+    std::vector<TokenId> ids;
+  };
+
+  // Nothing if there is no room to transform the line.
+  std::optional<std::vector<TokenId>> encode(const std::string& line);
+  [[nodiscard]] std::vector<Hypothesis> search(std::span<const Source* const> sources) const;
+  // The sources are sorted by length.
+  void translate_batch(std::span<const Source* const> sources,
+                       std::vector<std::optional<std::string>>& results);
+
   const Transformer& model_;
   const Vocabularies& vocabularies_;
+  const MemoryBudget& budget_;
   Pipeline pipeline_;
+  std::uint64_t heap_per_line_byte_;
   SearchOptions search_;
   BatchLimit batch_;
+  std::size_t piece_tokens_ = SIZE_MAX;  // Of the sources; lowered by each piece that did not fit.
   TranslationTotals totals_;
 };
 

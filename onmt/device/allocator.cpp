@@ -2,14 +2,9 @@
 
 #include <c10/core/Allocator.h>
 
-#include <fstream>
+#include <algorithm>
 #include <mutex>
-#include <new>
-#include <string>
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+#include <utility>
 
 #include "onmt/device/block_pool.h"
 
@@ -17,26 +12,24 @@ namespace onmt {
 namespace {
 
 constexpr std::size_t kSegmentBytes = 64 << 20;
-// Smaller tensors come from the heap, where they cannot split the pool's large free blocks.
-constexpr std::size_t kSmallestPooled = 32 << 10;
-constexpr std::align_val_t kAlignment{BlockPool::kAlignment};
 
-class PooledAllocator final : public c10::Allocator {
- public:
+struct PooledAllocator final : c10::Allocator {
   // Never destroyed, since LibTorch frees tensors during exit.
   static PooledAllocator& instance() {
     static auto* const allocator = new PooledAllocator;
     return *allocator;
   }
 
+  static void release(void* address) {
+    if (address == nullptr) return;
+    const std::scoped_lock lock(instance().mutex);
+    instance().pool.release(static_cast<std::byte*>(address));
+  }
+
   c10::DataPtr allocate(std::size_t bytes) override {
-    void* address = nullptr;
-    if (bytes >= kSmallestPooled) {
-      const std::scoped_lock lock(mutex_);
-      address = pool_.allocate(bytes);
-    } else if (bytes > 0) {
-      address = ::operator new(bytes, kAlignment);
-    }
+    const std::scoped_lock lock(mutex);
+    void* address = bytes == 0 ? nullptr : pool.allocate(bytes);
+    peak_bytes = std::max(peak_bytes, pool.used_bytes());
     return {address, address, &release, c10::Device(c10::kCPU)};
   }
 
@@ -46,46 +39,39 @@ class PooledAllocator final : public c10::Allocator {
     default_copy_data(destination, source, bytes);
   }
 
-  std::size_t used_bytes() {
-    const std::scoped_lock lock(mutex_);
-    return pool_.used_bytes();
-  }
-
- private:
-  static void release(void* address) {
-    PooledAllocator& self = instance();
-    const std::scoped_lock lock(self.mutex_);
-    if (!self.pool_.release(static_cast<std::byte*>(address)))
-      ::operator delete(address, kAlignment);
-  }
-
-  std::mutex mutex_;
-  BlockPool pool_{kSegmentBytes};
+  std::mutex mutex;
+  BlockPool pool{kSegmentBytes};
+  std::size_t peak_bytes = 0;
 };
+
+template <class Use>
+auto locked(const Use& use) {
+  const std::scoped_lock lock(PooledAllocator::instance().mutex);
+  return use(PooledAllocator::instance());
+}
 
 }  // namespace
 
 void install_cpu_allocator() {
   c10::SetAllocator(c10::kCPU, &PooledAllocator::instance(), /*priority=*/1);
-#ifdef __GLIBC__
-  // oneDNN takes packing buffers from malloc in every product; let it keep their pages too.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-#endif
 }
 
-std::uint64_t pooled_tensor_bytes() {
-  return PooledAllocator::instance().used_bytes();
+void limit_tensor_bytes(std::uint64_t bytes) {
+  locked([&](PooledAllocator& allocator) { allocator.pool.set_limit(bytes); });
 }
 
-std::uint64_t peak_resident_bytes() {
-  // getrusage would include the peak of the process that started this one.
-  std::ifstream status("/proc/self/status");
-  std::uint64_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kibibytes;
-  }
-  return kibibytes * 1024;
+std::uint64_t live_tensor_bytes() {
+  return locked([](const PooledAllocator& allocator) { return allocator.pool.used_bytes(); });
+}
+
+std::uint64_t take_peak_tensor_bytes() {
+  return locked([](PooledAllocator& allocator) {
+    return std::exchange(allocator.peak_bytes, allocator.pool.used_bytes());
+  });
+}
+
+std::uint64_t resident_tensor_bytes() {
+  return locked([](const PooledAllocator& allocator) { return allocator.pool.resident_bytes(); });
 }
 
 }  // namespace onmt

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include "onmt/device/allocator.h"
+#include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
@@ -20,6 +21,7 @@ bool cpu_multiplies_bf16() {
 
 c10::ScalarType set_up_device(const DeviceOptions& options) {
   install_cpu_allocator();
+  tune_heap();
   if (options.threads > 0) at::set_num_threads(options.threads);
   const bool uses_bf16 = options.precision == Precision::bf16 ||
                          (options.precision == Precision::automatic && cpu_multiplies_bf16());

@@ -11,10 +11,10 @@ using OrderedJson = nlohmann::ordered_json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(TrainMetrics, step, xent, ppl, acc, lr, grad_norm,
                                                   src_tokens, tgt_tokens, tgt_tokens_per_s, pieces,
-                                                  skipped_steps, peak_memory_bytes, data_wait_s,
-                                                  elapsed_s)
+                                                  retries, skipped_steps, skipped_pairs,
+                                                  peak_memory_bytes, data_wait_s, elapsed_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(ValidMetrics, step, xent, ppl, acc, tgt_tokens,
-                                                  pieces)
+                                                  pieces, skipped_pairs)
 
 namespace {
 
@@ -34,8 +34,8 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
     const Json event = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!event.contains("step") || event["step"] > step) break;
     if (event["step"] == step && event.value("event", Json()) == "valid" &&
-        event.value("xent", Json()).is_number()) {
-      kept_validation_ = event["xent"].get<double>();
+        event.value("xent", Json()).is_number() && event.value("acc", Json()).is_number()) {
+      kept_validation_ = {.xent = event["xent"], .acc = event["acc"]};
     }
     kept_bytes += line.size() + 1;
   }

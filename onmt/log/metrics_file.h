@@ -20,7 +20,9 @@ struct TrainMetrics {
   std::int64_t tgt_tokens = 0;
   double tgt_tokens_per_s = 0;
   std::int64_t pieces = 0;
+  std::int64_t retries = 0;
   std::int64_t skipped_steps = 0;
+  std::int64_t skipped_pairs = 0;
   std::uint64_t peak_memory_bytes = 0;
   double data_wait_s = 0;
   double elapsed_s = 0;
@@ -33,6 +35,14 @@ struct ValidMetrics {
   double acc = 0;
   std::int64_t tgt_tokens = 0;
   std::int64_t pieces = 0;
+  std::int64_t skipped_pairs = 0;
+};
+
+struct ValidationScore {
+  double xent = 0;
+  double acc = 0;
+
+  bool operator==(const ValidationScore&) const = default;
 };
 
 // {save_model}.metrics.jsonl: one JSON object per line. A number that is not finite is null.
@@ -41,8 +51,8 @@ class MetricsFile {
   // Cuts an existing file back to the whole lines of steps up to `step`, where the run continues.
   MetricsFile(const Path& path, std::int64_t step);
 
-  // The cross-entropy of the validation at that step, if the file holds it.
-  [[nodiscard]] std::optional<double> kept_validation() const { return kept_validation_; }
+  // The validation at that step, if the file holds it.
+  [[nodiscard]] std::optional<ValidationScore> kept_validation() const { return kept_validation_; }
 
   void write(const TrainMetrics& metrics);
   void write(const ValidMetrics& metrics);
@@ -50,7 +60,7 @@ class MetricsFile {
 
  private:
   File file_;
-  std::optional<double> kept_validation_;
+  std::optional<ValidationScore> kept_validation_;
 };
 
 }  // namespace onmt

@@ -2,21 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "onmt/log/log.h"
+#include "onmt/log/units.h"
 
 namespace onmt {
-namespace {
-
-std::string format_duration(double seconds) {
-  const long long whole = std::llround(seconds);
-  if (whole < 60) return fmt::format("{}s", whole);
-  if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
-  return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
-}
-
-}  // namespace
 
 std::string format_progress(double seconds_spent, std::optional<double> seconds_left,
                             std::string_view detail) {

@@ -124,10 +124,11 @@ Json tokenization_to_json(PipelineSettings pipeline) {
 
 }  // namespace
 
-std::unique_ptr<Transformer> ModelDescription::make_model(at::ScalarType operand_type) const {
+std::unique_ptr<Transformer> ModelDescription::make_model(at::ScalarType operand_type,
+                                                          at::Device device) const {
   return std::make_unique<Transformer>(
       options, BothSides<TokenId>{vocabularies.source.size(), vocabularies.target.size()},
-      operand_type);
+      operand_type, device);
 }
 
 TensorFileContent describe_model(const ModelDescription& description,

@@ -19,7 +19,8 @@ struct ModelDescription {
   PipelineSettings pipeline;
 
   // Its parameters have no values yet.
-  [[nodiscard]] std::unique_ptr<Transformer> make_model(at::ScalarType operand_type) const;
+  [[nodiscard]] std::unique_ptr<Transformer> make_model(at::ScalarType operand_type,
+                                                        at::Device device = at::kCPU) const;
 };
 
 // The result refers to the parameters' values, without copying them.

@@ -10,6 +10,7 @@
 
 #include "data/checksum.h"
 #include "data/random.h"
+#include "onmt/device/block_pool.h"
 
 namespace onmt {
 namespace {
@@ -54,13 +55,13 @@ void fill(const at::Tensor& value, ParameterRole role, const InitOptions& option
 
 const ops::Parameter* ParameterSet::add(std::string name, ParameterRole role,
                                         at::IntArrayRef shape) {
-  const at::Tensor value = at::empty(shape);
+  const at::Tensor value = at::empty(shape, at::TensorOptions(device_));
   const bool has_own_operand = shape.size() == 2 && operand_type_ != at::kFloat;
   roles_.push_back(role);
-  return &parameters_.emplace_back(
-      ops::Parameter{.name = std::move(name),
-                     .value = value,
-                     .operand = has_own_operand ? at::empty(shape, operand_type_) : value});
+  return &parameters_.emplace_back(ops::Parameter{
+      .name = std::move(name),
+      .value = value,
+      .operand = has_own_operand ? at::empty(shape, value.options().dtype(operand_type_)) : value});
 }
 
 ops::Affine ParameterSet::add_linear(const std::string& name, ParameterRole role, std::int64_t out,
@@ -86,6 +87,26 @@ void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
 void ParameterSet::make_trainable() {
   for (ops::Parameter& parameter : parameters_)
     parameter.gradient = at::zeros_like(parameter.value);
+}
+
+void ParameterSet::zero_gradients() const {
+  for (const ops::Parameter& parameter : parameters_) {
+    if (parameter.trains()) parameter.gradient.zero_();
+  }
+}
+
+std::uint64_t ParameterSet::value_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& parameter : parameters_) bytes += BlockPool::rounded(parameter.value.nbytes());
+  return bytes;
+}
+
+std::uint64_t ParameterSet::operand_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [name, value, operand, gradient] : parameters_) {
+    if (!operand.is_same(value)) bytes += BlockPool::rounded(operand.nbytes());
+  }
+  return bytes;
 }
 
 std::int64_t ParameterSet::element_count() const {

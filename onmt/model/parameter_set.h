@@ -23,7 +23,9 @@ enum class ParameterRole : std::uint8_t {
 // Owns a model's parameters, at fixed addresses. Their values start unspecified.
 class ParameterSet {
  public:
-  explicit ParameterSet(at::ScalarType operand_type) : operand_type_(operand_type) {}
+  // On the meta device, parameters have shapes and take no memory.
+  explicit ParameterSet(at::ScalarType operand_type, at::Device device = at::kCPU)
+      : operand_type_(operand_type), device_(device) {}
   ParameterSet(const ParameterSet&) = delete;
   ParameterSet& operator=(const ParameterSet&) = delete;
 
@@ -37,13 +39,18 @@ class ParameterSet {
   void initialize(const InitOptions& options, std::uint64_t seed);
   // Gives every parameter a gradient of zeros.
   void make_trainable();
+  void zero_gradients() const;
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
   [[nodiscard]] std::int64_t element_count() const;
+  // Of the fp32 values, and of their copies in another operand type.
+  [[nodiscard]] std::uint64_t value_bytes() const;
+  [[nodiscard]] std::uint64_t operand_bytes() const;
   [[nodiscard]] at::ScalarType operand_type() const { return operand_type_; }
 
  private:
   at::ScalarType operand_type_;
+  at::Device device_;
   std::deque<ops::Parameter> parameters_;
   std::vector<ParameterRole> roles_;
 };

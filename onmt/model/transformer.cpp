@@ -4,16 +4,35 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "onmt/ops/embedding.h"
 #include "onmt/ops/layer_norm.h"
+#include "onmt/ops/recompute.h"
 
 namespace onmt {
+namespace {
+
+// `memory` is undefined for the encoder.
+at::Tensor run_layers(const std::vector<Layer>& layers, at::Tensor stream, const at::Tensor& memory,
+                      LayerContext context, bool recomputes) {
+  const auto shared = std::make_shared<const LayerContext>(std::move(context));
+  for (const Layer& layer : layers) {
+    const auto run = [&layer, shared](const ops::Operands& inputs) {
+      return layer.forward(inputs[0], *shared,
+                           inputs[1].defined() ? layer.project_source(inputs[1]) : at::Tensor());
+    };
+    stream = recomputes ? ops::recomputed({stream, memory}, run) : run({stream, memory});
+  }
+  return stream;
+}
+
+}  // namespace
 
 Transformer::Transformer(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
-                         at::ScalarType operand_type)
-    : options_(options), parameters_(operand_type), positions_(options.hidden_size) {
+                         at::ScalarType operand_type, at::Device device)
+    : options_(options), parameters_(operand_type, device), positions_(options.hidden_size) {
   const auto table = [&](const char* name, TokenId size) {
     return parameters_.add(name, ParameterRole::embedding, {size, options.hidden_size});
   };
@@ -48,11 +67,13 @@ Transformer::Stack Transformer::make_stack(const ops::Parameter* embeddings, boo
 at::Tensor Transformer::embed(const Stack& stack, const Sequences& sequences,
                               const SequenceDropout& dropout) const {
   ops::EmbeddingTables tables{.tokens = stack.embeddings};
-  if (options_.sinusoidal_positions) {
-    tables.token_scale = std::sqrt(static_cast<float>(options_.hidden_size));
-    tables.positions = positions_.table(std::ranges::max(sequences.positions) + 1);
+  if (!options_.sinusoidal_positions) {
+    return ops::embed(sequences.ids, sequences.positions, tables, dropout.residual(0));
   }
-  return ops::embed(sequences.ids, sequences.positions, tables, dropout.residual(0));
+  const auto [table, rows] = positions_.look_up(sequences.positions);
+  tables.token_scale = std::sqrt(static_cast<float>(options_.hidden_size));
+  tables.positions = table;
+  return ops::embed(sequences.ids, rows, tables, dropout.residual(0));
 }
 
 at::Tensor Transformer::finish(const Stack& stack, const at::Tensor& stream) const {
@@ -72,23 +93,23 @@ ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
   return result;
 }
 
-Memory Transformer::encode(const Sequences& source, const SequenceDropout& dropout) const {
-  const LayerContext context{.self = layout(source.ranges, source.ranges, /*is_causal=*/false),
-                             .dropout = dropout};
-  at::Tensor stream = embed(encoder_, source, dropout);
-  for (const Layer& layer : encoder_.layers) stream = layer.forward(stream, context);
+Memory Transformer::encode(const Sequences& source, const SequenceDropout& dropout,
+                           bool recomputes) const {
+  const at::Tensor stream = run_layers(
+      encoder_.layers, embed(encoder_, source, dropout), {},
+      {.self = layout(source.ranges, source.ranges, /*is_causal=*/false), .dropout = dropout},
+      recomputes);
   return {.states = finish(encoder_, stream), .ranges = source.ranges};
 }
 
 at::Tensor Transformer::decode(const Sequences& target, const Memory& memory,
-                               const SequenceDropout& dropout) const {
-  const LayerContext context{.self = layout(target.ranges, target.ranges, /*is_causal=*/true),
-                             .cross = layout(target.ranges, memory.ranges, /*is_causal=*/false),
-                             .dropout = dropout};
-  at::Tensor stream = embed(decoder_, target, dropout);
-  for (const Layer& layer : decoder_.layers) {
-    stream = layer.forward(stream, context, layer.project_source(memory.states));
-  }
+                               const SequenceDropout& dropout, bool recomputes) const {
+  const at::Tensor stream =
+      run_layers(decoder_.layers, embed(decoder_, target, dropout), memory.states,
+                 {.self = layout(target.ranges, target.ranges, /*is_causal=*/true),
+                  .cross = layout(target.ranges, memory.ranges, /*is_causal=*/false),
+                  .dropout = dropout},
+                 recomputes);
   return finish(decoder_, stream);
 }
 

@@ -20,17 +20,20 @@ struct Memory {
 class Transformer {
  public:
   Transformer(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
-              at::ScalarType operand_type);
+              at::ScalarType operand_type, at::Device device = at::kCPU);
 
   [[nodiscard]] ParameterSet& parameters() { return parameters_; }
   [[nodiscard]] const ParameterSet& parameters() const { return parameters_; }
   [[nodiscard]] const ops::Affine& output_layer() const { return output_; }
 
-  [[nodiscard]] Memory encode(const Sequences& source, const SequenceDropout& dropout = {}) const;
+  // With `recomputes`, here and in decode, a layer keeps only its input for the backward pass.
+  [[nodiscard]] Memory encode(const Sequences& source, const SequenceDropout& dropout = {},
+                              bool recomputes = false) const;
 
   // Teacher forcing: `target` holds one sequence of decoder inputs per source sentence.
   [[nodiscard]] at::Tensor decode(const Sequences& target, const Memory& memory,
-                                  const SequenceDropout& dropout = {}) const;
+                                  const SequenceDropout& dropout = {},
+                                  bool recomputes = false) const;
 
   // One cache per decoder layer, with no tokens yet.
   [[nodiscard]] std::vector<LayerCache> start_caches(const Memory& memory) const;

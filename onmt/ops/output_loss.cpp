@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "onmt/device/stop_signal.h"
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/loss_kernels.h"
 #include "onmt/ops/linear.h"
@@ -83,6 +84,7 @@ LossTotals output_loss(const at::Tensor& hidden, const Affine& layer,
   const auto run_chunk = uses_plain_form(hidden) ? plain_chunk : tuned_chunk;
   LossTotals totals;
   for (std::int64_t first = 0; first < operand.size(0); first += chunk_rows) {
+    throw_if_stopping();
     const std::int64_t rows = std::min(chunk_rows, operand.size(0) - first);
     const ChunkResult result =
         run_chunk({.hidden = operand.detach().narrow(0, first, rows),

@@ -9,6 +9,7 @@
 namespace onmt::ops {
 
 inline constexpr std::int32_t kNoTarget = -1;
+inline constexpr std::int64_t kLossChunkRows = 256;
 
 struct LossTotals {
   double negative_log_likelihood = 0;  // In nats, without label smoothing.
@@ -34,6 +35,7 @@ struct Objective {
 // With an objective it also runs the backward pass, of the layer and of all that made `hidden`.
 LossTotals output_loss(const at::Tensor& hidden, const Affine& layer,
                        std::span<const std::int32_t> targets,
-                       const std::optional<Objective>& objective, std::int64_t chunk_rows = 256);
+                       const std::optional<Objective>& objective,
+                       std::int64_t chunk_rows = kLossChunkRows);
 
 }  // namespace onmt::ops

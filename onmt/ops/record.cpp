@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "onmt/device/stop_signal.h"
+
 namespace onmt::ops {
 namespace {
 
@@ -30,6 +32,7 @@ struct Recorded : torch::autograd::Function<Recorded> {
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
+    throw_if_stopping();
     const auto recording = c10::static_intrusive_pointer_cast<Recording>(
         context->saved_data.at("recording").toCapsule());
     // Dropping the function frees the activations that it holds, layer by layer.
@@ -46,6 +49,7 @@ Recorded::Input as_input(const at::Tensor& tensor) {
 
 at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
                   Backward backward) {
+  throw_if_stopping();
   if (!at::GradMode::is_enabled()) return output;
   const auto recording = c10::make_intrusive<Recording>();
   recording->output = output;
@@ -53,6 +57,12 @@ at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_
   // Autograd records a function only if one of its inputs needs a gradient.
   const at::Tensor anchor = at::empty({0}).set_requires_grad(trains_parameters);
   return Recorded::apply(as_input(inputs[0]), as_input(inputs[1]), anchor, recording);
+}
+
+void forget_failed_backward() {
+  const c10::AutoGradMode gradients(true);
+  const at::Tensor nothing = at::empty({0}).set_requires_grad(true);
+  nothing.backward(at::empty({0}));
 }
 
 }  // namespace onmt::ops

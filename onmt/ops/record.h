@@ -16,8 +16,12 @@ using Backward = std::function<Operands(const at::Tensor& output_gradient)>;
 
 // Links an output that was computed outside autograd to its inputs, and returns an alias of it.
 // With `trains_parameters` the link is made even if no input needs a gradient, as when all earlier
-// layers are frozen.
+// layers are frozen. Throws Interrupted after a stop signal, and so does the backward pass.
 at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
                   Backward backward);
+
+// Call it after a backward pass has thrown: autograd keeps that pass's waiting tasks, and through
+// them its activations, until the next one starts.
+void forget_failed_backward();
 
 }  // namespace onmt::ops

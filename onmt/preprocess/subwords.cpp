@@ -41,6 +41,14 @@ std::vector<std::string> sample_sentences(const std::vector<Corpus>& corpora) {
   return sentences;
 }
 
+// The learner copies the text on a thread of its own, where running out of memory would abort the
+// process. This throws std::bad_alloc beforehand instead, and touches no page.
+void require_room_for_copies(const std::vector<std::string>& sentences) {
+  std::size_t bytes = 16 << 20;  // For the thread's stack.
+  for (const std::string& sentence : sentences) bytes += 4 * (sentence.size() + sizeof sentence);
+  ::operator delete(::operator new(bytes));
+}
+
 }  // namespace
 
 BothSides<SharedSubwordModel> prepare_subword_models(const DataOptions& data,
@@ -51,6 +59,7 @@ BothSides<SharedSubwordModel> prepare_subword_models(const DataOptions& data,
   if (learn && (overwrite || !path_exists(paths.source))) {
     const File lock = lock_save_data(data);
     const std::vector<std::string> sentences = sample_sentences(corpora);
+    require_room_for_copies(sentences);
     log::info("Learning subwords from {} sentences", sentences.size());
     const SharedSubwordModel model = learn_subword_model(sentences, size);
     write_atomically(paths.source, model->bytes());

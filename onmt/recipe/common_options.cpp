@@ -11,7 +11,8 @@ DeviceOptions device_options(const Settings& settings) {
   if (settings.text("device") == "cuda") {
     throw UsageError("device is cuda, but this release runs only on the CPU; use -device cpu");
   }
-  return {.threads = static_cast<int>(settings.integer("threads"))};
+  return {.threads = static_cast<int>(settings.integer("threads")),
+          .memory_limit = parse_bytes(settings.text_or("memory_limit", ""))};
 }
 
 BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std::string_view unit) {

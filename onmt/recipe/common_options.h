@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "data/batching.h"
@@ -15,6 +16,7 @@ enum class Precision : std::uint8_t { automatic, fp32, bf16 };
 struct DeviceOptions {
   int threads = 0;  // 0 leaves the choice to LibTorch.
   Precision precision = Precision::fp32;
+  std::optional<std::uint64_t> memory_limit;  // Bytes; unset follows what is available.
 };
 
 DeviceOptions device_options(const Settings& settings);

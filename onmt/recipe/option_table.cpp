@@ -35,6 +35,9 @@ OptionSpec path(Text name, Text fallback, Text help) {
 OptionSpec duration(Text name, Text help) {
   return {.name = name, .type = ValueType::duration, .help = help};
 }
+OptionSpec size(Text name, Text help) {
+  return {.name = name, .type = ValueType::size, .help = help};
+}
 OptionSpec choice(Text name, Text fallback, Text choices, Text help) {
   return {.name = name,
           .type = ValueType::choice,
@@ -42,9 +45,11 @@ OptionSpec choice(Text name, Text fallback, Text choices, Text help) {
           .help = help,
           .choices = choices};
 }
+OptionSpec list(Text name, Text choices, Text help) {
+  return {.name = name, .type = ValueType::choices, .help = help, .choices = choices};
+}
 OptionSpec transforms(Text help) {
-  return {
-      .name = "transforms", .type = ValueType::choices, .help = help, .choices = kTransformNames};
+  return list("transforms", kTransformNames, help);
 }
 
 std::vector<OptionSpec> general_options() {
@@ -206,13 +211,25 @@ std::vector<OptionSpec> learning_options() {
 std::vector<OptionSpec> run_options() {
   return {
       path("save_model", "model", "Prefix of the checkpoints and the metrics file."),
+      path("train_from", "",
+           "Start a new run from this checkpoint's weights, vocabulary, optimizer state and step. "
+           "Checkpoints under save_model win over it."),
+      boolean("dry_run", "false",
+              "Train a few steps, save nothing, and report the memory, time and disk that the run "
+              "needs."),
       integer("train_steps", "100000", kOrMinusOne,
               "The step at which training ends; 0 and -1 are no limit."),
       duration("max_time", "Save and stop this long after the command started."),
       integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
+      integer("early_stopping", "0", {},
+              "Stop after this many validations that are worse than the best, or this many that "
+              "are neither better nor worse; 0 never stops."),
+      list("early_stopping_criteria", "ppl accuracy",
+           "All of them must be better, or all worse. Unset: both."),
       integer(
           "save_checkpoint_steps", "5000", {},
           "Save every N steps, at each best validation and at the end; 0 leaves out the first."),
+      duration("save_checkpoint_time", "Also save when this long has passed since the last save."),
       integer("keep_checkpoint", "-1", kOrMinusOne,
               "Keep the newest N checkpoints and the best; -1 keeps all."),
       integer("report_every", "50", kPositive, "Steps between log and metrics lines."),
@@ -224,6 +241,9 @@ std::vector<OptionSpec> device_options() {
       choice("device", "auto", "auto cpu cuda", "Only the CPU is implemented, so cuda is refused."),
       integer("threads", "0", {.max = 1024},
               "Compute threads; 0 leaves it to LibTorch, which honours OMP_NUM_THREADS."),
+      size("memory_limit",
+           "Most memory that the process holds. Unset: nine tenths of what the machine and its "
+           "control group have available."),
   };
 }
 

@@ -21,6 +21,7 @@ enum class ValueType : std::uint8_t {
   text,
   path,
   duration,
+  size,
   choice,
   choices
 };

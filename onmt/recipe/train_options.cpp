@@ -39,11 +39,26 @@ LossOptions loss_options(const Settings& settings) {
                                                                       : BatchUnit::sentences};
 }
 
+EarlyStoppingOptions early_stopping_options(const Settings& settings) {
+  const auto watches = [&](std::string_view criterion) {
+    const std::string_view key = "early_stopping_criteria";
+    return !settings.has(key) || settings.words(key).empty() ||
+           std::ranges::count(settings.words(key), criterion) > 0;
+  };
+  return {.patience = settings.integer("early_stopping"),
+          .watches_loss = watches("ppl"),
+          .watches_accuracy = watches("accuracy")};
+}
+
 RunOptions run_options(const Settings& settings) {
   RunOptions run{.save_model = settings.text("save_model"),
+                 .is_dry = settings.boolean("dry_run"),
                  .valid_steps = settings.integer("valid_steps"),
                  .save_steps = settings.integer("save_checkpoint_steps"),
-                 .report_steps = settings.integer("report_every")};
+                 .save_seconds = parse_seconds(settings.text_or("save_checkpoint_time", "")),
+                 .report_steps = settings.integer("report_every"),
+                 .early_stopping = early_stopping_options(settings)};
+  if (settings.has("train_from")) run.train_from = settings.text("train_from");
   if (!run.save_model.has_filename()) {
     throw UsageError(
         fmt::format("save_model is a prefix, not a folder; try {}model", run.save_model.string()));
@@ -101,6 +116,10 @@ TrainOptions train_options(Recipe& recipe) {
   if (settings.text("model_dtype") == "auto") options.device.precision = Precision::automatic;
   if (settings.text("model_dtype") == "bf16") options.device.precision = Precision::bf16;
   if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
+  if (options.run.early_stopping.patience > 0 &&
+      std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation)) {
+    throw UsageError("early_stopping needs validation; add a corpus named valid to data");
+  }
   options.resolved = settings.all();
   warn_of_likely_mistakes(options);
   return options;

@@ -46,14 +46,24 @@ struct LossOptions {
   BatchUnit normalization = BatchUnit::tokens;  // What a step's summed loss is divided by.
 };
 
+struct EarlyStoppingOptions {
+  std::int64_t patience = 0;  // In validations; 0 never stops.
+  bool watches_loss = true;
+  bool watches_accuracy = true;
+};
+
 struct RunOptions {
   Path save_model;
+  std::optional<Path> train_from;
+  bool is_dry = false;
   std::optional<std::int64_t> train_steps;
   std::optional<double> max_seconds;
   std::int64_t valid_steps = 10000;
   std::int64_t save_steps = 5000;  // 0 saves only the best and the last.
+  std::optional<double> save_seconds;
   std::optional<std::size_t> keep_checkpoints;
   std::int64_t report_steps = 50;
+  EarlyStoppingOptions early_stopping;
 };
 
 struct TrainOptions {

@@ -53,6 +53,8 @@ bool accepts(const OptionSpec& option, const std::string& word) {
     }
     case ValueType::duration:
       return parse_seconds(word).has_value();
+    case ValueType::size:
+      return parse_bytes(word).has_value();
     case ValueType::choice:
     case ValueType::choices:
       return std::ranges::count(split_tokens(option.choices), word) > 0;
@@ -109,6 +111,19 @@ std::optional<double> parse_seconds(std::string_view word) {
   return word.empty() && seconds > 0 ? std::optional(seconds) : std::nullopt;
 }
 
+std::optional<std::uint64_t> parse_bytes(std::string_view word) {
+  const std::string lower = lower_case(word);
+  const std::size_t unit = lower.find_first_of("kmgt");
+  if (unit == std::string::npos) return std::nullopt;
+  const std::string ending = lower.substr(unit + 1);
+  const auto count = parse_real(trim_spaces(word.substr(0, unit)));
+  if (!count || (!ending.empty() && ending != "b" && ending != "ib")) return std::nullopt;
+  const double bytes =
+      *count * std::pow(ending == "b" ? 1000 : 1024, std::string_view(" kmgt").find(lower[unit]));
+  if (bytes < 1 || bytes > 0x1p60) return std::nullopt;
+  return static_cast<std::uint64_t>(bytes);
+}
+
 std::string describe_values(const OptionSpec& option) {
   switch (option.type) {
     case ValueType::boolean:
@@ -119,6 +134,8 @@ std::string describe_values(const OptionSpec& option) {
       return "a number, " + describe_range(option.range);
     case ValueType::duration:
       return "a time such as 90s, 20m or 1h30m";
+    case ValueType::size:
+      return "a size such as 800MiB, 2GiB or 16GB";
     case ValueType::choice:
       return "one of " + replace_all(option.choices, " ", ", ");
     case ValueType::choices:

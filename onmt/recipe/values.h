@@ -20,6 +20,9 @@ std::optional<double> parse_real(std::string_view word);
 // "90s", "20m", "1h30m", "2d". A bare number is refused, since tools disagree on its unit.
 std::optional<double> parse_seconds(std::string_view word);
 
+// "2GiB", "1.5G", "800 MB". K, M, G and T alone count in 1024s, as in Slurm and Docker.
+std::optional<std::uint64_t> parse_bytes(std::string_view word);
+
 // What the option accepts, as in "a whole number, at least 1".
 std::string describe_values(const OptionSpec& option);
 

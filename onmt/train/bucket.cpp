@@ -55,9 +55,8 @@ Bucket BucketReader::read(std::span<const BlockSlice> slices, const std::stop_to
   }
   Bucket bucket = read_share(0);
   for (auto& other : others) {
-    const Bucket share = other.get();
-    for (std::size_t pair = 0; pair < share.pairs.size(); ++pair)
-      bucket.pairs.add(share.pairs[pair]);
+    Bucket share = other.get();
+    bucket.pairs.append(std::move(share.pairs));
     for (const auto& [reason, pairs] : share.dropped) bucket.dropped[reason] += pairs;
     bucket.unknown_tokens += share.unknown_tokens;
   }

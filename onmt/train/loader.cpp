@@ -2,32 +2,20 @@
 
 #include <fmt/ranges.h>
 
+#include <chrono>
 #include <utility>
 
 #include "data/checksum.h"
 #include "data/errors.h"
 #include "data/random.h"
+#include "onmt/device/stop_signal.h"
+#include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/stopwatch.h"
+#include "onmt/log/units.h"
 
 namespace onmt {
 namespace {
-
-std::vector<const Corpus*> training_corpora(const PreparedData& data) {
-  std::vector<const Corpus*> corpora;
-  for (const Corpus& corpus : data.corpora) {
-    if (!corpus.options.is_validation()) corpora.push_back(&corpus);
-  }
-  return corpora;
-}
-
-std::vector<WeightedCorpus> with_weights(const std::vector<const Corpus*>& corpora) {
-  std::vector<WeightedCorpus> weighted;
-  weighted.reserve(corpora.size());
-  for (const Corpus* corpus : corpora)
-    weighted.push_back({.corpus = &corpus->stored, .weight = corpus->options.weight});
-  return weighted;
-}
 
 std::string batching_digest(const std::vector<const Corpus*>& corpora,
                             const LoaderOptions& options) {
@@ -45,13 +33,30 @@ std::string batching_digest(const std::vector<const Corpus*>& corpora,
 
 }  // namespace
 
+std::vector<const Corpus*> training_corpora(const PreparedData& data) {
+  std::vector<const Corpus*> corpora;
+  for (const Corpus& corpus : data.corpora) {
+    if (!corpus.options.is_validation()) corpora.push_back(&corpus);
+  }
+  return corpora;
+}
+
+CorpusMixer make_mixer(const std::vector<const Corpus*>& corpora, const LoaderOptions& options,
+                       std::uint64_t seed) {
+  std::vector<WeightedCorpus> weighted;
+  weighted.reserve(corpora.size());
+  for (const Corpus* corpus : corpora)
+    weighted.push_back({.corpus = &corpus->stored, .weight = corpus->options.weight});
+  return {std::move(weighted), options.bucket_size, seed};
+}
+
 Loader::Loader(const PreparedData& data, const LoaderOptions& options, std::uint64_t seed,
                const DataPosition& start)
     : corpora_(training_corpora(data)),
       options_(options),
       seed_(seed),
       batching_(batching_digest(corpora_, options)),
-      mixer_(with_weights(corpora_), options.bucket_size, seed),
+      mixer_(make_mixer(corpora_, options, seed)),
       reader_(corpora_, data.coding.vocabularies, options.workers),
       next_start_{.bucket = start.bucket} {
   for (const Corpus* corpus : corpora_) {
@@ -81,12 +86,21 @@ void Loader::start_loading() {
       });
 }
 
+void Loader::await_next_bucket() const {
+  constexpr std::chrono::milliseconds kPause(50);
+  while (loading_.wait_for(kPause) != std::future_status::ready) throw_if_stopping();
+}
+
 void Loader::take_loaded() {
   batches_taken_ = 0;
   DropCounts since_last_batch;
   // Wherever they start, two epochs hold a whole pass of every corpus.
   for (std::uint64_t tried = 0; tried < 2 * mixer_.buckets_per_epoch(); ++tried) {
+    await_next_bucket();
+    const std::size_t freed_bytes = current_.bucket.pairs.bytes();
     current_ = loading_.get();
+    // The next bucket may be built in another thread's part of the heap.
+    if (freed_bytes > kMebibyte) trim_heap();
     start_loading();
     kept_ += current_.bucket.pairs.size();
     for (const auto& [reason, pairs] : current_.bucket.dropped) {

@@ -22,6 +22,11 @@ struct DataPosition {
   bool operator==(const DataPosition&) const = default;
 };
 
+// An EncodedPair's `corpus` is an index into these.
+std::vector<const Corpus*> training_corpora(const PreparedData& data);
+CorpusMixer make_mixer(const std::vector<const Corpus*>& corpora, const LoaderOptions& options,
+                       std::uint64_t seed);
+
 // The endless stream of training batches: a function of the data, the options and the seed alone.
 // It holds the current bucket, and builds the next in the background.
 class Loader {
@@ -34,7 +39,14 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
   ~Loader() { stop_.request_stop(); }
 
+  // Throws Interrupted if a stop signal comes while it waits for a bucket.
   EncodedPairs next();
+
+  // The current bucket, and all its batches.
+  [[nodiscard]] const EncodedPairs& bucket() const { return current_.bucket.pairs; }
+  [[nodiscard]] const BatchPlan& plan() const { return current_.plan; }
+  [[nodiscard]] std::uint64_t buckets_per_epoch() const { return mixer_.buckets_per_epoch(); }
+  void await_next_bucket() const;
 
   // After the batches that next() has returned.
   [[nodiscard]] DataPosition position() const;

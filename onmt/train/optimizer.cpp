@@ -60,10 +60,6 @@ void Optimizer::update(double rate, double gradient_norm) {
   }
 }
 
-void Optimizer::discard_gradients() {
-  for (const ops::Parameter* parameter : trained_) parameter->gradient.zero_();
-}
-
 void Optimizer::add_state_to(TensorFileContent& content) const {
   content.metadata["optimizer"] =
       Json{{"optim", name_of(options_.kind)}, {"updates", updates_}}.dump();

@@ -20,9 +20,9 @@ class Optimizer {
   // The gradients' joint L2 norm; not finite if any gradient is not.
   [[nodiscard]] double gradient_norm() const;
 
-  // Both leave the gradients at zero. `gradient_norm` is finite, and decides the clipping.
+  // Leaves the gradients at zero. `gradient_norm` is finite, and decides the clipping.
   void update(double rate, double gradient_norm);
-  void discard_gradients();
+  [[nodiscard]] std::int64_t updates() const { return updates_; }
 
   void add_state_to(TensorFileContent& content) const;
   void read_state(const TensorFile& file);

@@ -8,27 +8,26 @@
 namespace onmt {
 namespace {
 
-SequenceDropout dropout_of(const Sequences& sequences, Side side,
+SequenceDropout dropout_of(const Sequences& sequences, Side side, std::size_t first_pair,
                            const std::optional<PieceTraining>& training) {
   if (!training) return {};
   std::vector<std::uint64_t> keys(sequences.ranges.size());
   for (std::size_t pair = 0; pair < keys.size(); ++pair) {
-    keys[pair] = derive_key(training->step_key,
-                            {training->first_pair + pair, static_cast<std::uint64_t>(side)});
+    keys[pair] =
+        derive_key(training->step_key, {first_pair + pair, static_cast<std::uint64_t>(side)});
   }
   return {sequences, keys, training->dropout};
 }
 
 }  // namespace
 
-ops::LossTotals run_piece(const Transformer& model, const EncodedPairs& pairs,
-                          const SpecialIds& specials,
+ops::LossTotals run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
                           const std::optional<PieceTraining>& training) {
   Sequences source;
   Sequences inputs;
   std::vector<TokenId> targets;
-  for (std::size_t index = 0; index < pairs.size(); ++index) {
-    const EncodedPair pair = pairs[index];
+  for (std::size_t index = piece.begin; index < piece.end; ++index) {
+    const EncodedPair pair = (*piece.batch)[index];
     source.add(pair.source);
     inputs.add(pair.target, specials.start);
     targets.insert(targets.end(), pair.target.begin(), pair.target.end());
@@ -40,9 +39,11 @@ ops::LossTotals run_piece(const Transformer& model, const EncodedPairs& pairs,
   targets.resize(inputs.ids.size(), ops::kNoTarget);
 
   const c10::AutoGradMode gradients(training.has_value());
-  const Memory memory = model.encode(source, dropout_of(source, Side::source, training));
-  const at::Tensor hidden =
-      model.decode(inputs, memory, dropout_of(inputs, Side::target, training));
+  const bool recomputes = piece.kind == PassKind::recomputing;
+  const Memory memory = model.encode(
+      source, dropout_of(source, Side::source, piece.first_pair, training), recomputes);
+  const at::Tensor hidden = model.decode(
+      inputs, memory, dropout_of(inputs, Side::target, piece.first_pair, training), recomputes);
   return ops::output_loss(hidden, model.output_layer(), targets,
                           training ? std::optional(training->objective) : std::nullopt);
 }

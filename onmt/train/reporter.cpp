@@ -4,9 +4,8 @@
 #include <utility>
 
 #include "data/paths.h"
-#include "onmt/device/allocator.h"
+#include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
-#include "onmt/train/schedule.h"
 
 namespace onmt {
 namespace {
@@ -26,7 +25,8 @@ void Reporter::add_step(std::int64_t step, const StepOutcome& outcome,
                         std::optional<double> seconds_to_max_time) {
   interval_.seconds += outcome.seconds;
   interval_.data_wait_seconds += outcome.data_wait_seconds;
-  if (!outcome.skipped) {
+  interval_.next_rate = outcome.next_rate;
+  if (outcome.result == StepResult::updated) {
     interval_.totals += outcome.totals;
     since_start_ += outcome.totals;
     interval_.gradient_norms += outcome.gradient_norm;
@@ -43,19 +43,21 @@ void Reporter::add_step(std::int64_t step, const StepOutcome& outcome,
 
 void Reporter::report_training(const RunState& state) {
   if (interval_.updates == 0) return;
-  const auto [totals, updates, gradient_norms, seconds, data_wait_seconds] =
+  const auto [totals, updates, gradient_norms, next_rate, seconds, data_wait_seconds] =
       std::exchange(interval_, {});
   const TrainMetrics metrics{.step = state.step,
                              .xent = totals.cross_entropy(),
                              .ppl = totals.perplexity(),
                              .acc = totals.accuracy_percent(),
-                             .lr = learning_rate(options_.schedule, state.step + 1),
+                             .lr = next_rate,
                              .grad_norm = gradient_norms / static_cast<double>(updates),
                              .src_tokens = totals.source_tokens,
                              .tgt_tokens = totals.loss.tokens,
                              .tgt_tokens_per_s = ratio(totals.loss.tokens, seconds),
                              .pieces = totals.pieces,
+                             .retries = totals.retries,
                              .skipped_steps = state.skipped_steps,
+                             .skipped_pairs = state.skipped_pairs,
                              .peak_memory_bytes = peak_resident_bytes(),
                              .data_wait_s = data_wait_seconds,
                              .elapsed_s = state.elapsed_s};
@@ -77,7 +79,8 @@ void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
                               .ppl = totals.perplexity(),
                               .acc = totals.accuracy_percent(),
                               .tgt_tokens = totals.loss.tokens,
-                              .pieces = totals.pieces});
+                              .pieces = totals.pieces,
+                              .skipped_pairs = totals.skipped_pairs});
   if (since_start_.pairs > 0) {
     log::info("Train perplexity: {:g}", since_start_.perplexity());
     log::info("Train accuracy: {:g}", since_start_.accuracy_percent());
@@ -90,6 +93,10 @@ void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
 void Reporter::report_end(const RunState& state, std::string_view reason) {
   metrics_.write_end(state.step, reason, state.elapsed_s);
   log::info("Training ended at step {}: {}", state.step, reason);
+  if (state.skipped_steps + state.skipped_pairs > 0) {
+    log::warning("In all, {} steps made no update and {} pairs were skipped for lack of memory",
+                 state.skipped_steps, state.skipped_pairs);
+  }
   if (state.best) log::info("Best model found at step {}", state.best->step);
 }
 

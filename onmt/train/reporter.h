@@ -6,18 +6,9 @@
 
 #include "onmt/log/metrics_file.h"
 #include "onmt/log/progress_bar.h"
-#include "onmt/train/run_state.h"
-#include "onmt/train/step.h"
+#include "onmt/train/learner.h"
 
 namespace onmt {
-
-struct StepOutcome {
-  PassTotals totals;
-  double gradient_norm = 0;  // Before clipping.
-  bool skipped = false;
-  double seconds = 0;  // Waiting for data included.
-  double data_wait_seconds = 0;
-};
 
 // Tells how training goes: log lines, the metrics file and the progress bar.
 class Reporter {
@@ -25,7 +16,9 @@ class Reporter {
   // Cuts the metrics file back to `first_step`, the step that this invocation starts after.
   Reporter(const TrainOptions& options, std::int64_t first_step);
 
-  [[nodiscard]] std::optional<double> kept_validation() const { return metrics_.kept_validation(); }
+  [[nodiscard]] std::optional<ValidationScore> kept_validation() const {
+    return metrics_.kept_validation();
+  }
 
   void add_step(std::int64_t step, const StepOutcome& outcome,
                 std::optional<double> seconds_to_max_time);
@@ -39,6 +32,7 @@ class Reporter {
     PassTotals totals;  // Of the steps that were not skipped.
     std::int64_t updates = 0;
     double gradient_norms = 0;
+    double next_rate = 0;
     double seconds = 0;
     double data_wait_seconds = 0;
   };

@@ -1,12 +1,16 @@
 #include "onmt/train/run_folder.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
+#include "data/atomic_file.h"
 #include "data/errors.h"
 #include "data/paths.h"
 #include "onmt/checkpoint/checkpoint_paths.h"
 #include "onmt/log/log.h"
+#include "onmt/log/stopwatch.h"
+#include "onmt/log/units.h"
 
 namespace onmt {
 namespace {
@@ -21,6 +25,20 @@ File lock_prefix(const Path& save_model) {
                     save_model.string()));
   }
   return file;
+}
+
+// Nothing is ever committed under this name; the next run removes what a killed one leaves.
+Path probe_path(const Path& save_model) {
+  return checkpoint_path(save_model, 0);
+}
+
+// A file that cannot be read is nobody's, so it is never removed.
+bool belongs_to(const Path& checkpoint, const RunState& state) {
+  try {
+    return RunState::read(TensorFile(checkpoint)).run_id == state.run_id;
+  } catch (const UsageError&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -52,10 +70,51 @@ std::optional<TensorFile> RunFolder::newest_whole_checkpoint() const {
   return std::nullopt;
 }
 
+void RunFolder::check_space(std::uint64_t checkpoint_bytes, std::int64_t count) const {
+  const Path folder = folder_of(save_model_);
+  try {
+    AtomicFile(probe_path(save_model_)).allocate(checkpoint_bytes);
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format(
+        "save_model: {} cannot take a checkpoint of {} ({}); make room, or choose another place",
+        folder.string(), format_bytes(checkpoint_bytes), error.what()));
+  }
+  // Checkpoints that are there already will make way for new ones.
+  if (keep_) count -= std::min(count, std::ssize(checkpoint_steps(save_model_)));
+  const std::uint64_t needed = checkpoint_bytes * static_cast<std::uint64_t>(count);
+  std::error_code unknown;
+  const std::uint64_t free = std::filesystem::space(folder, unknown).available;
+  if (free >= needed) return;
+  log::warning(
+      "This run's checkpoints may take {} more, and {} has {} free; make room, or lower "
+      "keep_checkpoint",
+      format_bytes(needed), folder.string(), format_bytes(free));
+}
+
+double RunFolder::seconds_to_write(std::uint64_t bytes) const {
+  const std::uint64_t mebibytes = std::clamp<std::uint64_t>(bytes / kMebibyte, 1, 64);
+  const std::string part(kMebibyte, 'x');
+  AtomicFile file(probe_path(save_model_));
+  const Stopwatch watch;
+  for (std::uint64_t written = 0; written < mebibytes; ++written) file.write(part);
+  file.finish();
+  return watch.seconds() * static_cast<double>(bytes) / static_cast<double>(mebibytes * kMebibyte);
+}
+
+void RunFolder::set_aside_later_checkpoints(std::int64_t step) const {
+  for (const std::int64_t later : checkpoint_steps(save_model_)) {
+    if (later <= step) continue;
+    const Path path = checkpoint_path(save_model_, later);
+    Path aside = with_suffix(path, ".damaged");
+    while (path_exists(aside)) aside += "~";
+    rename_file(path, aside);
+    log::warning("Renamed {} to {}", path.string(), aside.string());
+  }
+}
+
 void RunFolder::save(TensorFileContent content, const RunState& state) const {
   const Path path = checkpoint_path(save_model_, state.step);
   log::info("Saving checkpoint {}", path.string());
-  state.add_to(content);
   write_tensor_file(path, std::move(content));
   tidy(state);
 }
@@ -65,11 +124,10 @@ void RunFolder::tidy(const RunState& state) const {
   const auto best = has_best ? std::optional(state.best->step) : std::nullopt;
   mark_best_checkpoint(save_model_, best);
   if (!keep_) return;
-  auto steps = checkpoint_steps(save_model_);
-  // Later ones are damaged files that this run stepped back from.
-  std::erase_if(steps, [&](std::int64_t step) { return step > state.step; });
+  const auto steps = checkpoint_steps(save_model_);
   for (const std::int64_t step : steps | std::views::reverse | std::views::drop(*keep_)) {
-    if (step != best) remove_file(checkpoint_path(save_model_, step));
+    const Path path = checkpoint_path(save_model_, step);
+    if (step != best && belongs_to(path, state)) remove_file(path);
   }
 }
 

@@ -19,10 +19,20 @@ class RunFolder {
   // all are damaged, since starting over would overwrite them.
   [[nodiscard]] std::optional<TensorFile> newest_whole_checkpoint() const;
 
+  // Throws UsageError unless a checkpoint of this size can be written now. Warns if there is no
+  // room for `count` of them.
+  void check_space(std::uint64_t checkpoint_bytes, std::int64_t count) const;
+  // Times a sample, and leaves nothing behind.
+  [[nodiscard]] double seconds_to_write(std::uint64_t bytes) const;
+
+  // Renames the files that newest_whole_checkpoint passed over, so that none is overwritten.
+  void set_aside_later_checkpoints(std::int64_t step) const;
+
   // Writes the checkpoint of state.step, then tidies.
   void save(TensorFileContent content, const RunState& state) const;
 
-  // Points {save_model}.best at the state's best, and removes checkpoints beyond keep_checkpoint.
+  // Points {save_model}.best at the state's best, and removes this run's checkpoints beyond
+  // keep_checkpoint.
   void tidy(const RunState& state) const;
 
  private:

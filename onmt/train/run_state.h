@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "onmt/checkpoint/tensor_file.h"
+#include "onmt/train/early_stopping.h"
 #include "onmt/train/loader.h"
 
 namespace onmt {
@@ -16,16 +18,25 @@ struct BestValidation {
   double xent = 0;
 };
 
+// How steps were cut, so that a resumed run under the same memory_limit rounds alike.
+struct MemoryLessons {
+  std::uint64_t limit_bytes = 0;  // memory_limit, or 0 if it was unset.
+  std::uint64_t piece_bytes = std::numeric_limits<std::uint64_t>::max();
+};
+
 // What a run needs, beside weights and optimizer, to go on as if it had never stopped.
 struct RunState {
   std::string run_id;
   std::uint64_t seed = 0;
   std::int64_t step = 0;  // The last one finished.
   std::int64_t skipped_steps = 0;
+  std::int64_t skipped_pairs = 0;
   double elapsed_s = 0;  // Of training, over all invocations.
   std::map<std::string, std::string> corpus_digests;
   DataPosition position;
   std::optional<BestValidation> best;
+  Patience patience;
+  MemoryLessons memory;
   bool validation_due = false;  // The checkpoint was saved before this step's validation.
   std::map<std::string, std::vector<std::string>> options;  // As resolved; for the record.
 

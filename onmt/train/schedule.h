@@ -6,7 +6,7 @@
 
 namespace onmt {
 
-// Steps count from 1.
+// `step` is the number of the update, from 1.
 double learning_rate(const ScheduleOptions& schedule, std::int64_t step);
 
 }  // namespace onmt

@@ -1,77 +1,45 @@
 #include "onmt/train/train.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
+#include <new>
 
-#include "data/errors.h"
 #include "onmt/device/device.h"
-#include "onmt/log/log.h"
+#include "onmt/device/system_memory.h"
+#include "onmt/log/units.h"
+#include "onmt/train/dry_run.h"
+#include "onmt/train/remainder.h"
+#include "onmt/train/run_start.h"
 #include "onmt/train/trainer.h"
 
 namespace onmt {
 namespace {
 
-[[noreturn]] void refuse_to_continue(const TensorFile& checkpoint, std::string_view conflict) {
-  throw UsageError(
-      fmt::format("cannot continue from {}: {}. Restore that, or choose another "
-                  "save_model for a new run",
-                  checkpoint.name(), conflict));
-}
-
-void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
-                    const RunState& state, const ModelDescription& stored) {
-  auto conflicts = describe_conflicts(stored, options.model, options.data.translation_pipeline());
-  if (options.seed && *options.seed != state.seed) {
-    conflicts.push_back(
-        fmt::format("seed is {}, and {} in the checkpoint", *options.seed, state.seed));
-  }
-  if (options.data.subwords && !stored.pipeline.subword_models.source) {
-    conflicts.emplace_back("a corpus uses subwords, and the checkpoint has none");
-  }
-  for (const auto& [name, digest] : state.corpus_digests) {
-    if (std::ranges::count(options.data.corpora, name, &CorpusOptions::name) == 0) {
-      conflicts.push_back(fmt::format("corpus {} is gone from data", name));
-    }
-  }
-  for (const CorpusOptions& corpus : options.data.corpora) {
-    if (!state.corpus_digests.contains(corpus.name))
-      conflicts.push_back(fmt::format("corpus {} is new", corpus.name));
-  }
-  if (!conflicts.empty())
-    refuse_to_continue(checkpoint, fmt::to_string(fmt::join(conflicts, "; ")));
-}
-
-void log_changed_options(std::map<std::string, std::vector<std::string>> before,
-                         std::map<std::string, std::vector<std::string>> now) {
-  for (const auto& [name, words] : before) now.try_emplace(name);
-  const auto shown = [](const Tokens& words) {
-    return words.empty() ? "unset" : join_tokens(words);
-  };
-  for (const auto& [name, words] : now) {
-    if (words != before[name])
-      log::info("{} was {} and is now {}", name, shown(before[name]), shown(words));
+// Preprocessing lives on the heap, so here the system enforces the limit.
+RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
+                           const RunFolder& folder) {
+  // Under a limit that no model fits in, go on to the message that gives the sizes.
+  constexpr std::uint64_t kLeast = 96 * kMebibyte;
+  try {
+    const GrowthLimit limit(std::max(budget.left_beside(resident_bytes()), kLeast));
+    return find_start(options, folder);
+  } catch (const std::bad_alloc&) {
+    throw UsageError(
+        fmt::format("preprocessing does not fit in {}; run onmt-preprocess with this recipe first, "
+                    "where there is more memory",
+                    budget.describe()));
   }
 }
 
-RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
-  RunState state = RunState::read(checkpoint);
-  ModelDescription stored = read_model_description(checkpoint);
-  check_same_run(options, checkpoint, state, stored);
-  PreparedData data = prepare_resumed_run(
-      options.data,
-      {.subword_models = stored.pipeline.subword_models,
-       .vocabularies = std::move(stored.vocabularies)},
-      [&](const CorpusRecord& corpus) {
-        if (corpus.digest() == state.corpus_digests.at(corpus.name)) return;
-        refuse_to_continue(
-            checkpoint,
-            fmt::format("the text or shard_size of corpus {} has changed", corpus.name));
-      });
-  log::info("Continuing from {}, with its vocabulary and subwords", checkpoint.name());
-  log_changed_options(state.options, options.resolved);
-  return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};
+// What would fail hours into the run should fail here.
+void rehearse(const RunOptions& run, const RunFolder& folder, Learner& learner) {
+  const auto remainder =
+      remainder_of_run(run, learner.state().step, learner.validation_set().has_value());
+  const auto files =
+      most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
+  folder.check_space(tensor_file_bytes(learner.checkpoint()), files.value_or(1));
+  learner.rehearse();
 }
 
 }  // namespace
@@ -80,13 +48,16 @@ int train(const TrainOptions& options) {
   const Stopwatch invocation;
   const RunFolder folder(options.run);
   const at::ScalarType operand_type = set_up_device(options.device);
-  auto checkpoint = folder.newest_whole_checkpoint();
-  Trainer trainer(options, folder,
-                  checkpoint ? resume(options, std::move(*checkpoint))
-                             : RunStart{.data = prepare_new_run(options.data),
-                                        .state = RunState::start(options.seed)},
-                  operand_type);
-  return as_started_work([&] { return trainer.run(invocation); });
+  const MemoryBudget budget(options.device.memory_limit);
+  Learner learner(options, find_start_within(budget, options, folder), budget, operand_type);
+  if (options.run.is_dry || reason_for_completion(options.run, learner.state()).empty()) {
+    rehearse(options.run, folder, learner);
+  }
+  return as_started_work([&] {
+    if (!options.run.is_dry) return Trainer(options, folder, learner, invocation).run();
+    dry_run(options, folder, learner, invocation);
+    return 0;
+  });
 }
 
 }  // namespace onmt

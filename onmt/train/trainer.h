@@ -1,56 +1,52 @@
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <string_view>
 
 #include "onmt/log/stopwatch.h"
-#include "onmt/model/model_file.h"
-#include "onmt/train/loader.h"
-#include "onmt/train/optimizer.h"
+#include "onmt/train/learner.h"
 #include "onmt/train/reporter.h"
 #include "onmt/train/run_folder.h"
-#include "onmt/train/validator.h"
 
 namespace onmt {
-
-// What a run starts from, new or resumed.
-struct RunStart {
-  PreparedData data;
-  RunState state;
-  std::optional<TensorFile> checkpoint;
-};
 
 // The training loop: step, report, save, validate.
 class Trainer {
  public:
-  // Does all that can fail on the user's input, and changes no file. The references outlive this
-  // object.
-  Trainer(const TrainOptions& options, const RunFolder& folder, RunStart start,
-          at::ScalarType operand_type);
+  // `invocation` started with the command, for max_time. The references outlive this object.
+  Trainer(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+          const Stopwatch& invocation);
 
-  // `invocation` started with the command, for max_time. Returns the signal that stopped the run,
-  // or 0.
-  int run(const Stopwatch& invocation);
+  // Returns the signal that stopped the run, or 0.
+  int run();
 
  private:
   // Why no further step should start; empty if one should.
-  [[nodiscard]] std::string_view reason_to_stop(const Stopwatch& invocation) const;
-  StepOutcome take_step();
+  [[nodiscard]] std::string_view reason_to_stop() const;
+  [[nodiscard]] bool is_time_for(std::int64_t interval) const;
+  // Returns the reason for stopping.
+  std::string_view train();
+  std::string_view advance();
+  void count_skipped(StepResult result);
   void save();
-  void validate(Reporter& reporter);
-  void accept_validation(double xent);
+  void save_progress();
+  void validate();
+  void accept_validation(const ValidationScore& score);
 
   const TrainOptions& options_;
   const RunFolder& folder_;
-  PreparedData data_;
-  RunState state_;
-  ModelDescription description_;
-  std::unique_ptr<Transformer> model_;
-  Optimizer optimizer_;
-  std::optional<Validator> validator_;
-  std::optional<Loader> loader_;
+  Learner& learner_;
+  RunState& state_;
+  const Stopwatch& invocation_;
+  Reporter reporter_;
+  Stopwatch since_start_;
+  Stopwatch since_save_;
+  double elapsed_before_;
   std::int64_t saved_step_;
-  int skipped_in_a_row_ = 0;
+  int not_finite_in_a_row_ = 0;
+  int empty_in_a_row_ = 0;
 };
+
+// Why the run is complete, whatever time it is given: "train_steps" or "early_stopping"; or empty.
+std::string_view reason_for_completion(const RunOptions& run, const RunState& state);
 
 }  // namespace onmt

@@ -2,18 +2,43 @@
 
 import argparse
 
-from benchmark import speed, workloads
+from benchmark import limits, sizing, speed, workloads
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description="Run it on a quiet machine.")
-    parser.add_argument("--workloads", nargs="+", choices=workloads.STEPS, default=["small"])
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each side; default: 3")
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description="Prints a table of docs/performance.md or docs/sizing.md. Use a quiet machine.",
+    )
+    parser.add_argument(
+        "table",
+        nargs="?",
+        choices=["speed", "long-lines", "limit", "dry-run", "presets"],
+        default="speed",
+    )
+    parser.add_argument(
+        "--workloads",
+        nargs="+",
+        choices=workloads.STEPS,
+        default=["small"],
+        help="for speed, limit and dry-run; default: small",
+    )
+    parser.add_argument("--rounds", type=int, default=3, help="likewise; default: 3")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     workloads.make_text()
-    speed.compare(arguments.workloads, arguments.rounds)
+    match arguments.table:
+        case "speed":
+            speed.compare(arguments.workloads, arguments.rounds)
+        case "long-lines":
+            limits.compare_long_lines()
+        case "limit":
+            limits.compare_speed(arguments.workloads, arguments.rounds)
+        case "dry-run":
+            sizing.compare_forecasts(arguments.workloads, arguments.rounds)
+        case "presets":
+            sizing.list_presets()
 
 
 main()

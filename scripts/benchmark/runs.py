@@ -15,7 +15,6 @@ from typing import Any
 from benchmark import workloads
 
 OUTPUT = Path("run/bench/output")
-MEBIBYTE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,15 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
     return Finished(stdout.read_text(), log.read_text(), seconds, usage.ru_maxrss * 1024)
 
 
-def run_ours(workload: str, *flags: object) -> Finished:
-    command = ["build/bin/onmt-train", "-config", workloads.recipe(workload)]
-    return run([*command, "-save_model", OUTPUT / "model", *flags])
+def run_ours(recipe: Path, *flags: object) -> Finished:
+    return run(["build/bin/onmt-train", "-config", recipe, "-save_model", OUTPUT / "model", *flags])
+
+
+def dry_run(recipe: Path, *flags: object) -> dict[str, Any]:
+    """Preprocesses beforehand, so that the forecast is for the same work as a later run does."""
+    run(["build/bin/onmt-preprocess", "-config", recipe])
+    forecast: dict[str, Any] = json.loads(run_ours(recipe, "-dry_run", *flags).stdout)
+    return forecast
 
 
 def events(kind: str) -> list[dict[str, Any]]:
@@ -76,7 +81,7 @@ def overall_rate(reports: Sequence[tuple[float, float]]) -> float:
 
 
 def time_ours(workload: str, *flags: object) -> Timing:
-    finished = run_ours(workload, *timed_steps(workload), *flags)
+    finished = run_ours(workloads.recipe(workload), *timed_steps(workload), *flags)
     reports = [(line["tgt_tokens"], line["tgt_tokens_per_s"]) for line in events("train")]
     return Timing(overall_rate(reports), finished.peak_bytes)
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import sentencepiece
+import yaml
 
 RAW = Path("corpora/multi30k")
 TEXT = Path("corpora/bench")
 
 # Steps between reports. A timed run makes four, and the first is warm-up.
 STEPS = {"tiny": 10, "small": 5, "base": 2}
+LONG_TOKENS = 3000
 
 
 def recipe(workload: str) -> Path:
@@ -48,3 +51,33 @@ def make_text() -> None:
     unused = [f"unused{number}" for number in range(32000 - 4 - len(pieces))]
     write_lines(TEXT / "vocab.8k", (f"{piece}\t1" for piece in pieces))
     write_lines(written_last, (f"{piece}\t1" for piece in pieces + unused))
+
+
+def write_recipe(name: str, options: dict[str, Any]) -> Path:
+    path = TEXT / f"{name}.yaml"
+    path.write_text(yaml.safe_dump({**options, "save_data": f"run/bench/{name}/data"}))
+    return path
+
+
+def make_long_lines() -> Path:
+    """Returns `small` without its length filter, on text with long lines spread through it."""
+    options = yaml.safe_load(recipe("small").read_text())
+    for corpus, count in (("corpus_1", 30), ("valid", 8)):
+        files = options["data"][corpus]
+        files.pop("transforms", None)
+        for key in ("path_src", "path_tgt"):
+            lines = read_lines(Path(files[key]))
+            tokens = " ".join(lines).split() * 2
+            for index in range(count):
+                long_line = " ".join(tokens[index * LONG_TOKENS :][:LONG_TOKENS])
+                lines.insert(index * len(lines) // count, long_line)
+            files[key] += ".long"
+            write_lines(Path(files[key]), lines)
+    batches = {"batch_size": 16384, "valid_batch_size": 64, "valid_batch_type": "sents"}
+    return write_recipe("long-lines", {**options, **batches, "model_dtype": "fp32"})
+
+
+def make_preset_recipe(preset: str, vocabulary: str) -> Path:
+    data = yaml.safe_load(recipe("small").read_text())["data"]
+    vocabulary_options = {"src_vocab": str(TEXT / f"vocab.{vocabulary}"), "src_vocab_size": 40000}
+    return write_recipe(preset, {"data": data, "preset": preset, **vocabulary_options})

@@ -9,18 +9,10 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::string train(const std::string& flags) {
-  return "exec " + std::string(kTrain) + " " + flags;
-}
-
 Names keys_of(const Json& object) {
   Names keys;
   for (const auto& [key, value] : object.items()) keys.push_back(key);
   return keys;
-}
-
-std::string checkpoint(const std::string& folder, std::int64_t step) {
-  return folder + "/model_step_" + std::to_string(step) + ".safetensors";
 }
 
 TEST_CASE_METHOD(Workspace, "training reports in OpenNMT's log lines and in the metrics file") {
@@ -39,14 +31,14 @@ TEST_CASE_METHOD(Workspace, "training reports in OpenNMT's log lines and in the 
   REQUIRE(reports.size() == 2);
   CHECK(reports[1]["pieces"] == 10);
   CHECK(keys_of(reports[1]) == Names{"acc", "data_wait_s", "elapsed_s", "event", "grad_norm", "lr",
-                                     "peak_memory_bytes", "pieces", "ppl", "skipped_steps",
-                                     "src_tokens", "step", "tgt_tokens", "tgt_tokens_per_s",
-                                     "xent"});
+                                     "peak_memory_bytes", "pieces", "ppl", "retries",
+                                     "skipped_pairs", "skipped_steps", "src_tokens", "step",
+                                     "tgt_tokens", "tgt_tokens_per_s", "xent"});
   const auto validations = read_events("run/model", "valid");
   REQUIRE(validations.size() == 3);
   CHECK(validations[2]["step"] == 10);
   CHECK(keys_of(validations[2]) ==
-        Names{"acc", "event", "pieces", "ppl", "step", "tgt_tokens", "xent"});
+        Names{"acc", "event", "pieces", "ppl", "skipped_pairs", "step", "tgt_tokens", "xent"});
   CHECK(read_events("run/model", "end").at(0)["reason"] == "train_steps");
 }
 
@@ -61,42 +53,22 @@ TEST_CASE_METHOD(Workspace,
   CHECK((tensor_bytes(checkpoint("run", 10)) != tensor_bytes(checkpoint("other", 10))));
 }
 
-TEST_CASE_METHOD(Workspace, "the same command again continues the run, bit for bit") {
-  const std::string flags = "-accum_count 2 -attention_dropout 0.1 -train_steps ";
-  run_ok(train(flags + "40 -save_model whole/model"));
-  run_ok(train(flags + "13"));
-  CHECK_THAT(run_ok(train(flags + "40")).err,
-             ContainsSubstring("train_steps was 13 and is now 40"));
-  CHECK((tensor_bytes(checkpoint("run", 40)) == tensor_bytes(checkpoint("whole", 40))));
-  CHECK_THAT(run_ok(train(flags + "40")).err, ContainsSubstring("No steps remain"));
-  CHECK(read_events("run/model", "valid").size() == 2);
+TEST_CASE_METHOD(Workspace, "save_checkpoint_time saves by the clock") {
+  run_ok(train("-train_steps 3 -save_checkpoint_time 0.000001s"));
+  run_ok(train("-train_steps 3 -save_checkpoint_time 1h -save_model slow/model"));
+  CHECK(std::filesystem::exists(checkpoint("run", 1)));
+  CHECK_FALSE(std::filesystem::exists(checkpoint("slow", 1)));
 }
 
 TEST_CASE_METHOD(Workspace,
-                 "a damaged checkpoint is passed over, and never makes a run start over") {
-  run_ok(train("-save_checkpoint_steps 5"));
-  const std::string expected = tensor_bytes(checkpoint("run", 10));
-  std::filesystem::resize_file(checkpoint("run", 10), 100000);
-  CHECK_THAT(run_ok(train("")).err, ContainsSubstring("Continuing from " + checkpoint("run", 5)));
-  CHECK((tensor_bytes(checkpoint("run", 10)) == expected));
-  CHECK(read_events("run/model", "train").size() == 2);
-
-  for (const int step : {5, 10}) std::filesystem::resize_file(checkpoint("run", step), 100000);
-  CHECK(run(train("")).status == 2);
-}
-
-TEST_CASE_METHOD(Workspace, "a signal saves the last step, and a live run keeps others out") {
-  const int signal = GENERATE(SIGTERM, SIGINT);
-  Process process(train("-train_steps 0 -threads 1"));
-  REQUIRE(process.await("Step  5"));
-  const Outcome rival = run(train(""));
-  CHECK(rival.status == 2);
-  CHECK_THAT(rival.err, ContainsSubstring("another onmt-train"));
-  process.send(signal);
-  CHECK(process.finish().status == 128 + signal);
-  const Json end = read_events("run/model", "end").at(0);
-  CHECK(end["reason"] == "signal");
-  CHECK(std::filesystem::exists(checkpoint("run", end["step"])));
+                 "settings that are almost surely mistaken get a warning with the remedy") {
+  CHECK_THAT(
+      run_ok(
+          train(
+              "-batch_size 64 -position_encoding false -optim sgd -learning_rate 1 -train_steps 1"))
+          .err,
+      ContainsSubstring("4096 is usual") && ContainsSubstring("set position_encoding") &&
+          ContainsSubstring("or optim: adam"));
 }
 
 TEST_CASE_METHOD(Workspace, "max_time saves, validates and exits with 0") {
@@ -134,9 +106,19 @@ TEST_CASE_METHOD(
     Workspace, "a save that the system refuses gives its reason and leaves the earlier one whole") {
   run_ok(train(""));
   const auto files = list_files("run");
-  const Outcome outcome = run("trap '' XFSZ; ulimit -f 100; " + train("-train_steps 12"));
-  CHECK(outcome.status == 1);
-  CHECK_THAT(outcome.err, ContainsSubstring("File too large"));
+  const Outcome at_start = run("ulimit -f 100; " + train("-train_steps 12"));
+  CHECK(at_start.status == 2);
+  CHECK_THAT(at_start.err,
+             ContainsSubstring("cannot take a checkpoint") && ContainsSubstring("File too large"));
+
+  Process process(train("-train_steps 0 -valid_steps 1000000 -save_checkpoint_steps 0"));
+  REQUIRE(process.await("Start training"));
+  process.limit_file_size(50000);
+  REQUIRE(process.await("Step 1"));
+  process.send(SIGTERM);
+  const Outcome later = process.finish();
+  CHECK(later.status == 1);
+  CHECK_THAT(later.err, ContainsSubstring("File too large"));
   CHECK(list_files("run") == files);
   run_ok(train("-train_steps 12"));
 }

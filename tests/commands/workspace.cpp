@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <chrono>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "data/binary.h"
 
@@ -48,7 +50,9 @@ Process::~Process() {
 
 bool Process::has_ended(bool wait) {
   int status = 0;
-  if (id_ != 0 && ::waitpid(id_, &status, wait ? 0 : WNOHANG) == id_) {
+  rusage usage{};
+  if (id_ != 0 && ::wait4(id_, &status, wait ? 0 : WNOHANG, &usage) == id_) {
+    peak_bytes_ = static_cast<std::uint64_t>(usage.ru_maxrss) * 1024;
     id_ = 0;
     status_ = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
   }
@@ -68,6 +72,11 @@ void Process::send(int signal) const {
   if (id_ != 0) ::kill(id_, signal);
 }
 
+void Process::limit_file_size(std::uint64_t bytes) const {
+  const rlimit limit{.rlim_cur = bytes, .rlim_max = bytes};
+  REQUIRE(::prlimit(id_, RLIMIT_FSIZE, &limit, nullptr) == 0);
+}
+
 void Process::write_input(std::string_view bytes) const {
   REQUIRE(::write(input_, bytes.data(), bytes.size()) == std::ssize(bytes));
 }
@@ -75,7 +84,10 @@ void Process::write_input(std::string_view bytes) const {
 Outcome Process::finish() {
   ::close(std::exchange(input_, -1));
   has_ended(/*wait=*/true);
-  return {.status = status_, .out = read_file(out_path_), .err = read_file(err_path_)};
+  return {.status = status_,
+          .out = read_file(out_path_),
+          .err = read_file(err_path_),
+          .peak_bytes = peak_bytes_};
 }
 
 Outcome run(const std::string& command) {
@@ -112,6 +124,21 @@ report_every: 5
 model_dtype: fp32
 seed: 1
 )");
+}
+
+std::string train(const std::string& flags) {
+  return fmt::format("exec {} {}", kTrain, flags);
+}
+
+std::string checkpoint(const std::string& folder, std::int64_t step) {
+  return fmt::format("{}/model_step_{}.safetensors", folder, step);
+}
+
+Json run_state(const Path& checkpoint) {
+  const std::string bytes = read_file(checkpoint);
+  BinaryReader reader(bytes, "too short");
+  const Json header = Json::parse(reader.bytes(reader.number<std::uint64_t>()));
+  return Json::parse(header.at("__metadata__").at("run").get<std::string>());
 }
 
 std::vector<Json> read_events(const Path& save_model, std::string_view event) {

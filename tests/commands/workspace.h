@@ -14,6 +14,7 @@ struct Outcome {
   int status = 0;  // The exit code, or minus the signal that killed it.
   std::string out;
   std::string err;
+  std::uint64_t peak_bytes = 0;  // Resident, as the kernel counts it.
 };
 
 // A shell command line with the built commands on PATH. It is killed if it outlives the object.
@@ -27,6 +28,7 @@ class Process {
   // Waits until stdout or stderr holds the text. Returns false if the command ends without it.
   bool await(std::string_view text);
   void send(int signal) const;
+  void limit_file_size(std::uint64_t bytes) const;
   void write_input(std::string_view bytes) const;
   // Closes its standard input and waits for it.
   Outcome finish();
@@ -39,6 +41,7 @@ class Process {
   pid_t id_ = 0;  // 0 once it has ended.
   int input_ = -1;
   int status_ = 0;
+  std::uint64_t peak_bytes_ = 0;
 };
 
 Outcome run(const std::string& command);
@@ -53,7 +56,14 @@ class Workspace : public ScratchFolder {
 
 inline constexpr const char* kTrain = "onmt-train -config recipe.yaml";
 
+// That command with more flags, in the shell's place so that signals reach it.
+std::string train(const std::string& flags);
+std::string checkpoint(const std::string& folder, std::int64_t step);
+
 std::vector<Json> read_events(const Path& save_model, std::string_view event);
+
+// The "run" entry of a checkpoint's metadata.
+Json run_state(const Path& checkpoint);
 
 // What follows a checkpoint's header: weights, optimizer state and subword models.
 std::string tensor_bytes(const Path& checkpoint);

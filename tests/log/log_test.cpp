@@ -22,9 +22,10 @@ TEST_CASE("the progress bar shows the share done and the time left") {
 TEST_CASE_METHOD(ScratchFolder,
                  "the metrics file is cut back to the step that a run continues from") {
   const std::string kept =
-      "{\"event\":\"train\",\"step\":10}\n{\"event\":\"valid\",\"step\":10,\"xent\":2.5}\n";
+      "{\"event\":\"train\",\"step\":10}\n{\"event\":\"valid\",\"step\":10,\"xent\":2.5,\"acc\":40}"
+      "\n";
   write_file("metrics", kept + "{\"event\":\"train\",\"step\":20}\n");
-  CHECK(MetricsFile("metrics", 10).kept_validation() == 2.5);
+  CHECK(MetricsFile("metrics", 10).kept_validation() == ValidationScore{.xent = 2.5, .acc = 40});
   CHECK(read_file("metrics") == kept);
 
   write_file("metrics", kept + R"({"event":"train","step":11})");
@@ -37,7 +38,7 @@ TEST_CASE_METHOD(ScratchFolder, "a metrics line is valid JSON even if a number i
       .write(ValidMetrics{.step = 3, .xent = std::nan(""), .ppl = 2, .tgt_tokens = 9, .pieces = 1});
   CHECK(read_file("metrics") ==
         "{\"event\":\"valid\",\"step\":3,\"xent\":null,\"ppl\":2.0,\"acc\":0.0,\"tgt_tokens\":9,"
-        "\"pieces\":1}\n");
+        "\"pieces\":1,\"skipped_pairs\":0}\n");
 }
 
 }  // namespace

@@ -147,6 +147,14 @@ TEST_CASE_METHOD(ScratchFolder, "every preset makes a complete recipe") {
   }
 }
 
+TEST_CASE("sizes need a unit, which counts in 1000s only if it ends in a plain B") {
+  CHECK(parse_bytes("2GiB") == 2147483648U);
+  CHECK(parse_bytes("1.5g") == 1610612736U);
+  CHECK(parse_bytes("800 MB") == 800000000U);
+  for (const char* wrong : {"2048", "GiB", "0G", "-1G", "2 gigs", "1e30T", "nanG", ""})
+    CHECK_FALSE(parse_bytes(wrong).has_value());
+}
+
 TEST_CASE("every example and benchmark recipe loads") {
   int recipes = 0;
   for (const char* folder : {"config-examples", "scripts/workloads"}) {

@@ -6,7 +6,9 @@
 
 #include "data/encoded_pairs.h"
 #include "data/random.h"
+#include "onmt/model/pass_memory.h"
 #include "onmt/model/transformer.h"
+#include "onmt/recipe/train_options.h"
 #include "tests/support/tensors.h"
 
 // Header-only, since the support library does not link LibTorch.
@@ -21,6 +23,13 @@ inline ModelOptions small_model_options() {
           .attention_bias = true,
           .feed_forward_bias = true};
 }
+
+inline PassMemory small_pass_memory() {
+  return {.model = small_model_options(), .target_vocabulary = kVocabularySize};
+}
+
+inline constexpr LossOptions kLossWithDropout{
+    .dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3}, .label_smoothing = 0.1};
 
 // Every parameter is random, gains and biases too, so that none can be ignored unnoticed.
 inline std::unique_ptr<Transformer> random_model(

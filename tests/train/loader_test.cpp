@@ -4,7 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "onmt/train/validator.h"
+#include "onmt/train/step.h"
+#include "onmt/train/validation_set.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
@@ -109,7 +110,7 @@ TEST_CASE_METHOD(ScratchFolder, "data that the transforms empty is refused, neve
   const PreparedData data = prepare(corpora, "-transforms filtertoolong -src_seq_length 1");
   CHECK_THAT(error_of([&] { Loader(data, {.bucket_size = 100}, 1).next(); }),
              ContainsSubstring("no training pair; dropped 500 by filtertoolong"));
-  CHECK_THAT(error_of([&] { Validator(data.corpora[1], data.coding.vocabularies, {}); }),
+  CHECK_THAT(error_of([&] { ValidationSet(data.corpora[1], data.coding.vocabularies, {}); }),
              ContainsSubstring("no validation pair"));
 }
 
@@ -119,9 +120,14 @@ TEST_CASE_METHOD(ScratchFolder,
   const auto model =
       random_model(small_model_options(), at::kFloat, data.coding.vocabularies.source.size());
   const auto validate = [&](BatchLimit batch) {
-    return Validator(data.corpora[1], data.coding.vocabularies, batch)
-        .validate(*model)
-        .value_or(PassTotals{});
+    PassTotals totals;
+    Cutter cutter(small_pass_memory());
+    ValidationSet(data.corpora[1], data.coding.vocabularies, batch)
+        .for_each_batch([&](const EncodedPairs& pairs) {
+          totals += score_batch(*model, pairs, {}, cutter).totals;
+          return true;
+        });
+    return totals;
   };
   const PassTotals whole = validate({.size = 1000});
   CHECK(whole.pieces == 1);

@@ -9,7 +9,6 @@
 #include <numeric>
 
 #include "data/batching.h"
-#include "onmt/device/allocator.h"
 #include "onmt/ops/plain.h"
 #include "onmt/train/optimizer.h"
 #include "onmt/train/schedule.h"
@@ -18,12 +17,9 @@
 namespace onmt::test {
 namespace {
 
-constexpr LossOptions kLoss{.dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3},
-                            .label_smoothing = 0.1};
-
 // The gradients of a step of 40 pairs, taken `per_batch` at a time.
 at::Tensor step_gradients(const Transformer& model, std::uint32_t per_batch = 40,
-                          const LossOptions& loss = kLoss, std::int64_t step = 1) {
+                          const LossOptions& loss = kLossWithDropout, std::int64_t step = 1) {
   const EncodedPairs pairs = random_pairs(40);
   std::vector<EncodedPairs> batches;
   for (std::uint32_t first = 0; first < 40; first += per_batch) {
@@ -31,7 +27,8 @@ at::Tensor step_gradients(const Transformer& model, std::uint32_t per_batch = 40
     std::iota(members.begin(), members.end(), first);
     batches.push_back(gather_batch(pairs, members));
   }
-  accumulate_gradients(model, batches, {}, loss, /*seed=*/1, step);
+  Cutter cutter(small_pass_memory());
+  accumulate_gradients(model, batches, {}, cutter, loss, /*seed=*/1, step);
   return flat_gradients(model);
 }
 
@@ -60,7 +57,7 @@ TEST_CASE("how a step is cut, and on how many threads, changes its gradients by 
 }
 
 TEST_CASE("each step has its own dropout") {
-  CHECK(relative_error(step_gradients(*random_model(), 40, kLoss, 2),
+  CHECK(relative_error(step_gradients(*random_model(), 40, kLossWithDropout, 2),
                        step_gradients(*random_model())) > 0.1);
 }
 
@@ -74,15 +71,6 @@ TEST_CASE("the loss is divided by target tokens with their end tokens, or by pai
   const at::Tensor by_pairs =
       step_gradients(*random_model(), 9, {.normalization = BatchUnit::sentences});
   CHECK(relative_error(by_tokens.mul(tokens), by_pairs.mul(40)) < 1e-5);
-}
-
-TEST_CASE("a step leaves no activation behind") {
-  install_cpu_allocator();
-  const auto model = random_model();
-  const std::vector<EncodedPairs> batches{random_pairs(400)};
-  const std::uint64_t before = pooled_tensor_bytes();
-  accumulate_gradients(*model, batches, {}, kLoss, 1, 1);
-  CHECK(pooled_tensor_bytes() == before);
 }
 
 TEST_CASE("the optimizers make the textbook updates, after clipping") {

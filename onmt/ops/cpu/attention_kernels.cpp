@@ -4,6 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "onmt/device/block_pool.h"
+#include "onmt/device/stop_signal.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/attention_kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -13,8 +16,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr std::size_t kQueriesPerBlock = 48;
 
 // Works through one head of one group at a time, reusing its tiles.
 class HeadWorker {
@@ -76,6 +77,7 @@ class HeadWorker {
   // Fills queries_ and probabilities_ for the block that starts at the group's query `first`, and
   // returns the block's rows. Keys that a query cannot see, and the padding, get probability 0.
   RowRange find_probabilities(std::size_t first) {
+    throw_if_stopping();
     const RowRange block{.begin = group_.queries.begin + first,
                          .count = std::min(kQueriesPerBlock, group_.queries.count - first)};
     queries_.read(inputs_.query, block, column_, width_);
@@ -165,6 +167,15 @@ namespace onmt::ops::cpu {
 
 HWY_EXPORT(forward_tasks);
 HWY_EXPORT(backward_tasks);
+
+std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width) {
+  const auto tile = [](std::size_t rows, std::size_t columns) {
+    return BlockPool::rounded(rows * hwy::RoundUpTo(columns, 16) * sizeof(float));
+  };
+  // HeadWorker's tiles, line by line.
+  return (4 * tile(keys, head_width)) + (2 * tile(head_width, keys)) +
+         (3 * tile(kQueriesPerBlock, head_width)) + (2 * tile(kQueriesPerBlock, keys));
+}
 
 void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,
             const Dropout& dropout) {

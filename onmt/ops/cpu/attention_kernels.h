@@ -9,6 +9,11 @@
 // probabilities. Filler rows are not written.
 namespace onmt::ops::cpu {
 
+inline constexpr std::size_t kQueriesPerBlock = 48;
+
+// The most that one thread takes for groups of up to `keys` keys.
+std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width);
+
 struct QueryKeyValue {
   Matrix query;  // [queries, width]
   Matrix key;    // [keys, width]

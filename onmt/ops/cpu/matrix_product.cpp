@@ -42,10 +42,17 @@ dnnl::memory::desc describe(const at::Tensor& matrix) {
           matrix.is_contiguous() ? memory::format_tag::ab : memory::format_tag::ba};
 }
 
-// oneDNN caches the primitive of each shape. Returns false if it has no bf16 on this processor.
+dnnl::engine start_engine() {
+  // oneDNN keeps about 100 KiB for each shape of a product, and by default 1,024 shapes.
+  constexpr std::uint64_t kBytesPerShape = 100 << 10;
+  dnnl::set_primitive_cache_capacity(kBf16KernelBytes / kBytesPerShape);
+  return {dnnl::engine::kind::cpu, 0};
+}
+
+// Returns false if oneDNN has no bf16 on this processor.
 bool bf16_product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
                   bool adds) {
-  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  static const dnnl::engine engine = start_engine();
   dnnl::primitive_attr attributes;
   if (adds) {
     dnnl::post_ops sum;

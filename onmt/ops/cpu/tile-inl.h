@@ -6,10 +6,9 @@
 #define ONMT_OPS_CPU_TILE_INL_H
 #endif
 
-#include <hwy/aligned_allocator.h>
-
 #include <algorithm>
 
+#include "onmt/device/scratch.h"
 #include "onmt/ops/attention_layout.h"
 #include "onmt/ops/cpu/simd-inl.h"
 
@@ -24,7 +23,7 @@ class Tile {
     rows_ = rows;
     columns_ = columns;
     stride_ = hwy::RoundUpTo(columns, hn::Lanes(kFloats));
-    if (storage_.size() < rows * stride_) storage_.resize(rows * stride_);
+    storage_.reserve(rows * stride_);
   }
 
   HWY_INLINE void reshape_to_zeros(std::size_t rows, std::size_t columns) {
@@ -76,7 +75,7 @@ class Tile {
   }
 
  private:
-  hwy::AlignedVector<float> storage_;
+  Scratch storage_;
   std::size_t rows_ = 0;
   std::size_t columns_ = 0;
   std::size_t stride_ = 0;

@@ -1,4 +1,4 @@
-#include "onmt/train/stop_signal.h"
+#include "onmt/device/stop_signal.h"
 
 #include <atomic>
 #include <csignal>
@@ -27,6 +27,10 @@ void catch_stop_signals() {
 
 int stop_signal() {
   return received;
+}
+
+void throw_if_stopping() {
+  if (received != 0) throw Interrupted();
 }
 
 }  // namespace onmt

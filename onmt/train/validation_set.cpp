@@ -1,17 +1,17 @@
-#include "onmt/train/validator.h"
+#include "onmt/train/validation_set.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "data/errors.h"
-#include "onmt/train/stop_signal.h"
 
 namespace onmt {
 
-Validator::Validator(const Corpus& corpus, const Vocabularies& vocabularies, BatchLimit batch)
-    : reader_({&corpus}, vocabularies, /*workers=*/1),
-      specials_(vocabularies.target.specials()),
-      batch_(batch) {
-  constexpr std::size_t kBlocksPerBucket = 64;
+ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabularies,
+                             BatchLimit batch)
+    : reader_({&corpus}, vocabularies, /*workers=*/1), batch_(batch) {
+  constexpr std::size_t kBlocksPerBucket = 16;
   for (std::size_t block = 0; block < corpus.stored.blocks(); ++block) {
     if (block % kBlocksPerBucket == 0) buckets_.emplace_back();
     buckets_.back().push_back({.block = block, .end = corpus.stored.block_pairs(block)});
@@ -22,6 +22,8 @@ Validator::Validator(const Corpus& corpus, const Vocabularies& vocabularies, Bat
     const Bucket bucket = reader_.read(slices);
     if (kept == 0) report_unknown_tokens("Validation data", bucket);
     kept += bucket.pairs.size();
+    tokens_ += bucket.pairs.source_tokens() + bucket.pairs.predicted_tokens();
+    largest_bucket_bytes_ = std::max(largest_bucket_bytes_, bucket.pairs.bytes());
     for (const auto& [reason, pairs] : bucket.dropped) dropped[reason] += pairs;
   }
   if (kept == 0) {
@@ -31,17 +33,13 @@ Validator::Validator(const Corpus& corpus, const Vocabularies& vocabularies, Bat
   report_kept("Validation data", kept, dropped);
 }
 
-std::optional<PassTotals> Validator::validate(const Transformer& model) const {
-  PassTotals totals;
+void ValidationSet::for_each_batch(const std::function<bool(const EncodedPairs&)>& visit) const {
   for (const auto& slices : buckets_) {
     const Bucket bucket = reader_.read(slices);
     for (const auto& members : plan_batches(bucket.pairs, batch_, std::nullopt)) {
-      if (stop_signal() != 0) return std::nullopt;
-      const EncodedPairs piece = gather_batch(bucket.pairs, members);
-      totals.add_piece(piece, run_piece(model, piece, specials_, std::nullopt));
+      if (!visit(gather_batch(bucket.pairs, members))) return;
     }
   }
-  return totals;
 }
 
 }  // namespace onmt

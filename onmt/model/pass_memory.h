@@ -1,0 +1,39 @@
+#pragma once
+
+#include <c10/core/ScalarType.h>
+
+#include <cstdint>
+
+#include "data/encoded_pairs.h"
+#include "onmt/recipe/model_options.h"
+
+namespace onmt {
+
+// All that the memory of a pass over some pairs depends on.
+struct PieceShape {
+  std::uint64_t source_rows = 0;
+  std::uint64_t target_rows = 0;  // With end tokens.
+  std::uint64_t longest = 0;      // Of either side.
+
+  [[nodiscard]] PieceShape with(const EncodedPair& pair) const;
+};
+
+enum class PassKind : std::uint8_t {
+  scoring,      // No gradients.
+  training,     // Activations are kept for the backward pass.
+  recomputing,  // Only each layer's input is kept, and the backward pass runs the layer again.
+};
+
+// Predicts the most tensor memory that a pass through a Transformer and its loss holds at once,
+// beside the parameters. It mirrors what the tuned ops keep, and errs a little high; a test holds
+// it to the allocator's count.
+struct PassMemory {
+  ModelOptions model;
+  std::uint64_t target_vocabulary = 0;
+  c10::ScalarType operand_type = c10::kFloat;
+  std::uint64_t threads = 1;
+
+  [[nodiscard]] std::uint64_t bytes(PieceShape shape, PassKind kind) const;
+};
+
+}  // namespace onmt

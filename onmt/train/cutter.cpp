@@ -1,0 +1,46 @@
+#include "onmt/train/cutter.h"
+
+#include <algorithm>
+
+namespace onmt {
+
+void Cutter::set_room(std::uint64_t room) {
+  room_ = room;
+  lower_piece_bytes(room);
+}
+
+void Cutter::lower_piece_bytes(std::uint64_t bytes) {
+  piece_bytes_ = std::min(piece_bytes_, bytes);
+}
+
+Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains,
+                const std::set<std::size_t>& given_up) const {
+  const PassKind kind = trains ? PassKind::training : PassKind::scoring;
+  Cut cut;
+  std::size_t pairs_before = 0;
+  for (const EncodedPairs& batch : batches) {
+    for (std::size_t next = 0; next < batch.size();) {
+      Piece piece{.batch = &batch,
+                  .begin = next,
+                  .first_pair = pairs_before + next,
+                  .shape = PieceShape().with(batch[next]),
+                  .kind = kind};
+      const bool is_given_up = given_up.contains(piece.first_pair);
+      for (++next; !is_given_up && next < batch.size(); ++next) {
+        const PieceShape larger = piece.shape.with(batch[next]);
+        if (memory_.bytes(larger, kind) > piece_bytes_ || given_up.contains(pairs_before + next))
+          break;
+        piece.shape = larger;
+      }
+      piece.end = next;
+      if (trains && memory_.bytes(piece.shape, kind) > piece_bytes_)
+        piece.kind = PassKind::recomputing;
+      piece.bytes = memory_.bytes(piece.shape, piece.kind);
+      (is_given_up || piece.bytes > room_ ? cut.too_large : cut.pieces).push_back(piece);
+    }
+    pairs_before += batch.size();
+  }
+  return cut;
+}
+
+}  // namespace onmt

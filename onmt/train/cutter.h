@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "onmt/model/pass_memory.h"
+
+namespace onmt {
+
+// Consecutive pairs of one batch, which go through the model together.
+struct Piece {
+  const EncodedPairs* batch = nullptr;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  std::size_t first_pair = 0;  // Its index among the pairs of all batches.
+  PieceShape shape;
+  PassKind kind = PassKind::training;
+  std::uint64_t bytes = 0;  // As predicted.
+};
+
+// It points into the batches.
+struct Cut {
+  std::vector<Piece> pieces;
+  std::vector<Piece> too_large;  // One pair each.
+};
+
+// Cuts batches into pieces that fit in memory. A cut depends on the batches' lengths and on two
+// numbers alone, so a run that keeps those repeats its rounding.
+class Cutter {
+ public:
+  static constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
+
+  explicit Cutter(const PassMemory& memory) : memory_(memory) {}
+
+  // A pair that needs more than `room` is too large. Lowers piece_bytes() to it.
+  void set_room(std::uint64_t room);
+  // Pieces are filled up to this.
+  [[nodiscard]] std::uint64_t piece_bytes() const { return piece_bytes_; }
+  void lower_piece_bytes(std::uint64_t bytes);
+
+  // A training pair that passes piece_bytes() alone is recomputed. `given_up` lists pairs that
+  // count as too large whatever is predicted.
+  [[nodiscard]] Cut cut(std::span<const EncodedPairs> batches, bool trains,
+                        const std::set<std::size_t>& given_up = {}) const;
+
+ private:
+  PassMemory memory_;
+  std::uint64_t room_ = kNoLimit;
+  std::uint64_t piece_bytes_ = kNoLimit;
+};
+
+}  // namespace onmt

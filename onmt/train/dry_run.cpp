@@ -1,0 +1,176 @@
+#include "onmt/train/dry_run.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/json.h"
+#include "onmt/device/allocator.h"
+#include "onmt/device/system_memory.h"
+#include "onmt/log/log.h"
+#include "onmt/log/units.h"
+#include "onmt/train/remainder.h"
+
+namespace onmt {
+namespace {
+
+// docs/sizing.md explains the fields. What has no end has no value.
+struct Forecast {
+  std::int64_t parameters = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  FixedMemory parts;  // As measured, where the plan has reserves.
+  std::uint64_t activation_bytes = 0;
+  double tgt_tokens_per_s = 0;
+  double seconds_per_step = 0;
+  double pieces_per_step = 0;
+  double steps_per_epoch = 0;
+  double seconds_per_validation = 0;
+  std::optional<std::int64_t> steps;
+  std::optional<double> total_seconds;
+  std::uint64_t checkpoint_bytes = 0;
+  std::optional<std::uint64_t> disk_bytes;
+};
+
+void time_steps(const TrainOptions& options, Learner& learner, Forecast& forecast) {
+  constexpr std::size_t kFewestBatches = 4;
+  constexpr std::size_t kMostSteps = 50;
+  constexpr double kEnoughSeconds = 8;
+  const auto per_step = static_cast<double>(options.batches_per_step);
+  const EncodedPairs& bucket = learner.loader().bucket();
+  const auto batches = static_cast<double>(learner.loader().plan().size());
+  const double source_per_step = static_cast<double>(bucket.source_tokens()) / batches * per_step;
+  const double target_per_step =
+      static_cast<double>(bucket.predicted_tokens()) / batches * per_step;
+  forecast.steps_per_epoch =
+      batches * static_cast<double>(learner.loader().buckets_per_epoch()) / per_step;
+
+  PassTotals totals;
+  double seconds = 0;
+  std::size_t steps = 0;
+  for (; steps < kMostSteps &&
+         (steps * options.batches_per_step < kFewestBatches || seconds < kEnoughSeconds);
+       ++steps) {
+    const StepOutcome outcome = learner.take_step();
+    if (outcome.result == StepResult::not_finite)
+      throw diverged("a step of the dry run was not finite");
+    totals += outcome.totals;
+    seconds += outcome.seconds;
+    forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, resident_bytes());
+  }
+  if (totals.tokens() == 0)
+    throw RunError("no pair of the dry run's steps fits in memory; raise memory_limit");
+  // The few batches that were timed may be fuller or emptier than the bucket's mean.
+  forecast.seconds_per_step =
+      seconds / static_cast<double>(totals.tokens()) * (source_per_step + target_per_step);
+  forecast.tgt_tokens_per_s = target_per_step / forecast.seconds_per_step;
+  forecast.pieces_per_step = static_cast<double>(totals.pieces) / static_cast<double>(steps);
+}
+
+double time_validation(Learner& learner) {
+  constexpr std::uint64_t kEnoughTokens = 16384;
+  const auto& set = learner.validation_set();
+  if (!set) return 0;
+  const Stopwatch watch;
+  const auto tokens = std::max<std::int64_t>(learner.validate(kEnoughTokens).tokens(), 1);
+  return watch.seconds() * static_cast<double>(set->tokens()) / static_cast<double>(tokens);
+}
+
+void split_memory(const FixedMemory& planned, Forecast& forecast) {
+  const std::uint64_t in_pool = resident_tensor_bytes();
+  forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, resident_bytes());
+  forecast.parts = planned;
+  forecast.activation_bytes = in_pool - std::min(in_pool, planned.tensors());
+  const std::uint64_t other =
+      forecast.peak_memory_bytes - planned.tensors() - forecast.activation_bytes;
+  forecast.parts.data = std::min(planned.data, other);
+  forecast.parts.runtime = other - forecast.parts.data;
+}
+
+Forecast measure(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+                 double start_seconds) {
+  const RunOptions& run = options.run;
+  const auto remainder =
+      remainder_of_run(run, learner.state().step, learner.validation_set().has_value());
+  Forecast forecast{.parameters = learner.model().parameters().element_count()};
+  time_steps(options, learner, forecast);
+  forecast.seconds_per_validation = time_validation(learner);
+  learner.loader().await_next_bucket();
+  const Stopwatch checksums;
+  forecast.checkpoint_bytes = tensor_file_bytes(learner.checkpoint());
+  double save_seconds = checksums.seconds();
+  split_memory(learner.fixed_memory(), forecast);
+  save_seconds += folder.seconds_to_write(forecast.checkpoint_bytes);
+
+  std::optional<std::int64_t> saves;
+  if (remainder) {
+    const double working =
+        (static_cast<double>(remainder->steps) * forecast.seconds_per_step) +
+        (static_cast<double>(remainder->validations) * forecast.seconds_per_validation);
+    saves = remainder->saves + (run.save_seconds ? std::llround(working / *run.save_seconds) : 0);
+    forecast.steps = remainder->steps;
+    forecast.total_seconds = start_seconds + working + (static_cast<double>(*saves) * save_seconds);
+  }
+  if (const auto files = most_checkpoints(run, saves)) {
+    forecast.disk_bytes = static_cast<std::uint64_t>(*files) * forecast.checkpoint_bytes;
+  }
+  return forecast;
+}
+
+std::string to_json_line(const Forecast& forecast) {
+  const auto or_null = [](const auto& value) {
+    return value ? nlohmann::ordered_json(*value) : nlohmann::ordered_json();
+  };
+  const nlohmann::ordered_json json{{"parameters", forecast.parameters},
+                                    {"peak_memory_bytes", forecast.peak_memory_bytes},
+                                    {"memory_bytes",
+                                     {{"runtime", forecast.parts.runtime},
+                                      {"data", forecast.parts.data},
+                                      {"weights", forecast.parts.weights},
+                                      {"gradients", forecast.parts.gradients},
+                                      {"optimizer", forecast.parts.optimizer},
+                                      {"activations", forecast.activation_bytes}}},
+                                    {"tgt_tokens_per_s", forecast.tgt_tokens_per_s},
+                                    {"seconds_per_step", forecast.seconds_per_step},
+                                    {"pieces_per_step", forecast.pieces_per_step},
+                                    {"steps_per_epoch", forecast.steps_per_epoch},
+                                    {"seconds_per_validation", forecast.seconds_per_validation},
+                                    {"steps", or_null(forecast.steps)},
+                                    {"total_seconds", or_null(forecast.total_seconds)},
+                                    {"checkpoint_bytes", forecast.checkpoint_bytes},
+                                    {"disk_bytes", or_null(forecast.disk_bytes)}};
+  return json.dump() + '\n';
+}
+
+void log_table(const Forecast& forecast, const RunOptions& run) {
+  const auto row = [](std::string_view name, const auto& value) {
+    log::info("{:<26}{:>12}", name, value);
+  };
+  log::info("Dry run; no checkpoint was saved");
+  row("Parameters", forecast.parameters);
+  row("Peak memory", format_bytes(forecast.peak_memory_bytes));
+  row("  program and libraries", format_bytes(forecast.parts.runtime));
+  row("  data", format_bytes(forecast.parts.data));
+  row("  weights", format_bytes(forecast.parts.weights));
+  row("  gradients", format_bytes(forecast.parts.gradients));
+  row("  optimizer", format_bytes(forecast.parts.optimizer));
+  row("  activations", format_bytes(forecast.activation_bytes));
+  row("Target tokens per second", std::llround(forecast.tgt_tokens_per_s));
+  row("Pieces per step", fmt::format("{:.1f}", forecast.pieces_per_step));
+  row("Steps per epoch", fmt::format("{:.1f}", forecast.steps_per_epoch));
+  row("Steps to go", forecast.steps ? fmt::to_string(*forecast.steps) : "no end");
+  row("Time to go", forecast.total_seconds ? format_duration(*forecast.total_seconds) : "no end");
+  if (run.max_seconds) row("  max_time of one command", format_duration(*run.max_seconds));
+  row("One checkpoint", format_bytes(forecast.checkpoint_bytes));
+  row("All checkpoints, at most",
+      forecast.disk_bytes ? format_bytes(*forecast.disk_bytes) : "no end");
+}
+
+}  // namespace
+
+void dry_run(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+             const Stopwatch& invocation) {
+  const Forecast forecast = measure(options, folder, learner, invocation.seconds());
+  log_table(forecast, options.run);
+  File::standard_output().write(to_json_line(forecast));
+}
+
+}  // namespace onmt

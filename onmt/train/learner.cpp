@@ -1,0 +1,178 @@
+#include "onmt/train/learner.h"
+
+#include <cmath>
+#include <utility>
+
+#include "data/errors.h"
+#include "onmt/log/log.h"
+#include "onmt/log/stopwatch.h"
+#include "onmt/log/units.h"
+#include "onmt/train/data_survey.h"
+#include "onmt/train/rehearsal.h"
+#include "onmt/train/schedule.h"
+
+namespace onmt {
+namespace {
+
+ModelDescription describe(const TrainOptions& options, const TextCoding& coding) {
+  ModelDescription description{.options = options.model,
+                               .vocabularies = coding.vocabularies,
+                               .pipeline = options.data.translation_pipeline()};
+  description.pipeline.subword_models = coding.subword_models;
+  return description;
+}
+
+std::optional<ValidationSet> open_validation_set(const PreparedData& data, BatchLimit batch) {
+  for (const Corpus& corpus : data.corpora) {
+    if (corpus.options.is_validation())
+      return ValidationSet(corpus, data.coding.vocabularies, batch);
+  }
+  log::info("There is no corpus named valid, so nothing is validated");
+  return std::nullopt;
+}
+
+std::unique_ptr<Transformer> make_trainable_model(const ModelDescription& description,
+                                                  at::ScalarType operand_type) {
+  auto model = description.make_model(operand_type);
+  model->parameters().make_trainable();
+  return model;
+}
+
+}  // namespace
+
+Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget& budget,
+                 at::ScalarType operand_type)
+    : options_(options),
+      data_(std::move(start.data)),
+      state_(std::move(start.state)),
+      description_(describe(options, data_.coding)),
+      validation_(open_validation_set(data_, options.valid_batch)),
+      memory_(budget, options, description_, operand_type,
+              loader_bytes(data_, options.loader) +
+                  (validation_ ? validation_->largest_bucket_bytes() : 0)),
+      model_(make_trainable_model(description_, operand_type)),
+      optimizer_(options.optimizer, model_->parameters()),
+      loader_(data_, options.loader, state_.seed, state_.position) {
+  if (start.checkpoint) {
+    optimizer_.read_state(*start.checkpoint);
+    read_weights(*start.checkpoint, model_->parameters());
+  } else {
+    model_->parameters().initialize(options.init, state_.seed);
+  }
+  log::info("Model: Transformer with {} + {} layers of width {}, {} parameters; seed {}",
+            options.model.encoder_layers, options.model.decoder_layers, options.model.hidden_size,
+            model_->parameters().element_count(), state_.seed);
+  state_.options = options.resolved;
+  for (const Corpus& corpus : data_.corpora)
+    state_.corpus_digests[corpus.options.name] = corpus.stored.digest();
+  const std::uint64_t limit = options.device.memory_limit.value_or(0);
+  if (std::exchange(state_.memory.limit_bytes, limit) == limit) {
+    memory_.cutter().lower_piece_bytes(state_.memory.piece_bytes);
+  }
+}
+
+void Learner::rehearse() {
+  const std::string limit = memory_.budget().describe();
+  Cutter& cutter = memory_.cutter();
+
+  WorstPieces training(cutter, /*trains=*/true);
+  for (const auto& members : loader_.plan())
+    training.consider(gather_batch(loader_.bucket(), members));
+  training.require_any_to_fit("training", limit);
+  for (const EncodedPairs& pair : longest_pairs(data_)) training.consider(pair);
+  accumulate_gradients(*model_, training.batches(), specials(), cutter, options_.loss, state_.seed,
+                       0);
+  model_->parameters().zero_gradients();
+  training.report("training", limit);
+  if (!validation_) return;
+
+  WorstPieces scoring(cutter, /*trains=*/false);
+  validation_->for_each_batch([&](const EncodedPairs& batch) {
+    scoring.consider(batch);
+    return true;
+  });
+  scoring.require_any_to_fit("validation", limit);
+  for (const EncodedPairs& batch : scoring.batches())
+    score_batch(*model_, batch, specials(), cutter);
+  scoring.report("validation", limit);
+}
+
+void Learner::warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const {
+  for (const Piece& piece : pairs) {
+    const EncodedPair pair = (*piece.batch)[piece.begin];
+    log::warning(
+        "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}",
+        in_validation ? kValidCorpus : training_corpora(data_)[pair.corpus]->options.name,
+        pair.line, pair.source.size(), pair.target.size(), format_bytes(piece.bytes),
+        memory_.budget().describe());
+  }
+}
+
+StepOutcome Learner::take_step() {
+  const Stopwatch watch;
+  const double waited_before = loader_.wait_seconds();
+  std::vector<EncodedPairs> batches(options_.batches_per_step);
+  for (EncodedPairs& batch : batches) batch = loader_.next();
+  memory_.keep_within_limit();
+  const auto [totals, too_large] = accumulate_gradients(
+      *model_, batches, specials(), memory_.cutter(), options_.loss, state_.seed, state_.step + 1);
+  warn_of_too_large(too_large, /*in_validation=*/false);
+
+  StepOutcome outcome{.totals = totals,
+                      .gradient_norm = optimizer_.gradient_norm(),
+                      .data_wait_seconds = loader_.wait_seconds() - waited_before};
+  // The schedule follows the updates, so a skipped step does not move it.
+  const auto next_rate = [&] { return learning_rate(options_.schedule, optimizer_.updates() + 1); };
+  if (totals.loss.tokens == 0) {
+    outcome.result = StepResult::no_tokens;
+  } else if (!std::isfinite(outcome.gradient_norm) || !std::isfinite(totals.cross_entropy())) {
+    outcome.result = StepResult::not_finite;
+    model_->parameters().zero_gradients();
+  } else {
+    optimizer_.update(next_rate(), outcome.gradient_norm);
+  }
+  ++state_.step;
+  state_.skipped_steps += outcome.result == StepResult::updated ? 0 : 1;
+  state_.skipped_pairs += totals.skipped_pairs;
+  state_.position = loader_.position();
+  outcome.next_rate = next_rate();
+  outcome.seconds = watch.seconds();
+  return outcome;
+}
+
+PassTotals Learner::validate(std::uint64_t enough_tokens) {
+  memory_.keep_within_limit();
+  // A copy, so that how often a run validates cannot change how its steps are cut.
+  Cutter cutter = memory_.cutter();
+  PassTotals totals;
+  if (!validation_) return totals;
+  validation_->for_each_batch([&](const EncodedPairs& batch) {
+    const PassResult result = score_batch(*model_, batch, specials(), cutter);
+    warn_of_too_large(result.too_large, /*in_validation=*/true);
+    totals += result.totals;
+    return std::cmp_less(totals.tokens(), enough_tokens);
+  });
+  return totals;
+}
+
+TensorFileContent Learner::checkpoint() {
+  for (const ops::Parameter& parameter : model_->parameters().all()) {
+    if (!std::isfinite(ops::sum_of_squares(parameter.value))) {
+      throw diverged(fmt::format("{} has overflowed at step {}", parameter.name, state_.step));
+    }
+  }
+  state_.memory.piece_bytes = memory_.cutter().piece_bytes();
+  TensorFileContent content = describe_model(description_, model_->parameters());
+  optimizer_.add_state_to(content);
+  state_.add_to(content);
+  return content;
+}
+
+RunError diverged(std::string_view finding) {
+  return RunError(
+      fmt::format("training has diverged: {}. The checkpoints are intact; lower learning_rate or "
+                  "max_grad_norm and run the command again",
+                  finding));
+}
+
+}  // namespace onmt

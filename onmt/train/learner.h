@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "data/errors.h"
+#include "onmt/train/loader.h"
+#include "onmt/train/memory_plan.h"
+#include "onmt/train/optimizer.h"
+#include "onmt/train/run_state.h"
+#include "onmt/train/step.h"
+#include "onmt/train/validation_set.h"
+
+namespace onmt {
+
+// What a run starts from.
+struct RunStart {
+  PreparedData data;
+  RunState state;
+  std::optional<TensorFile> checkpoint;  // With the weights and the optimizer's state.
+};
+
+enum class StepResult : std::uint8_t { updated, no_tokens, not_finite };
+
+struct StepOutcome {
+  PassTotals totals;
+  StepResult result = StepResult::updated;
+  double gradient_norm = 0;  // Before clipping.
+  double next_rate = 0;
+  double seconds = 0;  // Waiting for data included.
+  double data_wait_seconds = 0;
+};
+
+// A model with its optimizer and data, within a memory budget. It changes no file. Where a method
+// throws, as with Interrupted, the weights and the state are those of the last finished step.
+class Learner {
+ public:
+  // Throws UsageError if the data or the memory will not do. The references outlive this object.
+  Learner(const TrainOptions& options, RunStart start, const MemoryBudget& budget,
+          at::ScalarType operand_type);
+
+  // Runs the largest pieces that training and validation are known to hold, and learns nothing from
+  // them but a smaller cut. Throws UsageError if no pair of either fits.
+  void rehearse();
+
+  StepOutcome take_step();
+
+  // Ends once it has seen `enough_tokens`, of both sides.
+  PassTotals validate(std::uint64_t enough_tokens = UINT64_MAX);
+
+  // It refers to the live tensors. Throws RunError if a weight is not finite.
+  [[nodiscard]] TensorFileContent checkpoint();
+
+  [[nodiscard]] RunState& state() { return state_; }
+  [[nodiscard]] const Transformer& model() const { return *model_; }
+  [[nodiscard]] const Loader& loader() const { return loader_; }
+  [[nodiscard]] const std::optional<ValidationSet>& validation_set() const { return validation_; }
+  [[nodiscard]] const FixedMemory& fixed_memory() const { return memory_.fixed(); }
+
+ private:
+  [[nodiscard]] const SpecialIds& specials() const {
+    return description_.vocabularies.target.specials();
+  }
+  void warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const;
+
+  const TrainOptions& options_;
+  PreparedData data_;
+  RunState state_;
+  ModelDescription description_;
+  std::optional<ValidationSet> validation_;
+  MemoryPlan memory_;
+  std::unique_ptr<Transformer> model_;
+  Optimizer optimizer_;
+  Loader loader_;
+};
+
+// The error that ends a run whose numbers are no longer finite.
+RunError diverged(std::string_view finding);
+
+}  // namespace onmt

@@ -1,0 +1,109 @@
+#include "onmt/train/memory_plan.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+#include "data/errors.h"
+#include "onmt/device/allocator.h"
+#include "onmt/device/system_memory.h"
+#include "onmt/log/log.h"
+#include "onmt/log/units.h"
+#include "onmt/ops/cpu/matrix_product.h"
+
+namespace onmt {
+namespace {
+
+// Measured with the pinned LibTorch and oneDNN, and rounded up.
+constexpr std::uint64_t kProgramBytes = 128 * kMebibyte;
+// A token's tables, and its share of a checkpoint's header.
+constexpr std::uint64_t kBytesPerToken = 512;
+constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
+
+PassMemory pass_memory(const ModelDescription& description, at::ScalarType operand_type) {
+  return {.model = description.options,
+          .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
+          .operand_type = operand_type,
+          .threads = static_cast<std::uint64_t>(at::get_num_threads())};
+}
+
+std::uint64_t rounded_up(std::uint64_t bytes) {
+  return (bytes + kReserveStep - 1) / kReserveStep * kReserveStep;
+}
+
+// A formula, so that a recipe is always cut alike. The measurement counts only if it is more.
+std::uint64_t runtime_bytes(const Vocabularies& vocabularies, at::ScalarType operand_type) {
+  const auto tokens =
+      static_cast<std::uint64_t>(vocabularies.source.size() + vocabularies.target.size());
+  trim_heap();
+  return std::max(kProgramBytes + (tokens * kBytesPerToken), rounded_up(resident_other_bytes())) +
+         compute_overhead_bytes() + (operand_type == at::kFloat ? 0 : ops::cpu::kBf16KernelBytes);
+}
+
+std::string describe(const FixedMemory& fixed) {
+  return fmt::format("weights {}, gradients {}, optimizer {}, data {}, program {}",
+                     format_bytes(fixed.weights), format_bytes(fixed.gradients),
+                     format_bytes(fixed.optimizer), format_bytes(fixed.data),
+                     format_bytes(fixed.runtime));
+}
+
+std::string remedies(const FixedMemory& fixed, const ModelOptions& model) {
+  if (fixed.data > fixed.tensors()) {
+    return "lower bucket_size or num_workers, or remove very long lines from the corpora";
+  }
+  return fmt::format(
+      "choose a smaller preset, hidden_size, transformer_ff or layers; shrink the vocabulary with "
+      "src_vocab_size or learn_subwords_size{}",
+      model.share_embeddings && model.tie_output
+          ? ""
+          : "; set share_embeddings and share_decoder_embeddings");
+}
+
+}  // namespace
+
+MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
+                       const ModelDescription& description, at::ScalarType operand_type,
+                       std::uint64_t data_bytes)
+    : budget_(budget), cutter_(pass_memory(description, operand_type)) {
+  const auto shapes = description.make_model(operand_type, at::kMeta);
+  const std::uint64_t values = shapes->parameters().value_bytes();
+  fixed_ = {.runtime = runtime_bytes(description.vocabularies, operand_type),
+            .data = data_bytes,
+            .weights = values + shapes->parameters().operand_bytes(),
+            .gradients = values,
+            .optimizer = options.optimizer.kind == OptimizerKind::adam ? 2 * values : 0};
+  constexpr PieceShape kShortPair{.source_rows = 64, .target_rows = 64, .longest = 64};
+  const std::uint64_t least =
+      pass_memory(description, operand_type).bytes(kShortPair, PassKind::training);
+  if (fixed_.total() + least > budget.limit()) {
+    throw UsageError(fmt::format(
+        "this run needs at least {} and must stay within {}: {}, one short pair {}. Give it more "
+        "memory, or {}. batch_size makes no difference",
+        format_bytes(fixed_.total() + least), budget.describe(), describe(fixed_),
+        format_bytes(least), remedies(fixed_, description.options)));
+  }
+  give_rest_to_pieces();
+  log::info("Memory: {}; up to {} for a piece of a step", describe(fixed_),
+            format_bytes(cutter_.piece_bytes()));
+}
+
+void MemoryPlan::give_rest_to_pieces() {
+  budget_.reserve(fixed_.runtime + fixed_.data);
+  cutter_.set_room(budget_.limit() - std::min(budget_.limit(), fixed_.total()));
+}
+
+void MemoryPlan::keep_within_limit() {
+  // What one more pass could add.
+  const std::uint64_t margin = compute_overhead_bytes() / 4;
+  const std::uint64_t reserved = fixed_.runtime + fixed_.data;
+  if (resident_other_bytes() + margin <= reserved) return;
+  trim_heap();
+  const std::uint64_t needed = resident_other_bytes() + margin;
+  if (needed <= reserved) return;
+  fixed_.runtime += rounded_up(needed - reserved);
+  give_rest_to_pieces();
+  log::info("The program and its data have grown, which leaves up to {} for a piece of a step",
+            format_bytes(cutter_.piece_bytes()));
+}
+
+}  // namespace onmt

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "onmt/device/memory_budget.h"
+#include "onmt/model/model_file.h"
+#include "onmt/recipe/train_options.h"
+#include "onmt/train/cutter.h"
+
+namespace onmt {
+
+// What a run holds or reserves whatever its batches are, in bytes.
+struct FixedMemory {
+  std::uint64_t runtime = 0;  // The program, its libraries and caches, and the vocabularies.
+  std::uint64_t data = 0;     // Two buckets, and the transforms' working space.
+  std::uint64_t weights = 0;  // With their bf16 copies.
+  std::uint64_t gradients = 0;
+  std::uint64_t optimizer = 0;
+
+  [[nodiscard]] std::uint64_t tensors() const { return weights + gradients + optimizer; }
+  [[nodiscard]] std::uint64_t total() const { return runtime + data + tensors(); }
+};
+
+// Shares a run's memory between its fixed parts and its pieces.
+class MemoryPlan {
+ public:
+  // Comes before the model and the buckets are made, and limits the tensors. Throws UsageError,
+  // with the sizes and what would help, unless a short pair fits beside the fixed parts.
+  MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
+             const ModelDescription& description, at::ScalarType operand_type,
+             std::uint64_t data_bytes);
+
+  [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
+  [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }
+  [[nodiscard]] Cutter& cutter() { return cutter_; }
+
+  // Call it between passes. If the process has outgrown its reserve, pieces get that much less.
+  void keep_within_limit();
+
+ private:
+  void give_rest_to_pieces();
+
+  const MemoryBudget& budget_;
+  FixedMemory fixed_;
+  Cutter cutter_;
+};
+
+}  // namespace onmt

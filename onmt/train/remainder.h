@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "onmt/recipe/train_options.h"
+
+namespace onmt {
+
+// What lies between a step and train_steps. There are no counts if the run has no last step.
+struct Remainder {
+  std::int64_t steps = 0;
+  std::int64_t validations = 0;
+  // At most, since each validation may be the best. Saves by the clock are not counted.
+  std::int64_t saves = 0;
+
+  bool operator==(const Remainder&) const = default;
+};
+
+std::optional<Remainder> remainder_of_run(const RunOptions& run, std::int64_t step, bool validates);
+
+// The most checkpoints that are on disk at once, after that many saves, if that is known.
+std::optional<std::int64_t> most_checkpoints(const RunOptions& run,
+                                             std::optional<std::int64_t> saves);
+
+}  // namespace onmt

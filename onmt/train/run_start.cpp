@@ -1,0 +1,115 @@
+#include "onmt/train/run_start.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "data/errors.h"
+#include "data/paths.h"
+#include "onmt/checkpoint/checkpoint_paths.h"
+#include "onmt/log/log.h"
+
+namespace onmt {
+namespace {
+
+[[noreturn]] void refuse_to_continue(const TensorFile& checkpoint, std::string_view conflict) {
+  throw UsageError(
+      fmt::format("cannot continue from {}: {}. Restore that, or choose another "
+                  "save_model for a new run; train_from can give that one these weights",
+                  checkpoint.name(), conflict));
+}
+
+std::vector<std::string> model_conflicts(const TrainOptions& options,
+                                         const ModelDescription& stored) {
+  auto conflicts = describe_conflicts(stored, options.model, options.data.translation_pipeline());
+  if (options.data.subwords && !stored.pipeline.subword_models.source) {
+    conflicts.emplace_back("a corpus uses subwords, and the checkpoint has none");
+  }
+  return conflicts;
+}
+
+void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
+                    const RunState& state, const ModelDescription& stored) {
+  auto conflicts = model_conflicts(options, stored);
+  if (options.seed && *options.seed != state.seed) {
+    conflicts.push_back(
+        fmt::format("seed is {}, and {} in the checkpoint", *options.seed, state.seed));
+  }
+  for (const auto& [name, digest] : state.corpus_digests) {
+    if (std::ranges::count(options.data.corpora, name, &CorpusOptions::name) == 0) {
+      conflicts.push_back(fmt::format("corpus {} is gone from data", name));
+    }
+  }
+  for (const CorpusOptions& corpus : options.data.corpora) {
+    if (!state.corpus_digests.contains(corpus.name))
+      conflicts.push_back(fmt::format("corpus {} is new", corpus.name));
+  }
+  if (!conflicts.empty())
+    refuse_to_continue(checkpoint, fmt::to_string(fmt::join(conflicts, "; ")));
+}
+
+void log_changed_options(std::map<std::string, std::vector<std::string>> before,
+                         std::map<std::string, std::vector<std::string>> now) {
+  for (const auto& [name, words] : before) now.try_emplace(name);
+  const auto shown = [](const Tokens& words) {
+    return words.empty() ? "unset" : join_tokens(words);
+  };
+  for (const auto& [name, words] : now) {
+    if (words != before[name])
+      log::info("{} was {} and is now {}", name, shown(before[name]), shown(words));
+  }
+}
+
+TextCoding coding_of(ModelDescription stored) {
+  return {.subword_models = std::move(stored.pipeline.subword_models),
+          .vocabularies = std::move(stored.vocabularies)};
+}
+
+RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
+  RunState state = RunState::read(checkpoint);
+  ModelDescription stored = read_model_description(checkpoint);
+  check_same_run(options, checkpoint, state, stored);
+  PreparedData data = prepare_resumed_run(
+      options.data, coding_of(std::move(stored)), [&](const CorpusRecord& corpus) {
+        if (corpus.digest() == state.corpus_digests.at(corpus.name)) return;
+        refuse_to_continue(
+            checkpoint,
+            fmt::format("the text or shard_size of corpus {} has changed", corpus.name));
+      });
+  log::info("Continuing from {}, with its vocabulary and subwords{}", checkpoint.name(),
+            options.run.train_from ? "; the run's own checkpoints win over train_from" : "");
+  log_changed_options(state.options, options.resolved);
+  return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};
+}
+
+RunStart start_from(const TrainOptions& options, const Path& model) {
+  const Path path = resolve_model_path(model, "train_from");
+  require_readable(path, "train_from");
+  TensorFile checkpoint(path);
+  ModelDescription stored = read_model_description(checkpoint);
+  if (const auto conflicts = model_conflicts(options, stored); !conflicts.empty()) {
+    throw UsageError(fmt::format("train_from: the recipe describes another model than {}: {}",
+                                 checkpoint.name(), fmt::join(conflicts, "; ")));
+  }
+  RunState state = RunState::start(options.seed);
+  state.step = RunState::read(checkpoint).step;
+  log::info(
+      "Starting a new run with the weights, vocabulary, subwords, optimizer state and step of {}; "
+      "all else is the recipe's",
+      checkpoint.name());
+  return {.data = prepare_resumed_run(options.data, coding_of(std::move(stored)), {}),
+          .state = std::move(state),
+          .checkpoint = std::move(checkpoint)};
+}
+
+}  // namespace
+
+RunStart find_start(const TrainOptions& options, const RunFolder& folder) {
+  if (auto checkpoint = folder.newest_whole_checkpoint())
+    return resume(options, std::move(*checkpoint));
+  if (options.run.train_from) return start_from(options, *options.run.train_from);
+  return {.data = prepare_new_run(options.data), .state = RunState::start(options.seed)};
+}
+
+}  // namespace onmt

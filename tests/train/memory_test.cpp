@@ -1,0 +1,220 @@
+#include <ATen/Parallel.h>
+#include <c10/core/Allocator.h>
+
+#include <atomic>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+#include <new>
+
+#include "onmt/device/allocator.h"
+#include "onmt/train/step.h"
+#include "tests/support/models.h"
+
+namespace onmt::test {
+namespace {
+
+// Stands in front of the pool while it lives, and fails `count` allocations from the Nth on.
+class FailingAllocator final : public c10::Allocator {
+ public:
+  FailingAllocator(int first, int count) : left_(first), count_(count) {
+    install_cpu_allocator();
+    pool_ = c10::GetAllocator(c10::kCPU);
+    c10::SetAllocator(c10::kCPU, this, /*priority=*/1);
+  }
+  FailingAllocator(const FailingAllocator&) = delete;
+  FailingAllocator& operator=(const FailingAllocator&) = delete;
+  ~FailingAllocator() override { install_cpu_allocator(); }
+
+  [[nodiscard]] bool has_struck() const { return left_ < 0; }
+
+  c10::DataPtr allocate(std::size_t bytes) override {
+    // The real limit never refuses an empty tensor.
+    const int left = bytes > 0 ? left_-- : 1;
+    if (left <= 0 && -left < count_) throw std::bad_alloc();
+    return pool_->allocate(bytes);
+  }
+  void copy_data(void* to, const void* from, std::size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+
+ private:
+  c10::Allocator* pool_;
+  std::atomic<int> left_;
+  int count_;
+};
+
+struct Step {
+  PassResult result;
+  at::Tensor gradients;
+};
+
+PassResult accumulate(const Transformer& model, const EncodedPairs& pairs, Cutter& cutter) {
+  model.parameters().zero_gradients();
+  return accumulate_gradients(model, {&pairs, 1}, {}, cutter, kLossWithDropout, 1, 1);
+}
+
+Step step_within(const Transformer& model, const EncodedPairs& pairs,
+                 std::uint64_t room = Cutter::kNoLimit,
+                 std::uint64_t piece_bytes = Cutter::kNoLimit) {
+  Cutter cutter(small_pass_memory());
+  cutter.set_room(room);
+  cutter.lower_piece_bytes(piece_bytes);
+  return {.result = accumulate(model, pairs, cutter), .gradients = flat_gradients(model)};
+}
+
+void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t target) {
+  Random random(source);
+  for (int pair = 0; pair < count; ++pair) {
+    pairs.add({.source = random_tokens(random, source),
+               .target = random_tokens(random, target),
+               .line = pairs.size() + 1});
+  }
+}
+
+TEST_CASE("a pass takes no more memory than predicted, and not much less") {
+  install_cpu_allocator();
+  const PassMemory memory{.model = {.encoder_layers = GENERATE(1, 4),
+                                    .decoder_layers = 3,
+                                    .hidden_size = 64,
+                                    .heads = 4,
+                                    .feed_forward_size = GENERATE(64, 512),
+                                    .pre_norm = GENERATE(true, false)},
+                          .target_vocabulary = 1000,
+                          .operand_type = GENERATE(at::kFloat, at::kBFloat16),
+                          .threads = static_cast<std::uint64_t>(at::get_num_threads())};
+  const auto model = random_model(memory.model, memory.operand_type, 1000);
+  using Lengths = std::tuple<int, std::size_t, std::size_t>;
+  for (const auto& [count, source, target] :
+       {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, 700, 700}}) {
+    EncodedPairs pairs;
+    add_pairs(pairs, count, source, target);
+    Piece piece = Cutter(memory).cut({&pairs, 1}, /*trains=*/true).pieces.at(0);
+    for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
+      piece.kind = kind;
+      const std::uint64_t before = live_tensor_bytes();
+      take_peak_tensor_bytes();
+      run_piece(*model, piece, {},
+                kind == PassKind::scoring ? std::nullopt : std::optional(PieceTraining{}));
+      const std::uint64_t taken = take_peak_tensor_bytes() - before;
+      CAPTURE(memory.model.encoder_layers, memory.model.feed_forward_size, memory.model.pre_norm,
+              memory.operand_type, count, source, target, kind);
+      CHECK(taken <= memory.bytes(piece.shape, kind));
+      // Threads may or may not hold their working space at the same time.
+      CHECK(memory.bytes(piece.shape, kind) <= (taken * 3 / 2) + (memory.threads << 19U));
+    }
+  }
+}
+
+TEST_CASE("cutting a step to fit, and recomputing, change its gradients by rounding only") {
+  ModelOptions options = small_model_options();
+  options.pre_norm = GENERATE(true, false);
+  const auto model = random_model(options);
+  const EncodedPairs pairs = random_pairs(200);
+  const Step whole = step_within(*model, pairs);
+  CHECK(whole.result.totals.pieces == 1);
+  const std::uint64_t piece_bytes = GENERATE(1U, 1000000U);
+  const Step cut = step_within(*model, pairs, Cutter::kNoLimit, piece_bytes);
+  CHECK(cut.result.totals.pieces >= (piece_bytes == 1 ? 200 : 4));
+  CHECK(cut.result.totals.loss.tokens == whole.result.totals.loss.tokens);
+  CHECK(std::abs(cut.result.totals.cross_entropy() - whole.result.totals.cross_entropy()) < 1e-5);
+  CHECK(relative_error(cut.gradients, whole.gradients) < 1e-5);
+}
+
+TEST_CASE("a pair that is too large alone is recomputed, and skipped only if that does not fit") {
+  const auto model = random_model();
+  EncodedPairs pairs = random_pairs(20);
+  const Step without = step_within(*model, pairs);
+  add_pairs(pairs, 1, 900, 900);
+  const Step whole = step_within(*model, pairs);
+  const PieceShape shape = PieceShape().with(pairs[20]);
+  const std::uint64_t needed = small_pass_memory().bytes(shape, PassKind::recomputing);
+  REQUIRE(needed < small_pass_memory().bytes(shape, PassKind::training));
+
+  const Step recomputed = step_within(*model, pairs, needed);
+  CHECK(recomputed.result.too_large.empty());
+  CHECK(relative_error(recomputed.gradients, whole.gradients) < 1e-5);
+
+  const Step skipped = step_within(*model, pairs, needed - 1);
+  CHECK(skipped.result.totals.skipped_pairs == 1);
+  CHECK(skipped.result.too_large.at(0).begin == 20);
+  CHECK(relative_error(skipped.gradients, without.gradients) < 1e-5);
+}
+
+TEST_CASE("whichever allocation of a step fails, its gradients are the same and nothing leaks") {
+  install_cpu_allocator();
+  const auto model = random_model(small_model_options(), at::kFloat);
+  const bool recomputes = GENERATE(false, true);
+  const EncodedPairs pairs = random_pairs(recomputes ? 2 : 12);
+  const at::Tensor expected = step_within(*model, pairs).gradients;
+  const std::uint64_t before = live_tensor_bytes();
+  int first = 0;
+  for (;; ++first) {
+    CAPTURE(first, recomputes);
+    Cutter cutter(small_pass_memory());
+    cutter.lower_piece_bytes(recomputes ? 1
+                                        : small_pass_memory().bytes(
+                                              {.source_rows = 48, .target_rows = 48, .longest = 10},
+                                              PassKind::training));
+    PassTotals totals;
+    {
+      const FailingAllocator allocator(first, 1);
+      totals = accumulate(*model, pairs, cutter).totals;
+      if (!allocator.has_struck()) break;
+    }
+    REQUIRE(totals.retries == 1);
+    REQUIRE(totals.skipped_pairs == 0);
+    REQUIRE(relative_error(flat_gradients(*model), expected) < 1e-5);
+    REQUIRE(live_tensor_bytes() == before);
+  }
+  CHECK(first > 300);
+}
+
+TEST_CASE("whichever allocation of a validation fails, its loss is the same") {
+  const auto model = random_model();
+  const EncodedPairs pairs = random_pairs(12);
+  Cutter whole(small_pass_memory());
+  const double expected = score_batch(*model, pairs, {}, whole).totals.cross_entropy();
+  int first = 0;
+  for (;; ++first) {
+    Cutter cutter(small_pass_memory());
+    const FailingAllocator allocator(first, 1);
+    const PassTotals totals = score_batch(*model, pairs, {}, cutter).totals;
+    if (!allocator.has_struck()) break;
+    REQUIRE(totals.pieces > 1);
+    REQUIRE(std::abs(totals.cross_entropy() - expected) < 1e-5);
+  }
+  CHECK(first > 50);
+}
+
+TEST_CASE(
+    "under a limit that the plan does not know of, a step finds a cut that fits and remembers it") {
+  install_cpu_allocator();
+  const auto model = random_model();
+  const EncodedPairs pairs = random_pairs(400);
+  const at::Tensor expected = step_within(*model, pairs).gradients;
+  Cutter cutter(small_pass_memory());
+  limit_tensor_bytes(live_tensor_bytes() + (2 << 20));
+  const PassTotals first = accumulate(*model, pairs, cutter).totals;
+  const PassTotals second = accumulate(*model, pairs, cutter).totals;
+  limit_tensor_bytes(Cutter::kNoLimit);
+  CHECK(first.retries > 1);
+  CHECK(second.retries == 0);
+  CHECK(relative_error(flat_gradients(*model), expected) < 1e-5);
+}
+
+TEST_CASE("if every allocation fails, a step ends with no token and no gradient") {
+  const auto model = random_model();
+  const EncodedPairs pairs = random_pairs(5);
+  Cutter cutter(small_pass_memory());
+  PassTotals totals;
+  {
+    const FailingAllocator allocator(GENERATE(0, 150), 1 << 30);
+    totals = accumulate(*model, pairs, cutter).totals;
+  }
+  CHECK(totals.skipped_pairs == 5);
+  CHECK(totals.loss.tokens == 0);
+  CHECK_FALSE(flat_gradients(*model).any().item<bool>());
+}
+
+}  // namespace
+}  // namespace onmt::test
