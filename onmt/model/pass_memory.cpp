@@ -67,7 +67,8 @@ std::uint64_t PassMemory::bytes(PieceShape shape, PassKind kind) const {
   const std::uint64_t memory = source.stream + source.operand;
   const std::uint64_t key_values = 2 * source.operand;
   const std::uint64_t encoding = source.in_flight() + scratch;
-  const std::uint64_t decoding = target.in_flight() + memory + key_values + scratch;
+  const std::uint64_t memory_gradient = kind == PassKind::scoring ? 0 : memory;
+  const std::uint64_t decoding = target.in_flight() + memory_gradient + key_values + scratch;
   const std::uint64_t always =
       memory + (SinusoidalPositions::kKeptPositions * width * sizeof(float));
   if (kind == PassKind::scoring) return always + std::max({encoding, decoding, loss});

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/errors.h"
+#include "onmt/device/stop_signal.h"
 #include "onmt/log/log.h"
 #include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
@@ -112,7 +113,10 @@ StepOutcome Learner::take_step() {
   const Stopwatch watch;
   const double waited_before = loader_.wait_seconds();
   std::vector<EncodedPairs> batches(options_.batches_per_step);
-  for (EncodedPairs& batch : batches) batch = loader_.next();
+  for (EncodedPairs& batch : batches) {
+    throw_if_stopping();
+    batch = loader_.next();
+  }
   memory_.keep_within_limit();
   const auto [totals, too_large] = accumulate_gradients(
       *model_, batches, specials(), memory_.cutter(), options_.loss, state_.seed, state_.step + 1);

@@ -22,6 +22,7 @@ TEST_CASE_METHOD(Workspace,
                  "training and validation stay within memory_limit, with the same losses") {
   add_long_line("b", 100);
   add_long_line("valid", 200);
+  run_ok("for side in src tgt; do tail -n 600 train.$side >> valid.$side; done");
   const std::string flags = " -valid_batch_type sents -valid_batch_size 1000 -batch_size 16384 ";
   const std::string command = train(
       "-transforms tokenize -layers 2 -transformer_ff 2048 -train_steps 3 -report_every 1 "
@@ -37,7 +38,7 @@ TEST_CASE_METHOD(Workspace,
     const auto expected = read_events("whole/model", event);
     const auto found = read_events("run/model", event);
     REQUIRE(found.size() == expected.size());
-    CHECK(found.back()["pieces"] > expected.back()["pieces"]);
+    CHECK(found.front()["pieces"] > expected.front()["pieces"]);
     for (std::size_t line = 0; line < found.size(); ++line) {
       CHECK(found[line]["tgt_tokens"] == expected[line]["tgt_tokens"]);
       CHECK(std::abs(found[line]["xent"].get<double>() - expected[line]["xent"].get<double>()) <

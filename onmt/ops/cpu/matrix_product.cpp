@@ -1,6 +1,9 @@
 #include "onmt/ops/cpu/matrix_product.h"
 
+#include <ATen/ops/from_blob.h>
 #include <c10/core/GradMode.h>
+
+#include <vector>
 
 #ifdef ONMT_WITH_ONEDNN
 #include <oneapi/dnnl/dnnl.hpp>
@@ -8,16 +11,6 @@
 
 namespace onmt::ops::cpu {
 namespace {
-
-void product_by_aten(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
-                     bool adds) {
-  const c10::NoGradGuard no_gradients;
-  if (result.scalar_type() == left.scalar_type()) {
-    result.addmm_(left, right, /*beta=*/adds ? 1 : 0);
-  } else {
-    result.addmm_(left.to(at::kFloat), right.to(at::kFloat), /*beta=*/adds ? 1 : 0);
-  }
-}
 
 #ifdef ONMT_WITH_ONEDNN
 
@@ -73,17 +66,66 @@ bool bf16_product(const at::Tensor& result, const at::Tensor& left, const at::Te
   return true;
 }
 
+#else
+
+void fp32_product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                  bool adds) {
+  const c10::NoGradGuard no_gradients;
+  result.addmm_(left, right, /*beta=*/adds ? 1 : 0);
+}
+
 #endif
 
+// Holds an fp32 copy of part of a matrix. It lives on the heap, so that a pass takes the same
+// tensor memory on every processor.
+class WideTile {
+ public:
+  static constexpr std::int64_t kSide = 512;
+
+  at::Tensor load(const at::Tensor& part) {
+    values_.resize(static_cast<std::size_t>(part.numel()));
+    const bool is_transposed = part.stride(1) != 1;
+    const at::Tensor source = is_transposed ? part.t() : part;
+    const at::Tensor copy = at::from_blob(values_.data(), source.sizes(), at::kFloat).copy_(source);
+    return is_transposed ? copy.t() : copy;
+  }
+
+ private:
+  std::vector<float> values_;
+};
+
+void emulated_bf16_product(const at::Tensor& result, const at::Tensor& left,
+                           const at::Tensor& right, bool adds) {
+  const c10::NoGradGuard no_gradients;
+  constexpr std::int64_t kSide = WideTile::kSide;
+  const auto part = [](const at::Tensor& matrix, std::int64_t row, std::int64_t column) {
+    return matrix.slice(0, row, row + kSide).slice(1, column, column + kSide);
+  };
+  WideTile left_tile;
+  WideTile right_tile;
+  WideTile result_tile;
+  if (!adds) result.zero_();
+  for (std::int64_t row = 0; row < result.size(0); row += kSide) {
+    for (std::int64_t column = 0; column < result.size(1); column += kSide) {
+      const at::Tensor sums = result_tile.load(part(result, row, column));
+      for (std::int64_t inner = 0; inner < left.size(1); inner += kSide) {
+        fp32_product(sums, left_tile.load(part(left, row, inner)),
+                     right_tile.load(part(right, inner, column)), /*adds=*/true);
+      }
+      part(result, row, column).copy_(sums);
+    }
+  }
+}
+
 void product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right, bool adds) {
-#ifdef ONMT_WITH_ONEDNN
   if (left.scalar_type() == at::kFloat) {
     fp32_product(result, left, right, adds);
     return;
   }
+#ifdef ONMT_WITH_ONEDNN
   if (bf16_product(result, left, right, adds)) return;
 #endif
-  product_by_aten(result, left, right, adds);
+  emulated_bf16_product(result, left, right, adds);
 }
 
 }  // namespace
