@@ -35,7 +35,8 @@ class BinaryReader {
   template <std::unsigned_integral Number>
   Number number() {
     Number value = 0;
-    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    const std::string_view stored = bytes(sizeof value);
+    std::memcpy(&value, stored.data(), stored.size());
     return value;
   }
 

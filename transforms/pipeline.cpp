@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "data/errors.h"
 #include "transforms/filter_too_long.h"
@@ -53,9 +54,7 @@ Tokens Pipeline::apply_to_source(std::string_view line) const {
 }
 
 std::string Pipeline::restore(Tokens target) const {
-  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-    stage->transform->reverse(target);
-  }
+  for (const auto& stage : stages_ | std::views::reverse) stage.transform->reverse(target);
   // Byte pieces can spell anything, a line feed included.
   std::string line = repair_utf8(join_tokens(target));
   flatten_line(line);

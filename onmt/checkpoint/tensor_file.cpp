@@ -116,7 +116,8 @@ std::string TensorFile::read_verified_header() const {
   if (length < kCoveredFrom || length > std::min(kMaxHeaderBytes, file_.size() - kLengthBytes)) {
     refuse("its header does not fit in it");
   }
-  std::string header = file_.read_at(kLengthBytes, length);
+  constexpr std::uint64_t kHeaderOffset = kLengthBytes;
+  std::string header = file_.read_at(kHeaderOffset, length);
   if (to_hex(checksum(std::string_view(header).substr(kCoveredFrom))) !=
       header.substr(kHeaderStart.size(), kChecksumDigits)) {
     refuse("its header fails its checksum");

@@ -87,7 +87,7 @@ class Beam {
                                                        std::size_t vocabulary,
                                                        std::size_t length) const {
     std::vector<Candidate> best;
-    double to_beat = kImpossible;
+    auto to_beat = static_cast<double>(kImpossible);
     for (std::size_t parent = 0; parent < live_.size(); ++parent) {
       const std::span<float> row = rows.subspan(parent * vocabulary, vocabulary);
       const auto ban = [&](TokenId token) { row[static_cast<std::size_t>(token)] = kImpossible; };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 
 #include "data/errors.h"
 #include "data/line_reader.h"
@@ -59,14 +60,19 @@ void replace_source_prefix(PipelineSettings& pipeline, const Tokens& prefix) {
   pipeline.prefixes.source = prefix;
 }
 
-// Ends early when the input pauses, so that a line typed or piped in gets its answer.
-std::vector<std::string> read_window(LineReader& reader) {
+// Ends early when the input pauses, so that a line typed or piped in gets its answer. If the input
+// fails, the lines before the failure are still owed their translations.
+std::vector<std::string> read_window(LineReader& reader, std::exception_ptr& failure) {
   std::vector<std::string> lines;
   std::size_t bytes = 0;
-  for (std::string line; lines.size() < kWindowLines && bytes < kWindowBytes &&
-                         (lines.empty() || reader.is_ready()) && reader.next(line);) {
-    bytes += line.size();
-    lines.push_back(line);
+  try {
+    for (std::string line; lines.size() < kWindowLines && bytes < kWindowBytes &&
+                           (lines.empty() || reader.is_ready()) && reader.next(line);) {
+      bytes += line.size();
+      lines.push_back(line);
+    }
+  } catch (const std::runtime_error&) {
+    failure = std::current_exception();
   }
   return lines;
 }
@@ -74,9 +80,10 @@ std::vector<std::string> read_window(LineReader& reader) {
 // Returns the number of lines that did not fit in memory.
 std::uint64_t translate_stream(LineReader& reader, Translator& translator, File& output) {
   std::uint64_t too_large = 0;
-  for (auto lines = read_window(reader); !lines.empty(); lines = read_window(reader)) {
+  std::uint64_t number = 0;
+  for (std::exception_ptr failure;;) {
+    const auto lines = read_window(reader, failure);
     std::string text;
-    std::uint64_t number = reader.lines_read() - lines.size();
     for (const auto& result : translator.translate(lines)) {
       ++number;
       text += result.value_or("") + '\n';
@@ -86,8 +93,9 @@ std::uint64_t translate_stream(LineReader& reader, Translator& translator, File&
                    reader.name(), number);
     }
     output.write(text);
+    if (failure) std::rethrow_exception(failure);
+    if (lines.empty()) return too_large;
   }
-  return too_large;
 }
 
 void require_room(const MemoryBudget& budget, const ModelDescription& description,

@@ -20,7 +20,7 @@ void catch_stop_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {
     struct sigaction action{};
     action.sa_handler = note_signal;
-    action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
+    action.sa_flags = SA_RESTART;
     sigaction(signal, &action, nullptr);
   }
 }

@@ -4,7 +4,7 @@
 
 namespace onmt {
 
-// From now on SIGINT, SIGTERM and SIGUSR1 only ask for a stop. A second Ctrl-C ends the process.
+// From now on SIGINT, SIGTERM and SIGUSR1 only ask for a stop. A repeat cannot spoil the save.
 void catch_stop_signals();
 
 // The signal that asked for a stop, or 0.

@@ -28,16 +28,21 @@ std::string event_line(std::string_view event, const OrderedJson& fields) {
 
 MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::append(path)) {
   std::ifstream old(path, std::ios::binary);
+  std::uint64_t read_bytes = 0;
   std::uint64_t kept_bytes = 0;
   // A line without its line feed was torn by a crash.
   for (std::string line; step > 0 && std::getline(old, line) && !old.eof();) {
     const Json event = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!event.contains("step") || event["step"] > step) break;
-    if (event["step"] == step && event.value("event", Json()) == "valid" &&
-        event.value("xent", Json()).is_number() && event.value("acc", Json()).is_number()) {
-      kept_validation_ = {.xent = event["xent"], .acc = event["acc"]};
+    const auto has_number = [&](const char* key) { return event.value(key, Json()).is_number(); };
+    const Json kind = event.value("event", Json());
+    if (event["step"] == step && kind == "valid" && has_number("xent") && has_number("acc") &&
+        has_number("tgt_tokens")) {
+      kept_validation_ = {
+          .xent = event["xent"], .acc = event["acc"], .tgt_tokens = event["tgt_tokens"]};
     }
-    kept_bytes += line.size() + 1;
+    read_bytes += line.size() + 1;
+    if (kind != "end") kept_bytes = read_bytes;
   }
   file_.truncate(kept_bytes);
 }

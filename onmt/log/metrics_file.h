@@ -41,6 +41,7 @@ struct ValidMetrics {
 struct ValidationScore {
   double xent = 0;
   double acc = 0;
+  std::int64_t tgt_tokens = 0;
 
   bool operator==(const ValidationScore&) const = default;
 };
@@ -49,6 +50,7 @@ struct ValidationScore {
 class MetricsFile {
  public:
   // Cuts an existing file back to the whole lines of steps up to `step`, where the run continues.
+  // An end line is then never last, so that it cannot be taken for this invocation's.
   MetricsFile(const Path& path, std::int64_t step);
 
   // The validation at that step, if the file holds it.

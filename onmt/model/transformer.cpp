@@ -55,7 +55,7 @@ Transformer::Stack Transformer::make_stack(const ops::Parameter* embeddings, boo
   const std::string name = is_decoder ? "decoder" : "encoder";
   const std::int64_t layers = is_decoder ? options_.decoder_layers : options_.encoder_layers;
   Stack stack{.embeddings = embeddings};
-  for (std::uint32_t index = 0; index < layers; ++index) {
+  for (std::uint32_t index = 0; std::cmp_less(index, layers); ++index) {
     stack.layers.emplace_back(parameters_, fmt::format("{}.layers.{}", name, index), index,
                               options_, is_decoder);
   }

@@ -45,7 +45,8 @@ std::vector<std::string> sample_sentences(const std::vector<Corpus>& corpora) {
 // process. This throws std::bad_alloc beforehand instead, and touches no page.
 void require_room_for_copies(const std::vector<std::string>& sentences) {
   std::size_t bytes = 16 << 20;  // For the thread's stack.
-  for (const std::string& sentence : sentences) bytes += 4 * (sentence.size() + sizeof sentence);
+  for (const std::string& sentence : sentences)
+    bytes += 4 * (sentence.size() + sizeof(std::string));
   ::operator delete(::operator new(bytes));
 }
 

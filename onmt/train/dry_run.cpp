@@ -7,6 +7,7 @@
 #include "onmt/device/allocator.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
+#include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
 #include "onmt/train/remainder.h"
 
@@ -51,7 +52,7 @@ void time_steps(const TrainOptions& options, Learner& learner, Forecast& forecas
        ++steps) {
     const StepOutcome outcome = learner.take_step();
     if (outcome.result == StepResult::not_finite)
-      throw diverged("a step of the dry run was not finite");
+      throw Diverged("a step of the dry run was not finite");
     totals += outcome.totals;
     seconds += outcome.seconds;
     forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, resident_bytes());
@@ -167,9 +168,14 @@ void log_table(const Forecast& forecast, const RunOptions& run) {
 }  // namespace
 
 void dry_run(const TrainOptions& options, const RunFolder& folder, Learner& learner,
-             const Stopwatch& invocation) {
-  const Forecast forecast = measure(options, folder, learner, invocation.seconds());
+             double start_seconds) {
+  const std::uint64_t peak_so_far = peak_resident_bytes();
+  const Forecast forecast = measure(options, folder, learner, start_seconds);
   log_table(forecast, options.run);
+  if (peak_so_far > forecast.peak_memory_bytes / 10 * 11) {
+    log::info("Preprocessing took more memory, {}; a run with this save_data does not repeat it",
+              format_bytes(peak_so_far));
+  }
   File::standard_output().write(to_json_line(forecast));
 }
 

@@ -66,10 +66,11 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   state_.options = options.resolved;
   for (const Corpus& corpus : data_.corpora)
     state_.corpus_digests[corpus.options.name] = corpus.stored.digest();
-  const std::uint64_t limit = options.device.memory_limit.value_or(0);
-  if (std::exchange(state_.memory.limit_bytes, limit) == limit) {
+  // What is available differs from one invocation to the next, and so may the cut.
+  const std::uint64_t shared = options.device.memory_limit ? memory_.shared_bytes() : 0;
+  if (std::exchange(state_.memory.shared_bytes, shared) == shared && shared != 0)
     memory_.cutter().lower_piece_bytes(state_.memory.piece_bytes);
-  }
+  memory_.report();
 }
 
 void Learner::rehearse() {
@@ -162,7 +163,7 @@ PassTotals Learner::validate(std::uint64_t enough_tokens) {
 TensorFileContent Learner::checkpoint() {
   for (const ops::Parameter& parameter : model_->parameters().all()) {
     if (!std::isfinite(ops::sum_of_squares(parameter.value))) {
-      throw diverged(fmt::format("{} has overflowed at step {}", parameter.name, state_.step));
+      throw Diverged(fmt::format("{} has overflowed at step {}", parameter.name, state_.step));
     }
   }
   state_.memory.piece_bytes = memory_.cutter().piece_bytes();
@@ -172,11 +173,9 @@ TensorFileContent Learner::checkpoint() {
   return content;
 }
 
-RunError diverged(std::string_view finding) {
-  return RunError(
-      fmt::format("training has diverged: {}. The checkpoints are intact; lower learning_rate or "
-                  "max_grad_norm and run the command again",
-                  finding));
-}
+Diverged::Diverged(std::string_view finding)
+    : RunError(fmt::format("training has diverged: {}. The earlier checkpoints are intact; lower "
+                           "learning_rate or max_grad_norm and run the command again",
+                           finding)) {}
 
 }  // namespace onmt

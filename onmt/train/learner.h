@@ -49,7 +49,7 @@ class Learner {
   // Ends once it has seen `enough_tokens`, of both sides.
   PassTotals validate(std::uint64_t enough_tokens = UINT64_MAX);
 
-  // It refers to the live tensors. Throws RunError if a weight is not finite.
+  // It refers to the live tensors. Throws Diverged if a weight is not finite.
   [[nodiscard]] TensorFileContent checkpoint();
 
   [[nodiscard]] RunState& state() { return state_; }
@@ -75,7 +75,10 @@ class Learner {
   Loader loader_;
 };
 
-// The error that ends a run whose numbers are no longer finite.
-RunError diverged(std::string_view finding);
+// Ends a run whose numbers are no longer finite.
+class Diverged : public RunError {
+ public:
+  explicit Diverged(std::string_view finding);
+};
 
 }  // namespace onmt

@@ -33,8 +33,8 @@ std::uint64_t rounded_up(std::uint64_t bytes) {
 
 // A formula, so that a recipe is always cut alike. The measurement counts only if it is more.
 std::uint64_t runtime_bytes(const Vocabularies& vocabularies, at::ScalarType operand_type) {
-  const auto tokens =
-      static_cast<std::uint64_t>(vocabularies.source.size() + vocabularies.target.size());
+  const auto tokens = static_cast<std::uint64_t>(vocabularies.source.size()) +
+                      static_cast<std::uint64_t>(vocabularies.target.size());
   trim_heap();
   return std::max(kProgramBytes + (tokens * kBytesPerToken), rounded_up(resident_other_bytes())) +
          compute_overhead_bytes() + (operand_type == at::kFloat ? 0 : ops::cpu::kBf16KernelBytes);
@@ -83,6 +83,9 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
         format_bytes(least), remedies(fixed_, description.options)));
   }
   give_rest_to_pieces();
+}
+
+void MemoryPlan::report() const {
   log::info("Memory: {}; up to {} for a piece of a step", describe(fixed_),
             format_bytes(cutter_.piece_bytes()));
 }

@@ -34,6 +34,11 @@ class MemoryPlan {
   [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
   [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }
   [[nodiscard]] Cutter& cutter() { return cutter_; }
+  // What the limit leaves for the program and a piece together. It follows from the recipe alone.
+  [[nodiscard]] std::uint64_t shared_bytes() const {
+    return budget_.limit() - fixed_.data - fixed_.tensors();
+  }
+  void report() const;
 
   // Call it between passes. If the process has outgrown its reserve, pieces get that much less.
   void keep_within_limit();

@@ -73,7 +73,7 @@ void Optimizer::read_state(const TensorFile& file) {
   if (const std::string stored = state.at("optim"); stored != name_of(options_.kind)) {
     throw UsageError(
         fmt::format("cannot continue from {}: optim is {}, and {} in the checkpoint; "
-                    "restore it, or choose another save_model",
+                    "its state suits only that optimizer, so restore optim",
                     file.name(), name_of(options_.kind), stored));
   }
   updates_ = state.at("updates");

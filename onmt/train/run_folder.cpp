@@ -101,11 +101,11 @@ double RunFolder::seconds_to_write(std::uint64_t bytes) const {
   return watch.seconds() * static_cast<double>(bytes) / static_cast<double>(mebibytes * kMebibyte);
 }
 
-void RunFolder::set_aside_later_checkpoints(std::int64_t step) const {
-  for (const std::int64_t later : checkpoint_steps(save_model_)) {
-    if (later <= step) continue;
-    const Path path = checkpoint_path(save_model_, later);
-    Path aside = with_suffix(path, ".damaged");
+void RunFolder::set_aside_checkpoints(std::int64_t first_step, std::string_view suffix) const {
+  for (const std::int64_t step : checkpoint_steps(save_model_)) {
+    if (step < first_step) continue;
+    const Path path = checkpoint_path(save_model_, step);
+    Path aside = with_suffix(path, suffix);
     while (path_exists(aside)) aside += "~";
     rename_file(path, aside);
     log::warning("Renamed {} to {}", path.string(), aside.string());
@@ -116,18 +116,22 @@ void RunFolder::save(TensorFileContent content, const RunState& state) const {
   const Path path = checkpoint_path(save_model_, state.step);
   log::info("Saving checkpoint {}", path.string());
   write_tensor_file(path, std::move(content));
-  tidy(state);
+  mark_best(state);
 }
 
-void RunFolder::tidy(const RunState& state) const {
+void RunFolder::mark_best(const RunState& state) const {
   const bool has_best = state.best && path_exists(checkpoint_path(save_model_, state.best->step));
-  const auto best = has_best ? std::optional(state.best->step) : std::nullopt;
-  mark_best_checkpoint(save_model_, best);
+  mark_best_checkpoint(save_model_, has_best ? std::optional(state.best->step) : std::nullopt);
+}
+
+void RunFolder::prune(const RunState& state) const {
   if (!keep_) return;
-  const auto steps = checkpoint_steps(save_model_);
+  auto steps = checkpoint_steps(save_model_);
+  std::erase_if(steps, [&](std::int64_t step) { return step > state.step; });
   for (const std::int64_t step : steps | std::views::reverse | std::views::drop(*keep_)) {
     const Path path = checkpoint_path(save_model_, step);
-    if (step != best && belongs_to(path, state)) remove_file(path);
+    const bool is_best = state.best && state.best->step == step;
+    if (!is_best && belongs_to(path, state)) remove_file(path);
   }
 }
 

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/recipe/train_options.h"
 #include "onmt/train/run_state.h"
 
 namespace onmt {
+
+inline constexpr std::string_view kDamagedSuffix = ".damaged";
+inline constexpr std::string_view kDivergedSuffix = ".diverged";
 
 // The checkpoints under one save_model prefix, which this process alone may change while it holds
 // the object.
@@ -25,15 +29,16 @@ class RunFolder {
   // Times a sample, and leaves nothing behind.
   [[nodiscard]] double seconds_to_write(std::uint64_t bytes) const;
 
-  // Renames the files that newest_whole_checkpoint passed over, so that none is overwritten.
-  void set_aside_later_checkpoints(std::int64_t step) const;
+  // Renames the checkpoints from `first_step` on, so that none is continued from or overwritten.
+  void set_aside_checkpoints(std::int64_t first_step, std::string_view suffix) const;
 
-  // Writes the checkpoint of state.step, then tidies.
+  // Writes the checkpoint of state.step, then marks the best.
   void save(TensorFileContent content, const RunState& state) const;
-
-  // Points {save_model}.best at the state's best, and removes this run's checkpoints beyond
-  // keep_checkpoint.
-  void tidy(const RunState& state) const;
+  // Points {save_model}.best at the state's best.
+  void mark_best(const RunState& state) const;
+  // Removes this run's checkpoints beyond keep_checkpoint, but for the best and any after
+  // state.step.
+  void prune(const RunState& state) const;
 
  private:
   Path save_model_;

@@ -13,11 +13,12 @@
 namespace onmt {
 namespace {
 
-[[noreturn]] void refuse_to_continue(const TensorFile& checkpoint, std::string_view conflict) {
-  throw UsageError(
-      fmt::format("cannot continue from {}: {}. Restore that, or choose another "
-                  "save_model for a new run; train_from can give that one these weights",
-                  checkpoint.name(), conflict));
+[[noreturn]] void refuse_to_continue(const TensorFile& checkpoint, std::string_view conflict,
+                                     bool is_same_model = true) {
+  throw UsageError(fmt::format(
+      "cannot continue from {}: {}. Restore that, or choose another save_model for a new run{}",
+      checkpoint.name(), conflict,
+      is_same_model ? "; train_from can give that one these weights" : ""));
 }
 
 std::vector<std::string> model_conflicts(const TrainOptions& options,
@@ -32,6 +33,7 @@ std::vector<std::string> model_conflicts(const TrainOptions& options,
 void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
                     const RunState& state, const ModelDescription& stored) {
   auto conflicts = model_conflicts(options, stored);
+  const bool is_same_model = conflicts.empty();
   if (options.seed && *options.seed != state.seed) {
     conflicts.push_back(
         fmt::format("seed is {}, and {} in the checkpoint", *options.seed, state.seed));
@@ -46,7 +48,7 @@ void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
       conflicts.push_back(fmt::format("corpus {} is new", corpus.name));
   }
   if (!conflicts.empty())
-    refuse_to_continue(checkpoint, fmt::to_string(fmt::join(conflicts, "; ")));
+    refuse_to_continue(checkpoint, fmt::to_string(fmt::join(conflicts, "; ")), is_same_model);
 }
 
 void log_changed_options(std::map<std::string, std::vector<std::string>> before,
@@ -94,6 +96,12 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
   }
   RunState state = RunState::start(options.seed);
   state.step = RunState::read(checkpoint).step;
+  if (const auto last = options.run.train_steps; last && *last <= state.step) {
+    throw UsageError(
+        fmt::format("train_from: no steps remain, since {} is at step {} and train_steps is {}; it "
+                    "counts from step 0, so raise it",
+                    checkpoint.name(), state.step, *last));
+  }
   log::info(
       "Starting a new run with the weights, vocabulary, subwords, optimizer state and step of {}; "
       "all else is the recipe's",

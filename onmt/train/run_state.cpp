@@ -10,9 +10,9 @@
 namespace onmt {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, xent)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, xent, tgt_tokens)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best_xent, best_acc, worse, stalled)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, limit_bytes, piece_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, shared_bytes, piece_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, run_id, seed, step, skipped_steps, skipped_pairs,
                                    elapsed_s, corpus_digests, position, patience, memory,
                                    validation_due)

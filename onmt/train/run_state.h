@@ -16,11 +16,12 @@ namespace onmt {
 struct BestValidation {
   std::int64_t step = 0;
   double xent = 0;
+  std::int64_t tgt_tokens = 0;  // Another count means another validation set.
 };
 
 // How steps were cut, so that a resumed run under the same memory_limit rounds alike.
 struct MemoryLessons {
-  std::uint64_t limit_bytes = 0;  // memory_limit, or 0 if it was unset.
+  std::uint64_t shared_bytes = 0;  // MemoryPlan's, or 0 if memory_limit was unset.
   std::uint64_t piece_bytes = std::numeric_limits<std::uint64_t>::max();
 };
 

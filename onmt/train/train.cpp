@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <csignal>
 #include <new>
 
 #include "onmt/device/device.h"
@@ -19,10 +19,15 @@ namespace {
 // Preprocessing lives on the heap, so here the system enforces the limit.
 RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
                            const RunFolder& folder) {
-  // Under a limit that no model fits in, go on to the message that gives the sizes.
-  constexpr std::uint64_t kLeast = 96 * kMebibyte;
+  const std::uint64_t left = budget.left_beside(resident_bytes());
+  if (left < compute_overhead_bytes()) {
+    throw UsageError(
+        fmt::format("the program needs {} before any model or data, and must stay within {}; give "
+                    "it more memory",
+                    format_bytes(resident_bytes() + compute_overhead_bytes()), budget.describe()));
+  }
   try {
-    const GrowthLimit limit(std::max(budget.left_beside(resident_bytes()), kLeast));
+    const GrowthLimit limit(left);
     return find_start(options, folder);
   } catch (const std::bad_alloc&) {
     throw UsageError(
@@ -38,7 +43,15 @@ void rehearse(const RunOptions& run, const RunFolder& folder, Learner& learner) 
       remainder_of_run(run, learner.state().step, learner.validation_set().has_value());
   const auto files =
       most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
-  folder.check_space(tensor_file_bytes(learner.checkpoint()), files.value_or(1));
+  const std::uint64_t bytes = tensor_file_bytes(learner.checkpoint());
+  try {
+    folder.check_space(bytes, files.value_or(1));
+  } catch (const UsageError&) {
+    if (run.is_dry) throw;
+    // keep_checkpoint may have been lowered to make room.
+    folder.prune(learner.state());
+    folder.check_space(bytes, files.value_or(1));
+  }
   learner.rehearse();
 }
 
@@ -46,16 +59,20 @@ void rehearse(const RunOptions& run, const RunFolder& folder, Learner& learner) 
 
 int train(const TrainOptions& options) {
   const Stopwatch invocation;
+  // Ctrl-C also ends a `tee` that reads the log, and the run has yet to save.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const RunFolder folder(options.run);
   const at::ScalarType operand_type = set_up_device(options.device);
   const MemoryBudget budget(options.device.memory_limit);
-  Learner learner(options, find_start_within(budget, options, folder), budget, operand_type);
+  RunStart start = find_start_within(budget, options, folder);
+  const Stopwatch since_preprocessing;
+  Learner learner(options, std::move(start), budget, operand_type);
   if (options.run.is_dry || reason_for_completion(options.run, learner.state()).empty()) {
     rehearse(options.run, folder, learner);
   }
   return as_started_work([&] {
     if (!options.run.is_dry) return Trainer(options, folder, learner, invocation).run();
-    dry_run(options, folder, learner, invocation);
+    dry_run(options, folder, learner, since_preprocessing.seconds());
     return 0;
   });
 }

@@ -24,13 +24,12 @@ std::string_view reason_for_completion(const RunOptions& run, const RunState& st
 Trainer::Trainer(const TrainOptions& options, const RunFolder& folder, Learner& learner,
                  const Stopwatch& invocation)
     : options_(options),
-      folder_(folder),
       learner_(learner),
       state_(learner.state()),
       invocation_(invocation),
+      saver_(folder, learner),
       reporter_(options, state_.step),
-      elapsed_before_(state_.elapsed_s),
-      saved_step_(state_.step) {}
+      elapsed_before_(state_.elapsed_s) {}
 
 std::string_view Trainer::reason_to_stop() const {
   const RunOptions& run = options_.run;
@@ -43,60 +42,62 @@ bool Trainer::is_time_for(std::int64_t interval) const {
   return interval > 0 && state_.step % interval == 0;
 }
 
-void Trainer::save() {
-  folder_.save(learner_.checkpoint(), state_);
-  saved_step_ = state_.step;
-  since_save_ = {};
-}
-
-void Trainer::save_progress() {
-  reporter_.report_training(state_);
-  if (saved_step_ != state_.step) save();
+void Trainer::give_up(std::string_view finding) {
+  saver_.set_aside_current_weights();
+  throw Diverged(finding);
 }
 
 void Trainer::validate() {
   const PassTotals totals = learner_.validate();
-  const ValidationScore score{.xent = totals.cross_entropy(), .acc = totals.accuracy_percent()};
-  if (!std::isfinite(score.xent)) {
-    log::warning("The validation at step {} is left out: it has no finite loss", state_.step);
-    state_.validation_due = false;
+  const ValidationScore score{.xent = totals.cross_entropy(),
+                              .acc = totals.accuracy_percent(),
+                              .tgt_tokens = totals.loss.tokens};
+  if (std::isfinite(score.xent)) {
+    reporter_.report_validation(state_.step, totals);
+    accept_validation(score);
     return;
   }
-  reporter_.report_validation(state_.step, totals);
-  accept_validation(score);
+  if (score.tgt_tokens > 0 && !reason_for_completion(options_.run, state_).empty())
+    give_up("the last validation has no finite loss");
+  log::warning("The validation at step {} is left out: it has no finite loss", state_.step);
+  state_.validation_due = false;
 }
 
 void Trainer::accept_validation(const ValidationScore& score) {
   state_.validation_due = false;
+  if (state_.best && state_.best->tgt_tokens != score.tgt_tokens) {
+    log::warning("The validation set had {} tokens and now has {}, so earlier scores do not count",
+                 state_.best->tgt_tokens, score.tgt_tokens);
+    state_.best.reset();
+    state_.patience = {};
+  }
   // The extra one at the end of an invocation would make a resumed run less patient.
   if (is_time_for(options_.run.valid_steps))
     state_.patience.add(score, options_.run.early_stopping);
   if (state_.best && score.xent >= state_.best->xent) return;
-  state_.best = {.step = state_.step, .xent = score.xent};
-  if (saved_step_ == state_.step) {
-    folder_.tidy(state_);
-  } else {
-    save();
-  }
+  state_.best = {.step = state_.step, .xent = score.xent, .tgt_tokens = score.tgt_tokens};
+  saver_.save();
 }
 
-void Trainer::count_skipped(StepResult result) {
+void Trainer::count_result(StepResult result) {
   if (result == StepResult::updated) {
     not_finite_in_a_row_ = empty_in_a_row_ = 0;
+    saver_.note_update();
     return;
   }
   const bool is_empty = result == StepResult::no_tokens;
   log::warning("Step {} makes no update: {}", state_.step,
                is_empty ? "all its pairs were skipped" : "its loss or gradient is not finite");
-  if (!is_empty && ++not_finite_in_a_row_ == kMostNotFiniteInARow) {
-    throw diverged(fmt::format("{} steps in a row were not finite", kMostNotFiniteInARow));
-  }
   if (is_empty && ++empty_in_a_row_ == kMostEmptyInARow) {
-    throw DataError(
+    throw RunError(
         fmt::format("{} steps in a row had no pair that fits in memory; raise memory_limit, or use "
                     "filtertoolong, and run the command again",
                     kMostEmptyInARow));
   }
+  // A run must not end as a success in the middle of such a series.
+  const int most = reason_for_completion(options_.run, state_).empty() ? kMostNotFiniteInARow : 2;
+  if (!is_empty && ++not_finite_in_a_row_ >= most)
+    give_up(fmt::format("{} steps in a row were not finite", not_finite_in_a_row_));
 }
 
 std::string_view Trainer::advance() {
@@ -107,18 +108,17 @@ std::string_view Trainer::advance() {
                      run.max_seconds
                          ? std::optional(std::max(*run.max_seconds - invocation_.seconds(), 0.0))
                          : std::nullopt);
-  count_skipped(outcome.result);
-
   const std::string_view reason = reason_to_stop();
   const bool is_last = !reason.empty();
   state_.validation_due = learner_.validation_set() &&
                           (is_time_for(run.valid_steps) || (is_last && reason != kStoppedBySignal));
+  count_result(outcome.result);
+
   if (is_last || is_time_for(run.report_steps)) reporter_.report_training(state_);
   const bool is_save_due = is_time_for(run.save_steps) ||
-                           (run.save_seconds && since_save_.seconds() >= *run.save_seconds);
-  // Saving comes first, so that nothing in validation can cost the steps before it. Weights that
-  // have just given a loss that is not finite must not push good checkpoints out.
-  if (is_last || (is_save_due && not_finite_in_a_row_ == 0)) save();
+                           (run.save_seconds && saver_.seconds_since_save() >= *run.save_seconds);
+  // Saving comes first, so that nothing in validation can cost the steps before it.
+  if (is_last || (is_save_due && not_finite_in_a_row_ == 0)) saver_.save();
   if (state_.validation_due) validate();
   return is_last ? reason : reason_for_completion(run, state_);
 }
@@ -129,29 +129,44 @@ std::string_view Trainer::train() {
   if (state_.validation_due) validate();
   // However short max_time is, an invocation makes progress.
   std::string_view reason = reason_for_completion(options_.run, state_);
-  if (!reason.empty())
+  if (reason.empty()) {
+    log::info("Start training at step {}", state_.step + 1);
+  } else {
     log::info("No steps remain: the run is at step {}; raise {} to go on", state_.step, reason);
+  }
   while (reason.empty()) reason = advance();
   return reason;
 }
 
+void Trainer::end_after_failure(bool is_sound) {
+  try {
+    if (is_sound && !saver_.has_failed()) saver_.save();
+    reporter_.report_training(state_);
+    reporter_.report_end(state_, "error");
+  } catch (const std::exception& error) {
+    log::warning("While stopping: {}", error.what());
+  }
+}
+
 int Trainer::run() {
-  folder_.set_aside_later_checkpoints(state_.step);
-  folder_.tidy(state_);
   catch_stop_signals();
-  if (reason_for_completion(options_.run, state_).empty())
-    log::info("Start training at step {}", state_.step + 1);
   std::string_view reason;
   try {
-    reason = train();
-  } catch (const Interrupted&) {
-    reason = kStoppedBySignal;
-  } catch (const DataError&) {
-    // The data has failed, and the steps so far are sound.
-    save_progress();
+    try {
+      reason = train();
+    } catch (const Interrupted&) {
+      reason = kStoppedBySignal;
+    }
+    reporter_.report_training(state_);
+    saver_.save();
+    if (not_finite_in_a_row_ == 0) saver_.prune();
+  } catch (const Diverged&) {
+    end_after_failure(/*is_sound=*/false);
+    throw;
+  } catch (const std::exception&) {
+    end_after_failure(/*is_sound=*/true);
     throw;
   }
-  save_progress();
   learner_.loader().report("Training data, all buckets read");
   reporter_.report_end(state_, reason);
   return reason == kStoppedBySignal ? stop_signal() : 0;

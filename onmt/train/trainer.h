@@ -5,7 +5,7 @@
 #include "onmt/log/stopwatch.h"
 #include "onmt/train/learner.h"
 #include "onmt/train/reporter.h"
-#include "onmt/train/run_folder.h"
+#include "onmt/train/saver.h"
 
 namespace onmt {
 
@@ -26,22 +26,21 @@ class Trainer {
   // Returns the reason for stopping.
   std::string_view train();
   std::string_view advance();
-  void count_skipped(StepResult result);
-  void save();
-  void save_progress();
+  void count_result(StepResult result);
+  [[noreturn]] void give_up(std::string_view finding);
+  // Keeps what can be kept, without hiding the failure behind another.
+  void end_after_failure(bool is_sound);
   void validate();
   void accept_validation(const ValidationScore& score);
 
   const TrainOptions& options_;
-  const RunFolder& folder_;
   Learner& learner_;
   RunState& state_;
   const Stopwatch& invocation_;
+  Saver saver_;
   Reporter reporter_;
   Stopwatch since_start_;
-  Stopwatch since_save_;
   double elapsed_before_;
-  std::int64_t saved_step_;
   int not_finite_in_a_row_ = 0;
   int empty_in_a_row_ = 0;
 };

@@ -132,6 +132,29 @@ TEST_CASE_METHOD(Workspace, "a shard that is damaged during a run costs no finis
              ContainsSubstring("Continuing from " + checkpoint("run", step)));
 }
 
+TEST_CASE_METHOD(Workspace, "a shard that disappears during a run costs no finished step") {
+  Process process(train_to(0));
+  REQUIRE(process.await("Step  5"));
+  std::filesystem::remove("run/data.a.0.shard");
+  CHECK(process.finish().status == 1);
+  const Json end = read_events("run/model", "end").at(0);
+  CHECK(end["reason"] == "error");
+  CHECK(std::filesystem::exists(checkpoint("run", end["step"])));
+}
+
+TEST_CASE_METHOD(Workspace, "a run whose log has lost its reader goes on and saves") {
+  run_ok("(" + train("") + ") 2>&1 | true");
+  CHECK(read_events("run/model", "end").at(0)["reason"] == "train_steps");
+}
+
+TEST_CASE_METHOD(Workspace, "scores from another validation set do not count after a resume") {
+  run_ok(train("-src_seq_length 6"));
+  // This rate only makes the model worse.
+  CHECK_THAT(run_ok(train("-train_steps 12 -learning_rate 50")).err,
+             ContainsSubstring("earlier scores do not count"));
+  CHECK(read_file("run/model.best") == "model_step_12.safetensors\n");
+}
+
 TEST_CASE_METHOD(Workspace, "early stopping ends a resumed run where it ends an unbroken one") {
   // A rate this low changes no weight, so the scores are flat.
   const std::string command =
@@ -150,8 +173,9 @@ TEST_CASE_METHOD(Workspace,
   run_ok(train("-save_model base/model -train_steps 60"));
   run_ok("cp b.src a.src; cp b.tgt a.tgt");
   const std::string command = train("-train_from base/model ");
-  CHECK_THAT(run_ok(command + "-train_steps 50").err,
-             ContainsSubstring("No steps remain: the run is at step 60"));
+  const Outcome too_few = run(command + "-train_steps 50");
+  CHECK(too_few.status == 2);
+  CHECK_THAT(too_few.err, ContainsSubstring("is at step 60 and train_steps is 50"));
   run_ok(command + "-train_steps 61");
   CHECK(read_events("run/model", "train").at(0)["xent"] <
         read_events("base/model", "train").at(6)["xent"]);

@@ -77,6 +77,13 @@ TEST_CASE_METHOD(KeptRun,
   CHECK(run_ok("onmt-translate -model model < /dev/null").out.empty());
 }
 
+TEST_CASE_METHOD(KeptRun, "the lines before one that is refused are translated") {
+  write_file("in", read_file("train.src") + std::string((1 << 20) + 1, 'x'));
+  const Outcome outcome = run("onmt-translate -model model -src in");
+  CHECK(outcome.status == 1);
+  CHECK(outcome.out == read_file("train.tgt"));
+}
+
 TEST_CASE_METHOD(KeptRun, "order holds across the windows of a long input") {
   const std::string repeat = "for copy in $(seq 1100); do cat train.$side; done";
   run_ok("side=src; " + repeat + " > in; side=tgt; " + repeat + " > expected");

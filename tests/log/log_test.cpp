@@ -22,10 +22,12 @@ TEST_CASE("the progress bar shows the share done and the time left") {
 TEST_CASE_METHOD(ScratchFolder,
                  "the metrics file is cut back to the step that a run continues from") {
   const std::string kept =
-      "{\"event\":\"train\",\"step\":10}\n{\"event\":\"valid\",\"step\":10,\"xent\":2.5,\"acc\":40}"
-      "\n";
-  write_file("metrics", kept + "{\"event\":\"train\",\"step\":20}\n");
-  CHECK(MetricsFile("metrics", 10).kept_validation() == ValidationScore{.xent = 2.5, .acc = 40});
+      "{\"event\":\"train\",\"step\":10}\n{\"event\":\"valid\",\"step\":10,\"xent\":2.5,\"acc\":40,"
+      "\"tgt_tokens\":7}\n";
+  write_file("metrics",
+             kept + "{\"event\":\"end\",\"step\":10}\n{\"event\":\"train\",\"step\":20}\n");
+  CHECK(MetricsFile("metrics", 10).kept_validation() ==
+        ValidationScore{.xent = 2.5, .acc = 40, .tgt_tokens = 7});
   CHECK(read_file("metrics") == kept);
 
   write_file("metrics", kept + R"({"event":"train","step":11})");

@@ -74,7 +74,7 @@ class Textbook {
 
   [[nodiscard]] at::Tensor embed(const std::string& side,
                                  const std::vector<TokenId>& tokens) const {
-    const at::Tensor rows = table(side).index_select(0, at::tensor(tokens));
+    at::Tensor rows = table(side).index_select(0, at::tensor(tokens));
     if (!options_.sinusoidal_positions) return rows;
     const auto width = static_cast<double>(options_.hidden_size);
     const at::Tensor rates = at::arange(0, width, 2).mul(-std::log(10000.0) / width).exp();

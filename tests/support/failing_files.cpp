@@ -44,6 +44,7 @@ bool FailingFiles::has_struck() {
 }
 
 // The symbols are the C library's; the names differ so as not to clash with its declarations.
+// NOLINTBEGIN(misc-use-internal-linkage): the linker must see them.
 int failing_open(const char* path, int flags, mode_t mode) asm("open");
 int failing_open(const char* path, int flags, mode_t mode) {
   return call_or_fail<int>((flags & O_CREAT) != 0, "open", path, flags, mode);
@@ -68,5 +69,6 @@ int failing_remove(const char* path) asm("remove");
 int failing_remove(const char* path) {
   return call_or_fail<int>(true, "remove", path);
 }
+// NOLINTEND(misc-use-internal-linkage)
 
 }  // namespace onmt::test

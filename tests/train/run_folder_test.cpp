@@ -23,6 +23,7 @@ void save(const RunFolder& folder, std::int64_t step, const std::string& run_id 
   TensorFileContent content{.tensors = {{"first", values}, {"second", values}}};
   state.add_to(content);
   folder.save(content, state);
+  folder.prune(state);
 }
 
 TEST_CASE_METHOD(

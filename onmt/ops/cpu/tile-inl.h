@@ -103,8 +103,10 @@ HWY_INLINE void multiply_patch(Tile& result, const LeftFactor& left, const Tile&
   const float* left1 = left_row(1);
   const float* left2 = left_row(2);
   const float* left3 = left_row(3);
+  // NOLINTBEGIN(readability-isolate-declaration): they are one tile of sums, held in registers.
   Floats low0 = splat(0), low1 = low0, low2 = low0, low3 = low0;
   Floats high0 = low0, high1 = low0, high2 = low0, high3 = low0;
+  // NOLINTEND(readability-isolate-declaration)
   const float* from = right.row(0) + column;
   const std::size_t end = left.depth * left.depth_stride;
   for (std::size_t at = 0; at != end; at += left.depth_stride, from += right.stride()) {
