@@ -52,7 +52,7 @@ std::uint64_t resident_other_bytes() {
 }
 
 std::uint64_t compute_overhead_bytes() {
-  return (16 + (8 * static_cast<std::uint64_t>(at::get_num_threads()))) * kMebibyte;
+  return (24 + (8 * static_cast<std::uint64_t>(at::get_num_threads()))) * kMebibyte;
 }
 
 }  // namespace onmt

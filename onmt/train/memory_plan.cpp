@@ -15,7 +15,7 @@ namespace onmt {
 namespace {
 
 // Measured with the pinned LibTorch and oneDNN, and rounded up.
-constexpr std::uint64_t kProgramBytes = 128 * kMebibyte;
+constexpr std::uint64_t kProgramBytes = 136 * kMebibyte;
 // A token's tables, and its share of a checkpoint's header.
 constexpr std::uint64_t kBytesPerToken = 512;
 constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
@@ -97,12 +97,12 @@ void MemoryPlan::give_rest_to_pieces() {
 
 void MemoryPlan::keep_within_limit() {
   // What one more pass could add.
-  const std::uint64_t margin = compute_overhead_bytes() / 4;
+  const std::uint64_t margin = compute_overhead_bytes() / 3;
   const std::uint64_t reserved = fixed_.runtime + fixed_.data;
-  if (resident_other_bytes() + margin <= reserved) return;
-  trim_heap();
+  // The heap's free pages count, since the next pass takes back whatever is trimmed.
   const std::uint64_t needed = resident_other_bytes() + margin;
   if (needed <= reserved) return;
+  trim_heap();
   fixed_.runtime += rounded_up(needed - reserved);
   give_rest_to_pieces();
   log::info("The program and its data have grown, which leaves up to {} for a piece of a step",

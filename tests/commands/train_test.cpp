@@ -103,18 +103,17 @@ TEST_CASE_METHOD(Workspace, "a diverging run stops with exit 1 and its checkpoin
 }
 
 TEST_CASE_METHOD(Workspace, "weights that were saved as they diverged are not continued from") {
-  const std::string command = train("-save_checkpoint_steps 1 -keep_checkpoint 1 -optim sgd ");
-  run_ok(command + "-learning_rate 0.1");
+  const std::string command = train("-save_checkpoint_steps 1 -keep_checkpoint 1 ");
+  run_ok(command);
   // After two updates at this rate every pass overflows. The run ends there, soon, or much later.
   const int last = GENERATE(12, 14, 40);
   const Outcome outcome =
-      run(command + "-learning_rate 2e9 -warmup_steps 1 -max_grad_norm 0 -train_steps " +
-          std::to_string(last));
+      run(command + "-learning_rate 2e9 -warmup_steps 1 -train_steps " + std::to_string(last));
   CHECK(outcome.status == 1);
   CHECK(read_events("run/model", "end").back()["reason"] == "error");
   CHECK(std::filesystem::exists(checkpoint("run", 12) + ".diverged"));
   CHECK(read_file("run/model.best") == "model_step_10.safetensors\n");
-  CHECK_THAT(run_ok(command + "-learning_rate 0.1 -train_steps 11").err,
+  CHECK_THAT(run_ok(command + "-train_steps 11").err,
              ContainsSubstring("Continuing from " + checkpoint("run", 11)));
 }
 
