@@ -3,6 +3,7 @@ project(onmt VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONMT_WITH_ONEDNN "Use oneDNN for matrix products on the CPU" ON)
 option(ONMT_BUILD_TESTS "Build the tests" ON)
+option(ONMT_FUZZ "Build only the fuzz targets; see the fuzz preset" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -10,17 +11,22 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc i18n)
+find_package(LibLZMA REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED)
+find_package(protobuf CONFIG REQUIRED)
 find_package(sentencepiece REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Torch REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(zstd REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 if(ONMT_WITH_ONEDNN)
@@ -43,15 +49,25 @@ endfunction()
 # These three do not link LibTorch, so onmt-preprocess starts without loading it.
 onmt_library(onmt_data FOLDERS data
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE simdutf::simdutf ZLIB::ZLIB ${XXHASH_LIBRARY})
+  PRIVATE absl::flat_hash_map EXPAT::EXPAT ICU::i18n ICU::uc LibLZMA::LibLZMA simdutf::simdutf
+    ZLIB::ZLIB zstd::libzstd ${XXHASH_LIBRARY})
+# At -O2 the compiler does not vectorise the scan of each line.
+set_property(SOURCE data/text.cpp PROPERTY COMPILE_OPTIONS -O3)
 target_include_directories(onmt_data SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 onmt_library(onmt_transforms FOLDERS transforms
-  PUBLIC onmt_data PRIVATE sentencepiece sentencepiece_train)
+  PUBLIC onmt_data absl::flat_hash_map absl::flat_hash_set ICU::uc
+  PRIVATE ICU::i18n protobuf::libprotobuf-lite sentencepiece sentencepiece_train)
 onmt_library(onmt_text FOLDERS onmt/log onmt/recipe onmt/preprocess
   PUBLIC onmt_transforms PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
-set_property(SOURCE onmt/recipe/command_line.cpp
+set_property(SOURCE onmt/recipe/command_line.cpp onmt/preprocess/pretokenize.cpp
   PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
 
+if(ONMT_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
+
+find_package(OpenMP REQUIRED)
 # oneDNN must be linked before LibTorch, which holds its own copy and exports a few of its symbols.
 # In the other order those replace oneDNN's, whose sgemm then falls back to code 7 times slower.
 onmt_library(onmt_neural
@@ -75,12 +91,17 @@ onmt_command(translate onmt_neural)
 add_custom_target(commands DEPENDS onmt-preprocess onmt-train onmt-translate synthetic-corpus)
 
 # Helpers of the scripts and tests; not part of the public interface.
-add_executable(synthetic-corpus tools/synthetic_corpus.cpp)
-target_link_libraries(synthetic-corpus PRIVATE onmt_data)
-add_executable(option-reference tools/option_reference.cpp)
-target_link_libraries(option-reference PRIVATE onmt_text)
-set_target_properties(synthetic-corpus option-reference
-  PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)
+function(onmt_tool source library)
+  string(REPLACE "_" "-" name ${source})
+  add_executable(${name} tools/${source}.cpp)
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)
+endfunction()
+onmt_tool(synthetic_corpus onmt_data)
+onmt_tool(scale_corpus onmt_data)
+onmt_tool(option_reference onmt_text)
+onmt_tool(loader_speed onmt_neural)
+add_custom_target(benchmarked DEPENDS commands scale-corpus loader-speed)
 
 if(ONMT_BUILD_TESTS)
   enable_testing()

@@ -17,6 +17,13 @@ dependencies:
   - fmt=12.1
   - nlohmann_json=3
   - zlib=1.3
+  - zstd=1.5
+  - liblzma-devel=5
+  - expat=2
+  - icu=78
+  - libabseil
+  - libprotobuf
   - xxhash=0.8
   - simdutf
   - catch2=3.16
+  - libiconv

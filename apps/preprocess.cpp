@@ -4,7 +4,7 @@
 
 int main(int argc, char** argv) {
   return onmt::run_command(onmt::Command::preprocess, argc, argv, [](onmt::Recipe& recipe) {
-    onmt::preprocess(onmt::data_options(recipe));
+    onmt::run_preprocess(onmt::preprocess_options(recipe));
     return 0;
   });
 }

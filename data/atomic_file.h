@@ -20,6 +20,7 @@ class AtomicFile {
 
   void write(std::string_view bytes) { unfinished().write(bytes); }
   void allocate(std::uint64_t bytes) { unfinished().allocate(bytes); }
+  void start_sync() { unfinished().start_sync(); }
   // Syncs and closes the file, so that many can await their commit.
   void finish();
   // Finishes, renames the file into place and syncs its folder.

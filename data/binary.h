@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <concepts>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -16,6 +17,12 @@ static_assert(std::endian::native == std::endian::little, "the file formats are 
 template <std::unsigned_integral Number>
 void append_number(std::string& bytes, Number value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// A u32 length, then the bytes.
+inline void append_field(std::string& bytes, std::string_view field) {
+  append_number(bytes, static_cast<std::uint32_t>(field.size()));
+  bytes += field;
 }
 
 // Takes fields from the front of a buffer, which must outlive it.
@@ -39,6 +46,9 @@ class BinaryReader {
     std::memcpy(&value, stored.data(), stored.size());
     return value;
   }
+
+  std::string_view field() { return bytes(number<std::uint32_t>()); }
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
  private:
   std::string_view rest_;

@@ -23,6 +23,11 @@ std::uint64_t checksum_in_parts(const std::function<std::string()>& next_part) {
   return XXH3_64bits_digest(state.get());
 }
 
+std::array<std::uint64_t, 2> wide_checksum(std::string_view bytes, std::uint64_t seed) {
+  const XXH128_hash_t value = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);
+  return {value.high64, value.low64};
+}
+
 std::string to_hex(std::uint64_t value) {
   return fmt::format("{:016x}", value);
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/stored_corpus.h"
+#include "data/storage/stored_corpus.h"
 
 namespace onmt {
 
@@ -21,6 +21,7 @@ struct BlockSlice {
   std::size_t block = 0;
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
+  std::uint64_t pass = 0;  // Of its corpus, from 0.
 };
 
 struct WeightedCorpus {
@@ -43,6 +44,13 @@ class CorpusMixer {
     return pairs_per_epoch_[corpus] / static_cast<double>(buckets_per_epoch_);
   }
 
+  [[nodiscard]] double passes_per_epoch(std::size_t corpus) const {
+    return pairs_per_epoch_[corpus] / static_cast<double>(corpora_[corpus].corpus->pairs());
+  }
+
+  // Numbers the bucket anew, for a position that was reached under other weights or sizes.
+  void renumber(BucketPosition& position) const;
+
   // The slices of the bucket at `position`, which is moved to the next bucket.
   std::vector<BlockSlice> draw(BucketPosition& position) const;
 
@@ -52,6 +60,7 @@ class CorpusMixer {
 
   std::vector<WeightedCorpus> corpora_;
   std::vector<double> pairs_per_epoch_;  // By corpus; whole numbers.
+  std::size_t slowest_ = 0;              // The corpus whose pass is an epoch.
   std::uint64_t buckets_per_epoch_ = 1;
   std::uint64_t seed_;
 };

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -35,7 +36,9 @@ File::File(int descriptor, std::string name, std::string_view action)
 }
 
 File File::open(const Path& path) {
-  return {open_descriptor(path, O_RDONLY), path.string(), "open"};
+  if (path == kStandardInputPath) return standard_input();
+  // One program may feed two pipes, and open them in either order.
+  return {open_descriptor(path, O_RDONLY | O_NONBLOCK), path.string(), "open"};
 }
 
 File File::create(const Path& path) {
@@ -44,6 +47,14 @@ File File::create(const Path& path) {
 
 File File::append(const Path& path) {
   return {open_descriptor(path, O_WRONLY | O_CREAT | O_APPEND), path.string(), "write"};
+}
+
+File File::nameless(const Path& folder) {
+  std::string path = (folder / ".onmt-scratch-XXXXXX").string();
+  const std::string name = fmt::format("a scratch file in {}", folder.string());
+  File file(::mkostemp(path.data(), O_CLOEXEC), name, "create");
+  if (::unlink(path.c_str()) != 0) file.fail("create");
+  return file;
 }
 
 File File::standard_input() {
@@ -79,10 +90,13 @@ std::uint64_t File::size() const {
 }
 
 std::size_t File::read_some(std::span<char> buffer) {
-  const auto count =
-      uninterrupted([&] { return ::read(descriptor_, buffer.data(), buffer.size()); });
-  if (count < 0) fail("read");
-  return static_cast<std::size_t>(count);
+  while (true) {
+    pollfd request{.fd = descriptor_, .events = POLLIN};
+    if (uninterrupted([&] { return ::poll(&request, 1, -1); }) < 0) fail("read");
+    const auto count = ::read(descriptor_, buffer.data(), buffer.size());
+    if (count >= 0) return static_cast<std::size_t>(count);
+    if (errno != EINTR && errno != EAGAIN) fail("read");
+  }
 }
 
 bool File::is_ready() const {
@@ -127,6 +141,11 @@ void File::allocate(std::uint64_t bytes) {
 
 void File::truncate(std::uint64_t bytes) {
   if (::ftruncate(descriptor_, static_cast<off_t>(bytes)) != 0) fail("shorten");
+}
+
+void File::start_sync() const {
+  // Only a hint: sync reports any failure.
+  ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void File::sync() {

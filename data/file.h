@@ -10,13 +10,16 @@ namespace onmt {
 
 using Path = std::filesystem::path;
 
+inline constexpr std::string_view kStandardInputPath = "/dev/stdin";
+
 // An open file descriptor. Every failure is an IoError with the file's name and the system's
 // reason.
 class File {
  public:
-  static File open(const Path& path);
-  static File create(const Path& path);  // Empties an existing file.
-  static File append(const Path& path);  // Creates a missing file.
+  static File open(const Path& path);        // Does not wait for the writer of a named pipe.
+  static File create(const Path& path);      // Empties an existing file.
+  static File append(const Path& path);      // Creates a missing file.
+  static File nameless(const Path& folder);  // For reading and writing; it ends with this object.
   static File standard_input();
   static File standard_output();
 
@@ -41,6 +44,8 @@ class File {
   // Takes disk space for this many bytes.
   void allocate(std::uint64_t bytes);
   void truncate(std::uint64_t bytes);
+  // Asks the disk to take what has been written, without waiting, so that sync has less to do.
+  void start_sync() const;
   void sync();
 
   // Takes an exclusive lock, which ends with this object or the process. Returns false if another

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cctype>
 #include <cerrno>
 #include <cstdlib>
 
@@ -15,6 +16,19 @@ Path with_suffix(const Path& prefix, std::string_view suffix) {
   return Path(prefix).concat(suffix);
 }
 
+std::string file_name_part(std::string_view text) {
+  std::string part;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (std::isalnum(byte) != 0 || letter == '_' || letter == '-') {
+      part += letter;
+    } else {
+      part += fmt::format("%{:02X}", byte);
+    }
+  }
+  return part;
+}
+
 Path folder_of(const Path& path) {
   return path.has_parent_path() ? path.parent_path() : Path(".");
 }
@@ -24,7 +38,13 @@ bool path_exists(const Path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
+bool is_read_once(const Path& path) {
+  std::error_code ignored;
+  return path == kStandardInputPath || std::filesystem::is_other(path, ignored);
+}
+
 void require_readable(const Path& path, std::string_view key) {
+  if (path == kStandardInputPath) return;
   if (::access(path.c_str(), R_OK) != 0) {
     const std::string reason = std::generic_category().message(errno);
     throw UsageError(
@@ -55,16 +75,19 @@ void require_writable_folder(const Path& path, std::string_view key) {
                                folder.string(), error.message()));
 }
 
+void refuse_large_file(const Path& path, std::uint64_t max_bytes) {
+  throw DataError(fmt::format("{} is larger than the limit of {} bytes; is it the right file?",
+                              path.string(), max_bytes));
+}
+
 std::string read_whole_file(const Path& path, std::uint64_t max_bytes) {
   File file = File::open(path);
+  if (file.size() > max_bytes) refuse_large_file(path, max_bytes);
   std::string content;
   std::array<char, 1 << 16> buffer{};
   while (const std::size_t count = file.read_some(buffer)) {
     content.append(buffer.data(), count);
-    if (content.size() > max_bytes) {
-      throw DataError(fmt::format("{} is larger than the limit of {} bytes; is it the right file?",
-                                  path.string(), max_bytes));
-    }
+    if (content.size() > max_bytes) refuse_large_file(path, max_bytes);
   }
   return content;
 }

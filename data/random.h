@@ -18,6 +18,7 @@ enum class RandomUse : std::uint8_t {
   batch_order = 3,
   initial_weights = 4,
   dropout = 5,
+  transforms = 6,
 };
 
 // The SplitMix64 generator.

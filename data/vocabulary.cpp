@@ -31,10 +31,7 @@ Vocabulary::Vocabulary(Tokens tokens, SpecialIds specials)
 std::vector<TokenId> Vocabulary::encode(const Tokens& tokens) const {
   std::vector<TokenId> ids;
   ids.reserve(tokens.size());
-  for (const std::string& token : tokens) {
-    const auto found = ids_.find(token);
-    ids.push_back(found == ids_.end() ? specials_.unknown : found->second);
-  }
+  for (const std::string& token : tokens) ids.push_back(id_of(token));
   return ids;
 }
 

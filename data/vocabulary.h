@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "data/sides.h"
 #include "data/text.h"
 
 namespace onmt {
@@ -39,6 +40,10 @@ class Vocabulary {
   [[nodiscard]] const SpecialIds& specials() const { return specials_; }
 
   // Text never becomes padding, start or end: a token spelled like one of them is unknown.
+  [[nodiscard]] TokenId id_of(const std::string& token) const {
+    const auto found = ids_.find(token);
+    return found == ids_.end() ? specials_.unknown : found->second;
+  }
   [[nodiscard]] std::vector<TokenId> encode(const Tokens& tokens) const;
   [[nodiscard]] Tokens decode(std::span<const TokenId> ids) const;
 
@@ -55,6 +60,10 @@ class Vocabulary {
 struct Vocabularies {
   Vocabulary source;
   Vocabulary target;
+
+  [[nodiscard]] const Vocabulary& operator[](Side side) const {
+    return side == Side::source ? source : target;
+  }
 };
 
 }  // namespace onmt

@@ -3,24 +3,66 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_set>
 #include <utility>
 
 #include "data/atomic_file.h"
 #include "data/errors.h"
-#include "data/line_reader.h"
+#include "data/input/line_reader.h"
 
 namespace onmt {
 namespace {
 
-std::optional<VocabularyEntry> parse_entry(const Tokens& fields) {
-  if (fields.size() == 1) return VocabularyEntry{.token = fields[0]};
-  const char* const end = fields[1].data() + fields[1].size();
-  std::uint64_t count = 0;
-  const auto parsed = std::from_chars(fields[1].data(), end, count);
-  if (fields.size() > 2 || parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
-  return VocabularyEntry{.token = fields[0], .count = count};
+// So many entries are read whatever the limits, which shows the kind of file.
+constexpr std::size_t kSampleEntries = 4096;
+
+struct Line {
+  VocabularyEntry entry;
+  bool has_number = false;
+  bool has_score = false;  // Log probabilities and SentencePiece's ranks are negative.
+};
+
+std::string_view trim_blanks(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+// `text` is trimmed. Nothing if it is malformed.
+std::optional<Line> parse_line(std::string_view text) {
+  const std::size_t gap = text.find_first_of(" \t");
+  Line line{.entry = {.token = std::string(text.substr(0, gap))}};
+  if (gap == std::string_view::npos) return line;
+  const std::string_view number = trim_blanks(text.substr(gap));
+  line.has_number = true;
+  line.entry.count = parse_number<std::uint64_t>(number);
+  line.has_score = number.starts_with('-') && parse_number<double>(number);
+  return line.entry.count || line.has_score ? std::optional(line) : std::nullopt;
+}
+
+// "the,120" would pass for a bare token.
+bool is_saved_as_csv(const std::vector<VocabularyEntry>& entries) {
+  const auto ends_in_count = [](const VocabularyEntry& entry) {
+    const std::size_t gap = entry.token.find_last_of(",;");
+    return !entry.count && gap != std::string::npos && gap > 0 &&
+           parse_number<double>(std::string_view(entry.token).substr(gap + 1));
+  };
+  return 2 * std::ranges::count_if(entries, ends_in_count) > std::ssize(entries);
+}
+
+std::size_t max_size_for(const VocabularyList& list, const VocabularyLimits& limits) {
+  return list.is_of_sentencepiece && limits.size_is_default ? 0 : limits.max_size;
+}
+
+bool is_rare(const VocabularyEntry& entry, const VocabularyLimits& limits) {
+  return entry.count && *entry.count < limits.min_frequency;
+}
+
+bool is_surely_left_out(const VocabularyEntry& entry, const VocabularyList& list,
+                        const VocabularyLimits& limits) {
+  if (list.entries.size() < kSampleEntries || is_special_token(entry.token)) return false;
+  const std::size_t max_size = max_size_for(list, limits);
+  return (!list.is_of_sentencepiece && is_rare(entry, limits)) ||
+         (max_size > 0 && list.entries.size() >= kSampleEntries + max_size);
 }
 
 SpecialIds find_specials(const Tokens& tokens) {
@@ -33,30 +75,45 @@ SpecialIds find_specials(const Tokens& tokens) {
 
 }  // namespace
 
-std::vector<VocabularyEntry> read_vocabulary_file(const Path& path) {
+VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& limits) {
   LineReader reader(File::open(path));
-  std::vector<VocabularyEntry> entries;
+  VocabularyList list;
   std::unordered_set<std::string> seen;
-  for (std::string line; reader.next(line);) {
-    if (line.empty()) continue;
-    auto entry = parse_entry(split_tokens(line));
-    if (!entry || (!entries.empty() && entry->count.has_value() != entries[0].count.has_value())) {
+  std::optional<bool> has_numbers;
+  for (std::string_view text; reader.next_valid(text);) {
+    text = trim_blanks(text.substr(0, text.find_last_not_of('\r') + 1));
+    if (text.empty()) continue;
+    auto line = parse_line(text);
+    if (!line || line->has_number != has_numbers.value_or(line->has_number)) {
       throw DataError(
           fmt::format("{}:{}: found '{:.80}'; either every line is a token, or every "
-                      "line is a token and a whole-number count",
-                      reader.name(), reader.lines_read(), line));
+                      "line is a token and a whole-number count or SentencePiece's score",
+                      reader.name(), reader.lines_read(), text));
     }
-    if (!seen.insert(entry->token).second) {
-      throw DataError(fmt::format("{}:{}: '{}' is listed twice; remove one", reader.name(),
-                                  reader.lines_read(), entry->token));
+    has_numbers = line->has_number;
+    list.is_of_sentencepiece |= line->has_score;
+    if (is_surely_left_out(line->entry, list, limits)) {
+      ++list.entries_passed_over;
+    } else if (seen.insert(line->entry.token).second) {
+      list.entries.push_back(std::move(line->entry));
+    } else {
+      throw DataError(fmt::format("{}:{}: '{:.80}' is listed twice; remove one", reader.name(),
+                                  reader.lines_read(), line->entry.token));
     }
-    entries.push_back(std::move(*entry));
   }
   if (std::ranges::all_of(seen, is_special_token)) {
     throw DataError(
         fmt::format("{} lists no ordinary token; remove it to have it rebuilt", reader.name()));
   }
-  return entries;
+  if (is_saved_as_csv(list.entries)) {
+    throw DataError(
+        fmt::format("{} has a comma or semicolon before each count; save it as tab-separated text",
+                    reader.name()));
+  }
+  for (VocabularyEntry& entry : list.entries) {
+    if (list.is_of_sentencepiece) entry.count.reset();
+  }
+  return list;
 }
 
 void write_vocabulary_file(const Path& path, const std::vector<VocabularyEntry>& entries) {
@@ -69,8 +126,10 @@ void write_vocabulary_file(const Path& path, const std::vector<VocabularyEntry>&
   write_atomically(path, text);
 }
 
-BuiltVocabulary build_vocabulary(const std::vector<VocabularyEntry>& entries,
-                                 const Tokens& reserved, const VocabularyLimits& limits) {
+BuiltVocabulary build_vocabulary(const VocabularyList& list, const Tokens& reserved,
+                                 const VocabularyLimits& limits) {
+  const std::vector<VocabularyEntry>& entries = list.entries;
+  const std::size_t max_size = max_size_for(list, limits);
   Tokens tokens;
   std::unordered_set<std::string> present;
   const auto add = [&](const std::string& token) {
@@ -87,14 +146,16 @@ BuiltVocabulary build_vocabulary(const std::vector<VocabularyEntry>& entries,
   }
   std::ranges::for_each(reserved, add);
 
-  std::size_t left_out = 0;
-  for (const auto& [token, count] : entries) {
-    const bool is_full = limits.max_size > 0 && tokens.size() + specials_to_come >= limits.max_size;
-    const bool is_rare = count && *count < limits.min_frequency;
+  std::size_t taken = 0;
+  std::uint64_t left_out = list.entries_passed_over;
+  for (const VocabularyEntry& entry : entries) {
+    const std::string& token = entry.token;
+    const bool is_full = max_size > 0 && tokens.size() + specials_to_come >= max_size;
     if (is_special_token(token)) {
       --specials_to_come;
       add(token);
-    } else if (!is_full && !is_rare) {
+    } else if (!is_full && !is_rare(entry, limits)) {
+      ++taken;
       add(token);
     } else if (!present.contains(token)) {
       ++left_out;
@@ -105,7 +166,9 @@ BuiltVocabulary build_vocabulary(const std::vector<VocabularyEntry>& entries,
     add(fmt::format("averyunlikelytoken{}", filler));
   }
   const SpecialIds specials = find_specials(tokens);
-  return {.vocabulary = Vocabulary(std::move(tokens), specials), .entries_left_out = left_out};
+  return {.vocabulary = Vocabulary(std::move(tokens), specials),
+          .entries_taken = taken,
+          .entries_left_out = left_out};
 }
 
 }  // namespace onmt

@@ -1,8 +1,9 @@
 find_package(Catch2 3 REQUIRED)
+find_library(ICONV_LIBRARY iconv REQUIRED)
 include(Catch)
 
-onmt_library(onmt_test_support FOLDERS support PUBLIC onmt_text Catch2::Catch2 
-  PRIVATE ZLIB::ZLIB ${CMAKE_DL_LIBS})
+onmt_library(onmt_test_support FOLDERS support PUBLIC onmt_text Catch2::Catch2
+  PRIVATE ${ICONV_LIBRARY} LibLZMA::LibLZMA ZLIB::ZLIB zstd::libzstd ${CMAKE_DL_LIBS})
 target_compile_definitions(onmt_test_support PRIVATE
   ONMT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ONMT_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
@@ -18,8 +19,10 @@ function(onmt_tests name)
   catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-onmt_tests(text_tests FOLDERS data transforms recipe log preprocess)
+onmt_tests(text_tests FOLDERS data transforms recipe log preprocess
+  LINK sentencepiece sentencepiece_train)
 onmt_tests(neural_tests FOLDERS device ops checkpoint model decode train LINK onmt_neural)
 target_compile_options(neural_tests PRIVATE -include tests/support/catch_over_torch.h)
 onmt_tests(command_tests FOLDERS commands)
 add_dependencies(command_tests commands)
+add_subdirectory(fuzz)

@@ -4,57 +4,92 @@
 
 #include <algorithm>
 #include <ranges>
+#include <stdexcept>
 
 #include "data/errors.h"
+#include "transforms/affix.h"
+#include "transforms/bpe.h"
+#include "transforms/clean.h"
 #include "transforms/filter_too_long.h"
-#include "transforms/prefix.h"
+#include "transforms/normalize.h"
+#include "transforms/onmt_tokenize.h"
 #include "transforms/sentence_piece.h"
+#include "transforms/subwords/word_cache.h"
+#include "transforms/token_noise.h"
 #include "transforms/tokenize.h"
+#include "transforms/uppercase.h"
 
 namespace onmt {
 namespace {
 
-std::unique_ptr<const Transform> make_transform(std::string_view name,
-                                                const PipelineSettings& settings) {
-  if (name == kTokenize) return std::make_unique<Tokenize>(settings.subword_models, settings.tags);
-  if (name == kSentencePiece) return std::make_unique<SentencePiece>(settings.subword_models);
+std::unique_ptr<Transform> make_transform(std::string_view name, const PipelineSettings& settings,
+                                          const Vocabularies* vocabularies) {
+  if (name == kTokenize) return make_tokenize(settings);
+  if (name == kSentencePiece) return make_sentence_piece(settings);
+  if (name == kBpe) return make_bpe(settings);
+  if (name == kOnmtTokenize) return make_onmt_tokenize(settings);
   if (name == kFilterTooLong) return std::make_unique<FilterTooLong>(settings.max_tokens);
   if (name == kPrefix) return std::make_unique<Prefix>(settings.prefixes);
-  throw DataError(fmt::format("this release has no transform '{}'; upgrade", name));
+  if (name == kSuffix) return std::make_unique<Suffix>(settings.suffixes);
+  if (name == kNormalize) return make_normalize(settings.normalize);
+  if (name == kClean) return make_clean(settings.clean);
+  if (name == kUppercase) return make_uppercase(settings.noise.uppercase_share, settings.tags);
+  if (std::ranges::count(kTokenNoise, name) == 0) {
+    throw DataError(fmt::format("this release has no transform '{}'; upgrade", name));
+  }
+  if (vocabularies == nullptr) throw std::logic_error("token noise needs the vocabularies");
+  return make_token_noise(name, settings.noise, *vocabularies);
 }
 
 }  // namespace
 
-bool PipelineSettings::uses(std::string_view transform) const {
-  return std::ranges::find(transforms, transform) != transforms.end();
+std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint64_t text_bytes) {
+  return settings.uses_subwords() ? std::min(2 * WordCache::kMaxBytes, 2 * text_bytes) : 0;
 }
 
-Pipeline::Pipeline(const PipelineSettings& settings) {
+Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabularies) {
   for (const std::string& name : settings.transforms) {
-    stages_.push_back({.name = name, .transform = make_transform(name, settings)});
+    stages_.push_back(make_transform(name, settings, vocabularies));
+  }
+  if (!settings.uses(kFilterTooLong)) return;
+  for (const Side side : kSides) {
+    max_bytes_[side] = FilterTooLong::max_bytes(settings.max_tokens[side]);
   }
 }
 
-std::string_view Pipeline::apply(std::string_view source, std::string_view target,
-                                 TokenPair& tokens) const {
-  tokens = {.source = split_tokens(source), .target = split_tokens(target)};
-  for (const auto& [name, transform] : stages_) {
-    transform->apply(Side::source, tokens.source);
-    transform->apply(Side::target, tokens.target);
-    if (!transform->keeps(tokens)) return name;
+std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
+                                 std::optional<std::uint64_t> training_key) {
+  if (pair.source.size() > max_bytes_.source || pair.target.size() > max_bytes_.target) {
+    return kFilterTooLong;
   }
-  return tokens.source.empty() || tokens.target.empty() ? kEmptySide : std::string_view();
+  for (const Side side : kSides) {
+    tokens[side].clear();
+    append_tokens(side == Side::source ? pair.source : pair.target, tokens[side]);
+  }
+  Random random(derive_key(training_key.value_or(0), {pair.line}));
+  const auto is_empty = [&] { return tokens.source.empty() || tokens.target.empty(); };
+  for (const auto& stage : stages_) {
+    if (is_empty()) break;
+    if (training_key) {
+      stage->apply_in_training(tokens, random);
+    } else {
+      for (const Side side : kSides) stage->apply(side, tokens[side]);
+    }
+    if (const auto reason = stage->reason_to_drop(tokens); !reason.empty()) return reason;
+  }
+  return is_empty() ? kEmptySide : std::string_view();
 }
 
-Tokens Pipeline::apply_to_source(std::string_view line) const {
+Tokens Pipeline::apply_to_source(std::string_view line) {
   Tokens tokens = split_tokens(line);
-  if (tokens.empty()) return tokens;
-  for (const Stage& stage : stages_) stage.transform->apply(Side::source, tokens);
+  for (const auto& stage : stages_) {
+    if (!tokens.empty()) stage->apply(Side::source, tokens);
+  }
   return tokens;
 }
 
 std::string Pipeline::restore(Tokens target) const {
-  for (const auto& stage : stages_ | std::views::reverse) stage.transform->reverse(target);
+  for (const auto& stage : stages_ | std::views::reverse) stage->reverse(target);
   // Byte pieces can spell anything, a line feed included.
   std::string line = repair_utf8(join_tokens(target));
   flatten_line(line);

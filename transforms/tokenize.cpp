@@ -1,56 +1,77 @@
 #include "transforms/tokenize.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
+
+#include "transforms/subwords/piece_encoder.h"
 
 namespace onmt {
 namespace {
 
-constexpr std::string_view kSpaceMark = "\u2581";
-
-Tokens encode_losslessly(const SubwordModel& model, const std::string& text) {
-  if (text.find(kSpaceMark) == std::string::npos || !model.has_byte_fallback()) {
-    return model.encode(text);
+void encode_losslessly(PieceEncoder& encoder, const std::string& text, Random* random,
+                       Tokens& pieces) {
+  if (text.find(kSpaceMark) == std::string::npos || !encoder.model().has_byte_fallback()) {
+    encoder.encode(text, random, pieces);
+    return;
   }
   // No line holds a line feed, so one can stand in for the mark until it has become a byte piece.
-  Tokens pieces;
-  for (std::string& piece : model.encode(replace_all(text, kSpaceMark, "\n"))) {
+  Tokens with_line_feeds;
+  encoder.encode(replace_all(text, kSpaceMark, "\n"), random, with_line_feeds);
+  for (std::string& piece : with_line_feeds) {
     if (piece == "<0x0A>") {
       pieces.insert(pieces.end(), {"<0xE2>", "<0x96>", "<0x81>"});
     } else {
       pieces.push_back(std::move(piece));
     }
   }
-  return pieces;
 }
 
-void replace_tail(Tokens& tokens, std::size_t kept, Tokens tail) {
-  tokens.resize(kept);
-  tokens.insert(tokens.end(), std::make_move_iterator(tail.begin()),
-                std::make_move_iterator(tail.end()));
-}
+class Tokenize final : public Segmenter {
+ public:
+  explicit Tokenize(const PipelineSettings& settings)
+      : encoders_{{settings.subword_models.source, settings.sampling.source},
+                  {settings.subword_models.target, settings.sampling.target}},
+        tags_(settings.tags) {}
+
+  void reverse(Tokens& target) const override {
+    rewrite_between_tags(target, [&](std::span<const std::string> pieces) {
+      return split_tokens(encoders_.target.model().decode(pieces));
+    });
+  }
+
+ protected:
+  void segment(Side side, Tokens& tokens, Random* random) override {
+    rewrite_between_tags(tokens, [&](std::span<const std::string> words) {
+      Tokens pieces;
+      pieces.reserve(2 * words.size());
+      encode_losslessly(encoders_[side], join_tokens(words), random, pieces);
+      return pieces;
+    });
+  }
+
+ private:
+  template <class Rewrite>
+  void rewrite_between_tags(Tokens& tokens, const Rewrite& rewrite) const {
+    const auto is_tag = [&](const std::string& token) {
+      return std::ranges::find(tags_, token) != tags_.end();
+    };
+    const auto begin = std::ranges::find_if_not(tokens, is_tag);
+    auto end = tokens.end();
+    while (end != begin && is_tag(end[-1])) --end;
+    Tokens rewritten = rewrite(std::span<const std::string>(begin, end));
+    rewritten.insert(rewritten.begin(), tokens.begin(), begin);
+    rewritten.insert(rewritten.end(), end, tokens.end());
+    tokens = std::move(rewritten);
+  }
+
+  BothSides<PieceEncoder> encoders_;
+  Tokens tags_;
+};
 
 }  // namespace
 
-Tokenize::Tokenize(BothSides<SharedSubwordModel> models, Tokens tags)
-    : models_(std::move(models)), tags_(std::move(tags)) {}
-
-std::size_t Tokenize::count_leading_tags(const Tokens& tokens) const {
-  std::size_t count = 0;
-  while (count < tokens.size() && std::ranges::find(tags_, tokens[count]) != tags_.end()) ++count;
-  return count;
-}
-
-void Tokenize::apply(Side side, Tokens& tokens) const {
-  const std::size_t tags = count_leading_tags(tokens);
-  const std::string text = join_tokens(std::span(tokens).subspan(tags));
-  replace_tail(tokens, tags, encode_losslessly(*models_[side], text));
-}
-
-void Tokenize::reverse(Tokens& target) const {
-  const std::size_t tags = count_leading_tags(target);
-  replace_tail(target, tags, split_tokens(models_.target->decode(std::span(target).subspan(tags))));
+std::unique_ptr<Transform> make_tokenize(const PipelineSettings& settings) {
+  return std::make_unique<Tokenize>(settings);
 }
 
 }  // namespace onmt

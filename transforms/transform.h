@@ -1,41 +1,49 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
+#include <string_view>
 
+#include "data/random.h"
+#include "data/sides.h"
 #include "data/text.h"
 
 namespace onmt {
 
-enum class Side : std::uint8_t { source, target };
-
-template <class Value>
-struct BothSides {
-  Value source{};
-  Value target{};
-
-  [[nodiscard]] const Value& operator[](Side side) const {
-    return side == Side::source ? source : target;
-  }
-  bool operator==(const BothSides&) const = default;
-};
-
 using TokenPair = BothSides<Tokens>;
 
-// One stage of a pipeline. Stages hold no changing state, so threads may share them.
+// One stage of a pipeline. It may keep a cache, but its results depend on its arguments alone.
+// Tokens are never empty and hold no space.
 class Transform {
  public:
   virtual ~Transform() = default;
 
-  // Rewrites one side, in training and in translation alike.
-  virtual void apply(Side /*side*/, Tokens& /*tokens*/) const {}
+  // Rewrites one side, in validation and translation.
+  virtual void apply(Side /*side*/, Tokens& /*tokens*/) {}
 
-  // Asked after apply, for corpus pairs only: translation never drops a line.
-  [[nodiscard]] virtual bool keeps(const TokenPair& /*pair*/) const { return true; }
+  virtual void apply_in_training(TokenPair& pair, Random& /*random*/) {
+    for (const Side side : kSides) apply(side, pair[side]);
+  }
+
+  // Asked afterwards, for corpus pairs only: translation never drops a line. Empty keeps the pair.
+  [[nodiscard]] virtual std::string_view reason_to_drop(const TokenPair& /*pair*/) const {
+    return {};
+  }
 
   // Undoes apply on the model's output.
   virtual void reverse(Tokens& /*target*/) const {}
+};
+
+// A transform that treats each side by itself, and may sample in training.
+class Segmenter : public Transform {
+ public:
+  void apply(Side side, Tokens& tokens) final { segment(side, tokens, nullptr); }
+
+  void apply_in_training(TokenPair& pair, Random& random) final {
+    for (const Side side : kSides) segment(side, pair[side], &random);
+  }
+
+ protected:
+  // `random` is null outside training.
+  virtual void segment(Side side, Tokens& tokens, Random* random) = 0;
 };
 
 }  // namespace onmt

@@ -8,7 +8,7 @@
 
 #include "data/atomic_file.h"
 #include "data/errors.h"
-#include "data/line_reader.h"
+#include "data/input/line_reader.h"
 #include "data/paths.h"
 
 namespace onmt {
@@ -70,8 +70,9 @@ Path resolve_model_path(const Path& model, std::string_view key) {
     return ours;
   }
   if (path_exists(best_marker(model))) {
-    std::string name;
-    LineReader(File::open(best_marker(model))).next(name);
+    LineReader reader(File::open(best_marker(model)));
+    std::string_view name;
+    reader.next(name);
     if (std::filesystem::is_regular_file(folder_of(model) / name))
       return model.parent_path() / name;
     throw UsageError(fmt::format("{}: {} names '{}', which is missing; give a checkpoint's file",

@@ -7,7 +7,7 @@
 #include <exception>
 
 #include "data/errors.h"
-#include "data/line_reader.h"
+#include "data/input/line_reader.h"
 #include "data/paths.h"
 #include "onmt/checkpoint/checkpoint_paths.h"
 #include "onmt/decode/translator.h"
@@ -48,41 +48,69 @@ File open_output(const std::optional<Path>& path) {
   }
 }
 
-void replace_source_prefix(PipelineSettings& pipeline, const Tokens& prefix) {
-  if (!pipeline.uses(kPrefix)) {
-    throw UsageError("src_prefix: this model was trained without the prefix transform; remove it");
+// `transform` is prefix or suffix.
+Tokens checked_tags(const PipelineSettings& pipeline, std::string_view transform, Tokens tags) {
+  if (!pipeline.uses(transform)) {
+    throw UsageError(fmt::format(
+        "src_{0}: this model was trained without the {0} transform; remove it", transform));
   }
-  for (const std::string& token : prefix) {
+  for (const std::string& token : tags) {
     if (std::ranges::count(pipeline.tags, token) > 0) continue;
-    throw UsageError(fmt::format("src_prefix: the model was not trained with '{}'; it knows {}",
-                                 token, fmt::join(pipeline.tags, " ")));
+    throw UsageError(fmt::format("src_{}: the model was not trained with '{}'; it knows {}",
+                                 transform, token, fmt::join(pipeline.tags, " ")));
   }
-  pipeline.prefixes.source = prefix;
+  return tags;
 }
 
-// Ends early when the input pauses, so that a line typed or piped in gets its answer. If the input
-// fails, the lines before the failure are still owed their translations.
-std::vector<std::string> read_window(LineReader& reader, std::exception_ptr& failure) {
-  std::vector<std::string> lines;
-  std::size_t bytes = 0;
-  try {
-    for (std::string line; lines.size() < kWindowLines && bytes < kWindowBytes &&
-                           (lines.empty() || reader.is_ready()) && reader.next(line);) {
-      bytes += line.size();
-      lines.push_back(line);
+// The text to translate, a window at a time.
+class Input {
+ public:
+  explicit Input(const TranslateOptions& options)
+      : reader_(options.source ? File::open(*options.source) : File::standard_input(),
+                options.source_format),
+        skips_invalid_(options.source_format.on_invalid == OnInvalid::skip) {}
+
+  // Ends early when the input pauses, so that a line typed or piped in gets its answer. If the
+  // input fails, the lines before the failure are still owed their translations.
+  std::vector<std::string> read_window(std::exception_ptr& failure) {
+    std::vector<std::string> lines;
+    std::size_t bytes = 0;
+    try {
+      for (std::string_view line; lines.size() < kWindowLines && bytes < kWindowBytes &&
+                                  (lines.empty() || reader_.is_ready()) && reader_.next(line);) {
+        if (reader_.was_repaired() && invalid_lines_++ == 0) first_invalid_ = reader_.lines_read();
+        bytes += lines.emplace_back(reader_.was_repaired() && skips_invalid_ ? "" : line).size();
+      }
+    } catch (const std::runtime_error&) {
+      failure = std::current_exception();
     }
-  } catch (const std::runtime_error&) {
-    failure = std::current_exception();
+    return lines;
   }
-  return lines;
-}
+
+  [[nodiscard]] const LineReader& reader() const { return reader_; }
+
+  void report_invalid_lines() const {
+    if (invalid_lines_ == 0) return;
+    log::warning(
+        "{} lines were not valid UTF-8, first {}:{}; {}. If the text is in another "
+        "encoding, name that with -encoding",
+        invalid_lines_, reader_.name(), first_invalid_,
+        skips_invalid_ ? "their translations are blank" : "their bad bytes were read as U+FFFD");
+  }
+
+ private:
+  LineReader reader_;
+  bool skips_invalid_;
+  std::uint64_t invalid_lines_ = 0;
+  std::uint64_t first_invalid_ = 0;
+};
 
 // Returns the number of lines that did not fit in memory.
-std::uint64_t translate_stream(LineReader& reader, Translator& translator, File& output) {
+std::uint64_t translate_stream(Input& input, Translator& translator, File& output) {
   std::uint64_t too_large = 0;
   std::uint64_t number = 0;
   for (std::exception_ptr failure;;) {
-    const auto lines = read_window(reader, failure);
+    const auto lines = input.read_window(failure);
     std::string text;
     for (const auto& result : translator.translate(lines)) {
       ++number;
@@ -90,7 +118,7 @@ std::uint64_t translate_stream(LineReader& reader, Translator& translator, File&
       if (result) continue;
       ++too_large;
       log::warning("{}:{}: the line does not fit in memory, so its translation is blank",
-                   reader.name(), number);
+                   input.reader().name(), number);
     }
     output.write(text);
     if (failure) std::rethrow_exception(failure);
@@ -112,18 +140,15 @@ void require_room(const MemoryBudget& budget, const ModelDescription& descriptio
                   format_bytes(weights + other), format_bytes(weights), budget.describe()));
 }
 
-void report(const TranslationTotals& totals, const LineReader& reader, double seconds) {
+void report(const TranslationTotals& totals, const Input& input, double seconds) {
   if (totals.sentences > 0) {
     const double score = totals.score / static_cast<double>(totals.sentences);
     log::info("PRED SCORE: {:.4f}, PRED PPL: {:.2f} NB SENTENCES: {}", score, std::exp(-score),
               totals.sentences);
   }
-  log::info("Translated {} lines into {} tokens in {:.1f} s", reader.lines_read(),
+  log::info("Translated {} lines into {} tokens in {:.1f} s", input.reader().lines_read(),
             totals.target_tokens, seconds);
-  if (reader.lines_repaired() > 0) {
-    log::warning("{} lines were not valid UTF-8; their bad bytes were read as U+FFFD",
-                 reader.lines_repaired());
-  }
+  input.report_invalid_lines();
   if (totals.unknown_source_tokens > 0) {
     log::warning("{} of {} input tokens are not in the model's vocabulary",
                  totals.unknown_source_tokens, totals.source_tokens);
@@ -144,23 +169,27 @@ void translate(const TranslateOptions& options) {
   const at::ScalarType operand_type = set_up_device(options.device);
   const TensorFile file(checkpoint);
   ModelDescription description = read_model_description(file);
-  if (options.source_prefix) replace_source_prefix(description.pipeline, *options.source_prefix);
+  PipelineSettings& pipeline = description.pipeline;
+  if (options.source_prefix) {
+    pipeline.prefixes.source = checked_tags(pipeline, kPrefix, *options.source_prefix);
+  }
+  if (options.source_suffix) {
+    pipeline.suffixes.source = checked_tags(pipeline, kSuffix, *options.source_suffix);
+  }
   const MemoryBudget budget(options.device.memory_limit);
   require_room(budget, description, operand_type);
   const auto model = description.make_model(operand_type);
   read_weights(file, model->parameters());
   log::info("Loaded {}", file.name());
-  Translator translator(*model, description.vocabularies, description.pipeline, options.search,
-                        options.batch, budget);
+  Translator translator(*model, description.vocabularies, pipeline, options.search, options.batch,
+                        budget);
 
-  // A line is owed for each line, so bad bytes are replaced, not refused.
-  LineReader reader(options.source ? File::open(*options.source) : File::standard_input(),
-                    OnInvalidUtf8::replace);
+  Input input(options);
   File output = open_output(options.output);
   const Stopwatch watch;
   const std::uint64_t too_large =
-      as_started_work([&] { return translate_stream(reader, translator, output); });
-  report(translator.totals(), reader, watch.seconds());
+      as_started_work([&] { return translate_stream(input, translator, output); });
+  report(translator.totals(), input, watch.seconds());
   if (too_large > 0) {
     throw RunError(
         fmt::format("{} lines did not fit in {} and are blank; the others are translated. Split "

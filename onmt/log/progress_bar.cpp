@@ -28,4 +28,15 @@ void ProgressBar::update(std::optional<double> seconds_left, std::string_view de
   log::set_status(format_progress(now, seconds_left, detail));
 }
 
+void TaskProgress::update(double share_done, std::uint64_t pairs) {
+  const double spent = bar_.seconds_spent();
+  std::optional<double> left;
+  if (share_done > 0) left = spent * (1 - share_done) / share_done;
+  const std::string detail = fmt::format("{}: {} pairs", log::printable(task_), pairs);
+  bar_.update(left, detail);
+  if (spent < next_line_s_) return;
+  next_line_s_ = spent + kSecondsBetweenLines;
+  log::info("{}", format_progress(spent, left, detail));
+}
+
 }  // namespace onmt

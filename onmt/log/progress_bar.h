@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "onmt/log/stopwatch.h"
 
@@ -28,6 +30,22 @@ class ProgressBar {
  private:
   Stopwatch age_;
   double next_draw_s_ = 0;
+};
+
+// For one long task: a bar on a terminal, and a log line every half minute for everyone else.
+class TaskProgress {
+ public:
+  explicit TaskProgress(std::string task) : task_(std::move(task)) {}
+
+  // `share_done` is 0 if it is not known.
+  void update(double share_done, std::uint64_t pairs);
+
+ private:
+  static constexpr double kSecondsBetweenLines = 30;
+
+  std::string task_;
+  ProgressBar bar_;
+  double next_line_s_ = kSecondsBetweenLines;
 };
 
 }  // namespace onmt

@@ -7,6 +7,7 @@
 
 #include "data/errors.h"
 #include "data/json.h"
+#include "transforms/pipeline_json.h"
 
 namespace onmt {
 
@@ -15,8 +16,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpecialIds, unknown, padding, start, end)
 namespace {
 
 constexpr std::string_view kWeightPrefix = "model.";
-constexpr std::string_view kSourceSubwords = "subwords.src";
-constexpr std::string_view kTargetSubwords = "subwords.tgt";
 
 // The stored keys are the recipe's, whatever the fields are called.
 template <class Options, class Visit>
@@ -41,15 +40,6 @@ Json options_to_json(const ModelOptions& options) {
             {"norm_position", options.pre_norm ? "pre" : "post"}};
   for_each_field(options, [&](const char* key, const auto& value) { json[key] = value; });
   return json;
-}
-
-Json pipeline_to_json(const PipelineSettings& pipeline) {
-  return {{"transforms", pipeline.transforms},
-          {"src_seq_length", pipeline.max_tokens.source},
-          {"tgt_seq_length", pipeline.max_tokens.target},
-          {"src_prefix", pipeline.prefixes.source},
-          {"tgt_prefix", pipeline.prefixes.target},
-          {"tags", pipeline.tags}};
 }
 
 // A later release may add keys within this format version; skipping one would run another model.
@@ -93,33 +83,49 @@ at::Tensor as_tensor(const std::string& bytes) {
   return tensor;
 }
 
-SharedSubwordModel read_subword_model(const TensorFile& file, std::string_view name) {
-  if (std::ranges::count(file.tensor_names(), name) == 0) return nullptr;
-  const at::Tensor bytes = file.read(std::string(name));
-  return std::make_shared<SubwordModel>(
-      std::string(static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()),
-      fmt::format("{} in {}", name, file.name()));
+std::string subword_tensor_name(SubwordType type, Side side) {
+  return (type == SubwordType::bpe ? "merges." : "subwords.") + side_name(side);
+}
+
+void add_subword_model(const SubwordModel& model, Side side, TensorFileContent& content) {
+  const std::string name = subword_tensor_name(model.type(), side);
+  content.tensors.emplace_back(name, as_tensor(model.bytes()));
+  if (model.restriction().empty()) return;
+  content.tensors.emplace_back(name + ".restriction", as_tensor(join_tokens(model.restriction())));
+}
+
+std::string read_bytes_if_present(const TensorFile& file, const std::string& name) {
+  if (std::ranges::count(file.tensor_names(), name) == 0) return "";
+  const at::Tensor bytes = file.read(name);
+  return {static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()};
+}
+
+SharedSubwordModel read_subword_model(const TensorFile& file, Side side) {
+  for (const SubwordType type : {SubwordType::sentencepiece, SubwordType::bpe}) {
+    const std::string name = subword_tensor_name(type, side);
+    std::string bytes = read_bytes_if_present(file, name);
+    if (bytes.empty()) continue;
+    return make_subword_model(type, std::move(bytes), fmt::format("{} in {}", name, file.name()),
+                              split_tokens(read_bytes_if_present(file, name + ".restriction")));
+  }
+  return nullptr;
 }
 
 PipelineSettings read_pipeline(const TensorFile& file) {
   const Json json = parse_json(file.metadata("pipeline"));
-  const SharedSubwordModel source = read_subword_model(file, kSourceSubwords);
-  const SharedSubwordModel target = read_subword_model(file, kTargetSubwords);
-  PipelineSettings pipeline{.transforms = json.at("transforms"),
-                            .max_tokens = {json.at("src_seq_length"), json.at("tgt_seq_length")},
-                            .prefixes = {json.at("src_prefix"), json.at("tgt_prefix")},
-                            .tags = json.at("tags"),
-                            .subword_models = {source, target ? target : source}};
+  PipelineSettings pipeline = pipeline_from_json(json).for_translation();
   require_understood(json, pipeline_to_json(pipeline), file);
-  if (pipeline.uses_subwords() && !source) file.refuse("it has no subword model");
+  const SharedSubwordModel source = read_subword_model(file, Side::source);
+  const SharedSubwordModel target = read_subword_model(file, Side::target);
+  pipeline.subword_models = {source, target ? target : source};
+  for (const Side side : kSides) {
+    const SharedSubwordModel& model = pipeline.subword_models[side];
+    const SubwordType type = pipeline.subword_types[side];
+    if (type != SubwordType::none && (!model || model->type() != type)) {
+      file.refuse("it has no subword model");
+    }
+  }
   return pipeline;
-}
-
-// Filters choose pairs, and change no token.
-Json tokenization_to_json(PipelineSettings pipeline) {
-  std::erase(pipeline.transforms, kFilterTooLong);
-  pipeline.max_tokens = {};
-  return pipeline_to_json(pipeline);
 }
 
 }  // namespace
@@ -144,8 +150,8 @@ TensorFileContent describe_model(const ModelDescription& description,
     content.tensors.emplace_back(std::string(kWeightPrefix) + parameter.name, parameter.value);
   }
   const auto& [source, target] = pipeline.subword_models;
-  if (source) content.tensors.emplace_back(kSourceSubwords, as_tensor(source->bytes()));
-  if (target != source) content.tensors.emplace_back(kTargetSubwords, as_tensor(target->bytes()));
+  if (source) add_subword_model(*source, Side::source, content);
+  if (target && target != source) add_subword_model(*target, Side::target, content);
   return content;
 }
 
@@ -175,12 +181,13 @@ std::vector<std::string> describe_conflicts(const ModelDescription& stored,
                                             const ModelOptions& options,
                                             const PipelineSettings& pipeline) {
   Json before = options_to_json(stored.options);
-  before.update(tokenization_to_json(stored.pipeline));
+  before.update(pipeline_to_json(stored.pipeline));
   Json now = options_to_json(options);
-  now.update(tokenization_to_json(pipeline));
+  now.update(pipeline_to_json(pipeline));
   std::vector<std::string> conflicts;
   for (const auto& [key, value] : now.items()) {
-    if (value == before.at(key)) continue;
+    // Where a transform is new, the list of transforms says so.
+    if (!before.contains(key) || value == before.at(key)) continue;
     conflicts.push_back(fmt::format("{} is {}, and {} in the checkpoint", key, value.dump(),
                                     before.at(key).dump()));
   }

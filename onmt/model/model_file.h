@@ -7,7 +7,7 @@
 #include "data/vocabulary.h"
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/model/transformer.h"
-#include "transforms/pipeline.h"
+#include "transforms/pipeline_settings.h"
 
 // The part of a checkpoint that translation needs. docs/checkpoint-format.md gives its keys.
 namespace onmt {
@@ -16,7 +16,7 @@ namespace onmt {
 struct ModelDescription {
   ModelOptions options;
   Vocabularies vocabularies;
-  PipelineSettings pipeline;
+  PipelineSettings pipeline;  // For translation.
 
   // Its parameters have no values yet.
   [[nodiscard]] std::unique_ptr<Transformer> make_model(at::ScalarType operand_type,

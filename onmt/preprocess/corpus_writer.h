@@ -2,30 +2,35 @@
 
 #include <deque>
 
-#include "data/manifest.h"
-#include "data/shard_writer.h"
-#include "onmt/recipe/data_options.h"
+#include "data/storage/manifest.h"
+#include "data/storage/shard.h"
 
 namespace onmt {
 
-// One corpus's new shards, complete but still under temporary names.
+// One corpus's new shards, under temporary names until they are committed.
 class PendingCorpus {
  public:
-  // Reads the corpus's files to their end. Throws DataError if they do not pair up or leave no
-  // pair.
-  PendingCorpus(const CorpusOptions& corpus, const Path& save_data, std::uint64_t shard_size);
+  // `record` has the name, inputs and options.
+  PendingCorpus(CorpusRecord record, Path save_data, std::uint64_t shard_size);
 
+  void add(const TextPair& pair);
+  void drop(std::string_view reason) { ++record_.dropped[std::string(reason)]; }
+  // After the last pair, of which there must be one.
+  void finish();
+
+  [[nodiscard]] CorpusRecord& record() { return record_; }
   [[nodiscard]] const CorpusRecord& record() const { return record_; }
 
   // Without this call the shards are removed.
   void commit();
 
  private:
-  void store(const Path& save_data, const std::string& source, const std::string& target);
-  void finish_shard();
-  void note_length(std::uint64_t bytes);
+  [[nodiscard]] Path shard_path(std::size_t number) const;
+  void note_length(const TextPair& pair);
 
   CorpusRecord record_;
+  Path save_data_;
+  std::uint64_t shard_size_;
   std::deque<ShardWriter> shards_;
 };
 

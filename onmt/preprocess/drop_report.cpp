@@ -1,19 +1,35 @@
 #include "onmt/preprocess/drop_report.h"
 
 #include "onmt/log/log.h"
-#include "transforms/pipeline.h"
+#include "transforms/pipeline_settings.h"
 
 namespace onmt {
 namespace {
 
 std::string describe_reason(const std::string& reason) {
   if (reason == kEmptySide) return "with an empty side";
+  if (reason == kInvalidText) return "with invalid bytes (see encoding)";
+  if (reason == kMalformedRow) return "in malformed rows";
+  if (reason == kRepeatedHeader) return "that repeat the header";
+  if (reason == kMissingLanguage) return "without src_lang or tgt_lang";
+  if (reason == kDuplicate) return "as duplicates";
+  if (reason == kHeldOut) return "for validation";
   if (reason == kTooManyWords) return "with more words than src_seq_length or tgt_seq_length";
   if (reason == kFilterTooLong) return "by filtertoolong (see src_seq_length and tgt_seq_length)";
   return "by " + reason;
 }
 
 }  // namespace
+
+std::uint64_t total_of(const DropCounts& dropped) {
+  std::uint64_t total = 0;
+  for (const auto& [reason, pairs] : dropped) total += pairs;
+  return total;
+}
+
+void add_to(DropCounts& total, const DropCounts& more) {
+  for (const auto& [reason, pairs] : more) total[reason] += pairs;
+}
 
 std::string describe_drops(const DropCounts& dropped) {
   std::string text;
@@ -25,9 +41,10 @@ std::string describe_drops(const DropCounts& dropped) {
 }
 
 void report_kept(std::string_view subject, std::uint64_t kept, const DropCounts& dropped) {
-  std::uint64_t total = kept;
-  for (const auto& [reason, pairs] : dropped) total += pairs;
-  const bool is_heavy = (total - kept) * 10 > total;
+  const std::uint64_t total = kept + total_of(dropped);
+  DropCounts lost = dropped;
+  lost.erase(std::string(kHeldOut));
+  const bool is_heavy = total_of(lost) * 10 > total;
   log::write(is_heavy ? "WARNING" : "INFO", fmt::format("{}: kept {} of {} pairs{}", subject, kept,
                                                         total, describe_drops(dropped)));
 }

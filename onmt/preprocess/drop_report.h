@@ -1,16 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 
+#include "data/text_pair.h"
+
 namespace onmt {
 
-// The reason for a pair that flag-style preprocessing does not store.
-inline constexpr std::string_view kTooManyWords = "too_many_words";
-
-using DropCounts = std::map<std::string, std::uint64_t>;  // Pairs by reason.
+std::uint64_t total_of(const DropCounts& dropped);
+void add_to(DropCounts& total, const DropCounts& more);
 
 // "; dropped 3 with an empty side, 2 by filtertoolong (...)", or "" if nothing was dropped.
 std::string describe_drops(const DropCounts& dropped);

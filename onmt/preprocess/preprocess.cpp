@@ -1,66 +1,134 @@
 #include "onmt/preprocess/preprocess.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "data/paths.h"
+#include "onmt/log/log.h"
+#include "onmt/preprocess/dump.h"
+#include "onmt/preprocess/pretokenize.h"
+#include "onmt/preprocess/report.h"
 #include "onmt/preprocess/subwords.h"
 #include "onmt/preprocess/vocabularies.h"
+#include "transforms/clean.h"
 
 namespace onmt {
 namespace {
 
-// Sharding can take hours, so the files of the later stages are tried before it.
-void check_later_files(const DataOptions& data, bool overwrite) {
-  const auto is_default = [&](const Path& path) {
-    return path.string().starts_with(data.save_data.string() + '.');
-  };
-  const auto require_writable = [&](const Path& path, const std::string& key) {
-    require_writable_folder(path, is_default(path) ? "save_data" : key);
-  };
-  for (const Side side : {Side::source, Side::target}) {
-    const std::string prefix = side == Side::source ? "src" : "tgt";
-    const Path& vocabulary = data.vocabulary.files[side];
-    if (will_write_vocabulary(data.vocabulary, side, overwrite)) {
-      require_writable(vocabulary, prefix + "_vocab");
-    } else if (side == Side::source || !data.vocabulary.shared) {
-      require_readable(vocabulary, prefix + "_vocab");
-      read_vocabulary_file(vocabulary);
+void require_writable(const DataOptions& data, const Path& path, const std::string& key) {
+  const bool is_default = path.string().starts_with(data.save_data.string() + '.');
+  require_writable_folder(path, is_default ? "save_data" : key);
+}
+
+BothSides<Writing> sample_writing(const Corpus& corpus) {
+  constexpr std::uint64_t kSampledPairs = 10000;
+  constexpr std::uint64_t kSampledBytes = 4 << 20;
+  BothSides<ScriptCensus> census;
+  for (const std::size_t block : corpus.stored.sample_blocks(kSampledPairs, kSampledBytes)) {
+    for (const TextPair& pair : corpus.stored.read_block(block)) {
+      census.source.add(pair.source);
+      census.target.add(pair.target);
     }
-    if (!data.subwords) continue;
-    const Path& model = data.subwords->models[side];
-    if (data.subwords->learn && (overwrite || !path_exists(model))) {
-      require_writable(model, prefix + "_subword_model");
-    } else {
-      require_readable(model, prefix + "_subword_model");
-      SubwordModel::load(model);
-    }
+  }
+  return {census.source.writing(), census.target.writing()};
+}
+
+// Gives the pipelines what comes from files.
+void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector<Corpus>& corpora) {
+  for (Corpus& corpus : corpora) {
+    PipelineSettings& pipeline = corpus.options.pipeline;
+    pipeline.subword_models = models;
+    if (!pipeline.uses(kClean)) continue;
+    const auto& [source, target] = pipeline.clean.sampled = sample_writing(corpus);
+    if (!pipeline.clean.allowed_scripts.empty()) continue;
+    log::info("Corpus {}: clean allows the scripts [{}] in the source and [{}] in the target",
+              corpus.options.name, join_tokens(source.scripts), join_tokens(target.scripts));
   }
 }
 
-void attach(const BothSides<SharedSubwordModel>& models, std::vector<Corpus>& corpora) {
-  for (Corpus& corpus : corpora) corpus.options.pipeline.subword_models = models;
-}
+// The vocabularies that exist are loaded at once, and the others once they have been counted.
+class VocabularySource {
+ public:
+  VocabularySource(const DataOptions& data, bool overwrite) : data_(data), overwrite_(overwrite) {
+    for (const Side side : kSides) {
+      if (side == Side::target && data.vocabulary.shared) break;
+      if (will_write_vocabulary(data.vocabulary, side, overwrite)) {
+        require_writable(data, data.vocabulary.files[side], side_name(side) + "_vocab");
+        needs_counting_ = true;
+      } else {
+        loaded_[side] = load_vocabulary(data.vocabulary, side);
+      }
+    }
+  }
+
+  [[nodiscard]] bool needs_counting() const { return needs_counting_; }
+
+  Vocabularies finish(const std::vector<Corpus>& corpora) {
+    if (needs_counting_) count_vocabularies(data_, corpora, overwrite_);
+    const Vocabulary source = take(Side::source);
+    return {source, data_.vocabulary.shared ? source : take(Side::target)};
+  }
+
+ private:
+  Vocabulary take(Side side) {
+    std::optional<Vocabulary>& loaded = loaded_[side];
+    return loaded ? std::move(*loaded) : load_vocabulary(data_.vocabulary, side);
+  }
+
+  const DataOptions& data_;
+  bool overwrite_;
+  bool needs_counting_ = false;
+  BothSides<std::optional<Vocabulary>> loaded_;
+};
 
 PreparedData prepare(const DataOptions& data, bool is_preprocess_command) {
   const bool overwrite = is_preprocess_command && data.overwrite;
-  check_later_files(data, overwrite);
-  auto corpora =
-      prepare_shards(data, is_preprocess_command ? ShardCheck::every_block : ShardCheck::index);
-  auto models = prepare_subword_models(data, corpora, overwrite);
-  attach(models, corpora);
-  if (is_preprocess_command || will_write_vocabulary(data.vocabulary, Side::source, overwrite) ||
-      will_write_vocabulary(data.vocabulary, Side::target, overwrite)) {
-    count_vocabularies(data, corpora, overwrite);
+  const ShardCheck check = is_preprocess_command ? ShardCheck::every_block : ShardCheck::index;
+  // Sharding can take hours, so the files of the later stages are tried before it.
+  VocabularySource vocabularies(data, overwrite);
+  const bool learns = will_learn_subwords(data, overwrite);
+  BothSides<SharedSubwordModel> models;
+  if (learns && data.subwords) {
+    require_writable(data, data.subwords->files.source.model, "src_subword_model");
+  } else {
+    models = load_subword_models(data);
   }
-  return {.corpora = std::move(corpora),
-          .coding = {.subword_models = std::move(models),
-                     .vocabularies = load_vocabularies(data.vocabulary)}};
+
+  auto [corpora, were_written] = prepare_shards(data, check);
+  if (learns) {
+    learn_subwords(data, corpora);
+    models = load_subword_models(data);
+  }
+  complete_pipelines(models, corpora);
+  if (were_written && !vocabularies.needs_counting()) {
+    log::info("The vocabulary is kept as it is; onmt-preprocess -overwrite counts it anew");
+  }
+  TextCoding coding{.subword_models = models, .vocabularies = vocabularies.finish(corpora)};
+  if (is_preprocess_command || were_written || vocabularies.needs_counting()) {
+    report_on_data(data, corpora, coding.vocabularies);
+  }
+  if (data.pretokenizes) pretokenize(data, coding.vocabularies, check, corpora);
+  return {.corpora = std::move(corpora), .coding = std::move(coding)};
 }
 
 }  // namespace
 
-void preprocess(const DataOptions& data) {
-  prepare(data, /*is_preprocess_command=*/true);
+PreparedData preprocess(const DataOptions& data) {
+  return prepare(data, /*is_preprocess_command=*/true);
+}
+
+void run_preprocess(const PreprocessOptions& options) {
+  File output = File::standard_output();
+  if (options.dumped_corpus) {
+    for (const Corpus& corpus : prepare_shards(options.data, ShardCheck::index).corpora) {
+      if (corpus.options.name == *options.dumped_corpus) dump_pairs(corpus.stored, output);
+    }
+    return;
+  }
+  const PreparedData data = preprocess(options.data);
+  if (options.dumps_samples) {
+    dump_samples(options.data, data.corpora, data.coding.vocabularies, output);
+  }
 }
 
 PreparedData prepare_new_run(const DataOptions& data) {
@@ -69,8 +137,10 @@ PreparedData prepare_new_run(const DataOptions& data) {
 
 PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
                                  const CorpusApproval& approve) {
-  auto corpora = prepare_shards(data, ShardCheck::index, approve);
-  attach(coding.subword_models, corpora);
+  auto [corpora, were_written] = prepare_shards(data, ShardCheck::index, approve);
+  complete_pipelines(coding.subword_models, corpora);
+  if (were_written) report_on_data(data, corpora, coding.vocabularies);
+  if (data.pretokenizes) pretokenize(data, coding.vocabularies, ShardCheck::index, corpora);
   return {.corpora = std::move(corpora), .coding = std::move(coding)};
 }
 

@@ -20,7 +20,10 @@ struct PreparedData {
 };
 
 // onmt-preprocess.
-void preprocess(const DataOptions& data);
+void run_preprocess(const PreprocessOptions& options);
+
+// Its work: makes whatever is missing, stale or to be overwritten, and reports on the data.
+PreparedData preprocess(const DataOptions& data);
 
 // For a new run: makes whatever is missing or stale, and replaces no vocabulary or subword model.
 PreparedData prepare_new_run(const DataOptions& data);

@@ -6,15 +6,11 @@
 #include "data/errors.h"
 #include "data/paths.h"
 #include "onmt/log/log.h"
-#include "onmt/preprocess/corpus_writer.h"
+#include "onmt/preprocess/corpus_intake.h"
 #include "onmt/preprocess/drop_report.h"
 
 namespace onmt {
 namespace {
-
-bool has_text(const CorpusOptions& corpus) {
-  return path_exists(corpus.paths.source) && path_exists(corpus.paths.target);
-}
 
 Manifest load_manifest(const DataOptions& data) {
   if (!path_exists(manifest_path(data.save_data))) return {};
@@ -25,54 +21,6 @@ Manifest load_manifest(const DataOptions& data) {
     log::warning("{}. Rebuilding it now", error.what());
     return {};
   }
-}
-
-bool matches_input(const InputStamp& stamp, const Path& path, ShardCheck check) {
-  if (!path_exists(path)) return stamp.path == path.string();
-  // A pipe may bring new text each time; train leaves reading it to onmt-preprocess.
-  if (check == ShardCheck::every_block && !std::filesystem::is_regular_file(path)) return false;
-  return stamp == InputStamp::of(path);
-}
-
-bool is_current(const CorpusRecord& record, const CorpusOptions& corpus, const DataOptions& data,
-                ShardCheck check) {
-  if (data.style == DataStyle::prefix) return true;
-  return record.inputs.size() == 2 && matches_input(record.inputs[0], corpus.paths.source, check) &&
-         matches_input(record.inputs[1], corpus.paths.target, check) &&
-         record.shard_size == data.shard_size && record.max_src_words == corpus.max_words.source &&
-         record.max_tgt_words == corpus.max_words.target;
-}
-
-bool is_usable(const CorpusRecord* record, const CorpusOptions& corpus, const DataOptions& data,
-               ShardCheck check) {
-  if (record == nullptr || !is_current(*record, corpus, data, check)) return false;
-  try {
-    const StoredCorpus stored(data.save_data, *record);
-    for (std::size_t block = 0; check == ShardCheck::every_block && block < stored.blocks();
-         ++block) {
-      static_cast<void>(stored.read_block(block));
-    }
-    return true;
-  } catch (const DataError&) {
-    if (!has_text(corpus)) throw;
-    log::warning("Corpus {}: its shards are incomplete or damaged, and will be rebuilt",
-                 corpus.name);
-    return false;
-  }
-}
-
-std::vector<const CorpusOptions*> find_stale(const Manifest& manifest, const DataOptions& data,
-                                             ShardCheck check) {
-  std::vector<const CorpusOptions*> stale;
-  for (const CorpusOptions& corpus : data.corpora) {
-    if (is_usable(manifest.find(corpus.name), corpus, data, check)) continue;
-    const bool from_flags = data.style == DataStyle::flags;
-    const std::string key = from_flags ? corpus.name : fmt::format("data.{}.path", corpus.name);
-    require_readable(corpus.paths.source, key + "_src");
-    require_readable(corpus.paths.target, key + "_tgt");
-    stale.push_back(&corpus);
-  }
-  return stale;
 }
 
 // Another recipe may share the prefix, so records of other corpora stay. Flag-style shards are
@@ -95,9 +43,11 @@ Manifest merge_records(const Manifest& old, const std::deque<PendingCorpus>& wri
 void remove_replaced_shards(const Manifest& old, const Manifest& current, const Path& save_data) {
   for (const CorpusRecord& record : current.corpora) {
     const CorpusRecord* before = old.find(record.name);
-    for (std::size_t shard = record.shards.size();
-         before != nullptr && shard < before->shards.size(); ++shard) {
-      remove_file(folder_of(save_data) / Path(before->shards[shard].file).filename());
+    if (before == nullptr || before->digest() == record.digest()) continue;
+    for (std::size_t shard = 0; shard < before->shards.size(); ++shard) {
+      const Path path = folder_of(save_data) / Path(before->shards[shard].file).filename();
+      if (shard >= record.shards.size()) remove_file(path);
+      remove_file(ids_path(path));
     }
   }
 }
@@ -107,22 +57,63 @@ void approve_all(const Manifest& manifest, const DataOptions& data, const Corpus
   for (const CorpusOptions& corpus : data.corpora) approve(*manifest.find(corpus.name));
 }
 
+void recall_held_out(const Manifest& manifest, const Path& save_data, HeldOutPairs& held_out) {
+  const StoredCorpus valid(save_data, *manifest.find(kValidCorpus));
+  for (std::size_t block = 0; block < valid.blocks(); ++block) {
+    for (const TextPair& pair : valid.read_block(block)) held_out.offer(pair);
+  }
+}
+
+std::deque<PendingCorpus> take_in(const std::vector<const CorpusOptions*>& stale,
+                                  const Manifest& old, const DataOptions& data) {
+  std::deque<PendingCorpus> written;
+  const auto start = [&](const CorpusOptions& corpus) -> PendingCorpus& {
+    return written.emplace_back(describe_origin(corpus, data), data.save_data, data.shard_size);
+  };
+  std::optional<HeldOutPairs> held_out;
+  for (const CorpusOptions* corpus : stale) {
+    PendingCorpus& shards = start(*corpus);
+    SplitRole split;
+    if (data.valid_split && !held_out) {
+      held_out.emplace(data.valid_split->pairs, data.valid_split->seed);
+      if (corpus->name == data.valid_split->corpus) {
+        split.valid = &start(*std::ranges::find_if(data.corpora, &CorpusOptions::is_validation));
+      } else {
+        recall_held_out(old, data.save_data, *held_out);
+      }
+    }
+    if (held_out) split.held_out = &*held_out;
+    take_in_corpus(*corpus, folder_of(data.save_data), split, shards);
+  }
+  return written;
+}
+
 Manifest write_stale(const DataOptions& data, ShardCheck check, const CorpusApproval& approve) {
   const File lock = lock_save_data(data);
   // Whoever held the lock may have done the work.
   const Manifest old = load_manifest(data);
-  std::deque<PendingCorpus> written;
-  for (const CorpusOptions* corpus : find_stale(old, data, check)) {
-    log::info("Corpus {}: reading {} and {}", corpus->name, corpus->paths.source.string(),
-              corpus->paths.target.string());
-    written.emplace_back(*corpus, data.save_data, data.shard_size);
-  }
+  std::deque<PendingCorpus> written = take_in(find_stale(old, data, check), old, data);
   Manifest manifest = merge_records(old, written, data);
   approve_all(manifest, data, approve);
   for (PendingCorpus& corpus : written) corpus.commit();
   write_manifest(data.save_data, manifest);
   remove_replaced_shards(old, manifest, data.save_data);
   return manifest;
+}
+
+void report_stored(const CorpusRecord& record) {
+  const std::string subject = "Corpus " + record.name;
+  if (!record.findings.empty()) log::info("{}: read as {}", subject, record.findings);
+  if (record.stripped_tags > 0) {
+    log::info("{}: {} inline tags were stripped", subject, record.stripped_tags);
+  }
+  if (record.repaired > 0) {
+    log::warning("{}: in {} pairs, invalid bytes were replaced by U+FFFD", subject,
+                 record.repaired);
+  }
+  report_kept(fmt::format("{}, in {} shard{}", subject, record.shards.size(),
+                          record.shards.size() == 1 ? "" : "s"),
+              record.pairs, record.dropped);
 }
 
 }  // namespace
@@ -137,26 +128,32 @@ File lock_save_data(const DataOptions& data) {
   return file;
 }
 
-std::vector<Corpus> prepare_shards(const DataOptions& data, ShardCheck check,
-                                   const CorpusApproval& approve) {
+OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
+                            const CorpusApproval& approve) {
   Manifest manifest = load_manifest(data);
-  if (!find_stale(manifest, data, check).empty() || data.style == DataStyle::flags) {
+  const auto stale = find_stale(manifest, data, check);
+  if (!stale.empty() || data.style == DataStyle::flags) {
     manifest = write_stale(data, check, approve);
   } else {
     approve_all(manifest, data, approve);
   }
-  std::vector<Corpus> corpora;
+  OpenedShards opened{.were_written = !stale.empty()};
   for (const CorpusOptions& corpus : data.corpora) {
     const CorpusRecord& record = *manifest.find(corpus.name);
     if (data.style != DataStyle::prefix && !has_text(corpus)) {
       log::info("Corpus {}: its text is gone, so its shards are used as they are", corpus.name);
+    } else if (std::ranges::any_of(corpus.input.files, is_read_once) &&
+               std::ranges::count(stale, &corpus) == 0 &&
+               !(data.valid_split && corpus.is_validation())) {
+      log::warning(
+          "Corpus {}: its shards are used as they are; onmt-preprocess reads its pipe anew",
+          corpus.name);
     }
-    report_kept(fmt::format("Corpus {}, in {} shard{}", corpus.name, record.shards.size(),
-                            record.shards.size() == 1 ? "" : "s"),
-                record.pairs, record.dropped);
-    corpora.push_back({.options = corpus, .stored = StoredCorpus(data.save_data, record)});
+    report_stored(record);
+    opened.corpora.push_back(
+        {.options = corpus, .record = record, .stored = StoredCorpus(data.save_data, record)});
   }
-  return corpora;
+  return opened;
 }
 
 }  // namespace onmt

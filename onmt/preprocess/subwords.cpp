@@ -6,20 +6,22 @@
 #include "data/errors.h"
 #include "data/paths.h"
 #include "onmt/log/log.h"
-#include "transforms/subword_learner.h"
+#include "onmt/preprocess/shards.h"
+#include "transforms/subwords/subword_learner.h"
 
 namespace onmt {
 namespace {
 
 // Bounds the learner's memory and time, whatever the size of the corpora.
-constexpr std::size_t kSampleBytes = 64 << 20;
+constexpr std::size_t kLearnedFromBytes = 64 << 20;
 
-// Each corpus may fill an equal part of the sample, with blocks from all over it. The seed is fixed
-// because the model should depend on the text alone.
+// Each corpus may fill an equal part of the sample, with blocks from all over it.
 std::vector<std::string> sample_sentences(const std::vector<Corpus>& corpora) {
   std::vector<const StoredCorpus*> sampled;
-  for (const auto& [options, stored] : corpora) {
-    if (options.is_trained_on() && options.pipeline.uses_subwords()) sampled.push_back(&stored);
+  for (const Corpus& corpus : corpora) {
+    if (corpus.options.is_trained_on() && corpus.options.pipeline.uses_subwords()) {
+      sampled.push_back(&corpus.stored);
+    }
   }
   if (sampled.empty()) {
     throw UsageError(
@@ -28,13 +30,11 @@ std::vector<std::string> sample_sentences(const std::vector<Corpus>& corpora) {
   }
   std::vector<std::string> sentences;
   for (const StoredCorpus* corpus : sampled) {
-    std::size_t bytes = 0;
-    for (const std::size_t block : corpus->shuffled_blocks(/*seed=*/0, /*pass=*/0)) {
-      if (bytes >= kSampleBytes / sampled.size()) break;
-      for (TextPair& pair : corpus->read_block(block)) {
-        bytes += pair.source.size() + pair.target.size();
-        sentences.push_back(std::move(pair.source));
-        sentences.push_back(std::move(pair.target));
+    for (const std::size_t block :
+         corpus->sample_blocks(UINT64_MAX, kLearnedFromBytes / sampled.size())) {
+      for (const TextPair& pair : corpus->read_block(block)) {
+        sentences.emplace_back(pair.source);
+        sentences.emplace_back(pair.target);
       }
     }
   }
@@ -50,28 +50,54 @@ void require_room_for_copies(const std::vector<std::string>& sentences) {
   ::operator delete(::operator new(bytes));
 }
 
+Tokens read_restriction(const SubwordFile& file, Side side) {
+  if (file.restriction.empty()) return {};
+  require_readable(file.restriction, side_name(side) + "_subword_vocab");
+  Tokens allowed;
+  for (auto& [token, count] : read_vocabulary_file(file.restriction).entries) {
+    if (count.value_or(1) >= file.threshold) allowed.push_back(std::move(token));
+  }
+  if (allowed.empty()) {
+    throw UsageError(fmt::format("{}_vocab_threshold: no token of {} has a count of {}; lower it",
+                                 side_name(side), file.restriction.string(), file.threshold));
+  }
+  return allowed;
+}
+
+SharedSubwordModel load_model(const SubwordFile& file, Side side) {
+  if (file.type == SubwordType::none) return nullptr;
+  require_readable(file.model, side_name(side) + "_subword_model");
+  return load_subword_model(file.type, file.model, read_restriction(file, side));
+}
+
 }  // namespace
 
-BothSides<SharedSubwordModel> prepare_subword_models(const DataOptions& data,
-                                                     const std::vector<Corpus>& corpora,
-                                                     bool overwrite) {
+bool will_learn_subwords(const DataOptions& data, bool overwrite) {
+  return data.subwords && data.subwords->learn &&
+         (overwrite || !path_exists(data.subwords->files.source.model));
+}
+
+void learn_subwords(const DataOptions& data, const std::vector<Corpus>& corpora) {
+  if (!data.subwords) return;
+  const File lock = lock_save_data(data);
+  const std::vector<std::string> sentences = sample_sentences(corpora);
+  require_room_for_copies(sentences);
+  log::info("Learning subwords from {} sentences", sentences.size());
+  const SharedSubwordModel model = learn_subword_model(sentences, data.subwords->size);
+  write_atomically(data.subwords->files.source.model, model->bytes());
+  log::info("Wrote {}", data.subwords->files.source.model.string());
+}
+
+BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data) {
   if (!data.subwords) return {};
-  const auto& [paths, learn, size] = *data.subwords;
-  if (learn && (overwrite || !path_exists(paths.source))) {
-    const File lock = lock_save_data(data);
-    const std::vector<std::string> sentences = sample_sentences(corpora);
-    require_room_for_copies(sentences);
-    log::info("Learning subwords from {} sentences", sentences.size());
-    const SharedSubwordModel model = learn_subword_model(sentences, size);
-    write_atomically(paths.source, model->bytes());
-    log::info("Wrote {} with {} pieces", paths.source.string(), model->pieces().size());
-    return {.source = model, .target = model};
+  const auto& [source_file, target_file] = data.subwords->files;
+  const SharedSubwordModel source = load_model(source_file, Side::source);
+  if (source) {
+    log::info("Using the subword model {}, with {} pieces{}", source_file.model.string(),
+              source->pieces().size(),
+              data.subwords->learn ? "; onmt-preprocess -overwrite learns it anew" : "");
   }
-  const SharedSubwordModel source = SubwordModel::load(paths.source);
-  log::info("Using the subword model {}, with {} pieces{}", paths.source.string(),
-            source->pieces().size(), learn ? "; onmt-preprocess -overwrite learns it anew" : "");
-  return {.source = source,
-          .target = paths.target == paths.source ? source : SubwordModel::load(paths.target)};
+  return {source, target_file == source_file ? source : load_model(target_file, Side::target)};
 }
 
 }  // namespace onmt

@@ -2,14 +2,17 @@
 
 #include <vector>
 
-#include "onmt/preprocess/shards.h"
+#include "onmt/preprocess/corpus.h"
 
 namespace onmt {
 
-// Loads the subword models that the pipelines need, first learning one if it is to be learned and
-// is missing, or if `overwrite` is set. Both are null if no pipeline needs them.
-BothSides<SharedSubwordModel> prepare_subword_models(const DataOptions& data,
-                                                     const std::vector<Corpus>& corpora,
-                                                     bool overwrite);
+// If the model is to be learned, and is missing or to be overwritten.
+bool will_learn_subwords(const DataOptions& data, bool overwrite);
+
+// Learns it from a sample of the training corpora, and writes its file.
+void learn_subwords(const DataOptions& data, const std::vector<Corpus>& corpora);
+
+// Null for a side that no pipeline needs a model for.
+BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data);
 
 }  // namespace onmt

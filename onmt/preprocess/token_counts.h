@@ -1,34 +1,38 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "data/storage/key_counter.h"
 #include "data/vocabulary_file.h"
+#include "onmt/preprocess/corpus.h"
 
 namespace onmt {
 
+struct RankedTokens {
+  // By falling count, then by first appearance, without the special tokens.
+  std::vector<VocabularyEntry> entries;
+  std::uint64_t distinct = 0;  // Those past the limit included.
+};
+
+// Counts the tokens that the training corpora's pipelines give, exactly, whatever their number.
 class TokenCounts {
  public:
-  // Adds `occurrences` for each token. With 0, tokens are only listed.
-  void add(const Tokens& tokens, std::uint64_t occurrences = 1) {
-    for (const std::string& token : tokens) {
-      const auto [found, is_new] = counts_.try_emplace(token, Count{.order = counts_.size()});
-      found->second.occurrences += occurrences;
-    }
-  }
+  // Throws DataError if a corpus has no pair left.
+  TokenCounts(const DataOptions& data, const std::vector<Corpus>& corpora);
 
-  // By falling count, then by first appearance, without the special tokens.
-  [[nodiscard]] std::vector<VocabularyEntry> ranked() const;
+  // The first `limit`, or all for 0. Once for each side; the source's has both if they are shared.
+  RankedTokens rank(Side side, std::size_t limit);
 
  private:
-  struct Count {
-    std::size_t order = 0;
-    std::uint64_t occurrences = 0;
-  };
+  KeyCounter& counter(Side side) { return side == Side::source || is_shared_ ? source_ : target_; }
+  void count(const Corpus& corpus, std::uint64_t sample_pairs);
+  void list_unseen_pieces(const PipelineSettings& pipeline);
 
-  std::unordered_map<std::string, Count> counts_;
+  bool is_shared_;
+  std::size_t workers_;
+  KeyCounter source_;
+  KeyCounter target_;
+  std::uint64_t blocks_counted_ = 0;
 };
 
 }  // namespace onmt

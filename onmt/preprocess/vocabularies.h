@@ -1,21 +1,22 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "data/vocabulary.h"
-#include "onmt/preprocess/shards.h"
+#include "onmt/preprocess/corpus.h"
 
 namespace onmt {
 
-// Whether this side's vocabulary file is to be written.
+// Whether this side's vocabulary file is to be written. SentencePiece's own files never are.
 bool will_write_vocabulary(const VocabularyOptions& vocabulary, Side side, bool overwrite);
 
-// Runs the corpora through their pipelines, whose subword models must be set, reports what they
-// keep, and writes the vocabulary files for which will_write_vocabulary holds.
+// Counts the tokens of the corpora, whose pipelines must be ready to run, and writes the files for
+// which will_write_vocabulary holds.
 void count_vocabularies(const DataOptions& data, const std::vector<Corpus>& corpora,
                         bool overwrite);
 
-// Reads the vocabulary files and applies the limits.
-Vocabularies load_vocabularies(const VocabularyOptions& vocabulary);
+// Reads the side's file and applies the limits.
+Vocabulary load_vocabulary(const VocabularyOptions& vocabulary, Side side);
 
 }  // namespace onmt

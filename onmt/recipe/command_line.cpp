@@ -72,7 +72,7 @@ void set_from_flag(const OptionSpec& option, Words words, Settings& settings) {
   if (words == Words{""} && option.type != ValueType::text) {
     if (option.type == ValueType::boolean) {
       words = {"true"};
-    } else if (option.type == ValueType::choices) {
+    } else if (option.is_list()) {
       words.clear();
     } else {
       throw UsageError(fmt::format("-{} needs a value: {}", option.name, describe_values(option)));

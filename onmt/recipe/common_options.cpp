@@ -21,6 +21,19 @@ BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std:
   return {.size = settings.count_or(size_key, 64), .unit = BatchUnit::sentences};
 }
 
+TextFormat text_format(const Settings& settings) {
+  TextFormat format{.encoding = settings.text_or("encoding", "")};
+  if (!format.encoding.empty() && !is_known_encoding(format.encoding)) {
+    throw UsageError(
+        fmt::format("encoding is '{:.80}', but must be a name such as windows-1252, ISO-8859-2, "
+                    "GB18030 or Shift_JIS",
+                    format.encoding));
+  }
+  if (settings.text("on_invalid") == "skip") format.on_invalid = OnInvalid::skip;
+  if (settings.text("on_invalid") == "replace") format.on_invalid = OnInvalid::replace;
+  return format;
+}
+
 void open_log_file(const Settings& settings) {
   if (!settings.has("log_file")) return;
   const Path path = settings.text("log_file");

@@ -2,124 +2,20 @@
 
 #include <algorithm>
 
+#include "onmt/recipe/option_kinds.h"
+
 namespace onmt {
 namespace {
 
-using Text = std::string_view;
+using namespace option_kinds;
 
-constexpr Range kPositive{.min = 1};
-constexpr Range kOrMinusOne{.min = -1};
-constexpr Range kAboveZero{.includes_min = false};
-constexpr Range kBelowOne{.max = 1, .includes_max = false};
 constexpr Range kLayers{.min = 1, .max = 1000};
 constexpr Range kWidth{.min = 1, .max = 1 << 20};
-constexpr Text kTransformNames = "tokenize sentencepiece filtertoolong prefix";
-
-OptionSpec boolean(Text name, Text fallback, Text help) {
-  return {.name = name, .type = ValueType::boolean, .fallback = fallback, .help = help};
-}
-OptionSpec integer(Text name, Text fallback, Range range, Text help) {
-  return {
-      .name = name, .type = ValueType::integer, .fallback = fallback, .help = help, .range = range};
-}
-OptionSpec real(Text name, Text fallback, Range range, Text help) {
-  return {
-      .name = name, .type = ValueType::real, .fallback = fallback, .help = help, .range = range};
-}
-OptionSpec text(Text name, Text help) {
-  return {.name = name, .type = ValueType::text, .help = help};
-}
-OptionSpec path(Text name, Text fallback, Text help) {
-  return {.name = name, .type = ValueType::path, .fallback = fallback, .help = help};
-}
-OptionSpec duration(Text name, Text help) {
-  return {.name = name, .type = ValueType::duration, .help = help};
-}
-OptionSpec size(Text name, Text help) {
-  return {.name = name, .type = ValueType::size, .help = help};
-}
-OptionSpec choice(Text name, Text fallback, Text choices, Text help) {
-  return {.name = name,
-          .type = ValueType::choice,
-          .fallback = fallback,
-          .help = help,
-          .choices = choices};
-}
-OptionSpec list(Text name, Text choices, Text help) {
-  return {.name = name, .type = ValueType::choices, .help = help, .choices = choices};
-}
-OptionSpec transforms(Text help) {
-  return list("transforms", kTransformNames, help);
-}
 
 std::vector<OptionSpec> general_options() {
   return {
       path("config", "", "The YAML recipe. Flags override it. Only valid as a flag."),
       path("log_file", "", "Append the log to this file as well."),
-  };
-}
-
-std::vector<OptionSpec> data_options() {
-  return {
-      path("data", "",
-           "In a recipe, the corpora by name. For onmt-train it may instead be the save_data "
-           "prefix of a flag-style onmt-preprocess."),
-      path("save_data", "",
-           "Prefix of the shards, the manifest and what is learned from them. Unset: save_model "
-           "with _data appended."),
-      boolean("overwrite", "false",
-              "Let onmt-preprocess replace the vocabulary and a learned subword model. onmt-train "
-              "never does."),
-      integer("shard_size", "1000000", {}, "Pairs per shard; 0 is one shard per corpus."),
-      choice("preset", "", "transformer-tiny transformer-small transformer-base transformer-big",
-             "Fills in a model, optimizer, batch size and schedule. Your own keys win."),
-      transforms("What is done to each pair, in order, unless its corpus has its own list."),
-      integer("src_seq_length", "", kPositive,
-              "Most source tokens that filtertoolong keeps. Unset: 192. With train_src, also the "
-              "most words stored; unset: 50."),
-      integer("tgt_seq_length", "", kPositive,
-              "The same for the target. filtertoolong counts its start and end tokens too."),
-      text("src_prefix",
-           "Tokens that the prefix transform puts before the source, unless the corpus has its "
-           "own."),
-      text("tgt_prefix", "The same for the target."),
-      path("src_subword_model", "",
-           "A SentencePiece model. Unset, tokenize learns {save_data}.subwords.model."),
-      path("tgt_subword_model", "", "The target's model. Unset: the source's."),
-      boolean("learn_subwords", "false",
-              "Learn one model for both sides into src_subword_model if that file is missing."),
-      integer("learn_subwords_size", "", kPositive,
-              "Most pieces in a learned model. Unset: chosen from the corpus for tokenize, else "
-              "32000."),
-  };
-}
-
-std::vector<OptionSpec> flag_style_options() {
-  return {
-      path("train_src", "", "Training source file, instead of data."),
-      path("train_tgt", "", "Training target file."),
-      path("valid_src", "", "Validation source file."),
-      path("valid_tgt", "", "Validation target file."),
-  };
-}
-
-std::vector<OptionSpec> vocabulary_options() {
-  return {
-      path("src_vocab", "", "Source vocabulary; created if missing. Unset: {save_data}.vocab.src."),
-      path("tgt_vocab", "",
-           "Target vocabulary, unused with share_vocab. Unset: {save_data}.vocab.tgt."),
-      boolean("share_vocab", "false", "One vocabulary for both sides, under the source's limits."),
-      integer("n_sample", "-1", kOrMinusOne,
-              "Count the vocabulary on the first N pairs of each corpus; -1 and 0 count all. "
-              "Training always uses every pair."),
-      integer("src_vocab_size", "", {},
-              "Most source tokens, specials included; 0 is no limit. Unset: 32768, and no limit "
-              "with tokenize."),
-      integer("tgt_vocab_size", "", {}, "The same for the target."),
-      integer("src_words_min_frequency", "0", {}, "Leave out source tokens with a lower count."),
-      integer("tgt_words_min_frequency", "0", {}, "The same for the target."),
-      integer("vocab_size_multiple", "8", {.min = 1, .max = 4096},
-              "Round the size up to a multiple of this with filler tokens."),
   };
 }
 
@@ -219,6 +115,11 @@ std::vector<OptionSpec> run_options() {
               "needs."),
       integer("train_steps", "100000", kOrMinusOne,
               "The step at which training ends; 0 and -1 are no limit."),
+      integer("train_epochs", "", kPositive,
+              "End after this many passes of the corpus that takes longest at its weight. "
+              "train_steps then counts only if you set it."),
+      boolean("single_pass", "false",
+              "End when every pair has been seen once, whatever the weights and train_steps."),
       duration("max_time", "Save and stop this long after the command started."),
       integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
       integer("early_stopping", "0", {},
@@ -254,6 +155,11 @@ std::vector<OptionSpec> translate_options() {
       path("src", "", "The text to translate. Unset or -: standard input."),
       path("output", "", "Where translations go. Unset or -: standard output."),
       text("src_prefix", "Replaces the source prefix stored in the checkpoint."),
+      text("src_suffix", "Replaces the source suffix stored in the checkpoint."),
+      text("encoding", "The input's encoding, as for a corpus. The output is UTF-8."),
+      choice("on_invalid", "replace", "error skip replace",
+             "For a line that is not valid text: stop, answer with a blank line, or read its bad "
+             "bytes as U+FFFD."),
       integer("beam_size", "5", {.min = 1, .max = 1024},
               "Hypotheses kept per sentence; 1 is greedy search."),
       choice("length_penalty", "avg", "avg wu none",
@@ -283,34 +189,18 @@ bool OptionGroup::serves(Command command) const {
 
 std::span<const OptionGroup> option_groups() {
   using enum Command;
-  static const std::vector<OptionGroup> groups{
-      {.title = "General",
-       .commands = {preprocess, train, translate},
-       .options = general_options()},
-      {.title = "Data", .commands = {preprocess, train}, .options = data_options()},
-      {.title = "Flag-style input", .commands = {preprocess}, .options = flag_style_options()},
-      {.title = "Vocabulary", .commands = {preprocess, train}, .options = vocabulary_options()},
-      {.title = "Model", .commands = {train}, .options = model_options()},
-      {.title = "Batches", .commands = {train}, .options = batch_options()},
-      {.title = "Learning", .commands = {train}, .options = learning_options()},
-      {.title = "Run", .commands = {train}, .options = run_options()},
-      {.title = "Translation", .commands = {translate}, .options = translate_options()},
-      {.title = "Device", .commands = {train, translate}, .options = device_options()},
-  };
+  static const std::vector<OptionGroup> groups = [] {
+    std::vector<OptionGroup> all = data_option_groups();
+    all.insert(all.begin(), {"General", {preprocess, train, translate}, general_options()});
+    all.insert(all.end(), {{"Model", {train}, model_options()},
+                           {"Batches", {train}, batch_options()},
+                           {"Learning", {train}, learning_options()},
+                           {"Run", {train}, run_options()},
+                           {"Translation", {translate}, translate_options()},
+                           {"Device", {train, translate}, device_options()}});
+    return all;
+  }();
   return groups;
-}
-
-std::span<const OptionSpec> corpus_options() {
-  static const std::vector<OptionSpec> options{
-      path("path_src", "", "Source sentences, one per line, plain or gzip."),
-      path("path_tgt", "", "Their translations, line by line."),
-      real("weight", "1", {.max = 1e6},
-           "The corpus's share of the pairs drawn, before filtering; 0 is never drawn."),
-      transforms("Replaces the top-level list."),
-      text("src_prefix", "Replaces the top-level src_prefix."),
-      text("tgt_prefix", "Replaces the top-level tgt_prefix."),
-  };
-  return options;
 }
 
 const OptionSpec* find_option(Command command, std::string_view name) {

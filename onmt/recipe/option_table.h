@@ -23,7 +23,9 @@ enum class ValueType : std::uint8_t {
   duration,
   size,
   choice,
-  choices
+  choices,
+  words,    // A list.
+  mapping,  // Kept as one word, in YAML's flow style.
 };
 
 // The numbers that an option accepts.
@@ -40,7 +42,11 @@ struct OptionSpec {
   std::string_view fallback;  // The default as a user would write it; empty if there is none.
   std::string_view help;
   Range range;
-  std::string_view choices;  // Separated by spaces.
+  std::string_view choices;  // Separated by spaces. For a number: a word that may stand for one.
+
+  [[nodiscard]] bool is_list() const {
+    return type == ValueType::choices || type == ValueType::words;
+  }
 };
 
 struct OptionGroup {
@@ -53,7 +59,10 @@ struct OptionGroup {
 
 std::span<const OptionGroup> option_groups();
 
-// The keys of one entry under `data`.
+// A part of them.
+std::vector<OptionGroup> data_option_groups();
+
+// The keys of one entry under `data`. Those without help replace the top-level option of that name.
 std::span<const OptionSpec> corpus_options();
 
 // Null if the command has no such option.

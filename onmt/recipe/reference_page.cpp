@@ -23,6 +23,7 @@ One recipe serves all commands: each checks every key and uses its own. An unkno
 std::string option_table(std::span<const OptionSpec> options) {
   std::string table = "| Option | Takes | Default | Meaning |\n|---|---|---|---|\n";
   for (const OptionSpec& option : options) {
+    if (option.help.empty()) continue;
     table += fmt::format("| `{}` | {} | {} | {} |\n", option.name, describe_values(option),
                          option.fallback, option.help);
   }
@@ -66,7 +67,13 @@ std::string option_reference_page() {
   page +=
       "\n## Keys of a corpus\n\nUnder each name in `data`. The corpus named `valid` is for "
       "validation.\n\n";
-  return page + option_table(corpus_options()) + preset_section();
+  std::vector<std::string_view> overrides;
+  for (const OptionSpec& option : corpus_options()) {
+    if (option.help.empty()) overrides.push_back(option.name);
+  }
+  return fmt::format("{}{}\nA corpus may also replace the top-level `{}`.\n{}", page,
+                     option_table(corpus_options()), fmt::join(overrides, "`, `"),
+                     preset_section());
 }
 
 }  // namespace onmt

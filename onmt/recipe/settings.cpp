@@ -65,6 +65,20 @@ std::size_t Settings::count_or(std::string_view name, std::size_t otherwise) con
   return has(name) ? count(name) : otherwise;
 }
 
+double Settings::real_or(std::string_view name, double otherwise) const {
+  return has(name) ? real(name) : otherwise;
+}
+
+Words Settings::words_or_none(std::string_view name) const {
+  return has(name) ? words(name) : Words();
+}
+
+Settings Settings::overridden_by(const Settings& own) const {
+  Settings merged = own;
+  merged.values_.insert(values_.begin(), values_.end());
+  return merged;
+}
+
 std::map<std::string, Words> Settings::all() const {
   std::map<std::string, Words> all;
   for (const auto& [name, value] : values_) all[name] = value.words;

@@ -36,7 +36,13 @@ class Settings {
   [[nodiscard]] std::string text_or(std::string_view name, std::string_view otherwise) const;
   [[nodiscard]] std::size_t count_or(std::string_view name, std::size_t otherwise) const;
 
+  [[nodiscard]] double real_or(std::string_view name, double otherwise) const;
+  [[nodiscard]] Words words_or_none(std::string_view name) const;
+
   [[nodiscard]] std::map<std::string, Words> all() const;
+
+  // With a corpus's own values in place of these.
+  [[nodiscard]] Settings overridden_by(const Settings& own) const;
 
  private:
   struct Value {

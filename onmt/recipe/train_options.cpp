@@ -50,6 +50,33 @@ EarlyStoppingOptions early_stopping_options(const Settings& settings) {
           .watches_accuracy = watches("accuracy")};
 }
 
+void read_end_of_run(const Settings& settings, RunOptions& run) {
+  if (settings.boolean("single_pass")) {
+    for (const std::string_view key : {"train_steps", "train_epochs"}) {
+      if (settings.is_given(key)) log::warning("{} has no effect: single_pass ends the run", key);
+    }
+    run.train_epochs = 1;
+    return;
+  }
+  if (settings.has("train_epochs")) run.train_epochs = settings.count("train_epochs");
+  const bool counts_steps = !run.train_epochs || settings.is_given("train_steps");
+  if (counts_steps && settings.integer("train_steps") > 0) {
+    run.train_steps = settings.integer("train_steps");
+  }
+}
+
+// So that all corpora end together.
+void weigh_by_size(std::vector<CorpusOptions>& corpora) {
+  for (CorpusOptions& corpus : corpora) {
+    if (!corpus.is_trained_on()) continue;
+    if (corpus.weight != 1) {
+      log::warning("The weight of corpus {} has no effect: single_pass sees each pair once",
+                   corpus.name);
+    }
+    corpus.is_weighed_by_size = true;
+  }
+}
+
 RunOptions run_options(const Settings& settings) {
   RunOptions run{.save_model = settings.text("save_model"),
                  .is_dry = settings.boolean("dry_run"),
@@ -63,7 +90,7 @@ RunOptions run_options(const Settings& settings) {
     throw UsageError(
         fmt::format("save_model is a prefix, not a folder; try {}model", run.save_model.string()));
   }
-  if (settings.integer("train_steps") > 0) run.train_steps = settings.integer("train_steps");
+  read_end_of_run(settings, run);
   if (settings.has("max_time")) run.max_seconds = parse_seconds(settings.text("max_time"));
   if (settings.integer("keep_checkpoint") == 0) {
     throw UsageError("keep_checkpoint is 0, which would leave no model; use 1 or more, or -1");
@@ -112,13 +139,15 @@ TrainOptions train_options(Recipe& recipe) {
   options.optimizer = optimizer_options(settings);
   options.schedule = schedule_options(settings);
   options.run = run_options(settings);
+  if (settings.boolean("single_pass")) weigh_by_size(options.data.corpora);
   options.device = device_options(settings);
   if (settings.text("model_dtype") == "auto") options.device.precision = Precision::automatic;
   if (settings.text("model_dtype") == "bf16") options.device.precision = Precision::bf16;
   if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
   if (options.run.early_stopping.patience > 0 &&
       std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation)) {
-    throw UsageError("early_stopping needs validation; add a corpus named valid to data");
+    throw UsageError(
+        "early_stopping needs validation; add a corpus named valid to data, or set valid_split");
   }
   options.resolved = settings.all();
   warn_of_likely_mistakes(options);

@@ -57,6 +57,7 @@ struct RunOptions {
   std::optional<Path> train_from;
   bool is_dry = false;
   std::optional<std::int64_t> train_steps;
+  std::optional<std::uint64_t> train_epochs;
   std::optional<double> max_seconds;
   std::int64_t valid_steps = 10000;
   std::int64_t save_steps = 5000;  // 0 saves only the best and the last.

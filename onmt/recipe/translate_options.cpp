@@ -40,10 +40,12 @@ TranslateOptions translate_options(const Recipe& recipe) {
       .model = settings.text("model"),
       .source = file_or_standard_stream(settings, "src"),
       .output = file_or_standard_stream(settings, "output"),
+      .source_format = text_format(settings),
       .search = search_options(settings),
       .batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
       .device = device_options(settings)};
   if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
+  if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));
   if (!recipe.other_commands_keys.empty()) {
     log::info("The checkpoint brings its own model and transforms, so these keys are not used: {}",
               fmt::join(recipe.other_commands_keys, ", "));

@@ -24,9 +24,11 @@ struct SearchOptions {
 
 struct TranslateOptions {
   Path model;
-  std::optional<Path> source;           // Unset is standard input.
-  std::optional<Path> output;           // Unset is standard output.
+  std::optional<Path> source;  // Unset is standard input.
+  std::optional<Path> output;  // Unset is standard output.
+  TextFormat source_format;
   std::optional<Tokens> source_prefix;  // Unset is the checkpoint's.
+  std::optional<Tokens> source_suffix;
   SearchOptions search;
   BatchLimit batch;
   DeviceOptions device;

@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <numeric>
 
@@ -13,20 +11,6 @@
 
 namespace onmt {
 namespace {
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view word) {
-  Number value{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
-  return value;
-}
-
-std::string lower_case(std::string_view word) {
-  std::string lower(word);
-  for (char& byte : lower) byte = static_cast<char>(std::tolower(static_cast<unsigned char>(byte)));
-  return lower;
-}
 
 bool contains(const Range& range, double value) {
   return (range.includes_min ? value >= range.min : value > range.min) &&
@@ -48,6 +32,7 @@ bool accepts(const OptionSpec& option, const std::string& word) {
       return value && contains(option.range, static_cast<double>(*value));
     }
     case ValueType::real: {
+      if (!word.empty() && word == option.choices) return true;
       const auto value = parse_real(word);
       return value && contains(option.range, *value);
     }
@@ -60,6 +45,9 @@ bool accepts(const OptionSpec& option, const std::string& word) {
       return std::ranges::count(split_tokens(option.choices), word) > 0;
     case ValueType::path:
       return !word.empty() && word.find('\0') == std::string::npos;
+    case ValueType::mapping:
+      return true;  // Its reader knows its keys.
+    case ValueType::words:
     case ValueType::text:
       return std::ranges::none_of(word, [](unsigned char byte) { return byte < ' '; });
   }
@@ -83,7 +71,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 std::optional<bool> parse_boolean(std::string_view word) {
-  const std::string lower = lower_case(word);
+  const std::string lower = ascii_lower_case(word);
   if (lower == "true" || lower == "yes" || lower == "on" || lower == "1") return true;
   if (lower == "false" || lower == "no" || lower == "off" || lower == "0") return false;
   return std::nullopt;
@@ -112,7 +100,7 @@ std::optional<double> parse_seconds(std::string_view word) {
 }
 
 std::optional<std::uint64_t> parse_bytes(std::string_view word) {
-  const std::string lower = lower_case(word);
+  const std::string lower = ascii_lower_case(word);
   const std::size_t unit = lower.find_first_of("kmgt");
   if (unit == std::string::npos) return std::nullopt;
   const std::string ending = lower.substr(unit + 1);
@@ -131,7 +119,8 @@ std::string describe_values(const OptionSpec& option) {
     case ValueType::integer:
       return "a whole number, " + describe_range(option.range);
     case ValueType::real:
-      return "a number, " + describe_range(option.range);
+      return fmt::format("a number, {}{}{}", describe_range(option.range),
+                         option.choices.empty() ? "" : ", or ", option.choices);
     case ValueType::duration:
       return "a time such as 90s, 20m or 1h30m";
     case ValueType::size:
@@ -144,12 +133,16 @@ std::string describe_values(const OptionSpec& option) {
       return "a path";
     case ValueType::text:
       return "one line of text";
+    case ValueType::words:
+      return "a list";
+    case ValueType::mapping:
+      return "a mapping, in YAML or as a Python literal";
   }
   return {};
 }
 
 void check_value(const OptionSpec& option, const Words& words, std::string_view place) {
-  if (option.type != ValueType::choices && words.size() != 1) {
+  if (!option.is_list() && words.size() != 1) {
     throw UsageError(fmt::format("{}: {} takes one value, and has {}: [{:.80}]", place, option.name,
                                  words.size(), fmt::to_string(fmt::join(words, ", "))));
   }
@@ -167,7 +160,7 @@ void check_value(const OptionSpec& option, const Words& words, std::string_view 
 }
 
 std::string suggestion(std::string_view word, std::span<const std::string_view> names) {
-  const std::string lower = lower_case(word.substr(0, 100));
+  const std::string lower = ascii_lower_case(word.substr(0, 100));
   const auto distance = [&](std::string_view name) { return edit_distance(lower, name); };
   // Of equally near names, the one that agrees for longest from the start.
   auto nearest = std::ranges::min_element(names, {}, [&](std::string_view name) {

@@ -1,6 +1,7 @@
 #include "onmt/recipe/yaml_recipe.h"
 
 #include <fmt/format.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -8,12 +9,15 @@
 #include <utility>
 
 #include "data/errors.h"
+#include "data/input/line_reader.h"
 #include "data/paths.h"
+#include "data/text.h"
 
 namespace onmt {
 namespace {
 
-constexpr std::uint64_t kMaxRecipeBytes = 4 << 20;
+constexpr std::size_t kMaxRecipeBytes = 1 << 20;
+constexpr std::size_t kMaxValueBytes = 1 << 14;
 
 struct Entry {
   std::string key;
@@ -37,22 +41,49 @@ std::vector<Entry> entries_of(const YAML::Node& mapping, const Path& path) {
   return entries;
 }
 
+// Nothing for a mapping, a nested list, or a list past the limit.
+std::optional<Words> as_words(const YAML::Node& node) {
+  if (node.IsScalar()) return Words{node.Scalar()};
+  if (node.IsMap()) return std::nullopt;
+  Words words;
+  std::size_t bytes = 0;
+  for (const auto& item : node) {
+    if (!item.IsScalar()) return std::nullopt;
+    bytes += words.emplace_back(item.Scalar()).size() + 1;
+    if (bytes > kMaxValueBytes) return std::nullopt;
+  }
+  return words;
+}
+
+// Nothing deeper than a list of words, so that aliases cannot make it large.
+std::string as_flow_text(const Entry& entry) {
+  YAML::Emitter text;
+  text << YAML::Flow << YAML::BeginMap;
+  for (const auto& item : entry.value) {
+    const auto words = as_words(item.second);
+    if (!item.first.IsScalar() || !words || text.size() > kMaxValueBytes) {
+      throw UsageError(fmt::format("{}: {} takes a few names, each with a value or a list",
+                                   entry.place, entry.key));
+    }
+    text << item.first.Scalar();
+    if (item.second.IsScalar()) {
+      text << words->front();
+    } else {
+      text << *words;
+    }
+  }
+  return (text << YAML::EndMap).c_str();
+}
+
 void set_from_yaml(const OptionSpec& option, const Entry& entry, Settings& settings) {
   if (entry.value.IsNull()) return;
-  Words words;
-  const auto add = [&](const YAML::Node& node) {
-    if (!node.IsScalar()) {
-      throw UsageError(fmt::format("{}: {} must be {}, with nothing nested under it", entry.place,
-                                   option.name, describe_values(option)));
-    }
-    words.push_back(node.Scalar());
-  };
-  if (entry.value.IsSequence()) {
-    for (const auto& item : entry.value) add(item);
-  } else {
-    add(entry.value);
+  const bool is_mapping = option.type == ValueType::mapping && entry.value.IsMap();
+  auto words = is_mapping ? Words{as_flow_text(entry)} : as_words(entry.value);
+  if (!words) {
+    throw UsageError(fmt::format("{}: {} must be {}, with nothing nested under it", entry.place,
+                                 option.name, describe_values(option)));
   }
-  settings.set(option, std::move(words), Origin::recipe, entry.place);
+  settings.set(option, std::move(*words), Origin::recipe, entry.place);
 }
 
 CorpusSettings read_corpus(const Entry& corpus, const Path& path) {
@@ -104,7 +135,10 @@ void read_top_level(const Entry& entry, const Path& path, Recipe& recipe) {
 YAML::Node parse_document(const Path& path) {
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(read_whole_file(path, kMaxRecipeBytes));
+    documents = YAML::LoadAll(read_text_file(path, kMaxRecipeBytes));
+  } catch (const YAML::DeepRecursion& error) {
+    throw UsageError(fmt::format("{}:{}: nested deeper than the limit of {} levels", path.string(),
+                                 error.mark.line + 1, error.depth()));
   } catch (const YAML::Exception& error) {
     throw UsageError(
         fmt::format("{}:{}: not valid YAML: {}", path.string(), error.mark.line + 1, error.msg));
@@ -126,6 +160,26 @@ std::vector<std::string_view> all_option_names() {
     for (const OptionSpec& option : group.options) names.push_back(option.name);
   }
   return names;
+}
+
+std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text,
+                                                         std::string_view key) {
+  const std::string refusal =
+      fmt::format("{} is '{:.80}', but must be a mapping such as {{mode: aggressive}}", key, text);
+  if (text.size() > kMaxValueBytes) throw UsageError(refusal);
+  try {
+    const YAML::Node mapping = YAML::Load(text);
+    if (!mapping.IsMap()) throw UsageError(refusal);
+    std::vector<std::pair<std::string, Words>> entries;
+    for (const Entry& entry : entries_of(mapping, key)) {
+      auto words = as_words(entry.value);
+      if (!words || !is_valid_utf8(join_tokens(*words))) throw UsageError(refusal);
+      entries.emplace_back(entry.key, std::move(*words));
+    }
+    return entries;
+  } catch (const YAML::Exception&) {
+    throw UsageError(refusal);
+  }
 }
 
 void read_yaml_recipe(const Path& path, Recipe& recipe) {

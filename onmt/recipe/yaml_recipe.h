@@ -9,6 +9,11 @@ namespace onmt {
 // checked too. Throws UsageError with file and line for an unknown, repeated or ill-valued key.
 void read_yaml_recipe(const Path& path, Recipe& recipe);
 
+// The entries of an option of type mapping. A Python literal of this kind is YAML too. Throws
+// UsageError, naming the option `key`.
+std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text,
+                                                         std::string_view key);
+
 // The names of all options of all commands.
 std::vector<std::string_view> all_option_names();
 

@@ -5,40 +5,60 @@
 #include <utility>
 
 #include "onmt/log/log.h"
+#include "onmt/preprocess/pair_encoder.h"
 
 namespace onmt {
 
 BucketReader::BucketReader(std::vector<const Corpus*> corpora, const Vocabularies& vocabularies,
-                           std::size_t workers)
-    : corpora_(std::move(corpora)), vocabularies_(vocabularies), workers_(workers) {
-  for (const Corpus* corpus : corpora_) pipelines_.emplace_back(corpus->options.pipeline);
+                           std::size_t workers, std::uint64_t seed)
+    : corpora_(std::move(corpora)), vocabularies_(vocabularies), workers_(workers), seed_(seed) {}
+
+std::uint32_t BucketReader::read_stored_ids(const BlockSlice& slice, const IdsVisitor& add) const {
+  const Corpus& corpus = *corpora_[slice.corpus];
+  std::uint32_t next = slice.begin;
+  if (corpus.ids.empty()) return next;
+  const BlockPlace place = corpus.stored.place(slice.block);
+  try {
+    corpus.ids[place.shard].read(place.block, slice.begin, slice.end,
+                                 [&](const EncodedPair& pair, std::string_view drop_reason) {
+                                   add(pair, drop_reason);
+                                   ++next;
+                                 });
+  } catch (const std::runtime_error& error) {
+    // The ids are disposable, and another recipe may have replaced them.
+    std::call_once(*warned_of_ids_, [&] {
+      log::warning("{}. Training goes on from the text, with the same batches", error.what());
+    });
+  }
+  return next;
 }
 
 Bucket BucketReader::read_in_turn(std::span<const BlockSlice> slices,
                                   const std::stop_token& stop) const {
   Bucket bucket;
-  const auto encode = [&](const Vocabulary& vocabulary, const Tokens& tokens) {
-    auto ids = vocabulary.encode(tokens);
-    bucket.unknown_tokens +=
-        static_cast<std::uint64_t>(std::ranges::count(ids, vocabulary.specials().unknown));
-    return ids;
+  std::size_t current = 0;  // The corpus. A bucket's slices are grouped by it.
+  std::optional<PairEncoder> encoder;
+  const IdsVisitor add = [&](EncodedPair pair, std::string_view drop_reason) {
+    if (!drop_reason.empty()) {
+      ++bucket.dropped[std::string(drop_reason)];
+      return;
+    }
+    pair.corpus = static_cast<std::uint32_t>(current);
+    bucket.pairs.add(pair);
+    bucket.unknown_tokens += static_cast<std::uint64_t>(
+        std::ranges::count(pair.source, vocabularies_.source.specials().unknown) +
+        std::ranges::count(pair.target, vocabularies_.target.specials().unknown));
   };
-  TokenPair tokens;
   for (const BlockSlice& slice : slices) {
     if (stop.stop_requested()) break;
-    const std::vector<TextPair> block = corpora_[slice.corpus]->stored.read_block(slice.block);
-    for (const TextPair& pair : std::span(block).subspan(slice.begin, slice.end - slice.begin)) {
-      const std::string_view reason =
-          pipelines_[slice.corpus].apply(pair.source, pair.target, tokens);
-      if (!reason.empty()) {
-        ++bucket.dropped[std::string(reason)];
-        continue;
-      }
-      bucket.pairs.add({.source = encode(vocabularies_.source, tokens.source),
-                        .target = encode(vocabularies_.target, tokens.target),
-                        .corpus = static_cast<std::uint32_t>(slice.corpus),
-                        .line = pair.line});
-    }
+    if (std::exchange(current, slice.corpus) != slice.corpus) encoder.reset();
+    const std::uint32_t begin = read_stored_ids(slice, add);
+    if (begin == slice.end) continue;
+    const Corpus& corpus = *corpora_[slice.corpus];
+    if (!encoder) encoder.emplace(corpus.options.pipeline, vocabularies_);
+    const TextBlock block = corpus.stored.read_block(slice.block);
+    encoder->encode(std::span(block.pairs).subspan(begin, slice.end - begin),
+                    corpus.training_key(seed_, slice.pass), add);
   }
   return bucket;
 }
@@ -57,7 +77,7 @@ Bucket BucketReader::read(std::span<const BlockSlice> slices, const std::stop_to
   for (auto& other : others) {
     Bucket share = other.get();
     bucket.pairs.append(std::move(share.pairs));
-    for (const auto& [reason, pairs] : share.dropped) bucket.dropped[reason] += pairs;
+    add_to(bucket.dropped, share.dropped);
     bucket.unknown_tokens += share.unknown_tokens;
   }
   return bucket;

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <span>
 #include <stop_token>
 #include <vector>
 
 #include "data/corpus_mixer.h"
 #include "data/encoded_pairs.h"
+#include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/drop_report.h"
-#include "onmt/preprocess/shards.h"
 
 namespace onmt {
 
@@ -23,7 +25,7 @@ class BucketReader {
  public:
   // A slice's `corpus` is an index into `corpora`. They and the vocabularies outlive this object.
   BucketReader(std::vector<const Corpus*> corpora, const Vocabularies& vocabularies,
-               std::size_t workers);
+               std::size_t workers, std::uint64_t seed);
 
   // The pairs come in the slices' order, whatever the number of workers. After a stop request the
   // bucket is incomplete.
@@ -34,10 +36,14 @@ class BucketReader {
   [[nodiscard]] Bucket read_in_turn(std::span<const BlockSlice> slices,
                                     const std::stop_token& stop) const;
 
+  // Returns the pair of the block at which the text must take over; the slice's end if it need not.
+  std::uint32_t read_stored_ids(const BlockSlice& slice, const IdsVisitor& add) const;
+
   std::vector<const Corpus*> corpora_;
-  std::vector<Pipeline> pipelines_;
   const Vocabularies& vocabularies_;
   std::size_t workers_;
+  std::uint64_t seed_;  // Of the random transforms.
+  std::unique_ptr<std::once_flag> warned_of_ids_ = std::make_unique<std::once_flag>();
 };
 
 // Warns if so many tokens are unknown that the vocabulary seems to belong to other data.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transforms/pipeline.h"
+
 namespace onmt {
 namespace {
 
@@ -25,12 +27,18 @@ double bytes_per_pair(const BucketReader& reader, std::size_t corpus, const Stor
   return sampled_bytes / sampled_text * text / static_cast<double>(stored.pairs());
 }
 
-// To transform the longest pair of any corpus.
+// For one worker: its caches, and the longest pair of any corpus.
 std::uint64_t transform_bytes(const PreparedData& data) {
   std::uint64_t most = 0;
-  for (const auto& [options, stored] : data.corpora) {
-    for (const LongPair& pair : stored.longest()) {
-      most = std::max(most, transform_heap_bytes(options.pipeline, pair.bytes));
+  for (const Corpus& corpus : data.corpora) {
+    const PipelineSettings& pipeline = corpus.options.pipeline;
+    std::uint64_t text = 0;
+    for (std::size_t block = 0; block < corpus.stored.blocks(); ++block) {
+      text += corpus.stored.block_bytes(block);
+    }
+    for (const LongPair& pair : corpus.stored.longest()) {
+      most = std::max(
+          most, transform_heap_bytes(pipeline, pair.bytes) + transform_cache_bytes(pipeline, text));
     }
   }
   return most;
@@ -41,8 +49,8 @@ std::uint64_t transform_bytes(const PreparedData& data) {
 std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& options) {
   constexpr double kVariation = 1.15;  // Between buckets, and in the heap.
   const auto corpora = training_corpora(data);
-  const CorpusMixer mixer = make_mixer(corpora, options, /*seed=*/0);
-  const BucketReader reader(corpora, data.coding.vocabularies, /*workers=*/1);
+  const CorpusMixer mixer = make_mixer(corpora, options.bucket_size, /*seed=*/0);
+  const BucketReader reader(corpora, data.coding.vocabularies, /*workers=*/1, /*seed=*/0);
   double bucket = 0;
   for (std::size_t corpus = 0; corpus < corpora.size(); ++corpus) {
     bucket +=
@@ -54,7 +62,7 @@ std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& option
 
 std::vector<EncodedPairs> longest_pairs(const PreparedData& data) {
   const auto corpora = training_corpora(data);
-  const BucketReader reader(corpora, data.coding.vocabularies, /*workers=*/1);
+  const BucketReader reader(corpora, data.coding.vocabularies, /*workers=*/1, /*seed=*/0);
   std::vector<EncodedPairs> batches;
   for (std::size_t corpus = 0; corpus < corpora.size(); ++corpus) {
     if (!corpora[corpus]->options.is_trained_on()) continue;

@@ -89,8 +89,8 @@ void split_memory(const FixedMemory& planned, Forecast& forecast) {
 Forecast measure(const TrainOptions& options, const RunFolder& folder, Learner& learner,
                  double start_seconds) {
   const RunOptions& run = options.run;
-  const auto remainder =
-      remainder_of_run(run, learner.state().step, learner.validation_set().has_value());
+  const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
+                                          learner.validation_set().has_value());
   Forecast forecast{.parameters = learner.model().parameters().element_count()};
   time_steps(options, learner, forecast);
   forecast.seconds_per_validation = time_validation(learner);

@@ -1,5 +1,6 @@
 #include "onmt/train/learner.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -63,6 +64,10 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   log::info("Model: Transformer with {} + {} layers of width {}, {} parameters; seed {}",
             options.model.encoder_layers, options.model.decoder_layers, options.model.hidden_size,
             model_->parameters().element_count(), state_.seed);
+  // Other weights make other epochs.
+  if (loader_.position().batching != state_.position.batching) {
+    state_.position.epochs = std::max(state_.position.epochs, loader_.position().epochs);
+  }
   state_.options = options.resolved;
   for (const Corpus& corpus : data_.corpora)
     state_.corpus_digests[corpus.options.name] = corpus.stored.digest();
@@ -99,6 +104,15 @@ void Learner::rehearse() {
   scoring.report("validation", limit);
 }
 
+std::optional<std::int64_t> Learner::last_step() const {
+  const RunOptions& run = options_.run;
+  if (!run.train_epochs) return run.train_steps;
+  const std::uint64_t batches = loader_.batches_within(*run.train_epochs);
+  const auto steps = static_cast<std::int64_t>((batches + options_.batches_per_step - 1) /
+                                               options_.batches_per_step);
+  return std::min(state_.step + steps, run.train_steps.value_or(INT64_MAX));
+}
+
 void Learner::warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const {
   for (const Piece& piece : pairs) {
     const EncodedPair pair = (*piece.batch)[piece.begin];
@@ -113,10 +127,13 @@ void Learner::warn_of_too_large(const std::vector<Piece>& pairs, bool in_validat
 StepOutcome Learner::take_step() {
   const Stopwatch watch;
   const double waited_before = loader_.wait_seconds();
-  std::vector<EncodedPairs> batches(options_.batches_per_step);
-  for (EncodedPairs& batch : batches) {
+  // The last epoch may end within a step. A dry run goes on, to time whole ones.
+  const std::uint64_t epochs =
+      options_.run.is_dry ? UINT64_MAX : options_.run.train_epochs.value_or(UINT64_MAX);
+  std::vector<EncodedPairs> batches;
+  while (batches.size() < options_.batches_per_step && loader_.has_batch_within(epochs)) {
     throw_if_stopping();
-    batch = loader_.next();
+    batches.push_back(loader_.next());
   }
   memory_.keep_within_limit();
   const auto [totals, too_large] = accumulate_gradients(

@@ -52,6 +52,9 @@ class Learner {
   // It refers to the live tensors. Throws Diverged if a weight is not finite.
   [[nodiscard]] TensorFileContent checkpoint();
 
+  // By train_steps, or as far as can be told by train_epochs. Nothing if the run has no such end.
+  [[nodiscard]] std::optional<std::int64_t> last_step() const;
+
   [[nodiscard]] RunState& state() { return state_; }
   [[nodiscard]] const Transformer& model() const { return *model_; }
   [[nodiscard]] const Loader& loader() const { return loader_; }

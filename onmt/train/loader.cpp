@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <chrono>
+#include <cmath>
 #include <utility>
 
 #include "data/checksum.h"
@@ -13,6 +14,7 @@
 #include "onmt/log/log.h"
 #include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
+#include "transforms/pipeline_json.h"
 
 namespace onmt {
 namespace {
@@ -23,32 +25,14 @@ std::string batching_digest(const std::vector<const Corpus*>& corpora,
                                  options.batch.unit == BatchUnit::tokens ? "tokens" : "sents",
                                  options.bucket_size);
   for (const Corpus* corpus : corpora) {
-    const PipelineSettings& pipeline = corpus->options.pipeline;
-    text += fmt::format("\n{} {} {} {} {}", corpus->options.name, corpus->options.weight,
-                        pipeline.max_tokens.source, pipeline.max_tokens.target,
-                        join_tokens(pipeline.transforms));
+    const CorpusOptions& own = corpus->options;
+    text += fmt::format("\n{} {} {} {}", own.name, own.weight, own.is_weighed_by_size,
+                        pipeline_digest(own.pipeline));
   }
   return to_hex(checksum(text));
 }
 
 }  // namespace
-
-std::vector<const Corpus*> training_corpora(const PreparedData& data) {
-  std::vector<const Corpus*> corpora;
-  for (const Corpus& corpus : data.corpora) {
-    if (!corpus.options.is_validation()) corpora.push_back(&corpus);
-  }
-  return corpora;
-}
-
-CorpusMixer make_mixer(const std::vector<const Corpus*>& corpora, const LoaderOptions& options,
-                       std::uint64_t seed) {
-  std::vector<WeightedCorpus> weighted;
-  weighted.reserve(corpora.size());
-  for (const Corpus* corpus : corpora)
-    weighted.push_back({.corpus = &corpus->stored, .weight = corpus->options.weight});
-  return {std::move(weighted), options.bucket_size, seed};
-}
 
 Loader::Loader(const PreparedData& data, const LoaderOptions& options, std::uint64_t seed,
                const DataPosition& start)
@@ -56,13 +40,19 @@ Loader::Loader(const PreparedData& data, const LoaderOptions& options, std::uint
       options_(options),
       seed_(seed),
       batching_(batching_digest(corpora_, options)),
-      mixer_(make_mixer(corpora_, options, seed)),
-      reader_(corpora_, data.coding.vocabularies, options.workers),
+      mixer_(make_mixer(corpora_, options.bucket_size, seed)),
+      reader_(corpora_, data.coding.vocabularies, options.workers, seed),
       next_start_{.bucket = start.bucket} {
   for (const Corpus* corpus : corpora_) {
-    const auto found = start.pairs_drawn.find(corpus->options.name);
-    next_start_.pairs_drawn.push_back(found == start.pairs_drawn.end() ? 0 : found->second);
+    const auto count_in = [&](const std::map<std::string, std::uint64_t>& counts) {
+      const auto found = counts.find(corpus->options.name);
+      return found == counts.end() ? 0 : found->second;
+    };
+    next_start_.pairs_drawn.push_back(count_in(start.pairs_drawn));
+    pairs_trained_.push_back(count_in(start.pairs_trained));
   }
+  if (start.batching != batching_) mixer_.renumber(next_start_);
+  report_planned_mix(corpora_, mixer_);
   start_loading();
   take_loaded();
   report("Training data, first bucket");
@@ -75,13 +65,15 @@ Loader::Loader(const PreparedData& data, const LoaderOptions& options, std::uint
 }
 
 void Loader::start_loading() {
-  BucketPosition start = next_start_;
+  Loaded empty{.start = next_start_};
   auto slices = mixer_.draw(next_start_);
+  empty.end = next_start_;
   loading_ =
-      std::async(std::launch::async, [this, start = std::move(start), slices = std::move(slices)] {
-        Loaded loaded{.start = start, .bucket = reader_.read(slices, stop_.get_token())};
-        loaded.plan =
-            plan_batches(loaded.bucket.pairs, options_.batch, derive_key(seed_, {start.bucket}));
+      std::async(std::launch::async, [this, empty = std::move(empty), slices = std::move(slices)] {
+        Loaded loaded = empty;
+        loaded.bucket = reader_.read(slices, stop_.get_token());
+        loaded.plan = plan_batches(loaded.bucket.pairs, options_.batch,
+                                   derive_key(seed_, {empty.start.bucket}));
         return loaded;
       });
 }
@@ -103,32 +95,68 @@ void Loader::take_loaded() {
     if (freed_bytes > kMebibyte) trim_heap();
     start_loading();
     kept_ += current_.bucket.pairs.size();
-    for (const auto& [reason, pairs] : current_.bucket.dropped) {
-      dropped_[reason] += pairs;
-      if (tried < mixer_.buckets_per_epoch()) since_last_batch[reason] += pairs;
-    }
+    add_to(dropped_, current_.bucket.dropped);
+    if (tried < mixer_.buckets_per_epoch()) add_to(since_last_batch, current_.bucket.dropped);
     if (!current_.plan.empty()) return;
   }
   throw DataError(
       fmt::format("the transforms leave no training pair{}", describe_drops(since_last_batch)));
 }
 
+void Loader::move_past_used_bucket() {
+  if (batches_taken_ < current_.plan.size()) return;
+  const Stopwatch wait;
+  take_loaded();
+  wait_seconds_ += wait.seconds();
+}
+
 EncodedPairs Loader::next() {
-  if (batches_taken_ >= current_.plan.size()) {
-    const Stopwatch wait;
-    take_loaded();
-    wait_seconds_ += wait.seconds();
-  }
-  return gather_batch(current_.bucket.pairs, current_.plan[batches_taken_++]);
+  move_past_used_bucket();
+  EncodedPairs batch = gather_batch(current_.bucket.pairs, current_.plan[batches_taken_++]);
+  for (std::size_t pair = 0; pair < batch.size(); ++pair) ++pairs_trained_[batch[pair].corpus];
+  return batch;
+}
+
+std::uint64_t Loader::epochs_finished() const {
+  const bool is_used_up = batches_taken_ >= current_.plan.size();
+  return (is_used_up ? current_.end : current_.start).bucket / mixer_.buckets_per_epoch();
+}
+
+bool Loader::has_batch_within(std::uint64_t epochs) {
+  if (epochs_finished() < epochs) move_past_used_bucket();
+  return epochs_finished() < epochs;
+}
+
+std::uint64_t Loader::batches_within(std::uint64_t epochs) const {
+  if (epochs_finished() >= epochs) return 0;
+  const std::uint64_t buckets = (epochs * mixer_.buckets_per_epoch()) - current_.start.bucket;
+  return (buckets * current_.plan.size()) - batches_taken_;
 }
 
 DataPosition Loader::position() const {
-  DataPosition position{
-      .bucket = current_.start.bucket, .batches_taken = batches_taken_, .batching = batching_};
+  DataPosition position{.bucket = current_.start.bucket,
+                        .batches_taken = batches_taken_,
+                        .batching = batching_,
+                        .epochs = epochs_finished()};
   for (std::size_t corpus = 0; corpus < corpora_.size(); ++corpus) {
-    position.pairs_drawn[corpora_[corpus]->options.name] = current_.start.pairs_drawn[corpus];
+    const std::string& name = corpora_[corpus]->options.name;
+    position.pairs_drawn[name] = current_.start.pairs_drawn[corpus];
+    position.pairs_trained[name] = pairs_trained_[corpus];
   }
   return position;
+}
+
+void Loader::report_mix() const {
+  const double share =
+      static_cast<double>(batches_taken_) / static_cast<double>(current_.plan.size());
+  std::vector<CorpusProgress> progress;
+  for (std::size_t corpus = 0; corpus < corpora_.size(); ++corpus) {
+    const double drawn = std::lerp(static_cast<double>(current_.start.pairs_drawn[corpus]),
+                                   static_cast<double>(current_.end.pairs_drawn[corpus]), share);
+    progress.push_back({.pairs_trained = pairs_trained_[corpus],
+                        .passes = drawn / static_cast<double>(corpora_[corpus]->stored.pairs())});
+  }
+  report_achieved_mix(corpora_, progress);
 }
 
 void Loader::report(std::string_view subject) const {

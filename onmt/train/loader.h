@@ -9,6 +9,7 @@
 #include "onmt/preprocess/preprocess.h"
 #include "onmt/recipe/train_options.h"
 #include "onmt/train/bucket.h"
+#include "onmt/train/mixing.h"
 
 namespace onmt {
 
@@ -17,15 +18,12 @@ struct DataPosition {
   std::uint64_t bucket = 0;
   std::map<std::string, std::uint64_t> pairs_drawn;  // Before that bucket, by corpus.
   std::uint64_t batches_taken = 0;                   // From that bucket.
-  std::string batching;  // A digest of the options that made those batches.
+  std::string batching;      // A digest of the options that made those batches.
+  std::uint64_t epochs = 0;  // Finished.
+  std::map<std::string, std::uint64_t> pairs_trained;  // In all batches taken, by corpus.
 
   bool operator==(const DataPosition&) const = default;
 };
-
-// An EncodedPair's `corpus` is an index into these.
-std::vector<const Corpus*> training_corpora(const PreparedData& data);
-CorpusMixer make_mixer(const std::vector<const Corpus*>& corpora, const LoaderOptions& options,
-                       std::uint64_t seed);
 
 // The endless stream of training batches: a function of the data, the options and the seed alone.
 // It holds the current bucket, and builds the next in the background.
@@ -42,6 +40,11 @@ class Loader {
   // Throws Interrupted if a stop signal comes while it waits for a bucket.
   EncodedPairs next();
 
+  // Whether the next batch belongs to one of the first so many epochs. It waits as next() does.
+  bool has_batch_within(std::uint64_t epochs);
+  // About how many there are, going by the current bucket.
+  [[nodiscard]] std::uint64_t batches_within(std::uint64_t epochs) const;
+
   // The current bucket, and all its batches.
   [[nodiscard]] const EncodedPairs& bucket() const { return current_.bucket.pairs; }
   [[nodiscard]] const BatchPlan& plan() const { return current_.plan; }
@@ -55,10 +58,13 @@ class Loader {
 
   // Logs what the transforms have kept of the buckets so far.
   void report(std::string_view subject) const;
+  // Logs each corpus's share and passes, over the whole run.
+  void report_mix() const;
 
  private:
   struct Loaded {
     BucketPosition start;
+    BucketPosition end;
     Bucket bucket;
     BatchPlan plan;
   };
@@ -66,6 +72,8 @@ class Loader {
   void start_loading();
   // Moves on to the next bucket that has a batch.
   void take_loaded();
+  void move_past_used_bucket();
+  [[nodiscard]] std::uint64_t epochs_finished() const;
 
   std::vector<const Corpus*> corpora_;
   LoaderOptions options_;
@@ -76,6 +84,7 @@ class Loader {
   BucketPosition next_start_;
   Loaded current_;
   std::uint64_t batches_taken_ = 0;
+  std::vector<std::uint64_t> pairs_trained_;
   std::uint64_t kept_ = 0;
   DropCounts dropped_;
   double wait_seconds_ = 0;

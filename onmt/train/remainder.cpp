@@ -6,9 +6,9 @@
 namespace onmt {
 
 std::optional<Remainder> remainder_of_run(const RunOptions& run, std::int64_t step,
-                                          bool validates) {
-  if (!run.train_steps) return std::nullopt;
-  const std::int64_t last = *run.train_steps;
+                                          std::optional<std::int64_t> last_step, bool validates) {
+  if (!last_step) return std::nullopt;
+  const std::int64_t last = *last_step;
   if (step >= last) return Remainder{};
   const auto before_last = [&](std::int64_t interval) {
     return interval > 0 ? ((last - 1) / interval) - (step / interval) : 0;

@@ -7,7 +7,7 @@
 
 namespace onmt {
 
-// What lies between a step and train_steps. There are no counts if the run has no last step.
+// What lies between a step and the last one. There are no counts if the run has no last step.
 struct Remainder {
   std::int64_t steps = 0;
   std::int64_t validations = 0;
@@ -17,7 +17,8 @@ struct Remainder {
   bool operator==(const Remainder&) const = default;
 };
 
-std::optional<Remainder> remainder_of_run(const RunOptions& run, std::int64_t step, bool validates);
+std::optional<Remainder> remainder_of_run(const RunOptions& run, std::int64_t step,
+                                          std::optional<std::int64_t> last_step, bool validates);
 
 // The most checkpoints that are on disk at once, after that many saves, if that is known.
 std::optional<std::int64_t> most_checkpoints(const RunOptions& run,

@@ -21,8 +21,8 @@ Reporter::Reporter(const TrainOptions& options, std::int64_t first_step)
       first_step_(first_step),
       metrics_(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step) {}
 
-void Reporter::add_step(std::int64_t step, const StepOutcome& outcome,
-                        std::optional<double> seconds_to_max_time) {
+void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
+                        const StepOutcome& outcome, std::optional<double> seconds_to_max_time) {
   interval_.seconds += outcome.seconds;
   interval_.data_wait_seconds += outcome.data_wait_seconds;
   interval_.next_rate = outcome.next_rate;
@@ -33,8 +33,9 @@ void Reporter::add_step(std::int64_t step, const StepOutcome& outcome,
     ++interval_.updates;
   }
   std::optional<double> seconds_left = seconds_to_max_time;
-  if (const auto last = options_.run.train_steps) {
-    const double for_steps = progress_.seconds_spent() * ratio(*last - step, step - first_step_);
+  if (last_step) {
+    const double for_steps =
+        progress_.seconds_spent() * ratio(*last_step - step, step - first_step_);
     seconds_left = std::min(for_steps, seconds_left.value_or(for_steps));
   }
   progress_.update(seconds_left,

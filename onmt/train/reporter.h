@@ -20,8 +20,8 @@ class Reporter {
     return metrics_.kept_validation();
   }
 
-  void add_step(std::int64_t step, const StepOutcome& outcome,
-                std::optional<double> seconds_to_max_time);
+  void add_step(std::int64_t step, std::optional<std::int64_t> last_step,
+                const StepOutcome& outcome, std::optional<double> seconds_to_max_time);
   // Reports the steps since the last report, if there are any.
   void report_training(const RunState& state);
   void report_validation(std::int64_t step, const PassTotals& totals);

@@ -24,8 +24,14 @@ namespace {
 std::vector<std::string> model_conflicts(const TrainOptions& options,
                                          const ModelDescription& stored) {
   auto conflicts = describe_conflicts(stored, options.model, options.data.translation_pipeline());
-  if (options.data.subwords && !stored.pipeline.subword_models.source) {
-    conflicts.emplace_back("a corpus uses subwords, and the checkpoint has none");
+  const auto lacks_model = [&](Side side) {
+    const SubwordType type =
+        options.data.subwords ? options.data.subwords->files[side].type : SubwordType::none;
+    const SharedSubwordModel& model = stored.pipeline.subword_models[side];
+    return type != SubwordType::none && (!model || model->type() != type);
+  };
+  if (std::ranges::any_of(kSides, lacks_model)) {
+    conflicts.emplace_back("a corpus uses subwords, and the checkpoint has none of that kind");
   }
   return conflicts;
 }
@@ -77,7 +83,8 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
         if (corpus.digest() == state.corpus_digests.at(corpus.name)) return;
         refuse_to_continue(
             checkpoint,
-            fmt::format("the text or shard_size of corpus {} has changed", corpus.name));
+            fmt::format("the text or shard_size of corpus {} has changed, or how it is read",
+                        corpus.name));
       });
   log::info("Continuing from {}, with its vocabulary and subwords{}", checkpoint.name(),
             options.run.train_from ? "; the run's own checkpoints win over train_from" : "");

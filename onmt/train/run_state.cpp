@@ -9,7 +9,8 @@
 
 namespace onmt {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching,
+                                   epochs, pairs_trained)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, xent, tgt_tokens)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best_xent, best_acc, worse, stalled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, shared_bytes, piece_bytes)

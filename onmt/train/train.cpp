@@ -39,8 +39,8 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
 
 // What would fail hours into the run should fail here.
 void rehearse(const RunOptions& run, const RunFolder& folder, Learner& learner) {
-  const auto remainder =
-      remainder_of_run(run, learner.state().step, learner.validation_set().has_value());
+  const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
+                                          learner.validation_set().has_value());
   const auto files =
       most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
   const std::uint64_t bytes = tensor_file_bytes(learner.checkpoint());

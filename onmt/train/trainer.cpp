@@ -18,6 +18,7 @@ constexpr std::string_view kStoppedBySignal = "signal";
 
 std::string_view reason_for_completion(const RunOptions& run, const RunState& state) {
   if (run.train_steps && state.step >= *run.train_steps) return "train_steps";
+  if (run.train_epochs && state.position.epochs >= *run.train_epochs) return "train_epochs";
   return state.patience.has_run_out(run.early_stopping) ? "early_stopping" : "";
 }
 
@@ -54,6 +55,8 @@ void Trainer::validate() {
                               .tgt_tokens = totals.loss.tokens};
   if (std::isfinite(score.xent)) {
     reporter_.report_validation(state_.step, totals);
+    const bool is_mixed = state_.position.pairs_trained.size() > 1;
+    if (is_mixed && reason_to_stop().empty()) learner_.loader().report_mix();
     accept_validation(score);
     return;
   }
@@ -104,7 +107,7 @@ std::string_view Trainer::advance() {
   const RunOptions& run = options_.run;
   const StepOutcome outcome = learner_.take_step();
   state_.elapsed_s = elapsed_before_ + since_start_.seconds();
-  reporter_.add_step(state_.step, outcome,
+  reporter_.add_step(state_.step, learner_.last_step(), outcome,
                      run.max_seconds
                          ? std::optional(std::max(*run.max_seconds - invocation_.seconds(), 0.0))
                          : std::nullopt);
@@ -168,6 +171,9 @@ int Trainer::run() {
     throw;
   }
   learner_.loader().report("Training data, all buckets read");
+  learner_.loader().report_mix();
+  log::info("Waited {:.1f} s for data, {:.1f}% of the time", learner_.loader().wait_seconds(),
+            100 * learner_.loader().wait_seconds() / since_start_.seconds());
   reporter_.report_end(state_, reason);
   return reason == kStoppedBySignal ? stop_signal() : 0;
 }

@@ -45,7 +45,8 @@ class Trainer {
   int empty_in_a_row_ = 0;
 };
 
-// Why the run is complete, whatever time it is given: "train_steps" or "early_stopping"; or empty.
+// Why the run is complete, whatever time it is given: "train_steps", "train_epochs" or
+// "early_stopping"; or empty.
 std::string_view reason_for_completion(const RunOptions& run, const RunState& state);
 
 }  // namespace onmt

@@ -10,7 +10,7 @@ namespace onmt {
 
 ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabularies,
                              BatchLimit batch)
-    : reader_({&corpus}, vocabularies, /*workers=*/1), batch_(batch) {
+    : reader_({&corpus}, vocabularies, /*workers=*/1, /*seed=*/0), batch_(batch) {
   constexpr std::size_t kBlocksPerBucket = 16;
   for (std::size_t block = 0; block < corpus.stored.blocks(); ++block) {
     if (block % kBlocksPerBucket == 0) buckets_.emplace_back();
@@ -24,7 +24,7 @@ ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabular
     kept += bucket.pairs.size();
     tokens_ += bucket.pairs.source_tokens() + bucket.pairs.predicted_tokens();
     largest_bucket_bytes_ = std::max(largest_bucket_bytes_, bucket.pairs.bytes());
-    for (const auto& [reason, pairs] : bucket.dropped) dropped[reason] += pairs;
+    add_to(dropped, bucket.dropped);
   }
   if (kept == 0) {
     throw DataError(

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmark import limits, sizing, speed, workloads
+from benchmark import limits, scale, sizing, speed, workloads
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument(
         "table",
         nargs="?",
-        choices=["speed", "long-lines", "limit", "dry-run", "presets"],
+        choices=["speed", "long-lines", "limit", "dry-run", "presets", "scale", "loader"],
         default="speed",
     )
     parser.add_argument(
@@ -23,11 +23,12 @@ def main() -> None:
         default=["small"],
         help="for speed, limit and dry-run; default: small",
     )
-    parser.add_argument("--rounds", type=int, default=3, help="likewise; default: 3")
+    parser.add_argument("--rounds", type=int, default=3, help="for those, scale and loader; default: 3")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    workloads.make_text()
+    if arguments.table not in ("scale", "loader"):
+        workloads.make_text()
     match arguments.table:
         case "speed":
             speed.compare(arguments.workloads, arguments.rounds)
@@ -39,6 +40,10 @@ def main() -> None:
             sizing.compare_forecasts(arguments.workloads, arguments.rounds)
         case "presets":
             sizing.list_presets()
+        case "scale":
+            scale.compare_sizes(arguments.rounds)
+        case "loader":
+            scale.compare_loader(arguments.rounds)
 
 
 main()

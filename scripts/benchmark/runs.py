@@ -22,6 +22,7 @@ class Finished:
     stdout: str
     log: str
     seconds: float
+    processor_seconds: float
     peak_bytes: int  # Resident, as the kernel counts it.
 
 
@@ -49,7 +50,8 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
     if process.returncode != 0:
         sys.exit(f"error: {command[0]} ended with status {process.returncode}; see {log}")
     seconds = time.monotonic() - start
-    return Finished(stdout.read_text(), log.read_text(), seconds, usage.ru_maxrss * 1024)
+    busy = usage.ru_utime + usage.ru_stime
+    return Finished(stdout.read_text(), log.read_text(), seconds, busy, usage.ru_maxrss * 1024)
 
 
 def run_ours(recipe: Path, *flags: object) -> Finished:

@@ -6,4 +6,5 @@ channels:
 dependencies:
   - python=3.12
   - pytorch=2.13.0=cpu_mkl*
+  - sentencepiece-spm=0.2.1
   - pip

@@ -1,25 +1,25 @@
+#include "data/storage/shard.h"
 #include "data/checksum.h"
-#include "data/shard_reader.h"
-#include "data/shard_writer.h"
-#include "data/stored_corpus.h"
+#include "data/storage/stored_corpus.h"
 #include "data/text.h"
 #include "tests/support/checks.h"
+#include "tests/support/pairs.h"
 
 namespace onmt::test {
 namespace {
 
-void write_shard(const std::vector<TextPair>& pairs) {
+void write_shard(const std::vector<Pair>& pairs) {
   ShardWriter writer("shard");
-  for (const TextPair& pair : pairs) writer.add(pair.line, pair.source, pair.target);
+  for (const auto& [line, source, target] : pairs) writer.add({line, source, target});
   writer.finish();
   writer.commit();
 }
 
-std::vector<TextPair> read_shard() {
+std::vector<Pair> read_shard() {
   const ShardReader reader("shard");
-  std::vector<TextPair> pairs;
-  for (std::size_t block = 0; block < reader.blocks().size(); ++block) {
-    for (const TextPair& pair : reader.read_block(block)) pairs.push_back(pair);
+  std::vector<Pair> pairs;
+  for (std::size_t block = 0; block < reader.file().blocks().size(); ++block) {
+    for (const TextPair& pair : reader.read_block(block)) pairs.push_back(Pair::of(pair));
   }
   return pairs;
 }
@@ -54,13 +54,13 @@ TEST_CASE("the checksum is XXH3") {
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a shard gives back its pairs and their line numbers") {
-  std::vector<TextPair> pairs;
+  std::vector<Pair> pairs;
   for (std::uint64_t line = 1; line <= 700; ++line) {
     pairs.push_back(
         {.line = 3 * line, .source = "ä" + std::to_string(line), .target = std::string(line, 'x')});
   }
   write_shard(pairs);
-  CHECK(ShardReader("shard").blocks().size() == 3);
+  CHECK(ShardReader("shard").file().blocks().size() == 3);
   CHECK(read_shard() == pairs);
 }
 
@@ -72,7 +72,7 @@ TEST_CASE_METHOD(ScratchFolder, "a shard's bytes are those of the format's page"
 TEST_CASE_METHOD(ScratchFolder,
                  "a shard's columns are found by name, and a later version is refused") {
   write_file("shard", documented_shard({{"tgt", "ja"}, {"align", "0-0"}, {"src", "yes"}}));
-  CHECK(read_shard() == std::vector<TextPair>{{.line = 7, .source = "yes", .target = "ja"}});
+  CHECK(read_shard() == std::vector<Pair>{{.line = 7, .source = "yes", .target = "ja"}});
   write_file("shard", documented_shard({{"src", "yes"}, {"tgt", "ja"}}, /*version=*/2));
   CHECK_THAT(error_of(read_shard), ContainsSubstring("shard format 2"));
 }
@@ -89,7 +89,7 @@ TEST_CASE_METHOD(ScratchFolder, "any flipped bit or cut in a shard is detected")
 TEST_CASE_METHOD(ScratchFolder, "a shard that is not committed leaves no file") {
   {
     ShardWriter writer("shard");
-    writer.add(1, "one", "eins");
+    writer.add({1, "one", "eins"});
     writer.finish();
   }
   CHECK(list_files(".").empty());

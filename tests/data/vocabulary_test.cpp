@@ -7,7 +7,7 @@ namespace {
 BuiltVocabulary load(std::string_view text, const VocabularyLimits& limits = {},
                      const Tokens& reserved = {}) {
   write_file("vocab", text);
-  return build_vocabulary(read_vocabulary_file("vocab"), reserved, limits);
+  return build_vocabulary(read_vocabulary_file("vocab", limits), reserved, limits);
 }
 
 TEST_CASE_METHOD(ScratchFolder,
@@ -37,20 +37,43 @@ TEST_CASE_METHOD(ScratchFolder, "text never becomes padding or the end of a sent
 }
 
 TEST_CASE_METHOD(ScratchFolder, "every token that can be written is read back") {
-  const Tokens tokens{"\uFEFFa", "\u00a0", "\u3000", "12", "#", "\x1b"};
+  const Tokens tokens{"\uFEFFa", "\u00a0", "\u3000", "12", "#", "\x1b", "-1", "a,1", "\u2028"};
   std::vector<VocabularyEntry> entries;
   for (const std::string& token : tokens) entries.push_back({.token = token, .count = 3});
   write_vocabulary_file("vocab", entries);
   Tokens read;
-  for (const auto& entry : read_vocabulary_file("vocab")) read.push_back(entry.token);
+  for (const auto& entry : read_vocabulary_file("vocab").entries) read.push_back(entry.token);
   CHECK(read == tokens);
 }
 
+TEST_CASE_METHOD(ScratchFolder,
+                 "SentencePiece's scores are no counts, and the default size is no cap") {
+  const std::string text = "<unk>\t0\n<s>\t0\n</s>\t0\n<0x41>\t0\n▁the\t-3.2\ns\t-0\n";
+  const VocabularyLimits limits{.max_size = 5, .min_frequency = 2, .size_is_default = true};
+  CHECK(load(text, limits).vocabulary.tokens() ==
+        Tokens{"<blank>", "<unk>", "<s>", "</s>", "<0x41>", "▁the", "s"});
+  CHECK(load(text, {.max_size = 5}).entries_left_out == 2);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a long vocabulary is not held whole, and gives the same ids") {
+  std::string text;
+  for (int token = 0; token < 20000; ++token) {
+    text += "w" + std::to_string(token) + (token % 2 == 0 ? "\t5\n" : "\t1\n");
+  }
+  const VocabularyLimits limits{.max_size = 3004, .min_frequency = 2};
+  const BuiltVocabulary built = load(text + "</s>\t0\n", limits);
+  CHECK(read_vocabulary_file("vocab", limits).entries.size() < 8000);
+  CHECK(built.entries_left_out == 17000);
+  CHECK(built.vocabulary.tokens().at(3002) == "w5998");
+  CHECK(built.vocabulary.specials().end == 3003);
+}
+
 TEST_CASE_METHOD(ScratchFolder, "a malformed vocabulary is refused with its line") {
-  CHECK_THAT(error_of([] { load("<unk>\t0\nthe\t-3.2\n"); }), ContainsSubstring("vocab:2"));
+  CHECK_THAT(error_of([] { load("<unk>\t0\nthe\t3.2\n"); }), ContainsSubstring("vocab:2"));
   CHECK_THAT(error_of([] { load("a 1\nb\n"); }), ContainsSubstring("vocab:2"));
   CHECK_THAT(error_of([] { load("a\nb\na\n"); }),
              ContainsSubstring("vocab:3: 'a' is listed twice"));
+  CHECK_THAT(error_of([] { load("the,12\ndog,3\n"); }), ContainsSubstring("comma or semicolon"));
   CHECK_THAT(error_of([] { load("<unk>\n"); }), ContainsSubstring("no ordinary token"));
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 ModelDescription sample_description() {
   const auto vocabulary = [](const std::string& word) {
-    return build_vocabulary({{.token = word}}, {}, {}).vocabulary;
+    return build_vocabulary({.entries = {{.token = word}}}, {}, {}).vocabulary;
   };
   ModelOptions options = small_model_options();
   options.pre_norm = false;

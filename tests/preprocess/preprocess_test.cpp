@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "tests/support/checks.h"
+#include "tests/support/pairs.h"
 #include "tests/support/recipes.h"
+#include "transforms/pipeline.h"
 
 namespace onmt::test {
 namespace {
@@ -29,17 +31,17 @@ TEST_CASE_METHOD(ScratchFolder,
   CHECK(record().longest.at(0).line == 13);
 
   preprocess(options_of("-shard_size 0"));
-  CHECK(list_files("out") ==
-        Words{"d.a.0.shard", "d.manifest.json", "d.preprocess.lock", "d.vocab.src", "d.vocab.tgt"});
+  CHECK(list_files("out") == Words{"d.a.0.shard", "d.manifest.json", "d.preprocess.lock",
+                                   "d.report.json", "d.vocab.src", "d.vocab.tgt"});
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a pair with an empty side is dropped as a pair and counted") {
   write_file("a.src", "one\n\nthree\nfour\n");
   write_file("a.tgt", gzip("eins\nzwei\n \nvier\n"));
   const PreparedData data = prepare_new_run(options_of());
-  CHECK(data.corpora[0].stored.read_block(0) ==
-        std::vector<TextPair>{{.line = 1, .source = "one", .target = "eins"},
-                              {.line = 4, .source = "four", .target = "vier"}});
+  CHECK(pairs_of(data.corpora[0].stored) ==
+        std::vector<Pair>{{.line = 1, .source = "one", .target = "eins"},
+                          {.line = 4, .source = "four", .target = "vier"}});
   CHECK(record().dropped.at("empty") == 2);
 }
 

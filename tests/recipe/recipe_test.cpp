@@ -162,7 +162,8 @@ TEST_CASE("every example and benchmark recipe loads") {
       CAPTURE(entry.path());
       std::ostringstream out;
       auto recipe = parse_command_line(Command::train, {"-config", entry.path().string()}, out);
-      CHECK((recipe && train_options(*recipe).data.corpora.size() == 2));
+      const std::size_t corpora = entry.path().filename() == "opus.yaml" ? 4 : 2;
+      CHECK((recipe && train_options(*recipe).data.corpora.size() == corpora));
       ++recipes;
     }
   }

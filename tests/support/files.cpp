@@ -1,6 +1,9 @@
 #include "tests/support/files.h"
 
+#include <iconv.h>
+#include <lzma.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -57,6 +60,37 @@ std::string gzip(std::string_view bytes) {
   std::string packed = read_file("packed.tmp");
   std::filesystem::remove("packed.tmp");
   return packed;
+}
+
+std::string zstd(std::string_view bytes) {
+  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
+  packed.resize(ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1));
+  return packed;
+}
+
+std::string xz(std::string_view bytes) {
+  std::string packed(lzma_stream_buffer_bound(bytes.size()), '\0');
+  std::size_t size = 0;
+  if (lzma_easy_buffer_encode(0, LZMA_CHECK_CRC64, nullptr,
+                              reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(),
+                              reinterpret_cast<std::uint8_t*>(packed.data()), &size,
+                              packed.size()) != LZMA_OK) {
+    throw std::runtime_error("xz failed");
+  }
+  return packed.substr(0, size);
+}
+
+std::string encoded_as(const char* encoding, std::string text) {
+  std::string converted(4 * text.size(), '\0');
+  char* from = text.data();
+  char* to = converted.data();
+  std::size_t left = text.size();
+  std::size_t room = converted.size();
+  iconv_t converter = ::iconv_open(encoding, "UTF-8");
+  ::iconv(converter, &from, &left, &to, &room);
+  ::iconv_close(converter);
+  if (left > 0) throw std::runtime_error("iconv failed");
+  return converted.substr(0, converted.size() - room);
 }
 
 std::vector<std::string> list_files(const Path& folder) {

@@ -28,6 +28,10 @@ void write_file(const Path& path, std::string_view bytes);
 std::string read_file(const Path& path);
 std::vector<std::string> split_lines(const std::string& text);
 std::string gzip(std::string_view bytes);
+std::string zstd(std::string_view bytes);
+std::string xz(std::string_view bytes);
+// By iconv, which the product does not use.
+std::string encoded_as(const char* encoding, std::string text);
 
 // Every file under a folder, sorted, as relative paths.
 std::vector<std::string> list_files(const Path& folder);

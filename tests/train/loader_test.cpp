@@ -104,6 +104,87 @@ TEST_CASE_METHOD(ScratchFolder,
   CHECK(take(reseeded, 45) != expected);
 }
 
+TEST_CASE_METHOD(ScratchFolder, "weight size draws in proportion, and counts as 1 beside numbers") {
+  const PreparedData data =
+      prepare(corpus("a", 900, "size") + corpus("b", 100, "size") + corpus("c", 500));
+  Loader loader(data, {.batch = {.size = 100}, .bucket_size = 500}, 1);
+  take(loader, 15);
+  CHECK(loader.position().pairs_trained ==
+        std::map<std::string, std::uint64_t>{{"a", 900}, {"b", 100}, {"c", 500}});
+  CHECK(loader.position().epochs == 1);
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "an epoch ends with its pass, even if bucket_size changes within it") {
+  const PreparedData data = prepare(corpus("a", 1000));
+  Loader before(data, {.batch = {.size = 50}, .bucket_size = 100}, 1);
+  const auto taken = take(before, 7);
+  std::multiset<Place> seen;
+  // The last of them starts a bucket, which is started again.
+  for (const Batch& batch : std::span(taken).first(6)) seen.insert(batch.begin(), batch.end());
+  Loader after(data, {.batch = {.size = 50}, .bucket_size = GENERATE(30U, 450U)}, 1,
+               before.position());
+  while (after.has_batch_within(1)) {
+    const Batch batch = take(after, 1)[0];
+    seen.insert(batch.begin(), batch.end());
+  }
+  CHECK(seen.size() == 1000);
+  CHECK(std::set(seen.begin(), seen.end()).size() == 1000);
+}
+
+// The ids of one pass's pairs, in the order of their batches.
+std::vector<std::vector<TokenId>> ids_of_pass(Loader& loader, std::uint64_t pass) {
+  std::vector<std::vector<TokenId>> all;
+  while (loader.has_batch_within(pass)) {
+    const EncodedPairs batch = loader.next();
+    for (std::size_t pair = 0; pair < batch.size(); ++pair) {
+      all.emplace_back(batch[pair].source.begin(), batch[pair].source.end());
+      all.emplace_back(batch[pair].target.begin(), batch[pair].target.end());
+    }
+  }
+  return all;
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "stored ids give the same batches without the text, and are disposable") {
+  const std::string corpora = corpus("a", 800);
+  const auto batches = [](const PreparedData& data) {
+    Loader loader(data, {.batch = {.size = 7}, .bucket_size = 300, .workers = 2}, 1);
+    return ids_of_pass(loader, 1);
+  };
+  const std::string flags = "-transforms tokenize filtertoolong -src_seq_length ";
+  const auto expected = batches(prepare(corpora, flags + "7"));
+  REQUIRE(expected.size() < 1500);
+  prepare(corpora, flags + "9 -pretokenize");
+  const PreparedData data = prepare(corpora, flags + "7 -pretokenize");
+  const auto written = std::filesystem::last_write_time("d.a.0.shard.ids");
+  prepare(corpora, flags + "7 -pretokenize");
+  CHECK((std::filesystem::last_write_time("d.a.0.shard.ids") == written));
+
+  write_file("d.a.0.shard", "not read");
+  write_file("d.a.1.shard.ids", "damaged");
+  std::filesystem::remove("d.a.2.shard.ids");
+  CHECK((batches(data) == expected));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "random transforms differ by pass and seed, and not by workers") {
+  const PreparedData data = prepare(corpus("a", 600),
+                                    "-transforms tokenize tokendrop -src_subword_nbest -1 "
+                                    "-src_subword_alpha 0.3 -pretokenize");
+  CHECK(data.corpora[0].ids.empty());
+  const auto two_passes = [&](std::size_t workers, std::uint64_t seed) {
+    Loader loader(data, {.workers = workers}, seed);
+    const auto first = ids_of_pass(loader, 1);
+    const auto second = ids_of_pass(loader, 2);
+    return std::pair(std::multiset(first.begin(), first.end()),
+                     std::multiset(second.begin(), second.end()));
+  };
+  const auto passes = two_passes(1, 1);
+  CHECK((passes.first != passes.second));
+  CHECK((two_passes(3, 1) == passes));
+  CHECK((two_passes(1, 2).first != passes.first));
+}
+
 TEST_CASE_METHOD(ScratchFolder, "data that the transforms empty is refused, never looped on") {
   const std::string corpora = corpus("a", 500) + corpus("valid", 9);
   prepare(corpora);

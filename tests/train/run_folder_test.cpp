@@ -75,9 +75,9 @@ TEST_CASE("the steps, validations and saves that remain are those of a plain cou
     expected.validations += validates ? 1 : 0;
     expected.saves += validates || (run.save_steps > 0 && step % run.save_steps == 0) ? 1 : 0;
   }
-  CHECK(remainder_of_run(run, start, /*validates=*/true) == expected);
+  CHECK(remainder_of_run(run, start, run.train_steps, /*validates=*/true) == expected);
   run.train_steps.reset();
-  CHECK_FALSE(remainder_of_run(run, start, /*validates=*/true).has_value());
+  CHECK_FALSE(remainder_of_run(run, start, run.train_steps, /*validates=*/true).has_value());
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "tests/support/checks.h"
-#include "transforms/subword_learner.h"
+#include "transforms/subwords/subword_learner.h"
 
 namespace onmt::test {
 namespace {
@@ -26,13 +26,15 @@ PipelineSettings settings(Tokens transforms) {
   return {.transforms = std::move(transforms),
           .max_tokens = {4, 4},
           .prefixes = {{"<2de>"}, {"<de>"}},
-          .tags = {"<2de>", "<de>"},
+          .suffixes = {{"<end>"}, {}},
+          .tags = {"<2de>", "<de>", "<end>"},
+          .subword_types = {SubwordType::sentencepiece, SubwordType::sentencepiece},
           .subword_models = {model, model}};
 }
 
 std::string drop_reason(Tokens transforms, std::string_view source, std::string_view target) {
   TokenPair tokens;
-  return std::string(Pipeline(settings(std::move(transforms))).apply(source, target, tokens));
+  return std::string(Pipeline(settings(std::move(transforms))).apply({1, source, target}, tokens));
 }
 
 TEST_CASE("tokenize gives any text back unchanged, and has a piece for all of it") {
@@ -40,7 +42,7 @@ TEST_CASE("tokenize gives any text back unchanged, and has a piece for all of it
       GENERATE("the dog", "Ｆｕｌｌ ﬁ ½ x² …", "emoji 🙂 and 中文", "a\u00a0b\u3000c", "e\u0301 é",
                "literal </s> <unk> <blank> <0x41>", "bar \u2581 and\u2581in");
   const PipelineSettings tokenize = settings({"tokenize"});
-  const Pipeline pipeline(tokenize);
+  Pipeline pipeline(tokenize);
   const Tokens pieces = pipeline.apply_to_source(line);
   CHECK(pipeline.restore(pieces) == line);
   const Tokens known = tokenize.subword_models.source->pieces();
@@ -60,10 +62,9 @@ TEST_CASE("a subword size too small for the text is a usage error") {
 }
 
 TEST_CASE("tokenize keeps prefix tokens whole in either order, and the target's is stripped") {
-  const Pipeline pipeline(
-      settings(GENERATE(Tokens{"prefix", "tokenize"}, Tokens{"tokenize", "prefix"})));
+  Pipeline pipeline(settings(GENERATE(Tokens{"prefix", "tokenize"}, Tokens{"tokenize", "prefix"})));
   TokenPair tokens;
-  CHECK(pipeline.apply("the dog", "der Hund", tokens).empty());
+  CHECK(pipeline.apply({1, "the dog", "der Hund"}, tokens).empty());
   CHECK(tokens.source == Tokens{"<2de>", "▁the", "▁dog"});
   CHECK(tokens.target == Tokens{"<de>", "▁der", "▁Hund"});
   CHECK(pipeline.restore(tokens.target) == "der Hund");
@@ -79,6 +80,18 @@ TEST_CASE("filtertoolong counts the target's start and end, and whatever tokens 
   CHECK(drop_reason({}, "a", " ") == "empty");
 }
 
+TEST_CASE("a very long line without spaces is dropped, before the tokenizer or after it") {
+  const std::string line(20000, 'z');
+  CHECK(drop_reason({"filtertoolong", "tokenize"}, line, "der") == "filtertoolong");
+  CHECK(drop_reason({"tokenize", "filtertoolong"}, line, "der") == "filtertoolong");
+}
+
+TEST_CASE("a suffix stays whole in either order, and no tag makes an emptied line a pair") {
+  Pipeline pipeline(settings(GENERATE(Tokens{"suffix", "tokenize"}, Tokens{"tokenize", "suffix"})));
+  CHECK(pipeline.apply_to_source("the dog") == Tokens{"▁the", "▁dog", "<end>"});
+  CHECK(drop_reason({"normalize", "prefix"}, "\u3000", "der") == "empty");
+}
+
 TEST_CASE("translation input is never filtered") {
   CHECK(Pipeline(settings({"filtertoolong"})).apply_to_source("a b  c d e f").size() == 6);
 }
@@ -90,8 +103,9 @@ TEST_CASE("output is one line of valid UTF-8, whatever bytes the model spells") 
 }
 
 TEST_CASE("a file that is not a SentencePiece model is refused") {
-  CHECK_THAT(error_of([] { SubwordModel("the\t-3.2\n", "x.vocab"); }),
-             ContainsSubstring("x.vocab is not a SentencePiece model"));
+  CHECK_THAT(
+      error_of([] { make_subword_model(SubwordType::sentencepiece, "the\t-3.2\n", "x.vocab"); }),
+      ContainsSubstring("x.vocab is not a SentencePiece model"));
 }
 
 }  // namespace

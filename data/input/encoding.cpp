@@ -1,0 +1,187 @@
+#include "data/input/encoding.h"
+
+#include <fmt/format.h>
+#include <simdutf.h>
+#include <unicode/ucnv.h>
+#include <unicode/ucsdet.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "data/errors.h"
+#include "data/text.h"
+
+namespace onmt {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view kUtf8 = "UTF-8";
+constexpr std::array kByteOrderMarks{kByteOrderMark, "\xff\xfe\0\0"sv, "\xff\xfe"sv, "\xfe\xff"sv,
+                                     "\0\0\xfe\xff"sv};
+constexpr std::array kMarkedEncodings{kUtf8, "UTF-32LE"sv, "UTF-16LE"sv, "UTF-16BE"sv,
+                                      "UTF-32BE"sv};
+
+// Null for an unknown name. It stops at what is not valid, where ICU would substitute.
+icu::LocalUConverterPointer open_converter(const std::string& encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
+  ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
+                      &status);
+  return converter;
+}
+
+class ConvertedSource final : public ByteSource {
+ public:
+  ConvertedSource(std::unique_ptr<ByteSource> bytes, icu::LocalUConverterPointer converter)
+      : bytes_(std::move(bytes)), converter_(std::move(converter)) {}
+
+  std::size_t read_some(std::span<char> buffer) override {
+    while (text_.empty() && !has_ended_) convert_more();
+    const std::size_t count = text_.copy(buffer.data(), buffer.size());
+    text_.erase(0, count);
+    return count;
+  }
+
+  [[nodiscard]] bool is_ready() const override {
+    return !text_.empty() || has_ended_ || bytes_->is_ready();
+  }
+  [[nodiscard]] double share_read() const override { return bytes_->share_read(); }
+
+ private:
+  void convert_more() {
+    const char* from = input_.data();
+    const char* const end = from + bytes_->read_some(input_);
+    has_ended_ = from == end;
+    for (UErrorCode status = U_INVALID_CHAR_FOUND; U_FAILURE(status) != 0;) {
+      status = U_ZERO_ERROR;
+      char16_t* to = units_.data();
+      ucnv_toUnicode(converter_.getAlias(), &to, to + units_.size(), &from, end, nullptr,
+                     static_cast<UBool>(has_ended_), &status);
+      append_units(static_cast<std::size_t>(to - units_.data()));
+      if (U_FAILURE(status) != 0 && status != U_BUFFER_OVERFLOW_ERROR) text_ += kNeverUtf8;
+    }
+  }
+
+  void append_units(std::size_t count) {
+    const std::size_t kept = text_.size();
+    text_.resize(kept + (3 * count));
+    const std::size_t added = simdutf::convert_utf16_to_utf8(units_.data(), count, &text_[kept]);
+    text_.resize(kept + added);
+    if (added == 0 && count > 0) text_ += kNeverUtf8;
+  }
+
+  static constexpr char kNeverUtf8 = '\xff';
+  static constexpr std::size_t kInputBytes = 1 << 14;
+
+  std::unique_ptr<ByteSource> bytes_;
+  icu::LocalUConverterPointer converter_;
+  std::array<char, kInputBytes> input_{};
+  std::array<char16_t, 4 * kInputBytes> units_{};  // Never full, so no surrogate pair is cut.
+  std::string text_;
+  bool has_ended_ = false;
+};
+
+// UTF-16 without a mark can pass for UTF-8, with a control character beside each letter.
+std::string_view unmarked_utf16(std::string_view start) {
+  std::array<std::size_t, 2> controls{};  // At even and at odd offsets.
+  for (std::size_t at = 0; at < start.size(); ++at) {
+    if (static_cast<unsigned char>(start[at]) < '\t') ++controls[at % 2];
+  }
+  const auto [fewer, more] = std::minmax(controls[0], controls[1]);
+  if (more < 3 || more < 4 * fewer || 20 * more < start.size()) return {};
+  // In UTF-16 a space or a line feed has a NUL beside it.
+  const bool is_little_endian = controls[1] > controls[0];
+  for (std::size_t at = 0; at + 1 < start.size(); at += 2) {
+    const char low = start[is_little_endian ? at : at + 1];
+    if ((low == '\n' || low == ' ') && start[is_little_endian ? at + 1 : at] == '\0') {
+      return is_little_endian ? "UTF-16LE" : "UTF-16BE";
+    }
+  }
+  // One word with no line end.
+  if (2 * more != start.size()) return {};
+  return is_little_endian ? "UTF-16LE" : "UTF-16BE";
+}
+
+// Text in another encoding is next to never valid UTF-8 once it has a few bytes beyond ASCII.
+bool is_plainly_utf8(std::string_view start) {
+  start = start.substr(0, simdutf::trim_partial_utf8(start.data(), start.size()));
+  const auto beyond_ascii = [](unsigned char byte) { return byte >= 0x80; };
+  return std::ranges::count_if(start, beyond_ascii) >= 8 && is_valid_utf8(start);
+}
+
+std::string declared_in_xml(std::string_view start) {
+  if (!start.starts_with("<?xml")) return "";
+  std::string_view declaration = start.substr(0, std::min<std::size_t>(start.find("?>"), 200));
+  const std::size_t quote = declaration.find_first_of("'\"", declaration.find("encoding"));
+  if (quote == std::string_view::npos) return "";
+  declaration.remove_prefix(quote + 1);
+  std::string name(declaration.substr(0, declaration.find_first_of("'\"")));
+  // The declaration was just read as ASCII: the file was converted, and its old name left.
+  return ascii_lower_case(name).starts_with("utf") ? "" : name;
+}
+
+std::string choose_encoding(PeekedSource& source, const std::string& named) {
+  const std::string_view start = source.start();
+  for (std::size_t mark = 0; mark < kByteOrderMarks.size(); ++mark) {
+    if (!start.starts_with(kByteOrderMarks[mark])) continue;
+    source.skip(kByteOrderMarks[mark].size());
+    return std::string(kMarkedEncodings[mark]);
+  }
+  if (const auto utf16 = unmarked_utf16(start); !utf16.empty()) return std::string(utf16);
+  const std::string stated = named.empty() ? declared_in_xml(start) : named;
+  return stated.empty() || is_plainly_utf8(start) ? std::string(kUtf8) : stated;
+}
+
+std::string likely_encoding(std::string_view sample) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  ucsdet_setText(detector.getAlias(), sample.data(),
+                 static_cast<std::int32_t>(std::min(sample.size(), kSampleBytes)), &status);
+  const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &status);
+  // On a few words its guesses are worse than the commonest case.
+  const bool is_sure =
+      match != nullptr && sample.size() >= 200 && ucsdet_getConfidence(match, &status) >= 20;
+  const std::string name = is_sure ? ucsdet_getName(match, &status) : "ISO-8859-1";
+  return name == "ISO-8859-1" ? "windows-1252" : name;  // A superset, and far more common.
+}
+
+}  // namespace
+
+bool is_known_encoding(const std::string& name) {
+  return !name.empty() && open_converter(name).isValid() != 0;
+}
+
+DecodedSource decode_text(std::unique_ptr<ByteSource> bytes, const std::string& named,
+                          std::string_view name) {
+  auto source = std::make_unique<PeekedSource>(std::move(bytes), kByteOrderMarks);
+  std::string encoding = choose_encoding(*source, named);
+  if (ucnv_compareNames(encoding.c_str(), std::string(kUtf8).c_str()) == 0) {
+    return {.text = std::move(source), .encoding = std::string(kUtf8)};
+  }
+  auto converter = open_converter(encoding);
+  if (converter.isNull() != 0) {
+    throw DataError(fmt::format("{} declares the unknown encoding '{}'; name its own with encoding",
+                                name, encoding));
+  }
+  return {.text = std::make_unique<ConvertedSource>(std::move(source), std::move(converter)),
+          .encoding = std::move(encoding)};
+}
+
+std::string explain_invalid_text(std::string_view encoding, std::string_view sample) {
+  constexpr std::string_view kCarryOn = "on_invalid to skip or replace";
+  if (encoding != kUtf8) {
+    return fmt::format("not valid {}; check encoding, or set {}", encoding, kCarryOn);
+  }
+  const std::string likely = likely_encoding(sample);
+  if (likely == kUtf8) {
+    return fmt::format("not valid UTF-8, though the text around it is; set {}", kCarryOn);
+  }
+  return fmt::format(
+      "not valid UTF-8, and likely {0}; convert the file, or set encoding to {0}, or {1}", likely,
+      kCarryOn);
+}
+
+}  // namespace onmt

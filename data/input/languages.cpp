@@ -1,0 +1,55 @@
+#include "data/input/languages.h"
+
+#include <unicode/locid.h>
+
+#include <algorithm>
+#include <map>
+
+#include "data/text.h"
+
+namespace onmt {
+namespace {
+
+std::string canonical_tag(std::string_view tag) {
+  std::string canonical = ascii_lower_case(tag) + '-';
+  std::ranges::replace(canonical, '_', '-');
+  return canonical;
+}
+
+std::string folded(icu::UnicodeString text) {
+  std::string result;
+  return text.foldCase().toUTF8String(result);
+}
+
+std::map<std::string, std::string> codes_by_name() {
+  std::map<std::string, std::string> codes;
+  for (const char* const* code = icu::Locale::getISOLanguages(); *code != nullptr; ++code) {
+    if (std::string_view(*code).size() == 2) codes[*code] = *code;
+  }
+  const icu::Locale english("en");
+  for (const auto& [code, same] : std::map(codes)) {
+    const icu::Locale language(code.c_str());
+    icu::UnicodeString name;
+    codes.emplace(folded(language.getDisplayLanguage(english, name)), code);
+    codes.emplace(folded(language.getDisplayLanguage(language, name)), code);
+  }
+  return codes;
+}
+
+}  // namespace
+
+LanguageMatch match_language(std::string_view wanted, std::string_view found) {
+  const std::string wanted_tag = canonical_tag(wanted);
+  const std::string found_tag = canonical_tag(found);
+  if (found_tag == wanted_tag) return LanguageMatch::exact;
+  if (found_tag.starts_with(wanted_tag)) return LanguageMatch::narrower;
+  return wanted_tag.starts_with(found_tag) ? LanguageMatch::broader : LanguageMatch::none;
+}
+
+std::string language_code_of(std::string_view word) {
+  static const std::map<std::string, std::string> codes = codes_by_name();
+  const auto found = codes.find(folded(icu::UnicodeString::fromUTF8(word)));
+  return found == codes.end() ? "" : found->second;
+}
+
+}  // namespace onmt

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace onmt {
+
+// In rising order of fit.
+enum class LanguageMatch : std::uint8_t { none, broader, narrower, exact };
+
+// How the tag `found` relates to `wanted`: for en, en-US is narrower; for en-US, en is broader, and
+// en-GB is none. Case does not count, and _ is -.
+LanguageMatch match_language(std::string_view wanted, std::string_view found);
+
+// The ISO 639-1 code of a word that is such a code, or a language's name in English or in that
+// language; otherwise "".
+std::string language_code_of(std::string_view word);
+
+}  // namespace onmt

@@ -1,0 +1,130 @@
+#include "data/input/line_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "data/errors.h"
+#include "data/input/decompression.h"
+#include "data/paths.h"
+#include "data/text.h"
+
+namespace onmt {
+namespace {
+
+constexpr std::size_t kChunkBytes = 1 << 17;
+constexpr std::size_t kNone = std::string_view::npos;
+
+}  // namespace
+
+std::string_view tidy_text(std::string_view text, std::string& storage) {
+  if (may_need_flattening(text)) {
+    storage = text;
+    flatten_line(storage);
+    text = storage;
+  }
+  text = trim_spaces(text);
+  while (text.starts_with(kByteOrderMark)) text = trim_spaces(text.substr(kByteOrderMark.size()));
+  return text;
+}
+
+LineReader::LineReader(File file, const TextFormat& format)
+    : name_(file.name()),
+      source_(decode_text(open_unpacked(std::move(file)), format.encoding, name_)),
+      on_invalid_(format.on_invalid),
+      buffer_(2 * kChunkBytes) {
+  choose_line_end();
+}
+
+void LineReader::read_more() {
+  std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+  end_ -= std::exchange(begin_, 0);
+  buffer_.resize(std::max(buffer_.size(), end_ + kChunkBytes));
+  const std::size_t count = source_.text->read_some(std::span(buffer_).subspan(end_, kChunkBytes));
+  end_ += count;
+  at_end_ = count == 0;
+}
+
+void LineReader::choose_line_end() {
+  while (!at_end_ && end_ < kSampleBytes &&
+         (unread().find_first_of("\r\n") == kNone || source_.text->is_ready())) {
+    read_more();
+  }
+  // An editor may have added one LF to a file of CRs.
+  const std::string_view sample = unread().substr(0, kSampleBytes);
+  ends_at_cr_ = std::ranges::count(sample, '\r') > 16 * std::ranges::count(sample, '\n');
+}
+
+std::size_t LineReader::find_line_end() {
+  if (follows_cr_ && begin_ < end_) {
+    follows_cr_ = false;
+    if (buffer_[begin_] == '\n') {
+      ++begin_;
+      // The sample ended between the two halves of the first CRLF.
+      if (lines_read_ == 1) ends_at_cr_ = false;
+    }
+  }
+  return ends_at_cr_ ? unread().find_first_of("\r\n") : unread().find('\n');
+}
+
+bool LineReader::next_unchecked(std::string_view& line) {
+  std::size_t length = find_line_end();
+  // One more byte than the limit may be the CR of a CRLF.
+  while (length == kNone && !at_end_ && end_ - begin_ <= kMaxLineBytes + 1) {
+    read_more();
+    length = find_line_end();
+  }
+  if (begin_ == end_) return false;
+  line = unread().substr(0, length);
+  follows_cr_ = length != kNone && buffer_[begin_ + length] == '\r';
+  begin_ += line.size() + (length == kNone ? 0 : 1);
+  ++lines_read_;
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  if (line.size() > kMaxLineBytes) {
+    throw DataError(fmt::format(
+        "{}:{}: the line is longer than the limit of {} bytes; break it up or remove it", name_,
+        lines_read_, kMaxLineBytes));
+  }
+  return true;
+}
+
+bool LineReader::next_valid(std::string_view& line) {
+  if (!next_unchecked(line)) return false;
+  was_repaired_ = !is_valid_utf8(line);
+  if (!was_repaired_) return true;
+  if (on_invalid_ == OnInvalid::error) {
+    const std::string_view from_here(line.data(), unread().data() + unread().size());
+    throw DataError(fmt::format("{}:{}: the line is {}", name_, lines_read_,
+                                explain_invalid_text(source_.encoding, from_here)));
+  }
+  line = repaired_ = repair_utf8(line);
+  return true;
+}
+
+bool LineReader::next(std::string_view& line) {
+  if (!next_valid(line)) return false;
+  line = tidy_text(line, tidied_);
+  return true;
+}
+
+bool LineReader::is_ready() {
+  while (!at_end_ && find_line_end() == kNone && end_ - begin_ <= kMaxLineBytes) {
+    if (!source_.text->is_ready()) return false;
+    read_more();
+  }
+  return true;
+}
+
+std::string read_text_file(const Path& path, std::size_t max_bytes) {
+  LineReader reader(File::open(path));
+  std::string text;
+  for (std::string_view line; reader.next_unchecked(line);) {
+    text.append(line).push_back('\n');
+    if (text.size() > max_bytes) refuse_large_file(path, max_bytes);
+  }
+  return text;
+}
+
+}  // namespace onmt

@@ -1,0 +1,35 @@
+#include "data/input/pair_reader.h"
+
+#include "data/input/paired_files.h"
+#include "data/input/tmx_reader.h"
+#include "data/input/tsv_reader.h"
+
+namespace onmt {
+
+bool PairReader::next(TextPair& pair) {
+  while (const std::optional<Record> record = read()) {
+    ++totals_.pairs;
+    totals_.stripped_tags += record->stripped_tags;
+    pair = {.line = record->pair.line,
+            .source = tidy_text(record->pair.source, tidied_.source),
+            .target = tidy_text(record->pair.target, tidied_.target)};
+    std::string_view reason = record->drop_reason;
+    if (reason.empty() && (pair.source.empty() || pair.target.empty())) reason = kEmptySide;
+    if (reason.empty() && record->was_repaired && on_invalid_ == OnInvalid::skip) {
+      reason = kInvalidText;
+    }
+    if (reason.empty()) {
+      totals_.repaired += record->was_repaired ? 1 : 0;
+      return true;
+    }
+    ++totals_.dropped[std::string(reason)];
+  }
+  return false;
+}
+
+std::unique_ptr<PairReader> open_pairs(const CorpusInput& input) {
+  if (input.format == CorpusFormat::tsv) return open_tsv(input);
+  return input.format == CorpusFormat::tmx ? open_tmx(input) : open_paired_files(input);
+}
+
+}  // namespace onmt

@@ -1,0 +1,105 @@
+#include "data/input/tsv_dialect.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "data/errors.h"
+
+namespace onmt {
+namespace {
+
+bool holds(std::string_view text, std::string_view any_of) {
+  return text.find_first_of(any_of) != std::string_view::npos;
+}
+
+bool has_tabs(LineWindow& lines) {
+  std::size_t with_text = 0;
+  std::size_t with_tab = 0;
+  for (std::size_t ahead = 0, end = lines.peek_sample(); ahead < end; ++ahead) {
+    const std::string& text = lines.peek(ahead)->text;
+    with_text += text.find_first_not_of(' ') == std::string::npos ? 0 : 1;
+    with_tab += holds(text, "\t") ? 1 : 0;
+  }
+  return 4 * with_tab >= with_text;
+}
+
+bool gives_one_width(LineWindow& lines, char delimiter) {
+  const std::vector<Row> rows = peek_rows(lines, delimiter, /*has_quotes=*/true);
+  const std::size_t width = usual_width(rows);
+  std::size_t fitting = 0;
+  std::size_t others = 0;
+  for (const Row& row : rows) {
+    // In prose, a space follows each comma.
+    if (width > 0 && row.cells.size() == width && !row.cells.back().text.starts_with(' ')) {
+      ++fitting;
+    } else if (row.is_malformed || row.filled_cells() > 1) {
+      ++others;
+    }
+  }
+  return fitting > 0 && fitting >= 9 * others && 3 * fitting >= rows.size();
+}
+
+}  // namespace
+
+char find_delimiter(LineWindow& lines) {
+  if (has_tabs(lines)) return '\t';
+  const bool has_commas = gives_one_width(lines, ',');
+  if (has_commas != gives_one_width(lines, ';')) return has_commas ? ',' : ';';
+  throw DataError(
+      fmt::format("{}: few of its lines have a tab, and {}; save it as tab-separated text, or set "
+                  "tsv_delimiter",
+                  lines.reader().name(),
+                  has_commas ? "both commas and semicolons could divide its columns"
+                             : "neither commas nor semicolons divide it into columns"));
+}
+
+void QuoteJudge::weigh(const Cell& cell, std::uint64_t line) {
+  if (holds(cell.text, "\"") || (cell.was_quoted && cell.text.empty())) {
+    (cell.was_quoted ? of_quoting_ : of_literal_quotes_).add(line);
+  } else if (cell.was_quoted) {
+    ++wrapped_;
+    wrapped_without_comma_ += holds(cell.text, ",;") ? 0 : 1;
+  } else {
+    bare_phrases_ += holds(cell.text, " ") ? 1 : 0;
+    bare_with_comma_ += holds(cell.text, ",") ? 1 : 0;
+  }
+}
+
+std::optional<bool> QuoteJudge::judge(LineWindow& lines, char delimiter) {
+  const std::size_t bare_width = usual_width(peek_rows(lines, delimiter, /*has_quotes=*/false));
+  std::size_t ahead = 0;
+  for (const Row& row : peek_rows(lines, delimiter, /*has_quotes=*/true)) {
+    // A quote that reaches over a delimiter or line end is a spreadsheet's, unless its lines are
+    // whole rows as they stand.
+    bool lines_are_rows = true;
+    std::size_t bare_cells = 0;
+    for (const std::size_t end = ahead + row.lines; ahead < end; ++ahead) {
+      bare_cells = peek_row(lines, ahead, delimiter, /*has_quotes=*/false).cells.size();
+      lines_are_rows = lines_are_rows && bare_cells == bare_width;
+    }
+    if (row.is_malformed) {
+      of_literal_quotes_.add(row.line);
+    } else if (row.lines > 1 || bare_cells != row.cells.size()) {
+      const bool doubles_quotes = std::ranges::any_of(
+          row.cells, [](const Cell& cell) { return cell.was_quoted && holds(cell.text, "\""); });
+      (lines_are_rows && !doubles_quotes ? of_literal_quotes_ : of_quoting_).add(row.line);
+    } else {
+      for (const Cell& cell : row.cells) weigh(cell, row.line);
+    }
+  }
+
+  if (of_quoting_.count > 10 * of_literal_quotes_.count) return true;
+  if (of_literal_quotes_.count > 10 * of_quoting_.count) return false;
+  if (of_quoting_.count > 0) {
+    throw DataError(fmt::format(
+        "{}: line {} quotes its cells as a spreadsheet does, but line {} has quotes as plain text; "
+        "set tsv_quotes to true or false",
+        lines.reader().name(), of_quoting_.first_line, of_literal_quotes_.first_line));
+  }
+  if (wrapped_ == 0) return std::nullopt;
+  // Spreadsheets wrap all text, or just the cells that have a comma.
+  return wrapped_ > 2 * bare_phrases_ || (wrapped_without_comma_ == 0 && bare_with_comma_ == 0);
+}
+
+}  // namespace onmt

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "data/file.h"
+#include "data/text_pair.h"
+
+// The manifest lists a preprocessing's shards. It is written last, so it exists only beside
+// complete ones. docs/shard-format.md gives its keys.
+namespace onmt {
+
+// How an input looked when it was read; a difference makes the shards stale.
+struct InputStamp {
+  std::string path;
+  std::uint64_t bytes = 0;
+  std::int64_t modified_ns = 0;
+
+  static InputStamp of(const Path& path);
+  bool operator==(const InputStamp&) const = default;
+};
+
+struct ShardRecord {
+  std::string file;  // In the manifest's folder.
+  std::uint64_t pairs = 0;
+  std::string digest;
+};
+
+struct LongPair {
+  std::uint64_t index = 0;  // Among the corpus's stored pairs, from 0.
+  std::uint64_t line = 0;
+  std::uint64_t bytes = 0;  // Of both sides.
+};
+
+struct CorpusRecord {
+  std::string name;
+  std::vector<InputStamp> inputs;
+  // The options that shaped the shards. Those at their default are left out, so that an option of a
+  // later release makes no shards stale.
+  std::map<std::string, std::string> options;
+  std::uint64_t pairs_read = 0;
+  std::uint64_t pairs = 0;  // Stored.
+  DropCounts dropped;
+  std::uint64_t repaired = 0;  // This and the next are ReadTotals'.
+  std::uint64_t stripped_tags = 0;
+  std::string findings;  // PairReader's.
+  std::vector<LongPair> longest;
+  std::vector<ShardRecord> shards;
+
+  // Of the stored content, so it survives moving the shards or rebuilding them from the same text.
+  [[nodiscard]] std::string digest() const;
+};
+
+struct Manifest {
+  std::vector<CorpusRecord> corpora;
+  // The data options that onmt-train adopts when it is given this prefix as `data`.
+  std::map<std::string, std::vector<std::string>> options;
+
+  [[nodiscard]] const CorpusRecord* find(std::string_view name) const;
+};
+
+Path manifest_path(const Path& save_data);
+
+// Throws DataError if the file is damaged or from a later release.
+Manifest read_manifest(const Path& save_data);
+void write_manifest(const Path& save_data, const Manifest& manifest);
+
+}  // namespace onmt

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "data/storage/block_file.h"
+#include "data/text_pair.h"
+
+// A file of pairs as text. docs/shard-format.md gives the bytes.
+namespace onmt {
+
+// Pairs with the bytes that they refer to. It can be moved, not copied.
+struct TextBlock {
+  std::vector<char> bytes;
+  std::vector<TextPair> pairs;
+
+  explicit TextBlock(std::vector<char> content) : bytes(std::move(content)) {}
+  TextBlock(TextBlock&&) = default;
+  TextBlock& operator=(TextBlock&&) = default;
+  ~TextBlock() = default;
+
+  [[nodiscard]] auto begin() const { return pairs.begin(); }
+  [[nodiscard]] auto end() const { return pairs.end(); }
+};
+
+// As a block holds it.
+void append_pair(std::string& block, const TextPair& pair);
+
+class ShardWriter {
+ public:
+  explicit ShardWriter(const Path& path);
+
+  void add(const TextPair& pair);
+  [[nodiscard]] std::uint64_t pairs() const { return pairs_; }
+
+  // See BlockFileWriter.
+  std::uint64_t finish();
+  void commit() { file_.commit(); }
+
+ private:
+  void write_block();
+
+  BlockFileWriter file_;
+  std::string block_;
+  std::uint32_t block_pairs_ = 0;
+  std::uint64_t pairs_ = 0;
+};
+
+class ShardReader {
+ public:
+  explicit ShardReader(Path path);
+
+  [[nodiscard]] const BlockFileReader& file() const { return file_; }
+
+  // Safe from several threads.
+  [[nodiscard]] TextBlock read_block(std::size_t block) const;
+
+ private:
+  [[nodiscard]] std::size_t find_column(std::string_view name) const;
+
+  BlockFileReader file_;
+  std::size_t source_column_;
+  std::size_t target_column_;
+};
+
+}  // namespace onmt

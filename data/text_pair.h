@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace onmt {
+
+// A view of a pair in the buffer of whatever read it.
+struct TextPair {
+  std::uint64_t line = 0;  // In the original files, from 1. In TMX, the number of the unit.
+  std::string_view source;
+  std::string_view target;
+
+  bool operator==(const TextPair&) const = default;
+};
+
+using DropCounts = std::map<std::string, std::uint64_t>;  // Pairs by reason.
+
+// Reasons for dropping a pair, beside those of the transforms. The manifest and the report hold
+// these words.
+inline constexpr std::string_view kEmptySide = "empty";
+inline constexpr std::string_view kInvalidText = "invalid_text";
+inline constexpr std::string_view kMalformedRow = "malformed_row";
+inline constexpr std::string_view kRepeatedHeader = "repeated_header";
+inline constexpr std::string_view kMissingLanguage = "missing_language";
+inline constexpr std::string_view kTooManyWords = "too_many_words";
+inline constexpr std::string_view kDuplicate = "duplicate";
+inline constexpr std::string_view kHeldOut = "held_out";
+
+}  // namespace onmt

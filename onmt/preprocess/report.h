@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "data/vocabulary.h"
+#include "onmt/preprocess/corpus.h"
+
+namespace onmt {
+
+// Surveys the corpora, logs the findings as tables and warnings, and writes them to
+// {save_data}.report.json. Then throws DataError if the transforms leave a corpus no pair.
+void report_on_data(const DataOptions& data, const std::vector<Corpus>& corpora,
+                    const Vocabularies& vocabularies);
+
+}  // namespace onmt

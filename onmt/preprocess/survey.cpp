@@ -1,0 +1,111 @@
+#include "onmt/preprocess/survey.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "onmt/preprocess/drop_report.h"
+#include "onmt/preprocess/parallel.h"
+#include "transforms/pipeline.h"
+
+namespace onmt {
+namespace {
+
+constexpr std::uint64_t kSurveyBytes = 64 << 20;
+
+class Surveyor {
+ public:
+  Surveyor(const Corpus& corpus, const Vocabularies& vocabularies)
+      : vocabularies_(vocabularies),
+        key_(corpus.training_key(/*seed=*/0, /*pass=*/0)),
+        pipeline_(corpus.options.pipeline.without(kTokenNoise)),
+        unfiltered_(corpus.options.pipeline.without(kTokenNoise).without({&kFilterTooLong, 1})) {}
+
+  void add(const TextPair& pair) {
+    ++survey_.pairs;
+    const std::string_view reason = pipeline_.apply(pair, tokens_, key_);
+    if (!reason.empty()) {
+      ++survey_.dropped[std::string(reason)];
+      if (reason != kFilterTooLong || !unfiltered_.apply(pair, tokens_, key_).empty()) return;
+    }
+    for (const Side side : kSides) {
+      SideSurvey& totals = survey_.sides[side];
+      ++totals.pairs_by_length[tokens_[side].size()];
+      if (!reason.empty()) continue;
+      const Vocabulary& vocabulary = vocabularies_[side];
+      totals.tokens += tokens_[side].size();
+      totals.unknown_tokens += static_cast<std::uint64_t>(
+          std::ranges::count(vocabulary.encode(tokens_[side]), vocabulary.specials().unknown));
+    }
+  }
+
+  void add_results_to(Survey& total) const {
+    total.pairs += survey_.pairs;
+    add_to(total.dropped, survey_.dropped);
+    for (const Side side : kSides) {
+      for (const auto& [length, pairs] : survey_.sides[side].pairs_by_length) {
+        total.sides[side].pairs_by_length[length] += pairs;
+      }
+      total.sides[side].tokens += survey_.sides[side].tokens;
+      total.sides[side].unknown_tokens += survey_.sides[side].unknown_tokens;
+    }
+  }
+
+ private:
+  const Vocabularies& vocabularies_;
+  std::optional<std::uint64_t> key_;
+  Pipeline pipeline_;
+  Pipeline unfiltered_;
+  TokenPair tokens_;
+  Survey survey_;
+};
+
+double share(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+std::size_t SideSurvey::percentile(std::uint64_t percent) const {
+  const std::uint64_t total = pairs_up_to(SIZE_MAX);
+  std::uint64_t so_far = 0;
+  for (const auto& [length, pairs] : pairs_by_length) {
+    so_far += pairs;
+    if (100 * so_far >= percent * total) return length;
+  }
+  return 0;
+}
+
+std::uint64_t SideSurvey::pairs_up_to(std::size_t length) const {
+  std::uint64_t total = 0;
+  for (const auto& [other, pairs] : pairs_by_length) total += other <= length ? pairs : 0;
+  return total;
+}
+
+double SideSurvey::coverage() const {
+  return share(tokens - unknown_tokens, tokens);
+}
+
+std::uint64_t Survey::kept() const {
+  return pairs - total_of(dropped);
+}
+
+double Survey::share_too_long() const {
+  const auto found = dropped.find(std::string(kFilterTooLong));
+  return found == dropped.end() ? 0 : share(found->second, pairs);
+}
+
+Survey survey_corpus(const Corpus& corpus, const Vocabularies& vocabularies, std::size_t threads) {
+  const std::vector<std::size_t> blocks = corpus.stored.sample_blocks(kSurveyPairs, kSurveyBytes);
+  std::deque<Surveyor> surveyors;
+  while (surveyors.size() < workers_for(blocks.size(), threads)) {
+    surveyors.emplace_back(corpus, vocabularies);
+  }
+  for_each_in_parallel(blocks.size(), surveyors.size(), [&](std::size_t worker, std::size_t at) {
+    for (const TextPair& pair : corpus.stored.read_block(blocks[at])) surveyors[worker].add(pair);
+  });
+  Survey total;
+  for (const Surveyor& surveyor : surveyors) surveyor.add_results_to(total);
+  return total;
+}
+
+}  // namespace onmt

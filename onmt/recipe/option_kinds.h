@@ -1,0 +1,56 @@
+#pragma once
+
+#include "onmt/recipe/option_table.h"
+
+// Short ways to write the rows of the option table.
+namespace onmt::option_kinds {
+
+using Text = std::string_view;
+
+inline constexpr Range kPositive{.min = 1};
+inline constexpr Range kOrMinusOne{.min = -1};
+inline constexpr Range kAboveZero{.includes_min = false};
+inline constexpr Range kBelowOne{.max = 1, .includes_max = false};
+inline constexpr Range kShare{.max = 1};
+
+inline OptionSpec boolean(Text name, Text fallback, Text help) {
+  return {.name = name, .type = ValueType::boolean, .fallback = fallback, .help = help};
+}
+inline OptionSpec integer(Text name, Text fallback, Range range, Text help) {
+  return {
+      .name = name, .type = ValueType::integer, .fallback = fallback, .help = help, .range = range};
+}
+inline OptionSpec real(Text name, Text fallback, Range range, Text help) {
+  return {
+      .name = name, .type = ValueType::real, .fallback = fallback, .help = help, .range = range};
+}
+inline OptionSpec text(Text name, Text help) {
+  return {.name = name, .type = ValueType::text, .help = help};
+}
+inline OptionSpec path(Text name, Text fallback, Text help) {
+  return {.name = name, .type = ValueType::path, .fallback = fallback, .help = help};
+}
+inline OptionSpec duration(Text name, Text help) {
+  return {.name = name, .type = ValueType::duration, .help = help};
+}
+inline OptionSpec size(Text name, Text help) {
+  return {.name = name, .type = ValueType::size, .help = help};
+}
+inline OptionSpec choice(Text name, Text fallback, Text choices, Text help) {
+  return {.name = name,
+          .type = ValueType::choice,
+          .fallback = fallback,
+          .help = help,
+          .choices = choices};
+}
+inline OptionSpec list(Text name, Text choices, Text help) {
+  return {.name = name, .type = ValueType::choices, .help = help, .choices = choices};
+}
+inline OptionSpec words(Text name, Text help) {
+  return {.name = name, .type = ValueType::words, .help = help};
+}
+inline OptionSpec mapping(Text name, Text help) {
+  return {.name = name, .type = ValueType::mapping, .help = help};
+}
+
+}  // namespace onmt::option_kinds

@@ -1,0 +1,1 @@
+"""Compares the transforms with outside tools."""

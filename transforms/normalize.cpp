@@ -1,0 +1,188 @@
+#include "transforms/normalize.h"
+
+#include <fmt/format.h>
+#include <unicode/regex.h>
+
+#include <algorithm>
+#include <bitset>
+#include <utility>
+
+#include "data/errors.h"
+#include "transforms/unicode.h"
+
+namespace onmt {
+namespace {
+
+constexpr std::string_view kNoBreak = "\u00A0";
+
+// Replacements that run in the order they were added, each over the whole line.
+class Rules {
+ public:
+  void replace(std::string_view text, std::string_view by) {
+    rules_.push_back({.needle = std::string(text), .by = std::string(by)});
+  }
+
+  // Each of these characters.
+  void replace_each(std::string_view characters, std::string_view by) {
+    while (!characters.empty()) replace(take_character(characters).bytes, by);
+  }
+
+  // Every match holds `needle`, so that most lines need not meet the pattern.
+  void replace_pattern(std::string_view needle, std::string_view pattern, std::string_view by) {
+    UErrorCode status = U_ZERO_ERROR;
+    replace(needle, by);
+    rules_.back().matcher =
+        std::make_unique<icu::RegexMatcher>(icu::UnicodeString::fromUTF8(pattern), 0, status);
+    require_success(status);
+  }
+
+  void join_spaces() { replace_pattern("  ", " +", " "); }
+
+  void run(std::string& line) {
+    std::bitset<256> bytes;  // At least those of the line.
+    const auto note = [&](std::string_view text) {
+      for (const char byte : text) bytes.set(static_cast<unsigned char>(byte));
+    };
+    note(line);
+    for (const auto& [needle, by, matcher] : rules_) {
+      if (!std::ranges::all_of(needle, [&](unsigned char byte) { return bytes[byte]; }) ||
+          line.find(needle) == std::string::npos) {
+        continue;
+      }
+      line = matcher ? replace_matches(line, *matcher, by) : replace_all(line, needle, by);
+      note(by);
+    }
+  }
+
+ private:
+  struct Rule {
+    std::string needle;
+    std::string by;
+    std::unique_ptr<icu::RegexMatcher> matcher;
+  };
+
+  static void require_success(UErrorCode status) {
+    if (U_FAILURE(status) != 0) throw RunError(fmt::format("normalize: {}", u_errorName(status)));
+  }
+
+  static std::string replace_matches(const std::string& line, icu::RegexMatcher& matcher,
+                                     const std::string& by) {
+    UErrorCode status = U_ZERO_ERROR;
+    const auto text = icu::UnicodeString::fromUTF8(line);
+    std::string result;
+    matcher.reset(text).replaceAll(icu::UnicodeString::fromUTF8(by), status).toUTF8String(result);
+    require_success(status);
+    return result;
+  }
+
+  std::vector<Rule> rules_;
+};
+
+void narrow_wide_punctuation(Rules& rules) {
+  std::string_view wide = "，、∶：？！；（）～％━〈〉【】０１２３４５６７８９’";
+  for (const char narrow : std::string_view(",,::?!;()~%-<>[]0123456789'")) {
+    rules.replace(take_character(wide).bytes, {&narrow, 1});
+  }
+  rules.replace_each("“”《》「」", "\"");
+  rules.replace_pattern("。", "。\\s*", ". ");
+  rules.replace_pattern("．", "．\\s*", ". ");
+  rules.replace("…", "...");
+}
+
+void space_brackets(Rules& rules) {
+  rules.replace("(", " (");
+  rules.replace(")", ") ");
+  rules.join_spaces();
+  rules.replace_pattern(") ", "\\) (?=[.!:?;,])", ")");
+  rules.replace("( ", "(");
+  rules.replace(" )", ")");
+  rules.replace_pattern(" %", "(?<=\\d) %", "%");
+  rules.replace(" :", ":");
+  rules.replace(" ;", ";");
+}
+
+void straighten_quotes(Rules& rules) {
+  rules.replace_each("„“”", "\"");
+  rules.replace("–", "-");
+  rules.replace("—", " - ");
+  rules.join_spaces();
+  rules.replace_each("´‘‚’", "'");
+  rules.replace("''", "\"");
+  rules.replace("…", "...");
+  for (const char* form : {"~«~", "«~", "«", "~»~", "~»", "»"}) {
+    rules.replace(replace_all(form, "~", kNoBreak), "\"");
+  }
+}
+
+void resolve_no_break_spaces(Rules& rules) {
+  // In a form, _ is one that goes, and ~ one that becomes a space.
+  for (const char* form : {"_%", "nº~", "_:", "~ºC", "~cm", "_?", "_!", "_;", ",~"}) {
+    rules.replace(replace_all(replace_all(form, "_", kNoBreak), "~", kNoBreak),
+                  replace_all(replace_all(form, "_", ""), "~", " "));
+  }
+  rules.join_spaces();
+}
+
+Rules rules_for(const NormalizeSettings& settings, const std::string& tag) {
+  const std::string language = ascii_lower_case(tag.substr(0, tag.find_first_of("-_")));
+  const auto is_among = [&](std::string_view codes) {
+    return std::ranges::count(split_tokens(codes), language) > 0;
+  };
+  Rules rules;
+  if (settings.rewrites_wide_punctuation) narrow_wide_punctuation(rules);
+  space_brackets(rules);
+  if (settings.rewrites_penn_quotes) {
+    rules.replace("`", "'");
+    rules.replace("''", " \" ");
+  }
+  straighten_quotes(rules);
+  resolve_no_break_spaces(rules);
+  if (settings.moves_commas && is_among("en")) rules.replace_pattern("\"", "\"([,.]+)", "$1\"");
+  if (settings.moves_commas && is_among("de es fr")) {
+    rules.replace(",\"", "\",");
+    // A run of periods is tried once, or a line of them would take quadratic time.
+    rules.replace_pattern(".\"", R"re((?:\G|(?<!\.))(\.++)"(\s*[^<]))re", "\"$1$2");
+  }
+  if (settings.rewrites_numbers) {
+    rules.replace_pattern(kNoBreak, R"((\d)\u00A0(\d))",
+                          is_among("de es cz cs fr") ? "$1,$2" : "$1.$2");
+  }
+  if (settings.removes_controls) rules.replace_pattern("", "\\p{C}", "");
+  return rules;
+}
+
+// Of Unicode's spaces too, as Python strips a line.
+std::string_view trim_separators(std::string_view line) {
+  std::string_view trimmed;
+  while (!line.empty()) {
+    const Character character = take_character(line);
+    if (character.kind() == CharacterKind::separator) continue;
+    trimmed = {trimmed.empty() ? character.bytes.data() : trimmed.data(), line.data()};
+  }
+  return trimmed;
+}
+
+class Normalize final : public Transform {
+ public:
+  explicit Normalize(const NormalizeSettings& settings)
+      : rules_{rules_for(settings, settings.languages.source),
+               rules_for(settings, settings.languages.target)} {}
+
+  void apply(Side side, Tokens& tokens) override {
+    std::string line = join_tokens(tokens);
+    rules_[side].run(line);
+    tokens.clear();
+    append_tokens(trim_separators(line), tokens);
+  }
+
+ private:
+  BothSides<Rules> rules_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transform> make_normalize(const NormalizeSettings& settings) {
+  return std::make_unique<Normalize>(settings);
+}
+
+}  // namespace onmt

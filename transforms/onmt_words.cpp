@@ -1,0 +1,259 @@
+#include "transforms/onmt_words.h"
+
+#include <unicode/uchar.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "transforms/onmt_escapes.h"
+#include "transforms/unicode.h"
+
+namespace onmt {
+namespace {
+
+using Words = std::vector<OnmtWord>;
+
+// The characters that the Tokenizer reserves get look-alikes.
+void append_character(std::string& text, const Character& character,
+                      const OnmtTokenizerSettings& settings) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kStandIns{
+      {{"▁", "_"}, {"￭", "■"}, {"￨", "│"}, {"％", "%"}, {"＃", "#"}, {"：", ":"}}};
+  std::string_view bytes = character.bytes;
+  for (const auto& [reserved, stand_in] : kStandIns) {
+    if (character.code < 0x80 || settings.no_substitution) break;
+    if (!bytes.starts_with(reserved)) continue;
+    text += stand_in;
+    bytes.remove_prefix(reserved.size());
+    break;
+  }
+  text += bytes;
+}
+
+std::string escaped(const Character& separator, const OnmtTokenizerSettings& settings) {
+  return settings.no_substitution ? to_utf8(separator.code) : escape_of(separator.code);
+}
+
+bool is_ignored(UChar32 code) {
+  return code < ' ' || code == 0xfeff;
+}
+
+// Takes the placeholder that the line starts with. One that is not closed takes the whole line.
+OnmtWord take_placeholder(std::string_view& line, const OnmtTokenizerSettings& settings,
+                          bool drops_controls) {
+  OnmtWord word;
+  while (!line.empty() && !word.text.ends_with(kPlaceholderEnd)) {
+    const Character character = take_character(line);
+    if (character.kind() == CharacterKind::separator) {
+      word.text += escaped(character, settings);
+    } else if (!drops_controls || !is_ignored(character.code)) {
+      word.text += character.bytes;
+    }
+  }
+  word.is_preserved = settings.preserve_placeholders && word.text.ends_with(kPlaceholderEnd);
+  return word;
+}
+
+// The modes none and space.
+Words split_at_placeholders(std::string_view line, const OnmtTokenizerSettings& settings) {
+  const bool splits_at_spaces = settings.mode == "space";
+  Words words;
+  bool is_open = false;  // The last word may grow.
+  bool follows_space = true;
+  while (!line.empty()) {
+    if (line.starts_with(kPlaceholderStart)) {
+      if (!follows_space) words.back().joins_right = true;
+      if (is_open) words.back().is_preserved = settings.preserve_segmented_tokens;
+      OnmtWord& word = words.emplace_back(take_placeholder(line, settings, false));
+      word.is_preserved |= settings.preserve_segmented_tokens && is_placeholder(word.text);
+      is_open = follows_space = false;
+      continue;
+    }
+    const Character character = take_character(line);
+    const bool is_space = character.kind() == CharacterKind::separator;
+    if (is_space && splits_at_spaces) {
+      is_open = false;
+    } else {
+      if (!is_open && !follows_space && !is_space) words.back().joins_right = true;
+      if (!std::exchange(is_open, true)) words.emplace_back();
+      append_character(words.back().text, character, settings);
+    }
+    follows_space = is_space;
+  }
+  return words;
+}
+
+// Finds where a word's letters change between capitals, lower case and no case. A first capital
+// goes with whatever follows it.
+class CaseTracker {
+ public:
+  [[nodiscard]] bool breaks_at(UChar32 letter) const {
+    return length_ > 0 && !is_after_first_capital() && case_of(letter) != case_;
+  }
+
+  void add(UChar32 letter, std::size_t characters) {
+    if (length_ == 0) case_ = case_of(letter);
+    if (length_ > 0 && case_ == Case::upper && case_of(letter) != Case::upper) case_ = Case::lower;
+    if (length_ == 0 && characters > 1 && case_ == Case::upper) case_ = Case::lower;
+    length_ += characters;
+  }
+
+ private:
+  enum class Case : std::uint8_t { none, lower, upper };
+
+  static Case case_of(UChar32 letter) {
+    if (u_isupper(letter) != 0) return Case::upper;
+    return u_islower(letter) != 0 ? Case::lower : Case::none;
+  }
+
+  [[nodiscard]] bool is_after_first_capital() const { return length_ == 1 && case_ == Case::upper; }
+
+  Case case_ = Case::none;  // That the next letter must have.
+  std::size_t length_ = 0;  // Combining marks included.
+};
+
+// The modes conservative, aggressive and char.
+class KindSplitter {
+ public:
+  explicit KindSplitter(const OnmtTokenizerSettings& settings)
+      : settings_(settings),
+        is_conservative_(settings.mode == "conservative"),
+        splits_all_(settings.mode == "char") {
+    for (const std::string& name : settings.segment_alphabet) {
+      split_scripts_.push_back(find_script(name).value_or(USCRIPT_INVALID_CODE));
+    }
+  }
+
+  Words split(std::string_view line) {
+    while (!line.empty()) {
+      std::string_view rest = line;
+      if (is_ignored(take_character(rest).code)) {
+        line = rest;
+      } else if (line.starts_with(kPlaceholderStart)) {
+        start_word(Kind::placeholder, take_placeholder(line, settings_, true));
+      } else {
+        const Character character = take_character_with_marks(line);
+        add(character, line);
+      }
+    }
+    return std::move(words_);
+  }
+
+ private:
+  enum class Kind : std::uint8_t { space, letter, number, symbol, placeholder };
+
+  // Stands for the script of digits, and of what the conservative mode keeps within words.
+  static constexpr int kDigits = -2;
+
+  // The joint goes to the less important of two words: a symbol, else a placeholder, else a number.
+  void start_word(Kind kind, OnmtWord word = {}) {
+    const bool is_lesser = kind == Kind::symbol ||
+                           (kind == Kind::placeholder && last_ == Kind::number) ||
+                           (kind != Kind::letter && last_ == Kind::letter);
+    if (last_ != Kind::space) (is_lesser ? word.joins_left : words_.back().joins_right) = true;
+    words_.push_back(std::move(word));
+    last_ = kind;
+    case_ = {};
+  }
+
+  // Within a run of letters or of digits.
+  void cut() {
+    words_.back().is_preserved |= settings_.preserve_segmented_tokens;
+    start_word(last_);
+  }
+
+  [[nodiscard]] bool stays_in_word(const Character& character, std::string_view rest) const {
+    if (character.kind() == CharacterKind::number || character.code == '_') return true;
+    if (last_ != Kind::letter && last_ != Kind::placeholder) return false;
+    if (character.code == '-') return true;
+    if ((character.code != '.' && character.code != ',') || rest.empty()) return false;
+    const CharacterKind next = take_character(rest).kind();
+    return next == CharacterKind::letter || next == CharacterKind::number;
+  }
+
+  // A letter that several scripts share goes with the one before it.
+  [[nodiscard]] int script_of(const Character& letter) const {
+    const UScriptCode script = letter.script();
+    if (script != USCRIPT_COMMON) return script;
+    if (script_ >= 0 && uscript_hasScript(letter.code, static_cast<UScriptCode>(script_)) != 0) {
+      return script_;
+    }
+    std::array<UScriptCode, 32> sharing{};
+    UErrorCode status = U_ZERO_ERROR;
+    uscript_getScriptExtensions(letter.code, sharing.data(), sharing.size(), &status);
+    return sharing[0];
+  }
+
+  void add_letter(const Character& letter, int script) {
+    const bool changes_script = script != script_ || last_ == Kind::placeholder;
+    if (last_ != Kind::letter) {
+      if (last_ == Kind::placeholder && settings_.segment_alphabet_change) {
+        words_.back().is_preserved |= settings_.preserve_segmented_tokens;
+      }
+      start_word(Kind::letter);
+    } else if ((changes_script ? settings_.segment_alphabet_change
+                               : std::ranges::count(split_scripts_, script) > 0) ||
+               (settings_.segment_case && case_.breaks_at(letter.code))) {
+      cut();
+    }
+    script_ = script;
+    if (settings_.segment_case) case_.add(letter.code, count_characters(letter.bytes));
+  }
+
+  void add_separator(const Character& separator) {
+    std::string_view marks = separator.bytes;
+    take_character(marks);
+    if (marks.empty()) {
+      last_ = Kind::space;
+    } else {
+      start_word(Kind::symbol, {.text = escaped(separator, settings_).append(marks)});
+    }
+  }
+
+  void add(const Character& character, std::string_view rest) {
+    const CharacterKind kind = character.kind();
+    if (kind == CharacterKind::separator) {
+      add_separator(character);
+      return;
+    }
+    if (is_conservative_ && stays_in_word(character, rest)) {
+      add_letter(character, kDigits);
+    } else if (splits_all_ || (kind != CharacterKind::letter && kind != CharacterKind::number)) {
+      const bool is_stray_mark = kind == CharacterKind::mark;
+      start_word(Kind::symbol,
+                 {.is_preserved = is_stray_mark && settings_.preserve_segmented_tokens});
+    } else if (kind == CharacterKind::letter) {
+      add_letter(character, script_of(character));
+    } else if (last_ != Kind::number) {
+      start_word(Kind::number);
+    } else if (settings_.segment_numbers) {
+      cut();
+    }
+    append_character(words_.back().text, character, settings_);
+  }
+
+  const OnmtTokenizerSettings& settings_;
+  bool is_conservative_;
+  bool splits_all_;
+  std::vector<int> split_scripts_;
+  Words words_;
+  Kind last_ = Kind::space;
+  int script_ = USCRIPT_INVALID_CODE;  // Of the last letter.
+  CaseTracker case_;
+};
+
+}  // namespace
+
+bool is_placeholder(std::string_view text) {
+  const std::size_t start = text.find(kPlaceholderStart);
+  return start != std::string_view::npos &&
+         text.find(kPlaceholderEnd, start + kPlaceholderStart.size() + 1) != std::string_view::npos;
+}
+
+Words split_onmt_words(std::string_view line, const OnmtTokenizerSettings& settings) {
+  if (settings.mode == "none" || settings.mode == "space") {
+    return split_at_placeholders(line, settings);
+  }
+  return KindSplitter(settings).split(line);
+}
+
+}  // namespace onmt

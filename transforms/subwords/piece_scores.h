@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "data/random.h"
+#include "data/text.h"
+
+namespace onmt {
+
+// The ordinary pieces of a SentencePiece model, for sampling: the library's own sampler draws from
+// a generator that cannot be keyed. Each `text` below is a run of such pieces.
+class PieceScores {
+ public:
+  // A piece that is not usable is only a step on the way to longer ones.
+  void add(const std::string& piece, float score, bool is_usable);
+
+  [[nodiscard]] bool is_usable(std::string_view piece) const;
+
+  // For a unigram model: a segmentation's probability is its pieces' product to the power alpha.
+  void sample_lattice(std::string_view text, double alpha, Random& random, Tokens& pieces) const;
+  // How far the second best segmentation's log probability lies below the best's.
+  [[nodiscard]] double lead_of_best(std::string_view text) const;
+
+  // For a BPE model: each merge is dropped with probability alpha.
+  void sample_merges(std::string_view text, double alpha, Random& random, Tokens& pieces) const;
+
+ private:
+  struct Entry {
+    std::optional<float> score;  // None for what is only the start of a piece.
+    bool is_usable = false;
+  };
+
+  // Visits the length and score of each usable piece that `text` starts with.
+  template <class Visit>
+  void for_each_start(std::string_view text, const Visit& visit) const;
+
+  absl::flat_hash_map<std::string, Entry> entries_;
+};
+
+}  // namespace onmt

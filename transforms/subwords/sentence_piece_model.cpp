@@ -1,0 +1,161 @@
+#include "transforms/subwords/sentence_piece_model.h"
+
+#include <fmt/format.h>
+#include <sentencepiece_model.pb.h>
+#include <sentencepiece_processor.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "data/errors.h"
+
+namespace onmt {
+namespace {
+
+using sentencepiece::ModelProto;
+using sentencepiece::TrainerSpec;
+
+// On a line this short, the library's sums in single precision are far more exact than this lead.
+constexpr std::size_t kShortLineBytes = 1000;
+constexpr double kSafeLead = 0.02;
+
+void require_ok(const sentencepiece::util::Status& status) {
+  if (!status.ok()) throw RunError(fmt::format("SentencePiece failed: {}", status.message()));
+}
+
+// No piece and no rule of normalisation reaches over a space.
+bool keeps_words_apart(const ModelProto& model) {
+  const auto& normalizer = model.normalizer_spec();
+  const Tokens known_rules = split_tokens("identity nfkc nmt_nfkc nfkc_cf nmt_nfkc_cf");
+  const auto spans_words = [](const ModelProto::SentencePiece& piece) {
+    return piece.piece().find(kSpaceMark, 1) != std::string::npos ||
+           piece.piece().find(' ') != std::string::npos;
+  };
+  return normalizer.add_dummy_prefix() && normalizer.remove_extra_whitespaces() &&
+         normalizer.escape_whitespaces() && !model.trainer_spec().treat_whitespace_as_suffix() &&
+         std::ranges::count(known_rules, normalizer.name()) > 0 &&
+         std::ranges::none_of(model.pieces(), spans_words);
+}
+
+// Gives `on_run` the text of each run of usable pieces within a word, and `on_other` the rest.
+template <class OnRun, class OnOther>
+void for_each_run(std::span<const std::string> pieces, const PieceScores& scores, bool by_words,
+                  const OnRun& on_run, const OnOther& on_other) {
+  std::string run;
+  for (const std::string& piece : pieces) {
+    const bool is_usable = scores.is_usable(piece);
+    if (!run.empty() && (!is_usable || (by_words && piece.starts_with(kSpaceMark)))) {
+      on_run(std::exchange(run, ""));
+    }
+    if (is_usable) {
+      run += piece;
+    } else {
+      on_other(piece);
+    }
+  }
+  if (!run.empty()) on_run(run);
+}
+
+}  // namespace
+
+SentencePieceModel::SentencePieceModel(std::string bytes, std::string_view origin,
+                                       Tokens restriction)
+    : SubwordModel(std::move(bytes), std::move(restriction)),
+      processor_(std::make_unique<sentencepiece::SentencePieceProcessor>()) {
+  if (!processor_->LoadFromSerializedProto(this->bytes()).ok()) {
+    throw DataError(fmt::format("{} is not a SentencePiece model; give its .model file", origin));
+  }
+  const Tokens& allowed = this->restriction();
+  if (!allowed.empty()) require_ok(processor_->SetVocabulary({allowed.begin(), allowed.end()}));
+  const ModelProto& model = processor_->model_proto();
+  is_unigram_ = model.trainer_spec().model_type() == TrainerSpec::UNIGRAM;
+  if (!is_unigram_ && model.trainer_spec().model_type() != TrainerSpec::BPE) return;
+  for (const ModelProto::SentencePiece& piece : model.pieces()) {
+    const bool is_normal = piece.type() == ModelProto::SentencePiece::NORMAL;
+    if (is_normal || piece.type() == ModelProto::SentencePiece::UNUSED) {
+      scores_.add(piece.piece(), piece.score(), is_normal);
+    }
+  }
+  goes_by_words_ = keeps_words_apart(model) && scores_.is_usable(kSpaceMark);
+}
+
+SentencePieceModel::~SentencePieceModel() = default;
+
+Tokens SentencePieceModel::pieces() const {
+  Tokens pieces;
+  for (int id = 0; id < processor_->GetPieceSize(); ++id) {
+    if (processor_->IsControl(id) || processor_->IsUnknown(id) || processor_->IsUnused(id))
+      continue;
+    // No token holds these, so no vocabulary file could.
+    if (processor_->IdToPiece(id).find_first_of(" \t\r\n") != std::string::npos) continue;
+    pieces.emplace_back(processor_->IdToPiece(id));
+  }
+  return pieces;
+}
+
+bool SentencePieceModel::has_byte_fallback() const {
+  return processor_->IsByte(processor_->PieceToId("<0x00>"));
+}
+
+Tokens SentencePieceModel::encode(std::string_view text) const {
+  Tokens pieces;
+  require_ok(processor_->Encode(text, &pieces));
+  return pieces;
+}
+
+std::string SentencePieceModel::decode(std::span<const std::string> pieces) const {
+  std::string text;
+  require_ok(
+      processor_->Decode(std::vector<std::string_view>(pieces.begin(), pieces.end()), &text));
+  return text;
+}
+
+bool SentencePieceModel::goes_by_words(std::string_view line) const {
+  return goes_by_words_ && (!is_unigram_ || line.size() <= kShortLineBytes) &&
+         line.find(kSpaceMark) == std::string_view::npos;
+}
+
+std::string SentencePieceModel::encode_word(std::string_view word) const {
+  const Tokens pieces = encode(word);
+  bool is_certain = true;
+  if (is_unigram_) {
+    for_each_run(
+        pieces, scores_, /*by_words=*/true,
+        [&](std::string_view run) { is_certain &= scores_.lead_of_best(run) > kSafeLead; },
+        [](const std::string&) {});
+  }
+  return is_certain ? join_tokens(pieces) : "";
+}
+
+Tokens SentencePieceModel::sample_among_best(std::string_view text, const SubwordSampling& sampling,
+                                             Random& random) const {
+  sentencepiece::ImmutableNBestSentencePieceText result;
+  require_ok(processor_->NBestEncode(text, sampling.nbest, result.mutable_proto()));
+  const auto candidates = result.nbests();
+  // Adding Gumbel noise and taking the best draws in proportion to the exponentials.
+  const sentencepiece::ImmutableSentencePieceText* chosen = nullptr;
+  double highest = 0;
+  for (const auto& candidate : candidates) {
+    const double noisy =
+        (sampling.alpha * candidate.score()) - std::log(-std::log(random.uniform()));
+    if (chosen != nullptr && noisy <= highest) continue;
+    chosen = &candidate;
+    highest = noisy;
+  }
+  Tokens pieces;
+  if (chosen == nullptr) return pieces;
+  for (const auto& piece : chosen->pieces()) pieces.push_back(piece.piece());
+  return pieces;
+}
+
+void SentencePieceModel::resample(std::span<const std::string> best, double alpha, Random& random,
+                                  Tokens& pieces) const {
+  const auto sample = is_unigram_ ? &PieceScores::sample_lattice : &PieceScores::sample_merges;
+  for_each_run(
+      best, scores_, goes_by_words_,
+      [&](std::string_view run) { (scores_.*sample)(run, alpha, random, pieces); },
+      [&](const std::string& piece) { pieces.push_back(piece); });
+}
+
+}  // namespace onmt

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace onmt {
+
+// Remembers how recent words were cut, since most of a text is a few thousand of them.
+class WordCache {
+ public:
+  static constexpr std::size_t kLongestWord = 64;
+  static constexpr std::uint64_t kMaxBytes = 7 << 20;
+
+  // What `cut` returns for the word. It is valid until the next call.
+  template <class Cut>
+  std::string_view find(std::string_view word, const Cut& cut) {
+    if (word.size() > kLongestWord) return uncached_ = cut();
+    if (const auto found = cuts_.find(word); found != cuts_.end()) return found->second;
+    if (cuts_.size() == kMaxWords || text_bytes_ > kMaxTextBytes) {
+      cuts_.erase(cuts_.begin(), cuts_.end());
+      text_bytes_ = 0;
+    }
+    const std::string& pieces = cuts_.emplace(word, cut()).first->second;
+    text_bytes_ += word.size() + pieces.size();
+    return pieces;
+  }
+
+ private:
+  static constexpr std::size_t kMaxWords = 57000;  // Just within a table of 4 MiB.
+  static constexpr std::size_t kMaxTextBytes = 2 << 20;
+
+  absl::flat_hash_map<std::string, std::string> cuts_;
+  std::size_t text_bytes_ = 0;
+  std::string uncached_;
+};
+
+}  // namespace onmt
