@@ -13,7 +13,8 @@ bool holds(std::string_view text, std::string_view any_of) {
   return text.find_first_of(any_of) != std::string_view::npos;
 }
 
-bool has_tabs(LineWindow& lines) {
+// Among the lines that are not blank; 1 if all are.
+double share_with_tabs(LineWindow& lines) {
   std::size_t with_text = 0;
   std::size_t with_tab = 0;
   for (std::size_t ahead = 0, end = lines.peek_sample(); ahead < end; ++ahead) {
@@ -21,7 +22,7 @@ bool has_tabs(LineWindow& lines) {
     with_text += text.find_first_not_of(' ') == std::string::npos ? 0 : 1;
     with_tab += holds(text, "\t") ? 1 : 0;
   }
-  return 4 * with_tab >= with_text;
+  return with_text == 0 ? 1 : static_cast<double>(with_tab) / static_cast<double>(with_text);
 }
 
 bool gives_one_width(LineWindow& lines, char delimiter) {
@@ -30,10 +31,13 @@ bool gives_one_width(LineWindow& lines, char delimiter) {
   std::size_t fitting = 0;
   std::size_t others = 0;
   for (const Row& row : rows) {
+    const bool has_bare_tab = std::ranges::any_of(
+        row.cells, [](const Cell& cell) { return !cell.was_quoted && holds(cell.text, "\t"); });
     // In prose, a space follows each comma.
-    if (width > 0 && row.cells.size() == width && !row.cells.back().text.starts_with(' ')) {
+    if (width > 0 && row.cells.size() == width && !has_bare_tab &&
+        !row.cells.back().text.starts_with(' ')) {
       ++fitting;
-    } else if (row.is_malformed || row.filled_cells() > 1) {
+    } else if (row.is_malformed || has_bare_tab || row.filled_cells() > 1) {
       ++others;
     }
   }
@@ -43,9 +47,12 @@ bool gives_one_width(LineWindow& lines, char delimiter) {
 }  // namespace
 
 char find_delimiter(LineWindow& lines) {
-  if (has_tabs(lines)) return '\t';
+  const double with_tabs = share_with_tabs(lines);
+  if (with_tabs >= 0.9) return '\t';
   const bool has_commas = gives_one_width(lines, ',');
   if (has_commas != gives_one_width(lines, ';')) return has_commas ? ',' : ';';
+  // Titles and cells of several lines have none.
+  if (with_tabs >= 0.25) return '\t';
   throw DataError(
       fmt::format("{}: few of its lines have a tab, and {}; save it as tab-separated text, or set "
                   "tsv_delimiter",

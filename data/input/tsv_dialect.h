@@ -8,7 +8,7 @@
 // Tells how a table is written. What is ambiguous is a DataError that names the option to set.
 namespace onmt {
 
-// A tab, or in a file without tabs a comma or semicolon that gives all rows one width.
+// A tab, or a comma or semicolon that gives the rows one width.
 char find_delimiter(LineWindow& lines);
 
 // Corpus tools write quotes as they are, and spreadsheets wrap cells in them. This collects the

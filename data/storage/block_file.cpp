@@ -56,7 +56,7 @@ std::uint64_t BlockFileWriter::finish() {
   const std::uint64_t digest = checksum(header_ + tail);
   append_number(tail, digest);
   file_.write(rest.append(tail));
-  file_.finish();
+  file_.start_sync();
   return digest;
 }
 

@@ -35,6 +35,8 @@ class BlockFileWriter {
 
   // Completes the file under its temporary name and returns the digest of its content.
   std::uint64_t finish();
+  // Waits for the disk and closes a finished file, so that many can await their commit.
+  void close() { file_.finish(); }
   // Gives a finished file its name. Without this call it is removed.
   void commit() { file_.commit(); }
 

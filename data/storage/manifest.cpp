@@ -30,7 +30,8 @@ constexpr std::uint64_t kMaxManifestBytes = 1 << 28;
 
 InputStamp InputStamp::of(const Path& path) {
   // A pipe has no size or time.
-  if (!std::filesystem::is_regular_file(path)) return {.path = path.string()};
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return {.path = path.string()};
   const auto modified = std::chrono::file_clock::to_sys(std::filesystem::last_write_time(path));
   return {.path = path.string(),
           .bytes = std::filesystem::file_size(path),

@@ -36,6 +36,7 @@ class ShardWriter {
 
   // See BlockFileWriter.
   std::uint64_t finish();
+  void close() { file_.close(); }
   void commit() { file_.commit(); }
 
  private:

@@ -32,7 +32,7 @@ Path PendingCorpus::shard_path(std::size_t number) const {
 
 void PendingCorpus::add(const TextPair& pair) {
   if (shards_.empty() || shards_.back().pairs() == shard_size_) {
-    if (!shards_.empty()) finish();
+    if (!shards_.empty()) finish_shard();
     const Path path = shard_path(shards_.size());
     shards_.emplace_back(path);
     record_.shards.push_back({.file = path.filename().string()});
@@ -43,6 +43,13 @@ void PendingCorpus::add(const TextPair& pair) {
 }
 
 void PendingCorpus::finish() {
+  finish_shard();
+  shards_.back().close();
+}
+
+void PendingCorpus::finish_shard() {
+  // By now the disk has had time for the one before.
+  if (shards_.size() > 1) shards_[shards_.size() - 2].close();
   record_.shards.back().pairs = shards_.back().pairs();
   record_.shards.back().digest = to_hex(shards_.back().finish());
 }

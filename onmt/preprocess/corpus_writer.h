@@ -26,6 +26,7 @@ class PendingCorpus {
 
  private:
   [[nodiscard]] Path shard_path(std::size_t number) const;
+  void finish_shard();
   void note_length(const TextPair& pair);
 
   CorpusRecord record_;

@@ -88,11 +88,9 @@ std::deque<PendingCorpus> take_in(const std::vector<const CorpusOptions*>& stale
   return written;
 }
 
-Manifest write_stale(const DataOptions& data, ShardCheck check, const CorpusApproval& approve) {
-  const File lock = lock_save_data(data);
-  // Whoever held the lock may have done the work.
-  const Manifest old = load_manifest(data);
-  std::deque<PendingCorpus> written = take_in(find_stale(old, data, check), old, data);
+Manifest write_stale(const DataOptions& data, const std::vector<const CorpusOptions*>& stale,
+                     const Manifest& old, const CorpusApproval& approve) {
+  std::deque<PendingCorpus> written = take_in(stale, old, data);
   Manifest manifest = merge_records(old, written, data);
   approve_all(manifest, data, approve);
   for (PendingCorpus& corpus : written) corpus.commit();
@@ -130,10 +128,17 @@ File lock_save_data(const DataOptions& data) {
 
 OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
                             const CorpusApproval& approve) {
+  const InputStamp stamp = InputStamp::of(manifest_path(data.save_data));
   Manifest manifest = load_manifest(data);
-  const auto stale = find_stale(manifest, data, check);
+  auto stale = find_stale(manifest, data, check);
   if (!stale.empty() || data.style == DataStyle::flags) {
-    manifest = write_stale(data, check, approve);
+    const File lock = lock_save_data(data);
+    // Whoever held the lock may have done the work.
+    if (InputStamp::of(manifest_path(data.save_data)) != stamp) {
+      manifest = load_manifest(data);
+      stale = find_stale(manifest, data, check);
+    }
+    manifest = write_stale(data, stale, manifest, approve);
   } else {
     approve_all(manifest, data, approve);
   }

@@ -222,7 +222,7 @@ std::optional<SubwordOptions> subword_options(const Settings& settings, const Da
     }
     if (subwords.files[side].type != SubwordType::none && !subwords.learn && !settings.has(key)) {
       throw UsageError(
-          "the transforms need src_subword_model, or for SentencePiece learn_subwords; the "
+          "the tokenizer needs src_subword_model, or for SentencePiece learn_subwords; the "
           "tokenize transform needs neither");
     }
   }

@@ -53,8 +53,11 @@ TEST_CASE_METHOD(KeptRun, "a run of format 1 continues without its text") {
 TEST_CASE_METHOD(KeptRun, "a vocabulary and subword model of format 1 start a new run") {
   const Outcome outcome =
       run_ok("onmt-train -config recipe.yaml -save_model new/model -train_steps 1");
-  CHECK_THAT(outcome.err, ContainsSubstring("Using the subword model") &&
-                              !ContainsSubstring("Wrote") && !ContainsSubstring("WARNING"));
+  // The fixture validates on its training text, which earns the one warning.
+  const std::string log = replace_all(outcome.err, "WARNING] 4 of 4 validation pairs occur", "");
+  CHECK_THAT(log, ContainsSubstring("Using the subword model") &&
+                      !ContainsSubstring("Wrote data.vocab") &&
+                      !ContainsSubstring("Wrote data.subwords") && !ContainsSubstring("WARNING"));
 }
 
 TEST_CASE_METHOD(KeptRun,

@@ -31,7 +31,8 @@ struct Models {
   explicit Models(const std::string& flags, const Tokens& restriction = {}) {
     std::string bytes;
     REQUIRE(sentencepiece::SentencePieceTrainer::Train(
-                "--minloglevel=2 --num_threads=1 --hard_vocab_limit=false " + flags + " --vocab_size=40",
+                "--minloglevel=2 --num_threads=1 --hard_vocab_limit=false " + flags +
+                    " --vocab_size=40",
                 random_lines(1, {"a", "a", "ab", "c", " "}), &bytes)
                 .ok());
     ours = make_subword_model(SubwordType::sentencepiece, bytes, "model", restriction);
@@ -43,7 +44,8 @@ struct Models {
 
 TEST_CASE("remembering words never changes SentencePiece's pieces") {
   const std::string type = GENERATE("--model_type=unigram ", "--model_type=bpe ");
-  const std::string flags = GENERATE("--split_by_whitespace=true", "--split_by_whitespace=false", "--add_dummy_prefix=false",
+  const std::string flags = GENERATE("--split_by_whitespace=true", "--split_by_whitespace=false",
+                                     "--add_dummy_prefix=false",
                                      "--byte_fallback --vocab_size=300 --user_defined_symbols=ca");
   CAPTURE(type, flags);
   const Models models(type + flags);

@@ -90,28 +90,27 @@ double PieceScores::lead_of_best(std::string_view text) const {
 
 void PieceScores::sample_merges(std::string_view text, double alpha, Random& random,
                                 Tokens& pieces) const {
-  std::size_t longest = text.size();
+  // As in the library, a piece that is not usable goes back to the last pair that could make it.
+  absl::flat_hash_map<std::string_view, std::size_t> left_bytes;
   const MergeRank rank = [&](std::string_view left,
                              std::string_view right) -> std::optional<double> {
     const std::string_view merged(left.data(), left.size() + right.size());
     const auto found = entries_.find(merged);
-    if (found == entries_.end() || merged.size() > longest) return std::nullopt;
-    const std::optional<float> score = found->second.score;
-    return score ? std::optional<double>(-*score) : std::nullopt;
+    const auto [score, is_usable] = found == entries_.end() ? Entry{} : found->second;
+    if (!score) return std::nullopt;
+    if (!is_usable) left_bytes[merged] = left.size();
+    return -*score;
   };
   auto pending = merge_symbols(characters_of(text), rank, MergeStyle::sentencepiece,
                                {.probability = alpha, .random = &random});
   for (std::ranges::reverse(pending); !pending.empty();) {
     const std::string_view piece = pending.back();
     pending.pop_back();
-    if (is_usable(piece) || count_characters(piece) <= 1) {
+    if (const auto cut = left_bytes.find(piece); cut != left_bytes.end()) {
+      pending.insert(pending.end(), {piece.substr(cut->second), piece.substr(0, cut->second)});
+    } else {
       pieces.emplace_back(piece);
-      continue;
     }
-    // Undo its last merge.
-    longest = piece.size() - 1;
-    const auto parts = merge_symbols(characters_of(piece), rank, MergeStyle::sentencepiece, {});
-    pending.insert(pending.end(), parts.rbegin(), parts.rend());
   }
 }
 
