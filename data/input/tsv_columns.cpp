@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 #include <span>
 
 #include "data/errors.h"
@@ -15,6 +16,8 @@ namespace {
 constexpr std::string_view kSourceWords = "source src original input";
 constexpr std::string_view kTargetWords = "target tgt trg translation translated output";
 constexpr std::string_view kOtherWords = "text sentence segment string language lang";
+
+constexpr std::ptrdiff_t kMostRowsAboveHeader = 6;
 
 // What a cell says if it is the title of a column of text.
 struct Title {
@@ -60,6 +63,25 @@ std::optional<Title> read_title(const Cell& cell, const BothSides<std::string>& 
   return words.empty() ? std::nullopt : std::optional(title);
 }
 
+using Titles = std::vector<std::optional<Title>>;
+
+Titles titles_of(const Row& row, const BothSides<std::string>& languages) {
+  Titles titles;
+  for (const Cell& cell : row.cells) titles.push_back(read_title(cell, languages));
+  return titles;
+}
+
+// Two sides or two languages, unlike the pair "German", "Deutsch".
+bool tell_columns_apart(const Titles& titles) {
+  std::set<Side> sides;
+  std::set<std::string> languages;
+  for (const std::optional<Title>& title : titles) {
+    if (title && title->side) sides.insert(*title->side);
+    if (title && !title->language.empty()) languages.insert(title->language);
+  }
+  return sides.size() > 1 || languages.size() > 1;
+}
+
 // Not a number, date or web address.
 bool is_text(const Cell& cell) {
   const auto is_letter = [](unsigned char byte) { return byte >= 0x80 || std::isalpha(byte) != 0; };
@@ -92,9 +114,7 @@ class ColumnFinder {
   // The first row fills two cells or more.
   ColumnFinder(std::span<const Row> rows, std::size_t width, const CorpusInput& input,
                std::string_view name)
-      : first_(rows.front()), body_(rows.subspan(1)), input_(input), name_(name), width_(width) {
-    for (const Cell& cell : first_.cells) titles_.push_back(read_title(cell, input.languages));
-  }
+      : first_(rows.front()), body_(rows.subspan(1)), input_(input), name_(name), width_(width), titles_(titles_of(first_, input.languages)) {}
 
   TsvColumns find() {
     TsvColumns found;
@@ -112,6 +132,7 @@ class ColumnFinder {
     } else if (width_ > 2) {
       found.indices = by_content(found.header.has_value());
     }
+    if (found.header && chosen.empty()) require_wanted_languages(found.indices);
     return found;
   }
 
@@ -127,17 +148,28 @@ class ColumnFinder {
         name_, finding, first_.line, fmt::join(cells, ", ")));
   }
 
+  void require_wanted_languages(BothSides<std::size_t> columns) const {
+    for (const Side side : kSides) {
+      const std::string& wanted = input_.languages[side];
+      const auto title = columns[side] < titles_.size() ? titles_[columns[side]] : std::nullopt;
+      // A title's language is a two-letter code.
+      if (!title || title->language.empty() || wanted.substr(0, wanted.find_first_of("-_")).size() != 2 ||
+          match_language(wanted, title->language) != LanguageMatch::none) {
+        continue;
+      }
+      refuse(fmt::format("{}_lang is {}, and no title says so", side_name(side), wanted));
+    }
+  }
+
   [[nodiscard]] bool starts_with_header() const {
     if (!std::ranges::all_of(input_.tsv.columns, [](const std::string& word) {
           return parse_number<std::size_t>(word).has_value();
         })) {
       return true;
     }
-    Tokens titles;
-    for (std::size_t column = 0; column < titles_.size(); ++column) {
-      if (titles_[column]) titles.push_back(ascii_lower_case(first_.cells[column].text));
-    }
-    if (titles.size() >= 2 && titles[0] != titles[1]) return true;
+    const auto is_generic = [](const std::optional<Title>& title) { return title && title->language.empty(); };
+    const auto titled = std::ranges::count_if(titles_, &std::optional<Title>::has_value);
+    if (tell_columns_apart(titles_) || (titled > 1 && std::ranges::any_of(titles_, is_generic))) return true;
     // Or a word stands above a column of numbers.
     for (std::size_t column = 0; width_ > 2 && column < first_.cells.size(); ++column) {
       const auto has_number = [&](const Row& row) {
@@ -200,16 +232,20 @@ class ColumnFinder {
   const CorpusInput& input_;
   std::string_view name_;
   std::size_t width_;
-  std::vector<std::optional<Title>> titles_;
+  Titles titles_;
 };
 
 }  // namespace
 
 TsvColumns find_columns(const std::vector<Row>& rows, const CorpusInput& input,
                         std::string_view name) {
-  // Rows above it are titles or blank.
-  const auto first =
-      std::ranges::find_if(rows, [](const Row& row) { return row.filled_cells() > 1; });
+  auto first = std::ranges::find_if(rows, [](const Row& row) { return row.filled_cells() > 1; });
+  // An export may put its date, or a row that groups the columns, above the header.
+  for (auto row = first; input.tsv.has_header != false && row != rows.end() && row - first < kMostRowsAboveHeader; ++row) {
+    if (!tell_columns_apart(titles_of(*row, input.languages))) continue;
+    first = row;
+    break;
+  }
   if (first != rows.end()) {
     return ColumnFinder({first, rows.end()}, usual_width(rows), input, name).find();
   }

@@ -34,7 +34,7 @@ class TsvReader final : public PairReader {
     if (delimiter_ != '\t') text += fmt::format(" divided by '{}'", delimiter_);
     if (has_quotes_) text += *has_quotes_ ? ", cells in quotes" : ", quotes as plain text";
     if (!columns_.header) return text + ", no header";
-    return text + fmt::format(", header on line {} ('{:.40}', '{:.40}')", columns_.header->line,
+    return text + fmt::format(", header on line {}: from '{:.40}' to '{:.40}'", columns_.header->line,
                               cell_of(*columns_.header, Side::source),
                               cell_of(*columns_.header, Side::target));
   }
@@ -45,15 +45,14 @@ class TsvReader final : public PairReader {
     if (columns_.header && row_.line == columns_.header->line && !take_row()) return std::nullopt;
     Record record{.pair = {row_.line, cell_of(row_, Side::source), cell_of(row_, Side::target)},
                   .was_repaired = row_.was_repaired};
-    if (const std::string flaw = find_flaw(); !flaw.empty()) {
+    if (columns_.header && belongs_to(*columns_.header)) {
+      record.drop_reason = kTableHeader;
+    } else if (const std::string flaw = find_flaw(); !flaw.empty()) {
       if (!carries_on_) {
         throw DataError(fmt::format("{}:{}: {}, or set on_invalid to skip such rows",
                                     lines_.reader().name(), row_.line, flaw));
       }
       record.drop_reason = kMalformedRow;
-    } else if (columns_.header && record.pair.source == cell_of(*columns_.header, Side::source) &&
-               record.pair.target == cell_of(*columns_.header, Side::target)) {
-      record.drop_reason = kRepeatedHeader;
     }
     return record;
   }
@@ -74,6 +73,12 @@ class TsvReader final : public PairReader {
     const std::size_t column = columns_.indices[side];
     // Spreadsheets may leave out the empty cells at the end of a row.
     return column < row.cells.size() ? std::string_view(row.cells[column].text) : "";
+  }
+
+  // Joining tables repeats it.
+  [[nodiscard]] bool belongs_to(const Row& header) const {
+    return row_.line < header.line ||
+           std::ranges::all_of(kSides, [&](Side side) { return cell_of(row_, side) == cell_of(header, side); });
   }
 
   // The finding and a remedy; empty if the row is sound.

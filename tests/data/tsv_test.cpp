@@ -23,7 +23,8 @@ TEST_CASE_METHOD(ScratchFolder, "titles, headers and extra columns leave the sam
                "English (US)\tDeutsch\na cat\tein Kater\nyes\tja\n",
                "Target text\tSource text\nein Kater\ta cat\nja\tyes\n",
                "My export\t\t\n\t\t\nen_US\tde-DE\t\na cat\tein Kater\t\n\t\t\nyes\tja\t\n",
-               "1\ta cat\tein Kater\t0.9\n2\tyes\tja\t1e-2\n",
+               "Exported\t2024-01-01\nen\tde\na cat\tein Kater\nyes\tja\n",
+      "1\ta cat\tein Kater\t0.9\n2\tyes\tja\t1e-2\n",
                "Nr\tLinks\tRechts\n1\ta cat\tein Kater\n2\tyes\tja\n",
                "id\tnote\ten\tde\nx\tfine here\ta cat\tein Kater\ny\t\tyes\tja\n",
                "http://a.example/x\ta cat\tein Kater\nhttp://a.example/y\tyes\tja\n",
@@ -44,6 +45,8 @@ TEST_CASE_METHOD(ScratchFolder, "languages, titles or numbers choose among colum
         Tokens{"en|fr", "yes|oui"});
   CHECK_THAT(refusal(text, {.tsv = {.columns = {"1", "4"}}}), ContainsSubstring("no column 4"));
   CHECK_THAT(refusal(text, {.tsv = {.columns = {"de", "es"}}}), ContainsSubstring("title 'es'"));
+  CHECK_THAT(refusal("en\tfr\nyes\toui\n", {.languages = {"en", "de"}}), ContainsSubstring("tgt_lang is de"));
+  CHECK(read_table("German\tDeutsch\nyes\tja\n").pairs.size() == 2);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a spreadsheet's quotes are undone, and a corpus's stay") {
