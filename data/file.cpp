@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -102,6 +103,12 @@ std::size_t File::read_some(std::span<char> buffer) {
 bool File::is_ready() const {
   pollfd request{.fd = descriptor_, .events = POLLIN};
   return uninterrupted([&] { return ::poll(&request, 1, 0); }) != 0;
+}
+
+void File::wait_with(const File& other) const {
+  std::array<pollfd, 2> requests{
+      {{.fd = descriptor_, .events = POLLIN}, {.fd = other.descriptor_, .events = POLLIN}}};
+  if (uninterrupted([&] { return ::poll(requests.data(), requests.size(), -1); }) < 0) fail("read");
 }
 
 void File::read_at(std::uint64_t offset, std::span<char> buffer) const {

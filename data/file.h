@@ -36,6 +36,8 @@ class File {
   std::size_t read_some(std::span<char> buffer);
   // True when read_some would return without waiting for a writer.
   [[nodiscard]] bool is_ready() const;
+  // Waits until this file or the other is ready.
+  void wait_with(const File& other) const;
   // Fills the buffer, or throws DataError if the file ends first. Safe from several threads.
   void read_at(std::uint64_t offset, std::span<char> buffer) const;
   [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t bytes) const;

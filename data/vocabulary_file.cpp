@@ -49,6 +49,17 @@ bool is_saved_as_csv(const std::vector<VocabularyEntry>& entries) {
   return 2 * std::ranges::count_if(entries, ends_in_count) > std::ssize(entries);
 }
 
+// Those of JSON, of Marian's YAML and of a spreadsheet that quotes all cells would pass for tokens.
+bool has_keys_or_quotes(const std::vector<VocabularyEntry>& entries) {
+  const auto is_marked_up = [](const std::string& token) {
+    return token.size() > 1 && (token.ends_with(':') || (token.starts_with('"') &&
+                                                         token.find('"', 1) != std::string::npos));
+  };
+  return 2 * std::ranges::count_if(entries, is_marked_up, &VocabularyEntry::token) >
+             std::ssize(entries) &&
+         entries.size() > 2;
+}
+
 std::size_t max_size_for(const VocabularyList& list, const VocabularyLimits& limits) {
   return list.is_of_sentencepiece && limits.size_is_default ? 0 : limits.max_size;
 }
@@ -81,7 +92,7 @@ VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& li
   std::unordered_set<std::string> seen;
   std::optional<bool> has_numbers;
   for (std::string_view text; reader.next_valid(text);) {
-    text = trim_blanks(text.substr(0, text.find_last_not_of('\r') + 1));
+    text = trim_blanks(text);
     if (text.empty()) continue;
     auto line = parse_line(text);
     if (!line || line->has_number != has_numbers.value_or(line->has_number)) {
@@ -109,6 +120,11 @@ VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& li
     throw DataError(
         fmt::format("{} has a comma or semicolon before each count; save it as tab-separated text",
                     reader.name()));
+  }
+  if (has_keys_or_quotes(list.entries)) {
+    throw DataError(fmt::format(
+        "{} has quotes around its tokens or colons after them; list one bare token a line",
+        reader.name()));
   }
   for (VocabularyEntry& entry : list.entries) {
     if (list.is_of_sentencepiece) entry.count.reset();

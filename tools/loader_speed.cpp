@@ -20,8 +20,7 @@ int main(int argc, char** argv) {
     do {
       const onmt::EncodedPairs batch = loader.next();
       tokens += batch.source_tokens() + batch.predicted_tokens() - batch.size();
-    } while (loader.position().bucket < kBuckets ||
-             loader.position().batches_taken < loader.plan().size());
+    } while (loader.position().bucket <= kBuckets);
     loader.await_next_bucket();
     const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     std::cout << static_cast<double>(tokens) / seconds << '\n';

@@ -30,8 +30,9 @@ class FileSource final : public ByteSource {
 
 }  // namespace
 
-std::unique_ptr<ByteSource> file_source(File file) {
-  return std::make_unique<FileSource>(std::move(file));
+NamedSource file_source(File file) {
+  std::string name = file.name();
+  return {.name = std::move(name), .bytes = std::make_unique<FileSource>(std::move(file))};
 }
 
 PeekedSource::PeekedSource(std::unique_ptr<ByteSource> source,

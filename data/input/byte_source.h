@@ -27,7 +27,12 @@ class ByteSource {
   [[nodiscard]] virtual double share_read() const = 0;
 };
 
-std::unique_ptr<ByteSource> file_source(File file);
+struct NamedSource {
+  std::string name;  // For messages.
+  std::unique_ptr<ByteSource> bytes;
+};
+
+NamedSource file_source(File file);
 
 // A source whose start can be looked at before it is read.
 class PeekedSource final : public ByteSource {

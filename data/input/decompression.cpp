@@ -192,13 +192,12 @@ constexpr auto kFormats = std::to_array<Format>({
 
 }  // namespace
 
-std::unique_ptr<ByteSource> open_unpacked(File file) {
-  const std::string name = file.name();
+std::unique_ptr<ByteSource> open_unpacked(NamedSource packed) {
+  auto& [name, source] = packed;
   std::vector<std::string_view> awaited;
   for (const Format& format : kFormats) {
     if (format.offset == 0) awaited.push_back(format.signature);
   }
-  std::unique_ptr<ByteSource> source = file_source(std::move(file));
   // Downloads are sometimes packed twice.
   for (int layer = 0; layer <= 2; ++layer) {
     auto peeked = std::make_unique<PeekedSource>(std::move(source), awaited);

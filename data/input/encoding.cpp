@@ -7,8 +7,8 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
-#include <vector>
 
 #include "data/errors.h"
 #include "data/text.h"
@@ -53,8 +53,13 @@ class ConvertedSource final : public ByteSource {
  private:
   void convert_more() {
     const char* from = input_.data();
-    const char* const end = from + bytes_->read_some(input_);
-    has_ended_ = from == end;
+    const std::size_t count = bytes_->read_some(input_);
+    const char* const end = from + count;
+    has_ended_ = count == 0;
+    if (is_utf8({from, count})) {
+      text_.append(from, count);
+      return;
+    }
     for (UErrorCode status = U_INVALID_CHAR_FOUND; U_FAILURE(status) != 0;) {
       status = U_ZERO_ERROR;
       char16_t* to = units_.data();
@@ -63,6 +68,19 @@ class ConvertedSource final : public ByteSource {
       append_units(static_cast<std::size_t>(to - units_.data()));
       if (U_FAILURE(status) != 0 && status != U_BUFFER_OVERFLOW_ERROR) text_ += kNeverUtf8;
     }
+  }
+
+  // Judged at the first bytes beyond ASCII, since the files of a recipe may differ. Text in another
+  // encoding is next to never valid UTF-8, but for a character or two of a multi-byte one.
+  bool is_utf8(std::string_view chunk) {
+    if (is_utf8_) return *is_utf8_;
+    if (ucnv_getMinCharSize(converter_.getAlias()) > 1) return false;
+    const auto is_beyond_ascii = [](unsigned char byte) { return byte >= 0x80; };
+    if (std::ranges::none_of(chunk, is_beyond_ascii)) return false;
+    chunk = chunk.substr(0, simdutf::trim_partial_utf8(chunk.data(), chunk.size()));
+    const int enough = ucnv_getMaxCharSize(converter_.getAlias()) == 1 ? 2 : 8;
+    return is_utf8_.emplace(std::ranges::count_if(chunk, is_beyond_ascii) >= enough &&
+                            is_valid_utf8(chunk));
   }
 
   void append_units(std::size_t count) {
@@ -82,16 +100,21 @@ class ConvertedSource final : public ByteSource {
   std::array<char16_t, 4 * kInputBytes> units_{};  // Never full, so no surrogate pair is cut.
   std::string text_;
   bool has_ended_ = false;
+  std::optional<bool> is_utf8_;
 };
 
 // UTF-16 without a mark can pass for UTF-8, with a control character beside each letter.
 std::string_view unmarked_utf16(std::string_view start) {
   std::array<std::size_t, 2> controls{};  // At even and at odd offsets.
   for (std::size_t at = 0; at < start.size(); ++at) {
-    if (static_cast<unsigned char>(start[at]) < '\t') ++controls[at % 2];
+    const auto byte = static_cast<unsigned char>(start[at]);
+    if (byte < ' ' && byte != '\n' && byte != '\r') ++controls[at % 2];
   }
   const auto [fewer, more] = std::minmax(controls[0], controls[1]);
-  if (more < 3 || more < 4 * fewer || 20 * more < start.size()) return {};
+  // Tables have many tabs, so those count only when they fill the file, as in Devanagari.
+  const auto tabs = static_cast<std::size_t>(std::ranges::count(start, '\t'));
+  const std::size_t share = tabs > more / 2 ? 3 : 20;
+  if (more < 3 || more < 2 * fewer || share * more < start.size()) return {};
   // In UTF-16 a space or a line feed has a NUL beside it.
   const bool is_little_endian = controls[1] > controls[0];
   for (std::size_t at = 0; at + 1 < start.size(); at += 2) {
@@ -101,15 +124,8 @@ std::string_view unmarked_utf16(std::string_view start) {
     }
   }
   // One word with no line end.
-  if (2 * more != start.size()) return {};
+  if (2 * more != start.size() || start.find('\t') != std::string_view::npos) return {};
   return is_little_endian ? "UTF-16LE" : "UTF-16BE";
-}
-
-// Text in another encoding is next to never valid UTF-8 once it has a few bytes beyond ASCII.
-bool is_plainly_utf8(std::string_view start) {
-  start = start.substr(0, simdutf::trim_partial_utf8(start.data(), start.size()));
-  const auto beyond_ascii = [](unsigned char byte) { return byte >= 0x80; };
-  return std::ranges::count_if(start, beyond_ascii) >= 8 && is_valid_utf8(start);
 }
 
 std::string declared_in_xml(std::string_view start) {
@@ -132,7 +148,7 @@ std::string choose_encoding(PeekedSource& source, const std::string& named) {
   }
   if (const auto utf16 = unmarked_utf16(start); !utf16.empty()) return std::string(utf16);
   const std::string stated = named.empty() ? declared_in_xml(start) : named;
-  return stated.empty() || is_plainly_utf8(start) ? std::string(kUtf8) : stated;
+  return stated.empty() ? std::string(kUtf8) : stated;
 }
 
 std::string likely_encoding(std::string_view sample) {

@@ -18,8 +18,9 @@ struct DecodedSource {
   std::string encoding;
 };
 
-// The encoding is the first of these: what a byte order mark says; UTF-8 or UTF-16 if the start is
-// plainly that; `named`; what an XML declaration says; UTF-8. Messages call the source `name`.
+// The encoding is the first of these: what a byte order mark says; UTF-16 if the start is
+// plainly that; UTF-8 if the first bytes beyond ASCII are; `named`; what an XML declaration says;
+// UTF-8. Messages call the source `name`.
 DecodedSource decode_text(std::unique_ptr<ByteSource> bytes, const std::string& named,
                           std::string_view name);
 

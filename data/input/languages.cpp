@@ -46,6 +46,17 @@ LanguageMatch match_language(std::string_view wanted, std::string_view found) {
   return wanted_tag.starts_with(found_tag) ? LanguageMatch::broader : LanguageMatch::none;
 }
 
+bool names_language(std::string_view word, const std::string& tag, const std::string& other_tag) {
+  const icu::Locale language = icu::Locale::createCanonical(tag.c_str());
+  if (tag.empty() || language.isBogus() != 0) return false;
+  Tokens names{language.getLanguage(), language.getISO3Language()};
+  for (const char* reader : {"en", tag.c_str(), other_tag.empty() ? "en" : other_tag.c_str()}) {
+    icu::UnicodeString name;
+    names.push_back(folded(language.getDisplayLanguage(icu::Locale(reader), name)));
+  }
+  return std::ranges::count(names, folded(icu::UnicodeString::fromUTF8(word))) > 0;
+}
+
 std::string language_code_of(std::string_view word) {
   static const std::map<std::string, std::string> codes = codes_by_name();
   const auto found = codes.find(folded(icu::UnicodeString::fromUTF8(word)));

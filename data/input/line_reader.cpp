@@ -30,9 +30,9 @@ std::string_view tidy_text(std::string_view text, std::string& storage) {
   return text;
 }
 
-LineReader::LineReader(File file, const TextFormat& format)
-    : name_(file.name()),
-      source_(decode_text(open_unpacked(std::move(file)), format.encoding, name_)),
+LineReader::LineReader(NamedSource source, const TextFormat& format)
+    : name_(source.name),
+      source_(decode_text(open_unpacked(std::move(source)), format.encoding, name_)),
       on_invalid_(format.on_invalid),
       buffer_(2 * kChunkBytes) {
   choose_line_end();
@@ -78,11 +78,14 @@ bool LineReader::next_unchecked(std::string_view& line) {
   }
   if (begin_ == end_) return false;
   line = unread().substr(0, length);
+  const bool is_too_long = line.size() > kMaxLineBytes + (line.ends_with('\r') ? 1 : 0);
   follows_cr_ = length != kNone && buffer_[begin_ + length] == '\r';
   begin_ += line.size() + (length == kNone ? 0 : 1);
   ++lines_read_;
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  if (line.size() > kMaxLineBytes) {
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  if (line.find('\r') != kNone)
+    inner_returns_ += static_cast<std::uint64_t>(std::ranges::count(line, '\r'));
+  if (is_too_long) {
     throw DataError(fmt::format(
         "{}:{}: the line is longer than the limit of {} bytes; break it up or remove it", name_,
         lines_read_, kMaxLineBytes));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "data/file.h"
@@ -32,7 +33,9 @@ std::string_view tidy_text(std::string_view text, std::string& storage);
 class LineReader {
  public:
   // Waits for the file's first bytes.
-  explicit LineReader(File file, const TextFormat& format = {});
+  LineReader(NamedSource source, const TextFormat& format);
+  explicit LineReader(File file, const TextFormat& format = {})
+      : LineReader(file_source(std::move(file)), format) {}
 
   // Each returns false at the end.
   bool next_unchecked(std::string_view& line);
@@ -41,6 +44,9 @@ class LineReader {
 
   // Whether the last line had bytes that are now U+FFFD.
   [[nodiscard]] bool was_repaired() const { return was_repaired_; }
+
+  // CRs inside the lines so far. Many suggest that they were meant to end lines.
+  [[nodiscard]] std::uint64_t inner_returns() const { return inner_returns_; }
 
   // False when the next line would have to wait for the writer of a pipe or terminal.
   bool is_ready();
@@ -69,6 +75,7 @@ class LineReader {
   std::string repaired_;
   std::string tidied_;
   std::uint64_t lines_read_ = 0;
+  std::uint64_t inner_returns_ = 0;
 };
 
 // All lines, unchecked, each ended by LF. Throws DataError if that is more than `max_bytes`.

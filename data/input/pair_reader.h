@@ -52,6 +52,8 @@ class PairReader {
 
   [[nodiscard]] const ReadTotals& totals() const { return totals_; }
   [[nodiscard]] virtual double share_read() const = 0;
+  // See LineReader.
+  [[nodiscard]] virtual std::uint64_t inner_returns() const { return 0; }
   // For people: what the reader has found out about the file, if anything.
   [[nodiscard]] virtual std::string findings() const { return ""; }
 

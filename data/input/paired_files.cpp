@@ -2,21 +2,27 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "data/errors.h"
+#include "data/input/pipe_pair.h"
+#include "data/paths.h"
 
 namespace onmt {
 namespace {
 
 class PairedFiles final : public PairReader {
  public:
-  PairedFiles(File source, File target, const TextFormat& format)
+  PairedFiles(NamedSource source, NamedSource target, const TextFormat& format)
       : PairReader(format.on_invalid),
         sources_(std::move(source), format),
         targets_(std::move(target), format) {}
 
   [[nodiscard]] double share_read() const override { return sources_.share_read(); }
+  [[nodiscard]] std::uint64_t inner_returns() const override {
+    return sources_.inner_returns() + targets_.inner_returns();
+  }
 
  protected:
   std::optional<Record> read() override {
@@ -52,9 +58,15 @@ class PairedFiles final : public PairReader {
 
 std::unique_ptr<PairReader> open_paired_files(const CorpusInput& input) {
   // Both are open before either is read, for a program that feeds two pipes.
-  File source = File::open(input.files.at(0));
-  File target = File::open(input.files.at(1));
-  return std::make_unique<PairedFiles>(std::move(source), std::move(target), input.text);
+  BothSides<File> files{File::open(input.files.at(0)), File::open(input.files.at(1))};
+  if (!std::ranges::all_of(input.files, is_read_once)) {
+    return std::make_unique<PairedFiles>(file_source(std::move(files.source)),
+                                         file_source(std::move(files.target)), input.text);
+  }
+  const BothSides<std::string> names{files.source.name(), files.target.name()};
+  auto [source, target] = read_together(std::move(files));
+  return std::make_unique<PairedFiles>(NamedSource{names.source, std::move(source)},
+                                       NamedSource{names.target, std::move(target)}, input.text);
 }
 
 }  // namespace onmt

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <charconv>
 #include <deque>
 #include <exception>
 #include <new>
@@ -23,6 +25,43 @@ constexpr std::size_t kMaxDepth = 64;
 constexpr std::size_t kMaxMarkupBytes = 4 * kMaxLineBytes;
 // A noncharacter that XML allows. It stands for invalid bytes, at which the parser would stop.
 constexpr std::string_view kInvalidMark = "\uFDD0";
+
+// With a digit, or a letter of one or two bytes: scripts without spaces take three.
+bool starts_spaced_word(std::string_view text) {
+  const unsigned char first = text.empty() ? 0 : static_cast<unsigned char>(text[0]);
+  return std::isalnum(first) != 0 || (first >= 0xc3 && first <= 0xdf);
+}
+
+constexpr std::size_t kLongestReference = 12;
+
+// XML forbids control characters and two noncharacters, even as references, yet translation
+// memories are full of them.
+void blank_forbidden_characters(std::string& text) {
+  std::ranges::replace_if(
+      text, [](unsigned char byte) { return byte < ' ' && byte != '\n' && byte != '\r'; }, ' ');
+  for (const std::string_view noncharacter : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
+    if (text.find(noncharacter) != std::string::npos) text = replace_all(text, noncharacter, " ");
+  }
+  for (std::size_t at = 0; (at = text.find("&#", at)) != std::string::npos; ++at) {
+    const std::string_view rest = std::string_view(text).substr(at, kLongestReference);
+    const bool is_hex = rest.starts_with("&#x");
+    const char* const end = rest.data() + rest.size();
+    unsigned code = ' ';
+    const char* const stop =
+        std::from_chars(rest.data() + (is_hex ? 3 : 2), end, code, is_hex ? 16 : 10).ptr;
+    if (stop != end && *stop == ';' && (code < ' ' || code == 0xfffe || code == 0xffff)) {
+      text.replace(at, static_cast<std::size_t>(stop + 1 - rest.data()), " ");
+    }
+  }
+}
+
+// Without a character or a reference that the next chunk completes.
+std::size_t whole_bytes(std::string_view text) {
+  const std::size_t reference =
+      text.find('&', text.size() - std::min(text.size(), kLongestReference));
+  return reference != std::string_view::npos ? reference
+                                             : simdutf::trim_partial_utf8(text.data(), text.size());
+}
 
 struct Variant {
   std::string text;
@@ -51,6 +90,7 @@ class UnitBuilder {
     if (segment_depth_ > 0) {
       if (code_depth_ > 0) return;
       ++unit_.tags;
+      follows_placeholder_ |= name == "ph";
       constexpr std::array<std::string_view, 5> kNativeCodes{"bpt", "ept", "it", "ph", "ut"};
       if (std::ranges::count(kNativeCodes, name) > 0) code_depth_ = depth_;
     } else if (name == "tu") {
@@ -59,6 +99,7 @@ class UnitBuilder {
       open_variant(attributes);
     } else if (name == "seg" && side_) {
       segment_depth_ = depth_;
+      follows_placeholder_ = false;
     }
   }
 
@@ -72,7 +113,12 @@ class UnitBuilder {
 
   void add_text(std::string_view text) {
     if (!side_ || segment_depth_ == 0 || code_depth_ > 0) return;
-    if (unit_.variants[*side_].text.append(text).size() > kMaxLineBytes) {
+    std::string& segment = unit_.variants[*side_].text;
+    // A placeholder between two words is most often a line break or a tab.
+    if (std::exchange(follows_placeholder_, false) && starts_spaced_word(text) &&
+        !segment.ends_with(' '))
+      segment += ' ';
+    if (segment.append(text).size() > kMaxLineBytes) {
       throw DataError(fmt::format("a segment is longer than the limit of {} bytes", kMaxLineBytes));
     }
   }
@@ -104,6 +150,7 @@ class UnitBuilder {
   Unit unit_;
   std::uint64_t units_ = 0;
   std::optional<Side> side_;  // Of the open variant, if it is wanted.
+  bool follows_placeholder_ = false;
   std::size_t depth_ = 0;
   std::size_t segment_depth_ = 0;  // 0 outside a wanted segment.
   std::size_t code_depth_ = 0;     // 0 outside a native code.
@@ -114,7 +161,8 @@ class TmxReader final : public PairReader {
   TmxReader(File file, const CorpusInput& input)
       : PairReader(input.text.on_invalid),
         name_(file.name()),
-        source_(decode_text(open_unpacked(std::move(file)), input.text.encoding, name_)),
+        source_(
+            decode_text(open_unpacked(file_source(std::move(file))), input.text.encoding, name_)),
         carries_on_(input.text.on_invalid != OnInvalid::error),
         builder_(input.languages),
         parser_(XML_ParserCreate("UTF-8"), XML_ParserFree) {
@@ -201,21 +249,18 @@ class TmxReader final : public PairReader {
 
   void parse_more() {
     constexpr std::size_t kChunkBytes = 1 << 16;
-    std::string text = std::move(cut_character_);
+    std::string text = std::move(held_back_);
     const std::size_t kept = text.size();
     text.resize(kept + kChunkBytes);
     text.resize(kept + source_.text->read_some(std::span(text).subspan(kept)));
     has_ended_ = text.size() == kept;
-    const std::size_t whole =
-        has_ended_ ? text.size() : simdutf::trim_partial_utf8(text.data(), text.size());
-    cut_character_ = text.substr(whole);
+    const std::size_t whole = has_ended_ ? text.size() : whole_bytes(text);
+    held_back_ = text.substr(whole);
     text.resize(whole);
     // XML allows nothing before its declaration, but editors leave blank lines there.
     if (!has_begun_) text.erase(0, text.find_first_not_of(" \t\r\n"));
     has_begun_ = has_begun_ || !text.empty();
-    // It forbids these too, yet translation memories are full of them.
-    std::ranges::replace_if(
-        text, [](unsigned char byte) { return byte < ' ' && byte != '\n' && byte != '\r'; }, ' ');
+    blank_forbidden_characters(text);
     if (carries_on_) text = repair_utf8(text, kInvalidMark);
     parse(text);
   }
@@ -246,7 +291,7 @@ class TmxReader final : public PairReader {
   UnitBuilder builder_;
   std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_;
   std::exception_ptr failure_;
-  std::string cut_character_;  // The end of the last chunk.
+  std::string held_back_;  // The end of the last chunk.
   std::size_t bytes_without_event_ = 0;
   bool has_begun_ = false;
   bool has_ended_ = false;

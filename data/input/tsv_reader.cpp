@@ -28,14 +28,18 @@ class TsvReader final : public PairReader {
 
   [[nodiscard]] double share_read() const override { return lines_.reader().share_read(); }
 
+  [[nodiscard]] std::uint64_t inner_returns() const override {
+    return lines_.reader().inner_returns();
+  }
+
   [[nodiscard]] std::string findings() const override {
     std::string text = fmt::format("columns {} and {} of a table", columns_.indices.source + 1,
                                    columns_.indices.target + 1);
     if (delimiter_ != '\t') text += fmt::format(" divided by '{}'", delimiter_);
     if (has_quotes_) text += *has_quotes_ ? ", cells in quotes" : ", quotes as plain text";
     if (!columns_.header) return text + ", no header";
-    return text + fmt::format(", header on line {}: from '{:.40}' to '{:.40}'", columns_.header->line,
-                              cell_of(*columns_.header, Side::source),
+    return text + fmt::format(", header on line {}: from '{:.40}' to '{:.40}'",
+                              columns_.header->line, cell_of(*columns_.header, Side::source),
                               cell_of(*columns_.header, Side::target));
   }
 
@@ -78,7 +82,8 @@ class TsvReader final : public PairReader {
   // Joining tables repeats it.
   [[nodiscard]] bool belongs_to(const Row& header) const {
     return row_.line < header.line ||
-           std::ranges::all_of(kSides, [&](Side side) { return cell_of(row_, side) == cell_of(header, side); });
+           std::ranges::all_of(
+               kSides, [&](Side side) { return cell_of(row_, side) == cell_of(header, side); });
   }
 
   // The finding and a remedy; empty if the row is sound.

@@ -45,7 +45,6 @@ const LineWindow::Line* LineWindow::peek(std::size_t ahead) {
   for (std::string_view text; lines_.size() <= ahead;) {
     if (!reader_.next_valid(text)) return nullptr;
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    while (text.ends_with('\r')) text.remove_suffix(1);
     lines_.push_back({std::string(text), reader_.lines_read(), reader_.was_repaired()});
   }
   return &lines_[ahead];

@@ -16,6 +16,7 @@
 #include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
 #include "onmt/model/model_file.h"
+#include "onmt/preprocess/drop_report.h"
 
 namespace onmt {
 namespace {
@@ -149,6 +150,7 @@ void report(const TranslationTotals& totals, const Input& input, double seconds)
   log::info("Translated {} lines into {} tokens in {:.1f} s", input.reader().lines_read(),
             totals.target_tokens, seconds);
   input.report_invalid_lines();
+  report_inner_returns(input.reader().name(), input.reader().inner_returns());
   if (totals.unknown_source_tokens > 0) {
     log::warning("{} of {} input tokens are not in the model's vocabulary",
                  totals.unknown_source_tokens, totals.source_tokens);

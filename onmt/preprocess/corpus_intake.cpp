@@ -45,6 +45,7 @@ void read_pairs(const CorpusOptions& corpus, PendingCorpus& shards, const Take& 
       take(pair);
     }
   }
+  report_inner_returns("Corpus " + corpus.name, reader->inner_returns());
   CorpusRecord& record = shards.record();
   record.pairs_read = reader->totals().pairs;
   add_to(record.dropped, reader->totals().dropped);

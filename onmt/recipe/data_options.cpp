@@ -69,33 +69,44 @@ VocabularyOptions vocabulary_options(const Settings& settings, const DataOptions
   return vocabulary;
 }
 
-void warn_of_idle_options(const Recipe& recipe, const DataOptions& data) {
-  const auto warn = [&](std::string_view keys, std::string_view reason) {
-    for (const std::string& key : split_tokens(keys)) {
-      const auto gives = [&](const CorpusSettings& corpus) { return corpus.settings.has(key); };
-      if (recipe.settings.is_given(key) || std::ranges::any_of(recipe.corpora, gives)) {
-        log::warning("{} has no effect: {}", key, reason);
-      }
-    }
-  };
+std::vector<IdleOptions> idle_options(const DataOptions& data) {
+  std::vector<IdleOptions> idle = idle_transform_options(data);
   const auto any_is = [&](CorpusFormat format) {
     return std::ranges::any_of(
         data.corpora, [&](const CorpusOptions& corpus) { return corpus.input.format == format; });
   };
-  for (const auto& [keys, reason] : idle_transform_options(data)) warn(keys, reason);
   if (!any_is(CorpusFormat::tsv)) {
-    warn("tsv_columns tsv_header tsv_quotes tsv_delimiter", "no corpus has path_tsv");
+    idle.push_back({"tsv_columns tsv_header tsv_quotes tsv_delimiter", "it is for path_tsv"});
     if (!any_is(CorpusFormat::tmx) && !data.any_uses(kNormalize)) {
-      warn("src_lang tgt_lang", "only path_tmx, path_tsv and normalize use it");
+      idle.push_back({"src_lang tgt_lang", "only path_tmx, path_tsv and normalize use it"});
     }
   }
   if (data.vocabulary.shared) {
-    warn("tgt_vocab tgt_vocab_size tgt_words_min_frequency", "share_vocab uses the source's");
+    idle.push_back(
+        {"tgt_vocab tgt_vocab_size tgt_words_min_frequency", "share_vocab uses the source's"});
   }
   if (data.style == DataStyle::prefix) {
-    warn("save_data", "data names the shards");
+    idle.push_back({"save_data", "data names the shards"});
   } else if (!data.valid_split) {
-    warn("valid_split_seed", "valid_split is 0");
+    idle.push_back({"valid_split_seed", "valid_split is 0"});
+  }
+  return idle;
+}
+
+void warn_of_idle_options(const Recipe& recipe, const DataOptions& data) {
+  const auto warn = [](const Settings& settings, const DataOptions& scope,
+                       const std::string& place) {
+    for (const auto& [keys, reason] : idle_options(scope)) {
+      for (const std::string& key : split_tokens(keys)) {
+        if (settings.is_given(key)) log::warning("{}{} has no effect: {}", place, key, reason);
+      }
+    }
+  };
+  warn(recipe.settings, data, "");
+  // A corpus's own keys are judged by that corpus alone.
+  for (std::size_t at = 0; data.style == DataStyle::recipe && at < recipe.corpora.size(); ++at) {
+    warn(recipe.corpora[at].settings, {.corpora = {data.corpora[at]}},
+         fmt::format("data.{}.", data.corpora[at].name));
   }
 }
 

@@ -137,7 +137,8 @@ std::string likely_cause(std::string_view text) {
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (trim_spaces(line).starts_with('\t')) return fmt::format("; line {} is indented with a tab", number);
+    if (trim_spaces(line).starts_with('\t'))
+      return fmt::format("; line {} is indented with a tab", number);
     if (line.starts_with("```")) return fmt::format("; line {} is a Markdown fence", number);
     if (line.substr(0, line.find('#')).find("\u00A0") != std::string_view::npos) {
       return fmt::format("; line {} has a no-break space", number);
@@ -155,8 +156,8 @@ YAML::Node parse_document(const Path& path) {
     throw UsageError(fmt::format("{}:{}: nested deeper than the limit of {} levels", path.string(),
                                  error.mark.line + 1, error.depth()));
   } catch (const YAML::Exception& error) {
-    throw UsageError(
-        fmt::format("{}:{}: not valid YAML: {}{}", path.string(), error.mark.line + 1, error.msg, likely_cause(text)));
+    throw UsageError(fmt::format("{}:{}: not valid YAML: {}{}", path.string(), error.mark.line + 1,
+                                 error.msg, likely_cause(text)));
   }
   const auto is_filled = [](const YAML::Node& document) { return !document.IsNull(); };
   const auto first = std::ranges::find_if(documents, is_filled);

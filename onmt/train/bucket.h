@@ -37,7 +37,7 @@ class BucketReader {
                                     const std::stop_token& stop) const;
 
   // Returns the pair of the block at which the text must take over; the slice's end if it need not.
-  std::uint32_t read_stored_ids(const BlockSlice& slice, const IdsVisitor& add) const;
+  [[nodiscard]] std::uint32_t read_stored_ids(const BlockSlice& slice, const IdsVisitor& add) const;
 
   std::vector<const Corpus*> corpora_;
   const Vocabularies& vocabularies_;

@@ -64,10 +64,7 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   log::info("Model: Transformer with {} + {} layers of width {}, {} parameters; seed {}",
             options.model.encoder_layers, options.model.decoder_layers, options.model.hidden_size,
             model_->parameters().element_count(), state_.seed);
-  // Other weights make other epochs.
-  if (loader_.position().batching != state_.position.batching) {
-    state_.position.epochs = std::max(state_.position.epochs, loader_.position().epochs);
-  }
+  state_.position.epochs = loader_.position().epochs;  // Other weights make other epochs.
   state_.options = options.resolved;
   for (const Corpus& corpus : data_.corpora)
     state_.corpus_digests[corpus.options.name] = corpus.stored.digest();

@@ -134,13 +134,16 @@ std::uint64_t Loader::batches_within(std::uint64_t epochs) const {
 }
 
 DataPosition Loader::position() const {
-  DataPosition position{.bucket = current_.start.bucket,
-                        .batches_taken = batches_taken_,
+  // A bucket that is used up is left behind, so that other batch options cannot start it again.
+  const bool is_used_up = batches_taken_ >= current_.plan.size();
+  const BucketPosition& start = is_used_up ? current_.end : current_.start;
+  DataPosition position{.bucket = start.bucket,
+                        .batches_taken = is_used_up ? 0 : batches_taken_,
                         .batching = batching_,
                         .epochs = epochs_finished()};
   for (std::size_t corpus = 0; corpus < corpora_.size(); ++corpus) {
     const std::string& name = corpora_[corpus]->options.name;
-    position.pairs_drawn[name] = current_.start.pairs_drawn[corpus];
+    position.pairs_drawn[name] = start.pairs_drawn[corpus];
     position.pairs_trained[name] = pairs_trained_[corpus];
   }
   return position;

@@ -9,6 +9,7 @@
 #include "data/paths.h"
 #include "onmt/checkpoint/checkpoint_paths.h"
 #include "onmt/log/log.h"
+#include "onmt/recipe/values.h"
 
 namespace onmt {
 namespace {
@@ -43,6 +44,13 @@ void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
   if (options.seed && *options.seed != state.seed) {
     conflicts.push_back(
         fmt::format("seed is {}, and {} in the checkpoint", *options.seed, state.seed));
+  }
+  const auto is_single_pass = [](const auto& resolved) {
+    const auto found = resolved.find("single_pass");
+    return found != resolved.end() && parse_boolean(join_tokens(found->second)).value_or(false);
+  };
+  if (is_single_pass(options.resolved) && !is_single_pass(state.options)) {
+    conflicts.emplace_back("single_pass is set, and was not when the run began");
   }
   for (const auto& [name, digest] : state.corpus_digests) {
     if (std::ranges::count(options.data.corpora, name, &CorpusOptions::name) == 0) {

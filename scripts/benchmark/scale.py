@@ -113,8 +113,9 @@ def compare_sizes(rounds: int) -> None:
         megabytes = sum(path.stat().st_size for path in files(pairs)) / 1e6
         results: dict[str, list[Finished]] = {name: [] for name in tasks(pairs)}
         for number, (name, task) in itertools.product(range(rounds), tasks(pairs).items()):
-            # The peer takes many minutes on the larger corpus.
-            if number == 0 or pairs == SIZES[0] or "build_vocab" not in name:
+            # What takes minutes runs once.
+            is_slow = "build_vocab" in name or (pairs == SIZES[-1] and "dedupe" in name)
+            if number == 0 or not is_slow:
                 results[name].append(finished := task())
                 print(f"{pairs}, {name}: {finished.seconds:.1f} s", file=sys.stderr)
         for name, runs in results.items():

@@ -29,6 +29,26 @@ TEST_CASE_METHOD(ScratchFolder,
             .out == "yes\tja\n");
 }
 
+TEST_CASE_METHOD(ScratchFolder, "a writer may fill one pipe before it writes to the other") {
+  write_recipe("path_src: s, path_tgt: t");
+  const Outcome outcome =
+      run_ok(std::string("mkfifo s t; (seq 100000 >t; seq 100000 >s) & timeout 60 ") + kPreprocess +
+             " -dump a");
+  CHECK(outcome.out.ends_with("\n100000\t100000\n"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "stray carriage returns, and a corpus's idle keys, get a warning") {
+  write_file("t", "a\rb\rc\n");
+  write_file("r.yaml", R"(save_data: d
+data:
+  a: {path_src: t, path_tgt: t, transforms: [prefix], src_prefix: <a>}
+  b: {path_src: t, path_tgt: t, src_prefix: <b>}
+)");
+  CHECK_THAT(run_ok(kPreprocess).err, ContainsSubstring("Corpus a: 4 carriage returns") &&
+                                          ContainsSubstring("data.b.src_prefix has no effect") &&
+                                          !ContainsSubstring("data.a.src"));
+}
+
 TEST_CASE_METHOD(ScratchFolder, "a killed preprocessing leaves nothing that looks complete") {
   write_recipe("path_tsv: '-'");
   Process process(std::string("exec ") + kPreprocess + " -shard_size 5000");
@@ -64,11 +84,14 @@ bucket_size: 500
   CHECK_THAT(first.err,
              ContainsSubstring("WARNING] Corpus b: 50.0% of the pairs drawn, and 12.50 passes"));
   CHECK(read_events("m", "end").back()["step"] == 7);
-  const Outcome second = run_ok("onmt-train -config mix.yaml -save_model m -train_epochs 2");
+  const Outcome second =
+      run_ok("onmt-train -config mix.yaml -save_model m -train_epochs 2 -batch_size 40");
   CHECK_THAT(second.err,
              ContainsSubstring("Corpus a: trained on 1000 pairs, 50.0% of all, in 2.00 passes"));
   CHECK(read_events("m", "end").back()["reason"] == "train_epochs");
 
+  CHECK_THAT(run("onmt-train -config mix.yaml -save_model m -single_pass").err,
+             ContainsSubstring("single_pass is set"));
   const Outcome once =
       run_ok("onmt-train -config mix.yaml -save_model s -single_pass -train_steps 1");
   CHECK_THAT(once.err, ContainsSubstring("Corpus a: trained on 500 pairs") &&

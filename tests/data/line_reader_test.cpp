@@ -91,6 +91,13 @@ TEST_CASE_METHOD(ScratchFolder, "another encoding is guessed in the message, and
   CHECK(lines_of(text, {.encoding = encoding}).back() == sentence);
 }
 
+TEST_CASE_METHOD(ScratchFolder, "UTF-8 stays UTF-8 under another name, and UTF-16 needs no mark") {
+  CHECK(lines_of(std::string(100000, '\n') + "Grüße\n", {.encoding = "latin1"}).back() == "Grüße");
+  for (const std::string line : {"สวัสดีครับวันนี้อากาศดีมาก", "नमस्ते दुनिया", "Привет, мир"}) {
+    CHECK(lines_of(encoded_as("UTF-16LE", line + '\n')) == Tokens{line});
+  }
+}
+
 TEST_CASE_METHOD(ScratchFolder, "broken UTF-16 is an error with its line") {
   const std::string start = encoded_as("UTF-16LE", "\uFEFFone\nt");
   for (const std::string& rest : {"\x00\xd8w\0\n\0"s, "w"s}) {

@@ -103,7 +103,8 @@ TEST_CASE_METHOD(ScratchFolder, "a table gives its pairs, however it is saved") 
     const bool has_ids = writer.flips();
     const std::string tail = writer.flips() ? gap : "";
     const auto row = [&](const std::string& id, const std::string& left, const std::string& right) {
-      return (has_ids ? id + gap : "") + cell(left) + gap + cell(right) + tail + '\n';
+      return fmt::format("{}{}{}{}{}\n", has_ids ? id + gap : "", cell(left), gap, cell(right),
+                         tail);
     };
     std::string text = writer.flips() ? row("ID", "English", "German") : "";
     const auto pairs = writer.pairs(is_exported ? Tokens{"\t"} : Tokens{});

@@ -51,6 +51,8 @@ TEST_CASE_METHOD(ScratchFolder, "inline tags are stripped and counted, and their
                   "\n  <![CDATA[<fett>]]>\x0b!\n")));
   CHECK(result.pairs == Tokens{"bold and & é|<fett> !"});
   CHECK(result.totals.stripped_tags == 4);
+  CHECK(read_memory(memory(unit("one<ph>&lt;br/></ph>two<ph/>.", "a&#xB;b&#31;c"))).pairs ==
+        Tokens{"one two.|a b c"});
 }
 
 TEST_CASE_METHOD(ScratchFolder,

@@ -24,7 +24,7 @@ TEST_CASE_METHOD(ScratchFolder, "titles, headers and extra columns leave the sam
                "Target text\tSource text\nein Kater\ta cat\nja\tyes\n",
                "My export\t\t\n\t\t\nen_US\tde-DE\t\na cat\tein Kater\t\n\t\t\nyes\tja\t\n",
                "Exported\t2024-01-01\nen\tde\na cat\tein Kater\nyes\tja\n",
-      "1\ta cat\tein Kater\t0.9\n2\tyes\tja\t1e-2\n",
+               "1\ta cat\tein Kater\t0.9\n2\tyes\tja\t1e-2\n",
                "Nr\tLinks\tRechts\n1\ta cat\tein Kater\n2\tyes\tja\n",
                "id\tnote\ten\tde\nx\tfine here\ta cat\tein Kater\ny\t\tyes\tja\n",
                "http://a.example/x\ta cat\tein Kater\nhttp://a.example/y\tyes\tja\n",
@@ -45,8 +45,25 @@ TEST_CASE_METHOD(ScratchFolder, "languages, titles or numbers choose among colum
         Tokens{"en|fr", "yes|oui"});
   CHECK_THAT(refusal(text, {.tsv = {.columns = {"1", "4"}}}), ContainsSubstring("no column 4"));
   CHECK_THAT(refusal(text, {.tsv = {.columns = {"de", "es"}}}), ContainsSubstring("title 'es'"));
-  CHECK_THAT(refusal("en\tfr\nyes\toui\n", {.languages = {"en", "de"}}), ContainsSubstring("tgt_lang is de"));
+  CHECK_THAT(refusal("en\tfr\nyes\toui\n", {.languages = {"en", "de"}}),
+             ContainsSubstring("tgt_lang is de"));
   CHECK(read_table("German\tDeutsch\nyes\tja\n").pairs.size() == 2);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a title does not make sentences of numbers or labels") {
+  const std::string text =
+      GENERATE("No\tEnglish\tCebuano\n1\ta cat\tein Kater\n2\tyes\tja\n",
+               "English\tTranslation\tSource\na cat\tein Kater\tBible\nyes\tja\tBible\n",
+               "src_lang\ttgt_lang\tleft\tright\nen\tde\ta cat\tein Kater\nen\tde\tyes\tja\n");
+  CHECK(read_table(text).pairs == Tokens{"a cat|ein Kater", "yes|ja"});
+  CHECK_THAT(refusal("English\tTranslation\tSource\na\tb\tc\nd\te\tf\n"),
+             ContainsSubstring("3 columns hold text"));
+  CHECK(read_table("No\tNe\nyes\tano\n").pairs.size() == 2);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "any name of src_lang and tgt_lang gives a table's direction") {
+  const std::string header = GENERATE("deu\teng", "Deutsch\tEnglisch", "DE\tEN-us");
+  CHECK(read_table(header + "\nja\tyes\n", {.languages = {"en", "de"}}).pairs == Tokens{"yes|ja"});
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a spreadsheet's quotes are undone, and a corpus's stay") {

@@ -74,6 +74,7 @@ TEST_CASE_METHOD(ScratchFolder, "a malformed vocabulary is refused with its line
   CHECK_THAT(error_of([] { load("a\nb\na\n"); }),
              ContainsSubstring("vocab:3: 'a' is listed twice"));
   CHECK_THAT(error_of([] { load("the,12\ndog,3\n"); }), ContainsSubstring("comma or semicolon"));
+  CHECK_THAT(error_of([] { load("the: 0\ndog: 1\ncat: 2\n"); }), ContainsSubstring("colons"));
   CHECK_THAT(error_of([] { load("<unk>\n"); }), ContainsSubstring("no ordinary token"));
 }
 
