@@ -153,13 +153,15 @@ Rules rules_for(const NormalizeSettings& settings, const std::string& tag) {
 
 // Of Unicode's spaces too, as Python strips a line.
 std::string_view trim_separators(std::string_view line) {
-  std::string_view trimmed;
-  while (!line.empty()) {
-    const Character character = take_character(line);
-    if (character.kind() == CharacterKind::separator) continue;
-    trimmed = {trimmed.empty() ? character.bytes.data() : trimmed.data(), line.data()};
+  std::size_t begin = line.size();
+  std::size_t end = line.size();
+  for (std::string_view rest = line; !rest.empty();) {
+    const std::size_t at = line.size() - rest.size();
+    if (take_character(rest).kind() == CharacterKind::separator) continue;
+    begin = std::min(begin, at);
+    end = line.size() - rest.size();
   }
-  return trimmed;
+  return line.substr(begin, end - begin);
 }
 
 class Normalize final : public Transform {

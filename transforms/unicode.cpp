@@ -25,6 +25,7 @@ Character take_character(std::string_view& text) {
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
   std::size_t length = 0;
   UChar32 code = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): ICU's macro.
   U8_NEXT_OR_FFFD(bytes, length, text.size(), code);
   const Character character{.bytes = text.substr(0, length), .code = code};
   text.remove_prefix(length);
@@ -32,12 +33,13 @@ Character take_character(std::string_view& text) {
 }
 
 Character take_character_with_marks(std::string_view& text) {
+  const std::string_view start = text;
   Character character = take_character(text);
   for (std::string_view rest = text;
        !rest.empty() && take_character(rest).kind() == CharacterKind::mark;) {
     text = rest;
   }
-  character.bytes = {character.bytes.data(), text.data()};
+  character.bytes = start.substr(0, start.size() - text.size());
   return character;
 }
 

@@ -134,7 +134,7 @@ std::string declared_in_xml(std::string_view start) {
   const std::size_t quote = declaration.find_first_of("'\"", declaration.find("encoding"));
   if (quote == std::string_view::npos) return "";
   declaration.remove_prefix(quote + 1);
-  std::string name(declaration.substr(0, declaration.find_first_of("'\"")));
+  const std::string name(declaration.substr(0, declaration.find_first_of("'\"")));
   // The declaration was just read as ASCII: the file was converted, and its old name left.
   return ascii_lower_case(name).starts_with("utf") ? "" : name;
 }
@@ -154,8 +154,9 @@ std::string choose_encoding(PeekedSource& source, const std::string& named) {
 std::string likely_encoding(std::string_view sample) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  ucsdet_setText(detector.getAlias(), sample.data(),
-                 static_cast<std::int32_t>(std::min(sample.size(), kSampleBytes)), &status);
+  sample = sample.substr(0, kSampleBytes);
+  ucsdet_setText(detector.getAlias(), sample.data(), static_cast<std::int32_t>(sample.size()),
+                 &status);
   const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &status);
   // On a few words its guesses are worse than the commonest case.
   const bool is_sure =

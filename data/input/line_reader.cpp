@@ -98,7 +98,7 @@ bool LineReader::next_valid(std::string_view& line) {
   was_repaired_ = !is_valid_utf8(line);
   if (!was_repaired_) return true;
   if (on_invalid_ == OnInvalid::error) {
-    const std::string_view from_here(line.data(), unread().data() + unread().size());
+    const std::string from_here = fmt::format("{}\n{}", line, unread().substr(0, kSampleBytes));
     throw DataError(fmt::format("{}:{}: the line is {}", name_, lines_read_,
                                 explain_invalid_text(source_.encoding, from_here)));
   }

@@ -66,6 +66,10 @@ Manifest read_manifest(const Path& save_data) {
     const std::string stated = json.at("checksum");
     json.erase("checksum");
     if (to_hex(checksum(json.dump())) != stated) throw DataError(damaged);
+    // A whole number that is too large is parsed as a real one, and cannot be converted back.
+    for (const Json& value : json.flatten()) {
+      if (value.is_number_float()) throw DataError(damaged);
+    }
     return json.get<Manifest>();
   } catch (const Json::exception&) {
     throw DataError(damaged);

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 #include <utility>
 
 #include "data/errors.h"
@@ -147,10 +149,40 @@ std::string likely_cause(std::string_view text) {
   return "";
 }
 
+// At a stray comma, yaml-cpp finds empty documents without end.
+class DocumentCounter final : public YAML::EventHandler {
+ public:
+  static void require_few(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (DocumentCounter counter; parser.HandleNextDocument(counter);) {
+    }
+  }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (++documents_ > 100) throw YAML::ParserException(mark, "stray comma, or many documents");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
+                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int documents_ = 0;
+};
+
 YAML::Node parse_document(const Path& path) {
   const std::string text = read_text_file(path, kMaxRecipeBytes);
   std::vector<YAML::Node> documents;
   try {
+    DocumentCounter::require_few(text);
     documents = YAML::LoadAll(text);
   } catch (const YAML::DeepRecursion& error) {
     throw UsageError(fmt::format("{}:{}: nested deeper than the limit of {} levels", path.string(),

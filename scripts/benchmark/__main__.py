@@ -23,7 +23,9 @@ def main() -> None:
         default=["small"],
         help="for speed, limit and dry-run; default: small",
     )
-    parser.add_argument("--rounds", type=int, default=3, help="for those, scale and loader; default: 3")
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="for those, scale and loader; default: 3"
+    )
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")

@@ -101,7 +101,9 @@ def main() -> None:
             write_fixtures()
         return
     own = read_lines(FIXTURES / "sentences.txt")
-    lines = own + scrambled(own, 5000) + [line for path in arguments.text for line in read_lines(path)]
+    lines = (
+        own + scrambled(own, 5000) + [line for path in arguments.text for line in read_lines(path)]
+    )
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         sys.exit(0 if compare(lines) else 1)
 

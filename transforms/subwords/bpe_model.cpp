@@ -14,14 +14,14 @@ namespace {
 constexpr std::string_view kWordEnd = "</w>";
 
 std::string_view take_tokenizer_symbol(std::string_view& text) {
-  const char* const begin = text.data();
+  const std::string_view start = text;
   // All but the last of an escape's characters, so that marks after that one go with it.
   for (auto left = text.starts_with(kEscapeMark) ? kEscapeDigits : 0; left > 0 && !text.empty();
        --left) {
     take_character(text);
   }
   if (!text.empty()) take_character_with_marks(text);
-  return {begin, text.data()};
+  return start.substr(0, start.size() - text.size());
 }
 
 template <class Ranks, class Key>

@@ -39,6 +39,7 @@ class Chain {
   }
 
   void merge(std::size_t left) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its neighbour follows in memory.
     symbols_[left] = {symbols_[left].data(), pair_bytes(left)};
     symbols_[next_[left]] = {};
     next_[left] = next_[next_[left]];
