@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import sentencepiece
 import yaml
 
 from benchmark.runs import OUTPUT, Finished, events, run
@@ -36,13 +35,10 @@ def files(pairs: int) -> list[Path]:
 def subword_model(kind: str) -> Path:
     path = TEXT / f"{kind}.model"
     if not path.exists():
-        sentencepiece.SentencePieceTrainer.train(
-            input=list(map(str, files(100_000))),
-            model_prefix=str(TEXT / kind),
-            model_type=kind,
-            vocab_size=16000,
-            minloglevel=2,
-        )
+        # In a process of its own: the kernel counts this one's peak memory for all that it starts.
+        text = ",".join(map(str, files(100_000)))
+        flags = [f"--input={text}", f"--model_prefix={TEXT / kind}", f"--model_type={kind}"]
+        run([Path(sys.executable).with_name("spm_train"), *flags, "--vocab_size=16000"])
     return path
 
 
