@@ -13,6 +13,7 @@ data:
   crawl:
     path_tsv: corpora/opus/ParaCrawl.en-de.tsv.zst
     tsv_columns: [1, 2]
+    tsv_quotes: false
     on_invalid: skip
     # As many pairs as the two above together, however large it is.
     weight: 2
