@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(onmt VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONMT_WITH_ONEDNN "Use oneDNN for matrix products on the CPU" ON)
+option(ONMT_WITH_MPI "Train on several ranks; with a CUDA LibTorch it needs NCCL too" ON)
+option(ONMT_INSTALL_OPENNMT_NAMES "Also install the commands under OpenNMT-py's names" OFF)
 option(ONMT_BUILD_TESTS "Build the tests" ON)
 option(ONMT_FUZZ "Build only the fuzz targets; see the fuzz preset" OFF)
 
@@ -23,7 +25,11 @@ find_package(protobuf CONFIG REQUIRED)
 find_package(sentencepiece REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Torch REQUIRED)
+# LibTorch would look for a card to choose these by. No kernel is compiled here, so any will do.
+if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
+  set(TORCH_CUDA_ARCH_LIST 9.0)
+endif()
+find_package(Torch 2.10 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
@@ -31,6 +37,21 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 if(ONMT_WITH_ONEDNN)
   find_package(dnnl REQUIRED)
+endif()
+if(ONMT_WITH_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
+# CUDA follows the LibTorch that was found.
+if(TARGET c10_cuda)
+  set(ONMT_WITH_CUDA ON)
+  find_package(CUDAToolkit REQUIRED)
+endif()
+if(ONMT_WITH_CUDA AND ONMT_WITH_MPI)
+  # A PyTorch wheel has its own beside it.
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${TORCH_INSTALL_PREFIX}/../nvidia/nccl/include REQUIRED)
+  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR
+    HINTS ${NCCL_INCLUDE_DIR}/../lib REQUIRED)
 endif()
 
 # Designated initialisers leave fields at their defaults on purpose.
@@ -42,6 +63,8 @@ function(onmt_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;PUBLIC;PRIVATE")
   list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  # Each of these needs an optional library, and is added by name.
+  list(FILTER sources EXCLUDE REGEX "/(cuda|mpi)/[^/]*$|/no_[^/]*$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
@@ -61,6 +84,21 @@ onmt_library(onmt_text FOLDERS onmt/log onmt/recipe onmt/preprocess
   PUBLIC onmt_transforms PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
 set_property(SOURCE onmt/recipe/command_line.cpp onmt/preprocess/pretokenize.cpp
   PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
+set(features CPU)
+if(ONMT_WITH_ONEDNN)
+  string(APPEND features ", oneDNN ${dnnl_VERSION}")
+endif()
+if(ONMT_WITH_MPI)
+  string(APPEND features ", MPI")
+endif()
+if(ONMT_WITH_CUDA)
+  string(APPEND features ", CUDA ${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
+endif()
+if(ONMT_WITH_CUDA AND ONMT_WITH_MPI)
+  string(APPEND features ", NCCL")
+endif()
+set_property(SOURCE onmt/recipe/command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  ONMT_TORCH_VERSION="${Torch_VERSION}" ONMT_FEATURES="${features}")
 
 if(ONMT_FUZZ)
   add_subdirectory(tests/fuzz)
@@ -71,7 +109,7 @@ find_package(OpenMP REQUIRED)
 # oneDNN must be linked before LibTorch, which holds its own copy and exports a few of its symbols.
 # In the other order those replace oneDNN's, whose sgemm then falls back to code 7 times slower.
 onmt_library(onmt_neural
-  FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/decode onmt/train
+  FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/convert onmt/decode onmt/ranks onmt/train
   PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> torch hwy::hwy
   PRIVATE OpenMP::OpenMP_CXX)
 # On x86-64 the kernels are compiled for AVX-512, AVX2 and the baseline, and no others.
@@ -81,6 +119,26 @@ if(ONMT_WITH_ONEDNN)
   set_property(SOURCE onmt/ops/cpu/matrix_product.cpp PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)
 endif()
 
+if(ONMT_WITH_CUDA)
+  target_sources(onmt_neural PRIVATE onmt/device/cuda/gpu.cpp)
+  target_link_libraries(onmt_neural PRIVATE c10_cuda CUDA::cudart)
+else()
+  target_sources(onmt_neural PRIVATE onmt/device/no_gpu.cpp)
+endif()
+if(ONMT_WITH_MPI)
+  target_sources(onmt_neural PRIVATE onmt/ranks/mpi/network.cpp)
+  target_link_libraries(onmt_neural PRIVATE MPI::MPI_CXX ${CMAKE_DL_LIBS})
+else()
+  target_sources(onmt_neural PRIVATE onmt/ranks/no_network.cpp)
+endif()
+if(ONMT_WITH_CUDA AND ONMT_WITH_MPI)
+  target_sources(onmt_neural PRIVATE onmt/ranks/cuda/nccl.cpp)
+  target_include_directories(onmt_neural SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(onmt_neural PRIVATE ${NCCL_LIBRARY})
+else()
+  target_sources(onmt_neural PRIVATE onmt/ranks/no_nccl.cpp)
+endif()
+
 function(onmt_command name library)
   add_executable(onmt-${name} apps/${name}.cpp)
   target_link_libraries(onmt-${name} PRIVATE ${library})
@@ -88,7 +146,9 @@ endfunction()
 onmt_command(preprocess onmt_text)
 onmt_command(train onmt_neural)
 onmt_command(translate onmt_neural)
-add_custom_target(commands DEPENDS onmt-preprocess onmt-train onmt-translate synthetic-corpus)
+onmt_command(model onmt_neural)
+add_custom_target(commands
+  DEPENDS onmt-preprocess onmt-train onmt-translate onmt-model synthetic-corpus)
 
 # Helpers of the scripts and tests; not part of the public interface.
 function(onmt_tool source library)
@@ -100,8 +160,11 @@ endfunction()
 onmt_tool(synthetic_corpus onmt_data)
 onmt_tool(scale_corpus onmt_data)
 onmt_tool(option_reference onmt_text)
+onmt_tool(completions onmt_text)
 onmt_tool(loader_speed onmt_neural)
 add_custom_target(benchmarked DEPENDS commands scale-corpus loader-speed)
+
+include(cmake/install.cmake)
 
 if(ONMT_BUILD_TESTS)
   enable_testing()

@@ -10,6 +10,7 @@ dependencies:
   - pkg-config
   - libtorch=2.14.1=cpu_mkl*
   - onednn=3.13
+  - openmpi=5.0
   - libhwy=1.4
   - libsentencepiece=0.2.1
   - yaml-cpp=0.8

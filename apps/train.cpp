@@ -1,9 +1,18 @@
 #include "onmt/train/train.h"
 
 #include "apps/run_command.h"
+#include "onmt/ranks/launch.h"
 
 int main(int argc, char** argv) {
-  return onmt::run_command(onmt::Command::train, argc, argv, [](onmt::Recipe& recipe) {
+  const auto [rank, count] = onmt::find_launch();
+  if (count > 1) onmt::log::set_rank(rank);
+  return onmt::run_command(onmt::Command::train, argc, argv, [&](onmt::Recipe& recipe) {
+    if (const std::size_t ranks = onmt::ranks_to_start(onmt::rank_options(recipe.settings))) {
+      // A wrong recipe gets one message from here; its warnings come from rank 0.
+      onmt::log::mute();
+      onmt::train_options(recipe);
+      return onmt::start_ranks(ranks, {argv + 1, argv + argc});
+    }
     const int signal = onmt::train(onmt::train_options(recipe));
     return signal == 0 ? 0 : 128 + signal;
   });

@@ -133,7 +133,8 @@ void require_room(const MemoryBudget& budget, const ModelDescription& descriptio
   const auto shapes = description.make_model(operand_type, at::kMeta);
   const std::uint64_t weights =
       shapes->parameters().value_bytes() + shapes->parameters().operand_bytes();
-  const std::uint64_t other = resident_other_bytes() + compute_overhead_bytes() + kOneSentence;
+  const std::uint64_t other =
+      budget.other_bytes(resident_other_bytes() + compute_overhead_bytes()) + kOneSentence;
   if (weights + other <= budget.limit()) return;
   throw UsageError(
       fmt::format("translating needs at least {}, of which the weights take {}, and must stay "
@@ -168,7 +169,7 @@ void report(const TranslationTotals& totals, const Input& input, double seconds)
 void translate(const TranslateOptions& options) {
   const Path checkpoint = resolve_model_path(options.model);
   check_files(options, checkpoint);
-  const at::ScalarType operand_type = set_up_device(options.device);
+  const Device device = set_up_device(options.device);
   const TensorFile file(checkpoint);
   ModelDescription description = read_model_description(file);
   PipelineSettings& pipeline = description.pipeline;
@@ -178,9 +179,9 @@ void translate(const TranslateOptions& options) {
   if (options.source_suffix) {
     pipeline.suffixes.source = checked_tags(pipeline, kSuffix, *options.source_suffix);
   }
-  const MemoryBudget budget(options.device.memory_limit);
-  require_room(budget, description, operand_type);
-  const auto model = description.make_model(operand_type);
+  const MemoryBudget budget(options.device.memory_limit, device);
+  require_room(budget, description, device.operand_type);
+  const auto model = description.make_model(device.operand_type, device.place);
   read_weights(file, model->parameters());
   log::info("Loaded {}", file.name());
   Translator translator(*model, description.vocabularies, pipeline, options.search, options.batch,

@@ -1,10 +1,10 @@
 #include "onmt/decode/translator.h"
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
 #include "onmt/decode/cached_decoder.h"
+#include "onmt/device/out_of_memory.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/units.h"
 
@@ -58,13 +58,9 @@ void Translator::translate_batch(std::span<const Source* const> sources,
     const std::size_t longest = sources.back()->ids.size();
     const std::size_t count = std::clamp<std::size_t>(piece_tokens_ / longest, 1, sources.size());
     std::vector<Hypothesis> hypotheses;
-    try {
-      hypotheses = search(sources.first(count));
-    } catch (const std::bad_alloc&) {
-      if (count > 1) {
-        piece_tokens_ = count / 2 * longest;
-        continue;
-      }
+    if (!fits_in_memory([&] { hypotheses = search(sources.first(count)); }) && count > 1) {
+      piece_tokens_ = count / 2 * longest;
+      continue;
     }
     for (std::size_t index = 0; index < hypotheses.size(); ++index) {
       const Hypothesis& best = hypotheses[index];

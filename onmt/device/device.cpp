@@ -1,7 +1,14 @@
 #include "onmt/device/device.h"
 
 #include <ATen/Parallel.h>
+#include <c10/core/AutogradState.h>
+#include <c10/core/thread_pool.h>
+#include <sched.h>
 
+#include <algorithm>
+
+#include "data/environment.h"
+#include "data/errors.h"
 #include "onmt/device/allocator.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
@@ -17,20 +24,100 @@ bool cpu_multiplies_bf16() {
 #endif
 }
 
+c10::ScalarType operand_type(Precision precision, bool has_bf16) {
+  if (precision == Precision::fp16) return c10::kHalf;
+  const bool is_bf16 = precision == Precision::automatic ? has_bf16 : precision == Precision::bf16;
+  return is_bf16 ? c10::kBFloat16 : c10::kFloat;
+}
+
+std::size_t card_index(const DeviceOptions& options, std::size_t cards,
+                       const Neighbours& neighbours) {
+  if (options.cards.empty()) {
+    // A scheduler may show each rank its own card alone.
+    if (cards == 1) return 0;
+    if (neighbours.count <= cards) return neighbours.index;
+    throw UsageError(fmt::format(
+        "{} ranks on this machine need a GPU each, and it has {}; start fewer ranks, or "
+        "use -device cpu",
+        neighbours.count, cards));
+  }
+  if (options.cards.size() < neighbours.count) {
+    throw UsageError(
+        fmt::format("gpuid lists {} GPUs for {} ranks on this machine; list one for each",
+                    options.cards.size(), neighbours.count));
+  }
+  const std::size_t index = options.cards[neighbours.index];
+  if (index < cards) return index;
+  throw UsageError(
+      fmt::format("there is no GPU {}: the {} here are numbered from 0; choose one of them, or use "
+                  "-device cpu",
+                  index, cards));
+}
+
+// LibTorch would give every rank all cores, or one.
+int threads_beside(const Neighbours& neighbours) {
+  cpu_set_t allowed;
+  std::size_t threads = c10::TaskThreadPoolBase::defaultNumThreads() / neighbours.count;
+  if (::sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+    threads =
+        std::min(threads, static_cast<std::size_t>(CPU_COUNT(&allowed)) / neighbours.on_same_cores);
+  }
+  return std::max(static_cast<int>(threads), 1);
+}
+
+void report(const Device& device) {
+  const c10::ScalarType type = device.operand_type;
+  std::string_view type_name = "fp32";
+  if (type != c10::kFloat) type_name = type == c10::kHalf ? "fp16" : "bf16";
+  if (!device.place.is_cpu()) {
+    log::info("Device: GPU {}, {}, {} products", device.place.index(), device.name, type_name);
+    return;
+  }
+  if (type == c10::kBFloat16 && !cpu_multiplies_bf16())
+    log::warning("This processor has no bf16 instructions, so model_dtype: fp32 would be faster");
+  if (type == c10::kHalf)
+    log::warning("fp16 is meant for GPUs; on the CPU, model_dtype: auto is many times faster");
+  log::info("Device: CPU, {} threads, {} products", at::get_num_threads(), type_name);
+}
+
 }  // namespace
 
-c10::ScalarType set_up_device(const DeviceOptions& options) {
+Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool cpu_has_bf16,
+                     const Neighbours& neighbours) {
+  if (options.kind == DeviceKind::cuda && cards.visible.empty()) {
+    throw UsageError(fmt::format("{} asks for a GPU, but {}; use -device cpu to run without one",
+                                 options.asked_by, cards.why_none));
+  }
+  if (options.kind == DeviceKind::cpu || cards.visible.empty())
+    return {.operand_type = operand_type(options.precision, cpu_has_bf16)};
+  const std::size_t index = card_index(options, cards.visible.size(), neighbours);
+  const gpu::Card& card = cards.visible[index];
+  if (options.precision == Precision::bf16 && !card.has_bf16) {
+    throw UsageError(fmt::format(
+        "model_dtype is bf16, which the {} does not have; use fp16 or fp32", card.name));
+  }
+  return {.place = {c10::kCUDA, static_cast<c10::DeviceIndex>(index)},
+          .operand_type = operand_type(options.precision, card.has_bf16),
+          .name = card.name,
+          .identity = card.identity};
+}
+
+Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours) {
   install_cpu_allocator();
   tune_heap();
-  if (options.threads > 0) at::set_num_threads(options.threads);
-  const bool uses_bf16 = options.precision == Precision::bf16 ||
-                         (options.precision == Precision::automatic && cpu_multiplies_bf16());
-  if (uses_bf16 && !cpu_multiplies_bf16()) {
-    log::warning("This processor has no bf16 instructions, so model_dtype: fp32 would be faster");
+  if (options.threads > 0) {
+    at::set_num_threads(options.threads);
+  } else if (neighbours.count > 1 && !environment_variable("OMP_NUM_THREADS")) {
+    at::set_num_threads(threads_beside(neighbours));
   }
-  log::info("Device: CPU, {} threads, {} products", at::get_num_threads(),
-            uses_bf16 ? "bf16" : "fp32");
-  return uses_bf16 ? c10::kBFloat16 : c10::kFloat;
+  // A GPU's backward pass would get its own thread, which could outlast a failed allocation.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  // Looking starts the driver, which takes time and memory.
+  const gpu::Cards cards = options.kind == DeviceKind::cpu ? gpu::Cards{} : gpu::find_cards();
+  Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
+  if (device.place.is_cuda()) gpu::use(device.place.index());
+  report(device);
+  return device;
 }
 
 }  // namespace onmt

@@ -10,19 +10,19 @@ namespace {
 std::atomic<int> received{0};
 static_assert(std::atomic<int>::is_always_lock_free, "a signal handler writes it");
 
-void note_signal(int signal) {
-  received = signal;
-}
-
 }  // namespace
 
 void catch_stop_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {
     struct sigaction action{};
-    action.sa_handler = note_signal;
+    action.sa_handler = ask_to_stop;
     action.sa_flags = SA_RESTART;
     sigaction(signal, &action, nullptr);
   }
+}
+
+void ask_to_stop(int signal) {
+  received = signal;
 }
 
 int stop_signal() {

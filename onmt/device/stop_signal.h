@@ -7,6 +7,9 @@ namespace onmt {
 // From now on SIGINT, SIGTERM and SIGUSR1 only ask for a stop. A repeat cannot spoil the save.
 void catch_stop_signals();
 
+// As if the signal had come; for when another rank has received it.
+void ask_to_stop(int signal);
+
 // The signal that asked for a stop, or 0.
 int stop_signal();
 

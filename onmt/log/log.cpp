@@ -22,6 +22,8 @@ struct Outputs {
   std::mutex mutex;
   std::optional<File> file;
   std::string status;
+  bool is_muted = false;  // These two are set before other threads run.
+  std::string rank_label;
 };
 
 Outputs& outputs() {
@@ -75,7 +77,25 @@ void also_to_file(const Path& path) {
   outputs().file = File::append(path);
 }
 
+void mute() {
+  outputs().is_muted = true;
+}
+
+bool is_muted() {
+  return outputs().is_muted;
+}
+
+void set_rank(std::size_t rank) {
+  outputs().rank_label = fmt::format("Rank {}: ", rank);
+  if (rank > 0) mute();
+}
+
+void own_warning(std::string_view message) {
+  emit(fmt::format("[{} WARNING] {}{}\n", timestamp(), outputs().rank_label, printable(message)));
+}
+
 void write(std::string_view level, std::string_view message) {
+  if (is_muted()) return;
   emit(fmt::format("[{} {}] {}\n", timestamp(), level, printable(message)));
 }
 
@@ -90,7 +110,7 @@ void error(std::string_view message) noexcept {
 
 void set_status(std::string_view status) {
   winsize terminal{};
-  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) return;
+  if (is_muted() || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) return;
   // A line that wraps could not be erased.
   if (terminal.ws_col > 0) status = status.substr(0, terminal.ws_col - 1U);
   const std::scoped_lock lock(outputs().mutex);

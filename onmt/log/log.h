@@ -14,6 +14,15 @@ namespace onmt::log {
 // Appends all later messages to this file as well.
 void also_to_file(const Path& path);
 
+// Drops all later messages but errors and own_warning's, and opens no log file.
+void mute();
+[[nodiscard]] bool is_muted();
+// For one of several ranks. All but rank 0 are muted, since they would repeat it.
+void set_rank(std::size_t rank);
+
+// About something that happened to this rank alone.
+void own_warning(std::string_view message);
+
 void write(std::string_view level, std::string_view message);
 
 // The message that ends a failed command.

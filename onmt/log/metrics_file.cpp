@@ -10,9 +10,10 @@ namespace onmt {
 using OrderedJson = nlohmann::ordered_json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(TrainMetrics, step, xent, ppl, acc, lr, grad_norm,
-                                                  src_tokens, tgt_tokens, tgt_tokens_per_s, pieces,
-                                                  retries, skipped_steps, skipped_pairs,
-                                                  peak_memory_bytes, data_wait_s, elapsed_s)
+                                                  loss_scale, src_tokens, tgt_tokens,
+                                                  tgt_tokens_per_s, pieces, retries, skipped_steps,
+                                                  skipped_pairs, peak_memory_bytes, data_wait_s,
+                                                  elapsed_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(ValidMetrics, step, xent, ppl, acc, tgt_tokens,
                                                   pieces, skipped_pairs)
 

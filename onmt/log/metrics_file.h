@@ -16,6 +16,7 @@ struct TrainMetrics {
   double acc = 0;
   double lr = 0;
   double grad_norm = 0;
+  double loss_scale = 1;
   std::int64_t src_tokens = 0;
   std::int64_t tgt_tokens = 0;
   double tgt_tokens_per_s = 0;

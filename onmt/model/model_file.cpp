@@ -170,11 +170,13 @@ ModelDescription read_model_description(const TensorFile& file) {
   }
 }
 
+void read_weight(const TensorFile& file, const ops::Parameter& parameter) {
+  file.read_into(std::string(kWeightPrefix) + parameter.name, parameter.value);
+  parameter.refresh_operand();
+}
+
 void read_weights(const TensorFile& file, const ParameterSet& parameters) {
-  for (const ops::Parameter& parameter : parameters.all()) {
-    file.read_into(std::string(kWeightPrefix) + parameter.name, parameter.value);
-    parameter.refresh_operand();
-  }
+  for (const ops::Parameter& parameter : parameters.all()) read_weight(file, parameter);
 }
 
 std::vector<std::string> describe_conflicts(const ModelDescription& stored,

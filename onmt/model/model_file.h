@@ -28,6 +28,7 @@ TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters);
 
 ModelDescription read_model_description(const TensorFile& file);
+void read_weight(const TensorFile& file, const ops::Parameter& parameter);
 void read_weights(const TensorFile& file, const ParameterSet& parameters);
 
 // "heads is 8, and 4 in the checkpoint" for each option that gives the weights another meaning.

@@ -1,7 +1,7 @@
 #include "onmt/model/parameter_set.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/zeros_like.h>
+#include <ATen/ops/zeros.h>
 
 #include <cmath>
 #include <numbers>
@@ -79,20 +79,32 @@ void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     const ops::Parameter& parameter = parameters_[index];
     Random random(derive_key(seed, RandomUse::initial_weights, {checksum(parameter.name)}));
-    fill(parameter.value, roles_[index], options, random);
+    const at::Tensor drawn =
+        device_.is_cpu() ? parameter.value : at::empty(parameter.value.sizes());
+    fill(drawn, roles_[index], options, random);
+    parameter.value.copy_(drawn);
     parameter.refresh_operand();
   }
 }
 
 void ParameterSet::make_trainable() {
-  for (ops::Parameter& parameter : parameters_)
-    parameter.gradient = at::zeros_like(parameter.value);
+  // Each starts on a boundary that suits any vector load.
+  constexpr std::int64_t kAlignment = 64;
+  std::vector<std::int64_t> starts{0};
+  for (const ops::Parameter& parameter : parameters_) {
+    starts.push_back(starts.back() +
+                     ((parameter.value.numel() + kAlignment - 1) / kAlignment * kAlignment));
+  }
+  gradients_ = at::zeros({starts.back()}, at::TensorOptions(device_));
+  auto start = starts.begin();
+  for (ops::Parameter& parameter : parameters_) {
+    parameter.gradient =
+        gradients_.narrow(0, *start++, parameter.value.numel()).view(parameter.value.sizes());
+  }
 }
 
 void ParameterSet::zero_gradients() const {
-  for (const ops::Parameter& parameter : parameters_) {
-    if (parameter.trains()) parameter.gradient.zero_();
-  }
+  if (gradients_.defined()) gradients_.zero_();
 }
 
 std::uint64_t ParameterSet::value_bytes() const {

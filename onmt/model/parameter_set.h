@@ -42,17 +42,21 @@ class ParameterSet {
   void zero_gradients() const;
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
+  // The one vector that holds all gradients, with a few zeros between them.
+  [[nodiscard]] const at::Tensor& gradients() const { return gradients_; }
   [[nodiscard]] std::int64_t element_count() const;
   // Of the fp32 values, and of their copies in another operand type.
   [[nodiscard]] std::uint64_t value_bytes() const;
   [[nodiscard]] std::uint64_t operand_bytes() const;
   [[nodiscard]] at::ScalarType operand_type() const { return operand_type_; }
+  [[nodiscard]] at::Device device() const { return device_; }
 
  private:
   at::ScalarType operand_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;
   std::vector<ParameterRole> roles_;
+  at::Tensor gradients_;
 };
 
 }  // namespace onmt

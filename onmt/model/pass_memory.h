@@ -2,6 +2,7 @@
 
 #include <c10/core/ScalarType.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "data/encoded_pairs.h"
@@ -13,8 +14,11 @@ namespace onmt {
 struct PieceShape {
   std::uint64_t source_rows = 0;
   std::uint64_t target_rows = 0;  // With end tokens.
-  std::uint64_t longest = 0;      // Of either side.
+  std::uint64_t pairs = 0;
+  std::uint64_t longest_source = 0;
+  std::uint64_t longest_target = 0;
 
+  [[nodiscard]] std::uint64_t longest() const { return std::max(longest_source, longest_target); }
   [[nodiscard]] PieceShape with(const EncodedPair& pair) const;
 };
 
@@ -25,13 +29,14 @@ enum class PassKind : std::uint8_t {
 };
 
 // Predicts the most tensor memory that a pass through a Transformer and its loss holds at once,
-// beside the parameters. It mirrors what the tuned ops keep, and errs a little high; a test holds
+// beside the parameters. It mirrors what the ops keep, and errs a little high; a test holds
 // it to the allocator's count.
 struct PassMemory {
   ModelOptions model;
   std::uint64_t target_vocabulary = 0;
   c10::ScalarType operand_type = c10::kFloat;
   std::uint64_t threads = 1;
+  bool is_plain = false;  // The ops take their plain form, as on a GPU.
 
   [[nodiscard]] std::uint64_t bytes(PieceShape shape, PassKind kind) const;
 };

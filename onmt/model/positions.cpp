@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onmt/device/upload.h"
+
 namespace onmt {
 
 at::Tensor SinusoidalPositions::encode(std::int32_t first, std::int32_t count) const {
-  at::Tensor table = at::empty({count, width_});
+  const at::Tensor table = at::empty({count, width_});
   auto values = table.accessor<float, 2>();
   for (std::int64_t column = 0; column < width_; ++column) {
     const bool is_sine = column % 2 == 0;
@@ -19,7 +21,7 @@ at::Tensor SinusoidalPositions::encode(std::int32_t first, std::int32_t count) c
       values[row][column] = static_cast<float>(is_sine ? std::sin(angle) : std::cos(angle));
     }
   }
-  return table;
+  return upload(table, device_);
 }
 
 SinusoidalPositions::Lookup SinusoidalPositions::look_up(

@@ -18,7 +18,8 @@ class SinusoidalPositions {
     std::vector<std::int32_t> rows;  // In the table, of each position asked for.
   };
 
-  explicit SinusoidalPositions(std::int64_t width) : width_(width) {}
+  explicit SinusoidalPositions(std::int64_t width, at::Device device = at::kCPU)
+      : width_(width), device_(device) {}
 
   Lookup look_up(const std::vector<std::int32_t>& positions);
 
@@ -26,6 +27,7 @@ class SinusoidalPositions {
   [[nodiscard]] at::Tensor encode(std::int32_t first, std::int32_t count) const;
 
   std::int64_t width_;
+  at::Device device_;
   at::Tensor kept_;
 };
 

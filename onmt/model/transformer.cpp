@@ -32,7 +32,9 @@ at::Tensor run_layers(const std::vector<Layer>& layers, at::Tensor stream, const
 
 Transformer::Transformer(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
                          at::ScalarType operand_type, at::Device device)
-    : options_(options), parameters_(operand_type, device), positions_(options.hidden_size) {
+    : options_(options),
+      parameters_(operand_type, device),
+      positions_(options.hidden_size, device) {
   const auto table = [&](const char* name, TokenId size) {
     return parameters_.add(name, ParameterRole::embedding, {size, options.hidden_size});
   };

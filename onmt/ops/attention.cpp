@@ -1,74 +1,14 @@
 #include "onmt/ops/attention.h"
 
-#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/ones.h>
-#include <ATen/ops/zeros.h>
-
-#include <cmath>
-#include <limits>
 
 #include "onmt/ops/cpu/attention_kernels.h"
 #include "onmt/ops/plain.h"
+#include "onmt/ops/plain_attention.h"
 #include "onmt/ops/record.h"
 
 namespace onmt::ops {
 namespace {
-
-at::Tensor rows_of(const at::Tensor& matrix, RowRange range) {
-  return matrix.narrow(0, static_cast<std::int64_t>(range.begin),
-                       static_cast<std::int64_t>(range.count));
-}
-
-// [heads, queries, keys].
-at::Tensor probability_mask(const AttentionGroup& group, std::size_t heads,
-                            const Dropout& dropout) {
-  at::Tensor mask =
-      at::empty({static_cast<std::int64_t>(heads), static_cast<std::int64_t>(group.queries.count),
-                 static_cast<std::int64_t>(group.keys.count)});
-  auto* factor = mask.data_ptr<float>();
-  for (std::uint32_t head = 0; head < heads; ++head) {
-    for (std::size_t row = group.queries.begin; row < group.queries.end(); ++row) {
-      for (std::uint32_t key = 0; key < group.keys.count; ++key) {
-        *factor++ = dropout.factor(dropout.row_seed(row, head), key);
-      }
-    }
-  }
-  return mask;
-}
-
-at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
-                           const AttentionLayout& layout, const Dropout& dropout) {
-  const std::int64_t width = query.size(1);
-  const auto heads = static_cast<std::int64_t>(layout.heads);
-  const std::int64_t head_width = width / heads;
-  const auto by_head = [&](const at::Tensor& rows) {  // [heads, rows, head_width]
-    return rows.to(at::kFloat).reshape({-1, heads, head_width}).transpose(0, 1);
-  };
-  std::vector<at::Tensor> outputs;
-  for (const AttentionGroup& group : layout.groups) {
-    const auto keys_and_values = rows_of(key_value, group.keys).chunk(2, 1);
-    at::Tensor scores = by_head(rows_of(query, group.queries))
-                            .bmm(by_head(keys_and_values[0]).transpose(1, 2))
-                            .div(std::sqrt(static_cast<double>(head_width)));
-    if (layout.is_causal) {
-      const at::Tensor is_future =
-          at::ones(scores.sizes(), scores.options().dtype(at::kBool)).triu(1);
-      scores = scores.masked_fill(is_future, -std::numeric_limits<float>::infinity());
-    }
-    at::Tensor probabilities = scores.softmax(2);
-    if (dropout.is_active()) {
-      probabilities =
-          probabilities.mul(probability_mask(group, layout.heads, dropout).to(query.device()));
-    }
-    outputs.push_back(
-        probabilities.bmm(by_head(keys_and_values[1])).transpose(0, 1).reshape({-1, width}));
-  }
-  const std::int64_t filler =
-      query.size(0) - static_cast<std::int64_t>(layout.groups.back().queries.end());
-  outputs.push_back(at::zeros({filler, width}, outputs[0].options()));
-  return at::cat(outputs).to(query.scalar_type());
-}
 
 // A new matrix of the given one's shape and type, with the rows after `last` zeroed.
 at::Tensor with_zero_filler(const at::Tensor& like, RowRange last) {
@@ -117,9 +57,9 @@ at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
 
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
                           const Dropout& dropout) {
-  const Operands inputs = split_query(query_key_value);
   if (uses_plain_form(query_key_value))
-    return plain_attention(inputs[0], inputs[1], layout, dropout);
+    return plain_self_attention(query_key_value, layout, dropout);
+  const Operands inputs = split_query(query_key_value);
   return record(tuned_forward(inputs, layout, dropout), {query_key_value},
                 /*trains_parameters=*/false, [=](const at::Tensor& gradient) -> Operands {
                   const at::Tensor packed =

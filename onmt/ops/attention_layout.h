@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 namespace onmt::ops {
@@ -18,6 +19,8 @@ struct AttentionGroup {
   RowRange keys;  // Not empty.
 };
 
+struct PaddedLayout;
+
 // Rows are tokens, one sequence after another with no padding between them, so this takes the place
 // of a mask. The groups' queries follow each other from row 0; later rows are filler, and their
 // output is 0. When gradients are needed, the same holds for the keys.
@@ -25,6 +28,8 @@ struct AttentionLayout {
   std::vector<AttentionGroup> groups;
   std::size_t heads = 1;
   bool is_causal = false;  // Query i of a group sees its keys 0 to i; it has as many of each.
+  // The plain form keeps its indices here for the next layer, so one layout serves one shape.
+  mutable std::shared_ptr<const PaddedLayout> padded;
 };
 
 }  // namespace onmt::ops

@@ -14,10 +14,9 @@ std::size_t preferred_row_multiple(at::ScalarType operand_type) {
 at::Tensor linear(const at::Tensor& input, const Affine& layer) {
   const at::Tensor operand = input.to(layer.operand_type()).contiguous();
   if (uses_plain_form(input)) {
-    const at::Tensor product = operand.mm(tracked_operand(*layer.weight).t());
-    return layer.bias == nullptr
-               ? product
-               : product.add(tracked_value(*layer.bias)).to(product.scalar_type());
+    const at::Tensor weight = tracked_operand(*layer.weight).t();
+    if (layer.bias == nullptr) return operand.mm(weight);
+    return tracked_value(*layer.bias).to(operand.scalar_type()).addmm(operand, weight);
   }
   return record(cpu::affine_forward(operand, layer), {operand}, layer.trains(),
                 [operand, layer](const at::Tensor& gradient) -> Operands {

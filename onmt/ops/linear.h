@@ -6,7 +6,7 @@
 namespace onmt::ops {
 
 // Callers should round their number of rows up to a multiple of this: oneDNN generates code for
-// each new shape of a bf16 product.
+// each new shape of a bf16 product, and a GPU's tensor cores work in tiles.
 std::size_t preferred_row_multiple(at::ScalarType operand_type);
 
 // input: [rows, in]. Returns [rows, out] in the layer's operand type.

@@ -1,13 +1,16 @@
 #include "onmt/ops/output_loss.h"
 
+#include <ATen/ops/addcmul.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
+#include "onmt/device/progress.h"
 #include "onmt/device/stop_signal.h"
+#include "onmt/device/upload.h"
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/loss_kernels.h"
 #include "onmt/ops/linear.h"
@@ -22,30 +25,36 @@ struct Chunk {
 };
 
 struct ChunkResult {
-  LossTotals totals;
+  PendingLoss loss;
   at::Tensor hidden_gradient;  // If there is an objective.
 };
 
+// The logits' gradient is written out, since autograd would hold several matrices of their size.
 ChunkResult plain_chunk(const Chunk& chunk, const Affine& layer,
                         const std::optional<Objective>& objective) {
   const c10::AutoGradMode gradients(objective.has_value());
   const at::Tensor hidden = chunk.hidden.detach().requires_grad_(objective.has_value());
-  const at::Tensor targets = at::tensor(at::ArrayRef(chunk.targets.data(), chunk.targets.size()),
-                                        hidden.options().dtype(at::kLong));
-  const at::Tensor counts = targets.ne(kNoTarget);
-  const at::Tensor log_probabilities = linear(hidden, layer).log_softmax(1, at::kFloat);
-  const at::Tensor gold = log_probabilities.gather(1, targets.clamp_min(0).unsqueeze(1)).squeeze(1);
-  if (objective) {
-    const at::Tensor smoothed = gold.lerp(log_probabilities.mean(1), objective->label_smoothing);
-    smoothed.mul(counts).sum().mul(-objective->scale).backward();
-  }
-  return {
-      .totals =
-          {.negative_log_likelihood = -gold.mul(counts).sum(at::kDouble).item<double>(),
-           .correct =
-               gold.eq(log_probabilities.amax(1)).logical_and(counts).sum().item<std::int64_t>(),
-           .tokens = counts.sum().item<std::int64_t>()},
-      .hidden_gradient = hidden.grad()};
+  const at::Tensor logits = linear(hidden, layer);
+  const at::Tensor marked = upload(chunk.targets, hidden.device()).unsqueeze(1);
+  const at::Tensor counts = marked.ne(kNoTarget);
+  const at::Tensor targets = marked.clamp_min(0);
+  const at::Tensor log_probabilities = logits.detach().log_softmax(1, at::kFloat);
+  const at::Tensor gold = log_probabilities.gather(1, targets);
+  const at::Tensor is_best = gold.eq(log_probabilities.amax(1, /*keepdim=*/true));
+  const PendingLoss loss{
+      .negative_log_likelihood = PendingSum(gold.mul(counts).sum(at::kDouble).neg()),
+      .correct = PendingSum(is_best.logical_and(counts).sum(at::kDouble))};
+  if (!objective) return {.loss = loss};
+
+  // A row's weight * (probabilities - smoothing / vocabulary - (1 - smoothing) at its target).
+  const double smoothing = objective->label_smoothing;
+  const at::Tensor weights = counts.to(at::kFloat).mul_(objective->scale);
+  log_probabilities.exp_().scatter_(1, targets, gold.exp().sub_(1 - smoothing));
+  at::Tensor gradient = logits.detach();
+  at::addcmul_out(gradient, weights.mul(-smoothing / static_cast<double>(logits.size(1))),
+                  log_probabilities, weights);
+  logits.backward(gradient);
+  return {.loss = loss, .hidden_gradient = hidden.grad()};
 }
 
 ChunkResult tuned_chunk(const Chunk& chunk, const Affine& layer,
@@ -64,10 +73,9 @@ ChunkResult tuned_chunk(const Chunk& chunk, const Affine& layer,
   cpu::score_rows(scores, cpu::view(gradient), loss);
 
   ChunkResult result;
-  for (std::size_t row = 0; row < scores.size(); ++row) {
-    result.totals += {.negative_log_likelihood = scores[row].negative_log_likelihood,
-                      .correct = scores[row].is_correct ? 1 : 0,
-                      .tokens = chunk.targets[row] == kNoTarget ? 0 : 1};
+  for (const cpu::RowScore& score : scores) {
+    result.loss += {.negative_log_likelihood = PendingSum(score.negative_log_likelihood),
+                    .correct = PendingSum(score.is_correct ? 1 : 0)};
   }
   if (objective) result.hidden_gradient = cpu::affine_backward(gradient, chunk.hidden, layer);
   return result;
@@ -75,23 +83,40 @@ ChunkResult tuned_chunk(const Chunk& chunk, const Affine& layer,
 
 }  // namespace
 
-LossTotals output_loss(const at::Tensor& hidden, const Affine& layer,
-                       std::span<const std::int32_t> targets,
-                       const std::optional<Objective>& objective, std::int64_t chunk_rows) {
+PendingLoss& PendingLoss::operator+=(const PendingLoss& other) {
+  negative_log_likelihood += other.negative_log_likelihood;
+  correct += other.correct;
+  tokens += other.tokens;
+  return *this;
+}
+
+LossTotals PendingLoss::read() const {
+  return {.negative_log_likelihood = negative_log_likelihood.read(),
+          .correct = std::llround(correct.read()),
+          .tokens = tokens};
+}
+
+PendingLoss output_loss(const at::Tensor& hidden, const Affine& layer,
+                        std::span<const std::int32_t> targets,
+                        const std::optional<Objective>& objective,
+                        std::optional<std::int64_t> chunk_rows) {
   const at::Tensor operand = hidden.to(layer.operand_type()).contiguous();
   const at::Tensor gradient =
       objective ? at::empty(operand.sizes(), operand.options()) : at::Tensor();
-  const auto run_chunk = uses_plain_form(hidden) ? plain_chunk : tuned_chunk;
-  LossTotals totals;
-  for (std::int64_t first = 0; first < operand.size(0); first += chunk_rows) {
+  const bool is_plain = uses_plain_form(hidden);
+  const auto run_chunk = is_plain ? plain_chunk : tuned_chunk;
+  const std::int64_t most_rows = chunk_rows.value_or(is_plain ? kPlainChunkRows : kTunedChunkRows);
+  PendingLoss totals{.tokens = std::ssize(targets) - std::ranges::count(targets, kNoTarget)};
+  for (std::int64_t first = 0; first < operand.size(0); first += most_rows) {
+    note_progress();
     throw_if_stopping();
-    const std::int64_t rows = std::min(chunk_rows, operand.size(0) - first);
+    const std::int64_t rows = std::min(most_rows, operand.size(0) - first);
     const ChunkResult result =
         run_chunk({.hidden = operand.detach().narrow(0, first, rows),
                    .targets = targets.subspan(static_cast<std::size_t>(first),
                                               static_cast<std::size_t>(rows))},
                   layer, objective);
-    totals += result.totals;
+    totals += result.loss;
     if (objective) gradient.narrow(0, first, rows).copy_(result.hidden_gradient);
   }
   if (objective && operand.requires_grad()) operand.backward(gradient);

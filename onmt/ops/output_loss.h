@@ -5,11 +5,14 @@
 #include <span>
 
 #include "onmt/ops/parameter.h"
+#include "onmt/ops/pending_sum.h"
 
 namespace onmt::ops {
 
 inline constexpr std::int32_t kNoTarget = -1;
-inline constexpr std::int64_t kLossChunkRows = 256;
+// The CPU wants a chunk's logits in its cache; a GPU wants few, large kernels.
+inline constexpr std::int64_t kTunedChunkRows = 256;
+inline constexpr std::int64_t kPlainChunkRows = 2048;
 
 struct LossTotals {
   double negative_log_likelihood = 0;  // In nats, without label smoothing.
@@ -24,6 +27,16 @@ struct LossTotals {
   }
 };
 
+// LossTotals that a device may still be working on.
+struct PendingLoss {
+  PendingSum negative_log_likelihood;
+  PendingSum correct;
+  std::int64_t tokens = 0;
+
+  PendingLoss& operator+=(const PendingLoss& other);
+  [[nodiscard]] LossTotals read() const;
+};
+
 // The function that is differentiated: scale * the sum over rows of the smoothed cross-entropy.
 struct Objective {
   double label_smoothing = 0;  // Spread over the whole vocabulary.
@@ -33,9 +46,9 @@ struct Objective {
 // The output layer and the loss together, `chunk_rows` rows at a time, so that no matrix of all
 // rows by the vocabulary ever exists. hidden: [rows, width]; targets: an id or kNoTarget per row.
 // With an objective it also runs the backward pass, of the layer and of all that made `hidden`.
-LossTotals output_loss(const at::Tensor& hidden, const Affine& layer,
-                       std::span<const std::int32_t> targets,
-                       const std::optional<Objective>& objective,
-                       std::int64_t chunk_rows = kLossChunkRows);
+PendingLoss output_loss(const at::Tensor& hidden, const Affine& layer,
+                        std::span<const std::int32_t> targets,
+                        const std::optional<Objective>& objective,
+                        std::optional<std::int64_t> chunk_rows = std::nullopt);
 
 }  // namespace onmt::ops

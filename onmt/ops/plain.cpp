@@ -1,7 +1,12 @@
 #include "onmt/ops/plain.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/native_dropout.h>
 
+#include <mutex>
+
+#include "data/random.h"
 #include "onmt/ops/record.h"
 
 namespace onmt::ops {
@@ -38,8 +43,19 @@ at::Tensor tracked_operand(const Parameter& parameter) {
   return tracked(parameter.operand, parameter);
 }
 
+void reseed(at::Device device, const Dropout& dropout) {
+  const std::vector<std::uint32_t>& keys = *dropout.row_keys;
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(generator.mutex());
+  generator.set_current_seed(derive_key(keys.front(), {keys[keys.size() / 2], dropout.site}));
+}
+
 at::Tensor plain_dropout(const at::Tensor& input, const Dropout& dropout) {
   if (!dropout.is_active()) return input;
+  if (!input.is_cpu()) {
+    reseed(input.device(), dropout);
+    return std::get<0>(at::native_dropout(input, dropout.rate, /*train=*/true));
+  }
   const at::Tensor mask = at::empty(input.sizes());
   auto* factor = mask.data_ptr<float>();
   for (std::int64_t row = 0; row < input.size(0); ++row) {
@@ -48,7 +64,7 @@ at::Tensor plain_dropout(const at::Tensor& input, const Dropout& dropout) {
       *factor++ = dropout.factor(seed, column);
     }
   }
-  return input.mul(mask.to(input.device())).to(input.scalar_type());
+  return input.mul(mask).to(input.scalar_type());
 }
 
 }  // namespace onmt::ops

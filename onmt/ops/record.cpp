@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "onmt/device/progress.h"
 #include "onmt/device/stop_signal.h"
 
 namespace onmt::ops {
@@ -32,6 +33,7 @@ struct Recorded : torch::autograd::Function<Recorded> {
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
+    note_progress();
     throw_if_stopping();
     const auto recording = c10::static_intrusive_pointer_cast<Recording>(
         context->saved_data.at("recording").toCapsule());
@@ -49,6 +51,7 @@ Recorded::Input as_input(const at::Tensor& tensor) {
 
 at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
                   Backward backward) {
+  note_progress();
   throw_if_stopping();
   if (!at::GradMode::is_enabled()) return output;
   const auto recording = c10::make_intrusive<Recording>();

@@ -10,7 +10,7 @@ namespace onmt::ops {
 
 at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branch,
                         const Dropout& dropout) {
-  if (uses_plain_form(stream)) return stream.add(plain_dropout(branch.to(at::kFloat), dropout));
+  if (uses_plain_form(stream)) return stream.add(plain_dropout(branch, dropout));
   const at::Tensor sum = at::empty(stream.sizes());
   cpu::transform_rows(cpu::view(sum), cpu::view(branch),
                       {.dropout = dropout, .residual = cpu::view(stream)});

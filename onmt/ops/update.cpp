@@ -1,6 +1,14 @@
 #include "onmt/ops/update.h"
 
+#include <ATen/ops/_foreach_add.h>
+#include <ATen/ops/_foreach_copy.h>
+#include <ATen/ops/_foreach_zero.h>
+#include <ATen/ops/_fused_adam.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/linalg_vector_norm.h>
+
 #include <cmath>
+#include <vector>
 
 #include "onmt/ops/cpu/update_kernels.h"
 #include "onmt/ops/plain.h"
@@ -12,48 +20,78 @@ cpu::Matrix flat_view(const at::Tensor& tensor) {
   return cpu::view(tensor.view({-1}));
 }
 
-void finish_plain_update(const Parameter& parameter) {
-  parameter.refresh_operand();
-  parameter.gradient.zero_();
+// For the operators that take all tensors at once, and so launch few kernels.
+struct Lists {
+  std::vector<at::Tensor> values, gradients, means, mean_squares;
+  std::vector<at::Tensor> own_operands, their_values;
+
+  explicit Lists(std::span<const Trained> all) {
+    for (const auto& [parameter, mean, mean_square] : all) {
+      values.push_back(parameter->value);
+      gradients.push_back(parameter->gradient);
+      means.push_back(mean);
+      mean_squares.push_back(mean_square);
+      if (parameter->operand.is_same(parameter->value)) continue;
+      own_operands.push_back(parameter->operand);
+      their_values.push_back(parameter->value);
+    }
+  }
+
+  void finish_update() const {
+    if (!own_operands.empty()) at::_foreach_copy_(own_operands, their_values);
+    at::_foreach_zero_(gradients);
+  }
+};
+
+void fused_adam_update(std::span<const Trained> all, const AdamStep& step) {
+  const Lists lists(all);
+  const auto on_device = [&](double value) {
+    return at::full({}, value, lists.values[0].options());
+  };
+  const std::vector numbers(all.size(), on_device(static_cast<double>(step.number)));
+  at::_fused_adam_(lists.values, lists.gradients, lists.means, lists.mean_squares,
+                   /*max_exp_avg_sqs=*/{}, numbers, step.rate, step.beta1, step.beta2,
+                   /*weight_decay=*/0, step.epsilon, /*amsgrad=*/false, /*maximize=*/false,
+                   /*grad_scale=*/on_device(1 / step.gradient_scale));
+  lists.finish_update();
 }
 
 }  // namespace
 
-double sum_of_squares(const at::Tensor& values) {
-  if (uses_plain_form(values)) return values.square().sum(at::kDouble).item<double>();
-  return cpu::sum_of_squares(flat_view(values));
+PendingSum sum_of_squares(const at::Tensor& values) {
+  if (uses_plain_form(values))
+    return PendingSum(at::linalg_vector_norm(values).to(at::kDouble).square());
+  return PendingSum(cpu::sum_of_squares(flat_view(values)));
 }
 
-void adam_update(const Parameter& parameter, const AdamMoments& moments, const AdamStep& step) {
-  const auto number = static_cast<double>(step.number);
-  const double step_size = step.rate / (1 - std::pow(step.beta1, number));
-  const double root_correction = 1 / std::sqrt(1 - std::pow(step.beta2, number));
-  if (uses_plain_form(parameter.value)) {
-    const at::Tensor& gradient = parameter.gradient.mul_(step.gradient_scale);
-    moments.mean.lerp_(gradient, 1 - step.beta1);
-    moments.mean_square.lerp_(gradient.square(), 1 - step.beta2);
-    const at::Tensor root = moments.mean_square.sqrt().mul_(root_correction).add_(step.epsilon);
-    parameter.value.addcdiv_(moments.mean, root, -step_size);
-    finish_plain_update(parameter);
+void adam_update(std::span<const Trained> all, const AdamStep& step) {
+  if (uses_plain_form(all[0].parameter->value)) {
+    fused_adam_update(all, step);
     return;
   }
-  const bool has_own_operand = !parameter.operand.is_same(parameter.value);
-  cpu::apply_adam({.value = flat_view(parameter.value),
-                   .operand = has_own_operand ? flat_view(parameter.operand) : cpu::Matrix{},
-                   .gradient = flat_view(parameter.gradient),
-                   .mean = flat_view(moments.mean),
-                   .mean_square = flat_view(moments.mean_square)},
-                  {.gradient_scale = static_cast<float>(step.gradient_scale),
-                   .mean_rate = static_cast<float>(1 - step.beta1),
-                   .square_rate = static_cast<float>(1 - step.beta2),
-                   .step_size = static_cast<float>(step_size),
-                   .root_correction = static_cast<float>(root_correction),
-                   .epsilon = static_cast<float>(step.epsilon)});
+  const auto number = static_cast<double>(step.number);
+  const cpu::AdamFactors factors{
+      .gradient_scale = static_cast<float>(step.gradient_scale),
+      .mean_rate = static_cast<float>(1 - step.beta1),
+      .square_rate = static_cast<float>(1 - step.beta2),
+      .step_size = static_cast<float>(step.rate / (1 - std::pow(step.beta1, number))),
+      .root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(step.beta2, number))),
+      .epsilon = static_cast<float>(step.epsilon)};
+  for (const auto& [parameter, mean, mean_square] : all) {
+    const bool has_own_operand = !parameter->operand.is_same(parameter->value);
+    cpu::apply_adam({.value = flat_view(parameter->value),
+                     .operand = has_own_operand ? flat_view(parameter->operand) : cpu::Matrix{},
+                     .gradient = flat_view(parameter->gradient),
+                     .mean = flat_view(mean),
+                     .mean_square = flat_view(mean_square)},
+                    factors);
+  }
 }
 
-void sgd_update(const Parameter& parameter, double rate) {
-  parameter.value.add_(parameter.gradient, -rate);
-  finish_plain_update(parameter);
+void sgd_update(std::span<const Trained> all, double rate) {
+  const Lists lists(all);
+  at::_foreach_add_(lists.values, lists.gradients, -rate);
+  lists.finish_update();
 }
 
 }  // namespace onmt::ops

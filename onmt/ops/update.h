@@ -1,17 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "onmt/ops/parameter.h"
+#include "onmt/ops/pending_sum.h"
 
-// The updates change a parameter's value and operand, and leave its gradient at zero.
+// The updates change the parameters' values and operands, and leave their gradients at zero.
 namespace onmt::ops {
 
 // Of a contiguous fp32 tensor. Not finite if an element is not.
-double sum_of_squares(const at::Tensor& values);
+PendingSum sum_of_squares(const at::Tensor& values);
 
-struct AdamMoments {
-  at::Tensor mean;  // Both fp32, of the parameter's shape.
+// A parameter that trains.
+struct Trained {
+  const Parameter* parameter = nullptr;
+  at::Tensor mean;  // Adam's moments: both fp32, of the parameter's shape.
   at::Tensor mean_square;
 };
 
@@ -21,11 +25,11 @@ struct AdamStep {
   double beta2 = 0.999;
   double epsilon = 1e-8;
   std::int64_t number = 1;    // Of this update, from 1.
-  double gradient_scale = 1;  // For clipping.
+  double gradient_scale = 1;  // For clipping, and to undo loss scaling.
 };
 
-void adam_update(const Parameter& parameter, const AdamMoments& moments, const AdamStep& step);
-
-void sgd_update(const Parameter& parameter, double rate);
+// The parameters are on one device.
+void adam_update(std::span<const Trained> all, const AdamStep& step);
+void sgd_update(std::span<const Trained> all, double rate);
 
 }  // namespace onmt::ops

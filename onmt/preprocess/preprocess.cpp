@@ -144,4 +144,18 @@ PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
   return {.corpora = std::move(corpora), .coding = std::move(coding)};
 }
 
+PreparedData open_prepared(const DataOptions& data, std::optional<TextCoding> coding) {
+  std::vector<Corpus> corpora = open_shards(data);
+  if (!coding) {
+    const Vocabulary source = load_vocabulary(data.vocabulary, Side::source);
+    coding = {.subword_models = load_subword_models(data),
+              .vocabularies = {source, data.vocabulary.shared
+                                           ? source
+                                           : load_vocabulary(data.vocabulary, Side::target)}};
+  }
+  complete_pipelines(coding->subword_models, corpora);
+  if (data.pretokenizes) open_ids(data, coding->vocabularies, corpora);
+  return {.corpora = std::move(corpora), .coding = std::move(*coding)};
+}
+
 }  // namespace onmt

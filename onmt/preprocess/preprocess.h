@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "data/vocabulary.h"
@@ -31,5 +32,8 @@ PreparedData prepare_new_run(const DataOptions& data);
 // For a run that continues with its checkpoint's coding.
 PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
                                  const CorpusApproval& approve);
+
+// Opens what one of those two has just prepared in another process, and writes nothing.
+PreparedData open_prepared(const DataOptions& data, std::optional<TextCoding> coding);
 
 }  // namespace onmt

@@ -48,11 +48,11 @@ class Pretokenizer {
     return readers;
   }
 
- private:
   [[nodiscard]] IdsReader open(const ShardReader& shard) const {
     return {shard.file(), fingerprint_, {vocabularies_.source.size(), vocabularies_.target.size()}};
   }
 
+ private:
   [[nodiscard]] bool is_usable(const ShardReader& shard, ShardCheck check) const {
     try {
       const IdsReader ids = open(shard);
@@ -114,6 +114,15 @@ void pretokenize(const DataOptions& data, const Vocabularies& vocabularies, Shar
     } else {
       corpus.ids = Pretokenizer(data, corpus, vocabularies).prepare(check);
     }
+  }
+}
+
+void open_ids(const DataOptions& data, const Vocabularies& vocabularies,
+              std::vector<Corpus>& corpora) {
+  for (Corpus& corpus : corpora) {
+    if (!corpus.options.is_trained_on() || corpus.options.pipeline.is_random()) continue;
+    const Pretokenizer ids(data, corpus, vocabularies);
+    for (const ShardReader& shard : corpus.stored.shards()) corpus.ids.push_back(ids.open(shard));
   }
 }
 

@@ -13,4 +13,8 @@ namespace onmt {
 void pretokenize(const DataOptions& data, const Vocabularies& vocabularies, ShardCheck check,
                  std::vector<Corpus>& corpora);
 
+// Opens those that another process has just written.
+void open_ids(const DataOptions& data, const Vocabularies& vocabularies,
+              std::vector<Corpus>& corpora);
+
 }  // namespace onmt

@@ -161,4 +161,19 @@ OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
   return opened;
 }
 
+std::vector<Corpus> open_shards(const DataOptions& data) {
+  const Manifest manifest = read_manifest(data.save_data);
+  std::vector<Corpus> corpora;
+  for (const CorpusOptions& corpus : data.corpora) {
+    const CorpusRecord* record = manifest.find(corpus.name);
+    if (record == nullptr) {
+      throw DataError(
+          fmt::format("{} has no corpus {}", manifest_path(data.save_data).string(), corpus.name));
+    }
+    corpora.push_back(
+        {.options = corpus, .record = *record, .stored = StoredCorpus(data.save_data, *record)});
+  }
+  return corpora;
+}
+
 }  // namespace onmt

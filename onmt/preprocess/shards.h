@@ -20,6 +20,9 @@ struct OpenedShards {
 OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
                             const CorpusApproval& approve = {});
 
+// Opens what another process has just prepared, and writes nothing.
+std::vector<Corpus> open_shards(const DataOptions& data);
+
 // Creates save_data's folder and waits until no other process is writing under that prefix. The
 // lock lasts as long as the result.
 File lock_save_data(const DataOptions& data);

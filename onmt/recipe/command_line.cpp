@@ -13,12 +13,6 @@
 namespace onmt {
 namespace {
 
-std::string summary(Command command) {
-  if (command == Command::preprocess) return "Turns parallel text into shards and a vocabulary.";
-  if (command == Command::train) return "Trains a translation model, or continues its training.";
-  return "Translates text, one line out for each line in.";
-}
-
 // The name in "-name", "--name" or "--name=value"; empty for a value such as "-1" or "-".
 std::string_view flag_name(std::string_view argument) {
   if (!argument.starts_with('-')) return {};
@@ -33,8 +27,8 @@ std::string_view flag_name(std::string_view argument) {
     throw UsageError(fmt::format("-{} is an option of {}, not of {}", name, command_name(other),
                                  command_name(command)));
   }
-  std::vector<std::string_view> names = all_option_names();
-  std::erase_if(names, [&](auto known) { return find_option(command, known) == nullptr; });
+  std::vector<std::string_view> names;
+  for (const OptionSpec* option : options_of(command)) names.push_back(option->name);
   const std::string hint = suggestion(name, names);
   throw UsageError(
       fmt::format("unknown option '-{:.80}'{}", name, hint.empty() ? "; see -help" : hint));
@@ -45,6 +39,12 @@ Words with_double_dashes(Command command, Words arguments) {
   for (std::string& argument : arguments) {
     const std::string_view name = flag_name(argument);
     if (name.empty() || argument == "-h") continue;
+    const auto options = options_of(command);
+    if (const auto spelled = std::ranges::find(options, name, &OptionSpec::letter);
+        spelled != options.end()) {
+      argument = fmt::format("--{}{}", (*spelled)->name, argument.substr(argument.find(name) + 1));
+      continue;
+    }
     if (name != "help" && name != "version" && find_option(command, name) == nullptr) {
       refuse_flag(command, name);
     }
@@ -57,6 +57,7 @@ Words with_double_dashes(Command command, Words arguments) {
 const CLI::Option* declare(CLI::App& app, const OptionSpec& option, std::string_view group) {
   std::string help(option.help);
   if (!option.choices.empty()) help += fmt::format(" Takes {}.", describe_values(option));
+  if (!option.letter.empty()) help += fmt::format(" Also -{}.", option.letter);
   if (!option.fallback.empty()) help += fmt::format(" Default: {}.", option.fallback);
   return app.add_option(fmt::format("--{}", option.name))
       ->description(help)
@@ -83,11 +84,18 @@ void set_from_flag(const OptionSpec& option, Words words, Settings& settings) {
 
 }  // namespace
 
+std::string version_text(std::string_view program) {
+  return fmt::format("{} {}\nLibTorch: {}\nFeatures: {}", program, ONMT_VERSION, ONMT_TORCH_VERSION,
+                     ONMT_FEATURES);
+}
+
 std::optional<Recipe> parse_command_line(Command command, const Words& arguments,
                                          std::ostream& out) {
-  CLI::App app(summary(command), std::string(command_name(command)));
-  app.set_version_flag("--version", fmt::format("{} {}", command_name(command), ONMT_VERSION));
-  app.footer("Options take one dash or two, and each is also a key of the recipe.");
+  CLI::App app(std::string(command_summary(command)), std::string(command_name(command)));
+  app.set_version_flag("--version", version_text(command_name(command)));
+  app.footer(find_option(command, "config") == nullptr
+                 ? "Options take one dash or two."
+                 : "Options take one dash or two, and each is also a key of the recipe.");
   app.allow_extras();
   Recipe recipe{.command = command};
   std::vector<std::pair<const OptionSpec*, const CLI::Option*>> flags;

@@ -7,14 +7,6 @@
 
 namespace onmt {
 
-DeviceOptions device_options(const Settings& settings) {
-  if (settings.text("device") == "cuda") {
-    throw UsageError("device is cuda, but this release runs only on the CPU; use -device cpu");
-  }
-  return {.threads = static_cast<int>(settings.integer("threads")),
-          .memory_limit = parse_bytes(settings.text_or("memory_limit", ""))};
-}
-
 BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std::string_view unit) {
   if (unit == "tokens")
     return {.size = settings.count_or(size_key, 4096), .unit = BatchUnit::tokens};
@@ -35,7 +27,7 @@ TextFormat text_format(const Settings& settings) {
 }
 
 void open_log_file(const Settings& settings) {
-  if (!settings.has("log_file")) return;
+  if (!settings.has("log_file") || log::is_muted()) return;
   const Path path = settings.text("log_file");
   if (!path_exists(path)) require_writable_folder(path, "log_file");
   try {

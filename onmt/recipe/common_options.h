@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "data/batching.h"
@@ -11,16 +9,6 @@
 namespace onmt {
 
 class Settings;
-
-enum class Precision : std::uint8_t { automatic, fp32, bf16 };
-
-struct DeviceOptions {
-  int threads = 0;  // 0 leaves the choice to LibTorch.
-  Precision precision = Precision::fp32;
-  std::optional<std::uint64_t> memory_limit;  // Bytes; unset follows what is available.
-};
-
-DeviceOptions device_options(const Settings& settings);
 
 // `unit` is "sents" or "tokens". An unset size is one that suits the unit.
 BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std::string_view unit);

@@ -20,6 +20,9 @@ inline OptionSpec integer(Text name, Text fallback, Range range, Text help) {
   return {
       .name = name, .type = ValueType::integer, .fallback = fallback, .help = help, .range = range};
 }
+inline OptionSpec integers(Text name, Range range, Text help) {
+  return {.name = name, .type = ValueType::integers, .help = help, .range = range};
+}
 inline OptionSpec real(Text name, Text fallback, Range range, Text help) {
   return {
       .name = name, .type = ValueType::real, .fallback = fallback, .help = help, .range = range};
@@ -48,6 +51,10 @@ inline OptionSpec list(Text name, Text choices, Text help) {
 }
 inline OptionSpec words(Text name, Text help) {
   return {.name = name, .type = ValueType::words, .help = help};
+}
+inline OptionSpec also_as(Text letter, OptionSpec option) {
+  option.letter = letter;
+  return option;
 }
 inline OptionSpec mapping(Text name, Text help) {
   return {.name = name, .type = ValueType::mapping, .help = help};

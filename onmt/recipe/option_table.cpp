@@ -1,6 +1,7 @@
 #include "onmt/recipe/option_table.h"
 
 #include <algorithm>
+#include <array>
 
 #include "onmt/recipe/option_kinds.h"
 
@@ -61,7 +62,7 @@ std::vector<OptionSpec> batch_options() {
              "target + 2)."),
       integer("batch_size", "", kPositive,
               "Only a single pair can exceed it. Unset: 64 sentences or 4096 tokens."),
-      integer("accum_count", "1", kPositive, "Batches per step."),
+      integer("accum_count", "1", kPositive, "Batches per step and rank."),
       choice("valid_batch_type", "", "sents tokens",
              "Unit of valid_batch_size. Unset: batch_type."),
       integer("valid_batch_size", "", kPositive,
@@ -97,9 +98,9 @@ std::vector<OptionSpec> learning_options() {
       real("dropout", "0.3", kBelowOne, "On embeddings and sublayer outputs."),
       real("attention_dropout", "0.1", kBelowOne, "On attention probabilities."),
       real("activation_dropout", "", kBelowOne, "Inside the feed-forward layers. Unset: dropout."),
-      choice("model_dtype", "auto", "auto fp32 bf16",
-             "Type of the matrix products; weights stay fp32. auto is bf16 where the processor has "
-             "it."),
+      choice("model_dtype", "auto", "auto fp32 bf16 fp16",
+             "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
+             "it, else fp32. fp16 is for older GPUs, and scales the loss."),
       integer("seed", "-1", {.min = -1, .max = 0x1p53}, "-1 draws one, which is logged and saved."),
   };
 }
@@ -139,12 +140,29 @@ std::vector<OptionSpec> run_options() {
 
 std::vector<OptionSpec> device_options() {
   return {
-      choice("device", "auto", "auto cpu cuda", "Only the CPU is implemented, so cuda is refused."),
-      integer("threads", "0", {.max = 1024},
-              "Compute threads; 0 leaves it to LibTorch, which honours OMP_NUM_THREADS."),
+      choice("device", "auto", "auto cpu cuda",
+             "auto takes a GPU if there is one. If set, it overrides gpu_ranks, gpuid and gpu."),
+      integer(
+          "threads", "0", {.max = 1024},
+          "Compute threads of each process; 0 is OMP_NUM_THREADS, else its share of the cores."),
       size("memory_limit",
-           "Most memory that the process holds. Unset: nine tenths of what the machine and its "
-           "control group have available."),
+           "Most memory that each process holds; on a GPU, of the card. Unset: nine tenths of what "
+           "is available."),
+  };
+}
+
+std::vector<OptionSpec> rank_options() {
+  constexpr Range kRanks{.max = 65536};
+  return {
+      integer("world_size", "", {.min = 1, .max = kRanks.max},
+              "Ranks, which are started on this machine unless mpirun or srun has started them. "
+              "Unset: as many as were started, else one for each listed GPU."),
+      integers(
+          "gpu_ranks", kRanks,
+          "Train on this machine's first GPUs, one for each number; an empty list is the CPU."),
+      integers("gpuid", kRanks, "Train on these of this machine's GPUs."),
+      integer("timeout", "60", {.min = 1, .max = 1e6},
+              "Seconds within which all ranks end when one hangs."),
   };
 }
 
@@ -160,6 +178,7 @@ std::vector<OptionSpec> translate_options() {
       choice("on_invalid", "replace", "error skip replace",
              "For a line that is not valid text: stop, answer with a blank line, or read its bad "
              "bytes as U+FFFD."),
+      integer("gpu", "", {.min = -1, .max = 65536}, "Translate on this GPU; -1 is the CPU."),
       integer("beam_size", "5", {.min = 1, .max = 1024},
               "Hypotheses kept per sentence; 1 is greedy search."),
       choice("length_penalty", "avg", "avg wu none",
@@ -176,11 +195,42 @@ std::vector<OptionSpec> translate_options() {
   };
 }
 
+OptionSpec model_output() {
+  return also_as("o", path("output", "", "The file to write, which has no optimizer state."));
+}
+
+std::vector<OptionSpec> average_options() {
+  return {also_as("m", words("models", "Checkpoints of one model.")), model_output(),
+          also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
+}
+
+std::vector<OptionSpec> release_options() {
+  return {also_as("m", path("model", "", "As for onmt-translate.")), model_output(),
+          choice("format", "safetensors", "safetensors pytorch",
+                 "Both names mean this toolkit's own format.")};
+}
+
+struct CommandText {
+  std::string_view name;
+  std::string_view summary;
+};
+
+// In the order of Command.
+constexpr std::array<CommandText, 5> kCommands{
+    {{"onmt-preprocess", "Turns parallel text into shards and a vocabulary."},
+     {"onmt-train", "Trains a translation model, or continues its training."},
+     {"onmt-translate", "Translates text, one line out for each line in."},
+     {"onmt-model average", "Writes the mean of several checkpoints' weights."},
+     {"onmt-model release", "Writes a checkpoint without what only training needs."}}};
+
 }  // namespace
 
 std::string_view command_name(Command command) {
-  if (command == Command::preprocess) return "onmt-preprocess";
-  return command == Command::train ? "onmt-train" : "onmt-translate";
+  return kCommands.at(static_cast<std::size_t>(command)).name;
+}
+
+std::string_view command_summary(Command command) {
+  return kCommands.at(static_cast<std::size_t>(command)).summary;
 }
 
 bool OptionGroup::serves(Command command) const {
@@ -197,10 +247,22 @@ std::span<const OptionGroup> option_groups() {
                            {"Learning", {train}, learning_options()},
                            {"Run", {train}, run_options()},
                            {"Translation", {translate}, translate_options()},
-                           {"Device", {train, translate}, device_options()}});
+                           {"Device", {train, translate}, device_options()},
+                           {"Ranks", {train}, rank_options()},
+                           {"Averaging", {average}, average_options()},
+                           {"Releasing", {release}, release_options()}});
     return all;
   }();
   return groups;
+}
+
+std::vector<const OptionSpec*> options_of(Command command) {
+  std::vector<const OptionSpec*> options;
+  for (const OptionGroup& group : option_groups()) {
+    if (!group.serves(command)) continue;
+    for (const OptionSpec& option : group.options) options.push_back(&option);
+  }
+  return options;
 }
 
 const OptionSpec* find_option(Command command, std::string_view name) {

@@ -10,13 +10,15 @@
 // Every option is declared once, here, for YAML, flags, --help and the reference page.
 namespace onmt {
 
-enum class Command : std::uint8_t { preprocess, train, translate };
+enum class Command : std::uint8_t { preprocess, train, translate, average, release };
 
 std::string_view command_name(Command command);
+std::string_view command_summary(Command command);
 
 enum class ValueType : std::uint8_t {
   boolean,
   integer,
+  integers,  // A list.
   real,
   text,
   path,
@@ -43,9 +45,10 @@ struct OptionSpec {
   std::string_view help;
   Range range;
   std::string_view choices;  // Separated by spaces. For a number: a word that may stand for one.
+  std::string_view letter;   // A flag of one letter, where OpenNMT-py has one.
 
   [[nodiscard]] bool is_list() const {
-    return type == ValueType::choices || type == ValueType::words;
+    return type == ValueType::integers || type == ValueType::choices || type == ValueType::words;
   }
 };
 
@@ -64,6 +67,8 @@ std::vector<OptionGroup> data_option_groups();
 
 // The keys of one entry under `data`. Those without help replace the top-level option of that name.
 std::span<const OptionSpec> corpus_options();
+
+std::vector<const OptionSpec*> options_of(Command command);
 
 // Null if the command has no such option.
 const OptionSpec* find_option(Command command, std::string_view name);

@@ -18,6 +18,7 @@ stands for that value, and an empty value leaves the option unset. Paths are rel
 working directory.
 
 One recipe serves all commands: each checks every key and uses its own. An unknown key is an error.
+`onmt-model` takes flags only.
 )";
 
 std::string option_table(std::span<const OptionSpec> options) {

@@ -134,15 +134,14 @@ TrainOptions train_options(Recipe& recipe) {
                     .bucket_size = settings.count("bucket_size"),
                     .workers = std::max<std::size_t>(settings.count("num_workers"), 1)};
   options.valid_batch = valid_batch_limit(settings, options.loader.batch);
-  options.batches_per_step = settings.count("accum_count");
+  options.batches_per_rank = settings.count("accum_count");
   options.loss = loss_options(settings);
   options.optimizer = optimizer_options(settings);
   options.schedule = schedule_options(settings);
   options.run = run_options(settings);
   if (settings.boolean("single_pass")) weigh_by_size(options.data.corpora);
-  options.device = device_options(settings);
-  if (settings.text("model_dtype") == "auto") options.device.precision = Precision::automatic;
-  if (settings.text("model_dtype") == "bf16") options.device.precision = Precision::bf16;
+  options.device = training_device_options(settings);
+  options.ranks = rank_options(settings);
   if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
   if (options.run.early_stopping.patience > 0 &&
       std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation)) {

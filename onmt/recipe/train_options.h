@@ -8,6 +8,7 @@
 
 #include "onmt/recipe/common_options.h"
 #include "onmt/recipe/data_options.h"
+#include "onmt/recipe/device_options.h"
 #include "onmt/recipe/model_options.h"
 
 namespace onmt {
@@ -73,12 +74,13 @@ struct TrainOptions {
   InitOptions init;
   LoaderOptions loader;
   BatchLimit valid_batch;
-  std::size_t batches_per_step = 1;
+  std::size_t batches_per_rank = 1;  // In a step.
   LossOptions loss;
   OptimizerOptions optimizer;
   ScheduleOptions schedule;
   RunOptions run;
   DeviceOptions device;
+  RankOptions ranks;
   std::optional<std::uint64_t> seed;
   std::map<std::string, std::vector<std::string>> resolved;  // Every key, for the checkpoint.
 };

@@ -43,7 +43,7 @@ TranslateOptions translate_options(const Recipe& recipe) {
       .source_format = text_format(settings),
       .search = search_options(settings),
       .batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
-      .device = device_options(settings)};
+      .device = translation_device_options(settings)};
   if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
   if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));
   if (!recipe.other_commands_keys.empty()) {

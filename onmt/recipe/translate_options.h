@@ -6,6 +6,7 @@
 #include "data/file.h"
 #include "data/text.h"
 #include "onmt/recipe/common_options.h"
+#include "onmt/recipe/device_options.h"
 
 namespace onmt {
 

@@ -27,7 +27,8 @@ bool accepts(const OptionSpec& option, const std::string& word) {
   switch (option.type) {
     case ValueType::boolean:
       return parse_boolean(word).has_value();
-    case ValueType::integer: {
+    case ValueType::integer:
+    case ValueType::integers: {
       const auto value = parse_integer(word);
       return value && contains(option.range, static_cast<double>(*value));
     }
@@ -118,6 +119,8 @@ std::string describe_values(const OptionSpec& option) {
       return "true or false";
     case ValueType::integer:
       return "a whole number, " + describe_range(option.range);
+    case ValueType::integers:
+      return "a list of whole numbers, each " + describe_range(option.range);
     case ValueType::real:
       return fmt::format("a number, {}{}{}", describe_range(option.range),
                          option.choices.empty() ? "" : ", or ", option.choices);

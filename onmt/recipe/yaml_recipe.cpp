@@ -6,6 +6,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -112,18 +113,28 @@ CorpusSettings read_corpus(const Entry& corpus, const Path& path) {
   return result;
 }
 
+constexpr std::array kRecipeCommands{Command::train, Command::preprocess, Command::translate};
+
+std::vector<std::string_view> recipe_keys() {
+  std::vector<std::string_view> names;
+  for (const Command command : kRecipeCommands) {
+    for (const OptionSpec* option : options_of(command)) names.push_back(option->name);
+  }
+  return names;
+}
+
 void read_top_level(const Entry& entry, const Path& path, Recipe& recipe) {
   if (entry.key == "config") {
     throw UsageError(fmt::format("{}: a recipe cannot load another; remove config", entry.place));
   }
   const OptionSpec* option = find_option(recipe.command, entry.key);
   if (option == nullptr) recipe.other_commands_keys.push_back(entry.key);
-  for (const Command other : {Command::train, Command::preprocess, Command::translate}) {
+  for (const Command other : kRecipeCommands) {
     if (option == nullptr) option = find_option(other, entry.key);
   }
   if (option == nullptr) {
     throw UsageError(fmt::format("{}: unknown key '{:.80}'{}", entry.place, entry.key,
-                                 suggestion(entry.key, all_option_names())));
+                                 suggestion(entry.key, recipe_keys())));
   }
   if (entry.key == "data" && entry.value.IsMap()) {
     for (const Entry& corpus : entries_of(entry.value, path)) {
@@ -201,14 +212,6 @@ YAML::Node parse_document(const Path& path) {
 }
 
 }  // namespace
-
-std::vector<std::string_view> all_option_names() {
-  std::vector<std::string_view> names;
-  for (const OptionGroup& group : option_groups()) {
-    for (const OptionSpec& option : group.options) names.push_back(option.name);
-  }
-  return names;
-}
 
 std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text,
                                                          std::string_view key) {

@@ -14,7 +14,4 @@ void read_yaml_recipe(const Path& path, Recipe& recipe);
 std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text,
                                                          std::string_view key);
 
-// The names of all options of all commands.
-std::vector<std::string_view> all_option_names();
-
 }  // namespace onmt

@@ -4,6 +4,7 @@
 #include <future>
 #include <utility>
 
+#include "onmt/device/progress.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/pair_encoder.h"
 
@@ -51,6 +52,7 @@ Bucket BucketReader::read_in_turn(std::span<const BlockSlice> slices,
   };
   for (const BlockSlice& slice : slices) {
     if (stop.stop_requested()) break;
+    note_progress();
     if (std::exchange(current, slice.corpus) != slice.corpus) encoder.reset();
     const std::uint32_t begin = read_stored_ids(slice, add);
     if (begin == slice.end) continue;

@@ -13,20 +13,24 @@ void Cutter::lower_piece_bytes(std::uint64_t bytes) {
   piece_bytes_ = std::min(piece_bytes_, bytes);
 }
 
-Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains,
+Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains, PairRange share,
                 const std::set<std::size_t>& given_up) const {
   const PassKind kind = trains ? PassKind::training : PassKind::scoring;
   Cut cut;
   std::size_t pairs_before = 0;
   for (const EncodedPairs& batch : batches) {
-    for (std::size_t next = 0; next < batch.size();) {
+    const auto in_batch = [&](std::size_t pair) {
+      return std::clamp(pair, pairs_before, pairs_before + batch.size()) - pairs_before;
+    };
+    const std::size_t end = in_batch(share.end);
+    for (std::size_t next = in_batch(share.begin); next < end;) {
       Piece piece{.batch = &batch,
                   .begin = next,
                   .first_pair = pairs_before + next,
                   .shape = PieceShape().with(batch[next]),
                   .kind = kind};
       const bool is_given_up = given_up.contains(piece.first_pair);
-      for (++next; !is_given_up && next < batch.size(); ++next) {
+      for (++next; !is_given_up && next < end; ++next) {
         const PieceShape larger = piece.shape.with(batch[next]);
         if (memory_.bytes(larger, kind) > piece_bytes_ || given_up.contains(pairs_before + next))
           break;

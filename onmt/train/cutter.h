@@ -21,6 +21,12 @@ struct Piece {
   std::uint64_t bytes = 0;  // As predicted.
 };
 
+// Of the pairs of all batches.
+struct PairRange {
+  std::size_t begin = 0;
+  std::size_t end = std::numeric_limits<std::size_t>::max();
+};
+
 // It points into the batches.
 struct Cut {
   std::vector<Piece> pieces;
@@ -43,7 +49,7 @@ class Cutter {
 
   // A training pair that passes piece_bytes() alone is recomputed. `given_up` lists pairs that
   // count as too large whatever is predicted.
-  [[nodiscard]] Cut cut(std::span<const EncodedPairs> batches, bool trains,
+  [[nodiscard]] Cut cut(std::span<const EncodedPairs> batches, bool trains, PairRange share = {},
                         const std::set<std::size_t>& given_up = {}) const;
 
  private:

@@ -4,8 +4,7 @@
 #include <cmath>
 
 #include "data/json.h"
-#include "onmt/device/allocator.h"
-#include "onmt/device/system_memory.h"
+#include "onmt/device/progress.h"
 #include "onmt/log/log.h"
 #include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
@@ -31,11 +30,11 @@ struct Forecast {
   std::optional<std::uint64_t> disk_bytes;
 };
 
-void time_steps(const TrainOptions& options, Learner& learner, Forecast& forecast) {
+void time_steps(Learner& learner, Forecast& forecast) {
   constexpr std::size_t kFewestBatches = 4;
   constexpr std::size_t kMostSteps = 50;
   constexpr double kEnoughSeconds = 8;
-  const auto per_step = static_cast<double>(options.batches_per_step);
+  const auto per_step = static_cast<double>(learner.batches_per_step());
   const EncodedPairs& bucket = learner.loader().bucket();
   const auto batches = static_cast<double>(learner.loader().plan().size());
   const double source_per_step = static_cast<double>(bucket.source_tokens()) / batches * per_step;
@@ -48,14 +47,15 @@ void time_steps(const TrainOptions& options, Learner& learner, Forecast& forecas
   double seconds = 0;
   std::size_t steps = 0;
   for (; steps < kMostSteps &&
-         (steps * options.batches_per_step < kFewestBatches || seconds < kEnoughSeconds);
+         (steps * learner.batches_per_step() < kFewestBatches || seconds < kEnoughSeconds);
        ++steps) {
     const StepOutcome outcome = learner.take_step();
     if (outcome.result == StepResult::not_finite)
       throw Diverged("a step of the dry run was not finite");
     totals += outcome.totals;
-    seconds += outcome.seconds;
-    forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, resident_bytes());
+    seconds += learner.ranks().gather(outcome.seconds)[0];
+    forecast.peak_memory_bytes =
+        std::max(forecast.peak_memory_bytes, learner.budget().held_bytes());
   }
   if (totals.tokens() == 0)
     throw RunError("no pair of the dry run's steps fits in memory; raise memory_limit");
@@ -75,9 +75,9 @@ double time_validation(Learner& learner) {
   return watch.seconds() * static_cast<double>(set->tokens()) / static_cast<double>(tokens);
 }
 
-void split_memory(const FixedMemory& planned, Forecast& forecast) {
-  const std::uint64_t in_pool = resident_tensor_bytes();
-  forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, resident_bytes());
+void split_memory(const FixedMemory& planned, const MemoryBudget& budget, Forecast& forecast) {
+  const std::uint64_t in_pool = budget.pooled_bytes();
+  forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, budget.held_bytes());
   forecast.parts = planned;
   forecast.activation_bytes = in_pool - std::min(in_pool, planned.tensors());
   const std::uint64_t other =
@@ -86,20 +86,22 @@ void split_memory(const FixedMemory& planned, Forecast& forecast) {
   forecast.parts.runtime = other - forecast.parts.data;
 }
 
-Forecast measure(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+Forecast measure(const TrainOptions& options, const RunFolder* folder, Learner& learner,
                  double start_seconds) {
   const RunOptions& run = options.run;
   const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
                                           learner.validation_set().has_value());
   Forecast forecast{.parameters = learner.model().parameters().element_count()};
-  time_steps(options, learner, forecast);
+  time_steps(learner, forecast);
   forecast.seconds_per_validation = time_validation(learner);
+  if (folder == nullptr) return forecast;
+  const LongWork writing;
   learner.loader().await_next_bucket();
   const Stopwatch checksums;
   forecast.checkpoint_bytes = tensor_file_bytes(learner.checkpoint());
   double save_seconds = checksums.seconds();
-  split_memory(learner.fixed_memory(), forecast);
-  save_seconds += folder.seconds_to_write(forecast.checkpoint_bytes);
+  split_memory(learner.fixed_memory(), learner.budget(), forecast);
+  save_seconds += folder->seconds_to_write(forecast.checkpoint_bytes);
 
   std::optional<std::int64_t> saves;
   if (remainder) {
@@ -167,12 +169,13 @@ void log_table(const Forecast& forecast, const RunOptions& run) {
 
 }  // namespace
 
-void dry_run(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+void dry_run(const TrainOptions& options, const RunFolder* folder, Learner& learner,
              double start_seconds) {
-  const std::uint64_t peak_so_far = peak_resident_bytes();
+  const std::uint64_t peak_so_far = learner.budget().peak_bytes();
   const Forecast forecast = measure(options, folder, learner, start_seconds);
+  if (folder == nullptr) return;
   log_table(forecast, options.run);
-  if (peak_so_far > forecast.peak_memory_bytes / 10 * 11) {
+  if (learner.budget().is_for_host() && peak_so_far > forecast.peak_memory_bytes / 10 * 11) {
     log::info("Preprocessing took more memory, {}; a run with this save_data does not repeat it",
               format_bytes(peak_so_far));
   }

@@ -12,6 +12,7 @@
 #include "onmt/train/data_survey.h"
 #include "onmt/train/rehearsal.h"
 #include "onmt/train/schedule.h"
+#include "onmt/train/share.h"
 
 namespace onmt {
 namespace {
@@ -34,8 +35,8 @@ std::optional<ValidationSet> open_validation_set(const PreparedData& data, Batch
 }
 
 std::unique_ptr<Transformer> make_trainable_model(const ModelDescription& description,
-                                                  at::ScalarType operand_type) {
-  auto model = description.make_model(operand_type);
+                                                  const Device& device) {
+  auto model = description.make_model(device.operand_type, device.place);
   model->parameters().make_trainable();
   return model;
 }
@@ -43,16 +44,18 @@ std::unique_ptr<Transformer> make_trainable_model(const ModelDescription& descri
 }  // namespace
 
 Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget& budget,
-                 at::ScalarType operand_type)
+                 const Device& device, Ranks& ranks)
     : options_(options),
+      ranks_(ranks),
+      plain_ops_(device.needs_plain_ops() ? std::make_unique<ops::PlainOpsScope>() : nullptr),
       data_(std::move(start.data)),
       state_(std::move(start.state)),
       description_(describe(options, data_.coding)),
       validation_(open_validation_set(data_, options.valid_batch)),
-      memory_(budget, options, description_, operand_type,
+      memory_(budget, options, description_, device,
               loader_bytes(data_, options.loader) +
                   (validation_ ? validation_->largest_bucket_bytes() : 0)),
-      model_(make_trainable_model(description_, operand_type)),
+      model_(make_trainable_model(description_, device)),
       optimizer_(options.optimizer, model_->parameters()),
       loader_(data_, options.loader, state_.seed, state_.position) {
   if (start.checkpoint) {
@@ -66,6 +69,13 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
             model_->parameters().element_count(), state_.seed);
   state_.position.epochs = loader_.position().epochs;  // Other weights make other epochs.
   state_.options = options.resolved;
+  if (state_.step_ranks == 0) state_.step_ranks = ranks.count();
+  if (state_.step_ranks != ranks.count()) {
+    log::info(
+        "Steps keep their {} batches from when the run had {} ranks; change accum_count to count "
+        "anew",
+        batches_per_step(), state_.step_ranks);
+  }
   for (const Corpus& corpus : data_.corpora)
     state_.corpus_digests[corpus.options.name] = corpus.stored.digest();
   // What is available differs from one invocation to the next, and so may the cut.
@@ -84,8 +94,8 @@ void Learner::rehearse() {
     training.consider(gather_batch(loader_.bucket(), members));
   training.require_any_to_fit("training", limit);
   for (const EncodedPairs& pair : longest_pairs(data_)) training.consider(pair);
-  accumulate_gradients(*model_, training.batches(), specials(), cutter, options_.loss, state_.seed,
-                       0);
+  accumulate_gradients(*model_, training.batches(), specials(), cutter, options_.loss,
+                       {.seed = state_.seed});
   model_->parameters().zero_gradients();
   training.report("training", limit);
   if (!validation_) return;
@@ -105,40 +115,74 @@ std::optional<std::int64_t> Learner::last_step() const {
   const RunOptions& run = options_.run;
   if (!run.train_epochs) return run.train_steps;
   const std::uint64_t batches = loader_.batches_within(*run.train_epochs);
-  const auto steps = static_cast<std::int64_t>((batches + options_.batches_per_step - 1) /
-                                               options_.batches_per_step);
+  const auto steps =
+      static_cast<std::int64_t>((batches + batches_per_step() - 1) / batches_per_step());
   return std::min(state_.step + steps, run.train_steps.value_or(INT64_MAX));
 }
 
 void Learner::warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const {
   for (const Piece& piece : pairs) {
     const EncodedPair pair = (*piece.batch)[piece.begin];
-    log::warning(
+    log::own_warning(fmt::format(
         "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}",
         in_validation ? kValidCorpus : training_corpora(data_)[pair.corpus]->options.name,
         pair.line, pair.source.size(), pair.target.size(), format_bytes(piece.bytes),
-        memory_.budget().describe());
+        memory_.budget().describe()));
+  }
+}
+
+std::vector<EncodedPairs> Learner::take_batches() {
+  // The last epoch may end within a step. A dry run goes on, to time whole ones.
+  const std::uint64_t epochs =
+      options_.run.is_dry ? UINT64_MAX : options_.run.train_epochs.value_or(UINT64_MAX);
+  std::vector<EncodedPairs> batches;
+  while (batches.size() < batches_per_step() && loader_.has_batch_within(epochs)) {
+    throw_if_stopping();
+    batches.push_back(loader_.next());
+  }
+  return batches;
+}
+
+StepSums Learner::compute_gradients(std::span<const EncodedPairs> batches, double loss_scale) {
+  const bool is_on_gpu = !model_->parameters().device().is_cpu();
+  const StepPart part{
+      .seed = state_.seed,
+      .step = state_.step + 1,
+      .pairs = share_of_step(batches, {.rank = ranks_.rank(), .count = ranks_.count()}, is_on_gpu),
+      .loss_scale = loss_scale};
+  PassResult own;
+  ranks_.run_share([&] {
+    memory_.keep_within_limit();
+    own = accumulate_gradients(*model_, batches, specials(), memory_.cutter(), options_.loss, part);
+  });
+  warn_of_too_large(own.too_large, /*in_validation=*/false);
+  return sum_over_ranks(ranks_, model_->parameters(), std::move(own), options_.loss);
+}
+
+StepSums Learner::compute_scaled_gradients(std::span<const EncodedPairs> batches) {
+  for (LossScale scale = state_.loss_scale;; model_->parameters().zero_gradients()) {
+    const StepSums sums = compute_gradients(batches, scale.value);
+    if (!std::isfinite(sums.totals.cross_entropy())) return sums;
+    if (std::isfinite(sums.gradient_norm)) {
+      state_.loss_scale = scale;
+      return sums;
+    }
+    // If no scale helps, the batch is at fault, and the next step starts from the old one.
+    if (!scale.halve()) return sums;
   }
 }
 
 StepOutcome Learner::take_step() {
   const Stopwatch watch;
   const double waited_before = loader_.wait_seconds();
-  // The last epoch may end within a step. A dry run goes on, to time whole ones.
-  const std::uint64_t epochs =
-      options_.run.is_dry ? UINT64_MAX : options_.run.train_epochs.value_or(UINT64_MAX);
   std::vector<EncodedPairs> batches;
-  while (batches.size() < options_.batches_per_step && loader_.has_batch_within(epochs)) {
-    throw_if_stopping();
-    batches.push_back(loader_.next());
-  }
-  memory_.keep_within_limit();
-  const auto [totals, too_large] = accumulate_gradients(
-      *model_, batches, specials(), memory_.cutter(), options_.loss, state_.seed, state_.step + 1);
-  warn_of_too_large(too_large, /*in_validation=*/false);
+  ranks_.agree_if_interrupted([&] { batches = take_batches(); });
+  const auto [totals, gradient_factor, gradient_norm] =
+      scales_loss() ? compute_scaled_gradients(batches) : compute_gradients(batches, 1);
 
   StepOutcome outcome{.totals = totals,
-                      .gradient_norm = optimizer_.gradient_norm(),
+                      .gradient_norm = gradient_norm,
+                      .loss_scale = scales_loss() ? state_.loss_scale.value : 1,
                       .data_wait_seconds = loader_.wait_seconds() - waited_before};
   // The schedule follows the updates, so a skipped step does not move it.
   const auto next_rate = [&] { return learning_rate(options_.schedule, optimizer_.updates() + 1); };
@@ -148,7 +192,8 @@ StepOutcome Learner::take_step() {
     outcome.result = StepResult::not_finite;
     model_->parameters().zero_gradients();
   } else {
-    optimizer_.update(next_rate(), outcome.gradient_norm);
+    optimizer_.update(next_rate(), gradient_norm, gradient_factor);
+    if (scales_loss()) state_.loss_scale.note_update();
   }
   ++state_.step;
   state_.skipped_steps += outcome.result == StepResult::updated ? 0 : 1;
@@ -165,18 +210,28 @@ PassTotals Learner::validate(std::uint64_t enough_tokens) {
   Cutter cutter = memory_.cutter();
   PassTotals totals;
   if (!validation_) return totals;
-  validation_->for_each_batch([&](const EncodedPairs& batch) {
-    const PassResult result = score_batch(*model_, batch, specials(), cutter);
-    warn_of_too_large(result.too_large, /*in_validation=*/true);
-    totals += result.totals;
-    return std::cmp_less(totals.tokens(), enough_tokens);
+  PassResult own;
+  std::size_t batches = 0;
+  std::uint64_t tokens = 0;
+  ranks_.run_share([&] {
+    validation_->for_each_batch([&](const EncodedPairs& batch) {
+      if (batches++ % ranks_.count() == ranks_.rank()) {
+        const PassResult result = score_batch(*model_, batch, specials(), cutter);
+        warn_of_too_large(result.too_large, /*in_validation=*/true);
+        own.counts += result.counts;
+        own.loss += result.loss;
+      }
+      tokens += batch.source_tokens() + batch.predicted_tokens();
+      return tokens < enough_tokens;
+    });
   });
+  for (const PassTotals& share : ranks_.gather(own.totals())) totals += share;
   return totals;
 }
 
 TensorFileContent Learner::checkpoint() {
   for (const ops::Parameter& parameter : model_->parameters().all()) {
-    if (!std::isfinite(ops::sum_of_squares(parameter.value))) {
+    if (!std::isfinite(ops::sum_of_squares(parameter.value).read())) {
       throw Diverged(fmt::format("{} has overflowed at step {}", parameter.name, state_.step));
     }
   }

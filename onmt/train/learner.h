@@ -5,11 +5,12 @@
 #include <optional>
 
 #include "data/errors.h"
+#include "onmt/ops/plain.h"
 #include "onmt/train/loader.h"
 #include "onmt/train/memory_plan.h"
 #include "onmt/train/optimizer.h"
 #include "onmt/train/run_state.h"
-#include "onmt/train/step.h"
+#include "onmt/train/step_sums.h"
 #include "onmt/train/validation_set.h"
 
 namespace onmt {
@@ -27,6 +28,7 @@ struct StepOutcome {
   PassTotals totals;
   StepResult result = StepResult::updated;
   double gradient_norm = 0;  // Before clipping.
+  double loss_scale = 1;
   double next_rate = 0;
   double seconds = 0;  // Waiting for data included.
   double data_wait_seconds = 0;
@@ -34,11 +36,12 @@ struct StepOutcome {
 
 // A model with its optimizer and data, within a memory budget. It changes no file. Where a method
 // throws, as with Interrupted, the weights and the state are those of the last finished step.
+// Every rank has one and takes the same steps and validations, doing its share of each.
 class Learner {
  public:
   // Throws UsageError if the data or the memory will not do. The references outlive this object.
   Learner(const TrainOptions& options, RunStart start, const MemoryBudget& budget,
-          at::ScalarType operand_type);
+          const Device& device, Ranks& ranks);
 
   // Runs the largest pieces that training and validation are known to hold, and learns nothing from
   // them but a smaller cut. Throws UsageError if no pair of either fits.
@@ -55,6 +58,12 @@ class Learner {
   // By train_steps, or as far as can be told by train_epochs. Nothing if the run has no such end.
   [[nodiscard]] std::optional<std::int64_t> last_step() const;
 
+  // Over all ranks.
+  [[nodiscard]] std::size_t batches_per_step() const {
+    return options_.batches_per_rank * state_.step_ranks;
+  }
+  [[nodiscard]] const MemoryBudget& budget() const { return memory_.budget(); }
+  [[nodiscard]] Ranks& ranks() const { return ranks_; }
   [[nodiscard]] RunState& state() { return state_; }
   [[nodiscard]] const Transformer& model() const { return *model_; }
   [[nodiscard]] const Loader& loader() const { return loader_; }
@@ -66,8 +75,17 @@ class Learner {
     return description_.vocabularies.target.specials();
   }
   void warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const;
+  [[nodiscard]] bool scales_loss() const {
+    return model_->parameters().operand_type() == at::kHalf;
+  }
+  std::vector<EncodedPairs> take_batches();
+  StepSums compute_gradients(std::span<const EncodedPairs> batches, double loss_scale);
+  // Repeats a step whose gradients overflow in fp16, at ever lower scales.
+  StepSums compute_scaled_gradients(std::span<const EncodedPairs> batches);
 
   const TrainOptions& options_;
+  Ranks& ranks_;
+  std::unique_ptr<ops::PlainOpsScope> plain_ops_;
   PreparedData data_;
   RunState state_;
   ModelDescription description_;

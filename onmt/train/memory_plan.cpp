@@ -20,11 +20,12 @@ constexpr std::uint64_t kProgramBytes = 136 * kMebibyte;
 constexpr std::uint64_t kBytesPerToken = 512;
 constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
 
-PassMemory pass_memory(const ModelDescription& description, at::ScalarType operand_type) {
+PassMemory pass_memory(const ModelDescription& description, const Device& device) {
   return {.model = description.options,
           .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
-          .operand_type = operand_type,
-          .threads = static_cast<std::uint64_t>(at::get_num_threads())};
+          .operand_type = device.operand_type,
+          .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+          .is_plain = device.needs_plain_ops()};
 }
 
 std::uint64_t rounded_up(std::uint64_t bytes) {
@@ -62,19 +63,21 @@ std::string remedies(const FixedMemory& fixed, const ModelOptions& model) {
 }  // namespace
 
 MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
-                       const ModelDescription& description, at::ScalarType operand_type,
+                       const ModelDescription& description, const Device& device,
                        std::uint64_t data_bytes)
-    : budget_(budget), cutter_(pass_memory(description, operand_type)) {
-  const auto shapes = description.make_model(operand_type, at::kMeta);
+    : budget_(budget), cutter_(pass_memory(description, device)) {
+  const auto shapes = description.make_model(device.operand_type, at::kMeta);
   const std::uint64_t values = shapes->parameters().value_bytes();
-  fixed_ = {.runtime = runtime_bytes(description.vocabularies, operand_type),
-            .data = data_bytes,
-            .weights = values + shapes->parameters().operand_bytes(),
-            .gradients = values,
-            .optimizer = options.optimizer.kind == OptimizerKind::adam ? 2 * values : 0};
-  constexpr PieceShape kShortPair{.source_rows = 64, .target_rows = 64, .longest = 64};
+  fixed_ = {
+      .runtime = budget.other_bytes(runtime_bytes(description.vocabularies, device.operand_type)),
+      .data = budget.is_for_host() ? data_bytes : 0,
+      .weights = values + shapes->parameters().operand_bytes(),
+      .gradients = values,
+      .optimizer = options.optimizer.kind == OptimizerKind::adam ? 2 * values : 0};
+  constexpr PieceShape kShortPair{
+      .source_rows = 64, .target_rows = 64, .pairs = 1, .longest_source = 64, .longest_target = 64};
   const std::uint64_t least =
-      pass_memory(description, operand_type).bytes(kShortPair, PassKind::training);
+      pass_memory(description, device).bytes(kShortPair, PassKind::training);
   if (fixed_.total() + least > budget.limit()) {
     throw UsageError(fmt::format(
         "this run needs at least {} and must stay within {}: {}, one short pair {}. Give it more "
@@ -91,11 +94,15 @@ void MemoryPlan::report() const {
 }
 
 void MemoryPlan::give_rest_to_pieces() {
-  budget_.reserve(fixed_.runtime + fixed_.data);
-  cutter_.set_room(budget_.limit() - std::min(budget_.limit(), fixed_.total()));
+  budget_.reserve(fixed_.runtime + fixed_.data - budget_.other_bytes(0));
+  const std::uint64_t room = budget_.limit() - std::min(budget_.limit(), fixed_.total());
+  cutter_.set_room(room);
+  // CUDA's allocator counts whole segments, which pieces of changing shapes do not fill.
+  if (!budget_.is_for_host()) cutter_.lower_piece_bytes(room / 5 * 4);
 }
 
 void MemoryPlan::keep_within_limit() {
+  if (!budget_.is_for_host()) return;
   // What one more pass could add.
   const std::uint64_t margin = compute_overhead_bytes() / 3;
   const std::uint64_t reserved = fixed_.runtime + fixed_.data;

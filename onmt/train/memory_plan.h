@@ -10,7 +10,8 @@
 
 namespace onmt {
 
-// What a run holds or reserves whatever its batches are, in bytes.
+// What a run holds or reserves of its device whatever its batches are, in bytes. On a GPU,
+// `runtime` is the CUDA context and there is no `data`.
 struct FixedMemory {
   std::uint64_t runtime = 0;  // The program, its libraries and caches, and the vocabularies.
   std::uint64_t data = 0;     // Two buckets, and the transforms' working space.
@@ -28,8 +29,7 @@ class MemoryPlan {
   // Comes before the model and the buckets are made, and limits the tensors. Throws UsageError,
   // with the sizes and what would help, unless a short pair fits beside the fixed parts.
   MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
-             const ModelDescription& description, at::ScalarType operand_type,
-             std::uint64_t data_bytes);
+             const ModelDescription& description, const Device& device, std::uint64_t data_bytes);
 
   [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
   [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }

@@ -3,8 +3,6 @@
 #include <ATen/ops/zeros_like.h>
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "data/errors.h"
 #include "data/json.h"
 
@@ -16,10 +14,11 @@ std::string_view name_of(OptimizerKind kind) {
 }
 
 template <class Visit>
-void for_each_tensor(const std::map<std::string, ops::AdamMoments>& moments, const Visit& visit) {
-  for (const auto& [parameter, pair] : moments) {
-    visit("optimizer.mean." + parameter, pair.mean);
-    visit("optimizer.mean_square." + parameter, pair.mean_square);
+void for_each_tensor(const std::vector<ops::Trained>& all, const Visit& visit) {
+  for (const auto& [parameter, mean, mean_square] : all) {
+    if (!mean.defined()) continue;
+    visit("optimizer.mean." + parameter->name, mean);
+    visit("optimizer.mean_square." + parameter->name, mean_square);
   }
 }
 
@@ -29,41 +28,33 @@ Optimizer::Optimizer(const OptimizerOptions& options, const ParameterSet& parame
     : options_(options) {
   for (const ops::Parameter& parameter : parameters.all()) {
     if (!parameter.trains()) continue;
-    trained_.push_back(&parameter);
-    if (options.kind != OptimizerKind::adam) continue;
-    moments_[parameter.name] = {.mean = at::zeros_like(parameter.value),
-                                .mean_square = at::zeros_like(parameter.value)};
+    const auto moment = [&] {
+      return options.kind == OptimizerKind::adam ? at::zeros_like(parameter.value) : at::Tensor();
+    };
+    trained_.push_back({.parameter = &parameter, .mean = moment(), .mean_square = moment()});
   }
 }
 
-double Optimizer::gradient_norm() const {
-  double squares = 0;
-  for (const ops::Parameter* parameter : trained_)
-    squares += ops::sum_of_squares(parameter->gradient);
-  return std::sqrt(squares);
-}
-
-void Optimizer::update(double rate, double gradient_norm) {
+void Optimizer::update(double rate, double gradient_norm, double gradient_factor) {
   const bool clips = options_.max_grad_norm > 0 && gradient_norm > options_.max_grad_norm;
-  const ops::AdamStep step{.rate = rate,
-                           .beta1 = options_.beta1,
-                           .beta2 = options_.beta2,
-                           .epsilon = options_.epsilon,
-                           .number = ++updates_,
-                           .gradient_scale = clips ? options_.max_grad_norm / gradient_norm : 1};
-  for (const ops::Parameter* parameter : trained_) {
-    if (options_.kind == OptimizerKind::adam) {
-      ops::adam_update(*parameter, moments_.at(parameter->name), step);
-    } else {
-      ops::sgd_update(*parameter, rate * step.gradient_scale);
-    }
+  const double scale = gradient_factor * (clips ? options_.max_grad_norm / gradient_norm : 1);
+  if (options_.kind == OptimizerKind::adam) {
+    ops::adam_update(trained_, {.rate = rate,
+                                .beta1 = options_.beta1,
+                                .beta2 = options_.beta2,
+                                .epsilon = options_.epsilon,
+                                .number = updates_ + 1,
+                                .gradient_scale = scale});
+  } else {
+    ops::sgd_update(trained_, rate * scale);
   }
+  ++updates_;
 }
 
 void Optimizer::add_state_to(TensorFileContent& content) const {
   content.metadata["optimizer"] =
       Json{{"optim", name_of(options_.kind)}, {"updates", updates_}}.dump();
-  for_each_tensor(moments_, [&](const std::string& name, const at::Tensor& tensor) {
+  for_each_tensor(trained_, [&](const std::string& name, const at::Tensor& tensor) {
     content.tensors.emplace_back(name, tensor);
   });
 }
@@ -77,7 +68,7 @@ void Optimizer::read_state(const TensorFile& file) {
                     file.name(), name_of(options_.kind), stored));
   }
   updates_ = state.at("updates");
-  for_each_tensor(moments_, [&](const std::string& name, const at::Tensor& tensor) {
+  for_each_tensor(trained_, [&](const std::string& name, const at::Tensor& tensor) {
     file.read_into(name, tensor);
   });
 }

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
+#include <vector>
 
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/model/parameter_set.h"
@@ -17,11 +16,9 @@ class Optimizer {
   // The parameters outlive this object.
   Optimizer(const OptimizerOptions& options, const ParameterSet& parameters);
 
-  // The gradients' joint L2 norm; not finite if any gradient is not.
-  [[nodiscard]] double gradient_norm() const;
-
-  // Leaves the gradients at zero. `gradient_norm` is finite, and decides the clipping.
-  void update(double rate, double gradient_norm);
+  // Leaves the gradients at zero. They count multiplied by `gradient_factor`, and their joint L2
+  // norm is then `gradient_norm`, which is finite and decides the clipping.
+  void update(double rate, double gradient_norm, double gradient_factor = 1);
   [[nodiscard]] std::int64_t updates() const { return updates_; }
 
   void add_state_to(TensorFileContent& content) const;
@@ -29,8 +26,7 @@ class Optimizer {
 
  private:
   OptimizerOptions options_;
-  std::vector<const ops::Parameter*> trained_;
-  std::map<std::string, ops::AdamMoments> moments_;
+  std::vector<ops::Trained> trained_;
   std::int64_t updates_ = 0;
 };
 

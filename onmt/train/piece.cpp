@@ -21,8 +21,8 @@ SequenceDropout dropout_of(const Sequences& sequences, Side side, std::size_t fi
 
 }  // namespace
 
-ops::LossTotals run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
-                          const std::optional<PieceTraining>& training) {
+ops::PendingLoss run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
+                           const std::optional<PieceTraining>& training) {
   Sequences source;
   Sequences inputs;
   std::vector<TokenId> targets;

@@ -18,7 +18,7 @@ struct PieceTraining {
 
 // Runs pairs through the model together. In training it adds to the parameters' gradients, and each
 // pair's share is the same, up to rounding, however its step is cut into pieces.
-ops::LossTotals run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
-                          const std::optional<PieceTraining>& training);
+ops::PendingLoss run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
+                           const std::optional<PieceTraining>& training);
 
 }  // namespace onmt

@@ -9,19 +9,19 @@ namespace onmt {
 void WorstPieces::consider(const EncodedPairs& batch) {
   const Cut cut = cutter_.cut({&batch, 1}, trains_);
   for (const Piece& piece : cut.too_large) {
-    if (shortest_too_large_ == 0 || piece.shape.longest < shortest_too_large_)
-      shortest_too_large_ = piece.shape.longest;
+    if (shortest_too_large_ == 0 || piece.shape.longest() < shortest_too_large_)
+      shortest_too_large_ = piece.shape.longest();
   }
   for (const Piece& piece : cut.pieces) {
     const bool is_largest = piece.bytes > largest_bytes_;
     if (is_largest) {
       largest_ = {};
       largest_bytes_ = piece.bytes;
-      longest_in_largest_ = piece.shape.longest;
+      longest_in_largest_ = piece.shape.longest();
     }
     for (std::size_t pair = piece.begin; pair < piece.end; ++pair) {
       if (is_largest) largest_.add(batch[pair]);
-      const std::uint64_t tokens = PieceShape().with(batch[pair]).longest;
+      const std::uint64_t tokens = PieceShape().with(batch[pair]).longest();
       if (tokens <= longest_tokens_) continue;
       longest_ = {};
       longest_.add(batch[pair]);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "data/paths.h"
-#include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
@@ -16,16 +15,18 @@ double ratio(std::int64_t amount, auto per) {
 
 }  // namespace
 
-Reporter::Reporter(const TrainOptions& options, std::int64_t first_step)
-    : options_(options),
-      first_step_(first_step),
-      metrics_(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step) {}
+Reporter::Reporter(const TrainOptions& options, Learner& learner)
+    : options_(options), learner_(learner), first_step_(learner.state().step) {
+  if (learner.ranks().is_first())
+    metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step_);
+}
 
 void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
                         const StepOutcome& outcome, std::optional<double> seconds_to_max_time) {
   interval_.seconds += outcome.seconds;
   interval_.data_wait_seconds += outcome.data_wait_seconds;
   interval_.next_rate = outcome.next_rate;
+  interval_.loss_scale = outcome.loss_scale;
   if (outcome.result == StepResult::updated) {
     interval_.totals += outcome.totals;
     since_start_ += outcome.totals;
@@ -44,7 +45,7 @@ void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step
 
 void Reporter::report_training(const RunState& state) {
   if (interval_.updates == 0) return;
-  const auto [totals, updates, gradient_norms, next_rate, seconds, data_wait_seconds] =
+  const auto [totals, updates, gradient_norms, next_rate, loss_scale, seconds, data_wait_seconds] =
       std::exchange(interval_, {});
   const TrainMetrics metrics{.step = state.step,
                              .xent = totals.cross_entropy(),
@@ -52,6 +53,7 @@ void Reporter::report_training(const RunState& state) {
                              .acc = totals.accuracy_percent(),
                              .lr = next_rate,
                              .grad_norm = gradient_norms / static_cast<double>(updates),
+                             .loss_scale = loss_scale,
                              .src_tokens = totals.source_tokens,
                              .tgt_tokens = totals.loss.tokens,
                              .tgt_tokens_per_s = ratio(totals.loss.tokens, seconds),
@@ -59,11 +61,11 @@ void Reporter::report_training(const RunState& state) {
                              .retries = totals.retries,
                              .skipped_steps = state.skipped_steps,
                              .skipped_pairs = state.skipped_pairs,
-                             .peak_memory_bytes = peak_resident_bytes(),
+                             .peak_memory_bytes = learner_.budget().peak_bytes(),
                              .data_wait_s = data_wait_seconds,
                              .elapsed_s = state.elapsed_s};
-  metrics_.write(metrics);
-  const auto batches = updates * static_cast<std::int64_t>(options_.batches_per_step);
+  if (metrics_) metrics_->write(metrics);
+  const auto batches = updates * static_cast<std::int64_t>(learner_.batches_per_step());
   const auto last = options_.run.train_steps;
   log::info(
       "Step {:2}{}; acc: {:2.1f}; ppl: {:5.1f}; xent: {:2.1f}; lr: {:7.5f}; sents: {:7}; "
@@ -75,13 +77,14 @@ void Reporter::report_training(const RunState& state) {
 }
 
 void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
-  metrics_.write(ValidMetrics{.step = step,
-                              .xent = totals.cross_entropy(),
-                              .ppl = totals.perplexity(),
-                              .acc = totals.accuracy_percent(),
-                              .tgt_tokens = totals.loss.tokens,
-                              .pieces = totals.pieces,
-                              .skipped_pairs = totals.skipped_pairs});
+  if (metrics_)
+    metrics_->write(ValidMetrics{.step = step,
+                                 .xent = totals.cross_entropy(),
+                                 .ppl = totals.perplexity(),
+                                 .acc = totals.accuracy_percent(),
+                                 .tgt_tokens = totals.loss.tokens,
+                                 .pieces = totals.pieces,
+                                 .skipped_pairs = totals.skipped_pairs});
   if (since_start_.pairs > 0) {
     log::info("Train perplexity: {:g}", since_start_.perplexity());
     log::info("Train accuracy: {:g}", since_start_.accuracy_percent());
@@ -92,7 +95,7 @@ void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
 }
 
 void Reporter::report_end(const RunState& state, std::string_view reason) {
-  metrics_.write_end(state.step, reason, state.elapsed_s);
+  if (metrics_) metrics_->write_end(state.step, reason, state.elapsed_s);
   log::info("Training ended at step {}: {}", state.step, reason);
   if (state.skipped_steps + state.skipped_pairs > 0) {
     log::warning("In all, {} steps made no update and {} pairs were skipped for lack of memory",

@@ -13,11 +13,12 @@ namespace onmt {
 // Tells how training goes: log lines, the metrics file and the progress bar.
 class Reporter {
  public:
-  // Cuts the metrics file back to `first_step`, the step that this invocation starts after.
-  Reporter(const TrainOptions& options, std::int64_t first_step);
+  // Cuts the metrics file back to the step that this invocation starts after; only rank 0 has one.
+  // The references outlive this object.
+  Reporter(const TrainOptions& options, Learner& learner);
 
   [[nodiscard]] std::optional<ValidationScore> kept_validation() const {
-    return metrics_.kept_validation();
+    return metrics_ ? metrics_->kept_validation() : std::nullopt;
   }
 
   void add_step(std::int64_t step, std::optional<std::int64_t> last_step,
@@ -33,13 +34,15 @@ class Reporter {
     std::int64_t updates = 0;
     double gradient_norms = 0;
     double next_rate = 0;
+    double loss_scale = 1;
     double seconds = 0;
     double data_wait_seconds = 0;
   };
 
   const TrainOptions& options_;
+  const Learner& learner_;
   std::int64_t first_step_;
-  MetricsFile metrics_;
+  std::optional<MetricsFile> metrics_;
   ProgressBar progress_;
   Interval interval_;
   PassTotals since_start_;

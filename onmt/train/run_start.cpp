@@ -77,11 +77,6 @@ void log_changed_options(std::map<std::string, std::vector<std::string>> before,
   }
 }
 
-TextCoding coding_of(ModelDescription stored) {
-  return {.subword_models = std::move(stored.pipeline.subword_models),
-          .vocabularies = std::move(stored.vocabularies)};
-}
-
 RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   RunState state = RunState::read(checkpoint);
   ModelDescription stored = read_model_description(checkpoint);
@@ -97,6 +92,8 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   log::info("Continuing from {}, with its vocabulary and subwords{}", checkpoint.name(),
             options.run.train_from ? "; the run's own checkpoints win over train_from" : "");
   log_changed_options(state.options, options.resolved);
+  // Whoever changes it has the present ranks in mind.
+  if (state.options["accum_count"] != options.resolved.at("accum_count")) state.step_ranks = 0;
   return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};
 }
 
@@ -104,6 +101,11 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
   const Path path = resolve_model_path(model, "train_from");
   require_readable(path, "train_from");
   TensorFile checkpoint(path);
+  if (!checkpoint.has_metadata("run")) {
+    throw UsageError(fmt::format(
+        "train_from: {} holds weights alone, without optimizer state; give a checkpoint of a run",
+        checkpoint.name()));
+  }
   ModelDescription stored = read_model_description(checkpoint);
   if (const auto conflicts = model_conflicts(options, stored); !conflicts.empty()) {
     throw UsageError(fmt::format("train_from: the recipe describes another model than {}: {}",
@@ -127,6 +129,11 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
 }
 
 }  // namespace
+
+TextCoding coding_of(ModelDescription stored) {
+  return {.subword_models = std::move(stored.pipeline.subword_models),
+          .vocabularies = std::move(stored.vocabularies)};
+}
 
 RunStart find_start(const TrainOptions& options, const RunFolder& folder) {
   if (auto checkpoint = folder.newest_whole_checkpoint())

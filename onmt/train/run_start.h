@@ -5,6 +5,9 @@
 
 namespace onmt {
 
+// A checkpoint's.
+TextCoding coding_of(ModelDescription stored);
+
 // From the folder's newest whole checkpoint, else from train_from, else from nothing. Preprocesses
 // what is missing or stale. Throws UsageError, naming the differences, if the recipe does not
 // describe the checkpoint's run or model.

@@ -14,9 +14,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_ta
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, xent, tgt_tokens)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best_xent, best_acc, worse, stalled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, shared_bytes, piece_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScale, value, updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, run_id, seed, step, skipped_steps, skipped_pairs,
                                    elapsed_s, corpus_digests, position, patience, memory,
-                                   validation_due)
+                                   loss_scale, step_ranks, validation_due)
 
 RunState RunState::start(std::optional<std::uint64_t> seed) {
   std::random_device entropy;
@@ -24,11 +25,22 @@ RunState RunState::start(std::optional<std::uint64_t> seed) {
           .seed = seed.value_or(entropy())};
 }
 
+RunState RunState::from_text(const std::string& text) {
+  const Json json = parse_json(text);
+  auto state = json.get<RunState>();
+  if (!json.at("best").is_null()) state.best = json.at("best").get<BestValidation>();
+  return state;
+}
+
+std::string RunState::to_text() const {
+  Json json = *this;
+  json["best"] = best ? Json(*best) : Json();
+  return json.dump();
+}
+
 RunState RunState::read(const TensorFile& file) {
   try {
-    const Json json = parse_json(file.metadata("run"));
-    auto state = json.get<RunState>();
-    if (!json.at("best").is_null()) state.best = json.at("best").get<BestValidation>();
+    RunState state = from_text(file.metadata("run"));
     parse_json(file.metadata("options")).get_to(state.options);
     return state;
   } catch (const Json::exception& error) {
@@ -37,9 +49,7 @@ RunState RunState::read(const TensorFile& file) {
 }
 
 void RunState::add_to(TensorFileContent& content) const {
-  Json json = *this;
-  json["best"] = best ? Json(*best) : Json();
-  content.metadata["run"] = json.dump();
+  content.metadata["run"] = to_text();
   content.metadata["options"] = Json(options).dump();
 }
 

@@ -10,6 +10,7 @@
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/train/early_stopping.h"
 #include "onmt/train/loader.h"
+#include "onmt/train/loss_scale.h"
 
 namespace onmt {
 
@@ -38,6 +39,10 @@ struct RunState {
   std::optional<BestValidation> best;
   Patience patience;
   MemoryLessons memory;
+  LossScale loss_scale;
+  // A step has accum_count times this many batches, however many ranks share them now. 0 until the
+  // run has begun.
+  std::size_t step_ranks = 0;
   bool validation_due = false;  // The checkpoint was saved before this step's validation.
   std::map<std::string, std::vector<std::string>> options;  // As resolved; for the record.
 
@@ -45,6 +50,9 @@ struct RunState {
   static RunState start(std::optional<std::uint64_t> seed);
   static RunState read(const TensorFile& file);
   void add_to(TensorFileContent& content) const;
+  // All but the options.
+  static RunState from_text(const std::string& text);
+  [[nodiscard]] std::string to_text() const;
 };
 
 }  // namespace onmt

@@ -13,8 +13,8 @@ namespace onmt {
 // pushes older ones out only once its weights have been seen to work.
 class Saver {
  public:
-  // The references outlive this object.
-  Saver(const RunFolder& folder, Learner& learner);
+  // Both outlive this object. Without a folder, as on all ranks but the first, it does nothing.
+  Saver(const RunFolder* folder, Learner& learner);
 
   [[nodiscard]] double seconds_since_save() const { return since_save_.seconds(); }
   [[nodiscard]] bool has_failed() const { return is_saving_; }
@@ -31,7 +31,7 @@ class Saver {
   void set_aside_current_weights() const;
 
  private:
-  const RunFolder& folder_;
+  const RunFolder* folder_;
   Learner& learner_;
   const RunState& state_;
   Stopwatch since_save_;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <new>
 #include <set>
 #include <utility>
 
 #include "data/random.h"
+#include "onmt/device/out_of_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/ops/record.h"
@@ -16,32 +16,29 @@ namespace {
 
 // Returns the piece that ran out of memory, or null.
 const Piece* run_pieces(const Transformer& model, const Cut& cut, const SpecialIds& specials,
-                        const std::optional<PieceTraining>& training, PassTotals& totals) {
+                        const std::optional<PieceTraining>& training, PassResult& result) {
   for (const Piece& piece : cut.pieces) {
-    try {
-      totals += {.loss = run_piece(model, piece, specials, training),
-                 .pairs = static_cast<std::int64_t>(piece.end - piece.begin),
-                 .source_tokens = static_cast<std::int64_t>(piece.shape.source_rows),
-                 .pieces = 1};
-    } catch (const std::bad_alloc&) {
+    if (!fits_in_memory([&] { result.loss += run_piece(model, piece, specials, training); }))
       return &piece;
-    }
+    result.counts += {.pairs = static_cast<std::int64_t>(piece.shape.pairs),
+                      .source_tokens = static_cast<std::int64_t>(piece.shape.source_rows),
+                      .pieces = 1};
   }
   return nullptr;
 }
 
-// `training_for` gives a cut's PieceTraining, or nothing.
-template <class TrainingFor>
 PassResult run_with_recovery(const Transformer& model, std::span<const EncodedPairs> batches,
-                             const SpecialIds& specials, Cutter& cutter, bool trains,
-                             const TrainingFor& training_for) {
+                             PairRange share, const SpecialIds& specials, Cutter& cutter,
+                             const std::optional<PieceTraining>& training) {
+  const bool trains = training.has_value();
   std::set<std::size_t> given_up;
   for (std::int64_t retries = 0;; ++retries) {
-    Cut cut = cutter.cut(batches, trains, given_up);
-    PassTotals totals{.skipped_pairs = std::ssize(cut.too_large), .retries = retries};
-    const Piece* failed =
-        cut.pieces.empty() ? nullptr : run_pieces(model, cut, specials, training_for(cut), totals);
-    if (failed == nullptr) return {.totals = totals, .too_large = std::move(cut.too_large)};
+    const Cut cut = cutter.cut(batches, trains, share, given_up);
+    PassResult result{.counts = {.skipped_pairs = std::ssize(cut.too_large), .retries = retries},
+                      .loss_factor = training ? training->objective.scale : 1,
+                      .too_large = cut.too_large};
+    const Piece* failed = run_pieces(model, cut, specials, training, result);
+    if (failed == nullptr) return result;
     if (trains) {
       ops::forget_failed_backward();
       model.parameters().zero_gradients();
@@ -50,8 +47,8 @@ PassResult run_with_recovery(const Transformer& model, std::span<const EncodedPa
     if (retries == 0 || failed->end - failed->begin > 1 || failed->kind == PassKind::training) {
       const std::uint64_t largest = std::ranges::max(cut.pieces, {}, &Piece::bytes).bytes;
       cutter.lower_piece_bytes(std::min(largest, cutter.piece_bytes()) / 4 * 3);
-      log::warning("A piece ran out of memory; starting over with pieces of up to {}",
-                   format_bytes(cutter.piece_bytes()));
+      log::own_warning("A piece ran out of memory; starting over with pieces of up to " +
+                       format_bytes(cutter.piece_bytes()));
     } else {
       given_up.insert(failed->first_pair);
     }
@@ -82,28 +79,38 @@ double PassTotals::accuracy_percent() const {
   return 100 * static_cast<double>(loss.correct) / static_cast<double>(loss.tokens);
 }
 
+PassTotals PassResult::totals() const {
+  PassTotals totals = counts;
+  totals.loss = loss.read();
+  return totals;
+}
+
 PassResult accumulate_gradients(const Transformer& model, std::span<const EncodedPairs> batches,
                                 const SpecialIds& specials, Cutter& cutter,
-                                const LossOptions& options, std::uint64_t seed, std::int64_t step) {
-  const auto training_for = [&](const Cut& cut) {
-    std::uint64_t count = 0;
-    for (const Piece& piece : cut.pieces) {
-      count += options.normalization == BatchUnit::tokens ? piece.shape.target_rows
-                                                          : piece.end - piece.begin;
-    }
-    return PieceTraining{
-        .objective = {.label_smoothing = options.label_smoothing,
-                      .scale = 1 / static_cast<double>(count)},
-        .dropout = options.dropout,
-        .step_key = derive_key(seed, RandomUse::dropout, {static_cast<std::uint64_t>(step)})};
-  };
-  return run_with_recovery(model, batches, specials, cutter, /*trains=*/true, training_for);
+                                const LossOptions& options, const StepPart& part) {
+  std::size_t count = 0;
+  for (const EncodedPairs& batch : batches)
+    count += options.normalization == BatchUnit::tokens ? batch.predicted_tokens() : batch.size();
+  const auto step = static_cast<std::uint64_t>(part.step);
+  const PieceTraining training{
+      .objective = {.label_smoothing = options.label_smoothing,
+                    .scale =
+                        part.loss_scale / static_cast<double>(std::max<std::size_t>(count, 1))},
+      .dropout = options.dropout,
+      .step_key = derive_key(part.seed, RandomUse::dropout, {step})};
+  return run_with_recovery(model, batches, part.pairs, specials, cutter, training);
+}
+
+double gradient_factor(const PassResult& part, const PassTotals& totals,
+                       const LossOptions& options) {
+  const std::int64_t count =
+      options.normalization == BatchUnit::tokens ? totals.loss.tokens : totals.pairs;
+  return count == 0 ? 1 : 1 / static_cast<double>(count) / part.loss_factor;
 }
 
 PassResult score_batch(const Transformer& model, const EncodedPairs& batch,
                        const SpecialIds& specials, Cutter& cutter) {
-  return run_with_recovery(model, {&batch, 1}, specials, cutter, /*trains=*/false,
-                           [](const Cut&) { return std::nullopt; });
+  return run_with_recovery(model, {&batch, 1}, {}, specials, cutter, std::nullopt);
 }
 
 }  // namespace onmt

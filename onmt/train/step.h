@@ -28,18 +28,36 @@ struct PassTotals {
 };
 
 struct PassResult {
-  PassTotals totals;
+  PassTotals counts;  // All but the loss.
+  ops::PendingLoss loss;
+  double loss_factor = 1;        // What the summed loss was multiplied by for the gradients.
   std::vector<Piece> too_large;  // They point into the batches.
+
+  // Waits for the device.
+  [[nodiscard]] PassTotals totals() const;
+};
+
+// One process's part in a step.
+struct StepPart {
+  std::uint64_t seed = 0;
+  std::int64_t step = 0;
+  PairRange pairs;
+  double loss_scale = 1;
 };
 
 // Both run batches through the model in pieces that fit. If an allocation fails all the same, they
 // start over with a smaller cut, which the cutter remembers; a pair that fails alone is skipped.
 
-// Takes the parameters' gradients from zero to those of a step. The loss is summed over all pieces
-// and divided by a count that is taken from their lengths beforehand. With no piece, nothing is.
+// Takes the parameters' gradients from zero to those of a part of a step. Its summed loss is
+// divided by a count that is taken beforehand from the lengths of all the step's pairs.
 PassResult accumulate_gradients(const Transformer& model, std::span<const EncodedPairs> batches,
                                 const SpecialIds& specials, Cutter& cutter,
-                                const LossOptions& options, std::uint64_t seed, std::int64_t step);
+                                const LossOptions& options, const StepPart& part);
+
+// Turns the sum of all parts' gradients into the step's: it undoes the loss scale, and takes
+// skipped pairs out of the count. `totals` are those of all parts.
+double gradient_factor(const PassResult& part, const PassTotals& totals,
+                       const LossOptions& options);
 
 // Without gradients or dropout.
 PassResult score_batch(const Transformer& model, const EncodedPairs& batch,

@@ -6,9 +6,11 @@
 #include <new>
 
 #include "onmt/device/device.h"
+#include "onmt/device/progress.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/units.h"
 #include "onmt/train/dry_run.h"
+#include "onmt/train/joint_start.h"
 #include "onmt/train/remainder.h"
 #include "onmt/train/run_start.h"
 #include "onmt/train/trainer.h"
@@ -19,6 +21,7 @@ namespace {
 // Preprocessing lives on the heap, so here the system enforces the limit.
 RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
                            const RunFolder& folder) {
+  if (!budget.is_for_host()) return find_start(options, folder);
   const std::uint64_t left = budget.left_beside(resident_bytes());
   if (left < compute_overhead_bytes()) {
     throw UsageError(
@@ -37,8 +40,7 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
   }
 }
 
-// What would fail hours into the run should fail here.
-void rehearse(const RunOptions& run, const RunFolder& folder, Learner& learner) {
+void check_space(const RunOptions& run, const RunFolder& folder, Learner& learner) {
   const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
                                           learner.validation_set().has_value());
   const auto files =
@@ -52,7 +54,36 @@ void rehearse(const RunOptions& run, const RunFolder& folder, Learner& learner) 
     folder.prune(learner.state());
     folder.check_space(bytes, files.value_or(1));
   }
-  learner.rehearse();
+}
+
+int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& invocation) {
+  std::optional<LongWork> starting(std::in_place);
+  const auto folder = ranks.is_first() ? std::make_unique<RunFolder>(options.run) : nullptr;
+  const Device device = set_up_device(options.device, ranks.neighbours());
+  const MemoryBudget budget(options.device.memory_limit, device, ranks.neighbours(),
+                            ranks.count() > 1);
+  // NCCL's start cannot be polled, so here silence has to count.
+  starting.reset();
+  ranks.connect(device);
+  starting.emplace();
+  RunStart start = share_start(
+      ranks, options,
+      folder ? std::optional(find_start_within(budget, options, *folder)) : std::nullopt);
+  const Stopwatch since_preprocessing;
+  Learner learner(options, std::move(start), budget, device, ranks);
+  // What would fail hours into the run should fail here.
+  if (options.run.is_dry || reason_for_completion(options.run, learner.state()).empty()) {
+    if (folder) check_space(options.run, *folder, learner);
+    learner.rehearse();
+  }
+  // No work starts until every rank has passed its checks.
+  ranks.agree_on_stop();
+  starting.reset();
+  return as_started_work([&] {
+    if (!options.run.is_dry) return Trainer(options, folder.get(), learner, invocation).run();
+    dry_run(options, folder.get(), learner, since_preprocessing.seconds());
+    return 0;
+  });
 }
 
 }  // namespace
@@ -61,20 +92,10 @@ int train(const TrainOptions& options) {
   const Stopwatch invocation;
   // Ctrl-C also ends a `tee` that reads the log, and the run has yet to save.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  const RunFolder folder(options.run);
-  const at::ScalarType operand_type = set_up_device(options.device);
-  const MemoryBudget budget(options.device.memory_limit);
-  RunStart start = find_start_within(budget, options, folder);
-  const Stopwatch since_preprocessing;
-  Learner learner(options, std::move(start), budget, operand_type);
-  if (options.run.is_dry || reason_for_completion(options.run, learner.state()).empty()) {
-    rehearse(options.run, folder, learner);
-  }
-  return as_started_work([&] {
-    if (!options.run.is_dry) return Trainer(options, folder, learner, invocation).run();
-    dry_run(options, folder, learner, since_preprocessing.seconds());
-    return 0;
-  });
+  Ranks ranks(options.ranks);
+  int signal = 0;
+  ranks.run_to_end([&] { signal = train_as_rank(options, ranks, invocation); });
+  return signal;
 }
 
 }  // namespace onmt

@@ -22,21 +22,23 @@ std::string_view reason_for_completion(const RunOptions& run, const RunState& st
   return state.patience.has_run_out(run.early_stopping) ? "early_stopping" : "";
 }
 
-Trainer::Trainer(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+Trainer::Trainer(const TrainOptions& options, const RunFolder* folder, Learner& learner,
                  const Stopwatch& invocation)
     : options_(options),
       learner_(learner),
+      ranks_(learner.ranks()),
       state_(learner.state()),
       invocation_(invocation),
       saver_(folder, learner),
-      reporter_(options, state_.step),
+      reporter_(options, learner),
       elapsed_before_(state_.elapsed_s) {}
 
-std::string_view Trainer::reason_to_stop() const {
+std::string_view Trainer::reason_to_stop() {
   const RunOptions& run = options_.run;
   if (const auto reason = reason_for_completion(run, state_); !reason.empty()) return reason;
-  if (stop_signal() != 0) return kStoppedBySignal;
-  return run.max_seconds && invocation_.seconds() >= *run.max_seconds ? "max_time" : "";
+  if (ranks_.agree_on_stop() != 0) return kStoppedBySignal;
+  return run.max_seconds && ranks_.gather(invocation_.seconds())[0] >= *run.max_seconds ? "max_time"
+                                                                                        : "";
 }
 
 bool Trainer::is_time_for(std::int64_t interval) const {
@@ -44,6 +46,8 @@ bool Trainer::is_time_for(std::int64_t interval) const {
 }
 
 void Trainer::give_up(std::string_view finding) {
+  // Told of it by another rank, rank 0 would take its own weights for sound and save them.
+  if (!ranks_.is_first()) Watchdog::await_end();
   saver_.set_aside_current_weights();
   throw Diverged(finding);
 }
@@ -127,7 +131,8 @@ std::string_view Trainer::advance() {
 }
 
 std::string_view Trainer::train() {
-  if (const auto score = reporter_.kept_validation(); score && state_.validation_due)
+  if (const auto score = ranks_.gather(reporter_.kept_validation())[0];
+      score && state_.validation_due)
     accept_validation(*score);
   if (state_.validation_due) validate();
   // However short max_time is, an invocation makes progress.
@@ -153,6 +158,7 @@ void Trainer::end_after_failure(bool is_sound) {
 
 int Trainer::run() {
   catch_stop_signals();
+  ranks_.leave_time_to_save();
   std::string_view reason;
   try {
     try {

@@ -12,16 +12,17 @@ namespace onmt {
 // The training loop: step, report, save, validate.
 class Trainer {
  public:
-  // `invocation` started with the command, for max_time. The references outlive this object.
-  Trainer(const TrainOptions& options, const RunFolder& folder, Learner& learner,
+  // `invocation` started with the command, for max_time. Only rank 0 has a folder. All outlive
+  // this object.
+  Trainer(const TrainOptions& options, const RunFolder* folder, Learner& learner,
           const Stopwatch& invocation);
 
   // Returns the signal that stopped the run, or 0.
   int run();
 
  private:
-  // Why no further step should start; empty if one should.
-  [[nodiscard]] std::string_view reason_to_stop() const;
+  // Why no further step should start; empty if one should. The ranks agree on it.
+  [[nodiscard]] std::string_view reason_to_stop();
   [[nodiscard]] bool is_time_for(std::int64_t interval) const;
   // Returns the reason for stopping.
   std::string_view train();
@@ -35,6 +36,7 @@ class Trainer {
 
   const TrainOptions& options_;
   Learner& learner_;
+  Ranks& ranks_;
   RunState& state_;
   const Stopwatch& invocation_;
   Saver saver_;

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmark import limits, scale, sizing, speed, workloads
+from benchmark import limits, ranks, scale, sizing, speed, workloads
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument(
         "table",
         nargs="?",
-        choices=["speed", "long-lines", "limit", "dry-run", "presets", "scale", "loader"],
+        choices=["speed", "ranks", "long-lines", "limit", "dry-run", "presets", "scale", "loader"],
         default="speed",
     )
     parser.add_argument(
@@ -21,7 +21,7 @@ def main() -> None:
         nargs="+",
         choices=workloads.STEPS,
         default=["small"],
-        help="for speed, limit and dry-run; default: small",
+        help="for speed, ranks, limit and dry-run; default: small",
     )
     parser.add_argument(
         "--rounds", type=int, default=3, help="for those, scale and loader; default: 3"
@@ -34,6 +34,8 @@ def main() -> None:
     match arguments.table:
         case "speed":
             speed.compare(arguments.workloads, arguments.rounds)
+        case "ranks":
+            ranks.compare(arguments.workloads, arguments.rounds)
         case "long-lines":
             limits.compare_long_lines()
         case "limit":

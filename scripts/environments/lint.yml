@@ -8,3 +8,8 @@ dependencies:
   - shellcheck=0.11
   - ruff=0.16
   - mypy=2.3
+  # For their headers.
+  - cuda-version=13
+  - cuda-cudart-dev
+  - cuda-crt-dev_linux-64
+  - nccl

@@ -43,7 +43,7 @@ package_manager() {
   echo "$own"
 }
 
-# install_environment NAME SPEC [PIP_REQUIREMENTS PIP_WITHOUT_REQUIREMENTS]
+# install_environment NAME SPEC [PIP_REQUIREMENTS [PIP_WITHOUT_REQUIREMENTS]]
 # Makes .env/NAME match the given files. The stamp is written last, so that an interrupted install
 # is redone, and holds the folder's path, because an environment cannot be moved.
 install_environment() {
@@ -60,20 +60,58 @@ install_environment() {
   if [[ $# -gt 1 ]]; then
     local pip=("$prefix/bin/python" -m pip install --quiet --root-user-action ignore)
     "${pip[@]}" -r "$2" >&2
-    "${pip[@]}" --no-deps -r "$3" >&2
+    [[ $# -lt 3 ]] || "${pip[@]}" --no-deps -r "$3" >&2
   fi
   echo "$wanted" >"$prefix/.installed"
 }
 
-# build [TARGET]
-build() {
-  install_environment build "$root/environment.yml"
-  local cmake=$root/.env/build/bin/cmake
+# install_variant NAME [PIP_REQUIREMENTS]
+# environment.yml, with the compiler and LibTorch of scripts/environments/NAME.yml.
+install_variant() {
+  local name=$1 spec=$root/.env/$1.yml
+  shift
+  mkdir -p "$root/.env"
+  grep -hvE '^ *(#|- (gxx_linux-64|libtorch)=)' "$root/environment.yml" >"$spec"
+  grep -v '^#' "$root/scripts/environments/$name.yml" >>"$spec"
+  # The solver would otherwise refuse CUDA packages on a machine with no driver.
+  CONDA_OVERRIDE_CUDA=13.0 install_environment "$name" "$spec" "$@"
+}
+
+# Sets `preset`, and the folders `environment` and `built`: for CUDA if there is an NVIDIA driver.
+# ONMT_CUDA=1 or 0 overrides that.
+choose_build() {
+  local wants_cuda=0
+  if nvidia-smi --list-gpus >/dev/null 2>&1; then wants_cuda=1; fi
+  case ${ONMT_CUDA:-$wants_cuda} in
+    0) preset=release environment=$root/.env/build built=$root/build ;;
+    1) preset=cuda environment=$root/.env/cuda built=$root/build/cuda ;;
+    *) fail "ONMT_CUDA is '$ONMT_CUDA', but must be 1 or 0" ;;
+  esac
+}
+
+# compile [TARGET]
+compile() {
+  local cmake=$environment/bin/cmake
   (
     cd "$root" || exit
-    "$cmake" --preset release --log-level=WARNING >/dev/null &&
-      CCACHE_BASEDIR=$root "$cmake" --build --preset release --parallel "$(nproc)" --target "${1:-all}" >&2
+    "$cmake" --preset "$preset" --log-level=WARNING >/dev/null &&
+      CCACHE_BASEDIR=$root "$cmake" --build "$built" --parallel "$(nproc)" --target "${1:-all}" >&2
   )
+}
+
+# build [TARGET]
+build() {
+  choose_build
+  if [[ $preset == cuda ]]; then
+    install_variant cuda
+  else
+    install_environment build "$root/environment.yml"
+  fi
+  compile "$@"
+}
+
+install_wheel() {
+  install_variant wheel "$root/scripts/environments/wheel.txt"
 }
 
 install_peers() {

@@ -10,6 +10,7 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -147,6 +148,21 @@ std::vector<Json> read_events(const Path& save_model, std::string_view event) {
     if (const Json json = Json::parse(line); json.at("event") == event) events.push_back(json);
   }
   return events;
+}
+
+std::map<std::string, std::vector<float>> read_tensors(const Path& checkpoint) {
+  const std::string bytes = read_file(checkpoint);
+  BinaryReader reader(bytes, "too short");
+  const Json header = Json::parse(reader.bytes(reader.number<std::uint64_t>()));
+  const std::string data = tensor_bytes(checkpoint);
+  std::map<std::string, std::vector<float>> tensors;
+  for (const auto& [name, fields] : header.items()) {
+    if (fields.value("dtype", "") != "F32") continue;
+    const auto [begin, end] = fields.at("data_offsets").get<std::array<std::size_t, 2>>();
+    tensors[name].resize((end - begin) / sizeof(float));
+    std::memcpy(tensors[name].data(), &data.at(begin), end - begin);
+  }
+  return tensors;
 }
 
 std::string tensor_bytes(const Path& checkpoint) {

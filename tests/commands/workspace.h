@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -64,6 +65,9 @@ std::vector<Json> read_events(const Path& save_model, std::string_view event);
 
 // The "run" entry of a checkpoint's metadata.
 Json run_state(const Path& checkpoint);
+
+// Those of fp32.
+std::map<std::string, std::vector<float>> read_tensors(const Path& checkpoint);
 
 // What follows a checkpoint's header: weights, optimizer state and subword models.
 std::string tensor_bytes(const Path& checkpoint);

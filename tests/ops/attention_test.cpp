@@ -25,11 +25,16 @@ ops::AttentionLayout layout_of(const std::vector<std::size_t>& queries,
   return layout;
 }
 
+// A layout keeps indices on the device that it was used on.
+ops::AttentionLayout unused(const ops::AttentionLayout& layout) {
+  return {.groups = layout.groups, .heads = layout.heads, .is_causal = layout.is_causal};
+}
+
 std::int64_t rows_through(ops::RowRange last) {
   return static_cast<std::int64_t>(last.end()) + kFillerRows;
 }
 
-TEST_CASE("self-attention and its gradient match the plain form") {
+TEST_CASE("self-attention and its gradient match the plain form", "[device]") {
   const std::int64_t width = GENERATE(2, 14, 64, 80);
   const double rate = GENERATE(0.0, 0.25);
   // The longest takes three blocks of queries.
@@ -37,12 +42,13 @@ TEST_CASE("self-attention and its gradient match the plain form") {
   const auto layout = layout_of(lengths, lengths, /*is_causal=*/GENERATE(false, true));
   const std::int64_t rows = rows_through(layout.groups.back().queries);
   check_twins([&](OpInputs& inputs) {
-    return OpInputs::differentiate(ops::self_attention(
-        inputs.activation(rows, 3 * width, inputs.type()), layout, keyed_dropout(rate, rows)));
+    return OpInputs::differentiate(
+        ops::self_attention(inputs.activation(rows, 3 * width, inputs.type()), unused(layout),
+                            inputs.dropout(rate, rows)));
   });
 }
 
-TEST_CASE("attention to other rows and its gradients match the plain form") {
+TEST_CASE("attention to other rows and its gradients match the plain form", "[device]") {
   const std::int64_t width = GENERATE(14, 64);
   const double rate = GENERATE(0.0, 0.25);
   const auto layout = layout_of({3, 60, 1, 9}, {33, 2, 70, 1}, /*is_causal=*/false);
@@ -52,14 +58,15 @@ TEST_CASE("attention to other rows and its gradients match the plain form") {
     const at::Tensor key_value =
         inputs.activation(rows_through(layout.groups.back().keys), 2 * width, inputs.type());
     return OpInputs::differentiate(
-        ops::attention(query, key_value, layout, keyed_dropout(rate, rows)));
+        ops::attention(query, key_value, unused(layout), inputs.dropout(rate, rows)));
   });
 }
 
-TEST_CASE("attention stays right when scores are far apart") {
+TEST_CASE("attention stays right when scores are far apart", "[device]") {
   const auto layout = layout_of({20}, {20}, /*is_causal=*/true);
   check_twins([&](OpInputs& inputs) {
-    return ops::self_attention(at::randn({20, 24}).mul(30).to(inputs.type()), layout, {});
+    return ops::self_attention(inputs.random({20, 24}).mul(30).to(inputs.type()), unused(layout),
+                               {});
   });
 }
 

@@ -25,7 +25,7 @@ auto odd_shapes() {
   return Catch::Generators::values<Shape>({{1, 5}, {7, 16}, {67, 37}, {130, 200}});
 }
 
-TEST_CASE("linear and its gradients match the plain form") {
+TEST_CASE("linear and its gradients match the plain form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const std::int64_t out = GENERATE(1, 19);
   const bool has_bias = GENERATE(false, true);
@@ -35,7 +35,7 @@ TEST_CASE("linear and its gradients match the plain form") {
   });
 }
 
-TEST_CASE("feed_forward and its gradients match the plain form") {
+TEST_CASE("feed_forward and its gradients match the plain form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const double rate = GENERATE(0.0, 0.3);
   const bool has_bias = GENERATE(false, true);
@@ -44,11 +44,11 @@ TEST_CASE("feed_forward and its gradients match the plain form") {
     const ops::Affine inner = inputs.layer(51, shape.width, has_bias);
     const ops::Affine outer = inputs.layer(shape.width, 51, has_bias);
     return OpInputs::differentiate(
-        ops::feed_forward(input, inner, outer, keyed_dropout(rate, shape.rows)));
+        ops::feed_forward(input, inner, outer, inputs.dropout(rate, shape.rows)));
   });
 }
 
-TEST_CASE("layer_norm and its gradients match the plain form") {
+TEST_CASE("layer_norm and its gradients match the plain form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(shape.rows, shape.width, at::kFloat).add(2);
@@ -58,18 +58,18 @@ TEST_CASE("layer_norm and its gradients match the plain form") {
   });
 }
 
-TEST_CASE("add_residual and its gradients match the plain form") {
+TEST_CASE("add_residual and its gradients match the plain form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const double rate = GENERATE(0.0, 0.3);
   check_twins([&](OpInputs& inputs) {
     const at::Tensor stream = inputs.activation(shape.rows, shape.width, at::kFloat);
     const at::Tensor branch = inputs.activation(shape.rows, shape.width, inputs.type());
     return OpInputs::differentiate(
-        ops::add_residual(stream, branch, keyed_dropout(rate, shape.rows)));
+        ops::add_residual(stream, branch, inputs.dropout(rate, shape.rows)));
   });
 }
 
-TEST_CASE("embed and its gradient match the plain form") {
+TEST_CASE("embed and its gradient match the plain form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const bool has_positions = GENERATE(false, true);
   std::vector<std::int32_t> ids;
@@ -82,9 +82,9 @@ TEST_CASE("embed and its gradient match the plain form") {
     const ops::EmbeddingTables tables{
         .tokens = inputs.parameter({11, shape.width}),
         .token_scale = 3,
-        .positions = has_positions ? at::randn({6, shape.width}) : at::Tensor()};
+        .positions = has_positions ? inputs.random({6, shape.width}) : at::Tensor()};
     return OpInputs::differentiate(
-        ops::embed(ids, positions, tables, keyed_dropout(0.2, shape.rows)));
+        ops::embed(ids, positions, tables, inputs.dropout(0.2, shape.rows)));
   });
 }
 

@@ -3,7 +3,7 @@
 #include <ATen/ops/randn.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
-#include <ATen/ops/zeros.h>
+#include <ATen/ops/zeros_like.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -25,15 +25,17 @@ std::vector<std::int32_t> targets_of(std::int32_t rows, std::int32_t vocabulary)
   return targets;
 }
 
-TEST_CASE("output_loss and its gradients match the plain form") {
+TEST_CASE("output_loss and its gradients match the plain form", "[device]") {
   const std::int32_t vocabulary = GENERATE(5, 16, 203);
   const double smoothing = GENERATE(0.0, 0.1);
   const bool has_bias = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
     const at::Tensor hidden = inputs.activation(30, 13, inputs.type());
-    const auto totals = ops::output_loss(
-        hidden, inputs.layer(vocabulary, 13, has_bias), targets_of(30, vocabulary),
-        ops::Objective{.label_smoothing = smoothing, .scale = 0.5}, /*chunk_rows=*/7);
+    const auto totals =
+        ops::output_loss(hidden, inputs.layer(vocabulary, 13, has_bias), targets_of(30, vocabulary),
+                         ops::Objective{.label_smoothing = smoothing, .scale = 0.5},
+                         /*chunk_rows=*/7)
+            .read();
     return at::tensor({totals.negative_log_likelihood, static_cast<double>(totals.tokens)});
   });
 }
@@ -56,7 +58,8 @@ TEST_CASE("output_loss matches LibTorch's cross-entropy for any chunk size") {
 
   const auto totals =
       ops::output_loss(hidden, layer, targets,
-                       ops::Objective{.label_smoothing = 0.2, .scale = 0.25}, GENERATE(1, 16, 256));
+                       ops::Objective{.label_smoothing = 0.2, .scale = 0.25}, GENERATE(1, 16, 256))
+          .read();
   CHECK(std::abs(totals.negative_log_likelihood - cross_entropy(0).item<double>()) < 1e-4);
   CHECK(totals.tokens == 36);
   CHECK(totals.correct == logits.argmax(1).eq(gold).sum().item<std::int64_t>());
@@ -69,18 +72,20 @@ TEST_CASE("a NaN weight makes the loss NaN") {
   const ops::Affine layer = inputs.layer(40, 3, /*has_bias=*/false);
   layer.weight->value[17][0] = std::nan("");
   CHECK(std::isnan(ops::output_loss(at::randn({1, 3}), layer, std::vector{2}, std::nullopt)
+                       .read()
                        .negative_log_likelihood));
 }
 
-TEST_CASE("adam_update matches the plain form") {
+TEST_CASE("adam_update matches the plain form", "[device]") {
   const std::int64_t columns = GENERATE(1, 37, 5003);
   check_twins([&](OpInputs& inputs) {
     const ops::Parameter& parameter = *inputs.parameter({3, columns});
-    const ops::AdamMoments moments{.mean = at::zeros({3, columns}),
-                                   .mean_square = at::zeros({3, columns})};
+    const ops::Trained moments{.parameter = &parameter,
+                               .mean = at::zeros_like(parameter.value),
+                               .mean_square = at::zeros_like(parameter.value)};
     for (std::int64_t number = 1; number <= 3; ++number) {
-      parameter.gradient.add_(at::randn({3, columns}));
-      ops::adam_update(parameter, moments,
+      parameter.gradient.add_(inputs.random({3, columns}));
+      ops::adam_update({&moments, 1},
                        {.rate = 0.1, .beta2 = 0.98, .number = number, .gradient_scale = 0.5});
     }
     return at::stack(
@@ -88,9 +93,11 @@ TEST_CASE("adam_update matches the plain form") {
   });
 }
 
-TEST_CASE("sum_of_squares matches the plain form") {
+TEST_CASE("sum_of_squares matches the plain form", "[device]") {
   const std::int64_t count = GENERATE(1, 33, 20001);
-  check_twins([&](OpInputs&) { return at::tensor(ops::sum_of_squares(at::randn({count}))); });
+  check_twins([&](OpInputs& inputs) {
+    return at::tensor(ops::sum_of_squares(inputs.random({count})).read());
+  });
 }
 
 }  // namespace

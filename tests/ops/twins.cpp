@@ -9,42 +9,60 @@
 #include <numeric>
 
 #include "onmt/ops/plain.h"
+#include "tests/device/test_device.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {
 namespace {
 
-std::vector<at::Tensor> run(const std::function<at::Tensor(OpInputs&)>& op, at::ScalarType type) {
-  OpInputs inputs(type);
+std::vector<at::Tensor> run(const std::function<at::Tensor(OpInputs&)>& op, OpInputs inputs) {
   const at::Tensor result = op(inputs);
   std::vector<at::Tensor> tensors = inputs.gradients();
   tensors.push_back(result);
+  for (at::Tensor& tensor : tensors) tensor = tensor.defined() ? tensor.detach().cpu() : tensor;
   return tensors;
 }
 
-std::vector<at::Tensor> run_plain(const std::function<at::Tensor(OpInputs&)>& op,
-                                  at::ScalarType type) {
+std::vector<at::Tensor> run_plain(const std::function<at::Tensor(OpInputs&)>& op, OpInputs inputs) {
   const ops::PlainOpsScope plain;
-  return run(op, type);
+  return run(op, std::move(inputs));
+}
+
+void check_close(const std::vector<at::Tensor>& actual, const std::vector<at::Tensor>& expected,
+                 double tolerance) {
+  for (std::size_t tensor = 0; tensor < expected.size(); ++tensor) {
+    INFO("tensor " << tensor + 1 << " of " << expected.size());
+    CHECK(actual[tensor].scalar_type() == expected[tensor].scalar_type());
+    CHECK(relative_error(actual[tensor], expected[tensor]) < tolerance);
+  }
 }
 
 }  // namespace
 
-OpInputs::OpInputs(at::ScalarType type) : type_(type) {
+OpInputs::OpInputs(at::ScalarType type, at::Device device, bool drops)
+    : type_(type), device_(device), drops_(drops) {
   at::manual_seed(7);
 }
 
+at::Tensor OpInputs::random(at::IntArrayRef shape) const {
+  return at::randn(shape).to(device_);
+}
+
+ops::Dropout OpInputs::dropout(double rate, std::int64_t rows) const {
+  return keyed_dropout(drops_ ? rate : 0, rows);
+}
+
 at::Tensor OpInputs::activation(std::int64_t rows, std::int64_t columns, at::ScalarType type) {
-  return activations_.emplace_back(at::randn({rows, columns}).to(type).requires_grad_());
+  return activations_.emplace_back(random({rows, columns}).to(type).requires_grad_());
 }
 
 const ops::Parameter* OpInputs::parameter(at::IntArrayRef shape) {
-  const at::Tensor value = at::randn(shape).mul(0.3);
+  const at::Tensor value = random(shape).mul(0.3);
   // The gradient does not start at zero, so that an op that overwrites it is caught.
   return &parameters_.emplace_back(
       ops::Parameter{.value = value,
                      .operand = shape.size() == 2 ? value.to(type_) : value,
-                     .gradient = at::randn(shape).mul(0.1)});
+                     .gradient = random(shape).mul(0.1)});
 }
 
 ops::Affine OpInputs::layer(std::int64_t out, std::int64_t in, bool has_bias) {
@@ -52,7 +70,7 @@ ops::Affine OpInputs::layer(std::int64_t out, std::int64_t in, bool has_bias) {
 }
 
 at::Tensor OpInputs::differentiate(const at::Tensor& output) {
-  output.backward(at::randn(output.sizes()).to(output.scalar_type()));
+  output.backward(at::randn(output.sizes()).to(output.options()));
   return output;
 }
 
@@ -73,18 +91,21 @@ ops::Dropout keyed_dropout(double rate, std::int64_t rows) {
 void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
   // bf16 has 8 bits, and the two forms round at different places.
   for (const auto& [type, tolerance] : {std::pair{at::kFloat, 1e-5}, {at::kBFloat16, 2e-2}}) {
-    const auto expected = run_plain(op, type);
+    const auto expected = run_plain(op, OpInputs(type));
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
       hwy::SetSupportedTargetsForTest(target);
-      const auto actual = run(op, type);
+      const auto actual = run(op, OpInputs(type));
       hwy::SetSupportedTargetsForTest(0);
-      for (std::size_t tensor = 0; tensor < expected.size(); ++tensor) {
-        INFO(c10::toString(type) << " on " << hwy::TargetName(target) << ", tensor " << tensor + 1
-                                 << " of " << expected.size());
-        CHECK(actual[tensor].scalar_type() == expected[tensor].scalar_type());
-        CHECK(relative_error(actual[tensor], expected[tensor]) < tolerance);
-      }
+      INFO(c10::toString(type) << " on " << hwy::TargetName(target));
+      check_close(actual, expected, tolerance);
     }
+  }
+  // A GPU sums in another order.
+  for (const auto& [type, tolerance] :
+       {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-2}, {at::kBFloat16, 3e-2}}) {
+    INFO(c10::toString(type) << " on " << test_device().str());
+    const auto expected = run_plain(op, OpInputs(type, at::kCPU, /*drops=*/false));
+    check_close(run(op, OpInputs(type, test_device(), /*drops=*/false)), expected, tolerance);
   }
 }
 

@@ -14,10 +14,13 @@ namespace onmt::test {
 // Makes an op's random inputs, the same ones in every run, and collects their gradients.
 class OpInputs {
  public:
-  explicit OpInputs(at::ScalarType type);
+  explicit OpInputs(at::ScalarType type, at::Device device = at::kCPU, bool drops = true);
 
   [[nodiscard]] at::ScalarType type() const { return type_; }  // Of the products' operands.
 
+  [[nodiscard]] at::Tensor random(at::IntArrayRef shape) const;
+  // None where it could not be compared: a GPU draws other masks.
+  [[nodiscard]] ops::Dropout dropout(double rate, std::int64_t rows) const;
   at::Tensor activation(std::int64_t rows, std::int64_t columns, at::ScalarType type);
   const ops::Parameter* parameter(at::IntArrayRef shape);
   ops::Affine layer(std::int64_t out, std::int64_t in, bool has_bias);
@@ -29,6 +32,8 @@ class OpInputs {
 
  private:
   at::ScalarType type_;
+  at::Device device_;
+  bool drops_;
   std::vector<at::Tensor> activations_;
   std::deque<ops::Parameter> parameters_;
 };
@@ -36,7 +41,8 @@ class OpInputs {
 ops::Dropout keyed_dropout(double rate, std::int64_t rows);
 
 // Runs `op` in its plain form, then tuned under each instruction set of this machine, in fp32 and
-// bf16, and checks that its result and all gradients agree.
+// bf16, and checks that its result and all gradients agree. Then it holds the test device to the
+// CPU, in fp16 too.
 void check_twins(const std::function<at::Tensor(OpInputs&)>& op);
 
 }  // namespace onmt::test

@@ -85,7 +85,8 @@ TEST_CASE_METHOD(ScratchFolder, "a wrong recipe is refused with its place and ca
       Case{"share_vocab: false\nshare_embeddings: true\n", "needs share_vocab"},
       Case{"transforms: [sentencepiece]\n", "needs src_subword_model"},
       Case{"transforms: [tokenize, sentencepiece]\n", "twice"},
-      Case{"device: cuda\n", "-device cpu"}, Case{"keep_checkpoint: 0\n", "no model"});
+      Case{"gpu_ranks: [0, first]\n", "list of whole numbers"},
+      Case{"keep_checkpoint: 0\n", "no model"});
   CHECK_THAT(error_of([&] { options_of(yaml); }), ContainsSubstring(message));
 }
 

@@ -205,7 +205,7 @@ TEST_CASE_METHOD(ScratchFolder,
     Cutter cutter(small_pass_memory());
     ValidationSet(data.corpora[1], data.coding.vocabularies, batch)
         .for_each_batch([&](const EncodedPairs& pairs) {
-          totals += score_batch(*model, pairs, {}, cutter).totals;
+          totals += score_batch(*model, pairs, {}, cutter).totals();
           return true;
         });
     return totals;

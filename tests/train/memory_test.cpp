@@ -7,6 +7,7 @@
 #include <new>
 
 #include "onmt/device/allocator.h"
+#include "onmt/ops/plain.h"
 #include "onmt/train/step.h"
 #include "tests/support/models.h"
 
@@ -50,7 +51,8 @@ struct Step {
 
 PassResult accumulate(const Transformer& model, const EncodedPairs& pairs, Cutter& cutter) {
   model.parameters().zero_gradients();
-  return accumulate_gradients(model, {&pairs, 1}, {}, cutter, kLossWithDropout, 1, 1);
+  return accumulate_gradients(model, {&pairs, 1}, {}, cutter, kLossWithDropout,
+                              {.seed = 1, .step = 1});
 }
 
 Step step_within(const Transformer& model, const EncodedPairs& pairs,
@@ -59,7 +61,10 @@ Step step_within(const Transformer& model, const EncodedPairs& pairs,
   Cutter cutter(small_pass_memory());
   cutter.set_room(room);
   cutter.lower_piece_bytes(piece_bytes);
-  return {.result = accumulate(model, pairs, cutter), .gradients = flat_gradients(model)};
+  const PassResult result = accumulate(model, pairs, cutter);
+  return {.result = result,
+          .gradients = flat_gradients(model).mul(
+              gradient_factor(result, result.totals(), kLossWithDropout))};
 }
 
 void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t target) {
@@ -81,7 +86,14 @@ TEST_CASE("a pass takes no more memory than predicted, and not much less") {
                                     .pre_norm = GENERATE(true, false)},
                           .target_vocabulary = 1000,
                           .operand_type = GENERATE(at::kFloat, at::kBFloat16),
-                          .threads = static_cast<std::uint64_t>(at::get_num_threads())};
+                          .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+                          .is_plain = GENERATE(false, true)};
+  // LibTorch emulates bf16 slowly on most processors, so one model stands for all.
+  if (memory.is_plain && memory.operand_type != at::kFloat &&
+      (memory.model.encoder_layers > 1 || memory.model.feed_forward_size > 64 ||
+       memory.model.pre_norm))
+    return;
+  const auto plain = memory.is_plain ? std::make_unique<ops::PlainOpsScope>() : nullptr;
   const auto model = random_model(memory.model, memory.operand_type, 1000);
   using Lengths = std::tuple<int, std::size_t, std::size_t>;
   for (const auto& [count, source, target] :
@@ -97,10 +109,13 @@ TEST_CASE("a pass takes no more memory than predicted, and not much less") {
                 kind == PassKind::scoring ? std::nullopt : std::optional(PieceTraining{}));
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
       CAPTURE(memory.model.encoder_layers, memory.model.feed_forward_size, memory.model.pre_norm,
-              memory.operand_type, count, source, target, kind);
+              memory.operand_type, memory.is_plain, count, source, target, kind);
       CHECK(taken <= memory.bytes(piece.shape, kind));
       // Threads may or may not hold their working space at the same time.
-      CHECK(memory.bytes(piece.shape, kind) <= (taken * 3 / 2) + (memory.threads << 19U));
+      const std::uint64_t slack = memory.threads << 19U;
+      // The plain form's figure has room for a GPU's dropout, which this pass does not have.
+      CHECK(memory.bytes(piece.shape, kind) <=
+            (memory.is_plain ? taken * 2 : taken * 3 / 2) + slack);
     }
   }
 }
@@ -111,12 +126,13 @@ TEST_CASE("cutting a step to fit, and recomputing, change its gradients by round
   const auto model = random_model(options);
   const EncodedPairs pairs = random_pairs(200);
   const Step whole = step_within(*model, pairs);
-  CHECK(whole.result.totals.pieces == 1);
+  CHECK(whole.result.totals().pieces == 1);
   const std::uint64_t piece_bytes = GENERATE(1U, 1000000U);
   const Step cut = step_within(*model, pairs, Cutter::kNoLimit, piece_bytes);
-  CHECK(cut.result.totals.pieces >= (piece_bytes == 1 ? 200 : 4));
-  CHECK(cut.result.totals.loss.tokens == whole.result.totals.loss.tokens);
-  CHECK(std::abs(cut.result.totals.cross_entropy() - whole.result.totals.cross_entropy()) < 1e-5);
+  CHECK(cut.result.totals().pieces >= (piece_bytes == 1 ? 200 : 4));
+  CHECK(cut.result.totals().loss.tokens == whole.result.totals().loss.tokens);
+  CHECK(std::abs(cut.result.totals().cross_entropy() - whole.result.totals().cross_entropy()) <
+        1e-5);
   CHECK(relative_error(cut.gradients, whole.gradients) < 1e-5);
 }
 
@@ -135,7 +151,7 @@ TEST_CASE("a pair that is too large alone is recomputed, and skipped only if tha
   CHECK(relative_error(recomputed.gradients, whole.gradients) < 1e-5);
 
   const Step skipped = step_within(*model, pairs, needed - 1);
-  CHECK(skipped.result.totals.skipped_pairs == 1);
+  CHECK(skipped.result.totals().skipped_pairs == 1);
   CHECK(skipped.result.too_large.at(0).begin == 20);
   CHECK(relative_error(skipped.gradients, without.gradients) < 1e-5);
 }
@@ -152,13 +168,16 @@ TEST_CASE("whichever allocation of a step fails, its gradients are the same and 
     CAPTURE(first, recomputes);
     Cutter cutter(small_pass_memory());
     cutter.lower_piece_bytes(recomputes ? 1
-                                        : small_pass_memory().bytes(
-                                              {.source_rows = 48, .target_rows = 48, .longest = 10},
-                                              PassKind::training));
+                                        : small_pass_memory().bytes({.source_rows = 48,
+                                                                     .target_rows = 48,
+                                                                     .pairs = 5,
+                                                                     .longest_source = 10,
+                                                                     .longest_target = 10},
+                                                                    PassKind::training));
     PassTotals totals;
     {
       const FailingAllocator allocator(first, 1);
-      totals = accumulate(*model, pairs, cutter).totals;
+      totals = accumulate(*model, pairs, cutter).totals();
       if (!allocator.has_struck()) break;
     }
     REQUIRE(totals.retries == 1);
@@ -173,12 +192,12 @@ TEST_CASE("whichever allocation of a validation fails, its loss is the same") {
   const auto model = random_model();
   const EncodedPairs pairs = random_pairs(12);
   Cutter whole(small_pass_memory());
-  const double expected = score_batch(*model, pairs, {}, whole).totals.cross_entropy();
+  const double expected = score_batch(*model, pairs, {}, whole).totals().cross_entropy();
   int first = 0;
   for (;; ++first) {
     Cutter cutter(small_pass_memory());
     const FailingAllocator allocator(first, 1);
-    const PassTotals totals = score_batch(*model, pairs, {}, cutter).totals;
+    const PassTotals totals = score_batch(*model, pairs, {}, cutter).totals();
     if (!allocator.has_struck()) break;
     REQUIRE(totals.pieces > 1);
     REQUIRE(std::abs(totals.cross_entropy() - expected) < 1e-5);
@@ -194,8 +213,8 @@ TEST_CASE(
   const at::Tensor expected = step_within(*model, pairs).gradients;
   Cutter cutter(small_pass_memory());
   limit_tensor_bytes(live_tensor_bytes() + (2 << 20));
-  const PassTotals first = accumulate(*model, pairs, cutter).totals;
-  const PassTotals second = accumulate(*model, pairs, cutter).totals;
+  const PassTotals first = accumulate(*model, pairs, cutter).totals();
+  const PassTotals second = accumulate(*model, pairs, cutter).totals();
   limit_tensor_bytes(Cutter::kNoLimit);
   CHECK(first.retries > 1);
   CHECK(second.retries == 0);
@@ -209,7 +228,7 @@ TEST_CASE("if every allocation fails, a step ends with no token and no gradient"
   PassTotals totals;
   {
     const FailingAllocator allocator(GENERATE(0, 150), 1 << 30);
-    totals = accumulate(*model, pairs, cutter).totals;
+    totals = accumulate(*model, pairs, cutter).totals();
   }
   CHECK(totals.skipped_pairs == 5);
   CHECK(totals.loss.tokens == 0);

@@ -12,6 +12,7 @@
 #include "onmt/ops/plain.h"
 #include "onmt/train/optimizer.h"
 #include "onmt/train/schedule.h"
+#include "onmt/train/share.h"
 #include "tests/support/models.h"
 
 namespace onmt::test {
@@ -28,7 +29,7 @@ at::Tensor step_gradients(const Transformer& model, std::uint32_t per_batch = 40
     batches.push_back(gather_batch(pairs, members));
   }
   Cutter cutter(small_pass_memory());
-  accumulate_gradients(model, batches, {}, cutter, loss, /*seed=*/1, step);
+  accumulate_gradients(model, batches, {}, cutter, loss, {.seed = 1, .step = step});
   return flat_gradients(model);
 }
 
@@ -56,6 +57,22 @@ TEST_CASE("how a step is cut, and on how many threads, changes its gradients by 
   at::set_num_threads(threads);
 }
 
+TEST_CASE("the ranks' shares of a step cover it once, in about equal parts") {
+  const std::vector batches{random_pairs(100), random_pairs(60), random_pairs(140)};
+  const std::size_t count = GENERATE(1U, 2U, 3U, 1000U);
+  std::size_t covered = 0;
+  for (std::size_t rank = 0; rank < count; ++rank) {
+    const PairRange share = share_of_step(batches, {.rank = rank, .count = count}, false);
+    CHECK(share.begin == covered);
+    CHECK(std::abs(static_cast<double>(share.end - share.begin) -
+                   (300 / static_cast<double>(count))) < 12);
+    covered = share.end;
+  }
+  CHECK(covered == 300);
+  const PairRange whole = share_of_step(batches, {.rank = 1, .count = 3}, true);
+  CHECK((whole.begin == 100 && whole.end == 160));
+}
+
 TEST_CASE("each step has its own dropout") {
   CHECK(relative_error(step_gradients(*random_model(), 40, kLossWithDropout, 2),
                        step_gradients(*random_model())) > 0.1);
@@ -80,7 +97,7 @@ TEST_CASE("the optimizers make the textbook updates, after clipping") {
   parameters.make_trainable();
   const auto update = [&](Optimizer& optimizer, float first, float second) {
     parameter.gradient.add_(at::tensor({first, second}));
-    optimizer.update(0.1, optimizer.gradient_norm());
+    optimizer.update(0.1, std::hypot(first, second));
   };
   SECTION("SGD") {
     Optimizer optimizer({.kind = OptimizerKind::sgd, .max_grad_norm = 1}, parameters);

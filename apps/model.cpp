@@ -1,0 +1,45 @@
+#include <array>
+
+#include "apps/run_command.h"
+#include "onmt/convert/average.h"
+
+namespace {
+
+struct Action {
+  std::string_view word;
+  std::string_view opennmt_name;  // A link by this name runs it.
+  onmt::Command command;
+};
+
+constexpr std::array<Action, 2> kActions{
+    {{"average", "onmt_average_models", onmt::Command::average},
+     {"release", "onmt_release_model", onmt::Command::release}}};
+
+int run(onmt::Command command, int argc, char** argv) {
+  return onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
+    onmt::write_average(onmt::average_options(recipe));
+    return 0;
+  });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  for (const auto& [word, opennmt_name, command] : kActions) {
+    if (std::string_view(argv[0]).ends_with(opennmt_name)) return run(command, argc, argv);
+    if (first == word) return run(command, argc - 1, argv + 1);
+  }
+  if (first == "-version" || first == "--version") {
+    std::cout << onmt::version_text("onmt-model") << '\n';
+    return 0;
+  }
+  if (first != "-h" && first != "-help" && first != "--help") {
+    onmt::log::error("onmt-model must be followed by average or release; see -help");
+    return 2;
+  }
+  std::cout << "onmt-model ACTION [OPTIONS], where ACTION -help lists the options:\n";
+  for (const Action& action : kActions)
+    std::cout << "  " << action.word << "  " << onmt::command_summary(action.command) << '\n';
+  return 0;
+}

@@ -1,0 +1,126 @@
+#include "onmt/ops/plain_attention.h"
+
+#include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/ones.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/zeros.h>
+
+#include <cmath>
+#include <limits>
+
+#include "onmt/ops/padding.h"
+#include "onmt/ops/plain.h"
+
+namespace onmt::ops {
+
+struct PaddedLayout {
+  Padding queries;
+  Padding keys;
+};
+
+namespace {
+
+// Each is [groups, heads, longest, head width].
+struct Heads {
+  at::Tensor query, key, value;
+};
+
+const PaddedLayout& padded(const AttentionLayout& layout, const at::Tensor& queries,
+                           const at::Tensor& keys) {
+  if (layout.padded) return *layout.padded;
+  const auto padding = [&](RowRange AttentionGroup::* side, const at::Tensor& rows) {
+    std::vector<RowRange> sequences;
+    sequences.reserve(layout.groups.size());
+    for (const AttentionGroup& group : layout.groups) sequences.push_back(group.*side);
+    return Padding(sequences, rows.size(0), rows.device());
+  };
+  const Padding of_queries = padding(&AttentionGroup::queries, queries);
+  layout.padded = std::make_shared<const PaddedLayout>(
+      of_queries, queries.is_same(keys) ? of_queries : padding(&AttentionGroup::keys, keys));
+  return *layout.padded;
+}
+
+// [groups, longest, parts * width] to that many of [groups, heads, longest, head width].
+std::vector<at::Tensor> split_heads(const at::Tensor& slots, std::int64_t parts,
+                                    const AttentionLayout& layout) {
+  at::Tensor split = slots.unflatten(2, {parts, static_cast<std::int64_t>(layout.heads), -1});
+  if (const std::int64_t excess = split.size(4) % kFusedHeadMultiple; excess != 0)
+    split = at::constant_pad_nd(split, {0, kFusedHeadMultiple - excess});
+  std::vector<at::Tensor> heads = split.unbind(2);
+  for (at::Tensor& part : heads) part = part.transpose(1, 2);
+  return heads;
+}
+
+at::Tensor keyed_mask(at::IntArrayRef shape, const AttentionLayout& layout,
+                      const Dropout& dropout) {
+  at::Tensor mask = at::zeros(shape);
+  auto factors = mask.accessor<float, 4>();
+  for (std::int64_t index = 0; index < std::ssize(layout.groups); ++index) {
+    const auto& [queries, keys] = layout.groups[static_cast<std::size_t>(index)];
+    for (std::uint32_t head = 0; head < layout.heads; ++head) {
+      for (std::uint32_t query = 0; query < queries.count; ++query) {
+        const std::uint32_t seed = dropout.row_seed(queries.begin + query, head);
+        for (std::uint32_t key = 0; key < keys.count; ++key)
+          factors[index][head][query][key] = dropout.factor(seed, key);
+      }
+    }
+  }
+  return mask;
+}
+
+// The fused operator takes no dropout mask, so the CPU's keyed one needs the steps spelled out.
+at::Tensor attend_with_keyed_dropout(const Heads& heads, const at::Tensor& is_key, double scale,
+                                     const AttentionLayout& layout, const Dropout& dropout) {
+  at::Tensor scores =
+      heads.query.to(at::kFloat).matmul(heads.key.to(at::kFloat).transpose(2, 3)).mul(scale);
+  const at::Tensor is_seen =
+      layout.is_causal ? at::ones({scores.size(2), scores.size(3)}, at::kBool).tril() : is_key;
+  if (is_seen.defined())
+    scores = scores.masked_fill(is_seen.logical_not(), -std::numeric_limits<float>::infinity());
+  return scores.softmax(3)
+      .mul(keyed_mask(scores.sizes(), layout, dropout))
+      .matmul(heads.value.to(at::kFloat))
+      .to(heads.query.scalar_type());
+}
+
+at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout& layout,
+                  const Dropout& dropout) {
+  const std::int64_t head_width = width / static_cast<std::int64_t>(layout.heads);
+  const double scale = 1 / std::sqrt(static_cast<double>(head_width));
+  const at::Tensor& is_key = layout.padded->keys.is_token();
+  at::Tensor attended;
+  if (dropout.is_active() && heads.query.is_cpu()) {
+    attended = attend_with_keyed_dropout(heads, is_key, scale, layout, dropout);
+  } else {
+    if (dropout.is_active()) reseed(heads.query.device(), dropout);
+    // Padding follows a sequence, so under a causal mask no token sees it.
+    const bool needs_mask = is_key.defined() && !layout.is_causal;
+    attended = at::scaled_dot_product_attention(heads.query, heads.key, heads.value,
+                                                needs_mask ? std::optional(is_key) : std::nullopt,
+                                                dropout.rate, layout.is_causal, scale);
+  }
+  if (attended.size(3) != head_width) attended = attended.narrow(3, 0, head_width);
+  return layout.padded->queries.unpad(attended.transpose(1, 2).flatten(2));
+}
+
+}  // namespace
+
+at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
+                           const AttentionLayout& layout, const Dropout& dropout) {
+  const auto& [queries, keys] = padded(layout, query, key_value);
+  const auto others = split_heads(keys.pad(key_value), 2, layout);
+  return attend({.query = split_heads(queries.pad(query), 1, layout)[0],
+                 .key = others[0],
+                 .value = others[1]},
+                query.size(1), layout, dropout);
+}
+
+at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
+                                const Dropout& dropout) {
+  const Padding& padding = padded(layout, query_key_value, query_key_value).queries;
+  const auto parts = split_heads(padding.pad(query_key_value), 3, layout);
+  return attend({.query = parts[0], .key = parts[1], .value = parts[2]},
+                query_key_value.size(1) / 3, layout, dropout);
+}
+
+}  // namespace onmt::ops

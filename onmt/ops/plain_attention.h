@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "onmt/ops/attention_layout.h"
+#include "onmt/ops/dropout.h"
+
+// The plain forms of attention.h: LibTorch's fused attention, on a padded batch.
+namespace onmt::ops {
+
+// On a GPU the fused kernels take only heads of such widths, so others are filled up with zeros.
+inline constexpr std::int64_t kFusedHeadMultiple = 8;
+
+at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
+                           const AttentionLayout& layout, const Dropout& dropout);
+
+at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
+                                const Dropout& dropout);
+
+}  // namespace onmt::ops

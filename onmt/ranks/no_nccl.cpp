@@ -1,0 +1,27 @@
+#include "data/errors.h"
+#include "onmt/ranks/nccl.h"
+
+namespace onmt::nccl {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw UsageError("several GPUs need NCCL, and this build has none; run one rank");
+}
+
+}  // namespace
+
+std::string make_id() {
+  refuse();
+}
+
+void start(const std::string& /*id*/, network::Membership /*membership*/) {
+  refuse();
+}
+
+network::Poll sum(const at::Tensor& /*values*/) {
+  refuse();
+}
+
+void stop() {}
+
+}  // namespace onmt::nccl

@@ -1,0 +1,75 @@
+#include "onmt/train/joint_start.h"
+
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "data/checksum.h"
+#include "data/json.h"
+#include "onmt/train/run_start.h"
+#include "transforms/pipeline_json.h"
+
+namespace onmt {
+namespace {
+
+// What decides the steps, by name.
+Json describe_run(const TrainOptions& options, const PreparedData& data) {
+  Json description = options.resolved;
+  for (const char* own :
+       {"config", "log_file", "gpuid", "gpu_ranks", "threads", "memory_limit", "num_workers"}) {
+    description.erase(own);
+  }
+  for (const Corpus& corpus : data.corpora) {
+    description["corpus " + corpus.options.name] = {corpus.stored.digest(), corpus.options.weight,
+                                                    pipeline_digest(corpus.options.pipeline)};
+  }
+  const Vocabularies& vocabularies = data.coding.vocabularies;
+  description["vocabulary"] = {checksum(join_tokens(vocabularies.source.tokens())),
+                               checksum(join_tokens(vocabularies.target.tokens()))};
+  return description;
+}
+
+RunStart open_start(const TrainOptions& options, const Json& first, const std::string& checkpoint) {
+  try {
+    std::optional<TensorFile> file;
+    std::optional<TextCoding> coding;
+    if (!checkpoint.empty()) coding = coding_of(read_model_description(file.emplace(checkpoint)));
+    return {.data = open_prepared(options.data, std::move(coding)),
+            .state = RunState::from_text(first.at("state")),
+            .checkpoint = std::move(file)};
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt::format(
+        "{}. Rank 0 has just read that; all ranks need the same files at the same paths",
+        error.what()));
+  }
+}
+
+}  // namespace
+
+RunStart share_start(Ranks& ranks, const TrainOptions& options, std::optional<RunStart> found) {
+  if (found) {
+    if (ranks.count() > 1) {
+      ranks.broadcast(
+          Json{{"state", found->state.to_text()}, {"run", describe_run(options, found->data)}}
+              .dump());
+      ranks.broadcast(found->checkpoint ? found->checkpoint->name() : "");
+    }
+    return std::move(*found);
+  }
+  const Json first = Json::parse(ranks.broadcast(""));
+  RunStart start = open_start(options, first, ranks.broadcast(""));
+  const Json own = describe_run(options, start.data);
+  Json keys = first.at("run");
+  keys.update(own);
+  Tokens different;
+  for (const auto& [key, value] : keys.items()) {
+    if (own.value(key, Json()) != first.at("run").value(key, Json())) different.push_back(key);
+  }
+  if (!different.empty()) {
+    throw UsageError(fmt::format("it differs from rank 0 in {}; give all ranks one recipe",
+                                 fmt::join(different, ", ")));
+  }
+  return start;
+}
+
+}  // namespace onmt

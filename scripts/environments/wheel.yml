@@ -1,0 +1,12 @@
+# In place of environment.yml's compiler and LibTorch, for the build against wheel.txt's PyTorch.
+  - python=3.12
+  - pip
+  - patchelf
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cuda-version=13
+  - cuda-nvcc
+  - cuda-cudart-dev
+  - cuda-nvrtc-dev
+  - cuda-nvtx-dev
+  - libcublas-dev

@@ -1,0 +1,217 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+
+#include "onmt/decode/cached_decoder.h"
+#include "onmt/train/learner.h"
+#include "tests/device/test_device.h"
+#include "tests/support/checks.h"
+#include "tests/support/models.h"
+#include "tests/support/recipes.h"
+
+namespace onmt::test {
+namespace {
+
+std::unique_ptr<Transformer> copy_to_device(const Transformer& model, const ModelOptions& options,
+                                            at::ScalarType type = at::kFloat) {
+  auto copy = std::make_unique<Transformer>(
+      options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type, test_device());
+  copy->parameters().make_trainable();
+  auto original = model.parameters().all().begin();
+  for (const ops::Parameter& parameter : copy->parameters().all()) {
+    parameter.value.copy_((original++)->value);
+    parameter.refresh_operand();
+  }
+  return copy;
+}
+
+at::Tensor gradients_of(const Transformer& model, const EncodedPairs& pairs, Cutter& cutter,
+                        const LossOptions& loss = {}, std::int64_t step = 1) {
+  model.parameters().zero_gradients();
+  accumulate_gradients(model, {&pairs, 1}, {}, cutter, loss, {.step = step});
+  return flat_gradients(model).cpu();
+}
+
+// A small run that changes no file but its shards.
+struct SmallRun {
+  static TrainOptions options_from(const std::string& flags) {
+    Recipe recipe = parse_yaml(Command::train, R"(data:
+  a: {path_src: a.src, path_tgt: a.tgt}
+  valid: {path_src: a.src, path_tgt: a.tgt}
+save_data: d
+preset: transformer-tiny
+layers: 1
+hidden_size: 16
+transformer_ff: 16
+batch_size: 256
+accum_count: 2
+warmup_steps: 2
+max_grad_norm: 0.1
+seed: 1
+)",
+                               flags);
+    return train_options(recipe);
+  }
+
+  SmallRun(const std::string& flags, const Device& device, const char* checkpoint = nullptr)
+      : options(options_from(flags)),
+        learner(options, start_from(checkpoint), budget, device, ranks) {}
+
+  [[nodiscard]] RunStart start_from(const char* checkpoint) const {
+    RunStart start{.data = prepare_new_run(options.data), .state = RunState::start(1)};
+    if (checkpoint != nullptr) start.state = RunState::read(start.checkpoint.emplace(checkpoint));
+    return start;
+  }
+
+  TrainOptions options;
+  MemoryBudget budget{std::nullopt};
+  Ranks ranks;
+  Learner learner;
+};
+
+struct WithCorpus : ScratchFolder {
+  WithCorpus() { write_numbered_corpus("a", 90); }
+};
+
+constexpr const char* kNoDropout = " -dropout 0 -attention_dropout 0 -activation_dropout 0 ";
+
+TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") {
+  ModelOptions options = small_model_options();
+  options.hidden_size = GENERATE(24, 30);
+  options.pre_norm = options.share_embeddings = options.tie_output = GENERATE(true, false);
+  const auto model = random_model(options);
+  const EncodedPairs pairs = random_pairs(40);
+  Cutter cutter(small_pass_memory());
+  const at::Tensor expected = gradients_of(*model, pairs, cutter);
+  for (const auto& [type, tolerance] :
+       {std::pair{at::kFloat, 1e-4}, {at::kHalf, 0.05}, {at::kBFloat16, 0.15}}) {
+    CAPTURE(type);
+    CHECK(relative_error(gradients_of(*copy_to_device(*model, options, type), pairs, cutter),
+                         expected) < tolerance);
+  }
+}
+
+TEST_CASE("on a device, dropout follows the step and repeats when a layer is recomputed",
+          "[device]") {
+  const auto model = copy_to_device(*random_model(), small_model_options());
+  const EncodedPairs pair = random_pairs(1);
+  Cutter cutter(small_pass_memory());
+  const at::Tensor kept = gradients_of(*model, pair, cutter, kLossWithDropout);
+  CHECK(relative_error(gradients_of(*model, pair, cutter, kLossWithDropout, 2), kept) > 0.1);
+  cutter.lower_piece_bytes(1);
+  REQUIRE(cutter.cut({&pair, 1}, /*trains=*/true).pieces.at(0).kind == PassKind::recomputing);
+  CHECK(relative_error(gradients_of(*model, pair, cutter, kLossWithDropout), kept) < 1e-5);
+}
+
+TEST_CASE("a step recovers from the device's out-of-memory error", "[device]") {
+  const auto on_cpu = random_model();
+  const auto model = copy_to_device(*on_cpu, small_model_options());
+  // A card's allocator works in segments of up to 20 MiB.
+  const std::size_t scale = test_device().is_cuda() ? 64 : 1;
+  const EncodedPairs pairs = random_pairs(200 * scale);
+  Cutter cutter(small_pass_memory());
+  const at::Tensor expected = gradients_of(*on_cpu, pairs, cutter);
+  gradients_of(*model, random_pairs(2), cutter);
+  model->parameters().zero_gradients();
+  limit_test_device(scale << 20U);
+  const PassResult result = accumulate_gradients(*model, {&pairs, 1}, {}, cutter, {}, {});
+  unlimit_test_device();
+  CHECK(result.counts.retries > 0);
+  CHECK(result.counts.skipped_pairs == 0);
+  CHECK(relative_error(flat_gradients(*model).cpu(), expected) < 1e-3);
+}
+
+TEST_CASE("on a device, beam search finds the CPU's translations", "[device]") {
+  const auto on_cpu = random_model();
+  Random random(1);
+  Sequences sources;
+  const std::vector<std::size_t> lengths{1, 7, 3, 4};
+  for (const std::size_t length : lengths) sources.add(random_tokens(random, length));
+  const auto search = [&](const Transformer& model) {
+    CachedDecoder decoder(model, sources);
+    return beam_search(decoder, lengths, {}, {.beam_size = 3, .min_length = 5});
+  };
+  const auto expected = search(*on_cpu);
+  const auto found = search(*copy_to_device(*on_cpu, small_model_options()));
+  for (std::size_t sentence = 0; sentence < lengths.size(); ++sentence) {
+    CHECK(found[sentence].tokens == expected[sentence].tokens);
+    CHECK(std::abs(found[sentence].score - expected[sentence].score) < 1e-4);
+  }
+}
+
+TEST_CASE_METHOD(WithCorpus, "a run moves to a device and back, and goes on as it would have",
+                 "[device]") {
+  const std::string flags = std::string(kNoDropout) + GENERATE("", "-optim sgd -learning_rate 0.5");
+  SmallRun unmoved(flags, {});
+  const char* checkpoint = nullptr;
+  for (const c10::Device place : {test_device(), c10::Device(at::kCPU), test_device()}) {
+    SmallRun moved(flags, {.place = place}, std::exchange(checkpoint, "moved"));
+    moved.learner.rehearse();
+    for (int step = 0; step < 2; ++step) {
+      const StepOutcome expected = unmoved.learner.take_step();
+      const StepOutcome found = moved.learner.take_step();
+      CHECK(std::abs(found.totals.cross_entropy() - expected.totals.cross_entropy()) < 1e-4);
+      CHECK(std::abs((found.gradient_norm / expected.gradient_norm) - 1) < 1e-3);
+    }
+    CHECK(std::abs(moved.learner.validate().cross_entropy() -
+                   unmoved.learner.validate().cross_entropy()) < 1e-4);
+    write_tensor_file(checkpoint, moved.learner.checkpoint());
+  }
+}
+
+TEST_CASE_METHOD(WithCorpus, "loading a checkpoint takes no more of a device than a fresh start") {
+  const auto starts_within = [](std::uint64_t room, const char* checkpoint) {
+    limit_test_device(room);
+    const auto error = error_of<c10::OutOfMemoryError>(
+        [&] { const SmallRun run("", {.place = test_device()}, checkpoint); });
+    unlimit_test_device();
+    return error == "(nothing was thrown)";
+  };
+  SmallRun saved("", {});
+  saved.learner.take_step();
+  write_tensor_file("saved", saved.learner.checkpoint());
+  // Weights, Adam's two moments, and the gradients.
+  const ParameterSet& parameters = saved.learner.model().parameters();
+  const auto needed = (3 * sizeof(float) * static_cast<std::uint64_t>(parameters.element_count())) +
+                      parameters.gradients().nbytes();
+  CHECK_FALSE(starts_within(needed - 1, nullptr));
+  CHECK(starts_within(needed, "saved"));
+}
+
+TEST_CASE_METHOD(WithCorpus, "a step waits for the device once") {
+  const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16);
+  SmallRun run("-attention_dropout 0.1", {.place = test_device(), .operand_type = type});
+  take_device_waits();
+  for (int step = 0; step < 2; ++step) {
+    const StepOutcome outcome = run.learner.take_step();
+    CHECK(outcome.totals.pieces == 2);
+    CHECK(outcome.result == StepResult::updated);
+    CHECK(take_device_waits() == 1);
+  }
+}
+
+TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a lower scale",
+                 "[device]") {
+  const c10::Device place = GENERATE(c10::Device(at::kCPU), test_device());
+  const StepOutcome expected = SmallRun(kNoDropout, {}).learner.take_step();
+  SmallRun run(kNoDropout, {.place = place, .operand_type = at::kHalf});
+  LossScale& scale = run.learner.state().loss_scale;
+  scale.value = 0x1p24;
+  const StepOutcome found = run.learner.take_step();
+  CHECK(found.result == StepResult::updated);
+  CHECK(found.loss_scale < 0x1p24);
+  CHECK(found.loss_scale > 0x1p10);
+  CHECK(std::abs((found.gradient_norm / expected.gradient_norm) - 1) < 0.01);
+
+  scale = {.value = 4, .updates = LossScale::kUpdatesPerDoubling - 1};
+  CHECK(run.learner.take_step().loss_scale == 4);
+  write_tensor_file("saved", run.learner.checkpoint());
+  CHECK(RunState::read(TensorFile("saved")).loss_scale.value == 8);
+
+  // No scale helps a loss that is not finite.
+  run.learner.model().output_layer().weight->operand.fill_(NAN);
+  CHECK(run.learner.take_step().result == StepResult::not_finite);
+  CHECK(scale.value == 8);
+}
+
+}  // namespace
+}  // namespace onmt::test
