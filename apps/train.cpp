@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
       // A wrong recipe gets one message from here; its warnings come from rank 0.
       onmt::log::mute();
       onmt::train_options(recipe);
+      onmt::require_rereadable_recipe(recipe.settings);
       return onmt::start_ranks(ranks, {argv + 1, argv + argc});
     }
     const int signal = onmt::train(onmt::train_options(recipe));

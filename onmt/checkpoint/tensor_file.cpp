@@ -12,6 +12,7 @@
 #include "data/checksum.h"
 #include "data/errors.h"
 #include "data/json.h"
+#include "onmt/device/progress.h"
 
 namespace onmt {
 namespace {
@@ -201,6 +202,7 @@ void TensorFile::read_into(const std::string& tensor, const at::Tensor& destinat
   const at::Tensor values = is_direct ? destination : at::empty(entry.shape, entry.type);
   file_.read_at(entry.offset, std::span(static_cast<char*>(values.data_ptr()), values.nbytes()));
   require_checksum(tensor, checksum(bytes_of(values)));
+  note_progress();
   if (!is_direct) destination.copy_(values);
 }
 

@@ -29,6 +29,14 @@ std::vector<TensorFile> open_models(const AverageOptions& options) {
   return files;
 }
 
+bool holds_run(const Path& path) {
+  try {
+    return path_exists(path) && TensorFile(path).has_metadata("run");
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
 void require_same_model(const ModelDescription& first, const TensorFile& file) {
   const ModelDescription other = read_model_description(file);
   auto conflicts = describe_conflicts(other, first.options, first.pipeline);
@@ -57,6 +65,12 @@ void write_average(const AverageOptions& options) {
   if (!options.output.has_filename() || (exists(existing) && !is_regular_file(existing))) {
     throw UsageError(
         fmt::format("output: {} is not an ordinary file; name one", options.output.string()));
+  }
+  if (holds_run(options.output)) {
+    throw UsageError(
+        fmt::format("output: {} is a checkpoint of a run, whose optimizer state would be lost; "
+                    "name another file",
+                    options.output.string()));
   }
   require_writable_folder(options.output, "output");
   const ModelDescription description = read_model_description(files[0]);

@@ -116,6 +116,8 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   const gpu::Cards cards = options.kind == DeviceKind::cpu ? gpu::Cards{} : gpu::find_cards();
   Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
   if (device.place.is_cuda()) gpu::use(device.place.index());
+  if (options.kind == DeviceKind::automatic && cards.visible.empty())
+    log::info("No GPU is used: {}", cards.why_none);
   report(device);
   return device;
 }

@@ -11,6 +11,7 @@
 #include "data/checksum.h"
 #include "data/random.h"
 #include "onmt/device/block_pool.h"
+#include "onmt/device/progress.h"
 
 namespace onmt {
 namespace {
@@ -82,6 +83,7 @@ void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
     const at::Tensor drawn =
         device_.is_cpu() ? parameter.value : at::empty(parameter.value.sizes());
     fill(drawn, roles_[index], options, random);
+    note_progress();
     parameter.value.copy_(drawn);
     parameter.refresh_operand();
   }

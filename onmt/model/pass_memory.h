@@ -38,6 +38,8 @@ struct PassMemory {
   std::uint64_t threads = 1;
   bool is_plain = false;  // The ops take their plain form, as on a GPU.
 
+  // A GPU's fused attention takes no more.
+  [[nodiscard]] std::uint64_t most_pairs() const { return is_plain ? 65535 : UINT64_MAX; }
   [[nodiscard]] std::uint64_t bytes(PieceShape shape, PassKind kind) const;
 };
 

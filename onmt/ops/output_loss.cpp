@@ -40,7 +40,8 @@ ChunkResult plain_chunk(const Chunk& chunk, const Affine& layer,
   const at::Tensor targets = marked.clamp_min(0);
   const at::Tensor log_probabilities = logits.detach().log_softmax(1, at::kFloat);
   const at::Tensor gold = log_probabilities.gather(1, targets);
-  const at::Tensor is_best = gold.eq(log_probabilities.amax(1, /*keepdim=*/true));
+  // Logits of 16 bits often tie, and only one of them may count.
+  const at::Tensor is_best = log_probabilities.argmax(1, /*keepdim=*/true).eq(targets);
   const PendingLoss loss{
       .negative_log_likelihood = PendingSum(gold.mul(counts).sum(at::kDouble).neg()),
       .correct = PendingSum(is_best.logical_and(counts).sum(at::kDouble))};

@@ -1,5 +1,6 @@
 #include "onmt/ops/plain_attention.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
@@ -93,6 +94,10 @@ at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout&
     attended = attend_with_keyed_dropout(heads, is_key, scale, layout, dropout);
   } else {
     if (dropout.is_active()) reseed(heads.query.device(), dropout);
+    // Some cards take wider heads in flash attention only without gradients, so a recomputed layer
+    // would get another kernel, and with it another dropout mask.
+    constexpr std::int64_t kWidestFlashHead = 192;
+    if (heads.query.is_cuda()) at::globalContext().setSDPUseFlash(head_width <= kWidestFlashHead);
     // Padding follows a sequence, so under a causal mask no token sees it.
     const bool needs_mask = is_key.defined() && !layout.is_causal;
     attended = at::scaled_dot_product_attention(heads.query, heads.key, heads.value,

@@ -59,9 +59,13 @@ void fused_adam_update(std::span<const Trained> all, const AdamStep& step) {
 }  // namespace
 
 PendingSum sum_of_squares(const at::Tensor& values) {
-  if (uses_plain_form(values))
-    return PendingSum(at::linalg_vector_norm(values).to(at::kDouble).square());
-  return PendingSum(cpu::sum_of_squares(flat_view(values)));
+  if (!uses_plain_form(values)) return PendingSum(cpu::sum_of_squares(flat_view(values)));
+  // LibTorch's norm on the CPU loses digits over a long vector.
+  const std::int64_t part_size = values.is_cpu() ? 1 << 16 : values.numel();
+  PendingSum sum;
+  for (const at::Tensor& part : values.view({-1}).split(part_size))
+    sum += PendingSum(at::linalg_vector_norm(part).to(at::kDouble).square());
+  return sum;
 }
 
 void adam_update(std::span<const Trained> all, const AdamStep& step) {

@@ -40,10 +40,12 @@ void prepare_environment() {
   }
 }
 
-[[noreturn]] void become(Words command, const sigset_t& blocked) {
+[[noreturn]] void become(Words command, sigset_t blocked) {
   // In its own group, so that Ctrl-C reaches the parent alone. Orphaned ranks save and stop.
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, kForwardedSignal);
+  // A scheduler sends SIGTERM to every process. It stays blocked here, so that the ranks can save.
+  sigdelset(&blocked, SIGTERM);
   ::pthread_sigmask(SIG_UNBLOCK, &blocked, nullptr);
   ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   prepare_environment();
@@ -82,8 +84,10 @@ std::size_t ranks_to_start(const RankOptions& options) {
 }
 
 int start_ranks(std::size_t count, const Words& arguments) {
-  Words command{network::launcher(), "-n",   std::to_string(count),
-                "--bind-to",         "none", std::filesystem::read_symlink("/proc/self/exe")};
+  const std::string ranks = std::to_string(count);
+  Words command{
+      network::launcher(),  "-n",        ranks,  "-host",
+      "localhost:" + ranks, "--bind-to", "none", std::filesystem::read_symlink("/proc/self/exe")};
   command.insert(command.end(), arguments.begin(), arguments.end());
   sigset_t awaited;
   sigemptyset(&awaited);
@@ -103,7 +107,11 @@ int start_ranks(std::size_t count, const Words& arguments) {
     ::kill(child, kForwardedSignal);
   }
   const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
-  return stop != 0 && status == 128 + kForwardedSignal ? 128 + stop : status;
+  if (stop != 0 && status > 128 && status != 128 + SIGKILL) return 128 + stop;
+  if (status != 0)
+    log::own_warning(
+        fmt::format("The ranks have ended with status {}; the cause is given above", status));
+  return status;
 }
 
 }  // namespace onmt

@@ -50,8 +50,8 @@ Neighbours neighbours_of(std::size_t rank, const std::vector<Whereabouts>& all) 
   return neighbours;
 }
 
-// For the calls that wait for all ranks while no watchdog runs. A cluster takes a while to load a
-// program, however short the timeout.
+// For calls that wait for all ranks and cannot be polled. A cluster takes a while to load a program
+// and wake its GPUs, however short the timeout.
 void within_timeout(std::int64_t timeout, std::string_view event,
                     const std::function<void()>& work) {
   const std::chrono::seconds limit(std::max<std::int64_t>(timeout, 60));
@@ -68,7 +68,7 @@ void within_timeout(std::int64_t timeout, std::string_view event,
 
 }  // namespace
 
-Ranks::Ranks(const RankOptions& options) {
+Ranks::Ranks(const RankOptions& options) : timeout_seconds_(options.timeout_seconds) {
   const std::size_t launched = find_launch().count;
   if (launched == 1) return;
   if (options.world_size.value_or(launched) != launched) {
@@ -97,8 +97,18 @@ Ranks::Ranks(const RankOptions& options) {
   log::info("Ranks: {}, of which {} on this machine", count(), neighbours_.count);
 }
 
+Device Ranks::set_up_devices(const DeviceOptions& options) {
+  if (count() == 1) return set_up_device(options);
+  const LongWork starting;
+  Device device;
+  within_timeout(timeout_seconds_, "started their devices", [&] {
+    device = set_up_device(options, neighbours_);
+    connect(device);
+  });
+  return device;
+}
+
 void Ranks::connect(const Device& device) {
-  if (count() == 1) return;
   struct Summary {
     bool is_gpu;
     c10::ScalarType type;
@@ -223,7 +233,7 @@ void Ranks::run_to_end(const std::function<void()>& work) {
   }
   if (!watchdog_) return;
   watchdog_->finish();
-  within_timeout(0, "ended", [] {
+  within_timeout(timeout_seconds_, "ended", [] {
     nccl::stop();
     network::finish();
   });

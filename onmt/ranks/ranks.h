@@ -29,8 +29,9 @@ class Ranks {
   [[nodiscard]] bool is_first() const { return self_.rank == 0; }
   [[nodiscard]] const Neighbours& neighbours() const { return neighbours_; }
 
-  // Throws UsageError unless all have the same kind of device and type, and no two share a card.
-  void connect(const Device& device);
+  // Sets up this rank's device and connects it to the others'. Throws UsageError unless all have
+  // the same kind and type, and no two share a card.
+  Device set_up_devices(const DeviceOptions& options);
 
   // Each rank's value, by rank.
   template <class Value>
@@ -58,6 +59,7 @@ class Ranks {
   void run_to_end(const std::function<void()>& work);
 
  private:
+  void connect(const Device& device);
   void gather_in_place(std::span<std::byte> all);
   void throw_if_failed() const;
   // `limit` is for an operation that all ranks are known to have reached.
@@ -65,6 +67,7 @@ class Ranks {
 
   network::Membership self_;
   Neighbours neighbours_;
+  std::int64_t timeout_seconds_ = 0;
   Watchdog::Clock::duration patience_{};
   // An operation that was given up may still write to these.
   std::vector<std::byte> buffer_;

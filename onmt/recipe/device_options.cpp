@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/errors.h"
+#include "data/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/settings.h"
 
@@ -77,6 +78,12 @@ RankOptions rank_options(const Settings& settings) {
                                  options.listed_gpus, settings.count("world_size")));
   }
   return options;
+}
+
+void require_rereadable_recipe(const Settings& settings) {
+  if (!settings.has("config") || !is_read_once(settings.text("config"))) return;
+  throw UsageError(
+      "config is a pipe, which several ranks cannot all read; save the recipe to a file");
 }
 
 }  // namespace onmt

@@ -31,5 +31,7 @@ struct RankOptions {
 DeviceOptions training_device_options(const Settings& settings);
 DeviceOptions translation_device_options(const Settings& settings);
 RankOptions rank_options(const Settings& settings);
+// Before starting ranks, each of which reads it again.
+void require_rereadable_recipe(const Settings& settings);
 
 }  // namespace onmt

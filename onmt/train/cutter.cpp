@@ -30,7 +30,7 @@ Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains, PairRange sh
                   .shape = PieceShape().with(batch[next]),
                   .kind = kind};
       const bool is_given_up = given_up.contains(piece.first_pair);
-      for (++next; !is_given_up && next < end; ++next) {
+      for (++next; !is_given_up && next < end && piece.shape.pairs < memory_.most_pairs(); ++next) {
         const PieceShape larger = piece.shape.with(batch[next]);
         if (memory_.bytes(larger, kind) > piece_bytes_ || given_up.contains(pairs_before + next))
           break;

@@ -6,6 +6,7 @@
 
 #include "data/checksum.h"
 #include "data/json.h"
+#include "onmt/device/progress.h"
 #include "onmt/train/run_start.h"
 #include "transforms/pipeline_json.h"
 
@@ -30,6 +31,7 @@ Json describe_run(const TrainOptions& options, const PreparedData& data) {
 }
 
 RunStart open_start(const TrainOptions& options, const Json& first, const std::string& checkpoint) {
+  const LongWork opening;
   try {
     std::optional<TensorFile> file;
     std::optional<TextCoding> coding;

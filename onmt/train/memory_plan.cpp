@@ -14,8 +14,8 @@
 namespace onmt {
 namespace {
 
-// Measured with the pinned LibTorch and oneDNN, and rounded up.
-constexpr std::uint64_t kProgramBytes = 136 * kMebibyte;
+// Measured with the pinned LibTorch, oneDNN and MPI, and rounded up.
+constexpr std::uint64_t kProgramBytes = 144 * kMebibyte;
 // A token's tables, and its share of a checkpoint's header.
 constexpr std::uint64_t kBytesPerToken = 512;
 constexpr std::uint64_t kReserveStep = 8 * kMebibyte;

@@ -21,6 +21,7 @@ namespace {
 // Preprocessing lives on the heap, so here the system enforces the limit.
 RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
                            const RunFolder& folder) {
+  const LongWork preprocessing;
   if (!budget.is_for_host()) return find_start(options, folder);
   const std::uint64_t left = budget.left_beside(resident_bytes());
   if (left < compute_overhead_bytes()) {
@@ -41,6 +42,7 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
 }
 
 void check_space(const RunOptions& run, const RunFolder& folder, Learner& learner) {
+  const LongWork probing;
   const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
                                           learner.validation_set().has_value());
   const auto files =
@@ -57,15 +59,10 @@ void check_space(const RunOptions& run, const RunFolder& folder, Learner& learne
 }
 
 int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& invocation) {
-  std::optional<LongWork> starting(std::in_place);
   const auto folder = ranks.is_first() ? std::make_unique<RunFolder>(options.run) : nullptr;
-  const Device device = set_up_device(options.device, ranks.neighbours());
+  const Device device = ranks.set_up_devices(options.device);
   const MemoryBudget budget(options.device.memory_limit, device, ranks.neighbours(),
                             ranks.count() > 1);
-  // NCCL's start cannot be polled, so here silence has to count.
-  starting.reset();
-  ranks.connect(device);
-  starting.emplace();
   RunStart start = share_start(
       ranks, options,
       folder ? std::optional(find_start_within(budget, options, *folder)) : std::nullopt);
@@ -78,7 +75,6 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
   }
   // No work starts until every rank has passed its checks.
   ranks.agree_on_stop();
-  starting.reset();
   return as_started_work([&] {
     if (!options.run.is_dry) return Trainer(options, folder.get(), learner, invocation).run();
     dry_run(options, folder.get(), learner, since_preprocessing.seconds());

@@ -48,6 +48,12 @@ def run(command: Sequence[object], **environment: str) -> str:
     return done.stdout
 
 
+def bytes_used_on_cards() -> int:
+    """Asking PyTorch would take a context, which a card in exclusive mode has only one of."""
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return sum(map(int, subprocess.check_output(query).split())) << 20
+
+
 def largest_gap(found: list[dict[str, Any]], expected: list[dict[str, Any]]) -> float:
     return max(abs(float(a["xent"] - b["xent"])) for a, b in zip(found, expected, strict=True))
 
@@ -85,12 +91,11 @@ class Checks:
 
         def watch_card() -> None:
             """The driver's count, which includes the context that onmt-train only estimates."""
-            free = torch.cuda.mem_get_info()[0]
             while not finished.wait(0.02):
-                used.append(free - torch.cuda.mem_get_info()[0])
+                used.append(bytes_used_on_cards() - idle)
 
         if self.on_gpu:
-            torch.cuda.mem_get_info()
+            idle = bytes_used_on_cards()
             threading.Thread(target=watch_card, daemon=True).start()
         try:
             cut = self.train("cut", 2, *flags, "-memory_limit", "2GiB")
@@ -128,7 +133,10 @@ class Checks:
     def quickstart(self) -> str:
         script = Path(__file__).parent.parent / "quickstart"
         hidden = {} if self.on_gpu else {"CUDA_VISIBLE_DEVICES": ""}
+        earlier = len(Path("log").read_text())
         score = run([script, self.prefix], **hidden).strip().splitlines()[-1]
+        on_card = Path("log").read_text()[earlier:].count("Device: GPU")
+        require(on_card == (2 if self.on_gpu else 0), f"{on_card} of its commands used the GPU")
         return require(int(re.findall(r"\d+", score)[0]) >= 270, score)
 
     def speed(self) -> str:

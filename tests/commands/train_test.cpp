@@ -30,10 +30,10 @@ TEST_CASE_METHOD(Workspace, "training reports in OpenNMT's log lines and in the 
   const auto reports = read_events("run/model", "train");
   REQUIRE(reports.size() == 2);
   CHECK(reports[1]["pieces"] == 10);
-  CHECK(keys_of(reports[1]) == Names{"acc", "data_wait_s", "elapsed_s", "event", "grad_norm", "lr",
-                                     "peak_memory_bytes", "pieces", "ppl", "retries",
-                                     "skipped_pairs", "skipped_steps", "src_tokens", "step",
-                                     "tgt_tokens", "tgt_tokens_per_s", "xent"});
+  CHECK(keys_of(reports[1]) == Names{"acc", "data_wait_s", "elapsed_s", "event", "grad_norm",
+                                     "loss_scale", "lr", "peak_memory_bytes", "pieces", "ppl",
+                                     "retries", "skipped_pairs", "skipped_steps", "src_tokens",
+                                     "step", "tgt_tokens", "tgt_tokens_per_s", "xent"});
   const auto validations = read_events("run/model", "valid");
   REQUIRE(validations.size() == 3);
   CHECK(validations[2]["step"] == 10);

@@ -11,6 +11,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -73,6 +74,19 @@ void Process::send(int signal) const {
   if (id_ != 0) ::kill(id_, signal);
 }
 
+void Process::send_to_family(int signal) const {
+  std::vector<pid_t> family;
+  if (id_ != 0) family.push_back(id_);
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    for (const auto& thread :
+         std::filesystem::directory_iterator(fmt::format("/proc/{}/task", family[next]))) {
+      std::ifstream children(thread.path() / "children");
+      for (pid_t child = 0; children >> child;) family.push_back(child);
+    }
+  }
+  for (const pid_t member : family) ::kill(member, signal);
+}
+
 void Process::limit_file_size(std::uint64_t bytes) const {
   const rlimit limit{.rlim_cur = bytes, .rlim_max = bytes};
   REQUIRE(::prlimit(id_, RLIMIT_FSIZE, &limit, nullptr) == 0);
@@ -125,6 +139,17 @@ report_every: 5
 model_dtype: fp32
 seed: 1
 )");
+}
+
+std::uint64_t library_surplus() {
+  constexpr std::uint64_t kCpuBuildMebibytes = 128;
+  static const Outcome idle = run_ok("exec onmt-train --version");
+  if (idle.out.find("CUDA") == std::string::npos) return 0;
+  return ((idle.peak_bytes >> 20U) - kCpuBuildMebibytes) << 20U;
+}
+
+std::string memory_limit(std::uint64_t mebibytes) {
+  return fmt::format(" -memory_limit {}MiB ", mebibytes + (library_surplus() >> 20U));
 }
 
 std::string train(const std::string& flags) {

@@ -29,6 +29,7 @@ class Process {
   // Waits until stdout or stderr holds the text. Returns false if the command ends without it.
   bool await(std::string_view text);
   void send(int signal) const;
+  void send_to_family(int signal) const;  // To it and all its descendants.
   void limit_file_size(std::uint64_t bytes) const;
   void write_input(std::string_view bytes) const;
   // Closes its standard input and waits for it.
@@ -56,6 +57,12 @@ class Workspace : public ScratchFolder {
 };
 
 inline constexpr const char* kTrain = "onmt-train -config recipe.yaml";
+
+// What a CUDA build's libraries hold beyond those of the CPU build, for which the tests' memory
+// limits are chosen; 0 in that one.
+std::uint64_t library_surplus();
+// " -memory_limit ... ", that much above the given MiB.
+std::string memory_limit(std::uint64_t mebibytes);
 
 // That command with more flags, in the shell's place so that signals reach it.
 std::string train(const std::string& flags);

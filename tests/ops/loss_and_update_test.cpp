@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "onmt/ops/output_loss.h"
+#include "onmt/ops/plain.h"
 #include "onmt/ops/update.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
@@ -65,6 +66,16 @@ TEST_CASE("output_loss matches LibTorch's cross-entropy for any chunk size") {
   CHECK(totals.correct == logits.argmax(1).eq(gold).sum().item<std::int64_t>());
   CHECK(relative_error(hidden.grad(), hidden_twin.grad()) < 1e-5);
   CHECK(relative_error(layer.weight->gradient, weight.grad()) < 1e-5);
+}
+
+TEST_CASE("in the plain form, of tied logits only one counts as correct") {
+  const ops::PlainOpsScope plain;
+  OpInputs inputs(at::kBFloat16);
+  const ops::Affine layer = inputs.layer(3, 2, /*has_bias=*/false);
+  layer.weight->operand.zero_();
+  CHECK(ops::output_loss(at::randn({3, 2}), layer, std::vector{0, 1, 2}, std::nullopt)
+            .read()
+            .correct == 1);
 }
 
 TEST_CASE("a NaN weight makes the loss NaN") {

@@ -71,8 +71,8 @@ TEST_CASE_METHOD(Workspace, "ranks agree on a step without update when a pair fi
       "for side in src tgt; do head -n 30 train.$side > a.$side; head -n 1500 train.$side | "
       "paste -s -d ' ' >> a.$side; tail -n 2 train.$side > b.$side; done");
   const std::string flags =
-      "-transforms -transformer_ff 2048 -report_every 1 -valid_steps 1 -threads 1 -memory_limit "
-      "260MiB -train_steps ";
+      "-transforms -transformer_ff 2048 -report_every 1 -valid_steps 1 -threads 1 " +
+      memory_limit(260) + "-train_steps ";
   run_ok(train(flags + "6 -save_model whole/model"));
   // Begun by one rank, so that a step stays one batch.
   run_ok(train(flags + "1"));
@@ -91,6 +91,14 @@ TEST_CASE_METHOD(Workspace, "ranks agree on stopping, by the clock or by a signa
   SECTION("a signal to rank 1") {
     CHECK(run(two_ranks(rank(flags), faulty_rank("signal", flags))).status == 128 + SIGTERM);
     CHECK(read_events("run/model", "end").back()["reason"] == "signal");
+  }
+  SECTION("SIGTERM to every process of the job, with a slow save") {
+    Process process("FAULT=slow-save FAULT_AFTER=now exec '" + build_dir().string() +
+                    "/tests/faulty-train' -config recipe.yaml -world_size 2 -train_steps 100000");
+    REQUIRE(process.await("Step 10/"));
+    write_file("now", "");
+    process.send_to_family(SIGTERM);
+    CHECK(process.finish().status == 128 + SIGTERM);
   }
   SECTION("Ctrl-C to the command that started them") {
     Process process(train(flags + "-world_size 2"));

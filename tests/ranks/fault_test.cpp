@@ -39,6 +39,13 @@ TEST_CASE_METHOD(WithUnbrokenRun, "when a rank dies, hangs or fails, all end and
   check_same_losses("run", "whole");
 }
 
+TEST_CASE_METHOD(Workspace, "a rank that hangs before the first step is noticed too") {
+  const Outcome outcome = run(two_ranks(rank(kFlags), faulty_rank("hang", kFlags, "recipe.yaml")));
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err,
+             ContainsSubstring("has died or hangs") && !ContainsSubstring("Start training"));
+}
+
 TEST_CASE_METHOD(Workspace, "a save that takes longer than the timeout is no hang") {
   run_ok(two_ranks(faulty_rank("slow-save", kFlags), rank(kFlags)));
   // The clock shows that the fault has struck.

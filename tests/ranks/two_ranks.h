@@ -24,10 +24,11 @@ inline std::string rank(std::string_view flags) {
   return fmt::format("{} {}", kTrain, flags);
 }
 
-// See tests/faults. It strikes once the checkpoint of step 2 is there.
-inline std::string faulty_rank(std::string_view fault, std::string_view flags) {
+// See tests/faults. It strikes once that file is there.
+inline std::string faulty_rank(std::string_view fault, std::string_view flags,
+                               const std::string& after = checkpoint("run", 2)) {
   return fmt::format("env FAULT={} FAULT_AFTER={} '{}/tests/faulty-train' -config recipe.yaml {}",
-                     fault, checkpoint("run", 2), build_dir().string(), flags);
+                     fault, after, build_dir().string(), flags);
 }
 
 // Of the runs under these two folders.
