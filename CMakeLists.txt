@@ -108,9 +108,10 @@ endif()
 find_package(OpenMP REQUIRED)
 # oneDNN must be linked before LibTorch, which holds its own copy and exports a few of its symbols.
 # In the other order those replace oneDNN's, whose sgemm then falls back to code 7 times slower.
+# So must the C++ library: a wheel's LibTorch exports a copy of std::filesystem that crashes.
 onmt_library(onmt_neural
   FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/convert onmt/decode onmt/ranks onmt/train
-  PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> torch hwy::hwy
+  PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> stdc++ torch hwy::hwy
   PRIVATE OpenMP::OpenMP_CXX)
 # On x86-64 the kernels are compiled for AVX-512, AVX2 and the baseline, and no others.
 target_compile_definitions(onmt_neural PUBLIC
