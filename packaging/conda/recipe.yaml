@@ -28,7 +28,7 @@ requirements:
   host:
     - if: cuda
       then:
-        - libtorch 2.10.0 cuda130*
+        - libtorch 2.10.0.* cuda130*
         - cuda-cudart-dev
         - cuda-nvrtc-dev
         - cuda-nvtx-dev
@@ -36,7 +36,7 @@ requirements:
         - libcusparse-dev
         - libcusolver-dev
         - nccl
-      else: libtorch 2.14.1 cpu_mkl*
+      else: libtorch 2.14.1.* cpu_mkl*
     - onednn 3.13.*
     - openmpi 5.0.*
     - libhwy 1.4.*
