@@ -13,46 +13,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-find_package(absl REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(EXPAT REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(ICU REQUIRED COMPONENTS uc i18n)
-find_package(LibLZMA REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(protobuf CONFIG REQUIRED)
-find_package(sentencepiece REQUIRED)
-find_package(simdutf REQUIRED)
-find_package(Threads REQUIRED)
-# LibTorch would look for a card to choose these by. No kernel is compiled here, so any will do.
-if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
-  set(TORCH_CUDA_ARCH_LIST 9.0)
-endif()
-find_package(Torch 2.10 REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(zstd REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
-if(ONMT_WITH_ONEDNN)
-  find_package(dnnl REQUIRED)
-endif()
-if(ONMT_WITH_MPI)
-  set(MPI_CXX_SKIP_MPICXX ON)
-  find_package(MPI REQUIRED COMPONENTS CXX)
-endif()
-# CUDA follows the LibTorch that was found.
-if(TARGET c10_cuda)
-  set(ONMT_WITH_CUDA ON)
-  find_package(CUDAToolkit REQUIRED)
-endif()
-if(ONMT_WITH_CUDA AND ONMT_WITH_MPI)
-  # A PyTorch wheel has its own beside it.
-  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${TORCH_INSTALL_PREFIX}/../nvidia/nccl/include REQUIRED)
-  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR
-    HINTS ${NCCL_INCLUDE_DIR}/../lib REQUIRED)
-endif()
+include(cmake/dependencies.cmake)
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
@@ -84,19 +45,6 @@ onmt_library(onmt_text FOLDERS onmt/log onmt/recipe onmt/preprocess
   PUBLIC onmt_transforms PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
 set_property(SOURCE onmt/recipe/command_line.cpp onmt/preprocess/pretokenize.cpp
   PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
-set(features CPU)
-if(ONMT_WITH_ONEDNN)
-  string(APPEND features ", oneDNN ${dnnl_VERSION}")
-endif()
-if(ONMT_WITH_MPI)
-  string(APPEND features ", MPI")
-endif()
-if(ONMT_WITH_CUDA)
-  string(APPEND features ", CUDA ${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}")
-endif()
-if(ONMT_WITH_CUDA AND ONMT_WITH_MPI)
-  string(APPEND features ", NCCL")
-endif()
 set_property(SOURCE onmt/recipe/command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS
   ONMT_TORCH_VERSION="${Torch_VERSION}" ONMT_FEATURES="${features}")
 
@@ -110,7 +58,8 @@ find_package(OpenMP REQUIRED)
 # In the other order those replace oneDNN's, whose sgemm then falls back to code 7 times slower.
 # So must the C++ library: a wheel's LibTorch exports a copy of std::filesystem that crashes.
 onmt_library(onmt_neural
-  FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/convert onmt/decode onmt/ranks onmt/train
+  FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/convert onmt/decode onmt/ranks
+    onmt/train
   PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> stdc++ torch hwy::hwy
   PRIVATE OpenMP::OpenMP_CXX)
 # On x86-64 the kernels are compiled for AVX-512, AVX2 and the baseline, and no others.

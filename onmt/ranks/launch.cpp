@@ -107,7 +107,7 @@ int start_ranks(std::size_t count, const Words& arguments) {
     ::kill(child, kForwardedSignal);
   }
   const int status = WIFEXITED(ending) ? WEXITSTATUS(ending) : 128 + WTERMSIG(ending);
-  if (stop != 0 && status > 128 && status != 128 + SIGKILL) return 128 + stop;
+  if (stop != 0 && (status == 128 + kForwardedSignal || status == 128 + stop)) return 128 + stop;
   if (status != 0)
     log::own_warning(
         fmt::format("The ranks have ended with status {}; the cause is given above", status));

@@ -41,7 +41,9 @@ def main() -> None:
         try:
             print(run([prefix / "bin/onmt-train", "--version"]), end="")
         except CheckFailed as failure:
-            sys.exit(f"error: onmt-train does not start with PyTorch {torch.__version__}: {failure}")
+            sys.exit(
+                f"error: onmt-train does not start with PyTorch {torch.__version__}: {failure}"
+            )
         card = torch.cuda.get_device_name() if checks.on_gpu else "the CPU"
         print(f"On {card}, beside PyTorch {torch.__version__}", flush=True)
         for name in arguments.only:

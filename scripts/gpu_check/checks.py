@@ -70,7 +70,11 @@ class Checks:
 
     def train(self, name: str, steps: int, *flags: object, every: int = 1) -> list[dict[str, Any]]:
         """Trains base, or goes on with it, and returns the reports of the whole run."""
-        options = {"-config": workload.RECIPE, "-save_model": f"{name}/model", "-keep_checkpoint": 1}
+        options = {
+            "-config": workload.RECIPE,
+            "-save_model": f"{name}/model",
+            "-keep_checkpoint": 1,
+        }
         options |= {"-train_steps": steps, "-report_every": every}
         if "-device" not in flags:
             options["-device"] = self.device
@@ -103,7 +107,10 @@ class Checks:
             finished.set()
         peak, gap = max(used) or cut[-1]["peak_memory_bytes"], largest_gap(cut, whole)
         return require(
-            cut[-1]["pieces"] > 1 and cut[-1]["skipped_pairs"] == 0 and peak <= 2 * GIB and gap < 0.01,
+            cut[-1]["pieces"] > 1
+            and cut[-1]["skipped_pairs"] == 0
+            and peak <= 2 * GIB
+            and gap < 0.01,
             f"{cut[-1]['pieces']} pieces, {sum(report['retries'] for report in cut)} retries, "
             f"peak {peak / GIB:.2f} GiB ({cut[-1]['peak_memory_bytes'] / GIB:.2f} by its own "
             f"count), losses within {gap:.1e}",

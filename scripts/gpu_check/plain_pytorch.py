@@ -2,6 +2,7 @@
 
 import itertools
 import time
+import warnings
 
 import torch
 from torch import nn
@@ -21,6 +22,7 @@ def tokens_per_second(batches: list[list[Pair]], device: str, warm_up: int, step
     """Of target tokens with their end tokens. All batches are on the device beforehand."""
     table = nn.Embedding(VOCABULARY, WIDTH, device=device)
     nn.init.xavier_uniform_(table.weight)
+    warnings.filterwarnings("ignore", "enable_nested_tensor")  # That is for inference.
     layers = nn.Transformer(WIDTH, batch_first=True, norm_first=True, device=device)
     angles = torch.arange(64)[:, None] / 10000 ** (torch.arange(0, WIDTH, 2) / WIDTH)
     positions = torch.stack([angles.sin(), angles.cos()], 2).flatten(1).to(device)

@@ -89,17 +89,17 @@ choose_build() {
   esac
 }
 
-# compile [TARGET]
+# compile TARGET
 compile() {
   local cmake=$environment/bin/cmake
   (
     cd "$root" || exit
     "$cmake" --preset "$preset" --log-level=WARNING >/dev/null &&
-      CCACHE_BASEDIR=$root "$cmake" --build "$built" --parallel "$(nproc)" --target "${1:-all}" >&2
+      CCACHE_BASEDIR=$root "$cmake" --build "$built" --parallel "$(nproc)" --target "$1" >&2
   )
 }
 
-# build [TARGET]
+# build TARGET
 build() {
   choose_build
   if [[ $preset == cuda ]]; then
@@ -107,7 +107,7 @@ build() {
   else
     install_environment build "$root/environment.yml"
   fi
-  compile "$@"
+  compile "$1"
 }
 
 install_wheel() {

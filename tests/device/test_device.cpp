@@ -26,7 +26,7 @@ namespace {
 constexpr c10::DeviceType kType = c10::kPrivateUse1;
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 
-struct Simulation final : c10::Allocator, at::PrivateUse1HooksInterface {
+struct Simulation final : c10::Allocator {
   // Never destroyed, since LibTorch keeps pointers to it.
   static Simulation& instance() {
     static auto* const simulation = new Simulation;
@@ -49,6 +49,13 @@ struct Simulation final : c10::Allocator, at::PrivateUse1HooksInterface {
     default_copy_data(to, from, bytes);
   }
 
+  std::uint64_t live = 0;
+  std::uint64_t limit = UINT64_MAX;
+  std::int64_t waits = 0;
+  bool is_computing = false;  // Copies are then the simulation's own.
+};
+
+struct Hooks final : at::PrivateUse1HooksInterface {
   [[nodiscard]] bool isBuilt() const override { return true; }
   [[nodiscard]] bool isAvailable() const override { return true; }
   [[nodiscard]] bool hasPrimaryContext(c10::DeviceIndex /*index*/) const override { return true; }
@@ -56,11 +63,6 @@ struct Simulation final : c10::Allocator, at::PrivateUse1HooksInterface {
       c10::DeviceIndex /*index*/) const override {
     return at::detail::getDefaultCPUGenerator();
   }
-
-  std::uint64_t live = 0;
-  std::uint64_t limit = UINT64_MAX;
-  std::int64_t waits = 0;
-  bool is_computing = false;  // Copies are then the simulation's own.
 };
 
 at::Tensor empty(c10::IntArrayRef size, std::optional<at::ScalarType> type,
@@ -123,7 +125,8 @@ c10::Device start_simulation() {
   static const c10::impl::FakeGuardImpl<kType> guard;
   const c10::impl::DeviceGuardImplRegistrar registered(kType, &guard);
   c10::register_privateuse1_backend("simulated");
-  at::RegisterPrivateUse1HooksInterface(&Simulation::instance());
+  static Hooks hooks;
+  at::RegisterPrivateUse1HooksInterface(&hooks);
   c10::SetAllocator(kType, &Simulation::instance());
   static auto kernels = MAKE_TORCH_LIBRARY_IMPL(aten, PrivateUse1);
   kernels.impl("empty.memory_format", empty);
