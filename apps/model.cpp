@@ -15,8 +15,8 @@ constexpr std::array<Action, 2> kActions{
     {{"average", "onmt_average_models", onmt::Command::average},
      {"release", "onmt_release_model", onmt::Command::release}}};
 
-int run(onmt::Command command, int argc, char** argv) {
-  return onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
+[[noreturn]] void run(onmt::Command command, int argc, char** argv) {
+  onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
     onmt::write_average(onmt::average_options(recipe));
     return 0;
   });
@@ -27,8 +27,8 @@ int run(onmt::Command command, int argc, char** argv) {
 int main(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
   for (const auto& [word, opennmt_name, command] : kActions) {
-    if (std::string_view(argv[0]).ends_with(opennmt_name)) return run(command, argc, argv);
-    if (first == word) return run(command, argc - 1, argv + 1);
+    if (std::string_view(argv[0]).ends_with(opennmt_name)) run(command, argc, argv);
+    if (first == word) run(command, argc - 1, argv + 1);
   }
   if (first == "-version" || first == "--version") {
     std::cout << onmt::version_text("onmt-model") << '\n';

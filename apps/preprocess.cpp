@@ -3,7 +3,7 @@
 #include "apps/run_command.h"
 
 int main(int argc, char** argv) {
-  return onmt::run_command(onmt::Command::preprocess, argc, argv, [](onmt::Recipe& recipe) {
+  onmt::run_command(onmt::Command::preprocess, argc, argv, [](onmt::Recipe& recipe) {
     onmt::run_preprocess(onmt::preprocess_options(recipe));
     return 0;
   });

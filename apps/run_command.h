@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 
@@ -13,7 +14,7 @@ namespace onmt {
 
 // `run` takes the Recipe and returns the exit code, or throws.
 template <class Run>
-int run_command(Command command, int argc, char** argv, const Run& run) noexcept {
+int exit_code_of(Command command, int argc, char** argv, const Run& run) noexcept {
   // A file-size limit should fail the write, with its reason, and not kill the process.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
@@ -26,6 +27,15 @@ int run_command(Command command, int argc, char** argv, const Run& run) noexcept
     log::error(failure.message);
     return failure.status;
   }
+}
+
+// Ends the process without the libraries' destructors. Those of a CUDA LibTorch bring tens of
+// megabytes of its code into memory, which would pass memory_limit at the last moment.
+template <class Run>
+[[noreturn]] void run_command(Command command, int argc, char** argv, const Run& run) noexcept {
+  const int code = exit_code_of(command, argc, argv, run);
+  std::cout.flush();
+  std::_Exit(code);
 }
 
 }  // namespace onmt

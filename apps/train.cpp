@@ -6,7 +6,7 @@
 int main(int argc, char** argv) {
   const auto [rank, count] = onmt::find_launch();
   if (count > 1) onmt::log::set_rank(rank);
-  return onmt::run_command(onmt::Command::train, argc, argv, [&](onmt::Recipe& recipe) {
+  onmt::run_command(onmt::Command::train, argc, argv, [&](onmt::Recipe& recipe) {
     if (const std::size_t ranks = onmt::ranks_to_start(onmt::rank_options(recipe.settings))) {
       // A wrong recipe gets one message from here; its warnings come from rank 0.
       onmt::log::mute();

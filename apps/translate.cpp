@@ -3,7 +3,7 @@
 #include "apps/run_command.h"
 
 int main(int argc, char** argv) {
-  return onmt::run_command(onmt::Command::translate, argc, argv, [](const onmt::Recipe& recipe) {
+  onmt::run_command(onmt::Command::translate, argc, argv, [](const onmt::Recipe& recipe) {
     onmt::translate(onmt::translate_options(recipe));
     return 0;
   });

@@ -7,7 +7,7 @@
 #include "onmt/train/loader.h"
 
 int main(int argc, char** argv) {
-  return onmt::run_command(onmt::Command::train, argc, argv, [](onmt::Recipe& recipe) {
+  onmt::run_command(onmt::Command::train, argc, argv, [](onmt::Recipe& recipe) {
     constexpr std::uint64_t kBuckets = 4;
     const onmt::TrainOptions options = onmt::train_options(recipe);
     const onmt::PreparedData data = onmt::prepare_new_run(options.data);
