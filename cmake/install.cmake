@@ -1,7 +1,14 @@
 include(GNUInstallDirs)
 
 set(commands onmt-preprocess onmt-train onmt-translate onmt-model)
-# The libraries stay where they were found, so the commands run without any set-up.
+# The libraries stay where they were found, so the commands run without any set-up. CMake leaves out
+# folders inside the checkout, where a virtual environment with PyTorch often is.
+set(library_folders ${TORCH_INSTALL_PREFIX}/lib)
+if(NCCL_LIBRARY)
+  cmake_path(GET NCCL_LIBRARY PARENT_PATH folder)
+  list(APPEND library_folders ${folder})
+endif()
+set_property(TARGET ${commands} APPEND PROPERTY INSTALL_RPATH ${library_folders})
 set_target_properties(${commands} synthetic-corpus PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${commands})
 install(TARGETS synthetic-corpus DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/onmt)
