@@ -41,8 +41,9 @@ target_include_directories(onmt_data SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 onmt_library(onmt_transforms FOLDERS transforms
   PUBLIC onmt_data absl::flat_hash_map absl::flat_hash_set ICU::uc
   PRIVATE ICU::i18n protobuf::libprotobuf-lite sentencepiece sentencepiece_train)
-onmt_library(onmt_text FOLDERS onmt/log onmt/recipe onmt/preprocess
-  PUBLIC onmt_transforms PRIVATE CLI11::CLI11 yaml-cpp::yaml-cpp)
+onmt_library(onmt_text FOLDERS onmt/log onmt/metrics onmt/recipe onmt/preprocess
+  PUBLIC onmt_transforms
+  PRIVATE absl::crc32c CLI11::CLI11 protobuf::libprotobuf-lite yaml-cpp::yaml-cpp)
 set_property(SOURCE onmt/recipe/command_line.cpp onmt/preprocess/pretokenize.cpp
   PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE onmt/recipe/command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS
