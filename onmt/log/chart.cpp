@@ -1,0 +1,259 @@
+#include "onmt/log/chart.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string_view>
+
+#include "data/text.h"
+#include "onmt/log/axis.h"
+#include "onmt/log/log.h"
+#include "transforms/unicode.h"
+
+namespace onmt {
+namespace {
+
+// Sizes in pixels.
+constexpr double kWidth = 1200;
+constexpr double kHeadingHeight = 52;
+constexpr double kRowHeight = 330;
+constexpr double kLeftMargin = 76;  // These four lie between a panel's edge and its plot.
+constexpr double kRightMargin = 28;
+constexpr double kTopMargin = 58;
+constexpr double kBottomMargin = 52;
+constexpr double kLegendEntryWidth = 200;
+constexpr double kDotRadius = 3;
+
+constexpr std::size_t kMaxHeadingCharacters = 96;
+constexpr std::size_t kMaxDottedPoints = 40;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Extent {
+  double low = kInfinity;
+  double high = -kInfinity;
+
+  void include(double value) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  [[nodiscard]] bool empty() const { return low > high; }
+};
+
+struct Box {
+  double left = 0;
+  double top = 0;
+  double width = 0;
+  double height = 0;
+
+  [[nodiscard]] double right() const { return left + width; }
+  [[nodiscard]] double bottom() const { return top + height; }
+};
+
+struct Plot {
+  Box box;
+  Axis steps;
+  Axis values;
+
+  [[nodiscard]] double x(double step) const { return box.left + (steps.share(step) * box.width); }
+  // Viewers fail on huge coordinates, and this far off the plot a line already looks vertical.
+  [[nodiscard]] double y(double value) const {
+    return box.bottom() - (std::min(values.share(value), 100.0) * box.height);
+  }
+};
+
+std::string xml_text(std::string_view text) {
+  std::string escaped = replace_all(log::printable(text), "&", "&amp;");
+  escaped = replace_all(replace_all(escaped, "<", "&lt;"), ">", "&gt;");
+  // Valid in UTF-8, but not in XML.
+  return replace_all(replace_all(escaped, "\uFFFE", "\uFFFD"), "\uFFFF", "\uFFFD");
+}
+
+// Keeps the end, which tells one run's path from another's.
+std::string shortened(std::string_view title) {
+  std::size_t length = count_characters(title);
+  if (length <= kMaxHeadingCharacters) return std::string(title);
+  for (; length >= kMaxHeadingCharacters; --length) take_character(title);
+  return fmt::format("…{}", title);
+}
+
+std::string format_value(double value) {
+  const bool is_whole = std::abs(value) >= 1e3 && std::abs(value) < 1e9;
+  return is_whole ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
+}
+
+std::string_view colour_code(Colour colour) {
+  constexpr std::array<std::string_view, 3> kCodes{"#0072b2", "#d55e00", "#009e73"};
+  return kCodes.at(static_cast<std::size_t>(colour));
+}
+
+Axis step_axis(const Chart& chart) {
+  Extent steps;
+  for (const std::vector<Panel>& row : chart.rows) {
+    for (const Panel& panel : row) {
+      for (const Series& series : panel.series) {
+        for (const Point& point : series.points) steps.include(point.x);
+      }
+    }
+  }
+  if (steps.empty()) return {0, 1, 1};
+  // Only a run that was taken over late does not start at zero.
+  const bool starts_late = steps.low < steps.high && steps.low > steps.high / 2;
+  return {starts_late ? steps.low : std::min(steps.low, 0.0), steps.high, 1};
+}
+
+// An outlier is several times as high as nine tenths of every series.
+double outlier_threshold(const Panel& panel) {
+  double usual = 0;
+  for (const Series& series : panel.series) {
+    if (series.points.empty()) continue;
+    std::vector<Point> by_value = series.points;
+    std::ranges::sort(by_value, {}, &Point::y);
+    usual = std::max(usual, by_value[(by_value.size() - 1) * 9 / 10].y);
+  }
+  return usual > 0 ? 4 * usual : kInfinity;
+}
+
+Extent values_up_to(const Panel& panel, double limit) {
+  Extent values;
+  for (const Series& series : panel.series) {
+    for (const Point& point : series.points) {
+      if (point.y <= limit) values.include(point.y);
+    }
+  }
+  return values;
+}
+
+// The panel has points.
+Axis value_axis(const Panel& panel) {
+  Extent values = values_up_to(
+      panel, panel.range == ValueRange::without_outliers ? outlier_threshold(panel) : kInfinity);
+  if (panel.range == ValueRange::from_zero) values.include(0);
+  return {values.low, values.high};
+}
+
+std::string draw_text(double x, double y, std::string_view attributes, std::string_view text) {
+  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes,
+                     xml_text(text));
+}
+
+std::string draw_line(Point from, Point to, std::string_view colour, double width) {
+  return fmt::format("<path d='M{:.1f} {:.1f}L{:.1f} {:.1f}' stroke='{}' stroke-width='{}'/>\n",
+                     from.x, from.y, to.x, to.y, colour, width);
+}
+
+std::string draw_box(const Box& box, std::string_view attributes) {
+  return fmt::format("<rect x='{:.1f}' y='{:.1f}' width='{:.1f}' height='{:.1f}' {}/>\n", box.left,
+                     box.top, box.width, box.height, attributes);
+}
+
+std::string draw_axes(const Plot& plot) {
+  constexpr std::string_view kGridColour = "#e6e6e6";
+  const Box& box = plot.box;
+  std::string svg;
+  for (const Tick& tick : plot.steps.ticks()) {
+    const double x = plot.x(tick.value);
+    svg += draw_line({x, box.top}, {x, box.bottom()}, kGridColour, 1);
+    svg += draw_text(x, box.bottom() + 18, "class='step' text-anchor='middle'", tick.label);
+  }
+  for (const Tick& tick : plot.values.ticks()) {
+    const double y = plot.y(tick.value);
+    svg += draw_line({box.left, y}, {box.right(), y}, kGridColour, 1);
+    svg += draw_text(box.left - 8, y, "class='value' dy='4' text-anchor='end'", tick.label);
+  }
+  return svg + draw_text(box.left + (box.width / 2), box.bottom() + 36,
+                         "text-anchor='middle' fill='#666'", "step");
+}
+
+// Dots mark all points of a short series, and the last of a long one.
+std::string draw_series(const Plot& plot, const Series& series) {
+  const std::string_view colour = colour_code(series.colour);
+  std::string corners;
+  std::string dots;
+  for (const Point& point : series.points) {
+    const double x = plot.x(point.x);
+    const double y = plot.y(point.y);
+    corners += fmt::format("{}{:.1f},{:.1f}", corners.empty() ? "" : " ", x, y);
+    if (series.points.size() <= kMaxDottedPoints || &point == &series.points.back()) {
+      dots += fmt::format("<circle cx='{:.1f}' cy='{:.1f}' r='{}' fill='{}'/>\n", x, y, kDotRadius,
+                          colour);
+    }
+  }
+  return fmt::format(
+      "<polyline points='{}' fill='none' stroke='{}' stroke-width='1.5' "
+      "stroke-linejoin='round'/>\n{}",
+      corners, colour, dots);
+}
+
+std::string draw_legend_entry(Point start, const Series& series) {
+  return draw_line(start, {start.x + 18, start.y}, colour_code(series.colour), 3) +
+         draw_text(start.x + 24, start.y + 4, "class='legend'",
+                   fmt::format("{}: {}", series.name, format_value(series.points.back().y)));
+}
+
+std::string draw_panel(const Panel& panel, const Box& box, const Axis& steps) {
+  std::string svg =
+      draw_text(box.left, box.top - 34, "font-size='14' font-weight='bold'", panel.title);
+  const std::string frame = draw_box(box, "class='frame' fill='none' stroke='#999'");
+  const Extent values = values_up_to(panel, kInfinity);
+  if (values.empty()) {
+    return svg + frame +
+           draw_text(box.left + (box.width / 2), box.top + (box.height / 2),
+                     "class='note' text-anchor='middle' fill='#666'", "no values");
+  }
+
+  const Plot plot{.box = box, .steps = steps, .values = value_axis(panel)};
+  svg += draw_axes(plot) + frame;
+  std::string lines;
+  Point legend{box.left, box.top - 16};
+  for (const Series& series : panel.series) {
+    if (series.points.empty()) continue;
+    lines += draw_series(plot, series);
+    svg += draw_legend_entry(legend, series);
+    legend.x += kLegendEntryWidth;
+  }
+  // A nested viewport clips the lines. It leaves room for dots on the frame.
+  constexpr double kRoom = kDotRadius + 1;
+  svg += fmt::format(
+      "<svg x='{0}' y='{1}' width='{2}' height='{3}' viewBox='{0} {1} {2} {3}'>\n{4}</svg>\n",
+      box.left - kRoom, box.top - kRoom, box.width + (2 * kRoom), box.height + (2 * kRoom), lines);
+  if (plot.y(values.high) < box.top - 1) {
+    svg += draw_text(box.right(), box.top - 34, "class='note' text-anchor='end' fill='#666'",
+                     fmt::format("peak off the scale: {}", format_value(values.high)));
+  }
+  return svg;
+}
+
+}  // namespace
+
+std::string draw_chart(const Chart& chart) {
+  const double height = kHeadingHeight + (kRowHeight * static_cast<double>(chart.rows.size()));
+  std::string svg = fmt::format(
+      "<?xml version='1.0' encoding='UTF-8'?>\n"
+      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
+      "font-family='Helvetica, Arial, DejaVu Sans, sans-serif' font-size='12' fill='#222'>\n"
+      "<title>{2}</title>\n",
+      kWidth, height, xml_text(chart.title));
+  svg += draw_box({.width = kWidth, .height = height}, "fill='#fff'");
+  svg += draw_text(kLeftMargin, 34, "font-size='18' font-weight='bold'", shortened(chart.title));
+
+  const Axis steps = step_axis(chart);
+  double row_top = kHeadingHeight;
+  for (const std::vector<Panel>& row : chart.rows) {
+    const double panel_width = kWidth / static_cast<double>(row.size());
+    Box box{.left = kLeftMargin,
+            .top = row_top + kTopMargin,
+            .width = panel_width - kLeftMargin - kRightMargin,
+            .height = kRowHeight - kTopMargin - kBottomMargin};
+    for (const Panel& panel : row) {
+      svg += fmt::format("<g>\n{}</g>\n", draw_panel(panel, box, steps));
+      box.left += panel_width;
+    }
+    row_top += kRowHeight;
+  }
+  return svg + "</svg>\n";
+}
+
+}  // namespace onmt

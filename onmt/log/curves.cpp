@@ -1,0 +1,137 @@
+#include "onmt/log/curves.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "data/atomic_file.h"
+#include "data/json.h"
+#include "onmt/log/axis.h"
+#include "onmt/log/chart.h"
+#include "onmt/log/thinned_line.h"
+#include "onmt/log/units.h"
+
+namespace onmt {
+namespace {
+
+struct History {
+  ThinnedLine train_loss;
+  ThinnedLine train_accuracy;
+  ThinnedLine learning_rate;
+  ThinnedLine tokens_per_s;
+  ThinnedLine memory_bytes;
+  ThinnedLine valid_loss;
+  ThinnedLine valid_accuracy;
+  ThinnedLine bleu;
+  ThinnedLine chrf;
+};
+
+// Visits the lines that have their line feed, cut to a length that no metrics line reaches.
+// LineReader would refuse the file for one overlong line, or guess its encoding from damage.
+template <class Visit>
+void for_each_whole_line(File file, const Visit& visit) {
+  constexpr std::size_t kMaxBytes = 1 << 16;
+  std::vector<char> buffer(kMaxBytes);
+  std::string line;
+  while (const std::size_t count = file.read_some(buffer)) {
+    for (const char byte : std::string_view(buffer.data(), count)) {
+      if (byte == '\n') {
+        visit(line);
+        line.clear();
+      } else if (line.size() < kMaxBytes) {
+        line += byte;
+      }
+    }
+  }
+}
+
+std::optional<double> drawable_number(const Json& event, std::string_view key) {
+  const auto field = event.find(key);
+  if (field == event.end() || !field->is_number()) return std::nullopt;
+  const auto value = field->get<double>();
+  return std::abs(value) <= kMaxAxisValue ? std::optional(value) : std::nullopt;
+}
+
+void add_event(const Json& event, History& history) {
+  const auto kind = event.find("event");
+  const std::optional<double> step = drawable_number(event, "step");
+  if (kind == event.end() || !step) return;
+  const auto add = [&](std::string_view key, ThinnedLine& line) {
+    if (const auto value = drawable_number(event, key)) line.add({.x = *step, .y = *value});
+  };
+  if (*kind == "train") {
+    add("xent", history.train_loss);
+    add("acc", history.train_accuracy);
+    add("lr", history.learning_rate);
+    add("tgt_tokens_per_s", history.tokens_per_s);
+    add("peak_memory_bytes", history.memory_bytes);
+  } else if (*kind == "valid") {
+    add("xent", history.valid_loss);
+    add("acc", history.valid_accuracy);
+    add("bleu", history.bleu);
+    add("chrf", history.chrf);
+  }
+}
+
+History read_history(const Path& metrics_file) {
+  History history;
+  for_each_whole_line(File::open(metrics_file), [&](const std::string& line) {
+    add_event(Json::parse(line, nullptr, /*allow_exceptions=*/false), history);
+  });
+  return history;
+}
+
+std::vector<Series> training_and_validation(const ThinnedLine& train, const ThinnedLine& valid) {
+  return {{"training", Colour::blue, train.points()},
+          {"validation", Colour::vermilion, valid.points()}};
+}
+
+Panel loss_panel(const History& history) {
+  return {.title = "Loss (nats per token)",
+          .range = ValueRange::without_outliers,
+          .series = training_and_validation(history.train_loss, history.valid_loss)};
+}
+
+Panel score_panel(const History& history) {
+  if (history.bleu.points().empty() && history.chrf.points().empty()) {
+    return {.title = "Accuracy (%)",
+            .series = training_and_validation(history.train_accuracy, history.valid_accuracy)};
+  }
+  return {.title = "Validation score",
+          .series = {{"BLEU", Colour::vermilion, history.bleu.points()},
+                     {"chrF", Colour::green, history.chrf.points()}}};
+}
+
+Panel training_panel(std::string title, std::string name, std::vector<Point> points) {
+  return {.title = std::move(title),
+          .range = ValueRange::from_zero,
+          .series = {{std::move(name), Colour::blue, std::move(points)}}};
+}
+
+Panel memory_panel(const History& history) {
+  constexpr double kGibibyte = 1024 * kMebibyte;
+  std::vector<Point> points = history.memory_bytes.points();
+  const bool is_large =
+      std::ranges::any_of(points, [](const Point& point) { return point.y >= kGibibyte; });
+  for (Point& point : points) point.y /= is_large ? kGibibyte : kMebibyte;
+  return training_panel(is_large ? "Memory (GiB)" : "Memory (MiB)", "peak", std::move(points));
+}
+
+}  // namespace
+
+void write_curves(const Path& metrics_file, const Path& svg, std::string_view title) {
+  const History history = read_history(metrics_file);
+  const Chart chart{
+      .title = std::string(title),
+      .rows = {
+          {loss_panel(history), score_panel(history)},
+          {training_panel("Learning rate", "rate", history.learning_rate.points()),
+           training_panel("Speed (per second)", "target tokens", history.tokens_per_s.points()),
+           memory_panel(history)}}};
+  write_atomically(svg, draw_chart(chart));
+}
+
+}  // namespace onmt
