@@ -11,8 +11,6 @@
 namespace onmt {
 namespace {
 
-constexpr std::string_view kWordEnd = "</w>";
-
 std::string_view take_tokenizer_symbol(std::string_view& text) {
   const std::string_view start = text;
   // All but the last of an escape's characters, so that marks after that one go with it.
@@ -31,6 +29,14 @@ std::optional<double> find_rank(const Ranks& ranks, const Key& key) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> unmerged_symbols(std::string_view word, bool follows_tokenizer) {
+  std::vector<std::string_view> symbols;
+  while (!word.empty()) {
+    symbols.push_back(follows_tokenizer ? take_tokenizer_symbol(word) : take_character(word).bytes);
+  }
+  return symbols;
+}
 
 BpeModel::BpeModel(std::string text, std::string_view origin, Tokens restriction)
     : SubwordModel(std::move(text), std::move(restriction)),
@@ -71,8 +77,8 @@ Tokens BpeModel::pieces() const {
   Tokens pieces;
   absl::flat_hash_set<std::string> seen;
   const auto add = [&](std::string symbol) {
-    if (symbol.ends_with(kWordEnd)) {
-      symbol.resize(symbol.size() - kWordEnd.size());
+    if (symbol.ends_with(kBpeWordEnd)) {
+      symbol.resize(symbol.size() - kBpeWordEnd.size());
     } else {
       symbol += kBpeContinues;
     }
@@ -87,14 +93,11 @@ Tokens BpeModel::pieces() const {
 
 std::vector<std::string_view> BpeModel::split(std::string_view word,
                                               const SplitOptions& options) const {
-  const std::string ended = std::string(word).append(kWordEnd);
-  std::vector<std::string_view> symbols;
-  for (std::string_view rest(ended.data(), word.size()); !rest.empty();) {
-    symbols.push_back(options.follows_tokenizer ? take_tokenizer_symbol(rest)
-                                                : take_character(rest).bytes);
-  }
+  const std::string ended = std::string(word).append(kBpeWordEnd);
+  std::vector<std::string_view> symbols =
+      unmerged_symbols({ended.data(), word.size()}, options.follows_tokenizer);
   if (!attaches_word_end_) symbols.emplace_back(ended.data() + word.size(), 0);
-  symbols.back() = {symbols.back().data(), symbols.back().size() + kWordEnd.size()};
+  symbols.back() = {symbols.back().data(), symbols.back().size() + kBpeWordEnd.size()};
 
   const auto rank = [&](std::string_view left, std::string_view right) {
     const std::string_view result(left.data(), left.size() + right.size());
@@ -119,7 +122,7 @@ std::vector<std::string_view> BpeModel::restrict(std::vector<std::string_view> p
     const std::string_view piece = pieces.back();
     pieces.pop_back();
     const bool is_last = pieces.empty();
-    const auto merge = ranks_by_result_.find(std::string(piece).append(is_last ? kWordEnd : ""));
+    const auto merge = ranks_by_result_.find(std::string(piece).append(is_last ? kBpeWordEnd : ""));
     const std::size_t left_bytes =
         merge == ranks_by_result_.end() ? piece.size() : merges_[merge->second].first.size();
     if (allowed_.contains(options.spell(piece, piece.data() == word.data(), is_last)) ||

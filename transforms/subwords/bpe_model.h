@@ -14,6 +14,10 @@
 namespace onmt {
 
 inline constexpr std::string_view kBpeContinues = "@@";
+inline constexpr std::string_view kBpeWordEnd = "</w>";
+
+// What merging starts from, as views of the word. See SplitOptions for `follows_tokenizer`.
+std::vector<std::string_view> unmerged_symbols(std::string_view word, bool follows_tokenizer);
 
 // A list of merges, as subword-nmt, fastBPE and the OpenNMT Tokenizer write it.
 class BpeModel final : public SubwordModel {
