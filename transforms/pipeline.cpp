@@ -28,7 +28,7 @@ std::unique_ptr<Transform> make_transform(std::string_view name, const PipelineS
   if (name == kSentencePiece) return make_sentence_piece(settings);
   if (name == kBpe) return make_bpe(settings);
   if (name == kOnmtTokenize) return make_onmt_tokenize(settings);
-  if (name == kFilterTooLong) return std::make_unique<FilterTooLong>(settings.max_tokens);
+  if (name == kFilterTooLong) return std::make_unique<FilterTooLong>(settings);
   if (name == kPrefix) return std::make_unique<Prefix>(settings.prefixes);
   if (name == kSuffix) return std::make_unique<Suffix>(settings.suffixes);
   if (name == kNormalize) return make_normalize(settings.normalize);
@@ -51,10 +51,16 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
   for (const std::string& name : settings.transforms) {
     stages_.push_back(make_transform(name, settings, vocabularies));
   }
+  truncation_ = Truncation(settings.truncation, [&](Side side, Tokens tokens,
+                                                    std::span<const std::string_view> skipped) {
+    for (std::size_t at = 0; at < stages_.size(); ++at) {
+      const bool is_skipped = std::ranges::count(skipped, settings.transforms[at]) > 0;
+      if (!is_skipped && !tokens.empty()) stages_[at]->apply(side, tokens);
+    }
+    return tokens;
+  });
   if (!settings.uses(kFilterTooLong)) return;
-  for (const Side side : kSides) {
-    max_bytes_[side] = FilterTooLong::max_bytes(settings.max_tokens[side]);
-  }
+  for (const Side side : kSides) max_bytes_[side] = FilterTooLong(settings).max_bytes(side);
 }
 
 std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
@@ -77,7 +83,9 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
     }
     if (const auto reason = stage->reason_to_drop(tokens); !reason.empty()) return reason;
   }
-  return is_empty() ? kEmptySide : std::string_view();
+  if (is_empty()) return kEmptySide;
+  if (truncation_.apply(tokens)) ++pairs_truncated_;
+  return {};
 }
 
 Tokens Pipeline::apply_to_source(std::string_view line) {

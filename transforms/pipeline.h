@@ -10,6 +10,7 @@
 #include "data/vocabulary.h"
 #include "transforms/pipeline_settings.h"
 #include "transforms/transform.h"
+#include "transforms/truncation.h"
 
 namespace onmt {
 
@@ -35,7 +36,10 @@ class Pipeline {
   [[nodiscard]] std::string_view apply(const TextPair& pair, TokenPair& tokens,
                                        std::optional<std::uint64_t> training_key = std::nullopt);
 
-  // For translation: no filter runs.
+  // Of those that apply has kept so far.
+  [[nodiscard]] std::uint64_t pairs_truncated() const { return pairs_truncated_; }
+
+  // For translation: no filter runs, and nothing is truncated.
   [[nodiscard]] Tokens apply_to_source(std::string_view line);
 
   // The model's output as one line of valid UTF-8.
@@ -44,6 +48,8 @@ class Pipeline {
  private:
   std::vector<std::unique_ptr<Transform>> stages_;
   BothSides<std::size_t> max_bytes_{SIZE_MAX, SIZE_MAX};
+  Truncation truncation_;
+  std::uint64_t pairs_truncated_ = 0;
 };
 
 }  // namespace onmt

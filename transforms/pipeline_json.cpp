@@ -14,6 +14,7 @@ template <class Settings, class Visit>
 void for_each_setting_of_side(Settings& settings, Side side, const Visit& visit) {
   const std::string key = side_name(side) + '_';
   if (settings.uses(kFilterTooLong)) visit(key + "seq_length", settings.max_tokens[side]);
+  if (settings.truncation[side] > 0) visit(key + "seq_length_trunc", settings.truncation[side]);
   if (settings.uses(kPrefix)) visit(key + "prefix", settings.prefixes[side]);
   if (settings.uses(kSuffix)) visit(key + "suffix", settings.suffixes[side]);
   if (settings.uses(kNormalize)) visit(key + "lang", settings.normalize.languages[side]);

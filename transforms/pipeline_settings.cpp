@@ -31,6 +31,7 @@ PipelineSettings PipelineSettings::for_translation() const {
   PipelineSettings rest =
       without(kTokenNoise).without(std::array{kFilterTooLong, kClean, kUppercase});
   rest.sampling = {};
+  rest.truncation = {};
   return rest;
 }
 

@@ -113,16 +113,18 @@ struct PipelineSettings {
   NormalizeSettings normalize;
   CleanSettings clean;
   NoiseSettings noise;
+  BothSides<std::size_t> truncation;  // Most tokens that a corpus pair keeps; 0 is all.
 
   [[nodiscard]] bool uses(std::string_view transform) const;
   [[nodiscard]] bool tokenizes() const;
   [[nodiscard]] bool uses_subwords() const { return subword_types != BothSides<SubwordType>{}; }
   [[nodiscard]] bool samples_subwords(Side side) const;
+  [[nodiscard]] bool truncates() const { return truncation != BothSides<std::size_t>{}; }
   // Whether a training pair can come out differently in each pass.
   [[nodiscard]] bool is_random() const;
 
   [[nodiscard]] PipelineSettings without(std::span<const std::string_view> removed) const;
-  // Without filters, noise and sampling.
+  // Without filters, truncation, noise and sampling.
   [[nodiscard]] PipelineSettings for_translation() const;
 };
 

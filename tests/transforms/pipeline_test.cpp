@@ -108,5 +108,42 @@ TEST_CASE("a file that is not a SentencePiece model is refused") {
       ContainsSubstring("x.vocab is not a SentencePiece model"));
 }
 
+TEST_CASE("truncation keeps the first tokens and the affixes, whatever the order of transforms") {
+  PipelineSettings cutting =
+      settings(GENERATE(Tokens{"tokenize", "prefix", "suffix", "filtertoolong"},
+                        Tokens{"filtertoolong", "prefix", "suffix", "tokenize"},
+                        Tokens{"prefix", "sentencepiece", "filtertoolong", "suffix"},
+                        Tokens{"suffix", "prefix", "sentencepiece", "filtertoolong"}));
+  cutting.max_tokens = {20, 20};
+  std::string line;
+  for (int word = 0; word < 2000; ++word) line += "the Hund ";
+  const Tokens whole = Pipeline(cutting).apply_to_source(line);
+  const auto suffix =
+      std::ranges::mismatch(whole, Pipeline(cutting.without({&kSuffix, 1})).apply_to_source(line))
+          .in1;
+  REQUIRE(suffix != whole.end());
+  Tokens expected(whole.begin(), whole.begin() + 20 - (whole.end() - suffix));
+  expected.insert(expected.end(), suffix, whole.end());
+
+  cutting.truncation.source = 20;
+  Pipeline pipeline(cutting);
+  TokenPair tokens;
+  CHECK(pipeline.apply({1, line, "the"}, tokens).empty());
+  CHECK(tokens.source == expected);
+  CHECK(pipeline.apply({2, "the", "the"}, tokens).empty());
+  CHECK(pipeline.apply({3, "the", line}, tokens) == "filtertoolong");
+  CHECK(pipeline.pairs_truncated() == 1);
+  CHECK(pipeline.apply_to_source(line) == whole);
+  CHECK_FALSE(cutting.for_translation().truncates());
+}
+
+TEST_CASE("truncation must leave room beside the affixes") {
+  PipelineSettings cutting = settings({"prefix", "suffix"});
+  cutting.truncation.source = 2;
+  CHECK_THAT(
+      error_of([&] { const Pipeline pipeline(cutting); }),
+      ContainsSubstring("src_seq_length_trunc is 2, and the prefix and suffix alone take 2"));
+}
+
 }  // namespace
 }  // namespace onmt::test
