@@ -24,8 +24,8 @@ Vocabulary::Vocabulary(Tokens tokens, SpecialIds specials)
     if (id < 0 || id >= size()) {
       throw DataError(fmt::format("special id {} is outside a vocabulary of {}", id, size()));
     }
-    ids_.erase(tokens_[static_cast<std::size_t>(id)]);
   }
+  for (const std::string_view special : kSpecialTokens) ids_.erase(std::string(special));
 }
 
 std::vector<TokenId> Vocabulary::encode(const Tokens& tokens) const {

@@ -39,7 +39,8 @@ class Vocabulary {
   [[nodiscard]] const Tokens& tokens() const { return tokens_; }
   [[nodiscard]] const SpecialIds& specials() const { return specials_; }
 
-  // Text never becomes padding, start or end: a token spelled like one of them is unknown.
+  // Text never becomes padding, <s> or the end: a token spelled like one of them is unknown. Any
+  // other start token stays a token of the text.
   [[nodiscard]] TokenId id_of(const std::string& token) const {
     const auto found = ids_.find(token);
     return found == ids_.end() ? specials_.unknown : found->second;

@@ -76,12 +76,14 @@ bool is_surely_left_out(const VocabularyEntry& entry, const VocabularyList& list
          (max_size > 0 && list.entries.size() >= kSampleEntries + max_size);
 }
 
-SpecialIds find_specials(const Tokens& tokens) {
-  const auto id = [&](std::size_t special) {
-    return static_cast<TokenId>(std::ranges::find(tokens, kSpecialTokens[special]) -
-                                tokens.begin());
+SpecialIds find_specials(const Tokens& tokens, std::string_view start) {
+  const auto id = [&](std::string_view token) {
+    return static_cast<TokenId>(std::ranges::find(tokens, token) - tokens.begin());
   };
-  return {.unknown = id(0), .padding = id(1), .start = id(2), .end = id(3)};
+  return {.unknown = id(kSpecialTokens[0]),
+          .padding = id(kSpecialTokens[1]),
+          .start = id(start),
+          .end = id(kSpecialTokens[3])};
 }
 
 }  // namespace
@@ -143,7 +145,7 @@ void write_vocabulary_file(const Path& path, const std::vector<VocabularyEntry>&
 }
 
 BuiltVocabulary build_vocabulary(const VocabularyList& list, const Tokens& reserved,
-                                 const VocabularyLimits& limits) {
+                                 const VocabularyLimits& limits, const SpecialTokens& specials) {
   const std::vector<VocabularyEntry>& entries = list.entries;
   const std::size_t max_size = max_size_for(list, limits);
   Tokens tokens;
@@ -152,23 +154,22 @@ BuiltVocabulary build_vocabulary(const VocabularyList& list, const Tokens& reser
     if (present.insert(token).second) tokens.push_back(token);
   };
 
-  std::size_t specials_to_come = 0;
-  for (const std::string_view special : kSpecialTokens) {
-    if (std::ranges::find(entries, special, &VocabularyEntry::token) != entries.end()) {
-      ++specials_to_come;
-    } else {
-      add(std::string(special));
-    }
-  }
+  // A special that the list has keeps its place there, whatever the limits.
+  std::unordered_set<std::string> specials_to_come;
+  const auto add_special = [&](const std::string& token) {
+    if (std::ranges::find(entries, token, &VocabularyEntry::token) == entries.end()) add(token);
+    if (!present.contains(token)) specials_to_come.insert(token);
+  };
+  std::ranges::for_each(specials.order, add_special);
   std::ranges::for_each(reserved, add);
+  add_special(specials.start);
 
   std::size_t taken = 0;
   std::uint64_t left_out = list.entries_passed_over;
   for (const VocabularyEntry& entry : entries) {
     const std::string& token = entry.token;
-    const bool is_full = max_size > 0 && tokens.size() + specials_to_come >= max_size;
-    if (is_special_token(token)) {
-      --specials_to_come;
+    const bool is_full = max_size > 0 && tokens.size() + specials_to_come.size() >= max_size;
+    if (specials_to_come.erase(token) > 0) {
       add(token);
     } else if (!is_full && !is_rare(entry, limits)) {
       ++taken;
@@ -181,8 +182,8 @@ BuiltVocabulary build_vocabulary(const VocabularyList& list, const Tokens& reser
   for (int filler = 0; tokens.size() % limits.size_multiple != 0; ++filler) {
     add(fmt::format("averyunlikelytoken{}", filler));
   }
-  const SpecialIds specials = find_specials(tokens);
-  return {.vocabulary = Vocabulary(std::move(tokens), specials),
+  const SpecialIds ids = find_specials(tokens, specials.start);
+  return {.vocabulary = Vocabulary(std::move(tokens), ids),
           .entries_taken = taken,
           .entries_left_out = left_out};
 }

@@ -35,6 +35,11 @@ VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& li
 
 void write_vocabulary_file(const Path& path, const std::vector<VocabularyEntry>& entries);
 
+struct SpecialTokens {
+  Tokens order{kSpecialTokens.begin(), kSpecialTokens.end()};  // Always those four.
+  std::string start = "<s>";  // The decoder's first input: one of them, or any other token.
+};
+
 struct BuiltVocabulary {
   Vocabulary vocabulary;
   std::size_t entries_taken = 0;  // Without the specials.
@@ -42,8 +47,10 @@ struct BuiltVocabulary {
 };
 
 // Ids go to the specials that the list lacks, to `reserved`, to the entries within the limits, and
-// to fillers up to the size multiple, in that order.
+// to fillers up to the size multiple, in that order. A start token that is none of these comes
+// after `reserved`.
 BuiltVocabulary build_vocabulary(const VocabularyList& list, const Tokens& reserved,
-                                 const VocabularyLimits& limits);
+                                 const VocabularyLimits& limits,
+                                 const SpecialTokens& specials = {});
 
 }  // namespace onmt

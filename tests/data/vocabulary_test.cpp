@@ -19,6 +19,15 @@ TEST_CASE_METHOD(ScratchFolder,
   CHECK(built.entries_left_out == 1);
 }
 
+TEST_CASE("a listed start token keeps its place beyond the limits, and text may still hold it") {
+  const VocabularyList list{.entries = {{.token = "a"}, {.token = "b"}, {.token = "de"}}};
+  const Vocabulary vocabulary =
+      build_vocabulary(list, {}, {.max_size = 6}, {.start = "de"}).vocabulary;
+  CHECK(vocabulary.tokens() == Tokens{"<unk>", "<blank>", "<s>", "</s>", "a", "de"});
+  CHECK(vocabulary.specials().start == 5);
+  CHECK(vocabulary.encode({"de", "<s>"}) == std::vector<TokenId>{5, 0});
+}
+
 TEST_CASE_METHOD(ScratchFolder, "the minimum frequency applies only to files with counts") {
   CHECK(load("a 9\r\nb 2", {.min_frequency = 3}).vocabulary.size() == 5);
   CHECK(load("a\r\nb", {.min_frequency = 3}).vocabulary.size() == 6);
