@@ -22,6 +22,10 @@ bool PairReader::next(TextPair& pair) {
       totals_.repaired += record->was_repaired ? 1 : 0;
       return true;
     }
+    if (reason == kEmptySide && !totals_.first_empty) {
+      totals_.first_empty = {.line = pair.line,
+                             .side = pair.source.empty() ? Side::source : Side::target};
+    }
     ++totals_.dropped[std::string(reason)];
   }
   return false;

@@ -31,11 +31,17 @@ struct CorpusInput {
   BothSides<std::string> languages;  // Needed for TMX; a TSV header may use them.
 };
 
+struct EmptySide {
+  std::uint64_t line = 0;
+  Side side = Side::source;
+};
+
 struct ReadTotals {
   std::uint64_t pairs = 0;  // Dropped ones included.
   DropCounts dropped;
   std::uint64_t repaired = 0;       // Pairs in which U+FFFD has replaced invalid bytes.
   std::uint64_t stripped_tags = 0;  // Inline tags of TMX.
+  std::optional<EmptySide> first_empty;
 };
 
 // Reads a corpus from start to end, once, in bounded memory. Wrong content is a DataError.

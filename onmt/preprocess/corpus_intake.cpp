@@ -21,6 +21,27 @@ std::string file_names(const CorpusInput& input) {
   return input.files.size() == 1 ? first : first + " and " + input.files.back().string();
 }
 
+std::string describe_empty(const CorpusInput& input, EmptySide empty) {
+  const bool is_source = empty.side == Side::source;
+  return fmt::format("{}{}{}: the {} is empty",
+                     (is_source ? input.files.front() : input.files.back()).string(),
+                     input.format == CorpusFormat::tmx ? ", unit " : ":", empty.line,
+                     is_source ? "source" : "target");
+}
+
+void refuse_empty_side(const CorpusOptions& corpus, const ReadTotals& totals) {
+  if (corpus.on_empty != OnEmpty::error || !totals.first_empty) return;
+  throw DataError(fmt::format("{}; remove the pair, or set skip_empty_level to warning",
+                              describe_empty(corpus.input, *totals.first_empty)));
+}
+
+void warn_of_empty_sides(const CorpusOptions& corpus, const ReadTotals& totals) {
+  if (corpus.on_empty != OnEmpty::warning || !totals.first_empty) return;
+  log::warning("{}. Such pairs are dropped, {} in all (see skip_empty_level)",
+               describe_empty(corpus.input, *totals.first_empty),
+               totals.dropped.at(std::string(kEmptySide)));
+}
+
 void store(const TextPair& pair, SplitRole split, PendingCorpus& shards) {
   const auto is_first = split.held_out == nullptr ? std::nullopt : split.held_out->meet(pair);
   if (!is_first) {
@@ -37,6 +58,7 @@ void read_pairs(const CorpusOptions& corpus, PendingCorpus& shards, const Take& 
   TaskProgress progress("reading " + corpus.name);
   std::uint64_t read = 0;
   for (TextPair pair; reader->next(pair);) {
+    refuse_empty_side(corpus, reader->totals());
     if (++read % kPairsBetweenUpdates == 0) progress.update(reader->share_read(), read);
     if (exceeds(pair.source, corpus.max_words.source) ||
         exceeds(pair.target, corpus.max_words.target)) {
@@ -45,6 +67,8 @@ void read_pairs(const CorpusOptions& corpus, PendingCorpus& shards, const Take& 
       take(pair);
     }
   }
+  refuse_empty_side(corpus, reader->totals());
+  warn_of_empty_sides(corpus, reader->totals());
   report_inner_returns("Corpus " + corpus.name, reader->inner_returns());
   CorpusRecord& record = shards.record();
   record.pairs_read = reader->totals().pairs;

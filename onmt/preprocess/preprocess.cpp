@@ -106,6 +106,8 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command) {
   TextCoding coding{.subword_models = models, .vocabularies = vocabularies.finish(corpora)};
   if (is_preprocess_command || were_written || vocabularies.needs_counting()) {
     report_on_data(data, corpora, coding.vocabularies);
+  } else {
+    report_on_truncation(data, corpora, coding.vocabularies);
   }
   if (data.pretokenizes) pretokenize(data, coding.vocabularies, check, corpora);
   return {.corpora = std::move(corpora), .coding = std::move(coding)};
@@ -139,7 +141,11 @@ PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
                                  const CorpusApproval& approve) {
   auto [corpora, were_written] = prepare_shards(data, ShardCheck::index, approve);
   complete_pipelines(coding.subword_models, corpora);
-  if (were_written) report_on_data(data, corpora, coding.vocabularies);
+  if (were_written) {
+    report_on_data(data, corpora, coding.vocabularies);
+  } else {
+    report_on_truncation(data, corpora, coding.vocabularies);
+  }
   if (data.pretokenizes) pretokenize(data, coding.vocabularies, ShardCheck::index, corpora);
   return {.corpora = std::move(corpora), .coding = std::move(coding)};
 }

@@ -70,6 +70,7 @@ OrderedJson to_json(const Finding& finding) {
            {{"pairs", survey.pairs},
             {"kept", survey.kept()},
             {"dropped", survey.dropped},
+            {"truncated", survey.truncated},
             {"filtertoolong_share", survey.share_too_long()},
             {"src", to_json(survey.sides.source)},
             {"tgt", to_json(survey.sides.target)}}}};
@@ -137,11 +138,19 @@ void log_tables(const std::vector<Finding>& findings) {
   }
 }
 
+void log_truncation(const Finding& finding) {
+  if (!finding.corpus.options.pipeline.truncates()) return;
+  log::info("Corpus {}: {} of {}{} pairs are cut to src_seq_length_trunc or tgt_seq_length_trunc",
+            finding.name(), finding.survey.truncated, finding.is_whole() ? "" : "a sample of ",
+            finding.survey.kept());
+}
+
 void log_losses(const Finding& finding) {
   const Survey& survey = finding.survey;
   report_kept(fmt::format("Corpus {}, {}after transforms", finding.name(),
                           finding.is_whole() ? "" : "a sample "),
               survey.kept(), survey.dropped);
+  log_truncation(finding);
   for (const Side side : kSides) {
     if (survey.kept() == 0 || survey.sides[side].coverage() >= kLowCoverage) continue;
     log::warning(
@@ -182,6 +191,14 @@ void report_on_data(const DataOptions& data, const std::vector<Corpus>& corpora,
       continue;
     throw DataError(fmt::format("Corpus {}, after transforms: no pair is left{}", finding.name(),
                                 describe_drops(finding.survey.dropped)));
+  }
+}
+
+void report_on_truncation(const DataOptions& data, const std::vector<Corpus>& corpora,
+                          const Vocabularies& vocabularies) {
+  for (const Corpus& corpus : corpora) {
+    if (!corpus.options.pipeline.truncates()) continue;
+    log_truncation({corpus, survey_corpus(corpus, vocabularies, data.threads)});
   }
 }
 

@@ -12,4 +12,8 @@ namespace onmt {
 void report_on_data(const DataOptions& data, const std::vector<Corpus>& corpora,
                     const Vocabularies& vocabularies);
 
+// For a run that makes no report: logs only how many pairs are truncated, and writes nothing.
+void report_on_truncation(const DataOptions& data, const std::vector<Corpus>& corpora,
+                          const Vocabularies& vocabularies);
+
 }  // namespace onmt

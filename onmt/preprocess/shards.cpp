@@ -24,7 +24,7 @@ Manifest load_manifest(const DataOptions& data) {
 }
 
 // Another recipe may share the prefix, so records of other corpora stay. Flag-style shards are
-// trained on as a whole, so there they go.
+// known only by the manifest, so there they go, and the rest are in the order of the flags.
 Manifest merge_records(const Manifest& old, const std::deque<PendingCorpus>& written,
                        const DataOptions& data) {
   Manifest merged{.corpora = old.corpora, .options = data.for_manifest};
@@ -33,10 +33,11 @@ Manifest merge_records(const Manifest& old, const std::deque<PendingCorpus>& wri
                   [&](const auto& record) { return record.name == corpus.record().name; });
     merged.corpora.push_back(corpus.record());
   }
-  std::erase_if(merged.corpora, [&](const CorpusRecord& record) {
-    return data.style == DataStyle::flags &&
-           std::ranges::count(data.corpora, record.name, &CorpusOptions::name) == 0;
-  });
+  if (data.style != DataStyle::flags) return merged;
+  std::vector<CorpusRecord> named;
+  named.reserve(data.corpora.size());
+  for (const CorpusOptions& corpus : data.corpora) named.push_back(*merged.find(corpus.name));
+  merged.corpora = std::move(named);
   return merged;
 }
 

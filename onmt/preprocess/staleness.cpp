@@ -62,6 +62,13 @@ bool is_current(const CorpusRecord& record, const CorpusOptions& corpus, const D
 bool is_usable(const CorpusRecord* record, const CorpusOptions& corpus, const DataOptions& data,
                ShardCheck check) {
   if (record == nullptr || !is_current(*record, corpus, data, check)) return false;
+  if (corpus.on_empty == OnEmpty::error && record->dropped.contains(std::string(kEmptySide))) {
+    if (has_text(corpus)) return false;  // Reading it again finds the line.
+    throw DataError(
+        fmt::format("corpus {} had pairs with an empty side, which its shards leave out; to use "
+                    "them, set skip_empty_level to warning",
+                    corpus.name));
+  }
   try {
     const StoredCorpus stored(data.save_data, *record);
     const std::size_t blocks = check == ShardCheck::every_block ? stored.blocks() : 0;

@@ -7,6 +7,8 @@
 #include "data/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/shards.h"
+#include "transforms/onmt_words.h"
+#include "transforms/subwords/merge_learner.h"
 #include "transforms/subwords/subword_learner.h"
 
 namespace onmt {
@@ -16,11 +18,12 @@ namespace {
 constexpr std::size_t kLearnedFromBytes = 64 << 20;
 
 // Each corpus may fill an equal part of the sample, with blocks from all over it.
-std::vector<std::string> sample_sentences(const std::vector<Corpus>& corpora) {
-  std::vector<const StoredCorpus*> sampled;
+template <class Visit>
+void for_each_sampled_sentence(const std::vector<Corpus>& corpora, const Visit& visit) {
+  std::vector<const Corpus*> sampled;
   for (const Corpus& corpus : corpora) {
     if (corpus.options.is_trained_on() && corpus.options.pipeline.uses_subwords()) {
-      sampled.push_back(&corpus.stored);
+      sampled.push_back(&corpus);
     }
   }
   if (sampled.empty()) {
@@ -28,17 +31,15 @@ std::vector<std::string> sample_sentences(const std::vector<Corpus>& corpora) {
         "only a corpus that is not trained on uses subwords, so there is no text to "
         "learn them from; list the transform at the top level");
   }
-  std::vector<std::string> sentences;
-  for (const StoredCorpus* corpus : sampled) {
+  for (const Corpus* corpus : sampled) {
     for (const std::size_t block :
-         corpus->sample_blocks(UINT64_MAX, kLearnedFromBytes / sampled.size())) {
-      for (const TextPair& pair : corpus->read_block(block)) {
-        sentences.emplace_back(pair.source);
-        sentences.emplace_back(pair.target);
+         corpus->stored.sample_blocks(UINT64_MAX, kLearnedFromBytes / sampled.size())) {
+      for (const TextPair& pair : corpus->stored.read_block(block)) {
+        visit(pair.source, corpus->options.pipeline, Side::source);
+        visit(pair.target, corpus->options.pipeline, Side::target);
       }
     }
   }
-  return sentences;
 }
 
 // The learner copies the text on a thread of its own, where running out of memory would abort the
@@ -48,6 +49,44 @@ void require_room_for_copies(const std::vector<std::string>& sentences) {
   for (const std::string& sentence : sentences)
     bytes += 4 * (sentence.size() + sizeof(std::string));
   ::operator delete(::operator new(bytes));
+}
+
+std::string learn_sentence_piece(const std::vector<Corpus>& corpora, std::optional<int> size) {
+  std::vector<std::string> sentences;
+  for_each_sampled_sentence(corpora, [&](std::string_view sentence, const PipelineSettings&, Side) {
+    sentences.emplace_back(sentence);
+  });
+  require_room_for_copies(sentences);
+  log::info("Learning subwords from {} sentences", sentences.size());
+  return learn_subword_model(sentences, size)->bytes();
+}
+
+std::string learn_bpe(const std::vector<Corpus>& corpora, std::size_t size,
+                      bool follows_tokenizer) {
+  WordCounts words;
+  for_each_sampled_sentence(
+      corpora, [&](std::string_view sentence, const PipelineSettings& pipeline, Side side) {
+        if (!pipeline.uses(kOnmtTokenize)) {
+          for_each_token(sentence, [&](std::string_view word) { ++words[word]; });
+          return;
+        }
+        for (const OnmtWord& word : split_onmt_words(sentence, pipeline.tokenizer[side])) {
+          if (!is_placeholder(word.text)) ++words[word.text];
+        }
+      });
+  log::info("Learning merges from {} distinct words", words.size());
+  LearnedMerges merges = learn_merges(words, size, follows_tokenizer);
+  if (merges.count == 0) {
+    throw DataError(
+        "learn_subwords: no pair of characters occurs twice in the words of the training corpora, "
+        "so there is no merge to learn");
+  }
+  if (merges.count < size) {
+    log::info(
+        "The text gives {} of the {} merges of learn_subwords_size; no other pair occurs twice",
+        merges.count, size);
+  }
+  return std::move(merges.text);
 }
 
 Tokens read_restriction(const SubwordFile& file, Side side) {
@@ -80,12 +119,13 @@ bool will_learn_subwords(const DataOptions& data, bool overwrite) {
 void learn_subwords(const DataOptions& data, const std::vector<Corpus>& corpora) {
   if (!data.subwords) return;
   const File lock = lock_save_data(data);
-  const std::vector<std::string> sentences = sample_sentences(corpora);
-  require_room_for_copies(sentences);
-  log::info("Learning subwords from {} sentences", sentences.size());
-  const SharedSubwordModel model = learn_subword_model(sentences, data.subwords->size);
-  write_atomically(data.subwords->files.source.model, model->bytes());
-  log::info("Wrote {}", data.subwords->files.source.model.string());
+  const SubwordFile& file = data.subwords->files.source;
+  const std::optional<int> size = data.subwords->size;
+  write_atomically(file.model, file.type == SubwordType::bpe && size
+                                   ? learn_bpe(corpora, static_cast<std::size_t>(*size),
+                                               data.any_uses(kOnmtTokenize))
+                                   : learn_sentence_piece(corpora, size));
+  log::info("Wrote {}", file.model.string());
 }
 
 BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data) {

@@ -40,6 +40,7 @@ class Surveyor {
 
   void add_results_to(Survey& total) const {
     total.pairs += survey_.pairs;
+    total.truncated += pipeline_.pairs_truncated();
     add_to(total.dropped, survey_.dropped);
     for (const Side side : kSides) {
       for (const auto& [length, pairs] : survey_.sides[side].pairs_by_length) {

@@ -28,6 +28,7 @@ struct SideSurvey {
 struct Survey {
   std::uint64_t pairs = 0;
   DropCounts dropped;
+  std::uint64_t truncated = 0;  // Of the pairs that are kept.
   BothSides<SideSurvey> sides;
 
   [[nodiscard]] std::uint64_t kept() const;

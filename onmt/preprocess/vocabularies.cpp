@@ -81,7 +81,8 @@ Vocabulary load_vocabulary(const VocabularyOptions& vocabulary, Side side) {
   const std::string key = side_name(side);
   require_readable(path, key + "_vocab");
   const VocabularyList list = read_list(path, limits);
-  auto [built, taken, left_out] = build_vocabulary(list, vocabulary.reserved, limits);
+  auto [built, taken, left_out] =
+      build_vocabulary(list, vocabulary.reserved, limits, vocabulary.specials[side]);
   if (taken == 0) {
     throw UsageError(fmt::format("{0}_vocab_size or {0}_words_min_frequency leaves no token of {1}",
                                  key, path.string()));

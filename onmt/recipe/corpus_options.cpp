@@ -9,15 +9,12 @@
 #include "data/errors.h"
 #include "data/input/languages.h"
 #include "data/paths.h"
-#include "data/storage/manifest.h"
-#include "onmt/recipe/common_options.h"
-#include "onmt/recipe/transform_options.h"
+#include "onmt/recipe/corpus_of_files.h"
+#include "onmt/recipe/flag_style_corpora.h"
 
 namespace onmt {
 namespace {
 
-constexpr std::string_view kFlagStyleCorpus = "train";
-constexpr std::size_t kFlagStyleMaxWords = 50;
 constexpr double kLeastWeight = 1e-6;
 
 TsvFormat tsv_format(const Settings& settings, std::string_view place) {
@@ -32,24 +29,6 @@ TsvFormat tsv_format(const Settings& settings, std::string_view place) {
   if (delimiter == "comma") format.delimiter = ',';
   if (delimiter == "semicolon") format.delimiter = ';';
   return format;
-}
-
-// `keys` name its files.
-CorpusOptions corpus_from(std::string_view name, const Settings& settings, const Words& keys,
-                          std::string_view place) {
-  CorpusOptions corpus{.name = std::string(name),
-                       .input = {.text = text_format(settings)},
-                       .path_keys = keys,
-                       .removes_duplicates = name != kValidCorpus && settings.boolean("dedupe"),
-                       .pipeline = pipeline_settings(settings)};
-  for (const std::string& key : keys) {
-    if (!settings.has(key)) {
-      throw UsageError(fmt::format("{} needs both {} and {}", place, keys.front(), keys.back()));
-    }
-    const std::string& path = settings.text(key);
-    corpus.input.files.emplace_back(path == "-" ? kStandardInputPath : path);
-  }
-  return corpus;
 }
 
 void read_single_file(const Settings& settings, std::string_view place, CorpusInput& input) {
@@ -78,9 +57,16 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
     throw UsageError(
         fmt::format("{} needs just one of: path_src with path_tgt; path_tsv; path_tmx", place));
   }
-  CorpusOptions corpus = corpus_from(entry.name, settings, forms[0], place);
+  Words paths;
+  for (const std::string& key : forms[0]) {
+    if (!own.has(key)) throw UsageError(fmt::format("{} needs both path_src and path_tgt", place));
+    paths.push_back(own.text(key));
+  }
+  CorpusOptions corpus = corpus_of_files(entry.name, paths, settings);
   if (forms[0].size() == 1) read_single_file(settings, place, corpus.input);
-  for (std::string& key : corpus.path_keys) key = fmt::format("data.{}.{}", entry.name, key);
+  for (const std::string& key : forms[0]) {
+    corpus.path_keys.push_back(fmt::format("data.{}.{}", entry.name, key));
+  }
   if (own.has("dedupe")) corpus.removes_duplicates = own.boolean("dedupe");
   corpus.is_weighed_by_size = own.text("weight") == "size";
   if (!corpus.is_weighed_by_size) corpus.weight = own.real("weight");
@@ -88,60 +74,6 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
     throw UsageError(fmt::format("{}: weight must be 0, or at least {}", place, kLeastWeight));
   }
   return corpus;
-}
-
-void read_flag_corpora(const Settings& settings, DataOptions& data) {
-  const std::string_view place = "flag-style preprocessing";
-  if (!settings.has("save_data")) throw UsageError(fmt::format("{} needs save_data", place));
-  data.style = DataStyle::flags;
-  data.corpora.push_back(
-      corpus_from(kFlagStyleCorpus, settings, {"train_src", "train_tgt"}, place));
-  data.corpora[0].max_words = {settings.count_or("src_seq_length", kFlagStyleMaxWords),
-                               settings.count_or("tgt_seq_length", kFlagStyleMaxWords)};
-  if (settings.has("valid_src") || settings.has("valid_tgt")) {
-    data.corpora.push_back(corpus_from(kValidCorpus, settings, {"valid_src", "valid_tgt"}, place));
-  }
-  for (const OptionGroup& group : option_groups()) {
-    if (group.commands != std::vector{Command::preprocess, Command::train}) continue;
-    for (const OptionSpec& option : group.options) {
-      const std::string name(option.name);
-      // The files on disk depend on share_vocab, so a preset chosen later must not change it.
-      if ((settings.is_given(name) && name != "save_data" && name != "preset") ||
-          name == "share_vocab") {
-        data.for_manifest[name] = settings.words(name);
-      }
-    }
-  }
-}
-
-void read_prefix_corpora(Settings& settings, DataOptions& data) {
-  data.style = DataStyle::prefix;
-  data.save_data = settings.text("data");
-  const Path path = manifest_path(data.save_data);
-  if (!path_exists(path)) {
-    throw UsageError(
-        fmt::format("data: {} is missing; give the save_data of an earlier "
-                    "onmt-preprocess, or list corpora under data in a recipe",
-                    path.string()));
-  }
-  const Manifest manifest = read_manifest(data.save_data);
-  if (manifest.options.empty()) {
-    throw UsageError(
-        fmt::format("data: {} was made from a recipe; train with -config and that "
-                    "recipe",
-                    data.save_data.string()));
-  }
-  for (const auto& [name, words] : manifest.options) {
-    const OptionSpec* option = find_option(Command::train, name);
-    if (option == nullptr) {
-      throw DataError(
-          fmt::format("{} sets '{}', which this release lacks; upgrade", path.string(), name));
-    }
-    settings.set(*option, words, Origin::manifest, path.string());
-  }
-  for (const CorpusRecord& record : manifest.corpora) {
-    data.corpora.push_back({.name = record.name, .pipeline = pipeline_settings(settings)});
-  }
 }
 
 void add_valid_split(const Settings& settings, DataOptions& data) {

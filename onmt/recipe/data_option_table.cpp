@@ -42,6 +42,8 @@ std::vector<OptionSpec> data_options() {
       choice("on_invalid", "error", "error skip replace",
              "For a pair that is not valid text: stop, drop it, or read its bad bytes as U+FFFD. "
              "Both of the latter drop a table's malformed rows."),
+      choice("skip_empty_level", "warning", "silent warning error",
+             "For a pair with an empty side: drop it, drop it and warn, or stop."),
       text("src_lang", "The source's language code: for TMX, a table's header and normalize."),
       text("tgt_lang", kSameForTarget),
       boolean("dedupe", "false", "Store only the first of equal pairs in each training corpus."),
@@ -75,6 +77,10 @@ std::vector<OptionSpec> transform_options() {
               "most words stored; unset: 50."),
       integer("tgt_seq_length", "", kPositive,
               "The same for the target. filtertoolong counts its start and end tokens too."),
+      integer("src_seq_length_trunc", "", {},
+              "Cut a longer source to this many tokens, prefix and suffix included, in training "
+              "and validation. src_seq_length judges what is left. Unset or 0: no cut."),
+      integer("tgt_seq_length_trunc", "", {}, kSameForTarget),
       text("src_prefix", "Tokens that the prefix transform puts before the source."),
       text("tgt_prefix", kSameForTarget),
       text("src_suffix", "Tokens that the suffix transform puts after the source."),
@@ -118,11 +124,11 @@ std::vector<OptionSpec> subword_options() {
            "{save_data}.subwords.model."),
       path("tgt_subword_model", "", "The target's model. Unset: the source's."),
       boolean("learn_subwords", "false",
-              "Learn one SentencePiece model for both sides into src_subword_model if that file is "
-              "missing."),
+              "Learn one model for both sides into src_subword_model if that file is missing: "
+              "merges for BPE, else a SentencePiece model."),
       integer("learn_subwords_size", "", kPositive,
-              "Most pieces in a learned model. Unset: chosen from the corpus for tokenize, else "
-              "32000."),
+              "Most pieces or merges in a learned model. Unset: chosen from the corpus for "
+              "tokenize, else 32000."),
       integer("src_subword_nbest", "1", kNBest,
               "In training, SentencePiece samples among this many best segmentations; -1 is all, "
               "and 0 and 1 are no sampling."),
@@ -148,14 +154,29 @@ std::vector<OptionSpec> subword_options() {
 
 std::vector<OptionSpec> flag_style_options() {
   return {
-      path("train_src", "", "Training source file, instead of data."),
-      path("train_tgt", "", "Training target file."),
+      words("train_src", "Training source files, one for each corpus, instead of data."),
+      words("train_tgt", "Their target files."),
+      words("train_ids", "A name for each of those corpora; needed for more than one."),
       path("valid_src", "", "Validation source file."),
       path("valid_tgt", "", "Validation target file."),
+      boolean("filter_valid", "false",
+              "Drop validation pairs over src_seq_length or tgt_seq_length words too."),
+  };
+}
+
+std::vector<OptionSpec> prefix_options() {
+  return {
+      words("data_ids", "With data as a prefix, the train_ids to train on. Unset: all."),
+      integers("data_weights", {.max = 1e6},
+               "Each one's share of the pairs drawn. Unset: 1 for each."),
   };
 }
 
 std::vector<OptionSpec> vocabulary_options() {
+  OptionSpec start_token =
+      text("decoder_start_token",
+           "The decoder's first input. It is added to the target vocabulary if that lacks it.");
+  start_token.fallback = "<s>";
   return {
       path("src_vocab", "",
            "Source vocabulary: a list of tokens, or SentencePiece's .vocab or .model. Created if "
@@ -167,13 +188,17 @@ std::vector<OptionSpec> vocabulary_options() {
               "Count the vocabulary on the first N pairs of each corpus; -1 and 0 count all. "
               "Training always uses every pair."),
       integer("src_vocab_size", "", {},
-              "Most source tokens, specials included; 0 is no limit. Unset: 32768, and no limit "
-              "with tokenize or SentencePiece's own list."),
+              "Most source tokens, specials included; 0 is no limit. Unset: 32768, or 50000 with "
+              "train_src, and no limit with tokenize or SentencePiece's own list."),
       integer("tgt_vocab_size", "", {}, "The same for the target."),
       integer("src_words_min_frequency", "0", {}, "Leave out source tokens with a lower count."),
       integer("tgt_words_min_frequency", "0", {}, "The same for the target."),
       integer("vocab_size_multiple", "8", {.min = 1, .max = 4096},
               "Round the size up to a multiple of this with filler tokens."),
+      words("default_specials",
+            "The tokens with the first ids: `<unk>`, `<blank>`, `<s>` and `</s>` in any order, "
+            "then any others to reserve. Unset: those four."),
+      start_token,
   };
 }
 
@@ -204,6 +229,7 @@ std::vector<OptionGroup> data_option_groups() {
   using enum Command;
   return {{"Data", {preprocess, train}, data_options()},
           {"Flag-style input", {preprocess}, flag_style_options()},
+          {"Flag-style corpora", {train}, prefix_options()},
           {"Looking at the data", {preprocess}, inspection_options()},
           {"Transforms", {preprocess, train}, transform_options()},
           {"Subwords", {preprocess, train}, subword_options()},

@@ -5,16 +5,14 @@
 #include <thread>
 
 #include "data/errors.h"
-#include "data/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/corpus_options.h"
 #include "onmt/recipe/transform_options.h"
+#include "onmt/recipe/vocabulary_options.h"
 
 namespace onmt {
 namespace {
 
-constexpr std::size_t kDefaultVocabularySize = 32768;
-constexpr int kSpareTokens = 8;
 constexpr unsigned kMostDefaultThreads = 8;
 
 // Sorted, so that ids do not depend on the order of the corpora.
@@ -35,41 +33,7 @@ Tokens collect_tags(const DataOptions& data) {
   return tags;
 }
 
-VocabularyOptions vocabulary_options(const Settings& settings, const DataOptions& data) {
-  const bool tokenizes = data.any_uses(kTokenize);
-  const auto file = [&](const std::string& side) -> Path {
-    return settings.text_or(side + "_vocab",
-                            with_suffix(data.save_data, ".vocab." + side).string());
-  };
-  const auto limits = [&](const std::string& side) -> VocabularyLimits {
-    return {
-        .max_size = settings.count_or(side + "_vocab_size", tokenizes ? 0 : kDefaultVocabularySize),
-        .min_frequency = settings.count(side + "_words_min_frequency"),
-        .size_multiple = settings.count("vocab_size_multiple"),
-        .size_is_default = !settings.has(side + "_vocab_size")};
-  };
-  const bool shared = settings.boolean("share_vocab");
-  const std::string target = shared ? "src" : "tgt";
-  VocabularyOptions vocabulary{
-      .files = {file("src"), file(target)},
-      .limits = {limits("src"), limits(target)},
-      .shared = shared,
-      .files_are_inputs = {data.style == DataStyle::flags && settings.has("src_vocab"),
-                           data.style == DataStyle::flags && settings.has(target + "_vocab")},
-      .sample_pairs =
-          static_cast<std::uint64_t>(std::max<std::int64_t>(settings.integer("n_sample"), 0)),
-      .reserved = collect_tags(data)};
-  if (data.any_uses(kTokenMask)) vocabulary.reserved.emplace_back(kMaskToken);
-  for (int spare = 0; tokenizes && spare < kSpareTokens; ++spare) {
-    vocabulary.reserved.push_back(fmt::format("<spare_{}>", spare));
-  }
-  if (!shared && vocabulary.files.source == vocabulary.files.target) {
-    throw UsageError("src_vocab and tgt_vocab are the same file; set share_vocab, or name two");
-  }
-  return vocabulary;
-}
-
-std::vector<IdleOptions> idle_options(const DataOptions& data) {
+std::vector<IdleOptions> idle_options(const Recipe& recipe, const DataOptions& data) {
   std::vector<IdleOptions> idle = idle_transform_options(data);
   const auto any_is = [&](CorpusFormat format) {
     return std::ranges::any_of(
@@ -81,9 +45,15 @@ std::vector<IdleOptions> idle_options(const DataOptions& data) {
       idle.push_back({"src_lang tgt_lang", "only path_tmx, path_tsv and normalize use it"});
     }
   }
-  if (data.vocabulary.shared) {
+  idle.push_back(overruled_target_options(recipe.settings, data.vocabulary));
+  if (data.style != DataStyle::flags) {
+    idle.push_back({"train_ids filter_valid", "it is for onmt-preprocess with train_src"});
+  } else if (!recipe.settings.has("valid_src")) {
+    idle.push_back({"filter_valid", "there is no valid_src"});
+  }
+  if (data.style != DataStyle::prefix && recipe.command == Command::train) {
     idle.push_back(
-        {"tgt_vocab tgt_vocab_size tgt_words_min_frequency", "share_vocab uses the source's"});
+        {"data_ids data_weights", "it is for -data PREFIX; a recipe's corpus has a weight"});
   }
   if (data.style == DataStyle::prefix) {
     idle.push_back({"save_data", "data names the shards"});
@@ -94,9 +64,9 @@ std::vector<IdleOptions> idle_options(const DataOptions& data) {
 }
 
 void warn_of_idle_options(const Recipe& recipe, const DataOptions& data) {
-  const auto warn = [](const Settings& settings, const DataOptions& scope,
-                       const std::string& place) {
-    for (const auto& [keys, reason] : idle_options(scope)) {
+  const auto warn = [&](const Settings& settings, const DataOptions& scope,
+                        const std::string& place) {
+    for (const auto& [keys, reason] : idle_options(recipe, scope)) {
       for (const std::string& key : split_tokens(keys)) {
         if (settings.is_given(key)) log::warning("{}{} has no effect: {}", place, key, reason);
       }
@@ -140,7 +110,7 @@ DataOptions data_options(Recipe& recipe) {
   const Tokens tags = collect_tags(data);
   for (CorpusOptions& corpus : data.corpora) corpus.pipeline.tags = tags;
   data.subwords = subword_options(settings, data);
-  data.vocabulary = vocabulary_options(settings, data);
+  data.vocabulary = vocabulary_options(settings, data, tags);
   warn_of_idle_options(recipe, data);
   return data;
 }

@@ -17,6 +17,9 @@ struct Recipe;
 
 inline constexpr std::string_view kValidCorpus = "valid";
 
+// What is said of a pair with an empty side. It is never stored.
+enum class OnEmpty : std::uint8_t { silent, warning, error };
+
 struct CorpusOptions {
   std::string name;
   CorpusInput input;
@@ -24,6 +27,7 @@ struct CorpusOptions {
   double weight = 1;
   bool is_weighed_by_size = false;
   bool removes_duplicates = false;
+  OnEmpty on_empty = OnEmpty::warning;
   BothSides<std::size_t> max_words;  // Longer pairs are not stored; 0 is no limit.
   PipelineSettings pipeline;         // Without what comes from files, which may not exist yet.
 
@@ -50,7 +54,7 @@ struct SubwordFile {
 struct SubwordOptions {
   BothSides<SubwordFile> files;
   bool learn = false;       // Learn one joint model into the source's file.
-  std::optional<int> size;  // Of a learned model; unset suits the corpus.
+  std::optional<int> size;  // Pieces or merges to learn. Unset, for tokenize, suits the corpus.
 };
 
 struct VocabularyOptions {
@@ -60,6 +64,7 @@ struct VocabularyOptions {
   BothSides<bool> files_are_inputs;  // Flag-style: named files are read, never written.
   std::uint64_t sample_pairs = 0;    // Counted in each corpus; 0 is all.
   Tokens reserved;                   // Get the first ids after the specials.
+  BothSides<SpecialTokens> specials;
 };
 
 enum class DataStyle : std::uint8_t {

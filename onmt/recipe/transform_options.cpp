@@ -8,6 +8,7 @@
 #include "data/errors.h"
 #include "data/paths.h"
 #include "onmt/recipe/yaml_recipe.h"
+#include "transforms/filter_too_long.h"
 #include "transforms/unicode.h"
 
 namespace onmt {
@@ -113,6 +114,7 @@ void read_side(const Settings& settings, Side side, PipelineSettings& pipeline) 
     return split_tokens(settings.text_or(key + name, ""));
   };
   pipeline.max_tokens[side] = settings.count_or(key + "seq_length", kDefaultMaxTokens);
+  pipeline.truncation[side] = settings.count_or(key + "seq_length_trunc", 0);
   if (pipeline.uses(kPrefix)) pipeline.prefixes[side] = tokens("prefix");
   if (pipeline.uses(kSuffix)) pipeline.suffixes[side] = tokens("suffix");
   pipeline.normalize.languages[side] = settings.text_or(key + "lang", "");
@@ -148,8 +150,9 @@ SubwordFile subword_file(const Settings& settings, const DataOptions& data, Side
     }
   }
   if (file.type == SubwordType::none) return file;
-  file.model = settings.text_or(key_or_sources(settings, side, "subword_model"),
-                                with_suffix(data.save_data, ".subwords.model").string());
+  const Path learned = with_suffix(
+      data.save_data, file.type == SubwordType::bpe ? ".subwords.merges" : ".subwords.model");
+  file.model = settings.text_or(key_or_sources(settings, side, "subword_model"), learned.string());
   const std::string key = side_name(side);
   if (settings.has(key + "_subword_vocab") && settings.count(key + "_vocab_threshold") > 0) {
     file.restriction = settings.text(key + "_subword_vocab");
@@ -178,6 +181,28 @@ void add_idle_subword_options(const DataOptions& data, Side side, std::vector<Id
     }
     break;
   }
+}
+
+// Whether filtertoolong sees a side's final tokens, and drops it even at the truncated length.
+bool drops_all_it_truncates(const PipelineSettings& pipeline, Side side) {
+  const Tokens& names = pipeline.transforms;
+  const auto filter = std::ranges::find(names, kFilterTooLong);
+  const auto adds_tokens = [](const std::string& name) {
+    return name == kPrefix || name == kSuffix || std::ranges::count(kTokenizers, name) > 0;
+  };
+  return filter != names.end() && std::none_of(filter, names.end(), adds_tokens) &&
+         !FilterTooLong(pipeline).fits(side, pipeline.truncation[side]);
+}
+
+void add_idle_truncation(const DataOptions& data, Side side, std::vector<IdleOptions>& idle) {
+  for (const CorpusOptions& corpus : data.corpora) {
+    if (!drops_all_it_truncates(corpus.pipeline, side)) return;
+  }
+  idle.push_back(
+      {side_name(side) + "_seq_length_trunc",
+       fmt::format("filtertoolong drops a pair of that length; raise {}_seq_length{}",
+                   side_name(side),
+                   side == Side::target ? ", which counts the start and end tokens too" : "")});
 }
 
 }  // namespace
@@ -215,16 +240,16 @@ std::optional<SubwordOptions> subword_options(const Settings& settings, const Da
       settings.boolean("learn_subwords") || (tokenizes && !settings.has("src_subword_model"));
   for (const Side side : kSides) {
     const std::string key = key_or_sources(settings, side, "subword_model");
-    if (subwords.learn && subwords.files[side].type != SubwordType::sentencepiece) {
-      throw UsageError(
-          "learn_subwords learns a SentencePiece model for both sides; for BPE, give the merges of "
-          "subword-nmt as src_subword_model");
-    }
     if (subwords.files[side].type != SubwordType::none && !subwords.learn && !settings.has(key)) {
       throw UsageError(
-          "the tokenizer needs src_subword_model, or for SentencePiece learn_subwords; the "
-          "tokenize transform needs neither");
+          "the tokenizer needs src_subword_model or learn_subwords; the tokenize transform needs "
+          "neither");
     }
+  }
+  if (subwords.learn && target.type != source.type) {
+    throw UsageError(
+        "learn_subwords learns one model for both sides, so src_subword_type and tgt_subword_type "
+        "must be the same");
   }
   if (subwords.learn && target.model != source.model) {
     throw UsageError(
@@ -262,7 +287,13 @@ std::vector<IdleOptions> idle_transform_options(const DataOptions& data) {
   } else if (!data.subwords->learn) {
     idle.push_back({"learn_subwords_size", "the subword model is given, not learned"});
   }
-  for (const Side side : kSides) add_idle_subword_options(data, side, idle);
+  if (std::ranges::none_of(data.corpora, &PipelineSettings::tokenizes, &CorpusOptions::pipeline)) {
+    idle.push_back({"src_subword_type tgt_subword_type", "no tokenizer is in transforms"});
+  }
+  for (const Side side : kSides) {
+    add_idle_subword_options(data, side, idle);
+    add_idle_truncation(data, side, idle);
+  }
   return idle;
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "data/json.h"
 #include "tests/support/checks.h"
+#include "tests/support/logged.h"
 #include "tests/support/pairs.h"
 #include "tests/support/recipes.h"
 #include "transforms/pipeline.h"
@@ -43,6 +45,59 @@ TEST_CASE_METHOD(ScratchFolder, "a pair with an empty side is dropped as a pair 
         std::vector<Pair>{{.line = 1, .source = "one", .target = "eins"},
                           {.line = 4, .source = "four", .target = "vier"}});
   CHECK(record().dropped.at("empty") == 2);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "skip_empty_level says nothing, warns, or stops at the line") {
+  write_file("a.src", "one\ntwo\n\n");
+  write_file("a.tgt", "eins\n\ndrei\n");
+  CHECK_THAT(log_of([] { preprocess(options_of("-save_data other -skip_empty_level silent")); }),
+             !ContainsSubstring("is empty"));
+  CHECK_THAT(
+      log_of([] { preprocess(options_of()); }),
+      ContainsSubstring("WARNING] a.tgt:2: the target is empty. Such pairs are dropped, 2 "));
+  const auto refusal = [] {
+    return error_of([] { prepare_new_run(options_of("-skip_empty_level error")); });
+  };
+  CHECK_THAT(refusal(), ContainsSubstring("a.tgt:2: the target is empty"));
+  std::filesystem::remove("a.src");
+  CHECK_THAT(refusal(), ContainsSubstring("corpus a had pairs with an empty side"));
+  write_file("a.src", "one\n\n");
+  write_file("a.tgt", "eins\nzwei\n");
+  CHECK_THAT(refusal(), ContainsSubstring("a.src:2: the source is empty"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "counts, stored ids and the report follow truncation") {
+  write_file("a.src", "a b c\nb\n");
+  write_file("a.tgt", "x\ny\n");
+  const auto stored_sources = [](const std::string& flags) {
+    const PreparedData data = preprocess(options_of("-pretokenize " + flags));
+    Tokens sources;
+    data.corpora[0].ids.at(0).read(0, 0, 2, [&](const EncodedPair& pair, std::string_view) {
+      sources.push_back(join_tokens(data.coding.vocabularies.source.decode(pair.source)));
+    });
+    return sources;
+  };
+  CHECK(stored_sources("-src_seq_length_trunc 2") == Tokens{"a b", "b"});
+  CHECK(read_file("out/d.vocab.src") == "b\t2\na\t1\n");
+  CHECK(Json::parse(read_file("out/d.report.json"))["corpora"][0]["survey"]["truncated"] == 1);
+  CHECK(stored_sources("-src_seq_length_trunc 1") == Tokens{"a", "b"});
+}
+
+TEST_CASE_METHOD(
+    ScratchFolder,
+    "default_specials orders the first ids, and only the target needs the start token") {
+  write_file("a.src", "a\n");
+  write_file("a.tgt", "x\n");
+  const auto [source, target] =
+      preprocess(options_of("-default_specials <s> <sep> <blank> </s> <unk> -decoder_start_token "
+                            "<go> -vocab_size_multiple 1"))
+          .coding.vocabularies;
+  CHECK(source.tokens() == Tokens{"<s>", "<blank>", "</s>", "<unk>", "<sep>", "a"});
+  CHECK(target.tokens() == Tokens{"<s>", "<blank>", "</s>", "<unk>", "<sep>", "<go>", "x"});
+  CHECK(target.specials() == SpecialIds{.unknown = 3, .padding = 1, .start = 5, .end = 2});
+  CHECK(preprocess(options_of("-share_vocab -decoder_start_token </s>"))
+            .coding.vocabularies.target.specials()
+            .start == 3);
 }
 
 TEST_CASE_METHOD(ScratchFolder,
@@ -133,6 +188,23 @@ TEST_CASE_METHOD(ScratchFolder,
   CHECK(data.coding.subword_models.target->pieces().size() == 290 - 3);
   preprocess(options_of("-transforms tokenize -src_subword_model sp.model -overwrite"));
   CHECK(read_file("sp.model") == model);
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "learn_subwords learns merges from both sides, and from onmt_tokenize's words") {
+  write_file("a.src", "ab, ｟cd｠\n");
+  write_file("a.tgt", "ab, ｟cd｠\n");
+  preprocess(options_of(
+      "-transforms bpe -learn_subwords -learn_subwords_size 5 -src_subword_model codes"));
+  CHECK(read_file("codes") == "#version: 0.2\n｟ c\n｟c d\n｟cd ｠</w>\nb ,</w>\na b,</w>\n");
+  preprocess(
+      options_of("-transforms onmt_tokenize -learn_subwords -src_subword_type bpe "
+                 "-src_onmttok_kwargs {\"mode\":\"aggressive\"} -overwrite"));
+  CHECK(read_file("out/d.subwords.merges") == "#version: 0.2\na b</w>\n");
+
+  write_file("a.tgt", "x\n");
+  CHECK_THAT(error_of([] { preprocess(options_of("-transforms bpe -learn_subwords -overwrite")); }),
+             ContainsSubstring("no merge to learn"));
 }
 
 TEST_CASE_METHOD(
