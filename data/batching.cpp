@@ -18,7 +18,14 @@ BatchPlan plan_batches(std::span<const std::size_t> lengths, BatchLimit limit,
   for (const std::uint32_t item : order) {
     // Lengths only rise, so the newcomer is the batch's longest.
     const std::size_t cost = limit.unit == BatchUnit::tokens ? lengths[item] : 1;
-    if (plan.empty() || (plan.back().size() + 1) * cost > limit.size) plan.emplace_back();
+    if (plan.empty()) plan.emplace_back();
+    while (!plan.back().empty() && (plan.back().size() + 1) * cost > limit.size) {
+      std::vector<std::uint32_t>& full = plan.back();
+      const std::size_t excess = full.size() < limit.multiple ? 0 : full.size() % limit.multiple;
+      std::vector<std::uint32_t> next(full.end() - static_cast<std::ptrdiff_t>(excess), full.end());
+      full.resize(full.size() - excess);
+      plan.push_back(std::move(next));
+    }
     plan.back().push_back(item);
   }
   if (shuffle_key) Random(derive_key(*shuffle_key, RandomUse::batch_order, {})).shuffle(plan);

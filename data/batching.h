@@ -14,6 +14,7 @@ enum class BatchUnit : std::uint8_t { sentences, tokens };
 struct BatchLimit {
   std::size_t size = 64;
   BatchUnit unit = BatchUnit::sentences;  // Tokens are sentences times the longest length.
+  std::size_t multiple = 1;               // Of a full batch's sentences, if it has that many.
 
   bool operator==(const BatchLimit&) const = default;
 };

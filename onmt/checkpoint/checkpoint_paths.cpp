@@ -63,8 +63,14 @@ void mark_best_checkpoint(const Path& save_model, std::optional<std::int64_t> st
   }
 }
 
-Path resolve_model_path(const Path& model, std::string_view key) {
-  if (path_exists(model) && !std::filesystem::is_directory(model)) return model;
+Path resolve_model_path(const Path& given, std::string_view key) {
+  if (path_exists(given) && !std::filesystem::is_directory(given)) return given;
+  // Eole's names: the folder of a run, and step_N in it.
+  const Path of_step = given.parent_path() / ("model_" + given.filename().string());
+  if (path_exists(with_suffix(of_step, kExtension))) return with_suffix(of_step, kExtension);
+  const bool is_folder =
+      checkpoint_steps(given).empty() && !checkpoint_steps(given / "model").empty();
+  const Path model = is_folder ? given / "model" : given;
   if (const Path ours = Path(model).replace_extension(kExtension);
       model.extension() == ".pt" && path_exists(ours)) {
     return ours;

@@ -22,8 +22,8 @@ void remove_unfinished_checkpoints(const Path& save_model);
 void mark_best_checkpoint(const Path& save_model, std::optional<std::int64_t> step);
 
 // What -model means: a file; a prefix, for its best checkpoint or else its newest; or a missing
-// OpenNMT-py name, "..._step_N.pt", for our file of that step. Throws UsageError, naming the option
-// `key`, if there is none.
-Path resolve_model_path(const Path& model, std::string_view key = "model");
+// OpenNMT-py name, "..._step_N.pt", for our file of that step; or Eole's folder of a run or a step.
+// Throws UsageError, naming the option `key`, if there is none.
+Path resolve_model_path(const Path& given, std::string_view key = "model");
 
 }  // namespace onmt

@@ -36,6 +36,7 @@ class TensorFile {
   [[nodiscard]] bool has_metadata(const std::string& key) const { return metadata_.contains(key); }
   [[nodiscard]] const std::string& metadata(const std::string& key) const;
 
+  [[nodiscard]] bool has_tensor(const std::string& name) const { return entries_.contains(name); }
   [[nodiscard]] std::vector<std::string> tensor_names() const;
   [[nodiscard]] at::Tensor read(const std::string& tensor) const;
   // Checks the shape, and converts to the destination's type and device; if they match, it needs no

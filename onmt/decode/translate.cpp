@@ -173,6 +173,12 @@ void translate(const TranslateOptions& options) {
   const TensorFile file(checkpoint);
   ModelDescription description = read_model_description(file);
   PipelineSettings& pipeline = description.pipeline;
+  if (PipelineSettings{.transforms = options.named_transforms}.tokenizes() &&
+      !pipeline.tokenizes()) {
+    throw UsageError(
+        "transforms: this model was trained on text that was tokenized beforehand, and applies no "
+        "other transforms than its own; remove the key, and tokenize the input in the same way");
+  }
   if (options.source_prefix) {
     pipeline.prefixes.source = checked_tags(pipeline, kPrefix, *options.source_prefix);
   }

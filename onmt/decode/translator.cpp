@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "onmt/decode/cached_decoder.h"
+#include "onmt/decode/model_decoder.h"
 #include "onmt/device/out_of_memory.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/units.h"
 
 namespace onmt {
 
-Translator::Translator(const Transformer& model, const Vocabularies& vocabularies,
+Translator::Translator(const Model& model, const Vocabularies& vocabularies,
                        const PipelineSettings& pipeline, const SearchOptions& search,
                        BatchLimit batch, const MemoryBudget& budget)
     : model_(model),
@@ -48,7 +48,7 @@ std::vector<Hypothesis> Translator::search(std::span<const Source* const> source
   }
   budget_.reserve(resident_other_bytes() + compute_overhead_bytes() +
                   (live_tokens * sizeof(TokenId)));
-  CachedDecoder decoder(model_, sequences);
+  ModelDecoder decoder(model_, sequences);
   return beam_search(decoder, lengths, vocabularies_.target.specials(), search_);
 }
 

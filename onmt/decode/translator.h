@@ -8,7 +8,7 @@
 
 #include "onmt/decode/beam_search.h"
 #include "onmt/device/memory_budget.h"
-#include "onmt/model/transformer.h"
+#include "onmt/model/model.h"
 #include "onmt/recipe/translate_options.h"
 #include "transforms/pipeline.h"
 
@@ -27,9 +27,8 @@ struct TranslationTotals {
 class Translator {
  public:
   // The model, vocabularies and budget outlive this object.
-  Translator(const Transformer& model, const Vocabularies& vocabularies,
-             const PipelineSettings& pipeline, const SearchOptions& search, BatchLimit batch,
-             const MemoryBudget& budget);
+  Translator(const Model& model, const Vocabularies& vocabularies, const PipelineSettings& pipeline,
+             const SearchOptions& search, BatchLimit batch, const MemoryBudget& budget);
 
   // One result per line, in order. A line with no token gives an empty one, without the model. A
   // batch that runs out of memory is cut; a line that does so alone has no result.
@@ -50,7 +49,7 @@ class Translator {
   void translate_batch(std::span<const Source* const> sources,
                        std::vector<std::optional<std::string>>& results);
 
-  const Transformer& model_;
+  const Model& model_;
   const Vocabularies& vocabularies_;
   const MemoryBudget& budget_;
   Pipeline pipeline_;

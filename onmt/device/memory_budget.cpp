@@ -65,7 +65,13 @@ std::string MemoryBudget::describe() const {
 }
 
 std::uint64_t MemoryBudget::other_bytes(std::uint64_t host_bytes) const {
-  return overhead_ + (is_for_gpu_ ? 0 : host_bytes);
+  return overhead_ + (is_for_gpu_ ? 0 : std::max(host_bytes, least_host_bytes_));
+}
+
+MemoryBudget MemoryBudget::keeping(std::uint64_t host_bytes) const {
+  MemoryBudget copy = *this;
+  copy.least_host_bytes_ = host_bytes;
+  return copy;
 }
 
 void MemoryBudget::reserve(std::uint64_t host_bytes) const {

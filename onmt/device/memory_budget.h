@@ -27,6 +27,8 @@ class MemoryBudget {
   [[nodiscard]] std::uint64_t other_bytes(std::uint64_t host_bytes) const;
   // Limits the tensors to what that leaves.
   void reserve(std::uint64_t host_bytes) const;
+  // A copy that never reserves less, for work that borrows the room of a piece.
+  [[nodiscard]] MemoryBudget keeping(std::uint64_t host_bytes) const;
   // What is left beside that and the live tensors.
   [[nodiscard]] std::uint64_t left_beside(std::uint64_t host_bytes) const;
 
@@ -41,6 +43,7 @@ class MemoryBudget {
   bool is_for_gpu_;
   std::uint64_t overhead_;  // Of the context on a GPU, and of summing gradients.
   std::uint64_t limit_;
+  std::uint64_t least_host_bytes_ = 0;
 };
 
 // What the process holds in RAM now, apart from tensors.

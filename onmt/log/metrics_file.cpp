@@ -41,6 +41,8 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
         has_number("tgt_tokens")) {
       kept_validation_ = {
           .xent = event["xent"], .acc = event["acc"], .tgt_tokens = event["tgt_tokens"]};
+      if (has_number("bleu")) kept_validation_->bleu = event["bleu"].get<double>();
+      if (has_number("chrf")) kept_validation_->chrf = event["chrf"].get<double>();
     }
     read_bytes += line.size() + 1;
     if (kind != "end") kept_bytes = read_bytes;
@@ -53,7 +55,10 @@ void MetricsFile::write(const TrainMetrics& metrics) {
 }
 
 void MetricsFile::write(const ValidMetrics& metrics) {
-  file_.write(event_line("valid", metrics));
+  OrderedJson fields = metrics;
+  if (metrics.bleu) fields["bleu"] = *metrics.bleu;
+  if (metrics.chrf) fields["chrf"] = *metrics.chrf;
+  file_.write(event_line("valid", fields));
 }
 
 void MetricsFile::write_end(std::int64_t step, std::string_view reason, double elapsed_s) {

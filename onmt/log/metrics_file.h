@@ -37,12 +37,16 @@ struct ValidMetrics {
   std::int64_t tgt_tokens = 0;
   std::int64_t pieces = 0;
   std::int64_t skipped_pairs = 0;
+  std::optional<double> bleu;
+  std::optional<double> chrf;
 };
 
 struct ValidationScore {
   double xent = 0;
   double acc = 0;
-  std::int64_t tgt_tokens = 0;
+  std::int64_t tgt_tokens = 0;  // Another count means another validation set.
+  std::optional<double> bleu;
+  std::optional<double> chrf;
 
   bool operator==(const ValidationScore&) const = default;
 };

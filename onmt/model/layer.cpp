@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "onmt/ops/activation.h"
 #include "onmt/ops/attention.h"
 #include "onmt/ops/layer_norm.h"
 #include "onmt/ops/linear.h"
@@ -24,12 +25,12 @@ enum Site : std::uint8_t {
 };
 
 at::Tensor attend_with_cache(const at::Tensor& query_key_value, at::Tensor& cache,
-                             const ops::AttentionLayout& layout) {
+                             const ops::AttentionLayout& layout, const ops::Parameter* distances) {
   const std::int64_t width = query_key_value.size(1) / 3;
   const at::Tensor newest = query_key_value.narrow(1, width, 2 * width).unsqueeze(1);
   cache = cache.defined() ? at::cat({cache, newest}, 1) : newest.contiguous();
   return ops::attention(query_key_value.narrow(1, 0, width), cache.view({-1, 2 * width}), layout,
-                        {});
+                        {}, distances);
 }
 
 }  // namespace
@@ -37,12 +38,13 @@ at::Tensor attend_with_cache(const at::Tensor& query_key_value, at::Tensor& cach
 Layer::Layer(ParameterSet& parameters, const std::string& name, std::uint32_t index,
              const ModelOptions& options, bool is_decoder)
     : pre_norm_(options.pre_norm),
+      activation_(options.activation),
       norm_epsilon_(options.norm_epsilon),
       operand_type_(parameters.operand_type()),
       first_site_(1 + (index * kSitesPerLayer)) {
   const std::int64_t width = options.hidden_size;
   const auto norm = [&](const std::string& part) {
-    return parameters.add_norm(name + part + ".norm", width);
+    return parameters.add_norm(name + part + ".norm", width, options.norm);
   };
   const auto projection = [&](const std::string& part, std::int64_t stacked) {
     return parameters.add_linear(name + part, ParameterRole::query_key_value, stacked * width,
@@ -54,18 +56,40 @@ Layer::Layer(ParameterSet& parameters, const std::string& name, std::uint32_t in
   };
   self_ = {.norm = norm(".self_attention"),
            .query_key_value = projection(".self_attention.query_key_value", 3),
-           .output = linear(".self_attention.output", width, width, options.attention_bias)};
+           .output = linear(".self_attention.output", width, width, options.attention_output_bias)};
+  if (options.farthest_distance > 0) {
+    self_.distances =
+        parameters.add(name + ".self_attention.distances.weight", ParameterRole::weight,
+                       {(2 * options.farthest_distance) + 1, width / options.heads});
+  }
   if (is_decoder) {
-    cross_ = {.norm = norm(".cross_attention"),
-              .query = projection(".cross_attention.query", 1),
-              .key_value = projection(".cross_attention.key_value", 2),
-              .output = linear(".cross_attention.output", width, width, options.attention_bias)};
+    cross_ = {
+        .norm = norm(".cross_attention"),
+        .query = projection(".cross_attention.query", 1),
+        .key_value = projection(".cross_attention.key_value", 2),
+        .output = linear(".cross_attention.output", width, width, options.attention_output_bias)};
   }
   feed_forward_ = {.norm = norm(".feed_forward"),
                    .inner = linear(".feed_forward.inner", options.feed_forward_size, width,
                                    options.feed_forward_bias),
                    .outer = linear(".feed_forward.outer", width, options.feed_forward_size,
                                    options.feed_forward_bias)};
+  if (options.is_gated()) {
+    feed_forward_.factor =
+        linear(".feed_forward.factor", options.feed_forward_size, width, options.feed_forward_bias);
+  }
+}
+
+at::Tensor Layer::feed_forward(const at::Tensor& input, const ops::Dropout& dropout) const {
+  const auto& [norm, inner, outer, factor] = feed_forward_;
+  if (activation_ == Activation::relu) return ops::feed_forward(input, inner, outer, dropout);
+  const bool is_gelu = activation_ == Activation::gelu || activation_ == Activation::gated_gelu;
+  const at::Tensor operand = input.to(operand_type_);
+  const at::Tensor activated =
+      ops::activate(ops::linear(operand, inner),
+                    factor.weight == nullptr ? at::Tensor() : ops::linear(operand, factor),
+                    is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, dropout);
+  return ops::linear(activated, outer);
 }
 
 template <class Branch>
@@ -88,12 +112,14 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
                           const at::Tensor& source_key_values, at::Tensor* own_key_values) const {
   const SequenceDropout& dropout = context.dropout;
   const auto attend_to_self = [&](const at::Tensor& input) {
-    const at::Tensor projected = ops::linear(input, self_.query_key_value);
+    at::Tensor projected = ops::linear(input, self_.query_key_value);
+    if (context.rotation) projected = ops::rotate(projected, *context.rotation);
     const at::Tensor attended =
         own_key_values != nullptr
-            ? attend_with_cache(projected, *own_key_values, context.self)
+            ? attend_with_cache(projected, *own_key_values, context.self, self_.distances)
             : ops::self_attention(projected, context.self,
-                                  dropout.attention(first_site_ + kSelfProbabilities));
+                                  dropout.attention(first_site_ + kSelfProbabilities),
+                                  self_.distances);
     return ops::linear(attended, self_.output);
   };
   stream =
@@ -111,12 +137,10 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
                       attend_to_source);
   }
 
-  const auto feed_forward = [&](const at::Tensor& input) {
-    return ops::feed_forward(input, feed_forward_.inner, feed_forward_.outer,
-                             dropout.activation(first_site_ + kActivation));
-  };
   return sublayer(stream, feed_forward_.norm, dropout.residual(first_site_ + kFeedForwardOutput),
-                  feed_forward);
+                  [&](const at::Tensor& input) {
+                    return feed_forward(input, dropout.activation(first_site_ + kActivation));
+                  });
 }
 
 }  // namespace onmt

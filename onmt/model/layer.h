@@ -6,6 +6,7 @@
 
 #include "onmt/model/parameter_set.h"
 #include "onmt/model/sequences.h"
+#include "onmt/ops/rotary.h"
 
 namespace onmt {
 
@@ -13,6 +14,7 @@ namespace onmt {
 struct LayerContext {
   ops::AttentionLayout self;
   ops::AttentionLayout cross;  // For the decoder.
+  std::optional<ops::Rotation> rotation;
   SequenceDropout dropout;
 };
 
@@ -41,12 +43,14 @@ class Layer {
  private:
   struct SelfAttention {
     ops::Affine norm, query_key_value, output;
+    const ops::Parameter* distances = nullptr;
   };
   struct CrossAttention {
     ops::Affine norm, query, key_value, output;
   };
   struct FeedForward {
     ops::Affine norm, inner, outer;
+    ops::Affine factor;  // If it is gated.
   };
 
   // Wraps a branch in its norm, dropout and residual connection.
@@ -54,7 +58,10 @@ class Layer {
   at::Tensor sublayer(const at::Tensor& stream, const ops::Affine& norm,
                       const ops::Dropout& dropout, const Branch& branch) const;
 
+  [[nodiscard]] at::Tensor feed_forward(const at::Tensor& input, const ops::Dropout& dropout) const;
+
   bool pre_norm_;
+  Activation activation_;
   double norm_epsilon_;
   at::ScalarType operand_type_;
   std::uint32_t first_site_;

@@ -7,6 +7,8 @@
 
 #include "data/errors.h"
 #include "data/json.h"
+#include "onmt/model/make_model.h"
+#include "onmt/model/options_json.h"
 #include "transforms/pipeline_json.h"
 
 namespace onmt {
@@ -16,31 +18,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpecialIds, unknown, padding, start, end)
 namespace {
 
 constexpr std::string_view kWeightPrefix = "model.";
-
-// The stored keys are the recipe's, whatever the fields are called.
-template <class Options, class Visit>
-void for_each_field(Options& options, const Visit& visit) {
-  visit("enc_layers", options.encoder_layers);
-  visit("dec_layers", options.decoder_layers);
-  visit("hidden_size", options.hidden_size);
-  visit("heads", options.heads);
-  visit("transformer_ff", options.feed_forward_size);
-  visit("norm_eps", options.norm_epsilon);
-  visit("position_encoding", options.sinusoidal_positions);
-  visit("share_embeddings", options.share_embeddings);
-  visit("share_decoder_embeddings", options.tie_output);
-  visit("add_qkvbias", options.attention_bias);
-  visit("add_ffnbias", options.feed_forward_bias);
-  visit("generator_bias", options.output_bias);
-}
-
-Json options_to_json(const ModelOptions& options) {
-  Json json{{"encoder_type", "transformer"},
-            {"decoder_type", "transformer"},
-            {"norm_position", options.pre_norm ? "pre" : "post"}};
-  for_each_field(options, [&](const char* key, const auto& value) { json[key] = value; });
-  return json;
-}
 
 // A later release may add keys within this format version; skipping one would run another model.
 void require_understood(const Json& stored, const Json& understood, const TensorFile& file) {
@@ -53,14 +30,10 @@ void require_understood(const Json& stored, const Json& understood, const Tensor
 
 ModelOptions read_options(const TensorFile& file) {
   const Json json = parse_json(file.metadata("model"));
-  ModelOptions options{.pre_norm = json.at("norm_position") == "pre"};
-  for_each_field(options, [&](const char* key, auto& value) { json.at(key).get_to(value); });
+  const ModelOptions options = options_from_json(json);
   require_understood(json, options_to_json(options), file);
-  if (std::min({options.encoder_layers, options.decoder_layers, options.hidden_size, options.heads,
-                options.feed_forward_size}) < 1 ||
-      options.hidden_size % options.heads != 0) {
-    file.refuse("its model has impossible sizes");
-  }
+  if (const std::string reason = options.contradiction(); !reason.empty())
+    file.refuse("its model has impossible sizes: " + reason);
   return options;
 }
 
@@ -95,7 +68,7 @@ void add_subword_model(const SubwordModel& model, Side side, TensorFileContent& 
 }
 
 std::string read_bytes_if_present(const TensorFile& file, const std::string& name) {
-  if (std::ranges::count(file.tensor_names(), name) == 0) return "";
+  if (!file.has_tensor(name)) return "";
   const at::Tensor bytes = file.read(name);
   return {static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()};
 }
@@ -130,9 +103,9 @@ PipelineSettings read_pipeline(const TensorFile& file) {
 
 }  // namespace
 
-std::unique_ptr<Transformer> ModelDescription::make_model(at::ScalarType operand_type,
-                                                          at::Device device) const {
-  return std::make_unique<Transformer>(
+std::unique_ptr<Model> ModelDescription::make_model(at::ScalarType operand_type,
+                                                    at::Device device) const {
+  return onmt::make_model(
       options, BothSides<TokenId>{vocabularies.source.size(), vocabularies.target.size()},
       operand_type, device);
 }
@@ -188,7 +161,7 @@ std::vector<std::string> describe_conflicts(const ModelDescription& stored,
   now.update(pipeline_to_json(pipeline));
   std::vector<std::string> conflicts;
   for (const auto& [key, value] : now.items()) {
-    // Where a transform is new, the list of transforms says so.
+    // Where a key is new, another says why: the list of transforms, or the kind of model.
     if (!before.contains(key) || value == before.at(key)) continue;
     conflicts.push_back(fmt::format("{} is {}, and {} in the checkpoint", key, value.dump(),
                                     before.at(key).dump()));

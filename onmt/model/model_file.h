@@ -6,7 +6,7 @@
 
 #include "data/vocabulary.h"
 #include "onmt/checkpoint/tensor_file.h"
-#include "onmt/model/transformer.h"
+#include "onmt/model/model.h"
 #include "transforms/pipeline_settings.h"
 
 // The part of a checkpoint that translation needs. docs/checkpoint-format.md gives its keys.
@@ -19,8 +19,8 @@ struct ModelDescription {
   PipelineSettings pipeline;  // For translation.
 
   // Its parameters have no values yet.
-  [[nodiscard]] std::unique_ptr<Transformer> make_model(at::ScalarType operand_type,
-                                                        at::Device device = at::kCPU) const;
+  [[nodiscard]] std::unique_ptr<Model> make_model(at::ScalarType operand_type,
+                                                  at::Device device = at::kCPU) const;
 };
 
 // The result refers to the parameters' values, without copying them.

@@ -40,7 +40,12 @@ void fill(const at::Tensor& value, ParameterRole role, const InitOptions& option
   if (role == norm_gain) {
     value.fill_(1);
   } else if (options.method == InitMethod::uniform && role != norm_bias) {
-    fill_uniform(value, options.uniform_bound, random);
+    fill_uniform(value, options.spread, random);
+  } else if (options.method == InitMethod::normal && value.dim() == 2) {
+    fill_normal(value, options.spread, random);
+  } else if (role == lstm_gates || role == gru_gates) {
+    const double width = static_cast<double>(value.size(0)) / (role == lstm_gates ? 4 : 3);
+    fill_uniform(value, 1 / std::sqrt(width), random);
   } else if (role == bias || role == norm_bias) {
     value.zero_();
   } else if (role == embedding && is_transformer) {
@@ -71,9 +76,10 @@ ops::Affine ParameterSet::add_linear(const std::string& name, ParameterRole role
           .bias = has_bias ? add(name + ".bias", ParameterRole::bias, {out}) : nullptr};
 }
 
-ops::Affine ParameterSet::add_norm(const std::string& name, std::int64_t width) {
+ops::Affine ParameterSet::add_norm(const std::string& name, std::int64_t width, NormKind kind) {
   return {.weight = add(name + ".weight", ParameterRole::norm_gain, {width}),
-          .bias = add(name + ".bias", ParameterRole::norm_bias, {width})};
+          .bias = kind == NormKind::rms ? nullptr
+                                        : add(name + ".bias", ParameterRole::norm_bias, {width})};
 }
 
 void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
@@ -89,19 +95,20 @@ void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
   }
 }
 
-void ParameterSet::make_trainable() {
+void ParameterSet::make_trainable(const std::function<bool(const ops::Parameter&)>& trains) {
   // Each starts on a boundary that suits any vector load.
   constexpr std::int64_t kAlignment = 64;
-  std::vector<std::int64_t> starts{0};
-  for (const ops::Parameter& parameter : parameters_) {
-    starts.push_back(starts.back() +
-                     ((parameter.value.numel() + kAlignment - 1) / kAlignment * kAlignment));
-  }
-  gradients_ = at::zeros({starts.back()}, at::TensorOptions(device_));
-  auto start = starts.begin();
+  std::vector<std::pair<ops::Parameter*, std::int64_t>> starts;
+  std::int64_t end = 0;
   for (ops::Parameter& parameter : parameters_) {
-    parameter.gradient =
-        gradients_.narrow(0, *start++, parameter.value.numel()).view(parameter.value.sizes());
+    if (!trains(parameter)) continue;
+    starts.emplace_back(&parameter, end);
+    end += (parameter.value.numel() + kAlignment - 1) / kAlignment * kAlignment;
+  }
+  gradients_ = at::zeros({end}, at::TensorOptions(device_));
+  for (const auto& [parameter, start] : starts) {
+    parameter->gradient =
+        gradients_.narrow(0, start, parameter->value.numel()).view(parameter->value.sizes());
   }
 }
 
@@ -113,6 +120,21 @@ std::uint64_t ParameterSet::value_bytes() const {
   std::uint64_t bytes = 0;
   for (const auto& parameter : parameters_) bytes += BlockPool::rounded(parameter.value.nbytes());
   return bytes;
+}
+
+std::uint64_t ParameterSet::trained_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& parameter : parameters_) {
+    if (parameter.trains()) bytes += BlockPool::rounded(parameter.value.nbytes());
+  }
+  return bytes;
+}
+
+std::int64_t ParameterSet::trained_count() const {
+  std::int64_t count = 0;
+  for (const auto& parameter : parameters_)
+    count += parameter.trains() ? parameter.value.numel() : 0;
+  return count;
 }
 
 std::uint64_t ParameterSet::operand_bytes() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ enum class ParameterRole : std::uint8_t {
   embedding,
   weight,
   query_key_value,  // Square matrices stacked by rows: any of an attention's input projections.
+  lstm_gates,       // Weights and biases, stacked by gate.
+  gru_gates,
   bias,
   norm_gain,
   norm_bias,
@@ -33,20 +36,23 @@ class ParameterSet {
   // These add {name}.weight and {name}.bias.
   ops::Affine add_linear(const std::string& name, ParameterRole role, std::int64_t out,
                          std::int64_t in, bool has_bias);
-  ops::Affine add_norm(const std::string& name, std::int64_t width);
+  ops::Affine add_norm(const std::string& name, std::int64_t width,
+                       NormKind kind = NormKind::standard);
 
   // Each parameter's values depend on the seed and its name alone.
   void initialize(const InitOptions& options, std::uint64_t seed);
-  // Gives every parameter a gradient of zeros.
-  void make_trainable();
+  // Gives the parameters that `trains` picks a gradient of zeros.
+  void make_trainable(const std::function<bool(const ops::Parameter&)>& trains);
   void zero_gradients() const;
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
   // The one vector that holds all gradients, with a few zeros between them.
   [[nodiscard]] const at::Tensor& gradients() const { return gradients_; }
   [[nodiscard]] std::int64_t element_count() const;
-  // Of the fp32 values, and of their copies in another operand type.
+  [[nodiscard]] std::int64_t trained_count() const;
+  // Of the fp32 values, of those that train, and of the copies in another operand type.
   [[nodiscard]] std::uint64_t value_bytes() const;
+  [[nodiscard]] std::uint64_t trained_bytes() const;
   [[nodiscard]] std::uint64_t operand_bytes() const;
   [[nodiscard]] at::ScalarType operand_type() const { return operand_type_; }
   [[nodiscard]] at::Device device() const { return device_; }

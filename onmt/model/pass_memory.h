@@ -28,7 +28,7 @@ enum class PassKind : std::uint8_t {
   recomputing,  // Only each layer's input is kept, and the backward pass runs the layer again.
 };
 
-// Predicts the most tensor memory that a pass through a Transformer and its loss holds at once,
+// Predicts the most tensor memory that a pass through a model and its loss holds at once,
 // beside the parameters. It mirrors what the ops keep, and errs a little high; a test holds
 // it to the allocator's count.
 struct PassMemory {
@@ -41,6 +41,12 @@ struct PassMemory {
   // A GPU's fused attention takes no more.
   [[nodiscard]] std::uint64_t most_pairs() const { return is_plain ? 65535 : UINT64_MAX; }
   [[nodiscard]] std::uint64_t bytes(PieceShape shape, PassKind kind) const;
+
+  // Its parts. The first is a chunk's logits and their gradient.
+  [[nodiscard]] std::uint64_t logit_bytes(std::uint64_t rows, PassKind kind) const;
+  [[nodiscard]] std::uint64_t transformer_bytes(PieceShape shape, PassKind kind) const;
+  [[nodiscard]] std::uint64_t rnn_bytes(const RnnOptions& rnn, PieceShape shape,
+                                        PassKind kind) const;
 };
 
 }  // namespace onmt

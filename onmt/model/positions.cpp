@@ -13,9 +13,13 @@ at::Tensor SinusoidalPositions::encode(std::int32_t first, std::int32_t count) c
   const at::Tensor table = at::empty({count, width_});
   auto values = table.accessor<float, 2>();
   for (std::int64_t column = 0; column < width_; ++column) {
-    const bool is_sine = column % 2 == 0;
-    const double frequency = std::pow(
-        10000.0, -static_cast<double>(is_sine ? column : column - 1) / static_cast<double>(width_));
+    const bool interleaves = order_ == SinusoidOrder::interleaved;
+    const std::int64_t half = width_ / 2;
+    const bool is_sine = interleaves ? column % 2 == 0 : column < half;
+    const double exponent =
+        interleaves ? static_cast<double>(column - (column % 2)) / static_cast<double>(width_)
+                    : static_cast<double>(column % half) / static_cast<double>(half - 1);
+    const double frequency = std::pow(base_, -exponent);
     for (std::int32_t row = 0; row < count; ++row) {
       const double angle = (first + row) * frequency;
       values[row][column] = static_cast<float>(is_sine ? std::sin(angle) : std::cos(angle));

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "onmt/recipe/model_options.h"
+
 namespace onmt {
 
-// Sinusoidal position encodings, sines and cosines interleaved. No sequence is too long for them.
+// Sines and cosines of positions. No sequence is too long for them.
 class SinusoidalPositions {
  public:
   // Later positions are computed on each use, so that one long line leaves no large table behind.
@@ -18,8 +20,9 @@ class SinusoidalPositions {
     std::vector<std::int32_t> rows;  // In the table, of each position asked for.
   };
 
-  explicit SinusoidalPositions(std::int64_t width, at::Device device = at::kCPU)
-      : width_(width), device_(device) {}
+  SinusoidalPositions(std::int64_t width, SinusoidOrder order, at::Device device = at::kCPU,
+                      double base = 10000)
+      : width_(width), order_(order), device_(device), base_(base) {}
 
   Lookup look_up(const std::vector<std::int32_t>& positions);
 
@@ -27,7 +30,9 @@ class SinusoidalPositions {
   [[nodiscard]] at::Tensor encode(std::int32_t first, std::int32_t count) const;
 
   std::int64_t width_;
+  SinusoidOrder order_;
   at::Device device_;
+  double base_;
   at::Tensor kept_;
 };
 

@@ -35,4 +35,15 @@ SequenceDropout::SequenceDropout(const Sequences& sequences, std::span<const std
   row_keys_ = std::make_shared<const std::vector<std::uint32_t>>(std::move(row_keys));
 }
 
+SequenceDropout SequenceDropout::of_rows(std::span<const std::int32_t> rows) const {
+  if (!row_keys_) return *this;
+  std::vector<std::uint32_t> keys;
+  keys.reserve(rows.size());
+  for (const std::int32_t row : rows)
+    keys.push_back(row < 0 ? 0 : (*row_keys_)[static_cast<std::size_t>(row)]);
+  SequenceDropout part = *this;
+  part.row_keys_ = std::make_shared<const std::vector<std::uint32_t>>(std::move(keys));
+  return part;
+}
+
 }  // namespace onmt

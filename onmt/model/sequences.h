@@ -33,6 +33,9 @@ class SequenceDropout {
   SequenceDropout(const Sequences& sequences, std::span<const std::uint64_t> keys,
                   DropoutRates rates);
 
+  // For a matrix of those rows. A negative one is filler.
+  [[nodiscard]] SequenceDropout of_rows(std::span<const std::int32_t> rows) const;
+
   [[nodiscard]] ops::Dropout residual(std::uint32_t site) const {
     return at(rates_.residual, site);
   }

@@ -2,92 +2,97 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
 #include <memory>
 #include <utility>
 
-#include "onmt/ops/embedding.h"
+#include "onmt/device/upload.h"
 #include "onmt/ops/layer_norm.h"
 #include "onmt/ops/recompute.h"
 
 namespace onmt {
-namespace {
 
-// `memory` is undefined for the encoder.
-at::Tensor run_layers(const std::vector<Layer>& layers, at::Tensor stream, const at::Tensor& memory,
-                      LayerContext context, bool recomputes) {
-  const auto shared = std::make_shared<const LayerContext>(std::move(context));
-  for (const Layer& layer : layers) {
-    const auto run = [&layer, shared](const ops::Operands& inputs) {
-      return layer.forward(inputs[0], *shared,
-                           inputs[1].defined() ? layer.project_source(inputs[1]) : at::Tensor());
-    };
-    stream = recomputes ? ops::recomputed({stream, memory}, run) : run({stream, memory});
+// The source's keys and values are computed once, and a sentence's hypotheses share them.
+class Transformer::CachedDecoding final : public Decoding {
+ public:
+  CachedDecoding(const Transformer& model, const Sequences& source)
+      : model_(model), source_ranges_(source.ranges) {
+    const at::Tensor memory = model.run_stack(Side::source, {.source = source}, {});
+    for (const Layer& layer : model.stacks_.target.layers)
+      caches_.push_back({.source_key_values = layer.project_source(memory)});
   }
-  return stream;
-}
 
-}  // namespace
+  at::Tensor advance(const NextTokens& next) override {
+    if (!next.parents.empty()) {
+      const at::Tensor order = upload(next.parents, model_.parameters().device());
+      for (LayerCache& cache : caches_)
+        cache.own_key_values = cache.own_key_values.index_select(0, order);
+    }
+    const Sequences newest{.ids = next.tokens,
+                           .positions = std::vector(next.tokens.size(), length_++)};
+    const LayerContext context = context_of(next, newest);
+    at::Tensor stream = model_.embed(Side::target, newest, {});
+    for (auto cache = caches_.begin(); const Layer& layer : model_.stacks_.target.layers) {
+      stream = layer.forward(stream, context, cache->source_key_values, &cache->own_key_values);
+      ++cache;
+    }
+    return model_.finish(Side::target, stream);
+  }
+
+ private:
+  [[nodiscard]] LayerContext context_of(const NextTokens& next, const Sequences& newest) const {
+    const auto heads = static_cast<std::size_t>(model_.options().heads);
+    const auto length = static_cast<std::size_t>(length_);
+    LayerContext context{
+        .self = {.heads = heads}, .cross = {.heads = heads}, .rotation = model_.rotation(newest)};
+    for (std::size_t row = 0; row < next.tokens.size(); ++row) {
+      context.self.groups.push_back({.queries = {.begin = row, .count = 1},
+                                     .keys = {.begin = row * length, .count = length}});
+      if (row == 0 || next.sentences[row] != next.sentences[row - 1]) {
+        context.cross.groups.push_back(
+            {.queries = {.begin = row},
+             .keys = source_ranges_[static_cast<std::size_t>(next.sentences[row])]});
+      }
+      ++context.cross.groups.back().queries.count;
+    }
+    return context;
+  }
+
+  const Transformer& model_;
+  std::vector<ops::RowRange> source_ranges_;
+  std::vector<LayerCache> caches_;
+  std::int32_t length_ = 0;  // Of each hypothesis, with its start token.
+};
 
 Transformer::Transformer(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
                          at::ScalarType operand_type, at::Device device)
-    : options_(options),
-      parameters_(operand_type, device),
-      positions_(options.hidden_size, device) {
-  const auto table = [&](const char* name, TokenId size) {
-    return parameters_.add(name, ParameterRole::embedding, {size, options.hidden_size});
-  };
-  const bool shared = options.share_embeddings;
-  encoder_ = make_stack(
-      table(shared ? "embeddings.weight" : "encoder.embeddings.weight", vocabulary_sizes.source),
-      /*is_decoder=*/false);
-  decoder_ = make_stack(
-      shared ? encoder_.embeddings : table("decoder.embeddings.weight", vocabulary_sizes.target),
-      /*is_decoder=*/true);
-  output_.weight =
-      options.tie_output ? decoder_.embeddings : table("generator.weight", vocabulary_sizes.target);
-  if (options.output_bias) {
-    output_.bias =
-        parameters_.add("generator.bias", ParameterRole::bias, {vocabulary_sizes.target});
+    : Model(options, vocabulary_sizes, operand_type, device) {
+  for (const Side side : kSides) {
+    const bool is_decoder = side == Side::target;
+    const std::int64_t layers = is_decoder ? options.decoder_layers : options.encoder_layers;
+    for (std::uint32_t index = 0; std::cmp_less(index, layers); ++index) {
+      stacks_[side].layers.emplace_back(parameters(),
+                                        fmt::format("{}.layers.{}", stack_name(side), index), index,
+                                        options, is_decoder);
+    }
+    if (options.pre_norm) {
+      stacks_[side].final_norm =
+          parameters().add_norm(stack_name(side) + ".norm", options.hidden_size, options.norm);
+    }
   }
+  if (const auto& rotary = options.rotary)
+    rotary_angles_.emplace(rotary->width, SinusoidOrder::interleaved, device, rotary->theta);
 }
 
-Transformer::Stack Transformer::make_stack(const ops::Parameter* embeddings, bool is_decoder) {
-  const std::string name = is_decoder ? "decoder" : "encoder";
-  const std::int64_t layers = is_decoder ? options_.decoder_layers : options_.encoder_layers;
-  Stack stack{.embeddings = embeddings};
-  for (std::uint32_t index = 0; std::cmp_less(index, layers); ++index) {
-    stack.layers.emplace_back(parameters_, fmt::format("{}.layers.{}", name, index), index,
-                              options_, is_decoder);
-  }
-  if (options_.pre_norm)
-    stack.final_norm = parameters_.add_norm(name + ".norm", options_.hidden_size);
-  return stack;
-}
-
-at::Tensor Transformer::embed(const Stack& stack, const Sequences& sequences,
-                              const SequenceDropout& dropout) const {
-  ops::EmbeddingTables tables{.tokens = stack.embeddings};
-  if (!options_.sinusoidal_positions) {
-    return ops::embed(sequences.ids, sequences.positions, tables, dropout.residual(0));
-  }
-  const auto [table, rows] = positions_.look_up(sequences.positions);
-  tables.token_scale = std::sqrt(static_cast<float>(options_.hidden_size));
-  tables.positions = table;
-  return ops::embed(sequences.ids, rows, tables, dropout.residual(0));
-}
-
-at::Tensor Transformer::finish(const Stack& stack, const at::Tensor& stream) const {
-  if (!stack.final_norm) return stream;
-  return ops::layer_norm(stream, *stack.final_norm, options_.norm_epsilon,
-                         parameters_.operand_type());
+at::Tensor Transformer::finish(Side side, const at::Tensor& stream) const {
+  const std::optional<ops::Affine>& norm = stacks_[side].final_norm;
+  if (!norm) return stream;
+  return ops::layer_norm(stream, *norm, options().norm_epsilon, parameters().operand_type());
 }
 
 ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
                                          std::span<const ops::RowRange> keys,
                                          bool is_causal) const {
-  ops::AttentionLayout result{.heads = static_cast<std::size_t>(options_.heads),
+  ops::AttentionLayout result{.heads = static_cast<std::size_t>(options().heads),
                               .is_causal = is_causal};
   for (std::size_t group = 0; group < queries.size(); ++group) {
     result.groups.push_back({.queries = queries[group], .keys = keys[group]});
@@ -95,56 +100,45 @@ ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
   return result;
 }
 
-Memory Transformer::encode(const Sequences& source, const SequenceDropout& dropout,
-                           bool recomputes) const {
-  const at::Tensor stream = run_layers(
-      encoder_.layers, embed(encoder_, source, dropout), {},
-      {.self = layout(source.ranges, source.ranges, /*is_causal=*/false), .dropout = dropout},
-      recomputes);
-  return {.states = finish(encoder_, stream), .ranges = source.ranges};
+std::optional<ops::Rotation> Transformer::rotation(const Sequences& sequences) const {
+  const std::optional<RotaryOptions>& rotary = options().rotary;
+  if (!rotary || !rotary_angles_) return std::nullopt;
+  const auto [table, rows] = rotary_angles_->look_up(sequences.positions);
+  const at::Tensor pairs =
+      table.index_select(0, upload(rows, table.device())).unflatten(1, {-1, 2});
+  return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
+                       .cosines = pairs.select(2, 1).contiguous(),
+                       .heads = options().heads,
+                       .interleaves = rotary->interleaves};
 }
 
-at::Tensor Transformer::decode(const Sequences& target, const Memory& memory,
-                               const SequenceDropout& dropout, bool recomputes) const {
-  const at::Tensor stream =
-      run_layers(decoder_.layers, embed(decoder_, target, dropout), memory.states,
-                 {.self = layout(target.ranges, target.ranges, /*is_causal=*/true),
-                  .cross = layout(target.ranges, memory.ranges, /*is_causal=*/false),
-                  .dropout = dropout},
-                 recomputes);
-  return finish(decoder_, stream);
+at::Tensor Transformer::run_stack(Side side, const Pass& pass, const at::Tensor& memory) const {
+  const bool is_decoder = side == Side::target;
+  const Sequences& own = is_decoder ? pass.target : pass.source;
+  const auto context = std::make_shared<const LayerContext>(
+      LayerContext{.self = layout(own.ranges, own.ranges, /*is_causal=*/is_decoder),
+                   .cross = is_decoder ? layout(own.ranges, pass.source.ranges, /*is_causal=*/false)
+                                       : ops::AttentionLayout{},
+                   .rotation = rotation(own),
+                   .dropout = pass.dropout[side]});
+  at::Tensor stream = embed(side, own, pass.dropout[side]);
+  for (const Layer& layer : stacks_[side].layers) {
+    const auto run_layer = [&layer, context](const ops::Operands& inputs) {
+      return layer.forward(inputs[0], *context,
+                           inputs[1].defined() ? layer.project_source(inputs[1]) : at::Tensor());
+    };
+    stream = pass.recomputes ? ops::recomputed({stream, memory}, run_layer)
+                             : run_layer({stream, memory});
+  }
+  return finish(side, stream);
 }
 
-std::vector<LayerCache> Transformer::start_caches(const Memory& memory) const {
-  std::vector<LayerCache> caches;
-  caches.reserve(decoder_.layers.size());
-  for (const Layer& layer : decoder_.layers) {
-    caches.push_back({.source_key_values = layer.project_source(memory.states)});
-  }
-  return caches;
+at::Tensor Transformer::run(const Pass& pass) const {
+  return run_stack(Side::target, pass, run_stack(Side::source, pass, {}));
 }
 
-at::Tensor Transformer::decode_next(const std::vector<TokenId>& tokens,
-                                    std::vector<ops::AttentionGroup> sentences,
-                                    std::vector<LayerCache>& caches) const {
-  const at::Tensor& earlier = caches[0].own_key_values;
-  const auto position = static_cast<std::int32_t>(earlier.defined() ? earlier.size(1) : 0);
-  const auto heads = static_cast<std::size_t>(options_.heads);
-  const std::size_t length = static_cast<std::size_t>(position) + 1;
-  LayerContext context{.self = {.heads = heads},
-                       .cross = {.groups = std::move(sentences), .heads = heads}};
-  for (std::size_t row = 0; row < tokens.size(); ++row) {
-    context.self.groups.push_back(
-        {.queries = {.begin = row, .count = 1}, .keys = {.begin = row * length, .count = length}});
-  }
-  at::Tensor stream =
-      embed(decoder_, {.ids = tokens, .positions = std::vector(tokens.size(), position)}, {});
-  for (std::size_t index = 0; index < caches.size(); ++index) {
-    LayerCache& cache = caches[index];
-    stream = decoder_.layers[index].forward(stream, context, cache.source_key_values,
-                                            &cache.own_key_values);
-  }
-  return finish(decoder_, stream);
+std::unique_ptr<Decoding> Transformer::start_decoding(const Sequences& source) const {
+  return std::make_unique<CachedDecoding>(*this, source);
 }
 
 }  // namespace onmt

@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 
 #include "onmt/ops/cpu/attention_kernels.h"
+#include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/plain_attention.h"
 #include "onmt/ops/record.h"
@@ -32,40 +33,59 @@ cpu::QueryKeyValue kernel_view(const Operands& matrices) {
   return {.query = query, .key = key, .value = value};
 }
 
+cpu::QueryKeyValue kernel_view(const Operands& matrices, const Parameter* distances) {
+  cpu::QueryKeyValue inputs = kernel_view(matrices);
+  if (distances != nullptr) inputs.distances = cpu::view(distances->value);
+  return inputs;
+}
+
 at::Tensor tuned_forward(const Operands& inputs, const AttentionLayout& layout,
-                         const Dropout& dropout) {
+                         const Dropout& dropout, const Parameter* distances) {
   at::Tensor output = with_zero_filler(inputs[0], layout.groups.back().queries);
-  cpu::attend(cpu::view(output), kernel_view(inputs), layout, dropout);
+  cpu::attend(cpu::view(output), kernel_view(inputs, distances), layout, dropout);
   return output;
+}
+
+void tuned_backward(const Operands& results, const at::Tensor& gradient, const Operands& inputs,
+                    const AttentionLayout& layout, const Dropout& dropout,
+                    const Parameter* distances) {
+  const at::Tensor parts = distances == nullptr
+                               ? at::Tensor()
+                               : at::empty({cpu::kDistanceParts, distances->value.numel()});
+  cpu::QueryKeyValue gradients = kernel_view(results);
+  gradients.distances = cpu::view(parts);
+  cpu::attend_backward(gradients, cpu::view(gradient), kernel_view(inputs, distances), layout,
+                       dropout);
+  if (trains(distances))
+    cpu::add_column_sums(cpu::view(distances->gradient.flatten()), cpu::view(parts));
 }
 
 }  // namespace
 
 at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
-                     const AttentionLayout& layout, const Dropout& dropout) {
-  if (uses_plain_form(query)) return plain_attention(query, key_value, layout, dropout);
+                     const AttentionLayout& layout, const Dropout& dropout,
+                     const Parameter* distances) {
+  if (uses_plain_form(query)) return plain_attention(query, key_value, layout, dropout, distances);
   const Operands inputs{query, key_value};
-  return record(tuned_forward(inputs, layout, dropout), inputs, /*trains_parameters=*/false,
+  return record(tuned_forward(inputs, layout, dropout, distances), inputs, trains(distances),
                 [=](const at::Tensor& gradient) {
                   Operands gradients{with_zero_filler(inputs[0], layout.groups.back().queries),
                                      with_zero_filler(inputs[1], layout.groups.back().keys)};
-                  cpu::attend_backward(kernel_view(gradients), cpu::view(gradient),
-                                       kernel_view(inputs), layout, dropout);
+                  tuned_backward(gradients, gradient, inputs, layout, dropout, distances);
                   return gradients;
                 });
 }
 
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                          const Dropout& dropout) {
+                          const Dropout& dropout, const Parameter* distances) {
   if (uses_plain_form(query_key_value))
-    return plain_self_attention(query_key_value, layout, dropout);
+    return plain_self_attention(query_key_value, layout, dropout, distances);
   const Operands inputs = split_query(query_key_value);
-  return record(tuned_forward(inputs, layout, dropout), {query_key_value},
-                /*trains_parameters=*/false, [=](const at::Tensor& gradient) -> Operands {
+  return record(tuned_forward(inputs, layout, dropout, distances), {query_key_value},
+                trains(distances), [=](const at::Tensor& gradient) -> Operands {
                   const at::Tensor packed =
                       with_zero_filler(query_key_value, layout.groups.back().queries);
-                  cpu::attend_backward(kernel_view(split_query(packed)), cpu::view(gradient),
-                                       kernel_view(inputs), layout, dropout);
+                  tuned_backward(split_query(packed), gradient, inputs, layout, dropout, distances);
                   return {packed};
                 });
 }

@@ -2,7 +2,9 @@
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/layer_norm.h>
+#include <ATen/ops/rms_norm.h>
 
+#include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/norm_kernels.h"
 #include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/plain.h"
@@ -14,7 +16,8 @@ namespace {
 cpu::Norm kernel_view(const at::Tensor& input, const Affine& norm, double epsilon) {
   return {.input = cpu::view(input),
           .gain = cpu::view(norm.weight->value),
-          .epsilon = static_cast<float>(epsilon)};
+          .epsilon = static_cast<float>(epsilon),
+          .centres = norm.bias != nullptr};
 }
 
 at::Tensor backward(const at::Tensor& gradient, const at::Tensor& input, const Affine& norm,
@@ -31,7 +34,7 @@ at::Tensor backward(const at::Tensor& gradient, const at::Tensor& input, const A
                          cpu::view(sums.narrow(1, first_column, width)));
   };
   add_sums(*norm.weight, 0);
-  add_sums(*norm.bias, width);
+  if (norm.bias != nullptr) add_sums(*norm.bias, width);
   return input_gradient;
 }
 
@@ -40,13 +43,14 @@ at::Tensor backward(const at::Tensor& gradient, const at::Tensor& input, const A
 at::Tensor layer_norm(const at::Tensor& input, const Affine& norm, double epsilon,
                       at::ScalarType result_type) {
   if (uses_plain_form(input)) {
-    return at::layer_norm(input, {input.size(1)}, tracked_value(*norm.weight),
-                          tracked_value(*norm.bias), epsilon)
+    const at::Tensor gain = tracked_value(*norm.weight);
+    if (norm.bias == nullptr)
+      return at::rms_norm(input, {input.size(1)}, gain, epsilon).to(result_type);
+    return at::layer_norm(input, {input.size(1)}, gain, tracked_value(*norm.bias), epsilon)
         .to(result_type);
   }
   const at::Tensor output = at::empty(input.sizes(), result_type);
-  cpu::normalize_rows(cpu::view(output), kernel_view(input, norm, epsilon),
-                      cpu::view(norm.bias->value));
+  cpu::normalize_rows(cpu::view(output), kernel_view(input, norm, epsilon), cpu::bias_of(norm));
   return record(output, {input}, norm.trains(), [=](const at::Tensor& gradient) -> Operands {
     return {backward(gradient, input, norm, epsilon)};
   });

@@ -4,7 +4,8 @@
 
 namespace onmt::ops {
 
-// input: [rows, width], fp32. The norm has a bias. Computes in fp32 and returns `result_type`.
+// input: [rows, width], fp32. Computes in fp32 and returns `result_type`. A norm without a bias is
+// RMS norm, which does not subtract the mean.
 at::Tensor layer_norm(const at::Tensor& input, const Affine& norm, double epsilon,
                       at::ScalarType result_type);
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "onmt/ops/attention_layout.h"
+#include "onmt/ops/row_selection.h"
 
 namespace onmt::ops {
 
@@ -24,23 +25,9 @@ class Padding {
   [[nodiscard]] const at::Tensor& is_token() const { return is_token_; }
 
  private:
-  // Where each row of a result comes from. Both are undefined if each comes from its own place.
-  struct Selection {
-    at::Tensor sources;
-    at::Tensor is_gap;  // [rows, 1]; undefined if there is none.
-
-    // A negative source is a gap.
-    static Selection of(std::span<const std::int32_t> sources, at::Device device);
-    [[nodiscard]] at::Tensor apply(const at::Tensor& matrix) const;
-  };
-
-  // Each is the other's gradient, which spares the backward pass a scatter with atomic sums.
-  static at::Tensor select(const at::Tensor& matrix, const Selection& forth, const Selection& back);
-
   std::int64_t sequences_;
   std::int64_t longest_;
-  Selection to_slots_;
-  Selection to_rows_;
+  RowSelection to_slots_;
   at::Tensor is_token_;
 };
 

@@ -22,14 +22,17 @@ struct Parameter {
   }
 };
 
+// False for one that does not exist.
+inline bool trains(const Parameter* parameter) {
+  return parameter != nullptr && parameter->trains();
+}
+
 // A linear layer, weight [out, in] and bias [out]; or a norm, gain and bias [width].
 struct Affine {
   const Parameter* weight = nullptr;
   const Parameter* bias = nullptr;  // Null if there is none.
 
-  [[nodiscard]] bool trains() const {
-    return weight->trains() || (bias != nullptr && bias->trains());
-  }
+  [[nodiscard]] bool trains() const { return weight->trains() || ops::trains(bias); }
   [[nodiscard]] at::ScalarType operand_type() const { return weight->operand.scalar_type(); }
 };
 

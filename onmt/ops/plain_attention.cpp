@@ -1,8 +1,8 @@
 #include "onmt/ops/plain_attention.h"
 
 #include <ATen/Context.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/constant_pad_nd.h>
-#include <ATen/ops/ones.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/zeros.h>
 
@@ -69,29 +69,51 @@ at::Tensor keyed_mask(at::IntArrayRef shape, const AttentionLayout& layout,
   return mask;
 }
 
-// The fused operator takes no dropout mask, so the CPU's keyed one needs the steps spelled out.
-at::Tensor attend_with_keyed_dropout(const Heads& heads, const at::Tensor& is_key, double scale,
-                                     const AttentionLayout& layout, const Dropout& dropout) {
-  at::Tensor scores =
-      heads.query.to(at::kFloat).matmul(heads.key.to(at::kFloat).transpose(2, 3)).mul(scale);
-  const at::Tensor is_seen =
-      layout.is_causal ? at::ones({scores.size(2), scores.size(3)}, at::kBool).tril() : is_key;
-  if (is_seen.defined())
-    scores = scores.masked_fill(is_seen.logical_not(), -std::numeric_limits<float>::infinity());
-  return scores.softmax(3)
-      .mul(keyed_mask(scores.sizes(), layout, dropout))
-      .matmul(heads.value.to(at::kFloat))
-      .to(heads.query.scalar_type());
+at::Tensor drop_probabilities(const at::Tensor& probabilities, const AttentionLayout& layout,
+                              const Dropout& dropout) {
+  if (!dropout.is_active() || !probabilities.is_cpu()) return plain_dropout(probabilities, dropout);
+  return probabilities.mul(keyed_mask(probabilities.sizes(), layout, dropout));
+}
+
+// For what the fused operator does not take: the CPU's keyed dropout, and relative positions.
+at::Tensor attend_in_steps(const Heads& heads, const at::Tensor& is_key, double scale,
+                           const AttentionLayout& layout, const Dropout& dropout,
+                           const Parameter* distances) {
+  const at::Tensor query = heads.query.to(at::kFloat).mul(scale);
+  at::Tensor scores = query.matmul(heads.key.to(at::kFloat).transpose(2, 3));
+  const at::Tensor keys = at::arange(scores.size(3), query.options().dtype(at::kLong));
+  const at::Tensor ahead = keys.sub(keys.slice(0, -scores.size(2)).unsqueeze(1));
+  at::Tensor table;
+  at::Tensor table_rows;
+  if (distances != nullptr) {
+    table = at::constant_pad_nd(tracked_value(*distances),
+                                {0, query.size(3) - distances->value.size(1)});
+    const std::int64_t farthest = table.size(0) / 2;
+    table_rows = ahead.clamp(-farthest, farthest).add_(farthest).expand(scores.sizes());
+    scores = scores.add(query.matmul(table.t()).gather(3, table_rows));
+  }
+  if (layout.is_causal || is_key.defined()) {
+    scores = scores.masked_fill(layout.is_causal ? ahead.gt(0) : is_key.logical_not(),
+                                -std::numeric_limits<float>::infinity());
+  }
+  const at::Tensor probabilities = drop_probabilities(scores.softmax(3), layout, dropout);
+  at::Tensor attended = probabilities.matmul(heads.value.to(at::kFloat));
+  if (distances != nullptr) {
+    const at::Tensor by_distance =
+        at::zeros({query.size(0), query.size(1), query.size(2), table.size(0)}, query.options());
+    attended = attended.add(by_distance.scatter_add(3, table_rows, probabilities).matmul(table));
+  }
+  return attended.to(heads.query.scalar_type());
 }
 
 at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout& layout,
-                  const Dropout& dropout) {
+                  const Dropout& dropout, const Parameter* distances) {
   const std::int64_t head_width = width / static_cast<std::int64_t>(layout.heads);
   const double scale = 1 / std::sqrt(static_cast<double>(head_width));
   const at::Tensor& is_key = layout.padded->keys.is_token();
   at::Tensor attended;
-  if (dropout.is_active() && heads.query.is_cpu()) {
-    attended = attend_with_keyed_dropout(heads, is_key, scale, layout, dropout);
+  if (distances != nullptr || (dropout.is_active() && heads.query.is_cpu())) {
+    attended = attend_in_steps(heads, is_key, scale, layout, dropout, distances);
   } else {
     if (dropout.is_active()) reseed(heads.query.device(), dropout);
     // Some cards take wider heads in flash attention only without gradients, so a recomputed layer
@@ -111,21 +133,22 @@ at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout&
 }  // namespace
 
 at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
-                           const AttentionLayout& layout, const Dropout& dropout) {
+                           const AttentionLayout& layout, const Dropout& dropout,
+                           const Parameter* distances) {
   const auto& [queries, keys] = padded(layout, query, key_value);
   const auto others = split_heads(keys.pad(key_value), 2, layout);
   return attend({.query = split_heads(queries.pad(query), 1, layout)[0],
                  .key = others[0],
                  .value = others[1]},
-                query.size(1), layout, dropout);
+                query.size(1), layout, dropout, distances);
 }
 
 at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                                const Dropout& dropout) {
+                                const Dropout& dropout, const Parameter* distances) {
   const Padding& padding = padded(layout, query_key_value, query_key_value).queries;
   const auto parts = split_heads(padding.pad(query_key_value), 3, layout);
   return attend({.query = parts[0], .key = parts[1], .value = parts[2]},
-                query_key_value.size(1) / 3, layout, dropout);
+                query_key_value.size(1) / 3, layout, dropout, distances);
 }
 
 }  // namespace onmt::ops

@@ -4,6 +4,7 @@
 
 #include "onmt/ops/attention_layout.h"
 #include "onmt/ops/dropout.h"
+#include "onmt/ops/parameter.h"
 
 // The plain forms of attention.h: LibTorch's fused attention, on a padded batch.
 namespace onmt::ops {
@@ -12,9 +13,10 @@ namespace onmt::ops {
 inline constexpr std::int64_t kFusedHeadMultiple = 8;
 
 at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
-                           const AttentionLayout& layout, const Dropout& dropout);
+                           const AttentionLayout& layout, const Dropout& dropout,
+                           const Parameter* distances);
 
 at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                                const Dropout& dropout);
+                                const Dropout& dropout, const Parameter* distances);
 
 }  // namespace onmt::ops

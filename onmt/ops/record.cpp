@@ -25,7 +25,8 @@ struct Recorded : torch::autograd::Function<Recorded> {
   using Input = std::optional<at::Tensor>;
 
   static at::Tensor forward(AutogradContext* context, const Input& /*first*/,
-                            const Input& /*second*/, const at::Tensor& /*anchor*/,
+                            const Input& /*second*/, const Input& /*third*/,
+                            const at::Tensor& /*anchor*/,
                             const c10::intrusive_ptr<Recording>& recording) {
     context->saved_data["recording"] = c10::IValue::make_capsule(recording);
     // An alias, so that a backward function may hold the output without a reference cycle.
@@ -38,8 +39,8 @@ struct Recorded : torch::autograd::Function<Recorded> {
     const auto recording = c10::static_intrusive_pointer_cast<Recording>(
         context->saved_data.at("recording").toCapsule());
     // Dropping the function frees the activations that it holds, layer by layer.
-    auto [first, second] = std::exchange(recording->backward, {})(gradients[0].contiguous());
-    return {std::move(first), std::move(second), {}, {}};
+    auto [first, second, third] = std::exchange(recording->backward, {})(gradients[0].contiguous());
+    return {std::move(first), std::move(second), std::move(third), {}, {}};
   }
 };
 
@@ -59,7 +60,8 @@ at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_
   recording->backward = std::move(backward);
   // Autograd records a function only if one of its inputs needs a gradient.
   const at::Tensor anchor = at::empty({0}).set_requires_grad(trains_parameters);
-  return Recorded::apply(as_input(inputs[0]), as_input(inputs[1]), anchor, recording);
+  return Recorded::apply(as_input(inputs[0]), as_input(inputs[1]), as_input(inputs[2]), anchor,
+                         recording);
 }
 
 void forget_failed_backward() {

@@ -8,7 +8,7 @@
 namespace onmt::ops {
 
 // An op's activations, or their gradients. Unused places are undefined.
-using Operands = std::array<at::Tensor, 2>;
+using Operands = std::array<at::Tensor, 3>;
 
 // Takes the output's gradient, which is contiguous and must not be changed. Adds to the gradients
 // of the op's parameters and returns those of its inputs. It runs once, and is then destroyed.

@@ -8,6 +8,16 @@
 
 namespace onmt::ops {
 
+at::Tensor drop_out(const at::Tensor& input, const Dropout& dropout) {
+  if (uses_plain_form(input) || !dropout.is_active()) return plain_dropout(input, dropout);
+  const auto masked = [dropout](const at::Tensor& matrix) -> Operands {
+    const at::Tensor result = at::empty(matrix.sizes());
+    cpu::transform_rows(cpu::view(result), cpu::view(matrix), {.dropout = dropout});
+    return {result};
+  };
+  return record(masked(input)[0], {input}, /*trains_parameters=*/false, masked);
+}
+
 at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branch,
                         const Dropout& dropout) {
   if (uses_plain_form(stream)) return stream.add(plain_dropout(branch, dropout));

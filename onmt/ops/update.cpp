@@ -2,6 +2,7 @@
 
 #include <ATen/ops/_foreach_add.h>
 #include <ATen/ops/_foreach_copy.h>
+#include <ATen/ops/_foreach_mul.h>
 #include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/_fused_adam.h>
 #include <ATen/ops/full.h>
@@ -49,9 +50,12 @@ void fused_adam_update(std::span<const Trained> all, const AdamStep& step) {
     return at::full({}, value, lists.values[0].options());
   };
   const std::vector numbers(all.size(), on_device(static_cast<double>(step.number)));
+  if (step.decouples_decay && step.weight_decay > 0)
+    at::_foreach_mul_(lists.values, 1 - (step.rate * step.weight_decay));
   at::_fused_adam_(lists.values, lists.gradients, lists.means, lists.mean_squares,
                    /*max_exp_avg_sqs=*/{}, numbers, step.rate, step.beta1, step.beta2,
-                   /*weight_decay=*/0, step.epsilon, /*amsgrad=*/false, /*maximize=*/false,
+                   step.decouples_decay ? 0 : step.weight_decay, step.epsilon, /*amsgrad=*/false,
+                   /*maximize=*/false,
                    /*grad_scale=*/on_device(1 / step.gradient_scale));
   lists.finish_update();
 }
@@ -80,7 +84,9 @@ void adam_update(std::span<const Trained> all, const AdamStep& step) {
       .square_rate = static_cast<float>(1 - step.beta2),
       .step_size = static_cast<float>(step.rate / (1 - std::pow(step.beta1, number))),
       .root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(step.beta2, number))),
-      .epsilon = static_cast<float>(step.epsilon)};
+      .epsilon = static_cast<float>(step.epsilon),
+      .penalty = static_cast<float>(step.decouples_decay ? 0 : step.weight_decay),
+      .kept = static_cast<float>(step.decouples_decay ? 1 - (step.rate * step.weight_decay) : 1)};
   for (const auto& [parameter, mean, mean_square] : all) {
     const bool has_own_operand = !parameter->operand.is_same(parameter->value);
     cpu::apply_adam({.value = flat_view(parameter->value),
@@ -92,8 +98,9 @@ void adam_update(std::span<const Trained> all, const AdamStep& step) {
   }
 }
 
-void sgd_update(std::span<const Trained> all, double rate) {
+void sgd_update(std::span<const Trained> all, double rate, double kept) {
   const Lists lists(all);
+  if (kept != 1) at::_foreach_mul_(lists.values, kept);
   at::_foreach_add_(lists.values, lists.gradients, -rate);
   lists.finish_update();
 }

@@ -26,10 +26,13 @@ struct AdamStep {
   double epsilon = 1e-8;
   std::int64_t number = 1;    // Of this update, from 1.
   double gradient_scale = 1;  // For clipping, and to undo loss scaling.
+  double weight_decay = 0;
+  bool decouples_decay = false;  // As in AdamW; else the decay goes through the moments.
 };
 
 // The parameters are on one device.
 void adam_update(std::span<const Trained> all, const AdamStep& step);
-void sgd_update(std::span<const Trained> all, double rate);
+// value = kept * value - rate * gradient.
+void sgd_update(std::span<const Trained> all, double rate, double kept = 1);
 
 }  // namespace onmt::ops

@@ -5,9 +5,12 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "data/errors.h"
+#include "onmt/recipe/foreign_options.h"
 #include "onmt/recipe/presets.h"
+#include "onmt/recipe/save_config.h"
 #include "onmt/recipe/yaml_recipe.h"
 
 namespace onmt {
@@ -34,11 +37,24 @@ std::string_view flag_name(std::string_view argument) {
       fmt::format("unknown option '-{:.80}'{}", name, hint.empty() ? "; see -help" : hint));
 }
 
+// OpenNMT-py's translator needs the transforms again, so its command lines name them.
+const OptionSpec* find_unlisted(Command command, std::string_view name) {
+  if (const OptionSpec* foreign = find_foreign_option(command, name)) return foreign;
+  const bool is_of_transforms = name == "transforms" ||
+                                name.find("_subword_") != std::string_view::npos ||
+                                name.ends_with("_onmttok_kwargs");
+  return command == Command::translate && is_of_transforms ? find_option(Command::train, name)
+                                                           : nullptr;
+}
+
 // CLI11's own single-dash mode refuses -heads beside -h, so it is given only "--name".
-Words with_double_dashes(Command command, Words arguments) {
+// Options that the help leaves out are added to `unlisted`.
+Words with_double_dashes(Command command, Words arguments, std::set<const OptionSpec*>& unlisted) {
   for (std::string& argument : arguments) {
-    const std::string_view name = flag_name(argument);
+    const std::string written(flag_name(argument));
+    const std::string name(present_name(written));
     if (name.empty() || argument == "-h") continue;
+    argument.replace(argument.find(written), written.size(), name);
     const auto options = options_of(command);
     if (const auto spelled = std::ranges::find(options, name, &OptionSpec::letter);
         spelled != options.end()) {
@@ -46,7 +62,9 @@ Words with_double_dashes(Command command, Words arguments) {
       continue;
     }
     if (name != "help" && name != "version" && find_option(command, name) == nullptr) {
-      refuse_flag(command, name);
+      const OptionSpec* option = find_unlisted(command, name);
+      if (option == nullptr) refuse_flag(command, name);
+      unlisted.insert(option);
     }
     if (!argument.starts_with("--")) argument.insert(0, "-");
   }
@@ -71,7 +89,8 @@ const CLI::Option* declare(CLI::App& app, const OptionSpec& option, std::string_
 void set_from_flag(const OptionSpec& option, Words words, Settings& settings) {
   // CLI11 gives one empty word for a flag with no value.
   if (words == Words{""} && option.type != ValueType::text) {
-    if (option.type == ValueType::boolean) {
+    if (option.type == ValueType::boolean ||
+        (option.type == ValueType::words && option.help.empty())) {
       words = {"true"};
     } else if (option.is_list()) {
       words.clear();
@@ -107,7 +126,13 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
     }
   }
 
-  Words reversed = with_double_dashes(command, arguments);
+  std::set<const OptionSpec*> unlisted;
+  Words reversed = with_double_dashes(command, arguments, unlisted);
+  for (const OptionSpec* option : unlisted) {
+    flags.emplace_back(option, declare(app, *option, /*group=*/""));
+    if (find_foreign_option(command, option->name) == nullptr)
+      recipe.other_commands_keys.emplace_back(option->name);
+  }
   std::ranges::reverse(reversed);
   try {
     app.parse(reversed);
@@ -126,7 +151,12 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
     if (flag->count() > 0) set_from_flag(*option, flag->results(), recipe.settings);
   }
   if (recipe.settings.has("config")) read_yaml_recipe(recipe.settings.text("config"), recipe);
+  refuse_unimplemented(recipe.settings);
   apply_preset(recipe.settings);
+  if (recipe.settings.has("save_config")) {
+    save_config(recipe);
+    return std::nullopt;
+  }
   return recipe;
 }
 

@@ -2,6 +2,7 @@
 
 #include "data/errors.h"
 #include "data/paths.h"
+#include "data/text.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/settings.h"
 
@@ -24,6 +25,17 @@ TextFormat text_format(const Settings& settings) {
   if (settings.text("on_invalid") == "skip") format.on_invalid = OnInvalid::skip;
   if (settings.text("on_invalid") == "replace") format.on_invalid = OnInvalid::replace;
   return format;
+}
+
+void warn_of_idle(const Settings& settings, std::string_view keys, std::string_view reason) {
+  for (const std::string& key : split_tokens(keys)) {
+    if (!settings.is_given(key)) continue;
+    const std::string value = join_tokens(settings.words(key));
+    const std::string_view usual = find_option(Command::train, key)->fallback;
+    if (value == usual || (parse_boolean(usual) && parse_boolean(usual) == parse_boolean(value)))
+      continue;
+    log::warning("{} has no effect: {}", key, reason);
+  }
 }
 
 void open_log_file(const Settings& settings) {

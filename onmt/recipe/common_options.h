@@ -16,6 +16,10 @@ BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std:
 // From encoding and on_invalid.
 TextFormat text_format(const Settings& settings);
 
+// Warns of each of the keys, which have spaces between them, that the user has set to other than
+// its default.
+void warn_of_idle(const Settings& settings, std::string_view keys, std::string_view reason);
+
 // Starts the log file, if one is asked for.
 void open_log_file(const Settings& settings);
 

@@ -12,14 +12,16 @@ namespace {
 
 struct Spelling {
   Command command;
-  std::string_view opennmt_name;
+  std::string_view opennmt_name;  // Ours if it has none.
 };
 
-constexpr std::array<Spelling, 5> kSpellings{{{Command::preprocess, "onmt_build_vocab"},
+constexpr std::array<Spelling, 7> kSpellings{{{Command::preprocess, "onmt_build_vocab"},
                                               {Command::train, "onmt_train"},
                                               {Command::translate, "onmt_translate"},
                                               {Command::average, "onmt_average_models"},
-                                              {Command::release, "onmt_release_model"}}};
+                                              {Command::release, "onmt_release_model"},
+                                              {Command::info, "onmt-model info"},
+                                              {Command::score, "onmt-model score"}}};
 
 constexpr std::string_view kPrograms =
     "onmt-preprocess onmt-train onmt-translate onmt-model onmt_build_vocab onmt_train "
@@ -49,7 +51,7 @@ _onmt_offer() {
   local names=''
   case $1 in
 )" + branches +
-         R"(    'onmt-model '*) offered='average release' ;;
+         R"(    'onmt-model '*) offered='average release info score' ;;
   esac
   case $3 in
     --*) offered="--${names// / --}" ;;

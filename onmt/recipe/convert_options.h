@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "data/file.h"
+#include "onmt/metrics/score_files.h"
 
 namespace onmt {
 
@@ -14,7 +15,9 @@ struct AverageOptions {
   Path output;
 };
 
-// Throws UsageError.
+// These throw UsageError.
 AverageOptions average_options(const Recipe& recipe);
+Path inspected_model(const Recipe& recipe);
+ScoreOptions score_options(const Recipe& recipe);
 
 }  // namespace onmt

@@ -7,6 +7,7 @@
 #include "data/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/corpus_options.h"
+#include "onmt/recipe/foreign_options.h"
 #include "onmt/recipe/transform_options.h"
 #include "onmt/recipe/vocabulary_options.h"
 
@@ -97,6 +98,7 @@ bool DataOptions::any_uses(std::string_view transform) const {
 }
 
 DataOptions data_options(Recipe& recipe) {
+  note_obsolete_options(recipe);
   DataOptions data;
   read_corpora(recipe, data);
   const Settings& settings = recipe.settings;

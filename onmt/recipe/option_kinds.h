@@ -27,6 +27,12 @@ inline OptionSpec real(Text name, Text fallback, Range range, Text help) {
   return {
       .name = name, .type = ValueType::real, .fallback = fallback, .help = help, .range = range};
 }
+// An integer or a real that takes one value for each stage of a run.
+inline OptionSpec staged(OptionSpec option) {
+  option.type = option.type == ValueType::real ? ValueType::reals : ValueType::integers;
+  return option;
+}
+
 inline OptionSpec text(Text name, Text help) {
   return {.name = name, .type = ValueType::text, .help = help};
 }

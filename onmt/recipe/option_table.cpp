@@ -3,55 +3,21 @@
 #include <algorithm>
 #include <array>
 
+#include "onmt/recipe/learning_options.h"
 #include "onmt/recipe/option_kinds.h"
+#include "onmt/recipe/validation_options.h"
 
 namespace onmt {
 namespace {
 
 using namespace option_kinds;
 
-constexpr Range kLayers{.min = 1, .max = 1000};
-constexpr Range kWidth{.min = 1, .max = 1 << 20};
-
 std::vector<OptionSpec> general_options() {
   return {
       path("config", "", "The YAML recipe. Flags override it. Only valid as a flag."),
+      path("save_config", "",
+           "Write what the flags and the recipe set to this file, as one recipe, and do no more."),
       path("log_file", "", "Append the log to this file as well."),
-  };
-}
-
-std::vector<OptionSpec> model_options() {
-  return {
-      choice("encoder_type", "rnn", "transformer rnn", "Only transformer is implemented."),
-      choice("decoder_type", "rnn", "transformer rnn", "Only transformer is implemented."),
-      integer("layers", "-1", {.min = -1, .max = kLayers.max},
-              "If positive, overrides enc_layers and dec_layers."),
-      integer("enc_layers", "2", kLayers, "Encoder layers."),
-      integer("dec_layers", "2", kLayers, "Decoder layers."),
-      integer("hidden_size", "500", kWidth, "Width of the model."),
-      integer("word_vec_size", "", kWidth, "Width of the embeddings; it must equal hidden_size."),
-      integer("heads", "8", kWidth, "Attention heads; they must divide hidden_size."),
-      integer("transformer_ff", "2048", kWidth, "Width of the feed-forward layers."),
-      choice("norm_position", "pre", "pre post",
-             "Normalise each sublayer's input, with a final norm per stack; or each residual sum, "
-             "with none."),
-      real("norm_eps", "1e-6", kAboveZero, "Added to the variance in layer norm."),
-      boolean("position_encoding", "false",
-              "Add sinusoidal positions to embeddings scaled by sqrt(hidden_size)."),
-      boolean("share_embeddings", "false",
-              "One embedding table for encoder and decoder; needs share_vocab."),
-      boolean("share_decoder_embeddings", "false",
-              "Use the decoder's table as the output layer's weight."),
-      boolean("add_qkvbias", "false", "Biases in the attention projections."),
-      boolean("add_ffnbias", "false", "Biases in the feed-forward layers."),
-      boolean("generator_bias", "true", "A bias in the output layer."),
-      choice("self_attn_type", "scaled-dot", "scaled-dot scaled-dot-flash",
-             "Both names mean the same attention here."),
-      choice("param_init_method", "", "uniform xavier_uniform transformer",
-             "transformer is Xavier with normal embeddings and smaller query, key and value "
-             "weights. Unset: from the next two options."),
-      real("param_init", "0.1", {}, "Uniform initialisation draws from (-x, x); 0 selects Xavier."),
-      boolean("param_init_glorot", "false", "Select Xavier initialisation."),
   };
 }
 
@@ -62,7 +28,10 @@ std::vector<OptionSpec> batch_options() {
              "target + 2)."),
       integer("batch_size", "", kPositive,
               "Only a single pair can exceed it. Unset: 64 sentences or 4096 tokens."),
-      integer("accum_count", "1", kPositive, "Batches per step and rank."),
+      integer("batch_size_multiple", "1", kPositive,
+              "A full batch gives up pairs until their number is a multiple of this."),
+      staged(integer("accum_count", "1", kPositive, "Batches per step and rank.")),
+      staged(integer("accum_steps", "0", {}, "The step after which each of those values holds.")),
       choice("valid_batch_type", "", "sents tokens",
              "Unit of valid_batch_size. Unset: batch_type."),
       integer("valid_batch_size", "", kPositive,
@@ -77,16 +46,25 @@ std::vector<OptionSpec> batch_options() {
 
 std::vector<OptionSpec> learning_options() {
   return {
-      choice("optim", "sgd", "adam sgd", "The optimizer."),
+      choice("optim", "sgd",
+             "sgd adam adamw fusedadam sparseadam adamw8bit pagedadamw8bit pagedadamw32bit",
+             "The last five mean adam or adamw."),
       real("learning_rate", "1.0", kAboveZero, "Multiplied by the schedule's factor."),
       real("adam_beta1", "0.9", kBelowOne, "Decay of Adam's mean."),
       real("adam_beta2", "0.999", kBelowOne, "Decay of Adam's mean square."),
-      choice("decay_method", "none", "noam inverse_sqrt none",
-             "At step s with w warmup_steps: noam is min(s^-0.5, s w^-1.5) / sqrt(hidden_size); "
-             "inverse_sqrt is min(s / w, sqrt(w / s)); none is constant until start_decay_steps."),
+      real("adam_eps", "1e-8", kAboveZero, "Added to the root of the mean square."),
+      real("weight_decay", "", {},
+           "For all parameters. adamw shrinks them by this times the rate; the others add it times "
+           "the parameter to its gradient. Unset: 0, or 0.01 for an optim that ends in bit."),
+      choice(
+          "decay_method", "none", kNames<DecayMethod>,
+          "The factor at step s, with w warmup_steps. none: 1, with cuts from "
+          "start_decay_steps. noam: min(s^-0.5, s w^-1.5) / sqrt(hidden_size). noamwd: noam with "
+          "the cuts. rsqrt: max(s, w)^-0.5. inverse_sqrt: min(s / w, sqrt(w / s)). cosine: s / "
+          "w, then half a cosine down to 0 at train_steps."),
       integer("warmup_steps", "4000", kPositive, "Steps over which the rate rises."),
       real("learning_rate_decay", "0.5", {.max = 1, .includes_min = false},
-           "With decay_method none, the factor of each cut."),
+           "The factor of each cut."),
       integer("start_decay_steps", "50000", {}, "The step of the first cut."),
       integer("decay_steps", "10000", kPositive, "Steps between cuts."),
       real("max_grad_norm", "5", {},
@@ -95,9 +73,19 @@ std::vector<OptionSpec> learning_options() {
              "Divide a step's loss by its pairs, or by its target tokens with end tokens."),
       real("label_smoothing", "0", kBelowOne,
            "Probability spread evenly over the vocabulary in the training loss."),
-      real("dropout", "0.3", kBelowOne, "On embeddings and sublayer outputs."),
-      real("attention_dropout", "0.1", kBelowOne, "On attention probabilities."),
-      real("activation_dropout", "", kBelowOne, "Inside the feed-forward layers. Unset: dropout."),
+      staged(real("dropout", "0.3", kBelowOne,
+                  "On embeddings, and on what each layer or sublayer gives.")),
+      staged(real("attention_dropout", "0.1", kBelowOne,
+                  "On a Transformer's attention probabilities.")),
+      staged(real("activation_dropout", "", kBelowOne,
+                  "Inside the feed-forward layers. Unset: dropout.")),
+      staged(integer("dropout_steps", "0", {},
+                     "The step after which each value of those three holds. A single value holds "
+                     "throughout.")),
+      real("average_decay", "0", kBelowOne,
+           "If above 0, validation and checkpoints use a moving average, in which the newest "
+           "weights count this much; 1e-4 is usual."),
+      integer("average_every", "1", kPositive, "Updates between changes of that average."),
       choice("model_dtype", "auto", "auto fp32 bf16 fp16",
              "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
              "it, else fp32. fp16 is for older GPUs, and scales the loss."),
@@ -111,6 +99,10 @@ std::vector<OptionSpec> run_options() {
       path("train_from", "",
            "Start a new run from this checkpoint's weights, vocabulary, optimizer state and step. "
            "Checkpoints under save_model win over it."),
+      choice(
+          "reset_optim", "none", "none keep_states states all",
+          "With train_from: states leaves out the optimizer's moments, and all the step too. The "
+          "first two keep both."),
       boolean("dry_run", "false",
               "Train a few steps, save nothing, and report the memory, time and disk that the run "
               "needs."),
@@ -122,19 +114,45 @@ std::vector<OptionSpec> run_options() {
       boolean("single_pass", "false",
               "End when every pair has been seen once, whatever the weights and train_steps."),
       duration("max_time", "Save and stop this long after the command started."),
-      integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
-      integer("early_stopping", "0", {},
-              "Stop after this many validations that are worse than the best, or this many that "
-              "are neither better nor worse; 0 never stops."),
-      list("early_stopping_criteria", "ppl accuracy",
-           "All of them must be better, or all worse. Unset: both."),
       integer(
           "save_checkpoint_steps", "5000", {},
           "Save every N steps, at each best validation and at the end; 0 leaves out the first."),
+      integer("save_checkpoint_epochs", "", kPositive,
+              "Save every N epochs. save_checkpoint_steps then counts only if you set it."),
       duration("save_checkpoint_time", "Also save when this long has passed since the last save."),
       integer("keep_checkpoint", "-1", kOrMinusOne,
               "Keep the newest N checkpoints and the best; -1 keeps all."),
       integer("report_every", "50", kPositive, "Steps between log and metrics lines."),
+      boolean("tensorboard", "false", "Write TensorBoard event files."),
+      path("tensorboard_log_dir", "runs/onmt", "Each run gets a folder for them in this one."),
+  };
+}
+
+OptionSpec bleu_tokenizer() {
+  return choice("bleu_tokenizer", "13a", kNames<BleuTokenizer>,
+                "sacreBLEU's: zh for Chinese, char for other text without spaces, none for "
+                "tokenized text.");
+}
+
+std::vector<OptionSpec> validation_rows() {
+  return {
+      integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
+      integer("valid_epochs", "", kPositive,
+              "Validate every N epochs. valid_steps then counts only if you set it."),
+      list("valid_metrics", "BLEU chrF CHRF",
+           "Translate the validation set and score it. The first chooses the best checkpoint."),
+      bleu_tokenizer(),
+      integer("valid_beam_size", "1", {.min = 1, .max = 1024}, "For those translations."),
+      path("dump_preds", "", "A folder for them, as preds.valid_step_N.txt."),
+      boolean("scoring_debug", "false",
+              "OpenNMT-py needs it beside dump_preds; this toolkit does not."),
+      integer("early_stopping", "0", {},
+              "Stop after this many validations that are worse than the best, or this many that "
+              "are neither better nor worse; 0 never stops."),
+      list("early_stopping_criteria", kNames<Metric>,
+           "All of them must be better, or all worse. If set, the first chooses the best "
+           "checkpoint. "
+           "Unset: ppl and accuracy."),
   };
 }
 
@@ -204,8 +222,22 @@ std::vector<OptionSpec> average_options() {
           also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
 }
 
+OptionSpec model_input() {
+  return also_as("m", path("model", "", "As for onmt-translate."));
+}
+
+std::vector<OptionSpec> score_options() {
+  return {path("hyp", "", "The translations, detokenized. Unset or -: standard input."),
+          path("ref", "", "One reference for each of their lines."),
+          bleu_tokenizer(),
+          boolean("lowercase", "false", "Ignore case, in both metrics."),
+          text("encoding", "Of both files, as for a corpus."),
+          choice("on_invalid", "error", "error replace",
+                 "For a line that is not valid text: stop, or read its bad bytes as U+FFFD.")};
+}
+
 std::vector<OptionSpec> release_options() {
-  return {also_as("m", path("model", "", "As for onmt-translate.")), model_output(),
+  return {model_input(), model_output(),
           choice("format", "safetensors", "safetensors pytorch",
                  "Both names mean this toolkit's own format.")};
 }
@@ -216,12 +248,14 @@ struct CommandText {
 };
 
 // In the order of Command.
-constexpr std::array<CommandText, 5> kCommands{
+constexpr std::array<CommandText, 7> kCommands{
     {{"onmt-preprocess", "Turns parallel text into shards and a vocabulary."},
      {"onmt-train", "Trains a translation model, or continues its training."},
      {"onmt-translate", "Translates text, one line out for each line in."},
      {"onmt-model average", "Writes the mean of several checkpoints' weights."},
-     {"onmt-model release", "Writes a checkpoint without what only training needs."}}};
+     {"onmt-model release", "Writes a checkpoint without what only training needs."},
+     {"onmt-model info", "Prints what a checkpoint holds, as JSON."},
+     {"onmt-model score", "Prints the BLEU and chrF of translations, as JSON."}}};
 
 }  // namespace
 
@@ -242,15 +276,18 @@ std::span<const OptionGroup> option_groups() {
   static const std::vector<OptionGroup> groups = [] {
     std::vector<OptionGroup> all = data_option_groups();
     all.insert(all.begin(), {"General", {preprocess, train, translate}, general_options()});
-    all.insert(all.end(), {{"Model", {train}, model_options()},
-                           {"Batches", {train}, batch_options()},
+    for (OptionGroup& group : model_option_groups()) all.push_back(std::move(group));
+    all.insert(all.end(), {{"Batches", {train}, batch_options()},
                            {"Learning", {train}, learning_options()},
                            {"Run", {train}, run_options()},
+                           {"Validation", {train}, validation_rows()},
                            {"Translation", {translate}, translate_options()},
                            {"Device", {train, translate}, device_options()},
                            {"Ranks", {train}, rank_options()},
                            {"Averaging", {average}, average_options()},
-                           {"Releasing", {release}, release_options()}});
+                           {"Releasing", {release}, release_options()},
+                           {"Inspecting", {info}, {model_input()}},
+                           {"Scoring", {score}, score_options()}});
     return all;
   }();
   return groups;

@@ -10,7 +10,7 @@
 // Every option is declared once, here, for YAML, flags, --help and the reference page.
 namespace onmt {
 
-enum class Command : std::uint8_t { preprocess, train, translate, average, release };
+enum class Command : std::uint8_t { preprocess, train, translate, average, release, info, score };
 
 std::string_view command_name(Command command);
 std::string_view command_summary(Command command);
@@ -20,6 +20,7 @@ enum class ValueType : std::uint8_t {
   integer,
   integers,  // A list.
   real,
+  reals,  // A list.
   text,
   path,
   duration,
@@ -48,7 +49,8 @@ struct OptionSpec {
   std::string_view letter;   // A flag of one letter, where OpenNMT-py has one.
 
   [[nodiscard]] bool is_list() const {
-    return type == ValueType::integers || type == ValueType::choices || type == ValueType::words;
+    return type == ValueType::integers || type == ValueType::reals || type == ValueType::choices ||
+           type == ValueType::words;
   }
 };
 
@@ -62,7 +64,8 @@ struct OptionGroup {
 
 std::span<const OptionGroup> option_groups();
 
-// A part of them.
+// Parts of them.
+std::vector<OptionGroup> model_option_groups();
 std::vector<OptionGroup> data_option_groups();
 
 // The keys of one entry under `data`. Those without help replace the top-level option of that name.

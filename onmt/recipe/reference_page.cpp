@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "data/text.h"
+#include "onmt/recipe/foreign_options.h"
 #include "onmt/recipe/presets.h"
 
 namespace onmt {
@@ -25,10 +27,18 @@ std::string option_table(std::span<const OptionSpec> options) {
   std::string table = "| Option | Takes | Default | Meaning |\n|---|---|---|---|\n";
   for (const OptionSpec& option : options) {
     if (option.help.empty()) continue;
-    table += fmt::format("| `{}` | {} | {} | {} |\n", option.name, describe_values(option),
-                         option.fallback, option.help);
+    table +=
+        fmt::format("| `{}` | {} | {} | {} |\n", option.name, describe_values(option),
+                    replace_all(option.fallback, "<", "\\<"), replace_all(option.help, "<", "\\<"));
   }
   return table;
+}
+
+std::string foreign_section() {
+  return fmt::format(
+      "\n## Other toolkits' options\n\nThese are accepted with a note, and do nothing: `{}`.\n\n"
+      "These are not implemented, and are refused unless their value switches them off: `{}`.\n",
+      fmt::join(obsolete_option_names(), "`, `"), fmt::join(refused_option_names(), "`, `"));
 }
 
 std::string preset_section() {
@@ -74,7 +84,7 @@ std::string option_reference_page() {
   }
   return fmt::format("{}{}\nA corpus may also replace the top-level `{}`.\n{}", page,
                      option_table(corpus_options()), fmt::join(overrides, "`, `"),
-                     preset_section());
+                     preset_section() + foreign_section());
 }
 
 }  // namespace onmt

@@ -17,9 +17,9 @@ Value checked(const std::optional<Value>& parsed, std::string_view name) {
 }  // namespace
 
 void Settings::set(const OptionSpec& option, Words words, Origin origin, std::string_view place) {
-  check_value(option, words, place);
   const auto found = values_.find(option.name);
   if (found != values_.end() && found->second.origin > origin) return;
+  check_value(option, words, place);
   values_[std::string(option.name)] = {.words = std::move(words), .origin = origin};
 }
 
@@ -55,6 +55,12 @@ std::size_t Settings::count(std::string_view name) const {
 
 double Settings::real(std::string_view name) const {
   return checked(parse_real(text(name)), name);
+}
+
+std::vector<double> Settings::numbers(std::string_view name) const {
+  std::vector<double> all;
+  for (const std::string& word : words(name)) all.push_back(checked(parse_real(word), name));
+  return all;
 }
 
 std::string Settings::text_or(std::string_view name, std::string_view otherwise) const {

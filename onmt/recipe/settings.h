@@ -11,14 +11,15 @@
 
 namespace onmt {
 
-// Where a value came from, weakest first.
-enum class Origin : std::uint8_t { fallback, preset, manifest, recipe, flag };
+// Where a value came from, weakest first. `layout` is a default of Eole's, in a recipe of its kind.
+enum class Origin : std::uint8_t { fallback, preset, layout, manifest, recipe, flag };
 
 // Checked values by option name. Only onmt/recipe reads them; the rest of the program gets structs.
 class Settings {
  public:
-  // Checks the words, and keeps them unless a stronger origin has set the option.
+  // Checks and keeps the words, unless a stronger origin has set the option.
   void set(const OptionSpec& option, Words words, Origin origin, std::string_view place);
+  void erase(std::string_view name) { values_.erase(std::string(name)); }
   void set_fallbacks(std::span<const OptionSpec> options);
 
   [[nodiscard]] bool has(std::string_view name) const { return values_.contains(name); }
@@ -32,6 +33,10 @@ class Settings {
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
   [[nodiscard]] std::size_t count(std::string_view name) const;  // An integer that is not negative.
   [[nodiscard]] double real(std::string_view name) const;
+  [[nodiscard]] std::vector<double> numbers(std::string_view name) const;
+  [[nodiscard]] Origin origin(std::string_view name) const {
+    return values_.at(std::string(name)).origin;
+  }
 
   [[nodiscard]] std::string text_or(std::string_view name, std::string_view otherwise) const;
   [[nodiscard]] std::size_t count_or(std::string_view name, std::size_t otherwise) const;

@@ -9,45 +9,10 @@
 namespace onmt {
 namespace {
 
-ScheduleOptions schedule_options(const Settings& settings) {
-  ScheduleOptions schedule{.learning_rate = settings.real("learning_rate"),
-                           .warmup_steps = settings.integer("warmup_steps"),
-                           .hidden_size = settings.integer("hidden_size"),
-                           .decay = settings.real("learning_rate_decay"),
-                           .start_decay_steps = settings.integer("start_decay_steps"),
-                           .decay_steps = settings.integer("decay_steps")};
-  const std::string& method = settings.text("decay_method");
-  if (method == "noam") schedule.method = DecayMethod::noam;
-  if (method == "inverse_sqrt") schedule.method = DecayMethod::inverse_sqrt;
-  return schedule;
-}
-
-OptimizerOptions optimizer_options(const Settings& settings) {
-  return {.kind = settings.text("optim") == "adam" ? OptimizerKind::adam : OptimizerKind::sgd,
-          .beta1 = settings.real("adam_beta1"),
-          .beta2 = settings.real("adam_beta2"),
-          .max_grad_norm = settings.real("max_grad_norm")};
-}
-
-LossOptions loss_options(const Settings& settings) {
-  const bool has_own_rate = settings.has("activation_dropout");
-  return {.dropout = {.residual = settings.real("dropout"),
-                      .attention = settings.real("attention_dropout"),
-                      .activation = settings.real(has_own_rate ? "activation_dropout" : "dropout")},
-          .label_smoothing = settings.real("label_smoothing"),
-          .normalization = settings.text("normalization") == "tokens" ? BatchUnit::tokens
-                                                                      : BatchUnit::sentences};
-}
-
-EarlyStoppingOptions early_stopping_options(const Settings& settings) {
-  const auto watches = [&](std::string_view criterion) {
-    const std::string_view key = "early_stopping_criteria";
-    return !settings.has(key) || settings.words(key).empty() ||
-           std::ranges::count(settings.words(key), criterion) > 0;
-  };
-  return {.patience = settings.integer("early_stopping"),
-          .watches_loss = watches("ppl"),
-          .watches_accuracy = watches("accuracy")};
+// An interval in epochs replaces the one in steps, unless the user has set that too.
+std::int64_t steps_between(const Settings& settings, const std::string& name) {
+  const std::string key = name + "_steps";
+  return settings.has(name + "_epochs") && !settings.is_given(key) ? 0 : settings.integer(key);
 }
 
 void read_end_of_run(const Settings& settings, RunOptions& run) {
@@ -80,12 +45,25 @@ void weigh_by_size(std::vector<CorpusOptions>& corpora) {
 RunOptions run_options(const Settings& settings) {
   RunOptions run{.save_model = settings.text("save_model"),
                  .is_dry = settings.boolean("dry_run"),
-                 .valid_steps = settings.integer("valid_steps"),
-                 .save_steps = settings.integer("save_checkpoint_steps"),
+                 .valid_steps = steps_between(settings, "valid"),
+                 .valid_epochs = settings.count_or("valid_epochs", 0),
+                 .save_steps = steps_between(settings, "save_checkpoint"),
+                 .save_epochs = settings.count_or("save_checkpoint_epochs", 0),
                  .save_seconds = parse_seconds(settings.text_or("save_checkpoint_time", "")),
                  .report_steps = settings.integer("report_every"),
                  .early_stopping = early_stopping_options(settings)};
-  if (settings.has("train_from")) run.train_from = settings.text("train_from");
+  if (settings.has("train_from")) {
+    run.train_from = settings.text("train_from");
+    const std::string& reset = settings.text("reset_optim");
+    run.inherits = {.moments = reset != "states" && reset != "all", .step = reset != "all"};
+  } else {
+    warn_of_idle(settings, "reset_optim", "it is for train_from");
+  }
+  if (settings.boolean("tensorboard")) {
+    run.tensorboard_folder = settings.text("tensorboard_log_dir");
+  } else {
+    warn_of_idle(settings, "tensorboard_log_dir", "tensorboard is off");
+  }
   if (!run.save_model.has_filename()) {
     throw UsageError(
         fmt::format("save_model is a prefix, not a folder; try {}model", run.save_model.string()));
@@ -115,7 +93,13 @@ void warn_of_likely_mistakes(const TrainOptions& options) {
     log::warning("batch_size {} counts tokens, which is only a few sentences; 4096 is usual",
                  batch.size);
   }
-  if (options.optimizer.kind == OptimizerKind::sgd && options.schedule.learning_rate >= 1) {
+  if (options.optimizer.kind == OptimizerKind::adam &&
+      options.schedule.method == DecayMethod::stepwise && options.schedule.learning_rate >= 0.1) {
+    log::warning("Adam rarely learns at a constant rate of {}; learning_rate 0.001 is usual",
+                 options.schedule.learning_rate);
+  }
+  if (!options.model.rnn && options.optimizer.kind == OptimizerKind::sgd &&
+      options.schedule.learning_rate >= 1) {
     log::warning(
         "A Transformer rarely learns with SGD at rate {}; use a preset, or optim: adam "
         "with decay_method: noam",
@@ -130,23 +114,29 @@ TrainOptions train_options(Recipe& recipe) {
   const Settings& settings = recipe.settings;
   options.model = model_options(settings);
   options.init = init_options(settings);
+  options.embeddings = pretrained_embeddings(settings);
+  options.frozen = frozen_parts(settings);
   options.loader = {.batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
                     .bucket_size = settings.count("bucket_size"),
                     .workers = std::max<std::size_t>(settings.count("num_workers"), 1)};
   options.valid_batch = valid_batch_limit(settings, options.loader.batch);
-  options.batches_per_rank = settings.count("accum_count");
+  options.loader.batch.multiple = settings.count("batch_size_multiple");
+  options.validation = validation_options(settings);
+  options.batches_per_rank = accumulation(settings);
   options.loss = loss_options(settings);
   options.optimizer = optimizer_options(settings);
-  options.schedule = schedule_options(settings);
   options.run = run_options(settings);
+  options.schedule = schedule_options(settings, options.model, options.run.train_steps);
   if (settings.boolean("single_pass")) weigh_by_size(options.data.corpora);
   options.device = training_device_options(settings);
   options.ranks = rank_options(settings);
   if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
-  if (options.run.early_stopping.patience > 0 &&
+  const bool stops_early = options.run.early_stopping.patience > 0;
+  if ((stops_early || !options.validation.translation_metrics.empty()) &&
       std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation)) {
     throw UsageError(
-        "early_stopping needs validation; add a corpus named valid to data, or set valid_split");
+        fmt::format("{} needs validation; add a corpus named valid to data, or set valid_split",
+                    stops_early ? "early_stopping" : "valid_metrics"));
   }
   options.resolved = settings.all();
   warn_of_likely_mistakes(options);

@@ -9,7 +9,9 @@
 #include "onmt/recipe/common_options.h"
 #include "onmt/recipe/data_options.h"
 #include "onmt/recipe/device_options.h"
+#include "onmt/recipe/learning_options.h"
 #include "onmt/recipe/model_options.h"
+#include "onmt/recipe/validation_options.h"
 
 namespace onmt {
 
@@ -19,63 +21,42 @@ struct LoaderOptions {
   std::size_t workers = 1;
 };
 
-enum class DecayMethod : std::uint8_t { stepwise, noam, inverse_sqrt };
-
-struct ScheduleOptions {
-  DecayMethod method = DecayMethod::stepwise;
-  double learning_rate = 1;
-  std::int64_t warmup_steps = 4000;
-  std::int64_t hidden_size = 512;  // For noam.
-  double decay = 0.5;              // This and the next two are for stepwise.
-  std::int64_t start_decay_steps = 50000;
-  std::int64_t decay_steps = 10000;
-};
-
-enum class OptimizerKind : std::uint8_t { sgd, adam };
-
-struct OptimizerOptions {
-  OptimizerKind kind = OptimizerKind::adam;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-  double max_grad_norm = 0;  // 0 is no clipping.
-};
-
-struct LossOptions {
-  DropoutRates dropout;
-  double label_smoothing = 0;
-  BatchUnit normalization = BatchUnit::tokens;  // What a step's summed loss is divided by.
-};
-
-struct EarlyStoppingOptions {
-  std::int64_t patience = 0;  // In validations; 0 never stops.
-  bool watches_loss = true;
-  bool watches_accuracy = true;
+// What a run takes from train_from, beside the weights and the vocabulary.
+struct Inheritance {
+  bool moments = true;
+  bool step = true;
 };
 
 struct RunOptions {
   Path save_model;
   std::optional<Path> train_from;
+  Inheritance inherits;
   bool is_dry = false;
   std::optional<std::int64_t> train_steps;
   std::optional<std::uint64_t> train_epochs;
   std::optional<double> max_seconds;
-  std::int64_t valid_steps = 10000;
-  std::int64_t save_steps = 5000;  // 0 saves only the best and the last.
+  std::int64_t valid_steps = 10000;  // In this and the next three, 0 is never.
+  std::uint64_t valid_epochs = 0;
+  std::int64_t save_steps = 5000;
+  std::uint64_t save_epochs = 0;
   std::optional<double> save_seconds;
   std::optional<std::size_t> keep_checkpoints;
   std::int64_t report_steps = 50;
   EarlyStoppingOptions early_stopping;
+  std::optional<Path> tensorboard_folder;
 };
 
 struct TrainOptions {
   DataOptions data;
   ModelOptions model;
   InitOptions init;
+  PretrainedEmbeddings embeddings;
+  FrozenParts frozen;
   LoaderOptions loader;
   BatchLimit valid_batch;
-  std::size_t batches_per_rank = 1;  // In a step.
-  LossOptions loss;
+  ValidationOptions validation;
+  Scheduled<std::size_t> batches_per_rank;  // In a step.
+  Scheduled<LossOptions> loss;
   OptimizerOptions optimizer;
   ScheduleOptions schedule;
   RunOptions run;

@@ -4,6 +4,7 @@
 
 #include "data/errors.h"
 #include "onmt/log/log.h"
+#include "onmt/recipe/foreign_options.h"
 #include "onmt/recipe/settings.h"
 
 namespace onmt {
@@ -46,6 +47,8 @@ TranslateOptions translate_options(const Recipe& recipe) {
       .device = translation_device_options(settings)};
   if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
   if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));
+  options.named_transforms = settings.words_or_none("transforms");
+  note_obsolete_options(recipe);
   if (!recipe.other_commands_keys.empty()) {
     log::info("The checkpoint brings its own model and transforms, so these keys are not used: {}",
               fmt::join(recipe.other_commands_keys, ", "));

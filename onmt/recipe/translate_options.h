@@ -30,6 +30,7 @@ struct TranslateOptions {
   TextFormat source_format;
   std::optional<Tokens> source_prefix;  // Unset is the checkpoint's.
   std::optional<Tokens> source_suffix;
+  Tokens named_transforms;  // By the user; the checkpoint decides.
   SearchOptions search;
   BatchLimit batch;
   DeviceOptions device;

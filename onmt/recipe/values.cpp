@@ -8,6 +8,7 @@
 
 #include "data/errors.h"
 #include "data/text.h"
+#include "onmt/recipe/foreign_options.h"
 
 namespace onmt {
 namespace {
@@ -32,7 +33,8 @@ bool accepts(const OptionSpec& option, const std::string& word) {
       const auto value = parse_integer(word);
       return value && contains(option.range, static_cast<double>(*value));
     }
-    case ValueType::real: {
+    case ValueType::real:
+    case ValueType::reals: {
       if (!word.empty() && word == option.choices) return true;
       const auto value = parse_real(word);
       return value && contains(option.range, *value);
@@ -124,6 +126,8 @@ std::string describe_values(const OptionSpec& option) {
     case ValueType::real:
       return fmt::format("a number, {}{}{}", describe_range(option.range),
                          option.choices.empty() ? "" : ", or ", option.choices);
+    case ValueType::reals:
+      return "a list of numbers, each " + describe_range(option.range);
     case ValueType::duration:
       return "a time such as 90s, 20m or 1h30m";
     case ValueType::size:
@@ -155,6 +159,11 @@ void check_value(const OptionSpec& option, const Words& words, std::string_view 
       throw UsageError(fmt::format("{}: {} is not valid UTF-8", place, option.name));
     }
     if (accepts(option, word)) continue;
+    if (is_foreign_value(option.name, word)) {
+      throw UsageError(
+          fmt::format("{}: {} is {}, which this release does not implement; it takes {}", place,
+                      option.name, word, describe_values(option)));
+    }
     const bool is_too_large = option.range.max == Range{}.max && parse_real(word) > Range{}.max;
     throw UsageError(fmt::format("{}: {} is '{:.80}', but must be {}{}", place, option.name, word,
                                  describe_values(option),

@@ -1,62 +1,23 @@
 #include "onmt/recipe/yaml_recipe.h"
 
 #include <fmt/format.h>
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <array>
-#include <set>
-#include <sstream>
+#include <map>
 #include <utility>
 
 #include "data/errors.h"
-#include "data/input/line_reader.h"
 #include "data/paths.h"
 #include "data/text.h"
+#include "onmt/recipe/eole_layout.h"
+#include "onmt/recipe/foreign_options.h"
+#include "onmt/recipe/yaml_document.h"
 
 namespace onmt {
 namespace {
 
-constexpr std::size_t kMaxRecipeBytes = 1 << 20;
-constexpr std::size_t kMaxValueBytes = 1 << 14;
-
-struct Entry {
-  std::string key;
-  std::string place;
-  YAML::Node value;
-};
-
-// The entries of a mapping in file order. yaml-cpp itself lets a repeated key pass.
-std::vector<Entry> entries_of(const YAML::Node& mapping, const Path& path) {
-  std::vector<Entry> entries;
-  std::set<std::string> seen;
-  for (const auto& item : mapping) {
-    std::string place = fmt::format("{}:{}", path.string(), item.first.Mark().line + 1);
-    if (!item.first.IsScalar()) throw UsageError(fmt::format("{}: a key must be a name", place));
-    const std::string& key = item.first.Scalar();
-    if (!seen.insert(key).second) {
-      throw UsageError(fmt::format("{}: '{:.80}' is set twice; remove one", place, key));
-    }
-    entries.push_back({.key = key, .place = std::move(place), .value = item.second});
-  }
-  return entries;
-}
-
-// Nothing for a mapping, a nested list, or a list past the limit.
-std::optional<Words> as_words(const YAML::Node& node) {
-  if (node.IsScalar()) return Words{node.Scalar()};
-  if (node.IsMap()) return std::nullopt;
-  Words words;
-  std::size_t bytes = 0;
-  for (const auto& item : node) {
-    if (!item.IsScalar()) return std::nullopt;
-    bytes += words.emplace_back(item.Scalar()).size() + 1;
-    if (bytes > kMaxValueBytes) return std::nullopt;
-  }
-  return words;
-}
+using namespace yaml;
 
 // Nothing deeper than a list of words, so that aliases cannot make it large.
 std::string as_flow_text(const Entry& entry) {
@@ -89,7 +50,7 @@ void set_from_yaml(const OptionSpec& option, const Entry& entry, Settings& setti
   settings.set(option, std::move(*words), Origin::recipe, entry.place);
 }
 
-CorpusSettings read_corpus(const Entry& corpus, const Path& path) {
+CorpusSettings read_corpus(const Entry& corpus, const Path& path, bool is_eoles) {
   if (!corpus.value.IsMap()) {
     throw UsageError(
         fmt::format("{}: under data, '{:.80}' must be a corpus's name, with path_src "
@@ -98,7 +59,12 @@ CorpusSettings read_corpus(const Entry& corpus, const Path& path) {
   }
   CorpusSettings result{.name = corpus.key, .place = corpus.place};
   result.settings.set_fallbacks(corpus_options());
-  for (const Entry& entry : entries_of(corpus.value, path)) {
+  for (const Entry& written : entries_of(corpus.value, path)) {
+    const Entry entry = is_eoles ? with_variables(written) : written;
+    if (std::ranges::count(refused_option_names(), entry.key) > 0) {
+      set_from_yaml(*find_foreign_option(Command::train, entry.key), entry, result.settings);
+      continue;
+    }
     const auto option = std::ranges::find(corpus_options(), entry.key, &OptionSpec::name);
     if (option == corpus_options().end()) {
       std::vector<std::string_view> names;
@@ -110,6 +76,7 @@ CorpusSettings read_corpus(const Entry& corpus, const Path& path) {
     }
     set_from_yaml(*option, entry, result.settings);
   }
+  refuse_unimplemented(result.settings);
   return result;
 }
 
@@ -123,92 +90,28 @@ std::vector<std::string_view> recipe_keys() {
   return names;
 }
 
-void read_top_level(const Entry& entry, const Path& path, Recipe& recipe) {
+void read_top_level(const Entry& entry, const Path& path, bool is_eoles, Recipe& recipe) {
   if (entry.key == "config") {
     throw UsageError(fmt::format("{}: a recipe cannot load another; remove config", entry.place));
   }
   const OptionSpec* option = find_option(recipe.command, entry.key);
-  if (option == nullptr) recipe.other_commands_keys.push_back(entry.key);
   for (const Command other : kRecipeCommands) {
-    if (option == nullptr) option = find_option(other, entry.key);
+    if (option != nullptr) break;
+    option = find_option(other, entry.key);
+    if (option != nullptr) recipe.other_commands_keys.push_back(entry.key);
   }
+  if (option == nullptr) option = find_foreign_option(recipe.command, entry.key);
   if (option == nullptr) {
     throw UsageError(fmt::format("{}: unknown key '{:.80}'{}", entry.place, entry.key,
                                  suggestion(entry.key, recipe_keys())));
   }
   if (entry.key == "data" && entry.value.IsMap()) {
     for (const Entry& corpus : entries_of(entry.value, path)) {
-      recipe.corpora.push_back(read_corpus(corpus, path));
+      recipe.corpora.push_back(read_corpus(corpus, path, is_eoles));
     }
   } else {
     set_from_yaml(*option, entry, recipe.settings);
   }
-}
-
-// What editors and web pages leave in a recipe, and yaml-cpp's messages do not name.
-std::string likely_cause(std::string_view text) {
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (trim_spaces(line).starts_with('\t'))
-      return fmt::format("; line {} is indented with a tab", number);
-    if (line.starts_with("```")) return fmt::format("; line {} is a Markdown fence", number);
-    if (line.substr(0, line.find('#')).find("\u00A0") != std::string_view::npos) {
-      return fmt::format("; line {} has a no-break space", number);
-    }
-  }
-  return "";
-}
-
-// At a stray comma, yaml-cpp finds empty documents without end.
-class DocumentCounter final : public YAML::EventHandler {
- public:
-  static void require_few(const std::string& text) {
-    std::istringstream stream(text);
-    YAML::Parser parser(stream);
-    for (DocumentCounter counter; parser.HandleNextDocument(counter);) {
-    }
-  }
-
-  void OnDocumentStart(const YAML::Mark& mark) override {
-    if (++documents_ > 100) throw YAML::ParserException(mark, "stray comma, or many documents");
-  }
-  void OnDocumentEnd() override {}
-  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
-  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
-  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
-                const std::string& /*value*/) override {}
-  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
-                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
-  void OnSequenceEnd() override {}
-  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
-                  YAML::EmitterStyle::value /*style*/) override {}
-  void OnMapEnd() override {}
-
- private:
-  int documents_ = 0;
-};
-
-YAML::Node parse_document(const Path& path) {
-  const std::string text = read_text_file(path, kMaxRecipeBytes);
-  std::vector<YAML::Node> documents;
-  try {
-    DocumentCounter::require_few(text);
-    documents = YAML::LoadAll(text);
-  } catch (const YAML::DeepRecursion& error) {
-    throw UsageError(fmt::format("{}:{}: nested deeper than the limit of {} levels", path.string(),
-                                 error.mark.line + 1, error.depth()));
-  } catch (const YAML::Exception& error) {
-    throw UsageError(fmt::format("{}:{}: not valid YAML: {}{}", path.string(), error.mark.line + 1,
-                                 error.msg, likely_cause(text)));
-  }
-  const auto is_filled = [](const YAML::Node& document) { return !document.IsNull(); };
-  const auto first = std::ranges::find_if(documents, is_filled);
-  if (std::ranges::count_if(documents, is_filled) != 1 || !first->IsMap()) {
-    throw UsageError(
-        fmt::format("{} must hold one YAML mapping of 'key: value' lines", path.string()));
-  }
-  return *first;
 }
 
 }  // namespace
@@ -235,8 +138,19 @@ std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text
 
 void read_yaml_recipe(const Path& path, Recipe& recipe) {
   require_readable(path, "config");
-  for (const Entry& entry : entries_of(parse_document(path), path)) {
-    read_top_level(entry, path, recipe);
+  const std::vector<Entry> top_level = entries_of(parse_document(path), path);
+  const bool is_eoles = has_eole_layout(top_level);
+  // Through an old name, or two of Eole's sections, an option can be set twice.
+  std::map<std::string, Entry> seen;
+  for (const Entry& written :
+       is_eoles ? flatten_eole_layout(top_level, path, recipe.settings) : top_level) {
+    const Entry entry{std::string(present_name(written.key)), written.place, written.value};
+    if (const auto [first, is_new] = seen.emplace(entry.key, entry); is_new) {
+      read_top_level(entry, path, is_eoles, recipe);
+    } else if (as_words(first->second.value) != as_words(entry.value)) {
+      throw UsageError(fmt::format("{}: {} has another value at {}; make them agree", entry.place,
+                                   entry.key, first->second.place));
+    }
   }
 }
 

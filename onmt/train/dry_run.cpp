@@ -40,8 +40,7 @@ void time_steps(Learner& learner, Forecast& forecast) {
   const double source_per_step = static_cast<double>(bucket.source_tokens()) / batches * per_step;
   const double target_per_step =
       static_cast<double>(bucket.predicted_tokens()) / batches * per_step;
-  forecast.steps_per_epoch =
-      batches * static_cast<double>(learner.loader().buckets_per_epoch()) / per_step;
+  forecast.steps_per_epoch = learner.steps_per_epoch();
 
   PassTotals totals;
   double seconds = 0;
@@ -75,6 +74,15 @@ double time_validation(Learner& learner) {
   return watch.seconds() * static_cast<double>(set->tokens()) / static_cast<double>(tokens);
 }
 
+// An untrained model rarely ends a translation, so this errs high.
+double time_translation(const TrainOptions& options, Learner& learner) {
+  const auto& set = learner.validation_set();
+  if (!set || options.validation.translation_metrics.empty()) return 0;
+  const Stopwatch watch;
+  const auto lines = learner.translate_validation(/*is_sample=*/true).counts.lines;
+  return watch.seconds() * static_cast<double>(set->stored_pairs()) / static_cast<double>(lines);
+}
+
 void split_memory(const FixedMemory& planned, const MemoryBudget& budget, Forecast& forecast) {
   const std::uint64_t in_pool = budget.pooled_bytes();
   forecast.peak_memory_bytes = std::max(forecast.peak_memory_bytes, budget.held_bytes());
@@ -89,11 +97,17 @@ void split_memory(const FixedMemory& planned, const MemoryBudget& budget, Foreca
 Forecast measure(const TrainOptions& options, const RunFolder* folder, Learner& learner,
                  double start_seconds) {
   const RunOptions& run = options.run;
-  const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
-                                          learner.validation_set().has_value());
+  const auto remainder =
+      remainder_of_run(run, learner.state().step, learner.last_step(),
+                       learner.validation_set().has_value(), learner.steps_per_epoch());
+  // With accum_steps, later steps may be larger than those that are timed.
+  const std::int64_t done = learner.state().step;
+  const double like_the_next = static_cast<double>(learner.batches_between(
+                                   done, done + (remainder ? remainder->steps : 0))) /
+                               static_cast<double>(learner.batches_per_step());
   Forecast forecast{.parameters = learner.model().parameters().element_count()};
   time_steps(learner, forecast);
-  forecast.seconds_per_validation = time_validation(learner);
+  forecast.seconds_per_validation = time_validation(learner) + time_translation(options, learner);
   if (folder == nullptr) return forecast;
   const LongWork writing;
   learner.loader().await_next_bucket();
@@ -106,7 +120,7 @@ Forecast measure(const TrainOptions& options, const RunFolder* folder, Learner& 
   std::optional<std::int64_t> saves;
   if (remainder) {
     const double working =
-        (static_cast<double>(remainder->steps) * forecast.seconds_per_step) +
+        (like_the_next * forecast.seconds_per_step) +
         (static_cast<double>(remainder->validations) * forecast.seconds_per_validation);
     saves = remainder->saves + (run.save_seconds ? std::llround(working / *run.save_seconds) : 0);
     forecast.steps = remainder->steps;

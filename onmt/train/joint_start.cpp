@@ -38,7 +38,8 @@ RunStart open_start(const TrainOptions& options, const Json& first, const std::s
     if (!checkpoint.empty()) coding = coding_of(read_model_description(file.emplace(checkpoint)));
     return {.data = open_prepared(options.data, std::move(coding)),
             .state = RunState::from_text(first.at("state")),
-            .checkpoint = std::move(file)};
+            .checkpoint = std::move(file),
+            .inherits = {.moments = first.at("moments"), .step = first.at("step")}};
   } catch (const std::runtime_error& error) {
     throw UsageError(fmt::format(
         "{}. Rank 0 has just read that; all ranks need the same files at the same paths",
@@ -51,9 +52,11 @@ RunStart open_start(const TrainOptions& options, const Json& first, const std::s
 RunStart share_start(Ranks& ranks, const TrainOptions& options, std::optional<RunStart> found) {
   if (found) {
     if (ranks.count() > 1) {
-      ranks.broadcast(
-          Json{{"state", found->state.to_text()}, {"run", describe_run(options, found->data)}}
-              .dump());
+      ranks.broadcast(Json{{"state", found->state.to_text()},
+                           {"run", describe_run(options, found->data)},
+                           {"moments", found->inherits.moments},
+                           {"step", found->inherits.step}}
+                          .dump());
       ranks.broadcast(found->checkpoint ? found->checkpoint->name() : "");
     }
     return std::move(*found);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "data/errors.h"
@@ -10,6 +11,7 @@
 #include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
 #include "onmt/train/data_survey.h"
+#include "onmt/train/pretrained.h"
 #include "onmt/train/rehearsal.h"
 #include "onmt/train/schedule.h"
 #include "onmt/train/share.h"
@@ -34,10 +36,10 @@ std::optional<ValidationSet> open_validation_set(const PreparedData& data, Batch
   return std::nullopt;
 }
 
-std::unique_ptr<Transformer> make_trainable_model(const ModelDescription& description,
-                                                  const Device& device) {
+std::unique_ptr<Model> make_trainable_model(const ModelDescription& description,
+                                            const Device& device, const FrozenParts& frozen) {
   auto model = description.make_model(device.operand_type, device.place);
-  model->parameters().make_trainable();
+  model->make_trainable(frozen);
   return model;
 }
 
@@ -55,18 +57,28 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
       memory_(budget, options, description_, device,
               loader_bytes(data_, options.loader) +
                   (validation_ ? validation_->largest_bucket_bytes() : 0)),
-      model_(make_trainable_model(description_, device)),
+      model_(make_trainable_model(description_, device, options.frozen)),
       optimizer_(options.optimizer, model_->parameters()),
+      average_(options.optimizer, model_->parameters()),
       loader_(data_, options.loader, state_.seed, state_.position) {
   if (start.checkpoint) {
-    optimizer_.read_state(*start.checkpoint);
+    optimizer_.read_state(*start.checkpoint, start.inherits);
     read_weights(*start.checkpoint, model_->parameters());
   } else {
     model_->parameters().initialize(options.init, state_.seed);
+    load_embeddings(options.embeddings, description_.vocabularies, *model_);
   }
-  log::info("Model: Transformer with {} + {} layers of width {}, {} parameters; seed {}",
-            options.model.encoder_layers, options.model.decoder_layers, options.model.hidden_size,
-            model_->parameters().element_count(), state_.seed);
+  if (start.checkpoint && start.inherits.moments) {
+    average_.read_state(*start.checkpoint);
+  } else {
+    average_.restart();
+  }
+  const ParameterSet& parameters = model_->parameters();
+  const std::int64_t frozen = parameters.element_count() - parameters.trained_count();
+  log::info("Model: {}, {} parameters{}; seed {}", options.model.summary(),
+            parameters.element_count(),
+            frozen > 0 ? fmt::format(", of which {} are frozen", frozen) : "", state_.seed);
+  log::info("Learning rate: {}", describe_schedule(options.schedule));
   state_.position.epochs = loader_.position().epochs;  // Other weights make other epochs.
   state_.options = options.resolved;
   if (state_.step_ranks == 0) state_.step_ranks = ranks.count();
@@ -94,8 +106,8 @@ void Learner::rehearse() {
     training.consider(gather_batch(loader_.bucket(), members));
   training.require_any_to_fit("training", limit);
   for (const EncodedPairs& pair : longest_pairs(data_)) training.consider(pair);
-  accumulate_gradients(*model_, training.batches(), specials(), cutter, options_.loss,
-                       {.seed = state_.seed});
+  accumulate_gradients(*model_, training.batches(), specials(), cutter,
+                       options_.loss.at(state_.step + 1), {.seed = state_.seed});
   model_->parameters().zero_gradients();
   training.report("training", limit);
   if (!validation_) return;
@@ -115,9 +127,27 @@ std::optional<std::int64_t> Learner::last_step() const {
   const RunOptions& run = options_.run;
   if (!run.train_epochs) return run.train_steps;
   const std::uint64_t batches = loader_.batches_within(*run.train_epochs);
+  // The first step by which they are used up.
   const auto steps =
-      static_cast<std::int64_t>((batches + batches_per_step() - 1) / batches_per_step());
-  return std::min(state_.step + steps, run.train_steps.value_or(INT64_MAX));
+      std::views::iota(state_.step, state_.step + static_cast<std::int64_t>(batches) + 1);
+  const std::int64_t last = *std::ranges::partition_point(
+      steps, [&](std::int64_t step) { return batches_between(state_.step, step) < batches; });
+  return std::min(last, run.train_steps.value_or(INT64_MAX));
+}
+
+std::uint64_t Learner::batches_between(std::int64_t done, std::int64_t last) const {
+  std::uint64_t batches = 0;
+  for (const auto& [after_step, count] : options_.batches_per_rank.stages | std::views::reverse) {
+    const std::int64_t before = std::min(std::max(done, after_step), last);
+    batches += static_cast<std::uint64_t>(last - before) * count;
+    last = before;
+  }
+  return batches * state_.step_ranks;
+}
+
+double Learner::steps_per_epoch() const {
+  return static_cast<double>(loader_.plan().size() * loader_.buckets_per_epoch()) /
+         static_cast<double>(batches_per_step());
 }
 
 void Learner::warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const {
@@ -150,13 +180,14 @@ StepSums Learner::compute_gradients(std::span<const EncodedPairs> batches, doubl
       .step = state_.step + 1,
       .pairs = share_of_step(batches, {.rank = ranks_.rank(), .count = ranks_.count()}, is_on_gpu),
       .loss_scale = loss_scale};
+  const LossOptions& loss = options_.loss.at(part.step);
   PassResult own;
   ranks_.run_share([&] {
     memory_.keep_within_limit();
-    own = accumulate_gradients(*model_, batches, specials(), memory_.cutter(), options_.loss, part);
+    own = accumulate_gradients(*model_, batches, specials(), memory_.cutter(), loss, part);
   });
   warn_of_too_large(own.too_large, /*in_validation=*/false);
-  return sum_over_ranks(ranks_, model_->parameters(), std::move(own), options_.loss);
+  return sum_over_ranks(ranks_, model_->parameters(), std::move(own), loss);
 }
 
 StepSums Learner::compute_scaled_gradients(std::span<const EncodedPairs> batches) {
@@ -183,6 +214,7 @@ StepOutcome Learner::take_step() {
   StepOutcome outcome{.totals = totals,
                       .gradient_norm = gradient_norm,
                       .loss_scale = scales_loss() ? state_.loss_scale.value : 1,
+                      .batches = batches.size(),
                       .data_wait_seconds = loader_.wait_seconds() - waited_before};
   // The schedule follows the updates, so a skipped step does not move it.
   const auto next_rate = [&] { return learning_rate(options_.schedule, optimizer_.updates() + 1); };
@@ -193,6 +225,7 @@ StepOutcome Learner::take_step() {
     model_->parameters().zero_gradients();
   } else {
     optimizer_.update(next_rate(), gradient_norm, gradient_factor);
+    average_.update(optimizer_.updates());
     if (scales_loss()) state_.loss_scale.note_update();
   }
   ++state_.step;
@@ -210,6 +243,7 @@ PassTotals Learner::validate(std::uint64_t enough_tokens) {
   Cutter cutter = memory_.cutter();
   PassTotals totals;
   if (!validation_) return totals;
+  const WeightAverage::InUse averaged(average_);
   PassResult own;
   std::size_t batches = 0;
   std::uint64_t tokens = 0;
@@ -229,6 +263,22 @@ PassTotals Learner::validate(std::uint64_t enough_tokens) {
   return totals;
 }
 
+TranslatedValidation Learner::translate_validation(bool is_sample) {
+  const auto corpus = std::ranges::find_if(
+      data_.corpora, [](const Corpus& each) { return each.options.is_validation(); });
+  const WeightAverage::InUse averaged(average_);
+  const MemoryBudget budget =
+      memory_.budget().keeping(memory_.fixed().runtime + memory_.fixed().data);
+  Translator translator(*model_, description_.vocabularies,
+                        corpus->options.pipeline.for_translation(),
+                        {.beam_size = options_.validation.beam_size}, options_.valid_batch, budget);
+  const TranslatedValidation result =
+      onmt::translate_validation(*corpus, translator, options_.validation, ranks_,
+                                 is_sample ? std::nullopt : std::optional(state_.step));
+  memory_.give_rest_to_pieces();
+  return result;
+}
+
 TensorFileContent Learner::checkpoint() {
   for (const ops::Parameter& parameter : model_->parameters().all()) {
     if (!std::isfinite(ops::sum_of_squares(parameter.value).read())) {
@@ -237,6 +287,7 @@ TensorFileContent Learner::checkpoint() {
   }
   state_.memory.piece_bytes = memory_.cutter().piece_bytes();
   TensorFileContent content = describe_model(description_, model_->parameters());
+  average_.add_state_to(content);
   optimizer_.add_state_to(content);
   state_.add_to(content);
   return content;

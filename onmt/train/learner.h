@@ -11,7 +11,9 @@
 #include "onmt/train/optimizer.h"
 #include "onmt/train/run_state.h"
 #include "onmt/train/step_sums.h"
+#include "onmt/train/valid_translation.h"
 #include "onmt/train/validation_set.h"
+#include "onmt/train/weight_average.h"
 
 namespace onmt {
 
@@ -20,6 +22,7 @@ struct RunStart {
   PreparedData data;
   RunState state;
   std::optional<TensorFile> checkpoint;  // With the weights and the optimizer's state.
+  Inheritance inherits;
 };
 
 enum class StepResult : std::uint8_t { updated, no_tokens, not_finite };
@@ -29,6 +32,7 @@ struct StepOutcome {
   StepResult result = StepResult::updated;
   double gradient_norm = 0;  // Before clipping.
   double loss_scale = 1;
+  std::size_t batches = 0;
   double next_rate = 0;
   double seconds = 0;  // Waiting for data included.
   double data_wait_seconds = 0;
@@ -52,20 +56,27 @@ class Learner {
   // Ends once it has seen `enough_tokens`, of both sides.
   PassTotals validate(std::uint64_t enough_tokens = UINT64_MAX);
 
+  // For valid_metrics; see translate_validation. A sample is for timing.
+  TranslatedValidation translate_validation(bool is_sample = false);
+
   // It refers to the live tensors. Throws Diverged if a weight is not finite.
   [[nodiscard]] TensorFileContent checkpoint();
 
   // By train_steps, or as far as can be told by train_epochs. Nothing if the run has no such end.
   [[nodiscard]] std::optional<std::int64_t> last_step() const;
 
-  // Over all ranks.
-  [[nodiscard]] std::size_t batches_per_step() const {
-    return options_.batches_per_rank * state_.step_ranks;
+  // Over all ranks: of that step, of the next, and of those after one step up to another.
+  [[nodiscard]] std::size_t batches_in(std::int64_t step) const {
+    return options_.batches_per_rank.at(step) * state_.step_ranks;
   }
+  [[nodiscard]] std::size_t batches_per_step() const { return batches_in(state_.step + 1); }
+  [[nodiscard]] std::uint64_t batches_between(std::int64_t done, std::int64_t last) const;
+  // Going by the current bucket.
+  [[nodiscard]] double steps_per_epoch() const;
   [[nodiscard]] const MemoryBudget& budget() const { return memory_.budget(); }
   [[nodiscard]] Ranks& ranks() const { return ranks_; }
   [[nodiscard]] RunState& state() { return state_; }
-  [[nodiscard]] const Transformer& model() const { return *model_; }
+  [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] const Loader& loader() const { return loader_; }
   [[nodiscard]] const std::optional<ValidationSet>& validation_set() const { return validation_; }
   [[nodiscard]] const FixedMemory& fixed_memory() const { return memory_.fixed(); }
@@ -91,8 +102,9 @@ class Learner {
   ModelDescription description_;
   std::optional<ValidationSet> validation_;
   MemoryPlan memory_;
-  std::unique_ptr<Transformer> model_;
+  std::unique_ptr<Model> model_;
   Optimizer optimizer_;
+  WeightAverage average_;
   Loader loader_;
 };
 

@@ -21,7 +21,7 @@ namespace {
 
 std::string batching_digest(const std::vector<const Corpus*>& corpora,
                             const LoaderOptions& options) {
-  std::string text = fmt::format("{} {} {}", options.batch.size,
+  std::string text = fmt::format("{} {} {} {}", options.batch.size, options.batch.multiple,
                                  options.batch.unit == BatchUnit::tokens ? "tokens" : "sents",
                                  options.bucket_size);
   for (const Corpus* corpus : corpora) {

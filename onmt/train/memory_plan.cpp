@@ -67,13 +67,17 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
                        std::uint64_t data_bytes)
     : budget_(budget), cutter_(pass_memory(description, device)) {
   const auto shapes = description.make_model(device.operand_type, at::kMeta);
+  shapes->make_trainable(options.frozen);
   const std::uint64_t values = shapes->parameters().value_bytes();
+  const std::uint64_t trained = shapes->parameters().trained_bytes();
+  if (trained == 0) throw UsageError("the freeze options leave no parameter to train");
   fixed_ = {
       .runtime = budget.other_bytes(runtime_bytes(description.vocabularies, device.operand_type)),
       .data = budget.is_for_host() ? data_bytes : 0,
       .weights = values + shapes->parameters().operand_bytes(),
-      .gradients = values,
-      .optimizer = options.optimizer.kind == OptimizerKind::adam ? 2 * values : 0};
+      .gradients = trained,
+      .optimizer = (options.optimizer.kind == OptimizerKind::adam ? 2 * trained : 0) +
+                   (options.optimizer.average_decay > 0 ? trained : 0)};
   constexpr PieceShape kShortPair{
       .source_rows = 64, .target_rows = 64, .pairs = 1, .longest_source = 64, .longest_target = 64};
   const std::uint64_t least =

@@ -17,7 +17,7 @@ struct FixedMemory {
   std::uint64_t data = 0;     // Two buckets, and the transforms' working space.
   std::uint64_t weights = 0;  // With their bf16 copies.
   std::uint64_t gradients = 0;
-  std::uint64_t optimizer = 0;
+  std::uint64_t optimizer = 0;  // With the moving average.
 
   [[nodiscard]] std::uint64_t tensors() const { return weights + gradients + optimizer; }
   [[nodiscard]] std::uint64_t total() const { return runtime + data + tensors(); }
@@ -42,10 +42,10 @@ class MemoryPlan {
 
   // Call it between passes. If the process has outgrown its reserve, pieces get that much less.
   void keep_within_limit();
-
- private:
+  // Limits the tensors as planned, also after other work has changed the limit.
   void give_rest_to_pieces();
 
+ private:
   const MemoryBudget& budget_;
   FixedMemory fixed_;
   Cutter cutter_;

@@ -9,10 +9,6 @@
 namespace onmt {
 namespace {
 
-std::string_view name_of(OptimizerKind kind) {
-  return kind == OptimizerKind::adam ? "adam" : "sgd";
-}
-
 template <class Visit>
 void for_each_tensor(const std::vector<ops::Trained>& all, const Visit& visit) {
   for (const auto& [parameter, mean, mean_square] : all) {
@@ -43,32 +39,48 @@ void Optimizer::update(double rate, double gradient_norm, double gradient_factor
                                 .beta1 = options_.beta1,
                                 .beta2 = options_.beta2,
                                 .epsilon = options_.epsilon,
-                                .number = updates_ + 1,
-                                .gradient_scale = scale});
+                                .number = moment_updates_ + 1,
+                                .gradient_scale = scale,
+                                .weight_decay = options_.weight_decay,
+                                .decouples_decay = options_.decouples_decay});
   } else {
-    ops::sgd_update(trained_, rate * scale);
+    ops::sgd_update(trained_, rate * scale, 1 - (rate * options_.weight_decay));
   }
   ++updates_;
+  ++moment_updates_;
 }
 
 void Optimizer::add_state_to(TensorFileContent& content) const {
-  content.metadata["optimizer"] =
-      Json{{"optim", name_of(options_.kind)}, {"updates", updates_}}.dump();
+  content.metadata["optimizer"] = Json{
+      {"optim", name_of(options_.kind)},
+      {"updates", updates_},
+      {"moment_updates",
+       moment_updates_}}.dump();
   for_each_tensor(trained_, [&](const std::string& name, const at::Tensor& tensor) {
     content.tensors.emplace_back(name, tensor);
   });
 }
 
-void Optimizer::read_state(const TensorFile& file) {
+void Optimizer::read_state(const TensorFile& file, const Inheritance& inherits) {
+  if (!inherits.step) return;
   const Json state = parse_json(file.metadata("optimizer"));
+  updates_ = state.at("updates");
+  if (!inherits.moments) return;
   if (const std::string stored = state.at("optim"); stored != name_of(options_.kind)) {
     throw UsageError(
         fmt::format("cannot continue from {}: optim is {}, and {} in the checkpoint; "
-                    "its state suits only that optimizer, so restore optim",
+                    "its state suits only that optimizer, so restore optim, or start a new run "
+                    "with train_from and reset_optim: states",
                     file.name(), name_of(options_.kind), stored));
   }
-  updates_ = state.at("updates");
+  moment_updates_ = state.at("moment_updates");
   for_each_tensor(trained_, [&](const std::string& name, const at::Tensor& tensor) {
+    if (!file.has_tensor(name)) {
+      throw UsageError(fmt::format(
+          "cannot continue from {}: it has no {}, since that part was frozen; start a new run "
+          "with train_from and reset_optim: states",
+          file.name(), name));
+    }
     file.read_into(name, tensor);
   });
 }

@@ -22,12 +22,13 @@ class Optimizer {
   [[nodiscard]] std::int64_t updates() const { return updates_; }
 
   void add_state_to(TensorFileContent& content) const;
-  void read_state(const TensorFile& file);
+  void read_state(const TensorFile& file, const Inheritance& inherits = {});
 
  private:
   OptimizerOptions options_;
   std::vector<ops::Trained> trained_;
-  std::int64_t updates_ = 0;
+  std::int64_t updates_ = 0;         // For the schedule.
+  std::int64_t moment_updates_ = 0;  // For Adam's bias correction.
 };
 
 }  // namespace onmt

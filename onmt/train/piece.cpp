@@ -21,30 +21,26 @@ SequenceDropout dropout_of(const Sequences& sequences, Side side, std::size_t fi
 
 }  // namespace
 
-ops::PendingLoss run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
+ops::PendingLoss run_piece(const Model& model, const Piece& piece, const SpecialIds& specials,
                            const std::optional<PieceTraining>& training) {
-  Sequences source;
-  Sequences inputs;
+  Pass pass{.recomputes = piece.kind == PassKind::recomputing};
   std::vector<TokenId> targets;
   for (std::size_t index = piece.begin; index < piece.end; ++index) {
     const EncodedPair pair = (*piece.batch)[index];
-    source.add(pair.source);
-    inputs.add(pair.target, specials.start);
+    pass.source.add(pair.source);
+    pass.target.add(pair.target, specials.start);
     targets.insert(targets.end(), pair.target.begin(), pair.target.end());
     targets.push_back(specials.end);
   }
   const std::size_t row_multiple = ops::preferred_row_multiple(model.parameters().operand_type());
-  source.add_filler(row_multiple);
-  inputs.add_filler(row_multiple);
-  targets.resize(inputs.ids.size(), ops::kNoTarget);
+  pass.source.add_filler(row_multiple);
+  pass.target.add_filler(row_multiple);
+  targets.resize(pass.target.ids.size(), ops::kNoTarget);
 
   const c10::AutoGradMode gradients(training.has_value());
-  const bool recomputes = piece.kind == PassKind::recomputing;
-  const Memory memory = model.encode(
-      source, dropout_of(source, Side::source, piece.first_pair, training), recomputes);
-  const at::Tensor hidden = model.decode(
-      inputs, memory, dropout_of(inputs, Side::target, piece.first_pair, training), recomputes);
-  return ops::output_loss(hidden, model.output_layer(), targets,
+  pass.dropout = {.source = dropout_of(pass.source, Side::source, piece.first_pair, training),
+                  .target = dropout_of(pass.target, Side::target, piece.first_pair, training)};
+  return ops::output_loss(model.run(pass), model.output_layer(), targets,
                           training ? std::optional(training->objective) : std::nullopt);
 }
 

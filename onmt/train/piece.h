@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "onmt/model/transformer.h"
+#include "onmt/model/model.h"
 #include "onmt/ops/output_loss.h"
 #include "onmt/train/cutter.h"
 
@@ -18,7 +18,7 @@ struct PieceTraining {
 
 // Runs pairs through the model together. In training it adds to the parameters' gradients, and each
 // pair's share is the same, up to rounding, however its step is cut into pieces.
-ops::PendingLoss run_piece(const Transformer& model, const Piece& piece, const SpecialIds& specials,
+ops::PendingLoss run_piece(const Model& model, const Piece& piece, const SpecialIds& specials,
                            const std::optional<PieceTraining>& training);
 
 }  // namespace onmt

@@ -18,7 +18,8 @@ struct Remainder {
 };
 
 std::optional<Remainder> remainder_of_run(const RunOptions& run, std::int64_t step,
-                                          std::optional<std::int64_t> last_step, bool validates);
+                                          std::optional<std::int64_t> last_step, bool validates,
+                                          double steps_per_epoch = 1);
 
 // The most checkpoints that are on disk at once, after that many saves, if that is known.
 std::optional<std::int64_t> most_checkpoints(const RunOptions& run,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/paths.h"
+#include "onmt/device/progress.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
@@ -17,8 +18,9 @@ double ratio(std::int64_t amount, auto per) {
 
 Reporter::Reporter(const TrainOptions& options, Learner& learner)
     : options_(options), learner_(learner), first_step_(learner.state().step) {
-  if (learner.ranks().is_first())
-    metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step_);
+  if (!learner.ranks().is_first()) return;
+  metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step_);
+  charts_.emplace(options.run, learner.state());
 }
 
 void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
@@ -32,6 +34,7 @@ void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step
     since_start_ += outcome.totals;
     interval_.gradient_norms += outcome.gradient_norm;
     ++interval_.updates;
+    interval_.batches += outcome.batches;
   }
   std::optional<double> seconds_left = seconds_to_max_time;
   if (last_step) {
@@ -45,8 +48,8 @@ void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step
 
 void Reporter::report_training(const RunState& state) {
   if (interval_.updates == 0) return;
-  const auto [totals, updates, gradient_norms, next_rate, loss_scale, seconds, data_wait_seconds] =
-      std::exchange(interval_, {});
+  const auto [totals, updates, batches, gradient_norms, next_rate, loss_scale, seconds,
+              data_wait_seconds] = std::exchange(interval_, {});
   const TrainMetrics metrics{.step = state.step,
                              .xent = totals.cross_entropy(),
                              .ppl = totals.perplexity(),
@@ -65,7 +68,7 @@ void Reporter::report_training(const RunState& state) {
                              .data_wait_s = data_wait_seconds,
                              .elapsed_s = state.elapsed_s};
   if (metrics_) metrics_->write(metrics);
-  const auto batches = updates * static_cast<std::int64_t>(learner_.batches_per_step());
+  if (charts_) charts_->add(metrics);
   const auto last = options_.run.train_steps;
   log::info(
       "Step {:2}{}; acc: {:2.1f}; ppl: {:5.1f}; xent: {:2.1f}; lr: {:7.5f}; sents: {:7}; "
@@ -76,15 +79,43 @@ void Reporter::report_training(const RunState& state) {
       ratio(metrics.src_tokens, seconds), metrics.tgt_tokens_per_s, state.elapsed_s);
 }
 
-void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
-  if (metrics_)
-    metrics_->write(ValidMetrics{.step = step,
-                                 .xent = totals.cross_entropy(),
-                                 .ppl = totals.perplexity(),
-                                 .acc = totals.accuracy_percent(),
-                                 .tgt_tokens = totals.loss.tokens,
-                                 .pieces = totals.pieces,
-                                 .skipped_pairs = totals.skipped_pairs});
+void Reporter::report_translation(const TranslatedValidation& translated) {
+  if (translated.reached_limit > 0) {
+    log::info(
+        "{} of {} translations were cut off at the length limit, as when they repeat themselves",
+        translated.reached_limit, translated.counts.lines);
+  }
+  if (translated.too_large > 0)
+    log::warning("{} lines did not fit in memory, and count as blank", translated.too_large);
+  const ValidationOptions& options = options_.validation;
+  const bool splits_at_spaces =
+      options.tokenizer == BleuTokenizer::v13a || options.tokenizer == BleuTokenizer::none;
+  if (splits_at_spaces && translated.counts.lacks_spaces() &&
+      std::ranges::count(options.translation_metrics, Metric::bleu) > 0 &&
+      !std::exchange(has_warned_of_spaces_, true)) {
+    log::warning("The references have few spaces, so BLEU needs bleu_tokenizer: zh or char");
+  }
+}
+
+void Reporter::report_validation(std::int64_t step, const PassTotals& totals,
+                                 const ValidationScore& score) {
+  const ValidMetrics metrics{.step = step,
+                             .xent = score.xent,
+                             .ppl = totals.perplexity(),
+                             .acc = score.acc,
+                             .tgt_tokens = score.tgt_tokens,
+                             .pieces = totals.pieces,
+                             .skipped_pairs = totals.skipped_pairs,
+                             .bleu = score.bleu,
+                             .chrf = score.chrf};
+  if (metrics_) metrics_->write(metrics);
+  if (charts_) {
+    const LongWork drawing;
+    charts_->add(metrics);
+    charts_->draw_curves();
+  }
+  if (score.bleu) log::info("validation BLEU: {:g}", *score.bleu);
+  if (score.chrf) log::info("validation chrF: {:g}", *score.chrf);
   if (since_start_.pairs > 0) {
     log::info("Train perplexity: {:g}", since_start_.perplexity());
     log::info("Train accuracy: {:g}", since_start_.accuracy_percent());
@@ -96,6 +127,7 @@ void Reporter::report_validation(std::int64_t step, const PassTotals& totals) {
 
 void Reporter::report_end(const RunState& state, std::string_view reason) {
   if (metrics_) metrics_->write_end(state.step, reason, state.elapsed_s);
+  if (charts_) charts_->draw_curves();
   log::info("Training ended at step {}: {}", state.step, reason);
   if (state.skipped_steps + state.skipped_pairs > 0) {
     log::warning("In all, {} steps made no update and {} pairs were skipped for lack of memory",

@@ -6,11 +6,12 @@
 
 #include "onmt/log/metrics_file.h"
 #include "onmt/log/progress_bar.h"
+#include "onmt/train/charts.h"
 #include "onmt/train/learner.h"
 
 namespace onmt {
 
-// Tells how training goes: log lines, the metrics file and the progress bar.
+// Tells how training goes: log lines, the metrics file, the charts and the progress bar.
 class Reporter {
  public:
   // Cuts the metrics file back to the step that this invocation starts after; only rank 0 has one.
@@ -25,13 +26,16 @@ class Reporter {
                 const StepOutcome& outcome, std::optional<double> seconds_to_max_time);
   // Reports the steps since the last report, if there are any.
   void report_training(const RunState& state);
-  void report_validation(std::int64_t step, const PassTotals& totals);
+  void report_validation(std::int64_t step, const PassTotals& totals, const ValidationScore& score);
+  // What went wrong in translating the validation set.
+  void report_translation(const TranslatedValidation& translated);
   void report_end(const RunState& state, std::string_view reason);
 
  private:
   struct Interval {
     PassTotals totals;  // Of the steps that were not skipped.
     std::int64_t updates = 0;
+    std::size_t batches = 0;
     double gradient_norms = 0;
     double next_rate = 0;
     double loss_scale = 1;
@@ -43,6 +47,8 @@ class Reporter {
   const Learner& learner_;
   std::int64_t first_step_;
   std::optional<MetricsFile> metrics_;
+  std::optional<Charts> charts_;
+  bool has_warned_of_spaces_ = false;
   ProgressBar progress_;
   Interval interval_;
   PassTotals since_start_;

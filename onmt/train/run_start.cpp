@@ -92,6 +92,13 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   log::info("Continuing from {}, with its vocabulary and subwords{}", checkpoint.name(),
             options.run.train_from ? "; the run's own checkpoints win over train_from" : "");
   log_changed_options(state.options, options.resolved);
+  for (const char* key : {"bleu_tokenizer", "valid_beam_size"}) {
+    if (state.options[key] == options.resolved.at(key)) continue;
+    for (ValidationScore* score : {state.best ? &state.best->score : nullptr,
+                                   state.patience.best ? &*state.patience.best : nullptr}) {
+      if (score != nullptr) score->bleu = score->chrf = std::nullopt;
+    }
+  }
   // Whoever changes it has the present ranks in mind.
   if (state.options["accum_count"] != options.resolved.at("accum_count")) state.step_ranks = 0;
   return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};
@@ -101,10 +108,12 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
   const Path path = resolve_model_path(model, "train_from");
   require_readable(path, "train_from");
   TensorFile checkpoint(path);
-  if (!checkpoint.has_metadata("run")) {
-    throw UsageError(fmt::format(
-        "train_from: {} holds weights alone, without optimizer state; give a checkpoint of a run",
-        checkpoint.name()));
+  const Inheritance& inherits = options.run.inherits;
+  if (inherits.step && !checkpoint.has_metadata("run")) {
+    throw UsageError(
+        fmt::format("train_from: {} holds weights alone, without optimizer state; give a "
+                    "checkpoint of a run, or set reset_optim: all",
+                    checkpoint.name()));
   }
   ModelDescription stored = read_model_description(checkpoint);
   if (const auto conflicts = model_conflicts(options, stored); !conflicts.empty()) {
@@ -112,7 +121,7 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
                                  checkpoint.name(), fmt::join(conflicts, "; ")));
   }
   RunState state = RunState::start(options.seed);
-  state.step = RunState::read(checkpoint).step;
+  if (inherits.step) state.step = RunState::read(checkpoint).step;
   if (const auto last = options.run.train_steps; last && *last <= state.step) {
     throw UsageError(
         fmt::format("train_from: no steps remain, since {} is at step {} and train_steps is {}; it "
@@ -120,12 +129,14 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
                     checkpoint.name(), state.step, *last));
   }
   log::info(
-      "Starting a new run with the weights, vocabulary, subwords, optimizer state and step of {}; "
-      "all else is the recipe's",
+      "Starting a new run with the weights, vocabulary, subwords{}{} of {}; all else is the "
+      "recipe's",
+      inherits.moments ? ", optimizer state" : "", inherits.step ? " and step" : "",
       checkpoint.name());
   return {.data = prepare_resumed_run(options.data, coding_of(std::move(stored)), {}),
           .state = std::move(state),
-          .checkpoint = std::move(checkpoint)};
+          .checkpoint = std::move(checkpoint),
+          .inherits = inherits};
 }
 
 }  // namespace

@@ -7,17 +7,30 @@
 #include "data/checksum.h"
 #include "data/json.h"
 
+// Nothing is null, whichever release of the library this is.
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(json& stored, const std::optional<Value>& value) {
+    stored = value ? json(*value) : json();
+  }
+  static void from_json(const json& stored, std::optional<Value>& value) {
+    value = stored.is_null() ? std::nullopt : std::optional(stored.get<Value>());
+  }
+};
+
 namespace onmt {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching,
                                    epochs, pairs_trained)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, xent, tgt_tokens)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best_xent, best_acc, worse, stalled)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValidationScore, xent, acc, tgt_tokens, bleu, chrf)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, score)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best, worse, stalled)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, shared_bytes, piece_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScale, value, updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, run_id, seed, step, skipped_steps, skipped_pairs,
                                    elapsed_s, corpus_digests, position, patience, memory,
-                                   loss_scale, step_ranks, validation_due)
+                                   loss_scale, step_ranks, validation_due, validation_is_extra,
+                                   best)
 
 RunState RunState::start(std::optional<std::uint64_t> seed) {
   std::random_device entropy;
@@ -26,16 +39,11 @@ RunState RunState::start(std::optional<std::uint64_t> seed) {
 }
 
 RunState RunState::from_text(const std::string& text) {
-  const Json json = parse_json(text);
-  auto state = json.get<RunState>();
-  if (!json.at("best").is_null()) state.best = json.at("best").get<BestValidation>();
-  return state;
+  return parse_json(text).get<RunState>();
 }
 
 std::string RunState::to_text() const {
-  Json json = *this;
-  json["best"] = best ? Json(*best) : Json();
-  return json.dump();
+  return Json(*this).dump();
 }
 
 RunState RunState::read(const TensorFile& file) {

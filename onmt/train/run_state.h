@@ -16,8 +16,7 @@ namespace onmt {
 
 struct BestValidation {
   std::int64_t step = 0;
-  double xent = 0;
-  std::int64_t tgt_tokens = 0;  // Another count means another validation set.
+  ValidationScore score;
 };
 
 // How steps were cut, so that a resumed run under the same memory_limit rounds alike.
@@ -43,7 +42,8 @@ struct RunState {
   // A step has accum_count times this many batches, however many ranks share them now. 0 until the
   // run has begun.
   std::size_t step_ranks = 0;
-  bool validation_due = false;  // The checkpoint was saved before this step's validation.
+  bool validation_due = false;       // The checkpoint was saved before this step's validation.
+  bool validation_is_extra = false;  // It is due only because an invocation ended.
   std::map<std::string, std::vector<std::string>> options;  // As resolved; for the record.
 
   // Draws the id, and the seed if there is none.

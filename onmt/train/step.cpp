@@ -15,7 +15,7 @@ namespace onmt {
 namespace {
 
 // Returns the piece that ran out of memory, or null.
-const Piece* run_pieces(const Transformer& model, const Cut& cut, const SpecialIds& specials,
+const Piece* run_pieces(const Model& model, const Cut& cut, const SpecialIds& specials,
                         const std::optional<PieceTraining>& training, PassResult& result) {
   for (const Piece& piece : cut.pieces) {
     if (!fits_in_memory([&] { result.loss += run_piece(model, piece, specials, training); }))
@@ -27,7 +27,7 @@ const Piece* run_pieces(const Transformer& model, const Cut& cut, const SpecialI
   return nullptr;
 }
 
-PassResult run_with_recovery(const Transformer& model, std::span<const EncodedPairs> batches,
+PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> batches,
                              PairRange share, const SpecialIds& specials, Cutter& cutter,
                              const std::optional<PieceTraining>& training) {
   const bool trains = training.has_value();
@@ -85,7 +85,7 @@ PassTotals PassResult::totals() const {
   return totals;
 }
 
-PassResult accumulate_gradients(const Transformer& model, std::span<const EncodedPairs> batches,
+PassResult accumulate_gradients(const Model& model, std::span<const EncodedPairs> batches,
                                 const SpecialIds& specials, Cutter& cutter,
                                 const LossOptions& options, const StepPart& part) {
   std::size_t count = 0;
@@ -108,8 +108,8 @@ double gradient_factor(const PassResult& part, const PassTotals& totals,
   return count == 0 ? 1 : 1 / static_cast<double>(count) / part.loss_factor;
 }
 
-PassResult score_batch(const Transformer& model, const EncodedPairs& batch,
-                       const SpecialIds& specials, Cutter& cutter) {
+PassResult score_batch(const Model& model, const EncodedPairs& batch, const SpecialIds& specials,
+                       Cutter& cutter) {
   return run_with_recovery(model, {&batch, 1}, {}, specials, cutter, std::nullopt);
 }
 

@@ -50,7 +50,7 @@ struct StepPart {
 
 // Takes the parameters' gradients from zero to those of a part of a step. Its summed loss is
 // divided by a count that is taken beforehand from the lengths of all the step's pairs.
-PassResult accumulate_gradients(const Transformer& model, std::span<const EncodedPairs> batches,
+PassResult accumulate_gradients(const Model& model, std::span<const EncodedPairs> batches,
                                 const SpecialIds& specials, Cutter& cutter,
                                 const LossOptions& options, const StepPart& part);
 
@@ -60,7 +60,7 @@ double gradient_factor(const PassResult& part, const PassTotals& totals,
                        const LossOptions& options);
 
 // Without gradients or dropout.
-PassResult score_batch(const Transformer& model, const EncodedPairs& batch,
-                       const SpecialIds& specials, Cutter& cutter);
+PassResult score_batch(const Model& model, const EncodedPairs& batch, const SpecialIds& specials,
+                       Cutter& cutter);
 
 }  // namespace onmt

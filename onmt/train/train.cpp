@@ -5,6 +5,7 @@
 #include <csignal>
 #include <new>
 
+#include "data/paths.h"
 #include "onmt/device/device.h"
 #include "onmt/device/progress.h"
 #include "onmt/device/system_memory.h"
@@ -43,8 +44,9 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
 
 void check_space(const RunOptions& run, const RunFolder& folder, Learner& learner) {
   const LongWork probing;
-  const auto remainder = remainder_of_run(run, learner.state().step, learner.last_step(),
-                                          learner.validation_set().has_value());
+  const auto remainder =
+      remainder_of_run(run, learner.state().step, learner.last_step(),
+                       learner.validation_set().has_value(), learner.steps_per_epoch());
   const auto files =
       most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
   const std::uint64_t bytes = tensor_file_bytes(learner.checkpoint());
@@ -60,6 +62,10 @@ void check_space(const RunOptions& run, const RunFolder& folder, Learner& learne
 
 int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& invocation) {
   const auto folder = ranks.is_first() ? std::make_unique<RunFolder>(options.run) : nullptr;
+  if (const auto& dump = options.validation.dump_folder; dump && folder)
+    require_writable_folder(*dump / "preds", "dump_preds");
+  if (const auto& events = options.run.tensorboard_folder; events && folder)
+    require_writable_folder(*events / "events", "tensorboard_log_dir");
   const Device device = ranks.set_up_devices(options.device);
   const MemoryBudget budget(options.device.memory_limit, device, ranks.neighbours(),
                             ranks.count() > 1);

@@ -52,13 +52,23 @@ void Trainer::give_up(std::string_view finding) {
   throw Diverged(finding);
 }
 
+void Trainer::add_translation_scores(ValidationScore& score) {
+  const std::vector<Metric>& metrics = options_.validation.translation_metrics;
+  if (metrics.empty()) return;
+  const TranslatedValidation translated = learner_.translate_validation();
+  reporter_.report_translation(translated);
+  if (std::ranges::count(metrics, Metric::bleu) > 0) score.bleu = translated.counts.bleu();
+  if (std::ranges::count(metrics, Metric::chrf) > 0) score.chrf = translated.counts.chrf();
+}
+
 void Trainer::validate() {
   const PassTotals totals = learner_.validate();
-  const ValidationScore score{.xent = totals.cross_entropy(),
-                              .acc = totals.accuracy_percent(),
-                              .tgt_tokens = totals.loss.tokens};
+  ValidationScore score{.xent = totals.cross_entropy(),
+                        .acc = totals.accuracy_percent(),
+                        .tgt_tokens = totals.loss.tokens};
   if (std::isfinite(score.xent)) {
-    reporter_.report_validation(state_.step, totals);
+    add_translation_scores(score);
+    reporter_.report_validation(state_.step, totals, score);
     const bool is_mixed = state_.position.pairs_trained.size() > 1;
     if (is_mixed && reason_to_stop().empty()) learner_.loader().report_mix();
     accept_validation(score);
@@ -72,17 +82,26 @@ void Trainer::validate() {
 
 void Trainer::accept_validation(const ValidationScore& score) {
   state_.validation_due = false;
-  if (state_.best && state_.best->tgt_tokens != score.tgt_tokens) {
+  if (state_.best && state_.best->score.tgt_tokens != score.tgt_tokens) {
     log::warning("The validation set had {} tokens and now has {}, so earlier scores do not count",
-                 state_.best->tgt_tokens, score.tgt_tokens);
+                 state_.best->score.tgt_tokens, score.tgt_tokens);
     state_.best.reset();
     state_.patience = {};
   }
-  // The extra one at the end of an invocation would make a resumed run less patient.
-  if (is_time_for(options_.run.valid_steps))
-    state_.patience.add(score, options_.run.early_stopping);
-  if (state_.best && score.xent >= state_.best->xent) return;
-  state_.best = {.step = state_.step, .xent = score.xent, .tgt_tokens = score.tgt_tokens};
+  const Metric metric = options_.validation.chooses_best;
+  if (state_.best && !value_of(state_.best->score, metric)) {
+    log::warning("Earlier validations have no comparable {}, so they do not count",
+                 name_of(metric));
+    state_.best.reset();
+  }
+  // The extra one would make a resumed run less patient.
+  if (!state_.validation_is_extra) state_.patience.add(score, options_.run.early_stopping);
+  if (state_.best) {
+    const ValidationScore& best = state_.best->score;
+    const bool ties = value_of(score, metric) == value_of(best, metric);
+    if (!is_better(score, best, ties ? Metric::perplexity : metric)) return;
+  }
+  state_.best = {.step = state_.step, .score = score};
   saver_.save();
 }
 
@@ -109,7 +128,11 @@ void Trainer::count_result(StepResult result) {
 
 std::string_view Trainer::advance() {
   const RunOptions& run = options_.run;
+  const std::uint64_t epochs_before = state_.position.epochs;
   const StepOutcome outcome = learner_.take_step();
+  const auto ends_epochs = [&](std::uint64_t interval) {
+    return interval > 0 && state_.position.epochs / interval > epochs_before / interval;
+  };
   state_.elapsed_s = elapsed_before_ + since_start_.seconds();
   reporter_.add_step(state_.step, learner_.last_step(), outcome,
                      run.max_seconds
@@ -117,12 +140,13 @@ std::string_view Trainer::advance() {
                          : std::nullopt);
   const std::string_view reason = reason_to_stop();
   const bool is_last = !reason.empty();
+  state_.validation_is_extra = !is_time_for(run.valid_steps) && !ends_epochs(run.valid_epochs);
   state_.validation_due = learner_.validation_set() &&
-                          (is_time_for(run.valid_steps) || (is_last && reason != kStoppedBySignal));
+                          (!state_.validation_is_extra || (is_last && reason != kStoppedBySignal));
   count_result(outcome.result);
 
   if (is_last || is_time_for(run.report_steps)) reporter_.report_training(state_);
-  const bool is_save_due = is_time_for(run.save_steps) ||
+  const bool is_save_due = is_time_for(run.save_steps) || ends_epochs(run.save_epochs) ||
                            (run.save_seconds && saver_.seconds_since_save() >= *run.save_seconds);
   // Saving comes first, so that nothing in validation can cost the steps before it.
   if (is_last || (is_save_due && not_finite_in_a_row_ == 0)) saver_.save();
@@ -132,7 +156,9 @@ std::string_view Trainer::advance() {
 
 std::string_view Trainer::train() {
   if (const auto score = ranks_.gather(reporter_.kept_validation())[0];
-      score && state_.validation_due)
+      score && state_.validation_due &&
+      std::ranges::all_of(options_.validation.translation_metrics,
+                          [&](Metric metric) { return value_of(*score, metric).has_value(); }))
     accept_validation(*score);
   if (state_.validation_due) validate();
   // However short max_time is, an invocation makes progress.

@@ -31,6 +31,7 @@ class Trainer {
   [[noreturn]] void give_up(std::string_view finding);
   // Keeps what can be kept, without hiding the failure behind another.
   void end_after_failure(bool is_sound);
+  void add_translation_scores(ValidationScore& score);
   void validate();
   void accept_validation(const ValidationScore& score);
 

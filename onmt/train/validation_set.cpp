@@ -10,7 +10,9 @@ namespace onmt {
 
 ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabularies,
                              BatchLimit batch)
-    : reader_({&corpus}, vocabularies, /*workers=*/1, /*seed=*/0), batch_(batch) {
+    : reader_({&corpus}, vocabularies, /*workers=*/1, /*seed=*/0),
+      batch_(batch),
+      stored_pairs_(corpus.stored.pairs()) {
   constexpr std::size_t kBlocksPerBucket = 16;
   for (std::size_t block = 0; block < corpus.stored.blocks(); ++block) {
     if (block % kBlocksPerBucket == 0) buckets_.emplace_back();

@@ -19,13 +19,15 @@ class ValidationSet {
   // Ends early if `visit` returns false.
   void for_each_batch(const std::function<bool(const EncodedPairs&)>& visit) const;
 
-  [[nodiscard]] std::uint64_t tokens() const { return tokens_; }  // Of both sides.
+  [[nodiscard]] std::uint64_t tokens() const { return tokens_; }              // Of both sides.
+  [[nodiscard]] std::uint64_t stored_pairs() const { return stored_pairs_; }  // Before filters.
   [[nodiscard]] std::uint64_t largest_bucket_bytes() const { return largest_bucket_bytes_; }
 
  private:
   BucketReader reader_;
   std::vector<std::vector<BlockSlice>> buckets_;
   BatchLimit batch_;
+  std::uint64_t stored_pairs_;
   std::uint64_t tokens_ = 0;
   std::uint64_t largest_bucket_bytes_ = 0;
 };

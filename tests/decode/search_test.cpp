@@ -5,7 +5,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 #include <cmath>
 
-#include "onmt/decode/cached_decoder.h"
+#include "onmt/decode/model_decoder.h"
 #include "onmt/ops/linear.h"
 #include "tests/support/models.h"
 
@@ -16,7 +16,7 @@ using Ids = std::vector<TokenId>;
 constexpr SpecialIds kSpecials;
 
 // The next token's log-probabilities from a full forward pass, with no cache.
-at::Tensor full_pass(const Transformer& model, const Ids& source, const Ids& prefix) {
+at::Tensor full_pass(const Model& model, const Ids& source, const Ids& prefix) {
   Sequences sources;
   Sequences targets;
   sources.add(source);
@@ -25,7 +25,7 @@ at::Tensor full_pass(const Transformer& model, const Ids& source, const Ids& pre
       .log_softmax(0);
 }
 
-std::vector<Hypothesis> search(const Transformer& model, const std::vector<Ids>& sources,
+std::vector<Hypothesis> search(const Model& model, const std::vector<Ids>& sources,
                                const SearchOptions& options) {
   Sequences packed;
   std::vector<std::size_t> lengths;
@@ -33,13 +33,12 @@ std::vector<Hypothesis> search(const Transformer& model, const std::vector<Ids>&
     packed.add(source);
     lengths.push_back(source.size());
   }
-  CachedDecoder decoder(model, packed);
+  ModelDecoder decoder(model, packed);
   return beam_search(decoder, lengths, kSpecials, options);
 }
 
 // Every possible output of the tokens <unk>, 4 and 5, with its log-probability as the score.
-std::vector<Hypothesis> all_outputs(const Transformer& model, const Ids& source,
-                                    std::size_t max_length) {
+std::vector<Hypothesis> all_outputs(const Model& model, const Ids& source, std::size_t max_length) {
   std::vector<Hypothesis> outputs;
   std::vector<Hypothesis> open(1);
   while (!open.empty()) {
@@ -64,7 +63,7 @@ std::size_t length_of(const Hypothesis& output) {
 }
 
 // A model of six tokens that is sure enough of itself to prefer long outputs now and then.
-std::unique_ptr<Transformer> six_token_model(std::uint64_t seed) {
+std::unique_ptr<Model> six_token_model(std::uint64_t seed) {
   auto model = random_model(small_model_options(), at::kFloat, 6, seed);
   model->output_layer().weight->value.mul_(3);
   return model;
@@ -95,7 +94,7 @@ TEST_CASE(
                                  random_tokens(random, 19)};
   Sequences packed;
   for (const Ids& source : sources) packed.add(source);
-  CachedDecoder decoder(*model, packed);
+  ModelDecoder decoder(*model, packed);
 
   std::vector<Extension> rows;
   rows.reserve(3);

@@ -20,7 +20,7 @@ namespace {
 // docs/checkpoint-format.md promises. It shares no code with the model.
 class Textbook {
  public:
-  Textbook(const Transformer& model, const ModelOptions& options) : options_(options) {
+  Textbook(const Model& model, const ModelOptions& options) : options_(options) {
     for (const ops::Parameter& parameter : model.parameters().all())
       weights_[parameter.name] = parameter.value;
   }
@@ -158,7 +158,7 @@ TEST_CASE("initial weights have the spread that their method names") {
   parameters.initialize({.method = InitMethod::transformer}, 1);
   CHECK(has_deviation(table, 0.1));
   CHECK(has_deviation(stacked, std::sqrt(1.0 / 200)));
-  parameters.initialize({.method = InitMethod::uniform, .uniform_bound = 0.3}, 1);
+  parameters.initialize({.method = InitMethod::uniform, .spread = 0.3}, 1);
   CHECK(has_deviation(weight, 0.3 / std::sqrt(3.0)));
   CHECK(norm.weight->value.eq(1).all().item<bool>());
 }

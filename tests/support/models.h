@@ -6,8 +6,8 @@
 
 #include "data/encoded_pairs.h"
 #include "data/random.h"
+#include "onmt/model/make_model.h"
 #include "onmt/model/pass_memory.h"
-#include "onmt/model/transformer.h"
 #include "onmt/recipe/train_options.h"
 #include "tests/support/tensors.h"
 
@@ -32,13 +32,13 @@ inline constexpr LossOptions kLossWithDropout{
     .dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3}, .label_smoothing = 0.1};
 
 // Every parameter is random, gains and biases too, so that none can be ignored unnoticed.
-inline std::unique_ptr<Transformer> random_model(
-    const ModelOptions& options = small_model_options(), at::ScalarType type = at::kFloat,
-    TokenId vocabulary = kVocabularySize, std::uint64_t seed = 1) {
-  auto model =
-      std::make_unique<Transformer>(options, BothSides<TokenId>{vocabulary, vocabulary}, type);
-  model->parameters().initialize({.method = InitMethod::uniform, .uniform_bound = 0.3}, seed);
-  model->parameters().make_trainable();
+inline std::unique_ptr<Model> random_model(const ModelOptions& options = small_model_options(),
+                                           at::ScalarType type = at::kFloat,
+                                           TokenId vocabulary = kVocabularySize,
+                                           std::uint64_t seed = 1) {
+  auto model = make_model(options, BothSides<TokenId>{vocabulary, vocabulary}, type);
+  model->parameters().initialize({.method = InitMethod::uniform, .spread = 0.3}, seed);
+  model->make_trainable();
   Random random(seed);
   for (const ops::Parameter& parameter : model->parameters().all()) {
     if (parameter.value.dim() != 1) continue;
@@ -69,7 +69,7 @@ inline EncodedPairs random_pairs(std::size_t count) {
 }
 
 // All gradients as one vector.
-inline at::Tensor flat_gradients(const Transformer& model) {
+inline at::Tensor flat_gradients(const Model& model) {
   std::vector<at::Tensor> gradients;
   for (const ops::Parameter& parameter : model.parameters().all())
     gradients.push_back(parameter.gradient.flatten());

@@ -49,13 +49,13 @@ struct Step {
   at::Tensor gradients;
 };
 
-PassResult accumulate(const Transformer& model, const EncodedPairs& pairs, Cutter& cutter) {
+PassResult accumulate(const Model& model, const EncodedPairs& pairs, Cutter& cutter) {
   model.parameters().zero_gradients();
   return accumulate_gradients(model, {&pairs, 1}, {}, cutter, kLossWithDropout,
                               {.seed = 1, .step = 1});
 }
 
-Step step_within(const Transformer& model, const EncodedPairs& pairs,
+Step step_within(const Model& model, const EncodedPairs& pairs,
                  std::uint64_t room = Cutter::kNoLimit,
                  std::uint64_t piece_bytes = Cutter::kNoLimit) {
   Cutter cutter(small_pass_memory());

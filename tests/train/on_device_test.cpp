@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/decode/cached_decoder.h"
+#include "onmt/decode/model_decoder.h"
 #include "onmt/train/learner.h"
 #include "tests/device/test_device.h"
 #include "tests/support/checks.h"
@@ -11,10 +11,10 @@
 namespace onmt::test {
 namespace {
 
-std::unique_ptr<Transformer> copy_to_device(const Transformer& model, const ModelOptions& options,
-                                            at::ScalarType type = at::kFloat) {
-  auto copy = std::make_unique<Transformer>(
-      options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type, test_device());
+std::unique_ptr<Model> copy_to_device(const Model& model, const ModelOptions& options,
+                                      at::ScalarType type = at::kFloat) {
+  auto copy = make_model(options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type,
+                         test_device());
   copy->parameters().make_trainable();
   auto original = model.parameters().all().begin();
   for (const ops::Parameter& parameter : copy->parameters().all()) {
@@ -24,7 +24,7 @@ std::unique_ptr<Transformer> copy_to_device(const Transformer& model, const Mode
   return copy;
 }
 
-at::Tensor gradients_of(const Transformer& model, const EncodedPairs& pairs, Cutter& cutter,
+at::Tensor gradients_of(const Model& model, const EncodedPairs& pairs, Cutter& cutter,
                         const LossOptions& loss = {}, std::int64_t step = 1) {
   model.parameters().zero_gradients();
   accumulate_gradients(model, {&pairs, 1}, {}, cutter, loss, {.step = step});
@@ -126,8 +126,8 @@ TEST_CASE("on a device, beam search finds the CPU's translations", "[device]") {
   Sequences sources;
   const std::vector<std::size_t> lengths{1, 7, 3, 4};
   for (const std::size_t length : lengths) sources.add(random_tokens(random, length));
-  const auto search = [&](const Transformer& model) {
-    CachedDecoder decoder(model, sources);
+  const auto search = [&](const Model& model) {
+    ModelDecoder decoder(model, sources);
     return beam_search(decoder, lengths, {}, {.beam_size = 3, .min_length = 5});
   };
   const auto expected = search(*on_cpu);

@@ -19,7 +19,7 @@ namespace onmt::test {
 namespace {
 
 // The gradients of a step of 40 pairs, taken `per_batch` at a time.
-at::Tensor step_gradients(const Transformer& model, std::uint32_t per_batch = 40,
+at::Tensor step_gradients(const Model& model, std::uint32_t per_batch = 40,
                           const LossOptions& loss = kLossWithDropout, std::int64_t step = 1) {
   const EncodedPairs pairs = random_pairs(40);
   std::vector<EncodedPairs> batches;

@@ -24,12 +24,17 @@ at::Tensor affine_forward(const at::Tensor& input, const Affine& layer) {
   return output;
 }
 
-at::Tensor affine_backward(const at::Tensor& output_gradient, const at::Tensor& input,
-                           const Affine& layer) {
+void add_affine_gradients(const at::Tensor& output_gradient, const at::Tensor& input,
+                          const Affine& layer) {
   if (layer.weight->trains()) multiply_and_add(layer.weight->gradient, output_gradient.t(), input);
-  if (layer.bias != nullptr && layer.bias->trains()) {
+  if (trains(layer.bias)) {
     add_column_sums(view(layer.bias->gradient), view(output_gradient));
   }
+}
+
+at::Tensor affine_backward(const at::Tensor& output_gradient, const at::Tensor& input,
+                           const Affine& layer) {
+  add_affine_gradients(output_gradient, input, layer);
   at::Tensor input_gradient = at::empty(input.sizes(), input.scalar_type());
   multiply(input_gradient, output_gradient, layer.weight->operand);
   return input_gradient;

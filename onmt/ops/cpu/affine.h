@@ -16,7 +16,11 @@ at::Tensor weigh(const at::Tensor& input, const Affine& layer, at::ScalarType re
 // The same with the bias, in the operand type.
 at::Tensor affine_forward(const at::Tensor& input, const Affine& layer);
 
-// Adds to the gradients of the layer's parameters that train, and returns the input's.
+// Adds to the gradients of the layer's parameters that train.
+void add_affine_gradients(const at::Tensor& output_gradient, const at::Tensor& input,
+                          const Affine& layer);
+
+// The same, and returns the input's.
 at::Tensor affine_backward(const at::Tensor& output_gradient, const at::Tensor& input,
                            const Affine& layer);
 

@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/attention_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "onmt/ops/cpu/tile-inl.h"
+#include "onmt/ops/cpu/distances-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
@@ -25,7 +25,10 @@ class HeadWorker {
         layout_(layout),
         dropout_(dropout),
         width_(inputs.query.columns / layout.heads),
-        scale_(1 / std::sqrt(static_cast<float>(width_))) {}
+        scale_(1 / std::sqrt(static_cast<float>(width_))),
+        distances_(inputs.distances) {}
+
+  [[nodiscard]] const Distances& distances() const { return distances_; }
 
   void forward(std::size_t task, const Matrix& output) {
     start(task);
@@ -39,6 +42,7 @@ class HeadWorker {
         });
       }
       multiply(result_, probabilities_, values_, width_);
+      distances_.add_weighted(result_, probabilities_);
       result_.write(output, block.begin, column_);
     }
   }
@@ -52,12 +56,16 @@ class HeadWorker {
       const RowRange block = find_probabilities(first);
       output_gradient_.read(output_gradient, block, column_, width_);
       multiply(score_gradient_, output_gradient_, transposed_values_, probabilities_.columns());
+      distances_.add_products(score_gradient_, output_gradient_);
       for (std::size_t query = 0; query < block.count; ++query) {
         softmax_backward(query, RowDropout(dropout_, block.begin + query, head_));
       }
       add_transposed_product(value_gradient_, probabilities_, output_gradient_);
       add_transposed_product(key_gradient_, score_gradient_, queries_);
       multiply(result_, score_gradient_, keys_, width_);
+      distances_.add_weighted(result_, score_gradient_);
+      distances_.add_gradient(score_gradient_, queries_);
+      distances_.add_gradient(probabilities_, output_gradient_);
       result_.write(gradients.query, block.begin, column_);
     }
     key_gradient_.write(gradients.key, group_.keys.begin, column_);
@@ -83,6 +91,8 @@ class HeadWorker {
     queries_.read(inputs_.query, block, column_, width_);
     const std::size_t keys = layout_.is_causal ? first + block.count : group_.keys.count;
     multiply(probabilities_, queries_, transposed_keys_, keys);
+    distances_.start_block(group_.keys.count - group_.queries.count + first);
+    distances_.add_products(probabilities_, queries_);
     for (std::size_t query = 0; query < block.count; ++query) {
       softmax(probabilities_.row(query), layout_.is_causal ? first + query + 1 : keys);
     }
@@ -135,6 +145,7 @@ class HeadWorker {
   const Dropout& dropout_;
   std::size_t width_;  // Of one head.
   float scale_;
+  Distances distances_;
   AttentionGroup group_;
   std::uint32_t head_ = 0;
   std::size_t column_ = 0;
@@ -156,6 +167,7 @@ void backward_tasks(const QueryKeyValue& gradients, const Matrix& output_gradien
   HeadWorker worker(inputs, layout, dropout);
   for (std::size_t task = begin; task < end; ++task)
     worker.backward(task, gradients, output_gradient);
+  worker.distances().write_gradient(gradients.distances.start);
 }
 
 }  // namespace
@@ -168,12 +180,15 @@ namespace onmt::ops::cpu {
 HWY_EXPORT(forward_tasks);
 HWY_EXPORT(backward_tasks);
 
-std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width) {
+std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
+                                    std::size_t distances) {
   const auto tile = [](std::size_t rows, std::size_t columns) {
     return BlockPool::rounded(rows * hwy::RoundUpTo(columns, 16) * sizeof(float));
   };
+  const std::size_t relative = (2 * tile(distances, head_width)) + tile(head_width, distances) +
+                               tile(kQueriesPerBlock, distances);
   // HeadWorker's tiles, line by line.
-  return (4 * tile(keys, head_width)) + (2 * tile(head_width, keys)) +
+  return relative + (4 * tile(keys, head_width)) + (2 * tile(head_width, keys)) +
          (3 * tile(kQueriesPerBlock, head_width)) + (2 * tile(kQueriesPerBlock, keys));
 }
 
@@ -187,9 +202,22 @@ void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLa
 void attend_backward(const QueryKeyValue& gradients, const Matrix& output_gradient,
                      const QueryKeyValue& inputs, const AttentionLayout& layout,
                      const Dropout& dropout) {
-  parallel_for(layout.groups.size() * layout.heads, 1, [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(backward_tasks)(gradients, output_gradient, inputs, layout, dropout, begin,
+  const std::size_t tasks = layout.groups.size() * layout.heads;
+  const auto run = [&](const QueryKeyValue& results, std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(backward_tasks)(results, output_gradient, inputs, layout, dropout, begin,
                                          end);
+  };
+  if (!inputs.distances.exists()) {
+    parallel_for(tasks, 1, [&](std::size_t begin, std::size_t end) { run(gradients, begin, end); });
+    return;
+  }
+  const std::size_t parts = gradients.distances.rows;
+  parallel_for(parts, 1, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t part = begin; part < end; ++part) {
+      QueryKeyValue results = gradients;
+      results.distances.start = gradients.distances.row(part);
+      run(results, tasks * part / parts, tasks * (part + 1) / parts);
+    }
   });
 }
 

@@ -12,12 +12,18 @@ namespace onmt::ops::cpu {
 inline constexpr std::size_t kQueriesPerBlock = 48;
 
 // The most that one thread takes for groups of up to `keys` keys.
-std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width);
+std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
+                                    std::size_t distances);
+
+// The gradient of the table of distances comes as this many flat rows, to be summed. Fixed parts
+// keep the total the same on any number of threads.
+inline constexpr std::int64_t kDistanceParts = 32;
 
 struct QueryKeyValue {
-  Matrix query;  // [queries, width]
-  Matrix key;    // [keys, width]
-  Matrix value;  // [keys, width]
+  Matrix query;      // [queries, width]
+  Matrix key;        // [keys, width]
+  Matrix value;      // [keys, width]
+  Matrix distances;  // [2k + 1, head width]; optional.
 };
 
 void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "onmt/device/threads.h"
+
 namespace at {
 class Tensor;
 }
@@ -32,6 +34,14 @@ struct Matrix {
   // Enough rows to be worth a thread.
   [[nodiscard]] std::size_t grain() const { return (8192 / (columns + 1)) + 1; }
 };
+
+// Calls body(row) for each row of the matrix, on several threads if that pays.
+template <class Body>
+void for_each_row(const Matrix& matrix, const Body& body) {
+  parallel_for(matrix.rows, matrix.grain(), [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) body(row);
+  });
+}
 
 // Of a CPU tensor with contiguous rows; a vector is one row, and an undefined tensor does not
 // exist.

@@ -23,11 +23,12 @@ struct Moments {
   }
 };
 
-HWY_INLINE Moments measure(Row input, std::size_t columns, float epsilon) {
+HWY_INLINE Moments measure(Row input, const Norm& norm) {
+  const std::size_t columns = norm.input.columns;
   Floats sum = splat(0);
   for_each_span(columns,
                 [&](Span span) ONMT_INLINE_LAMBDA { sum = hn::Add(sum, load(input, span)); });
-  const float mean = sum_of(sum) / static_cast<float>(columns);
+  const float mean = norm.centres ? sum_of(sum) / static_cast<float>(columns) : 0;
   Floats squares = splat(0);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
     const Floats centred = within(span, hn::Sub(load(input, span), splat(mean)), splat(0));
@@ -35,7 +36,7 @@ HWY_INLINE Moments measure(Row input, std::size_t columns, float epsilon) {
   });
   return {.mean = mean,
           .inverse_deviation =
-              1 / std::sqrt((sum_of(squares) / static_cast<float>(columns)) + epsilon)};
+              1 / std::sqrt((sum_of(squares) / static_cast<float>(columns)) + norm.epsilon)};
 }
 
 void normalize_range(const Matrix& output, const Norm& norm, const Matrix& bias, std::size_t begin,
@@ -45,9 +46,10 @@ void normalize_range(const Matrix& output, const Norm& norm, const Matrix& bias,
   for (std::size_t row = begin; row < end; ++row) {
     const Row from = norm.input.row(row);
     const Row to = output.row(row);
-    const Moments moments = measure(from, output.columns, norm.epsilon);
+    const Moments moments = measure(from, norm);
     for_each_span(output.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      store(hn::MulAdd(moments.standardize(load(from, span)), load(gain, span), load(shift, span)),
+      store(hn::MulAdd(moments.standardize(load(from, span)), load(gain, span),
+                       load_or_zero(shift, span)),
             to, span);
     });
   }
@@ -57,7 +59,7 @@ HWY_INLINE void backward_row(Row input_gradient, float* sums, Row output_gradien
                              const Norm& norm) {
   const std::size_t columns = norm.input.columns;
   const Row gain = norm.gain.start;
-  const Moments moments = measure(input, columns, norm.epsilon);
+  const Moments moments = measure(input, norm);
   Floats total = splat(0);
   Floats along_input = splat(0);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
@@ -69,7 +71,7 @@ HWY_INLINE void backward_row(Row input_gradient, float* sums, Row output_gradien
     total = hn::Add(total, scaled);
     along_input = hn::MulAdd(scaled, standard, along_input);
   });
-  const Floats mean = splat(sum_of(total) / static_cast<float>(columns));
+  const Floats mean = splat(norm.centres ? sum_of(total) / static_cast<float>(columns) : 0);
   const Floats slope = splat(sum_of(along_input) / static_cast<float>(columns));
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
     const Floats centred = hn::MulSub(load(output_gradient, span), load(gain, span), mean);

@@ -8,8 +8,10 @@ struct Norm {
   Matrix input;
   Matrix gain;  // One row.
   float epsilon = 0;
+  bool centres = true;  // Else the mean counts as 0.
 };
 
+// The bias is optional.
 void normalize_rows(const Matrix& output, const Norm& norm, const Matrix& bias);
 
 inline constexpr std::size_t kNormRowsPerPart = 64;

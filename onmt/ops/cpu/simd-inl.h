@@ -104,6 +104,11 @@ HWY_INLINE Floats softmax_term(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, term);
 }
 
+// For what would decay into denormal numbers, which are very slow.
+HWY_INLINE Floats flush_tiny(Floats values) {
+  return hn::IfThenZeroElse(hn::Lt(hn::Abs(values), splat(1e-30F)), values);
+}
+
 // One row of a Dropout's mask.
 class RowDropout {
  public:

@@ -149,16 +149,18 @@ HWY_NOINLINE inline void multiply_into(Tile& result, const LeftFactor& left, con
   }
 }
 
+HWY_INLINE LeftFactor as_factor(const Tile& left) {
+  return {.data = left.row(0),
+          .rows = left.rows(),
+          .depth = left.columns(),
+          .row_stride = left.stride(),
+          .depth_stride = 1};
+}
+
 // result = left x right[0 : left.columns, 0 : columns].
 HWY_INLINE void multiply(Tile& result, const Tile& left, const Tile& right, std::size_t columns) {
   result.reshape(left.rows(), columns);
-  multiply_into(result,
-                {.data = left.row(0),
-                 .rows = left.rows(),
-                 .depth = left.columns(),
-                 .row_stride = left.stride(),
-                 .depth_stride = 1},
-                right, /*adds=*/false);
+  multiply_into(result, as_factor(left), right, /*adds=*/false);
 }
 
 // result[0 : left.columns] += transpose(left) x right.

@@ -23,11 +23,6 @@ float sum_part(Row values, std::size_t count) {
   return sum_of(sum);
 }
 
-// The moments of a token that is not seen decay into denormal numbers, which are very slow.
-HWY_INLINE Floats flush_tiny(Floats values) {
-  return hn::IfThenZeroElse(hn::Lt(hn::Abs(values), splat(1e-30F)), values);
-}
-
 void adam_part(const AdamBuffers& buffers, AdamFactors factors, std::size_t begin,
                std::size_t end) {
   const auto floats = [&](const Matrix& buffer) {
@@ -39,7 +34,9 @@ void adam_part(const AdamBuffers& buffers, AdamFactors factors, std::size_t begi
   float* squares = floats(buffers.mean_square);
   const Row operand = buffers.operand.exists() ? buffers.operand.start.from(begin) : Row{};
   for_each_span(end - begin, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Floats gradient = hn::Mul(load(gradients, span), splat(factors.gradient_scale));
+    const Floats earlier = load(values, span);
+    const Floats gradient = hn::MulAdd(load(gradients, span), splat(factors.gradient_scale),
+                                       hn::Mul(earlier, splat(factors.penalty)));
     Floats mean = load(means, span);
     Floats square = load(squares, span);
     mean = flush_tiny(hn::MulAdd(hn::Sub(gradient, mean), splat(factors.mean_rate), mean));
@@ -47,8 +44,8 @@ void adam_part(const AdamBuffers& buffers, AdamFactors factors, std::size_t begi
         hn::MulAdd(hn::MulSub(gradient, gradient, square), splat(factors.square_rate), square));
     const Floats root =
         hn::MulAdd(hn::Sqrt(square), splat(factors.root_correction), splat(factors.epsilon));
-    const Floats value =
-        hn::NegMulAdd(hn::Div(mean, root), splat(factors.step_size), load(values, span));
+    const Floats value = hn::NegMulAdd(hn::Div(mean, root), splat(factors.step_size),
+                                       hn::Mul(earlier, splat(factors.kept)));
     store(mean, means, span);
     store(square, squares, span);
     store(value, values, span);

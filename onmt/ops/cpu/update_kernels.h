@@ -23,6 +23,8 @@ struct AdamFactors {
   float step_size;        // With the mean's bias correction.
   float root_correction;  // Of the mean square's bias, applied to its root.
   float epsilon;
+  float penalty;  // Times the value, it is added to the gradient.
+  float kept;     // The share of the value that decoupled weight decay leaves.
 };
 
 // Updates the value and moments, and zeroes the gradient, in one pass.

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "onmt/model/model.h"
+
+namespace onmt {
+
+// Its parameters have no values yet. The options have no contradiction.
+std::unique_ptr<Model> make_model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
+                                  at::ScalarType operand_type, at::Device device = at::kCPU);
+
+}  // namespace onmt

@@ -1,0 +1,115 @@
+#include "onmt/train/valid_translation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "data/atomic_file.h"
+#include "data/errors.h"
+#include "onmt/log/log.h"
+
+namespace onmt {
+namespace {
+
+constexpr std::size_t kWindowLines = 1024;
+constexpr std::size_t kSampleLines = 128;
+constexpr std::size_t kShownLines = 3;
+
+struct Window {
+  std::vector<std::string> sources;
+  std::vector<std::string> references;
+};
+
+// The translations are a by-product, so failing to write them must not end the run.
+class Dump {
+ public:
+  Dump(const std::optional<Path>& folder, std::optional<std::int64_t> step) {
+    if (folder && step)
+      attempt([&] { file_.emplace(*folder / fmt::format("preds.valid_step_{}.txt", *step)); });
+  }
+  void write(const std::string& text) {
+    attempt([&] {
+      if (file_) file_->write(text);
+    });
+  }
+  void commit() {
+    attempt([&] {
+      if (file_) file_->commit();
+    });
+  }
+
+ private:
+  template <class Action>
+  void attempt(const Action& action) {
+    try {
+      action();
+    } catch (const IoError& error) {
+      file_.reset();
+      log::warning("dump_preds: {}", error.what());
+    }
+  }
+
+  std::optional<AtomicFile> file_;
+};
+
+void translate_window(const Window& window, Translator& translator, BleuTokenizer tokenizer,
+                      bool shows, Dump& dump, TranslatedValidation& result) {
+  const auto translations = translator.translate(window.sources);
+  std::string dumped;
+  for (std::size_t line = 0; line < translations.size(); ++line) {
+    const std::string translation = translations[line].value_or("");
+    const std::string& source = window.sources[line];
+    const std::string& reference = window.references[line];
+    if (shows && std::cmp_less(result.counts.lines, kShownLines)) {
+      log::info("SOURCE: {:.300}", source);
+      log::info("   REF: {:.300}", reference);
+      log::info("  PRED: {:.300}", translation);
+    }
+    result.counts.add(translation, reference, tokenizer);
+    result.too_large += translations[line] ? 0 : 1;
+    dumped += fmt::format("SOURCE: {}\nREF: {}\nPRED: {}\n\n", source, reference, translation);
+  }
+  dump.write(dumped);
+}
+
+}  // namespace
+
+TranslatedValidation translate_validation(const Corpus& corpus, Translator& translator,
+                                          const ValidationOptions& options, Ranks& ranks,
+                                          std::optional<std::int64_t> step) {
+  // Rank 0 alone writes, so for a dump it needs every line.
+  const std::size_t sharing = options.dump_folder ? 1 : ranks.count();
+  TranslatedValidation own;
+  ranks.run_share([&] {
+    if (ranks.rank() >= sharing) return;
+    Dump dump(options.dump_folder, step);
+    Window window;
+    const auto flush = [&] {
+      translate_window(std::exchange(window, {}), translator, options.tokenizer, step.has_value(),
+                       dump, own);
+    };
+    const std::size_t most = step ? SIZE_MAX : kSampleLines;
+    std::size_t line = 0;
+    for (std::size_t block = 0; block < corpus.stored.blocks() && line < most; ++block) {
+      for (const TextPair& pair : corpus.stored.read_block(block)) {
+        if (line == most || line++ % sharing != ranks.rank()) continue;
+        window.sources.emplace_back(pair.source);
+        window.references.emplace_back(pair.target);
+      }
+      if (window.sources.size() >= kWindowLines) flush();
+    }
+    flush();
+    dump.commit();
+    own.reached_limit = translator.totals().reached_limit;
+  });
+  TranslatedValidation all;
+  for (const TranslatedValidation& share : ranks.gather(own)) {
+    all.counts += share.counts;
+    all.reached_limit += share.reached_limit;
+    all.too_large += share.too_large;
+  }
+  return all;
+}
+
+}  // namespace onmt
