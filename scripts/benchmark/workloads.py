@@ -11,7 +11,7 @@ RAW = Path("corpora/multi30k")
 TEXT = Path("corpora/bench")
 
 # Steps between reports. A timed run makes four, and the first is warm-up.
-STEPS = {"tiny": 10, "small": 5, "base": 2}
+STEPS = {"tiny": 10, "small": 5, "base": 2, "lstm": 15}
 LONG_TOKENS = 3000
 
 

@@ -63,5 +63,15 @@ TEST_CASE("the order of batches depends on the key alone") {
   CHECK(plan(2) != first);
 }
 
+TEST_CASE("a full batch gives up pairs down to a multiple, and never passes its limit") {
+  std::vector<std::size_t> lengths(13, 2);
+  lengths.insert(lengths.end(), {9, 9, 9});
+  std::vector<std::size_t> sizes;
+  for (const auto& batch :
+       plan_batches(lengths, {.size = 20, .unit = BatchUnit::tokens, .multiple = 4}, std::nullopt))
+    sizes.push_back(batch.size());
+  CHECK(sizes == std::vector<std::size_t>{8, 4, 2, 2});
+}
+
 }  // namespace
 }  // namespace onmt::test

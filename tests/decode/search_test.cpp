@@ -21,7 +21,7 @@ at::Tensor full_pass(const Model& model, const Ids& source, const Ids& prefix) {
   Sequences targets;
   sources.add(source);
   targets.add(prefix, kSpecials.start);
-  return ops::linear(model.decode(targets, model.encode(sources)), model.output_layer())[-1]
+  return ops::linear(model.run({.source = sources, .target = targets}), model.output_layer())[-1]
       .log_softmax(0);
 }
 

@@ -80,7 +80,8 @@ void check_decoding(const Model& model, const Pairs& pairs, const at::Tensor& lo
     const at::Tensor ours = decoder.advance(rows);
     std::vector<Extension> next;
     for (std::int64_t row = 0; const Extension& live : rows) {
-      const at::Tensor theirs = logits[first_rows[live.sentence] + static_cast<std::int64_t>(length)];
+      const at::Tensor theirs =
+          logits[first_rows[live.sentence] + static_cast<std::int64_t>(length)];
       CHECK(largest_difference(ours[row], theirs.log_softmax(0)) < kTolerance);
       if (const Ids& target = pairs[live.sentence].second; length < target.size())
         next.push_back({.sentence = live.sentence, .parent = row, .token = target[length]});
@@ -91,7 +92,8 @@ void check_decoding(const Model& model, const Pairs& pairs, const at::Tensor& lo
 }
 
 void check_variants(at::Device device) {
-  const Json fixture = Json::parse(read_file(source_path("tests/fixtures/opennmt-py-models.json")));
+  const Json fixture =
+      Json::parse(read_file(source_dir() / "tests/fixtures/opennmt-py-models.json"));
   const TokenId vocabulary = fixture.at("vocabulary");
   const Pairs pairs = fixture.at("pairs");
   REQUIRE(fixture.at("variants").size() > 10);

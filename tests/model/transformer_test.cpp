@@ -118,7 +118,8 @@ TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
   options.share_embeddings = GENERATE(true, false);
   options.tie_output = GENERATE(true, false);
   if (GENERATE(true, false)) {
-    options.attention_bias = options.output_bias = options.sinusoidal_positions = false;
+    options.attention_bias = options.attention_output_bias = options.output_bias =
+        options.sinusoidal_positions = false;
   }
   const auto model = random_model(options);
   const Textbook textbook(*model, options);
@@ -138,7 +139,7 @@ TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
   sources.add_filler(64);
   targets.add_filler(64);
   const at::Tensor logits =
-      ops::linear(model->decode(targets, model->encode(sources)), model->output_layer());
+      ops::linear(model->run({.source = sources, .target = targets}), model->output_layer());
   CHECK(relative_error(logits.slice(0, 0, real_rows), at::cat(expected)) < 1e-5);
 }
 

@@ -79,5 +79,16 @@ TEST_CASE("a NaN in one sentence's attention shows there and nowhere else") {
   CHECK(output.slice(0, 4).isfinite().all().item<bool>());
 }
 
+TEST_CASE("relative positions and their gradient match the plain form", "[device]") {
+  const std::vector<std::size_t> lengths{1, 53, 5};
+  const auto layout = layout_of(lengths, lengths, /*is_causal=*/GENERATE(false, true));
+  const std::int64_t rows = rows_through(layout.groups.back().queries);
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor projected = inputs.activation(rows, 66, inputs.type());
+    return OpInputs::differentiate(ops::self_attention(
+        projected, unused(layout), inputs.dropout(0.25, rows), inputs.parameter({19, 11})));
+  });
+}
+
 }  // namespace
 }  // namespace onmt::test

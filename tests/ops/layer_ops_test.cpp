@@ -6,6 +6,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
+#include "onmt/ops/activation.h"
 #include "onmt/ops/embedding.h"
 #include "onmt/ops/layer_norm.h"
 #include "onmt/ops/linear.h"
@@ -113,6 +114,24 @@ TEST_CASE(
   CHECK(is_near(first.mul(first.roll(1, 0)), 1));
   CHECK(is_near(first.mul(first.roll(1, 1)), 1));
   CHECK(is_near(first.mul(mask(2)), 1));
+}
+
+TEST_CASE("the smooth activations and their gradients match the plain form", "[device]") {
+  const ops::Smooth function = GENERATE(ops::Smooth::gelu, ops::Smooth::swish);
+  const bool is_gated = GENERATE(false, true);
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor input = inputs.activation(9, 37, inputs.type()).mul(4);
+    const at::Tensor factor = is_gated ? inputs.activation(9, 37, inputs.type()) : at::Tensor();
+    return OpInputs::differentiate(ops::activate(input, factor, function, inputs.dropout(0.25, 9)));
+  });
+}
+
+TEST_CASE("RMS norm and its gradients match the plain form", "[device]") {
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor input = inputs.activation(70, 37, at::kFloat).add(1);
+    return OpInputs::differentiate(
+        ops::layer_norm(input, {.weight = inputs.parameter({37})}, 1e-2, inputs.type()));
+  });
 }
 
 }  // namespace

@@ -96,8 +96,12 @@ TEST_CASE("adam_update matches the plain form", "[device]") {
                                .mean_square = at::zeros_like(parameter.value)};
     for (std::int64_t number = 1; number <= 3; ++number) {
       parameter.gradient.add_(inputs.random({3, columns}));
-      ops::adam_update({&moments, 1},
-                       {.rate = 0.1, .beta2 = 0.98, .number = number, .gradient_scale = 0.5});
+      ops::adam_update({&moments, 1}, {.rate = 0.1,
+                                       .beta2 = 0.98,
+                                       .number = number,
+                                       .gradient_scale = 0.5,
+                                       .weight_decay = 0.2,
+                                       .decouples_decay = number == 2});
     }
     return at::stack(
         {parameter.value, parameter.operand.to(at::kFloat), moments.mean, moments.mean_square});

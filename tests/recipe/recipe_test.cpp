@@ -52,7 +52,7 @@ TEST_CASE_METHOD(ScratchFolder, "YAML values are read as OpenNMT recipes write t
       "batch_size: \"512\"\r\ndropout: [0.25]\nlearning_rate: 1e-4\n"
       "add_qkvbias: 'True'\ngenerator_bias: off\nheads:\nseed: 0\n");
   CHECK(options.loader.batch.size == 512);
-  CHECK(options.loss.dropout.residual == 0.25);
+  CHECK(options.loss.at(1).dropout.residual == 0.25);
   CHECK(options.schedule.learning_rate == 1e-4);
   CHECK(options.model.attention_bias);
   CHECK_FALSE(options.model.output_bias);
@@ -166,7 +166,8 @@ TEST_CASE("every example and benchmark recipe loads") {
       CAPTURE(entry.path());
       std::ostringstream out;
       auto recipe = parse_command_line(Command::train, {"-config", entry.path().string()}, out);
-      const std::size_t corpora = entry.path().filename() == "opus.yaml" ? 4 : 2;
+      const std::string name = entry.path().stem();
+      const std::size_t corpora = name == "opus" || name == "multilingual" ? 4 : 2;
       CHECK((recipe && train_options(*recipe).data.corpora.size() == corpora));
       ++recipes;
     }

@@ -21,7 +21,34 @@ inline ModelOptions small_model_options() {
           .heads = 3,
           .feed_forward_size = 40,
           .attention_bias = true,
+          .attention_output_bias = true,
           .feed_forward_bias = true};
+}
+
+// Between them they have every part that the small Transformer lacks.
+inline std::vector<ModelOptions> other_model_options(std::int64_t width = 24) {
+  const auto rnn = [&](RnnOptions options) {
+    options.embedding_sizes = {width / 2, width};
+    return ModelOptions{.hidden_size = width, .sinusoidal_positions = false, .rnn = options};
+  };
+  return {rnn({}),
+          rnn({.cell = RnnCell::gru,
+               .is_bidirectional = true,
+               .has_bridge = true,
+               .attention = GlobalAttention::mlp}),
+          {.hidden_size = width,
+           .sinusoidal_positions = false,
+           .heads = 2,
+           .feed_forward_size = 2 * width,
+           .norm = NormKind::rms,
+           .activation = Activation::gated_gelu,
+           .farthest_distance = 3},
+          {.hidden_size = width,
+           .sinusoidal_positions = false,
+           .heads = 2,
+           .feed_forward_size = 2 * width,
+           .activation = Activation::swish,
+           .rotary = RotaryOptions{.width = 8}}};
 }
 
 inline PassMemory small_pass_memory() {

@@ -33,8 +33,11 @@ TEST_CASE("patience runs out on flat or worse scores, and returns with a better 
 
 TEST_CASE("a lower loss is better, and a higher accuracy") {
   const std::vector rising{score(1, 10), score(2, 20), score(3, 30)};
-  CHECK(stopping_point({.patience = 1, .watches_accuracy = false}, rising) == 2);
-  CHECK(stopping_point({.patience = 1, .watches_loss = false}, rising) == 0);
+  CHECK(stopping_point({.patience = 1, .criteria = {Metric::perplexity}}, rising) == 2);
+  CHECK(stopping_point({.patience = 1, .criteria = {Metric::accuracy}}, rising) == 0);
+  CHECK(stopping_point(
+            {.patience = 1, .criteria = {Metric::bleu}},
+            {{.xent = 1}, {.xent = 2, .bleu = 5}, {.xent = 3, .bleu = 6}, {.bleu = 4}}) == 4);
 }
 
 }  // namespace

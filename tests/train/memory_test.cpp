@@ -76,8 +76,37 @@ void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t t
   }
 }
 
-TEST_CASE("a pass takes no more memory than predicted, and not much less") {
+void check_prediction(const PassMemory& memory, std::size_t longest) {
   install_cpu_allocator();
+  const auto plain = memory.is_plain ? std::make_unique<ops::PlainOpsScope>() : nullptr;
+  const auto model = random_model(memory.model, memory.operand_type, 1000);
+  using Lengths = std::tuple<int, std::size_t, std::size_t>;
+  for (const auto& [count, source, target] :
+       {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {
+    EncodedPairs pairs;
+    add_pairs(pairs, count, source, target);
+    Piece piece = Cutter(memory).cut({&pairs, 1}, /*trains=*/true).pieces.at(0);
+    for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
+      piece.kind = kind;
+      const std::uint64_t before = live_tensor_bytes();
+      take_peak_tensor_bytes();
+      run_piece(*model, piece, {},
+                kind == PassKind::scoring ? std::nullopt : std::optional(PieceTraining{}));
+      const std::uint64_t taken = take_peak_tensor_bytes() - before;
+      CAPTURE(taken, memory.model.summary(), memory.model.farthest_distance,
+              memory.model.feed_forward_size, memory.model.pre_norm, memory.operand_type,
+              memory.is_plain, count, source, target, kind);
+      CHECK(taken <= memory.bytes(piece.shape, kind));
+      // Threads may or may not hold their working space at the same time.
+      const std::uint64_t slack = memory.threads << 19U;
+      // The plain form's figure has room for a GPU's dropout, which this pass does not have.
+      CHECK(memory.bytes(piece.shape, kind) <=
+            (memory.is_plain ? taken * 2 : taken * 3 / 2) + slack);
+    }
+  }
+}
+
+TEST_CASE("a pass takes no more memory than predicted, and not much less") {
   const PassMemory memory{.model = {.encoder_layers = GENERATE(1, 4),
                                     .decoder_layers = 3,
                                     .hidden_size = 64,
@@ -93,30 +122,34 @@ TEST_CASE("a pass takes no more memory than predicted, and not much less") {
       (memory.model.encoder_layers > 1 || memory.model.feed_forward_size > 64 ||
        memory.model.pre_norm))
     return;
-  const auto plain = memory.is_plain ? std::make_unique<ops::PlainOpsScope>() : nullptr;
-  const auto model = random_model(memory.model, memory.operand_type, 1000);
-  using Lengths = std::tuple<int, std::size_t, std::size_t>;
-  for (const auto& [count, source, target] :
-       {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, 700, 700}}) {
-    EncodedPairs pairs;
-    add_pairs(pairs, count, source, target);
-    Piece piece = Cutter(memory).cut({&pairs, 1}, /*trains=*/true).pieces.at(0);
-    for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
-      piece.kind = kind;
-      const std::uint64_t before = live_tensor_bytes();
-      take_peak_tensor_bytes();
-      run_piece(*model, piece, {},
-                kind == PassKind::scoring ? std::nullopt : std::optional(PieceTraining{}));
-      const std::uint64_t taken = take_peak_tensor_bytes() - before;
-      CAPTURE(memory.model.encoder_layers, memory.model.feed_forward_size, memory.model.pre_norm,
-              memory.operand_type, memory.is_plain, count, source, target, kind);
-      CHECK(taken <= memory.bytes(piece.shape, kind));
-      // Threads may or may not hold their working space at the same time.
-      const std::uint64_t slack = memory.threads << 19U;
-      // The plain form's figure has room for a GPU's dropout, which this pass does not have.
-      CHECK(memory.bytes(piece.shape, kind) <=
-            (memory.is_plain ? taken * 2 : taken * 3 / 2) + slack);
+  check_prediction(memory, 700);
+}
+
+TEST_CASE("the prediction also holds for the RNNs and the Transformer's variants") {
+  const auto [type, is_plain] = GENERATE(
+      std::pair{at::kFloat, false}, std::pair{at::kBFloat16, false}, std::pair{at::kFloat, true});
+  for (const ModelOptions& options : other_model_options(128)) {
+    check_prediction({.model = options,
+                      .target_vocabulary = 1000,
+                      .operand_type = type,
+                      .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+                      .is_plain = is_plain},
+                     150);
+  }
+}
+
+TEST_CASE("an RNN's step survives a failed allocation, wherever it strikes") {
+  const auto model = random_model(other_model_options()[0]);
+  const EncodedPairs pairs = random_pairs(12);
+  const Step whole = step_within(*model, pairs);
+  for (int first = 0, has_struck = 1; has_struck != 0; first += 23) {
+    Cutter cutter(small_pass_memory());
+    {
+      const FailingAllocator failing(first, 1);
+      accumulate(*model, pairs, cutter);
+      has_struck = failing.has_struck() ? 1 : 0;
     }
+    CHECK(relative_error(flat_gradients(*model), whole.gradients) < 1e-5);
   }
 }
 

@@ -15,7 +15,7 @@ std::unique_ptr<Model> copy_to_device(const Model& model, const ModelOptions& op
                                       at::ScalarType type = at::kFloat) {
   auto copy = make_model(options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type,
                          test_device());
-  copy->parameters().make_trainable();
+  copy->make_trainable();
   auto original = model.parameters().all().begin();
   for (const ops::Parameter& parameter : copy->parameters().all()) {
     parameter.value.copy_((original++)->value);
@@ -73,6 +73,21 @@ struct WithCorpus : ScratchFolder {
 };
 
 constexpr const char* kNoDropout = " -dropout 0 -attention_dropout 0 -activation_dropout 0 ";
+
+TEST_CASE("on a device, the RNNs and the variants have the CPU's gradients", "[device]") {
+  const EncodedPairs pairs = random_pairs(20);
+  Cutter cutter(small_pass_memory());
+  for (const ModelOptions& options : other_model_options()) {
+    INFO(options.summary());
+    const auto model = random_model(options);
+    const at::Tensor expected = gradients_of(*model, pairs, cutter);
+    const auto copy = copy_to_device(*model, options, at::kBFloat16);
+    CHECK(relative_error(gradients_of(*copy, pairs, cutter), expected) < 0.15);
+    take_device_waits();
+    accumulate_gradients(*copy, {&pairs, 1}, {}, cutter, kLossWithDropout, {});
+    CHECK(take_device_waits() == 0);
+  }
+}
 
 TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") {
   ModelOptions options = small_model_options();

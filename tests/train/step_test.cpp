@@ -1,17 +1,15 @@
 #include "onmt/train/step.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/tensor.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
 #include <cmath>
 #include <numeric>
 
 #include "data/batching.h"
 #include "onmt/ops/plain.h"
-#include "onmt/train/optimizer.h"
-#include "onmt/train/schedule.h"
 #include "onmt/train/share.h"
 #include "tests/support/models.h"
 
@@ -31,10 +29,6 @@ at::Tensor step_gradients(const Model& model, std::uint32_t per_batch = 40,
   Cutter cutter(small_pass_memory());
   accumulate_gradients(model, batches, {}, cutter, loss, {.seed = 1, .step = step});
   return flat_gradients(model);
-}
-
-bool is_near(double actual, double expected) {
-  return std::abs(actual - expected) <= 1e-3 * std::abs(expected);
 }
 
 TEST_CASE("the whole model's gradients match those of the plain ops, with dropout on") {
@@ -90,43 +84,15 @@ TEST_CASE("the loss is divided by target tokens with their end tokens, or by pai
   CHECK(relative_error(by_tokens.mul(tokens), by_pairs.mul(40)) < 1e-5);
 }
 
-TEST_CASE("the optimizers make the textbook updates, after clipping") {
-  ParameterSet parameters(at::kFloat);
-  const ops::Parameter& parameter = *parameters.add("p", ParameterRole::bias, {2});
-  parameters.initialize({}, 1);
-  parameters.make_trainable();
-  const auto update = [&](Optimizer& optimizer, float first, float second) {
-    parameter.gradient.add_(at::tensor({first, second}));
-    optimizer.update(0.1, std::hypot(first, second));
-  };
-  SECTION("SGD") {
-    Optimizer optimizer({.kind = OptimizerKind::sgd, .max_grad_norm = 1}, parameters);
-    update(optimizer, 3, 4);         // Clipped to (0.6, 0.8).
-    update(optimizer, 0.5F, -0.5F);  // Within the limit.
-    CHECK(relative_error(parameter.value, at::tensor({-0.11, -0.03})) < 1e-6);
-  }
-  SECTION("Adam") {
-    Optimizer optimizer({.beta1 = 0.5, .beta2 = 0.5, .max_grad_norm = 5}, parameters);
-    update(optimizer, 30, 40);  // Clipped to (3, 4); a first update moves by the rate.
-    update(optimizer, 0, -4);   // Corrected means (1, -4/3) and mean squares (3, 16).
-    CHECK(relative_error(parameter.value,
-                         at::tensor({-0.1 - (0.1 / std::sqrt(3.0)), -0.1 + (0.1 / 3)})) < 1e-6);
-  }
-}
-
-TEST_CASE("the schedules give their published rates") {
-  const ScheduleOptions noam{
-      .method = DecayMethod::noam, .learning_rate = 2, .warmup_steps = 8000, .hidden_size = 512};
-  CHECK(is_near(learning_rate(noam, 8000), 9.88e-4));
-  CHECK(is_near(learning_rate(noam, 800), 9.88e-5));
-  CHECK(is_near(learning_rate(noam, 32000), 4.94e-4));
-  const ScheduleOptions inverse{
-      .method = DecayMethod::inverse_sqrt, .learning_rate = 0.005, .warmup_steps = 2000};
-  CHECK(is_near(learning_rate(inverse, 500), 0.00125));
-  CHECK(is_near(learning_rate(inverse, 8000), 0.0025));
-  CHECK(learning_rate({}, 49999) == 1);
-  CHECK(learning_rate({}, 50000) == 0.5);
-  CHECK(learning_rate({}, 60000) == 0.25);
+TEST_CASE("the RNNs and the Transformer's variants match the plain ops, however they are cut") {
+  const ModelOptions options = GENERATE(from_range(other_model_options()));
+  INFO(options.summary());
+  const at::Tensor whole = step_gradients(*random_model(options));
+  CHECK(relative_error(step_gradients(*random_model(options), 7), whole) < 1e-5);
+  CHECK(relative_error(step_gradients(*random_model(options, at::kBFloat16)), whole) < 0.1);
+  CHECK(relative_error(step_gradients(*random_model(options), 40, {}), whole) > 0.1);
+  const ops::PlainOpsScope plain;
+  CHECK(relative_error(step_gradients(*random_model(options)), whole) < 1e-5);
 }
 
 }  // namespace

@@ -1,0 +1,160 @@
+#include <catch2/generators/catch_generators.hpp>
+#include <sstream>
+
+#include "onmt/recipe/command_line.h"
+#include "onmt/recipe/foreign_options.h"
+#include "onmt/recipe/train_options.h"
+#include "onmt/recipe/translate_options.h"
+#include "tests/support/checks.h"
+#include "tests/support/logged.h"
+#include "tests/support/recipes.h"
+
+namespace onmt::test {
+namespace {
+
+constexpr std::string_view kData = R"(data:
+  a: &files {path_src: a.src, path_tgt: a.tgt}
+  valid: {<<: *files, path_tgt: v.tgt}
+)";
+
+constexpr std::string_view kEole = R"(transforms: [filtertoolong]
+transforms_configs:
+  filtertoolong: {src_seq_length: 77}
+training:
+  model_path: out
+  compute_dtype: torch.bfloat16
+  use_amp: true
+  optim: adamw
+  learning_rate: 0.01
+  weight_decay: 0.1
+model:
+  architecture: transformer
+  add_qkvbias: true
+  mlp_activation_fn: silu
+  encoder: {layers: 3}
+  embeddings: {position_encoding_type: Rotary}
+)";
+
+TrainOptions options_from(std::string_view yaml, std::string_view flags = "") {
+  Recipe recipe = parse_yaml(Command::train, std::string(kData) + std::string(yaml), flags);
+  return train_options(recipe);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "no model options mean OpenNMT-py's LSTM") {
+  TrainOptions options;
+  const std::string log = log_of([&] { options = options_from(""); });
+  CHECK(log.empty());
+  CHECK(options.model.summary() == "LSTM with 2 + 2 layers of width 500");
+  CHECK(options.model.rnn == RnnOptions{.embedding_sizes = {500, 500}});
+  CHECK(options.data.corpora.at(1).input.files == std::vector<Path>{"a.src", "v.tgt"});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "old names work, and a flag beats a joint size") {
+  CHECK(options_from("rnn_size: 64").model.hidden_size == 64);
+  CHECK(options_from("hidden_size: 64", "--rnn_size=32").model.hidden_size == 32);
+  CHECK(options_from("layers: 6", "-enc_layers 3 -dec_layers 3").model.decoder_layers == 3);
+  CHECK(options_from("", "-fix_word_vecs_dec").frozen.embeddings.target);
+  CHECK(options_from("", "-brnn").model.summary().starts_with("bidirectional"));
+  CHECK_THAT(error_of([] { options_from("rnn_size: 64\nhidden_size: 32"); }),
+             ContainsSubstring("recipe.yaml:5: hidden_size has another value at recipe.yaml:4"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "obsolete options get one note, and idle ones a warning") {
+  const std::string log = log_of([] {
+    options_from("master_port: 1\nheads: 4\nrnn_type: LSTM\ncopy_attn: false\nlora_layers: []",
+                 "-max_generator_batches 2 -verbose -override-opts");
+  });
+  CHECK_THAT(log, ContainsSubstring(
+                      "no effect: override_opts, max_generator_batches, master_port, verbose\n"));
+  CHECK_THAT(log, ContainsSubstring("heads has no effect: the model is an RNN"));
+  CHECK(split_lines(log).size() == 2);
+  CHECK_THAT(
+      log_of([] { translate_options(parse_flags(Command::translate, "-model m -shard_size 5")); }),
+      ContainsSubstring("no effect: shard_size"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
+  const auto [yaml, message] = GENERATE(table<std::string, std::string>({
+      {"copy_attn: 'true'", "copy_attn is 'true', but this release does not implement copy"},
+      {"lambda_align: 0.05", "guided alignment"},
+      {"  b: {path_src: s, path_tgt: t, path_align: x}", "path_align is 'x'"},
+      {"optim: adagrad", "optim is adagrad, which this release does not implement"},
+      {"transforms: [bart]", "transforms is bart, which"},
+      {"max_relative_positions: -2", "max_relative_positions is -2, which"},
+      {"encoder_type: transformer", "set both to transformer, or neither"},
+      {"enc_layers: 3", "enc_layers 3 must equal dec_layers 2"},
+      {"dropout: [0.3, 0.1]", "dropout has 2 values and dropout_steps has 1"},
+      {"accum_count: [1, 2]\naccum_steps: [5, 9]", "accum_steps must start with 0"},
+      {"decay_method: cosine\ntrain_steps: 0", "cosine needs a train_steps"},
+      {"model: {encoder: {heads: 2}}", "heads is the same for encoder and decoder"},
+      {"training: {model_path: '${ONMT_NOT_SET}'}", "variable ONMT_NOT_SET is not set"},
+      {"training: &loop {<<: *loop}", "<< must merge mappings"},
+  }));
+  const std::string text = yaml;
+  CHECK_THAT(error_of([&] { options_from(text); }), ContainsSubstring(message));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a flag can switch off what would be refused") {
+  CHECK(options_from("copy_attn: true\noptim: adagrad", "-copy_attn false -optim sgd")
+            .optimizer.kind == OptimizerKind::sgd);
+  CHECK_THAT(error_of([] { options_from("", "-copy_attn"); }), ContainsSubstring("copy attention"));
+}
+
+TEST_CASE("no foreign option hides one of ours") {
+  for (const auto& names : {obsolete_option_names(), refused_option_names()}) {
+    for (const std::string_view name : names) {
+      for (const Command command : {Command::preprocess, Command::train, Command::translate})
+        CHECK(find_option(command, name) == nullptr);
+    }
+  }
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a scheduled value holds after its step") {
+  const TrainOptions options = options_from(
+      "dropout: [0.3, 0.1]\ndropout_steps: [0, 10]\naccum_count: [1, 4, 2]\naccum_steps: [0, 5, "
+      "9]");
+  CHECK(options.loss.at(10).dropout.residual == 0.3);
+  CHECK(options.loss.at(11).dropout.activation == 0.1);
+  CHECK(options.batches_per_rank.at(5) == 1);
+  CHECK(options.batches_per_rank.at(9) == 4);
+  CHECK(options.batches_per_rank.at(10) == 2);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
+  const TrainOptions options = options_from(kEole, "-heads 4");
+  CHECK(options.model == ModelOptions{.encoder_layers = 3,
+                                      .hidden_size = 512,
+                                      .sinusoidal_positions = false,
+                                      .heads = 4,
+                                      .norm_epsilon = 1e-5,
+                                      .activation = Activation::swish,
+                                      .attention_bias = true,
+                                      .rotary = RotaryOptions{.interleaves = true, .width = 128}});
+  CHECK(options.run.save_model == "out/model");
+  CHECK(options.device.precision == Precision::bf16);
+  CHECK((options.optimizer.decouples_decay && options.optimizer.weight_decay == 0.1));
+  CHECK(options.data.corpora[0].pipeline.max_tokens.source == 77);
+  CHECK(options_from("model: {architecture: transformer}").model.sinusoidal_positions);
+  CHECK(options_from("model:\n  architecture: transformer\n"
+                     "  embeddings: {position_encoding_type: Relative, n_positions: 20}")
+            .model.farthest_distance == 20);
+}
+
+TEST_CASE_METHOD(ScratchFolder, "save_config writes a recipe that means the same") {
+  const std::string flags = "-layers 5 -enc_layers 1 -src_prefix null -gpu_ranks -tgt_suffix #:";
+  TrainOptions merged = options_from(kEole, flags);
+  std::ostringstream out;
+  CHECK(!parse_command_line(
+      Command::train, split_tokens("-config recipe.yaml -save_config saved.yaml " + flags), out));
+  Recipe saved = parse_flags(Command::train, "-config saved.yaml");
+  const TrainOptions again = train_options(saved);
+  CHECK(again.model == merged.model);
+  CHECK(again.data.corpora.at(1).input.files == merged.data.corpora.at(1).input.files);
+  for (const char* key : {"src_prefix", "tgt_suffix", "gpu_ranks", "save_model", "transforms"})
+    CHECK(again.resolved.at(key) == merged.resolved.at(key));
+  CHECK_THAT(error_of([] { options_from("", "-save_config recipe.yaml"); }),
+             ContainsSubstring("would be lost"));
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,113 @@
+#include "onmt/train/optimizer.h"
+
+#include <ATen/ops/tensor.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+
+#include "onmt/train/schedule.h"
+#include "onmt/train/weight_average.h"
+#include "tests/support/tensors.h"
+
+namespace onmt::test {
+namespace {
+
+bool is_near(double actual, double expected) {
+  return std::abs(actual - expected) <= 1e-3 * std::abs(expected);
+}
+
+struct TwoNumbers {
+  TwoNumbers() {
+    parameters.initialize({}, 1);
+    parameters.make_trainable([](const ops::Parameter&) { return true; });
+  }
+  void update(Optimizer& optimizer, float first, float second) const {
+    parameter.gradient.add_(at::tensor({first, second}));
+    optimizer.update(0.1, std::hypot(first, second));
+  }
+  [[nodiscard]] bool are(double first, double second) const {
+    return relative_error(parameter.value, at::tensor({first, second})) < 1e-6;
+  }
+
+  ParameterSet parameters{at::kFloat};
+  const ops::Parameter& parameter = *parameters.add("p", ParameterRole::bias, {2});
+};
+
+TEST_CASE_METHOD(TwoNumbers, "the optimizers make the textbook updates, after clipping") {
+  SECTION("SGD") {
+    Optimizer optimizer({.kind = OptimizerKind::sgd, .max_grad_norm = 1}, parameters);
+    update(optimizer, 3, 4);         // Clipped to (0.6, 0.8).
+    update(optimizer, 0.5F, -0.5F);  // Within the limit.
+    CHECK(are(-0.11, -0.03));
+  }
+  SECTION("Adam") {
+    Optimizer optimizer({.beta1 = 0.5, .beta2 = 0.5, .max_grad_norm = 5}, parameters);
+    update(optimizer, 30, 40);  // Clipped to (3, 4); a first update moves by the rate.
+    update(optimizer, 0, -4);   // Corrected means (1, -4/3) and mean squares (3, 16).
+    CHECK(are(-0.1 - (0.1 / std::sqrt(3.0)), -0.1 + (0.1 / 3)));
+  }
+}
+
+TEST_CASE_METHOD(TwoNumbers, "weight decay joins the gradient, except in AdamW") {
+  parameter.value.fill_(2);
+  const auto step = [&](OptimizerKind kind, bool decouples) {
+    Optimizer optimizer({.kind = kind, .weight_decay = 0.5, .decouples_decay = decouples},
+                        parameters);
+    update(optimizer, 3, -0.5F);  // With the decay, (4, 0.5).
+  };
+  SECTION("SGD") {
+    step(OptimizerKind::sgd, false);
+    CHECK(are(1.6, 1.95));
+  }
+  SECTION("Adam") {
+    step(OptimizerKind::adam, false);
+    CHECK(are(1.9, 1.9));
+  }
+  SECTION("AdamW") {
+    step(OptimizerKind::adam, true);
+    CHECK(are(1.9 - 0.1, 1.9 + 0.1));
+  }
+}
+
+TEST_CASE_METHOD(TwoNumbers, "the moving average forgets fast at first, and is only lent out") {
+  WeightAverage average({.average_decay = 0.65, .average_every = 2}, parameters);
+  for (int number = 1; number <= 5; ++number) {
+    parameter.value.fill_(number);
+    average.update(number);
+  }
+  {
+    const WeightAverage::InUse averaged(average);
+    // Updates 3 and 5 count, with 9 / 13 and then with 0.65, which is above 9 / 15.
+    const double expected = (0.35 * (1 + (2 * 9.0 / 13))) + (0.65 * 5);
+    CHECK(are(expected, expected));
+  }
+  CHECK(are(5, 5));
+  CHECK(!parameter.gradient.any().item<bool>());
+}
+
+TEST_CASE("the schedules give their published rates") {
+  ScheduleOptions schedule{
+      .method = DecayMethod::noam, .learning_rate = 2, .warmup_steps = 8000, .hidden_size = 512};
+  CHECK(is_near(learning_rate(schedule, 8000), 9.88e-4));
+  CHECK(is_near(learning_rate(schedule, 800), 9.88e-5));
+  CHECK(is_near(learning_rate(schedule, 32000), 4.94e-4));
+  schedule.method = DecayMethod::noam_stepwise;
+  schedule.start_decay_steps = 22000;
+  CHECK(is_near(learning_rate(schedule, 32000), 4.94e-4 / 4));
+  schedule = {.method = DecayMethod::inverse_sqrt, .learning_rate = 0.005, .warmup_steps = 2000};
+  CHECK(is_near(learning_rate(schedule, 500), 0.00125));
+  CHECK(is_near(learning_rate(schedule, 8000), 0.0025));
+  schedule = {.method = DecayMethod::rsqrt, .warmup_steps = 100};
+  CHECK(is_near(learning_rate(schedule, 1), 0.1));
+  CHECK(is_near(learning_rate(schedule, 400), 0.05));
+  schedule = {.method = DecayMethod::cosine, .warmup_steps = 100, .last_step = 400};
+  CHECK(is_near(learning_rate(schedule, 50), 0.5));
+  CHECK(is_near(learning_rate(schedule, 200), 0.75));
+  CHECK(learning_rate(schedule, 400) < 1e-12);
+  CHECK(learning_rate({}, 49999) == 1);
+  CHECK(learning_rate({}, 50000) == 0.5);
+  CHECK(learning_rate({}, 60000) == 0.25);
+}
+
+}  // namespace
+}  // namespace onmt::test
