@@ -23,8 +23,7 @@ void print_model_info(const Path& model) {
     for (const char* key : {"model", "pipeline", "optimizer"})
       info[key] = file.has_metadata(key) ? parse_json(file.metadata(key)) : Json();
     const Json run = file.has_metadata("run") ? parse_json(file.metadata("run")) : Json::object();
-    for (const char* key : {"step", "elapsed_s", "seed", "best"})
-      info[key] = run.value(key, Json());
+    for (const char* key : {"step", "elapsed_s", "seed"}) info[key] = run.value(key, Json());
   } catch (const Json::exception& error) {
     file.refuse(std::string("its run state is malformed: ") + error.what());
   }

@@ -16,9 +16,10 @@ struct Walk {
   std::uint64_t steps;
   std::uint64_t slots;  // The rows of all steps, with filler.
 
-  // Of `count` matrices a step, whose rows together take `row_bytes`. Each is rounded to pages.
-  [[nodiscard]] std::uint64_t stepwise(std::uint64_t row_bytes, std::uint64_t count) const {
-    return (slots * row_bytes) + (steps * count * BlockPool::rounded(1));
+  // Of a matrix for each step. Each is rounded up to pages.
+  [[nodiscard]] std::uint64_t stepwise(std::uint64_t row_bytes) const {
+    return std::min(steps * BlockPool::rounded(pairs * row_bytes),
+                    (slots * row_bytes) + (steps * BlockPool::rounded(1)));
   }
   [[nodiscard]] std::uint64_t whole(std::uint64_t row_bytes) const {
     return BlockPool::rounded(slots * row_bytes);
@@ -55,7 +56,7 @@ std::uint64_t PassMemory::rnn_bytes(const RnnOptions& rnn, PieceShape shape, Pas
   // Whatever the kind: a sweep's or the decoder's inputs and outputs, and one step's matrices.
   const auto in_flight = [&](const Walk& walk) {
     return walk.whole(gates) + (2 * walk.whole(input)) + walk.whole(state) +
-           walk.stepwise(2 * state, 1) +
+           walk.stepwise(2 * state) +
            (BlockPool::rounded(shape.pairs * state) * (16 + (8 * layers)));
   };
   const std::uint64_t memory = (2 * source.whole(state)) + ((is_mlp ? 4 : 2) * padded);
@@ -66,20 +67,30 @@ std::uint64_t PassMemory::rnn_bytes(const RnnOptions& rnn, PieceShape shape, Pas
   if (kind == PassKind::scoring)
     return positions + std::max({in_flight(source), memory + in_flight(target), loss});
 
-  // Kept by a cell: its gates and states, and the operands of its two linear layers.
-  const std::uint64_t cell = ((is_plain ? 9 : 6) * state) + narrowed;
-  const std::uint64_t cell_matrices = is_plain ? 10 : 3;
+  // Kept by a layer's cells: gates, states, and the operand of the next step's product.
+  const bool is_lstm = rnn.cell == RnnCell::lstm;
+  const auto cells = [&](const Walk& walk, std::uint64_t directions) {
+    const std::uint64_t own = state / directions;
+    const std::uint64_t kept =
+        is_plain ? (is_lstm ? 7 : 6) * walk.stepwise(own)
+                 : walk.stepwise(4 * own) + walk.stepwise((is_lstm ? 2 : 1) * own);
+    return directions * (kept + walk.stepwise(narrowed / directions));
+  };
   const std::uint64_t directions = rnn.is_bidirectional ? 2 : 1;
   const std::uint64_t masks = is_plain ? 1 : 0;
-  const std::uint64_t encoder = layers * (source.stepwise(cell, directions * cell_matrices) +
-                                          ((directions + masks) * source.whole(input)));
+  const std::uint64_t operand = std::max(embedding, width) * element;
+  const std::uint64_t encoder =
+      layers * (cells(source, directions) + (directions * source.whole(operand)) +
+                (masks * source.whole(input)));
+  // The output layer's input and result, what dropout makes of that, and the query of mlp.
   const std::uint64_t attention =
-      target.stepwise((5 + masks) * state, 6) +
-      (is_plain ? target.stepwise(shape.longest_source * (sizeof(float) + (is_mlp ? state : 0)), 2)
-                : 0);
+      target.stepwise(2 * width * element) + ((2 + masks) * target.stepwise(state)) +
+      (is_plain ? target.stepwise(shape.longest_source * sizeof(float)) : 0) +
+      (is_plain && is_mlp ? target.stepwise(shape.longest_source * state) : 0);
   const std::uint64_t decoder =
-      (layers * target.stepwise(cell + (masks * state), cell_matrices + 1)) +
-      ((1 + masks) * target.whole(input)) + attention;
+      (layers * cells(target, 1)) +
+      ((layers - 1) * (target.stepwise(width * element) + (masks * target.stepwise(state)))) +
+      target.whole(operand) + (masks * target.whole(input)) + attention;
   // The backward pass frees activations as it gathers their gradients for the weights, and then
   // joins them. The plain form makes each weight's gradient before it adds it.
   const std::uint64_t gathered =

@@ -16,7 +16,7 @@ struct Matrices {
   std::uint64_t operand;     // [rows, width] in the products' type.
   std::uint64_t hidden;      // [rows, feed-forward width] in the products' type.
   std::uint64_t inner = 0;   // More of those, that a smooth activation keeps.
-  std::uint64_t rotary = 0;  // Short-lived: the turned projections, and two halves in fp32.
+  std::uint64_t rotary = 0;  // What turning needs beyond the streams and branches in flight.
   // Only the plain form has these.
   std::uint64_t padded = 0;      // `operand` as a padded batch.
   std::uint64_t mask = 0;        // A sublayer's dropout mask, and its statistics by row.
@@ -64,7 +64,7 @@ Matrices matrices_of(const PassMemory& pass, std::uint64_t rows, std::uint64_t p
                     .hidden = BlockPool::rounded(rows * wide * element)};
   if (pass.model.activation != Activation::relu)
     matrices.inner = matrices.hidden * (pass.model.is_gated() ? 2 : 1);
-  if (pass.model.rotary) matrices.rotary = (3 * matrices.operand) + (2 * matrices.stream);
+  if (pass.model.rotary) matrices.rotary = matrices.operand;
   if (!pass.is_plain) return matrices;
   if (pass.model.is_gated()) matrices.inner += matrices.hidden;
   matrices.padded = BlockPool::rounded(slots * heads * element *

@@ -1,7 +1,5 @@
 #include "onmt/ops/recurrent_cell.h"
 
-#include <ATen/ops/_thnn_fused_gru_cell.h>
-#include <ATen/ops/_thnn_fused_lstm_cell.h>
 #include <ATen/ops/empty.h>
 
 #include "onmt/ops/cpu/cell_kernels.h"
@@ -11,13 +9,8 @@
 namespace onmt::ops {
 namespace {
 
-// LibTorch has its fused cells for CUDA alone.
 RecurrentState plain_lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
                                const at::Tensor& cell) {
-  if (cell.is_cuda()) {
-    const auto fused = at::_thnn_fused_lstm_cell(from_input, from_state, cell);
-    return {.hidden = std::get<0>(fused), .cell = std::get<1>(fused)};
-  }
   const auto gates = from_input.add(from_state).chunk(4, 1);
   const at::Tensor next = gates[1].sigmoid().mul(cell).addcmul(gates[0].sigmoid(), gates[2].tanh());
   return {.hidden = gates[3].sigmoid().mul(next.tanh()), .cell = next};
@@ -25,12 +18,11 @@ RecurrentState plain_lstm_step(const at::Tensor& from_input, const at::Tensor& f
 
 at::Tensor plain_gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
                           const at::Tensor& hidden) {
-  if (hidden.is_cuda())
-    return std::get<0>(at::_thnn_fused_gru_cell(from_input, from_state, hidden));
   const auto own = from_input.chunk(3, 1);
   const auto earlier = from_state.chunk(3, 1);
   const at::Tensor reset = own[0].add(earlier[0]).sigmoid();
   const at::Tensor update = own[1].add(earlier[1]).sigmoid();
+  // The copy lets go of the other two gates.
   const at::Tensor candidate = own[2].add(reset.mul(earlier[2].clone())).tanh();
   return candidate.addcmul(update, hidden.sub(candidate));
 }

@@ -17,7 +17,7 @@ using yaml::Entry;
 
 class Flattener {
  public:
-  explicit Flattener(Path path) : path_(std::move(path)) {}
+  Flattener(Path path, Command command) : path_(std::move(path)), command_(command) {}
 
   void add_top_level(const Entry& entry) {
     if (entry.key == "training") {
@@ -30,6 +30,9 @@ class Flattener {
       add_model(entry);
     } else if (entry.key == "inference") {
       add(entry, entry.key, "true");
+    } else if (entry.key == "model_path" && command_ != Command::translate) {
+      throw UsageError(
+          fmt::format("{}: for training, model_path belongs under training", entry.place));
     } else {
       add(entry, entry.key == "model_path" ? "model" : entry.key);
     }
@@ -39,11 +42,14 @@ class Flattener {
     const auto set = [&](std::string_view key, const char* value) {
       settings.set(*find_option(Command::train, key), {value}, Origin::layout, "Eole's default");
     };
-    if (!has_model_) return;
+    if (!has_model_ || settings.has("preset") || !text_of("preset").empty()) return;
     for (const char* key : {"enc_hid_size", "dec_hid_size"}) set(key, "512");
-    if (!text_of("position_encoding_type").empty() || !names_positions_)
+    const std::string relative = settings.is_given("max_relative_positions")
+                                     ? settings.text("max_relative_positions")
+                                     : text_of("max_relative_positions");
+    if (!refuses_sinusoids_ && (relative.empty() || relative == "0"))
       set("position_encoding", "true");
-    if (text_of("max_relative_positions") == "-1") set("rotary_interleave", "true");
+    if (relative == "-1") set("rotary_interleave", "true");
     if (text_of("decoder_type") != "transformer") {
       for (const char* key : {"src_word_vec_size", "tgt_word_vec_size"}) set(key, "512");
       return;
@@ -101,9 +107,12 @@ class Flattener {
     }
     add_stack(stacks.source, "enc", stacks.target);
     add_stack(stacks.target, "dec", stacks.source);
+    if (relative_.empty() != n_positions_.empty()) {
+      throw UsageError(fmt::format(
+          "{}: set position_encoding_type: Relative and n_positions together, or neither",
+          model.place));
+    }
     if (relative_.empty()) return;
-    if (n_positions_.empty())
-      throw UsageError(fmt::format("{}: Relative needs n_positions", relative_));
     add({.place = relative_}, "max_relative_positions", n_positions_);
   }
 
@@ -111,7 +120,7 @@ class Flattener {
                  const std::vector<Entry>& other) {
     const Tokens of_both = split_tokens(
         "heads transformer_ff mlp_activation_fn layer_norm norm_eps add_qkvbias add_ffnbias "
-        "add_final_linear_bias position_encoding_type rope_config rnn_type");
+        "add_final_linear_bias position_encoding_type max_relative_positions rope_config rnn_type");
     for (const Entry& entry : own) {
       if (entry.key == "layers" || entry.key == "hidden_size") {
         add(entry, prefix + (entry.key == "layers" ? "_layers" : "_hid_size"));
@@ -132,7 +141,8 @@ class Flattener {
     if (entry.key == "rope_config") {
       for (const Entry& inner : section(entry)) add(inner, inner.key);
     } else if (entry.key == "architecture") {
-      if (text.empty() || text == "custom") return;
+      // rnn is the default, and leaves room for an encoder_type of brnn.
+      if (text.empty() || text == "custom" || text == "rnn") return;
       for (const char* key : {"encoder_type", "decoder_type"}) add(entry, key, text);
     } else if (entry.key == "mlp_activation_fn") {
       add(entry, "pos_ffn_activation_fn", text == "silu" ? "swish" : text);
@@ -148,7 +158,7 @@ class Flattener {
   }
 
   void add_positions(const Entry& entry) {
-    names_positions_ = true;
+    refuses_sinusoids_ = entry.value.IsNull();
     const std::string& type = entry.value.Scalar();
     if (type == "Rotary") {
       add(entry, "max_relative_positions", "-1");
@@ -160,9 +170,10 @@ class Flattener {
   }
 
   Path path_;
+  Command command_;
   std::vector<Entry> flat_;
   bool has_model_ = false;
-  bool names_positions_ = false;
+  bool refuses_sinusoids_ = false;
   std::string relative_;  // Where relative positions are asked for.
   std::string n_positions_;
 };
@@ -200,10 +211,10 @@ Entry with_variables(const Entry& entry) {
 }
 
 std::vector<Entry> flatten_eole_layout(const std::vector<Entry>& top_level, const Path& path,
-                                       Settings& settings) {
-  Flattener flattener(path);
+                                       Recipe& recipe) {
+  Flattener flattener(path, recipe.command);
   for (const Entry& entry : top_level) flattener.add_top_level(entry);
-  flattener.set_defaults(settings);
+  flattener.set_defaults(recipe.settings);
   return flattener.entries();
 }
 

@@ -23,6 +23,11 @@ constexpr auto kOldNames = std::to_array<std::pair<Text, Text>>({
     {"fix_word_vecs_enc", "freeze_word_vecs_enc"},
     {"fix_word_vecs_dec", "freeze_word_vecs_dec"},
     {"override-opts", "override_opts"},
+    {"lambda_prior_lambda", "lm_prior_lambda"},
+    {"lambda_prior_tau", "lm_prior_tau"},
+    {"top_k", "random_sampling_topk"},
+    {"top_p", "random_sampling_topp"},
+    {"temperature", "random_sampling_temp"},
 });
 
 // None changes the model or the data here. Many only tune something that is refused below.
@@ -46,7 +51,7 @@ constexpr Text kObsolete =
     "reversible_tokenization permute_sent_ratio rotate_ratio insert_ratio random_ratio mask_ratio "
     "mask_length poisson_lambda replace_length doc_length max_context response_patterns "
     // Translation.
-    "fast max_sent_length report_bleu report_rouge report_time dump_beam profile "
+    "fp32 fast max_sent_length report_bleu report_rouge report_time dump_beam profile "
     // Eole.
     "use_amp torch_compile self_attn_backend tensorboard_log_dir_dated log_attention_entropy "
     "attention_entropy_types attention_entropy_layers attention_entropy_aggregation "
@@ -54,7 +59,8 @@ constexpr Text kObsolete =
 
 // Options of onmt-train that other commands once had.
 constexpr Text kObsoleteInPreprocess = "seed report_every";
-constexpr Text kObsoleteInTranslate = "shard_size share_vocab self_attn_type world_size gpu_ranks";
+constexpr Text kObsoleteInTranslate =
+    "seed shard_size share_vocab self_attn_type world_size gpu_ranks";
 
 struct Refused {
   Text names;

@@ -55,8 +55,13 @@ ScheduleOptions schedule_options(const Settings& settings, const ModelOptions& m
     throw UsageError(fmt::format("decay_method cosine needs a train_steps above warmup_steps {}",
                                  schedule.warmup_steps));
   }
+  if (schedule.warmup_steps == 0 && (schedule.method == noam || schedule.method == noam_stepwise ||
+                                     schedule.method == inverse_sqrt)) {
+    throw UsageError(fmt::format("decay_method {} needs a warmup_steps of at least 1",
+                                 name_of(schedule.method)));
+  }
   if (schedule.method == stepwise) {
-    warn_of_idle(settings, "warmup_steps", "decay_method is none");
+    if (schedule.warmup_steps > 0) warn_of_idle(settings, "warmup_steps", "decay_method is none");
   } else if (schedule.method != noam_stepwise) {
     warn_of_idle(settings, "learning_rate_decay start_decay_steps decay_steps",
                  "it is for decay_method none and noamwd");

@@ -62,7 +62,8 @@ std::vector<OptionSpec> learning_options() {
           "start_decay_steps. noam: min(s^-0.5, s w^-1.5) / sqrt(hidden_size). noamwd: noam with "
           "the cuts. rsqrt: max(s, w)^-0.5. inverse_sqrt: min(s / w, sqrt(w / s)). cosine: s / "
           "w, then half a cosine down to 0 at train_steps."),
-      integer("warmup_steps", "4000", kPositive, "Steps over which the rate rises."),
+      integer("warmup_steps", "4000", {},
+              "Steps over which the rate rises. noam, noamwd and inverse_sqrt need at least 1."),
       real("learning_rate_decay", "0.5", {.max = 1, .includes_min = false},
            "The factor of each cut."),
       integer("start_decay_steps", "50000", {}, "The step of the first cut."),

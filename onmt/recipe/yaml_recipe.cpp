@@ -142,8 +142,7 @@ void read_yaml_recipe(const Path& path, Recipe& recipe) {
   const bool is_eoles = has_eole_layout(top_level);
   // Through an old name, or two of Eole's sections, an option can be set twice.
   std::map<std::string, Entry> seen;
-  for (const Entry& written :
-       is_eoles ? flatten_eole_layout(top_level, path, recipe.settings) : top_level) {
+  for (const Entry& written : is_eoles ? flatten_eole_layout(top_level, path, recipe) : top_level) {
     const Entry entry{std::string(present_name(written.key)), written.place, written.value};
     if (const auto [first, is_new] = seen.emplace(entry.key, entry); is_new) {
       read_top_level(entry, path, is_eoles, recipe);

@@ -77,6 +77,19 @@ void log_changed_options(std::map<std::string, std::vector<std::string>> before,
   }
 }
 
+// Scores and patience that were reached under other rules do not compare with those to come.
+void forget_other_scoring(const TrainOptions& options, RunState& state) {
+  const auto has_changed = [&](const char* key) {
+    const auto now = options.resolved.find(key);
+    return state.options[key] != (now == options.resolved.end() ? Tokens() : now->second);
+  };
+  if (has_changed("early_stopping_criteria")) state.patience = {};
+  if (!has_changed("bleu_tokenizer") && !has_changed("valid_beam_size")) return;
+  state.scoring_has_changed = true;
+  if (state.best) state.best->score.bleu = state.best->score.chrf = std::nullopt;
+  if (std::ranges::max(options.run.early_stopping.criteria) >= Metric::bleu) state.patience = {};
+}
+
 RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   RunState state = RunState::read(checkpoint);
   ModelDescription stored = read_model_description(checkpoint);
@@ -92,13 +105,7 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   log::info("Continuing from {}, with its vocabulary and subwords{}", checkpoint.name(),
             options.run.train_from ? "; the run's own checkpoints win over train_from" : "");
   log_changed_options(state.options, options.resolved);
-  for (const char* key : {"bleu_tokenizer", "valid_beam_size"}) {
-    if (state.options[key] == options.resolved.at(key)) continue;
-    for (ValidationScore* score : {state.best ? &state.best->score : nullptr,
-                                   state.patience.best ? &*state.patience.best : nullptr}) {
-      if (score != nullptr) score->bleu = score->chrf = std::nullopt;
-    }
-  }
+  forget_other_scoring(options, state);
   // Whoever changes it has the present ranks in mind.
   if (state.options["accum_count"] != options.resolved.at("accum_count")) state.step_ranks = 0;
   return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};

@@ -44,6 +44,7 @@ struct RunState {
   std::size_t step_ranks = 0;
   bool validation_due = false;       // The checkpoint was saved before this step's validation.
   bool validation_is_extra = false;  // It is due only because an invocation ended.
+  bool scoring_has_changed = false;  // Since the last invocation. Not stored.
   std::map<std::string, std::vector<std::string>> options;  // As resolved; for the record.
 
   // Draws the id, and the seed if there is none.

@@ -19,9 +19,10 @@ double stepwise_factor(const ScheduleOptions& schedule, std::int64_t step) {
 double factor(const ScheduleOptions& schedule, std::int64_t step) {
   using enum DecayMethod;
   const auto warmup = static_cast<double>(schedule.warmup_steps);
-  const double progress = static_cast<double>(step) / warmup;
+  const double progress = static_cast<double>(step) / std::max(warmup, 1.0);
   const double peaked = std::min(progress, 1 / std::sqrt(progress));
-  const double scaled = peaked / std::sqrt(warmup * static_cast<double>(schedule.hidden_size));
+  const double scaled =
+      peaked / std::sqrt(std::max(warmup, 1.0) * static_cast<double>(schedule.hidden_size));
   switch (schedule.method) {
     case stepwise:
       return stepwise_factor(schedule, step);
@@ -54,8 +55,9 @@ std::string describe_schedule(const ScheduleOptions& schedule) {
                   schedule.start_decay_steps, schedule.decay_steps);
   if (schedule.method == DecayMethod::stepwise)
     return fmt::format("{:g}{}", schedule.learning_rate, cuts);
+  const std::int64_t peak = std::max<std::int64_t>(schedule.warmup_steps, 1);
   return fmt::format("{}, with {:.3g} at step {}{}", name_of(schedule.method),
-                     learning_rate(schedule, schedule.warmup_steps), schedule.warmup_steps,
+                     learning_rate(schedule, peak), peak,
                      schedule.method == DecayMethod::noam_stepwise ? cuts : "");
 }
 

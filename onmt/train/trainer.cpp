@@ -155,11 +155,13 @@ std::string_view Trainer::advance() {
 }
 
 std::string_view Trainer::train() {
-  if (const auto score = ranks_.gather(reporter_.kept_validation())[0];
-      score && state_.validation_due &&
-      std::ranges::all_of(options_.validation.translation_metrics,
-                          [&](Metric metric) { return value_of(*score, metric).has_value(); }))
-    accept_validation(*score);
+  auto kept = state_.scoring_has_changed ? std::nullopt : reporter_.kept_validation();
+  kept = ranks_.gather(kept)[0];
+  if (kept && state_.validation_due &&
+      std::ranges::all_of(options_.validation.translation_metrics, [score = *kept](Metric metric) {
+        return value_of(score, metric).has_value();
+      }))
+    accept_validation(*kept);
   if (state_.validation_due) validate();
   // However short max_time is, an invocation makes progress.
   std::string_view reason = reason_for_completion(options_.run, state_);

@@ -62,8 +62,12 @@ TEST_CASE_METHOD(Workspace, "a run that is cut to fit resumes bit for bit, in th
   CHECK(peak_of(run_ok(command + "-train_steps 4")) < kLimit);
   CHECK(read_events("run/model", "train").back()["pieces"] > 1);
   CHECK((tensor_bytes(checkpoint("run", 4)) == tensor_bytes(checkpoint("whole", 4))));
-  CHECK(std::filesystem::file_size(checkpoint("run", 4)) <
-        std::filesystem::file_size(checkpoint("whole", 4)) + 100);
+  // Only the resumed run has had a validation to remember.
+  const auto size_without_state = [](const std::string& file) {
+    return std::filesystem::file_size(file) - Json(run_state(file).dump()).dump().size();
+  };
+  CHECK(size_without_state(checkpoint("run", 4)) <
+        size_without_state(checkpoint("whole", 4)) + 100);
 
   run_ok(
       train("-layers 2 -transformer_ff 2048 -batch_size 4096 -train_steps 5 -memory_limit 2GiB"));

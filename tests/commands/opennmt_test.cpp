@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "data/text.h"
 #include "tests/commands/workspace.h"
 #include "tests/support/checks.h"
 
@@ -71,7 +72,7 @@ TEST_CASE_METHOD(Workspace, "pretrained embeddings can stay frozen, and reset_op
 TEST_CASE_METHOD(Workspace,
                  "validation scores what onmt-translate gives, and picks the best by it") {
   const Outcome outcome =
-      run_ok("sed -i 40q valid.src valid.tgt && " +
+      run_ok("sed -i 41,999d valid.src valid.tgt && " +
              train("-valid_metrics chrF BLEU -train_epochs 3 -train_steps 0 -valid_epochs 1 "
                    "-warmup_steps 10 -average_decay 0.3 -dump_preds preds -tensorboard"));
   const auto validations = read_events("run/model", "valid");
@@ -95,6 +96,13 @@ TEST_CASE_METHOD(Workspace,
   const auto events = list_files("runs/onmt");
   REQUIRE(events.size() == 1);
   CHECK_THAT(read_file("runs/onmt/" + events[0]), ContainsSubstring("valid/BLEU"));
+
+  // Scores of another kind neither stay the best nor come back from the metrics file.
+  const std::string step = std::to_string(validations.back()["step"].get<int>() + 1);
+  const Outcome rescored =
+      run_ok(train("-valid_metrics chrF BLEU -valid_beam_size 2 -train_steps " + step));
+  CHECK_THAT(rescored.err, ContainsSubstring("no comparable chrF"));
+  CHECK(read_events("run/model", "valid").at(3)["step"] == validations.back()["step"]);
 }
 
 }  // namespace

@@ -43,10 +43,10 @@ TEST_CASE_METHOD(ScratchFolder, "a model option from a later release is refused 
   const ModelDescription description = sample_description();
   TensorFileContent content =
       describe_model(description, random_model(description.options, at::kFloat, 5)->parameters());
-  content.metadata["model"].insert(1, R"("layer_norm":"rms",)");
+  content.metadata["model"].insert(1, R"("num_experts":4,)");
   write_tensor_file("model", content);
   CHECK_THAT(error_of([] { read_model_description(TensorFile("model")); }),
-             ContainsSubstring("sets layer_norm to \"rms\""));
+             ContainsSubstring("sets num_experts to 4"));
 }
 
 }  // namespace

@@ -88,6 +88,8 @@ TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
       {"decay_method: cosine\ntrain_steps: 0", "cosine needs a train_steps"},
       {"model: {encoder: {heads: 2}}", "heads is the same for encoder and decoder"},
       {"training: {model_path: '${ONMT_NOT_SET}'}", "variable ONMT_NOT_SET is not set"},
+      {"model_path: out", "model_path belongs under training"},
+      {"decay_method: noam\nwarmup_steps: 0", "needs a warmup_steps of at least 1"},
       {"training: &loop {<<: *loop}", "<< must merge mappings"},
   }));
   const std::string text = yaml;
@@ -135,6 +137,9 @@ TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
   CHECK((options.optimizer.decouples_decay && options.optimizer.weight_decay == 0.1));
   CHECK(options.data.corpora[0].pipeline.max_tokens.source == 77);
   CHECK(options_from("model: {architecture: transformer}").model.sinusoidal_positions);
+  CHECK(options_from("model: {layers: 1}\npreset: transformer-tiny").model.hidden_size == 128);
+  CHECK(options_from("model: {architecture: rnn, encoder: {encoder_type: brnn}}").model.summary() ==
+        "bidirectional LSTM with 2 + 2 layers of width 512");
   CHECK(options_from("model:\n  architecture: transformer\n"
                      "  embeddings: {position_encoding_type: Relative, n_positions: 20}")
             .model.farthest_distance == 20);

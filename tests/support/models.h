@@ -48,7 +48,7 @@ inline std::vector<ModelOptions> other_model_options(std::int64_t width = 24) {
            .heads = 2,
            .feed_forward_size = 2 * width,
            .activation = Activation::swish,
-           .rotary = RotaryOptions{.width = 8}}};
+           .rotary = RotaryOptions{.width = width / 2}}};
 }
 
 inline PassMemory small_pass_memory() {

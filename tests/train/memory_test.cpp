@@ -90,8 +90,10 @@ void check_prediction(const PassMemory& memory, std::size_t longest) {
       piece.kind = kind;
       const std::uint64_t before = live_tensor_bytes();
       take_peak_tensor_bytes();
+      // The tuned Transformer stores no mask, but an RNN keeps what dropout gives.
+      const PieceTraining training{.dropout = {.residual = memory.model.rnn ? 0.1 : 0}};
       run_piece(*model, piece, {},
-                kind == PassKind::scoring ? std::nullopt : std::optional(PieceTraining{}));
+                kind == PassKind::scoring ? std::nullopt : std::optional(training));
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
       CAPTURE(taken, memory.model.summary(), memory.model.farthest_distance,
               memory.model.feed_forward_size, memory.model.pre_norm, memory.operand_type,
