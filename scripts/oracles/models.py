@@ -7,8 +7,8 @@ from typing import Any
 
 import pyonmttok
 import torch
-from onmt import opts
 from onmt.model_builder import build_base_model
+from onmt.opts import train_opts
 from onmt.utils.parse import ArgumentParser
 
 FIXTURE = Path("tests/fixtures/opennmt-py-models.json")
@@ -144,7 +144,7 @@ def our_parts(options: Any, tensors: Tensors) -> Iterator[Parts]:
 
 def build(flags: str) -> tuple[Any, Any]:
     parser = ArgumentParser()
-    opts.train_opts(parser)
+    train_opts(parser)
     options = parser.parse_args(["-data", "none", "-src_vocab", "none", *flags.split()])
     ArgumentParser.update_model_opts(options)
     ArgumentParser.validate_model_opts(options)
