@@ -13,9 +13,9 @@ std::optional<double> value_of(const ValidationScore& score, Metric metric) {
   return metric == Metric::bleu ? score.bleu : score.chrf;
 }
 
-bool is_better(const ValidationScore& score, const ValidationScore& other, Metric metric) {
-  if (metric == Metric::perplexity) return score.xent < other.xent;
-  return value_of(score, metric) > value_of(other, metric);
+bool is_better(const ValidationScore& left, const ValidationScore& right, Metric metric) {
+  if (metric == Metric::perplexity) return left.xent < right.xent;
+  return value_of(left, metric) > value_of(right, metric);
 }
 
 void Patience::add(const ValidationScore& score, const EarlyStoppingOptions& options) {

@@ -11,8 +11,8 @@ namespace onmt {
 // As it is reported; nothing if it was not measured.
 std::optional<double> value_of(const ValidationScore& score, Metric metric);
 
-// Strictly. Both have the metric.
-bool is_better(const ValidationScore& score, const ValidationScore& other, Metric metric);
+// Whether the left is strictly better. Both have the metric.
+bool is_better(const ValidationScore& left, const ValidationScore& right, Metric metric);
 
 // OpenNMT-py's rule. A validation that beats the best on all criteria resets both counts; one that
 // is worse on all adds to the first, and any other to the second. Either can end the run.

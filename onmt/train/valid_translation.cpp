@@ -93,7 +93,8 @@ TranslatedValidation translate_validation(const Corpus& corpus, Translator& tran
     std::size_t line = 0;
     for (std::size_t block = 0; block < corpus.stored.blocks() && line < most; ++block) {
       for (const TextPair& pair : corpus.stored.read_block(block)) {
-        if (line == most || line++ % sharing != ranks.rank()) continue;
+        if (line == most) break;
+        if (line++ % sharing != ranks.rank()) continue;
         window.sources.emplace_back(pair.source);
         window.references.emplace_back(pair.target);
       }

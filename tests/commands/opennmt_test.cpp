@@ -91,7 +91,7 @@ TEST_CASE_METHOD(Workspace,
   CHECK(scores["bleu"] == best["bleu"]);
   CHECK_THAT(outcome.err, ContainsSubstring("REF: " + split_lines(read_file("valid.tgt"))[0]));
   CHECK(split_lines(read_file("preds/preds.valid_step_" + best["step"].dump() + ".txt")).size() ==
-        4 * 40);
+        160);
   CHECK_THAT(read_file("run/model.curves.svg"), ContainsSubstring("chrF"));
   const auto events = list_files("runs/onmt");
   REQUIRE(events.size() == 1);
