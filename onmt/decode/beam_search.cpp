@@ -4,7 +4,6 @@
 #include <cmath>
 #include <functional>
 #include <limits>
-#include <optional>
 #include <utility>
 
 #include "data/errors.h"
@@ -32,6 +31,19 @@ double length_penalty(const SearchOptions& options, std::size_t length) {
   if (options.length_penalty == LengthPenalty::none) return 1;
   return std::pow(options.length_penalty == LengthPenalty::wu ? (5 + counted) / 6 : counted,
                   options.alpha);
+}
+
+// Visits the tokens that would complete a blocked n-gram for the second time.
+template <class Visit>
+void for_each_repeating_token(std::span<const TokenId> tokens, const SearchOptions& options,
+                              const Visit& visit) {
+  const std::size_t size = options.blocked_ngram;
+  for (std::size_t first = 0; size > 0 && first + size <= tokens.size(); ++first) {
+    const auto run = tokens.subspan(first, size);
+    if (std::ranges::equal(run.first(size - 1), tokens.last(size - 1)) &&
+        std::ranges::find_first_of(run, options.unblocked_tokens) == run.end())
+      visit(run.back());
+  }
 }
 
 // The search of one sentence.
@@ -67,18 +79,21 @@ class Beam {
         finish({.tokens = std::move(extended.tokens),
                 .score = log_probability / length_penalty(options_, length),
                 .reached_limit = !ends});
-      } else if (candidates[0].token != specials_.end) {
+      } else {
         next.push_back(std::move(extended));
         parents_.push_back(parent);
       }
     }
     live_ = std::move(next);
+    if (finished_.size() == options_.n_best && !candidates.empty() &&
+        candidates[0].token == specials_.end)
+      live_.clear();
   }
 
-  [[nodiscard]] const Hypothesis& best() const {
-    if (!best_)
+  [[nodiscard]] const std::vector<Hypothesis>& best() const {
+    if (finished_.empty())
       throw RunError("the model gives no token a finite probability; use an earlier checkpoint");
-    return *best_;
+    return finished_;
   }
 
  private:
@@ -94,6 +109,8 @@ class Beam {
       ban(specials_.padding);
       if (specials_.start != specials_.end) ban(specials_.start);
       if (length <= options_.min_length) ban(specials_.end);
+      if (options_.bans_unknown) ban(specials_.unknown);
+      for_each_repeating_token(live_[parent].tokens, options_, ban);
       const double so_far = live_[parent].log_probability;
       for (std::size_t token = 0; token < vocabulary; ++token) {
         const double total = so_far + row[token];
@@ -109,7 +126,10 @@ class Beam {
   }
 
   void finish(Hypothesis hypothesis) {
-    if (!best_ || hypothesis.score > best_->score) best_ = std::move(hypothesis);
+    const auto place =
+        std::ranges::upper_bound(finished_, hypothesis.score, std::greater(), &Hypothesis::score);
+    finished_.insert(place, std::move(hypothesis));
+    if (finished_.size() > options_.n_best) finished_.pop_back();
   }
 
   const SearchOptions& options_;
@@ -118,7 +138,7 @@ class Beam {
   std::vector<Live> live_{Live{}};
   std::vector<std::size_t> parents_{0};  // Of each live hypothesis, among the previous ones.
   std::size_t first_row_ = 0;            // Of the live hypotheses, in the last list of rows.
-  std::optional<Hypothesis> best_;
+  std::vector<Hypothesis> finished_;     // The best so far, in order.
 };
 
 }  // namespace
@@ -129,9 +149,10 @@ std::size_t length_limit(const SearchOptions& options, std::size_t source_length
   return std::clamp(static_cast<std::size_t>(by_ratio), options.min_length + 1, options.max_length);
 }
 
-std::vector<Hypothesis> beam_search(NextTokenModel& model,
-                                    std::span<const std::size_t> source_lengths,
-                                    const SpecialIds& specials, const SearchOptions& options) {
+std::vector<std::vector<Hypothesis>> beam_search(NextTokenModel& model,
+                                                 std::span<const std::size_t> source_lengths,
+                                                 const SpecialIds& specials,
+                                                 const SearchOptions& options) {
   std::vector<Beam> beams;
   beams.reserve(source_lengths.size());
   for (const std::size_t length : source_lengths)
@@ -150,7 +171,7 @@ std::vector<Hypothesis> beam_search(NextTokenModel& model,
         beams[sentence].advance(log_probabilities, vocabulary);
     });
   }
-  std::vector<Hypothesis> results;
+  std::vector<std::vector<Hypothesis>> results;
   results.reserve(beams.size());
   for (const Beam& beam : beams) results.push_back(beam.best());
   return results;

@@ -36,11 +36,12 @@ struct Hypothesis {
 // The most tokens that a source of this length may get, the end token included.
 std::size_t length_limit(const SearchOptions& options, std::size_t source_length);
 
-// The best hypothesis for each sentence. Each step keeps a sentence's best `beam_size` extensions;
-// those that end leave the beam, and the sentence is done when its best extension ends. Sentences
-// do not affect each other.
-std::vector<Hypothesis> beam_search(NextTokenModel& model,
-                                    std::span<const std::size_t> source_lengths,
-                                    const SpecialIds& specials, const SearchOptions& options);
+// Up to `n_best` hypotheses for each sentence, and at least one, best first. Each step keeps a
+// sentence's best `beam_size` extensions; those that end leave the beam, and the sentence is done
+// when its best extension ends and it has that many. Sentences do not affect each other.
+std::vector<std::vector<Hypothesis>> beam_search(NextTokenModel& model,
+                                                 std::span<const std::size_t> source_lengths,
+                                                 const SpecialIds& specials,
+                                                 const SearchOptions& options);
 
 }  // namespace onmt

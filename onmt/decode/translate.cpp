@@ -10,6 +10,7 @@
 #include "data/input/line_reader.h"
 #include "data/paths.h"
 #include "onmt/checkpoint/checkpoint_paths.h"
+#include "onmt/decode/line_report.h"
 #include "onmt/decode/translator.h"
 #include "onmt/device/device.h"
 #include "onmt/log/log.h"
@@ -28,9 +29,12 @@ constexpr std::size_t kWindowBytes = 1 << 20;
 void check_files(const TranslateOptions& options, const Path& checkpoint) {
   require_readable(checkpoint, "model");
   if (options.source) require_readable(*options.source, "src");
+  if (options.references) require_readable(*options.references, "tgt");
+  if (options.phrase_table) require_readable(*options.phrase_table, "phrase_table");
   if (!options.output) return;
   if (!path_exists(*options.output)) require_writable_folder(*options.output, "output");
-  for (const Path& input : {checkpoint, options.source.value_or("/dev/stdin")}) {
+  for (const Path& input : {checkpoint, options.source.value_or("/dev/stdin"),
+                            options.references.value_or(""), options.phrase_table.value_or("")}) {
     std::error_code missing;
     if (std::filesystem::is_regular_file(input, missing) &&
         std::filesystem::equivalent(input, *options.output, missing)) {
@@ -107,16 +111,18 @@ class Input {
 };
 
 // Returns the number of lines that did not fit in memory.
-std::uint64_t translate_stream(Input& input, Translator& translator, File& output) {
+std::uint64_t translate_stream(Input& input, Translator& translator, File& output,
+                               const TranslateOptions& options, LineReport& report) {
   std::uint64_t too_large = 0;
   std::uint64_t number = 0;
   for (std::exception_ptr failure;;) {
     const auto lines = input.read_window(failure);
     std::string text;
-    for (const auto& result : translator.translate(lines)) {
+    for (auto line = lines.begin(); const Translations& result : translator.translate(lines)) {
       ++number;
-      text += result.value_or("") + '\n';
-      if (result) continue;
+      text += format_translations(result, options);
+      report.add(*line++, result);
+      if (!result.empty()) continue;
       ++too_large;
       log::warning("{}:{}: the line does not fit in memory, so its translation is blank",
                    input.reader().name(), number);
@@ -125,6 +131,30 @@ std::uint64_t translate_stream(Input& input, Translator& translator, File& outpu
     if (failure) std::rethrow_exception(failure);
     if (lines.empty()) return too_large;
   }
+}
+
+SearchOptions search_for(const TranslateOptions& options, const ModelDescription& description) {
+  const auto& rnn = description.options.rnn;
+  if (options.replaces_unknown && rnn && rnn->attention == GlobalAttention::none)
+    throw UsageError("replace_unk needs attention, and this model's global_attention is none");
+  SearchOptions search = options.search;
+  const Tokens& known = description.vocabularies.target.tokens();
+  for (const std::string& token : options.unblocked_tokens) {
+    const auto found = std::ranges::find(known, token);
+    if (found == known.end()) {
+      log::warning("ignore_when_blocking: the model has no token '{}'", token);
+    } else {
+      search.unblocked_tokens.push_back(static_cast<TokenId>(found - known.begin()));
+    }
+  }
+  return search;
+}
+
+void report_time(const TranslationTotals& totals, double seconds) {
+  log::info("Total translation time (s): {:.1f}", seconds);
+  log::info("Average translation time (ms): {:.1f}",
+            1000 * seconds / static_cast<double>(std::max<std::uint64_t>(totals.sentences, 1)));
+  log::info("Tokens per second: {:.1f}", static_cast<double>(totals.target_tokens) / seconds);
 }
 
 void require_room(const MemoryBudget& budget, const ModelDescription& description,
@@ -190,15 +220,21 @@ void translate(const TranslateOptions& options) {
   const auto model = description.make_model(device.operand_type, device.place);
   read_weights(file, model->parameters());
   log::info("Loaded {}", file.name());
-  Translator translator(*model, description.vocabularies, pipeline, options.search, options.batch,
-                        budget);
+  Translator translator(*model, description.vocabularies, pipeline,
+                        search_for(options, description), options.batch, budget);
 
+  if (options.replaces_unknown)
+    translator.replace_unknown_words(options.phrase_table ? read_phrase_table(*options.phrase_table)
+                                                          : PhraseTable());
+  LineReport lines(options, translator);
   Input input(options);
   File output = open_output(options.output);
   const Stopwatch watch;
   const std::uint64_t too_large =
-      as_started_work([&] { return translate_stream(input, translator, output); });
+      as_started_work([&] { return translate_stream(input, translator, output, options, lines); });
   report(translator.totals(), input, watch.seconds());
+  if (options.reports_time) report_time(translator.totals(), watch.seconds());
+  as_started_work([&] { lines.finish(); });
   if (too_large > 0) {
     throw RunError(
         fmt::format("{} lines did not fit in {} and are blank; the others are translated. Split "

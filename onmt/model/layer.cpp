@@ -128,10 +128,15 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
   if (cross_) {
     const CrossAttention& cross = *cross_;
     const auto attend_to_source = [&](const at::Tensor& input) {
-      return ops::linear(
-          ops::attention(ops::linear(input, cross.query), source_key_values, context.cross,
-                         dropout.attention(first_site_ + kCrossProbabilities)),
-          cross.output);
+      const at::Tensor query = ops::linear(input, cross.query);
+      if (context.source_scores != nullptr) {
+        const std::int64_t head = query.size(1) / static_cast<std::int64_t>(context.cross.heads);
+        *context.source_scores =
+            query.narrow(1, 0, head).mm(source_key_values.narrow(1, 0, head).t());
+      }
+      return ops::linear(ops::attention(query, source_key_values, context.cross,
+                                        dropout.attention(first_site_ + kCrossProbabilities)),
+                         cross.output);
     };
     stream = sublayer(stream, cross.norm, dropout.residual(first_site_ + kCrossOutput),
                       attend_to_source);

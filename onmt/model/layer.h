@@ -16,6 +16,7 @@ struct LayerContext {
   ops::AttentionLayout cross;  // For the decoder.
   std::optional<ops::Rotation> rotation;
   SequenceDropout dropout;
+  at::Tensor* source_scores = nullptr;  // See NextTokens.
 };
 
 // What a decoder layer keeps from token to token.

@@ -24,6 +24,9 @@ struct NextTokens {
   std::vector<TokenId> tokens;
   std::vector<std::int32_t> sentences;
   std::vector<std::int32_t> parents;  // Rows of the previous call; empty in the first.
+  // If set, it receives attention's scores, [hypotheses, rows of all sources]: in a Transformer
+  // those of the last layer's first head. An RNN must have attention.
+  at::Tensor* source_scores = nullptr;
 };
 
 // What a model keeps of some sentences and their hypotheses from token to token. It is made and

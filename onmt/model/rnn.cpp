@@ -20,7 +20,8 @@ class Rnn::StepwiseDecoding final : public Decoding {
     const at::Tensor embedded = model_.embed(
         Side::target, {.ids = next.tokens, .positions = std::vector(next.tokens.size(), length_++)},
         {});
-    return pass_.step(ops::linear(embedded, model_.decoder_.layers[0].input), {}, next.sentences);
+    return pass_.step(ops::linear(embedded, model_.decoder_.layers[0].input), {}, next.sentences,
+                      next.source_scores);
   }
 
  private:

@@ -63,7 +63,8 @@ RnnDecoderPass::RnnDecoderPass(const RnnDecoder& decoder, const EncodedSource& s
 }
 
 at::Tensor RnnDecoderPass::step(const at::Tensor& from_embedding, const SequenceDropout& dropout,
-                                std::span<const std::int32_t> sentences) {
+                                std::span<const std::int32_t> sentences,
+                                at::Tensor* source_scores) {
   at::Tensor from_input = from_embedding;
   if (std::exchange(has_started_, true) && feed_)
     from_input = from_input.add((*feed_)(previous_output_));
@@ -79,6 +80,7 @@ at::Tensor RnnDecoderPass::step(const at::Tensor& from_embedding, const Sequence
   at::Tensor output = states_.back().hidden;
   if (attention_ && output_) {
     const at::Tensor query = query_ ? (*query_)(output).to(at::kFloat) : output;
+    if (source_scores != nullptr) *source_scores = attention_->all_scores(query);
     output = (*output_)(at::cat({(*attention_)(query, sentences), output}, 1)).to(at::kFloat);
     // The mlp score has its tanh inside.
     if (!query_) output = output.tanh();

@@ -40,9 +40,10 @@ class RnnDecoderPass {
   }
 
   // from_embedding: the result of the first layer's `input`. Returns [rows, hidden_size], fp32. For
-  // `sentences`, see SourceAttention.
+  // `sentences`, see SourceAttention; for `source_scores`, NextTokens.
   at::Tensor step(const at::Tensor& from_embedding, const SequenceDropout& dropout,
-                  std::span<const std::int32_t> sentences = {});
+                  std::span<const std::int32_t> sentences = {},
+                  at::Tensor* source_scores = nullptr);
 
  private:
   std::vector<ops::StepLinear> from_states_;

@@ -42,8 +42,10 @@ class Transformer::CachedDecoding final : public Decoding {
   [[nodiscard]] LayerContext context_of(const NextTokens& next, const Sequences& newest) const {
     const auto heads = static_cast<std::size_t>(model_.options().heads);
     const auto length = static_cast<std::size_t>(length_);
-    LayerContext context{
-        .self = {.heads = heads}, .cross = {.heads = heads}, .rotation = model_.rotation(newest)};
+    LayerContext context{.self = {.heads = heads},
+                         .cross = {.heads = heads},
+                         .rotation = model_.rotation(newest),
+                         .source_scores = next.source_scores};
     for (std::size_t row = 0; row < next.tokens.size(); ++row) {
       context.self.groups.push_back({.queries = {.begin = row, .count = 1},
                                      .keys = {.begin = row * length, .count = length}});

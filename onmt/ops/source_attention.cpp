@@ -48,7 +48,8 @@ struct SourceAttention::Tuned {
 };
 
 SourceAttention::SourceAttention(const at::Tensor& keys, const at::Tensor& values,
-                                 std::vector<RowRange> sentences, const Parameter* score_weight) {
+                                 std::vector<RowRange> sentences, const Parameter* score_weight)
+    : key_rows_(keys.detach()), score_parameter_(score_weight) {
   if (uses_plain_form(keys)) {
     const Padding padding(sentences, keys.size(0), keys.device());
     values_ = padding.pad(values.to(at::kFloat));
@@ -79,6 +80,12 @@ at::Tensor SourceAttention::attend_plainly(const at::Tensor& query,
   if (is_padding_.defined())
     scores = scores.masked_fill(of_rows(is_padding_), -std::numeric_limits<float>::infinity());
   return scores.softmax(2).bmm(of_rows(values_)).squeeze(1);
+}
+
+at::Tensor SourceAttention::all_scores(const at::Tensor& query) const {
+  const at::Tensor keys = key_rows_.to(at::kFloat);
+  if (score_parameter_ == nullptr) return query.mm(keys.t());
+  return keys.add(query.unsqueeze(1)).tanh_().matmul(score_parameter_->value.squeeze(0));
 }
 
 at::Tensor SourceAttention::operator()(const at::Tensor& query,

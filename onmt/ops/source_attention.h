@@ -24,12 +24,17 @@ class SourceAttention {
   [[nodiscard]] at::Tensor operator()(const at::Tensor& query,
                                       std::span<const std::int32_t> sentences = {}) const;
 
+  // Of each query for every row of the keys, whatever its sentence. Without gradients.
+  [[nodiscard]] at::Tensor all_scores(const at::Tensor& query) const;
+
  private:
   struct Tuned;
 
   [[nodiscard]] at::Tensor attend_plainly(const at::Tensor& query,
                                           std::span<const std::int32_t> sentences) const;
 
+  at::Tensor key_rows_;
+  const Parameter* score_parameter_;
   std::shared_ptr<Tuned> tuned_;
   at::Tensor anchor_;  // As in StepLinear: it passes on the sums of the steps' gradients.
 

@@ -40,7 +40,7 @@ constexpr Text kObsolete =
     "bucket_size_init bucket_size_increment prefetch_factor save_format use_ckpting override_opts "
     "max_generator_batches queue_size pool_factor epochs gpu_rank device_id gpu_verbose_level "
     "gpu_backend master_ip master_port apex_opt_level loss_scale exp exp_host log_file_level "
-    "verbose train_metrics train_eval_steps adagrad_accumulator_init "
+    "train_metrics train_eval_steps adagrad_accumulator_init "
     // Models.
     "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
     "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "
@@ -51,13 +51,14 @@ constexpr Text kObsolete =
     "reversible_tokenization permute_sent_ratio rotate_ratio insert_ratio random_ratio mask_ratio "
     "mask_length poisson_lambda replace_length doc_length max_context response_patterns "
     // Translation.
-    "fp32 fast max_sent_length report_bleu report_rouge report_time dump_beam profile "
+    "fp32 fast max_sent_length report_bleu report_rouge dump_beam profile "
     // Eole.
     "use_amp torch_compile self_attn_backend tensorboard_log_dir_dated log_attention_entropy "
     "attention_entropy_types attention_entropy_layers attention_entropy_aggregation "
     "max_position_embeddings eole_version inference";
 
-// Options of onmt-train that other commands once had.
+// Options of one command that another once had.
+constexpr Text kObsoleteInTrain = "verbose";
 constexpr Text kObsoleteInPreprocess = "seed report_every";
 constexpr Text kObsoleteInTranslate =
     "seed shard_size share_vocab self_attn_type world_size gpu_ranks";
@@ -91,11 +92,7 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"gpt2_pretok", "0", "GPT-2's tokenization"},
     {"langid lang_id", "", "language identification"},
     {"add_estimator path_sco", "0", "quality estimation"},
-    {"n_best", "1", "more than one translation for a line"},
-    {"with_score tgt", "0", "scores in the output"},
-    {"replace_unk phrase_table ban_unk_token", "0", "handling unknown words in the output"},
     {"coverage_penalty beta stepwise_penalty ratio", "none 0", "this part of beam search"},
-    {"block_ngram_repeat ignore_when_blocking", "0", "blocking of repeats"},
     {"random_sampling_topk random_sampling_topp", "0", "sampling"},
     {"random_sampling_temp", "1", "sampling"},
     {"tgt_file_prefix", "0", "forced prefixes"},
@@ -128,7 +125,7 @@ void append_names(Text names, std::vector<Text>& all) {
 
 Text obsolete_only_in(Command command) {
   if (command == Command::preprocess) return kObsoleteInPreprocess;
-  return command == Command::translate ? kObsoleteInTranslate : "";
+  return command == Command::translate ? kObsoleteInTranslate : kObsoleteInTrain;
 }
 
 bool is_harmless(const std::string& word, Text harmless) {
@@ -159,7 +156,8 @@ std::vector<std::string_view> refused_option_names() {
 const OptionSpec* find_foreign_option(Command command, std::string_view name) {
   static const std::vector<OptionSpec> options = [] {
     std::vector<Text> names = refused_option_names();
-    for (const Text list : {kObsolete, kObsoleteInPreprocess, kObsoleteInTranslate})
+    for (const Text list :
+         {kObsolete, kObsoleteInTrain, kObsoleteInPreprocess, kObsoleteInTranslate})
       append_names(list, names);
     std::vector<OptionSpec> all;
     all.reserve(names.size());
@@ -168,7 +166,8 @@ const OptionSpec* find_foreign_option(Command command, std::string_view name) {
   }();
   const auto found = std::ranges::find(options, name, &OptionSpec::name);
   if (found == options.end() || find_option(command, "config") == nullptr) return nullptr;
-  const bool is_ours = find_option(Command::train, name) != nullptr;
+  const bool is_ours = find_option(Command::train, name) != nullptr ||
+                       find_option(Command::translate, name) != nullptr;
   return !is_ours || lists(obsolete_only_in(command), name) ? &*found : nullptr;
 }
 

@@ -58,7 +58,7 @@ void translate_window(const Window& window, Translator& translator, BleuTokenize
   const auto translations = translator.translate(window.sources);
   std::string dumped;
   for (std::size_t line = 0; line < translations.size(); ++line) {
-    const std::string translation = translations[line].value_or("");
+    const std::string translation = translations[line].empty() ? "" : translations[line][0].text;
     const std::string& source = window.sources[line];
     const std::string& reference = window.references[line];
     if (shows && std::cmp_less(result.counts.lines, kShownLines)) {
@@ -67,7 +67,7 @@ void translate_window(const Window& window, Translator& translator, BleuTokenize
       log::info("  PRED: {:.300}", translation);
     }
     result.counts.add(translation, reference, tokenizer);
-    result.too_large += translations[line] ? 0 : 1;
+    result.too_large += translations[line].empty() ? 1U : 0U;
     dumped += fmt::format("SOURCE: {}\nREF: {}\nPRED: {}\n\n", source, reference, translation);
   }
   dump.write(dumped);

@@ -172,7 +172,7 @@ def record(flags: str) -> dict[str, Any]:
 
     targets = padded([[START, *target, END] for _, target in PAIRS])
     lengths = torch.tensor([len(source) for source, _ in PAIRS])
-    hidden, _ = model(padded([source for source, _ in PAIRS]), targets, lengths)
+    hidden, attention = model(padded([source for source, _ in PAIRS]), targets, lengths)
     gold = targets[:, 1:, 0]
     logits = model.generator(hidden)[gold != PADDING]
     torch.nn.functional.cross_entropy(logits, gold[gold != PADDING], reduction="sum").backward()
@@ -181,7 +181,13 @@ def record(flags: str) -> dict[str, Any]:
         flat = torch.cat(parts).flatten().double()
         gradients[name] = round(float(flat @ pattern(name, flat.numel())), 5)
     rounded = [round(logit, 6) for logit in logits.flatten().tolist()]
-    return {"flags": flags, "spread": spread, "logits": rounded, "gradients": gradients}
+    result = {"flags": flags, "spread": spread, "logits": rounded, "gradients": gradients}
+    if "std" in attention:
+        # With input feeding, the steps come first.
+        is_stacked = options.decoder_type == "rnn" and options.input_feed
+        by_pair = attention["std"].transpose(0, 1) if is_stacked else attention["std"]
+        result["attended"] = by_pair[0, : len(PAIRS[0][1])].argmax(1).tolist()
+    return result
 
 
 def write_fixture() -> None:

@@ -105,5 +105,17 @@ TEST_CASE_METHOD(Workspace,
   CHECK(read_events("run/model", "valid").at(3)["step"] == validations.back()["step"]);
 }
 
+TEST_CASE_METHOD(Workspace, "replace_unk copies a source word that the model does not know") {
+  write_file("recipe.yaml", kSmallRnn);
+  run_ok(train("-train_steps 3 -tgt_vocab_size 5 -vocab_size_multiple 1"));
+  write_file("table", "Zebra|||gestreiftes Pferd\n");
+  const std::string command =
+      "printf 'Okapi\\nZebra\\n' | onmt-translate -model run/model -min_length 1 -max_length 2 "
+      "-beam_size 1";
+  REQUIRE(run_ok(command).out == "<unk> <unk>\n<unk> <unk>\n");
+  CHECK(run_ok(command + " -replace_unk -phrase_table table").out ==
+        "Okapi Okapi\ngestreiftes Pferd gestreiftes Pferd\n");
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -123,5 +123,25 @@ seed: 1
   CHECK(run("onmt-translate -model model -src_prefix '<2es>' < src").status == 2);
 }
 
+TEST_CASE_METHOD(KeptRun, "n_best gives so many lines for each, and scores agree with gold ones") {
+  const std::string reference = split_lines(read_file("train.tgt"))[0];
+  const Outcome outcome = run_ok(
+      "(head -n 1 train.src; echo) > in && (head -n 1 train.tgt; echo) > gold && onmt-translate "
+      "-model model -src in -tgt gold -n_best 2 -with_score -length_penalty none -verbose");
+  const auto lines = split_lines(outcome.out);
+  REQUIRE(lines.size() == 4);
+  REQUIRE(lines[0].starts_with(reference + '\t'));
+  const auto score = [&](std::size_t line) {
+    return std::stod(lines[line].substr(lines[line].find('\t')));
+  };
+  CHECK(score(1) < score(0));
+  CHECK(lines[3] == "\t0");
+  CHECK(std::abs(std::stod(outcome.err.substr(outcome.err.find("GOLD SCORE: ") + 12)) - score(0)) <
+        2e-4);
+  const Outcome unequal = run("onmt-translate -model model -src train.src -tgt gold");
+  CHECK((unequal.status == 1 && unequal.out == read_file("train.tgt")));
+  CHECK_THAT(unequal.err, ContainsSubstring("gold has 2 lines"));
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -34,7 +34,7 @@ std::vector<Hypothesis> search(const Model& model, const std::vector<Ids>& sourc
     lengths.push_back(source.size());
   }
   ModelDecoder decoder(model, packed);
-  return beam_search(decoder, lengths, kSpecials, options);
+  return best_of(beam_search(decoder, lengths, kSpecials, options));
 }
 
 // Every possible output of the tokens <unk>, 4 and 5, with its log-probability as the score.
@@ -185,8 +185,8 @@ TEST_CASE("greedy search takes the likeliest token, and a beam recovers from it"
   Bigrams model;
   const std::vector<std::size_t> lengths{1};
   const auto best = [&](std::size_t beam) {
-    return beam_search(model, lengths, kSpecials,
-                       {.beam_size = beam, .length_penalty = LengthPenalty::none})[0];
+    return best_of(beam_search(model, lengths, kSpecials,
+                               {.beam_size = beam, .length_penalty = LengthPenalty::none}))[0];
   };
   CHECK(best(1).tokens == Ids{4});
   CHECK(best(2).tokens == Ids{5});
@@ -212,6 +212,32 @@ TEST_CASE("the length limit follows the source, within max_length and above min_
   CHECK(length_limit({}, 1000) == 250);
   CHECK(length_limit({.min_length = 40}, 10) == 41);
   CHECK(length_limit({.max_length_ratio = 0}, 10) == 250);
+}
+
+TEST_CASE("n_best lists the best of all outputs in order, under the bans") {
+  const auto model = six_token_model(GENERATE(1U, 2U));
+  const Ids source{4, 5, 4};
+  SearchOptions options{
+      .beam_size = 200, .length_penalty = LengthPenalty::none, .max_length = 4, .n_best = 200};
+  std::vector<Hypothesis> expected = all_outputs(*model, source, 4);
+  SECTION("none") {}
+  SECTION("of the unknown word, and of repeated pairs without token 5") {
+    options.bans_unknown = true;
+    options.blocked_ngram = 2;
+    options.unblocked_tokens = {5};
+    std::erase_if(expected, [](const Hypothesis& output) {
+      return std::ranges::count(output.tokens, 0) > 0 ||
+             !std::ranges::search(output.tokens, Ids{4, 4, 4}).empty();
+    });
+  }
+  std::ranges::sort(expected, std::greater(), &Hypothesis::score);
+  Sequences packed;
+  packed.add(source);
+  ModelDecoder decoder(*model, packed);
+  const auto found = beam_search(decoder, std::vector{source.size()}, kSpecials, options).at(0);
+  REQUIRE(found.size() == expected.size());
+  for (std::size_t rank = 0; rank < found.size(); ++rank)
+    CHECK(found[rank].tokens == expected[rank].tokens);
 }
 
 }  // namespace

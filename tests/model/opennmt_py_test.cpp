@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "data/json.h"
+#include "onmt/decode/given_output.h"
 #include "onmt/decode/model_decoder.h"
 #include "onmt/model/make_model.h"
 #include "onmt/ops/linear.h"
@@ -113,6 +114,9 @@ void check_variants(at::Device device) {
         at::tensor(variant.at("logits").get<std::vector<float>>()).view({-1, vocabulary});
     check_training_pass(*model, pairs, logits, variant.at("gradients"));
     check_decoding(*model, pairs, logits);
+    if (!variant.contains("attended")) continue;
+    CHECK(Json(attended_positions(*model, pairs[0].first, pairs[0].second, {})) ==
+          variant["attended"]);
   }
 }
 

@@ -143,7 +143,7 @@ TEST_CASE("on a device, beam search finds the CPU's translations", "[device]") {
   for (const std::size_t length : lengths) sources.add(random_tokens(random, length));
   const auto search = [&](const Model& model) {
     ModelDecoder decoder(model, sources);
-    return beam_search(decoder, lengths, {}, {.beam_size = 3, .min_length = 5});
+    return best_of(beam_search(decoder, lengths, {}, {.beam_size = 3, .min_length = 5}));
   };
   const auto expected = search(*on_cpu);
   const auto found = search(*copy_to_device(*on_cpu, small_model_options()));
