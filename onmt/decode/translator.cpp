@@ -12,14 +12,14 @@
 namespace onmt {
 
 Translator::Translator(const Model& model, const Vocabularies& vocabularies,
-                       const PipelineSettings& pipeline, const SearchOptions& search,
-                       BatchLimit batch, const MemoryBudget& budget)
+                       const PipelineSettings& pipeline, SearchOptions search, BatchLimit batch,
+                       const MemoryBudget& budget)
     : model_(model),
       vocabularies_(vocabularies),
       budget_(budget),
       pipeline_(pipeline),
       heap_per_line_byte_(transform_heap_bytes(pipeline, 1)),
-      search_(search),
+      search_(std::move(search)),
       batch_(batch) {}
 
 std::optional<std::vector<TokenId>> Translator::encode(const std::string& line) {
@@ -42,15 +42,16 @@ Tokens Translator::spell(const Source& source, const Hypothesis& hypothesis) {
   const SpecialIds& specials = vocabularies_.target.specials();
   Tokens tokens = vocabularies_.target.decode(hypothesis.tokens);
   if (!replacements_ || std::ranges::count(hypothesis.tokens, specials.unknown) == 0) return tokens;
+  const PhraseTable& table = *replacements_;
   const Tokens originals = source_tokens(source.text);
   const auto attended = attended_positions(model_, source.ids, hypothesis.tokens, specials);
   Tokens spelled;
   for (std::size_t index = 0; index < tokens.size(); ++index) {
     const std::string& original = originals[attended[index]];
-    const auto entry = replacements_->find(original);
+    const auto entry = table.find(original);
     if (hypothesis.tokens[index] != specials.unknown) {
       spelled.push_back(tokens[index]);
-    } else if (entry == replacements_->end()) {
+    } else if (entry == table.end()) {
       spelled.push_back(original);
     } else {
       spelled.insert(spelled.end(), entry->second.begin(), entry->second.end());

@@ -38,7 +38,7 @@ class Translator {
  public:
   // The model, vocabularies and budget outlive this object.
   Translator(const Model& model, const Vocabularies& vocabularies, const PipelineSettings& pipeline,
-             const SearchOptions& search, BatchLimit batch, const MemoryBudget& budget);
+             SearchOptions search, BatchLimit batch, const MemoryBudget& budget);
 
   // One result per line, in order. A line with no token gives an empty one, without the model. A
   // batch that runs out of memory is cut; a line that does so alone has no translation.

@@ -16,7 +16,8 @@ std::vector<OptionSpec> general_options() {
   return {
       path("config", "", "The YAML recipe. Flags override it. Only valid as a flag."),
       path("save_config", "",
-           "Write what the flags and the recipe set to this file, as one recipe, and do no more."),
+           "Write what the flags and the recipe set to this file, as one recipe, and do no more. "
+           "Only valid as a flag."),
       path("log_file", "", "Append the log to this file as well."),
   };
 }

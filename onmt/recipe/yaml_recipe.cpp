@@ -94,6 +94,8 @@ void read_top_level(const Entry& entry, const Path& path, bool is_eoles, Recipe&
   if (entry.key == "config") {
     throw UsageError(fmt::format("{}: a recipe cannot load another; remove config", entry.place));
   }
+  if (entry.key == "save_config")
+    throw UsageError(fmt::format("{}: save_config is only valid as a flag", entry.place));
   const OptionSpec* option = find_option(recipe.command, entry.key);
   for (const Command other : kRecipeCommands) {
     if (option != nullptr) break;

@@ -88,6 +88,7 @@ TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
       {"decay_method: cosine\ntrain_steps: 0", "cosine needs a train_steps"},
       {"model: {encoder: {heads: 2}}", "heads is the same for encoder and decoder"},
       {"training: {model_path: '${ONMT_NOT_SET}'}", "variable ONMT_NOT_SET is not set"},
+      {"save_config: x", "save_config is only valid as a flag"},
       {"model_path: out", "model_path belongs under training"},
       {"decay_method: noam\nwarmup_steps: 0", "needs a warmup_steps of at least 1"},
       {"training: &loop {<<: *loop}", "<< must merge mappings"},
