@@ -130,12 +130,6 @@ std::vector<OptionSpec> run_options() {
   };
 }
 
-OptionSpec bleu_tokenizer() {
-  return choice("bleu_tokenizer", "13a", kNames<BleuTokenizer>,
-                "sacreBLEU's: zh for Chinese, char for other text without spaces, none for "
-                "tokenized text.");
-}
-
 std::vector<OptionSpec> validation_rows() {
   return {
       integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
@@ -143,7 +137,7 @@ std::vector<OptionSpec> validation_rows() {
               "Validate every N epochs. valid_steps then counts only if you set it."),
       list("valid_metrics", "BLEU chrF CHRF",
            "Translate the validation set and score it. The first chooses the best checkpoint."),
-      bleu_tokenizer(),
+      bleu_tokenizer_option(),
       integer("valid_beam_size", "1", {.min = 1, .max = 1024}, "For those translations."),
       path("dump_preds", "", "A folder for them, as preds.valid_step_N.txt."),
       boolean("scoring_debug", "false",
@@ -186,78 +180,6 @@ std::vector<OptionSpec> rank_options() {
   };
 }
 
-std::vector<OptionSpec> translate_options() {
-  return {
-      path("model", "",
-           "A checkpoint, or a save_model prefix for its best checkpoint, else its newest."),
-      path("src", "", "The text to translate. Unset or -: standard input."),
-      path("output", "", "Where translations go. Unset or -: standard output."),
-      text("src_prefix", "Replaces the source prefix stored in the checkpoint."),
-      text("src_suffix", "Replaces the source suffix stored in the checkpoint."),
-      text("encoding", "The input's encoding, as for a corpus. The output is UTF-8."),
-      choice("on_invalid", "replace", "error skip replace",
-             "For a line that is not valid text: stop, answer with a blank line, or read its bad "
-             "bytes as U+FFFD."),
-      integer("gpu", "", {.min = -1, .max = 65536}, "Translate on this GPU; -1 is the CPU."),
-      integer("beam_size", "5", {.min = 1, .max = 1024},
-              "Hypotheses kept per sentence; 1 is greedy search."),
-      integer("n_best", "1", {.min = 1, .max = 1024},
-              "Lines out for each line in, best first; at most beam_size."),
-      boolean("with_score", "false", "End each line with a tab and its score."),
-      path("tgt", "", "References, whose log-probabilities are logged as gold scores."),
-      boolean("verbose", "false", "Log each sentence's tokens and scores."),
-      boolean("report_time", "false", "Log the time and speed in OpenNMT-py's words."),
-      boolean(
-          "replace_unk", "false",
-          "Replace an unknown word in the output by the source token that gets most attention."),
-      path("phrase_table", "", "Lines of a token, three bars and what replace_unk writes for it."),
-      boolean("ban_unk_token", "false", "Never give the unknown word."),
-      integer("block_ngram_repeat", "0", {.max = 1000},
-              "Never repeat a run of this many tokens; 0 is no such rule."),
-      words("ignore_when_blocking", "Runs with one of these tokens may be repeated."),
-      choice("length_penalty", "avg", "avg wu none",
-             "A hypothesis of L - 1 tokens has its score divided by L^alpha, ((5 + L) / 6)^alpha, "
-             "or nothing."),
-      real("alpha", "1.0", {.max = 10}, "Exponent of the length penalty."),
-      integer("min_length", "0", {}, "Fewest tokens before the end token."),
-      integer("max_length", "250", kPositive,
-              "Most tokens in a translation, the end token included."),
-      real("max_length_ratio", "2", {},
-           "Also stop at this times the sentence's source tokens, plus 5; 0 is no such limit."),
-      choice("batch_type", "sents", "sents tokens", "Unit of batch_size; tokens are the source's."),
-      integer("batch_size", "", kPositive, "Unset: 64 sentences or 4096 tokens."),
-  };
-}
-
-OptionSpec model_output() {
-  return also_as("o", path("output", "", "The file to write, which has no optimizer state."));
-}
-
-std::vector<OptionSpec> average_options() {
-  return {also_as("m", words("models", "Checkpoints of one model.")), model_output(),
-          also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
-}
-
-OptionSpec model_input() {
-  return also_as("m", path("model", "", "As for onmt-translate."));
-}
-
-std::vector<OptionSpec> score_options() {
-  return {path("hyp", "", "The translations, detokenized. Unset or -: standard input."),
-          path("ref", "", "One reference for each of their lines."),
-          bleu_tokenizer(),
-          boolean("lowercase", "false", "Ignore case, in both metrics."),
-          text("encoding", "Of both files, as for a corpus."),
-          choice("on_invalid", "error", "error replace",
-                 "For a line that is not valid text: stop, or read its bad bytes as U+FFFD.")};
-}
-
-std::vector<OptionSpec> release_options() {
-  return {model_input(), model_output(),
-          choice("format", "safetensors", "safetensors pytorch",
-                 "Both names mean this toolkit's own format.")};
-}
-
 struct CommandText {
   std::string_view name;
   std::string_view summary;
@@ -296,14 +218,11 @@ std::span<const OptionGroup> option_groups() {
     all.insert(all.end(), {{"Batches", {train}, batch_options()},
                            {"Learning", {train}, learning_options()},
                            {"Run", {train}, run_options()},
-                           {"Validation", {train}, validation_rows()},
-                           {"Translation", {translate}, translate_options()},
-                           {"Device", {train, translate}, device_options()},
-                           {"Ranks", {train}, rank_options()},
-                           {"Averaging", {average}, average_options()},
-                           {"Releasing", {release}, release_options()},
-                           {"Inspecting", {info}, {model_input()}},
-                           {"Scoring", {score}, score_options()}});
+                           {"Validation", {train}, validation_rows()}});
+    for (OptionGroup& group : translate_option_groups()) all.push_back(std::move(group));
+    all.insert(all.end(), {{"Device", {train, translate}, device_options()},
+                           {"Ranks", {train}, rank_options()}});
+    for (OptionGroup& group : convert_option_groups()) all.push_back(std::move(group));
     return all;
   }();
   return groups;

@@ -1,0 +1,54 @@
+#include "onmt/recipe/option_kinds.h"
+#include "onmt/recipe/validation_options.h"
+
+namespace onmt {
+namespace {
+
+using namespace option_kinds;
+
+OptionSpec model_output() {
+  return also_as("o", path("output", "", "The file to write, which has no optimizer state."));
+}
+
+std::vector<OptionSpec> average_options() {
+  return {also_as("m", words("models", "Checkpoints of one model.")), model_output(),
+          also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
+}
+
+OptionSpec model_input() {
+  return also_as("m", path("model", "", "As for onmt-translate."));
+}
+
+std::vector<OptionSpec> score_options() {
+  return {path("hyp", "", "The translations, detokenized. Unset or -: standard input."),
+          path("ref", "", "One reference for each of their lines."),
+          bleu_tokenizer_option(),
+          boolean("lowercase", "false", "Ignore case, in both metrics."),
+          text("encoding", "Of both files, as for a corpus."),
+          choice("on_invalid", "error", "error replace",
+                 "For a line that is not valid text: stop, or read its bad bytes as U+FFFD.")};
+}
+
+std::vector<OptionSpec> release_options() {
+  return {model_input(), model_output(),
+          choice("format", "safetensors", "safetensors pytorch",
+                 "Both names mean this toolkit's own format.")};
+}
+
+}  // namespace
+
+OptionSpec bleu_tokenizer_option() {
+  return choice("bleu_tokenizer", "13a", kNames<BleuTokenizer>,
+                "sacreBLEU's: zh for Chinese, char for other text without spaces, none for "
+                "tokenized text.");
+}
+
+std::vector<OptionGroup> convert_option_groups() {
+  using enum Command;
+  return {{"Averaging", {average}, average_options()},
+          {"Releasing", {release}, release_options()},
+          {"Inspecting", {info}, {model_input()}},
+          {"Scoring", {score}, score_options()}};
+}
+
+}  // namespace onmt
