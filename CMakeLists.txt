@@ -67,7 +67,8 @@ onmt_library(onmt_neural
 target_compile_definitions(onmt_neural PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
 if(ONMT_WITH_ONEDNN)
-  set_property(SOURCE onmt/ops/cpu/matrix_product.cpp PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)
+  set_property(SOURCE onmt/ops/cpu/library_product.cpp onmt/ops/cpu/matrix_product.cpp
+    PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)
 endif()
 
 if(ONMT_WITH_CUDA)

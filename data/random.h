@@ -19,6 +19,7 @@ enum class RandomUse : std::uint8_t {
   initial_weights = 4,
   dropout = 5,
   transforms = 6,
+  sampling = 7,
 };
 
 // The SplitMix64 generator.

@@ -50,6 +50,7 @@ std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint6
 Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabularies) {
   for (const std::string& name : settings.transforms) {
     stages_.push_back(make_transform(name, settings, vocabularies));
+    if (name == kSuffix) suffix_ = stages_.back().get();
   }
   truncation_ = Truncation(settings.truncation, [&](Side side, Tokens tokens,
                                                     std::span<const std::string_view> skipped) {
@@ -88,12 +89,24 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
   return {};
 }
 
-Tokens Pipeline::apply_to_source(std::string_view line) {
+Tokens Pipeline::apply_to_side(Side side, std::string_view line, const Transform* skipped) {
   Tokens tokens = split_tokens(line);
   for (const auto& stage : stages_) {
-    if (!tokens.empty()) stage->apply(Side::source, tokens);
+    if (!tokens.empty() && stage.get() != skipped) stage->apply(side, tokens);
   }
   return tokens;
+}
+
+Tokens Pipeline::apply_to_source(std::string_view line) {
+  return apply_to_side(Side::source, line);
+}
+
+Tokens Pipeline::apply_to_target(std::string_view line) {
+  return apply_to_side(Side::target, line);
+}
+
+Tokens Pipeline::apply_to_target_start(std::string_view line) {
+  return apply_to_side(Side::target, line, suffix_);
 }
 
 std::string Pipeline::restore(Tokens target) const {

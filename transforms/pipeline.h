@@ -41,12 +41,18 @@ class Pipeline {
 
   // For translation: no filter runs, and nothing is truncated.
   [[nodiscard]] Tokens apply_to_source(std::string_view line);
+  [[nodiscard]] Tokens apply_to_target(std::string_view line);
+  // For what a translation must start with, so it gets no suffix.
+  [[nodiscard]] Tokens apply_to_target_start(std::string_view line);
 
   // The model's output as one line of valid UTF-8.
   [[nodiscard]] std::string restore(Tokens target) const;
 
  private:
+  Tokens apply_to_side(Side side, std::string_view line, const Transform* skipped = nullptr);
+
   std::vector<std::unique_ptr<Transform>> stages_;
+  const Transform* suffix_ = nullptr;
   BothSides<std::size_t> max_bytes_{SIZE_MAX, SIZE_MAX};
   Truncation truncation_;
   std::uint64_t pairs_truncated_ = 0;

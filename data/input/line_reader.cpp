@@ -44,6 +44,7 @@ void LineReader::read_more() {
   buffer_.resize(std::max(buffer_.size(), end_ + kChunkBytes));
   const std::size_t count = source_.text->read_some(std::span(buffer_).subspan(end_, kChunkBytes));
   end_ += count;
+  bytes_buffered_ += count;
   at_end_ = count == 0;
 }
 
@@ -69,6 +70,22 @@ std::size_t LineReader::find_line_end() {
   return ends_at_cr_ ? unread().find_first_of("\r\n") : unread().find('\n');
 }
 
+void LineReader::skip_rest_of_line() {
+  std::size_t length = kNone;
+  while (length == kNone && !at_end_) {
+    read_more();
+    length = find_line_end();
+    follows_cr_ = length != kNone && buffer_[begin_ + length] == '\r';
+    begin_ = length == kNone ? end_ : begin_ + length + 1;
+  }
+}
+
+double LineReader::share_read() const {
+  if (bytes_buffered_ == 0) return 0;
+  return source_.text->share_read() * static_cast<double>(bytes_buffered_ - unread().size()) /
+         static_cast<double>(bytes_buffered_);
+}
+
 bool LineReader::next_unchecked(std::string_view& line) {
   std::size_t length = find_line_end();
   // One more byte than the limit may be the CR of a CRLF.
@@ -78,14 +95,17 @@ bool LineReader::next_unchecked(std::string_view& line) {
   }
   if (begin_ == end_) return false;
   line = unread().substr(0, length);
-  const bool is_too_long = line.size() > kMaxLineBytes + (line.ends_with('\r') ? 1 : 0);
+  was_too_long_ = line.size() > kMaxLineBytes + (line.ends_with('\r') ? 1 : 0);
   follows_cr_ = length != kNone && buffer_[begin_ + length] == '\r';
   begin_ += line.size() + (length == kNone ? 0 : 1);
   ++lines_read_;
   while (line.ends_with('\r')) line.remove_suffix(1);
   if (line.find('\r') != kNone)
     inner_returns_ += static_cast<std::uint64_t>(std::ranges::count(line, '\r'));
-  if (is_too_long) {
+  if (was_too_long_ && skips_long_lines_) {
+    if (length == kNone) skip_rest_of_line();
+    line = {};
+  } else if (was_too_long_) {
     throw DataError(fmt::format(
         "{}:{}: the line is longer than the limit of {} bytes; break it up or remove it", name_,
         lines_read_, kMaxLineBytes));

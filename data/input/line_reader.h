@@ -42,6 +42,10 @@ class LineReader {
   bool next_valid(std::string_view& line);  // Valid UTF-8.
   bool next(std::string_view& line);        // Valid and tidy.
 
+  // From now on a line over kMaxLineBytes is no error: it reads as blank, with this flag set.
+  void skip_long_lines() { skips_long_lines_ = true; }
+  [[nodiscard]] bool was_too_long() const { return was_too_long_; }
+
   // Whether the last line had bytes that are now U+FFFD.
   [[nodiscard]] bool was_repaired() const { return was_repaired_; }
 
@@ -53,7 +57,8 @@ class LineReader {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t lines_read() const { return lines_read_; }
-  [[nodiscard]] double share_read() const { return source_.text->share_read(); }
+  // Of the input, up to the last line; 0 if its size is not known.
+  [[nodiscard]] double share_read() const;
 
  private:
   [[nodiscard]] std::string_view unread() const { return {buffer_.data() + begin_, end_ - begin_}; }
@@ -61,6 +66,7 @@ class LineReader {
   void choose_line_end();
   // The length of the next line, or npos if its end is not in the buffer.
   std::size_t find_line_end();
+  void skip_rest_of_line();
 
   std::string name_;
   DecodedSource source_;
@@ -72,8 +78,11 @@ class LineReader {
   bool ends_at_cr_ = false;
   bool follows_cr_ = false;  // So an LF that comes next ends no line.
   bool was_repaired_ = false;
+  bool skips_long_lines_ = false;
+  bool was_too_long_ = false;
   std::string repaired_;
   std::string tidied_;
+  std::uint64_t bytes_buffered_ = 0;  // Ever.
   std::uint64_t lines_read_ = 0;
   std::uint64_t inner_returns_ = 0;
 };

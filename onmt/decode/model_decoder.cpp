@@ -2,26 +2,57 @@
 
 #include <c10/core/GradMode.h>
 
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
 #include "onmt/ops/linear.h"
 
 namespace onmt {
 
-ModelDecoder::ModelDecoder(const Model& model, const Sequences& source) : model_(model) {
-  const c10::NoGradGuard no_gradients;
-  decoding_ = model.start_decoding(source);
+ModelDecoder::ModelDecoder(std::vector<Member> members, bool averages_probabilities)
+    : members_(std::move(members)), averages_probabilities_(averages_probabilities) {
+  for (const Member& member : members_) decodings_.push_back(member.model->start_decoding());
 }
 
-at::Tensor ModelDecoder::advance(std::span<const Extension> rows) {
+bool ModelDecoder::takes_sentences_midway() const {
+  return std::ranges::all_of(decodings_, &Decoding::takes_sentences_midway);
+}
+
+void ModelDecoder::add(const Sequences& source) {
   const c10::NoGradGuard no_gradients;
-  NextTokens next;
-  for (const Extension& row : rows) {
-    next.tokens.push_back(row.token);
-    next.sentences.push_back(static_cast<std::int32_t>(row.sentence));
-    if (has_started_) next.parents.push_back(static_cast<std::int32_t>(row.parent));
+  for (const auto& decoding : decodings_) decoding->add(source);
+}
+
+NextScores ModelDecoder::advance_member(std::size_t index, const NextTokens& next) {
+  const auto& [model, views] = members_[index];
+  DecodedStep step = decodings_[index]->advance(next, views);
+  for (at::Tensor& attention : step.attention) attention = attention.cpu().contiguous();
+  return {.values = ops::linear(step.hidden, model->output_layer()),
+          .attention = std::move(step.attention)};
+}
+
+NextScores ModelDecoder::advance(const NextTokens& next) {
+  const c10::NoGradGuard no_gradients;
+  NextScores all = advance_member(0, next);
+  if (members_.size() == 1) return all;
+  all.values = all.values.log_softmax(1, at::kFloat);
+  all.are_normalized = true;
+  for (std::size_t index = 1; index < members_.size(); ++index) {
+    const NextScores own = advance_member(index, next);
+    const at::Tensor values = own.values.log_softmax(1, at::kFloat);
+    all.values = averages_probabilities_ ? all.values.logaddexp(values) : all.values.add_(values);
+    for (std::size_t view = 0; view < all.attention.size(); ++view) {
+      // An RNN's has room for sentences that are done.
+      const std::int64_t width = std::min(all.attention[view].size(1), own.attention[view].size(1));
+      all.attention[view] =
+          all.attention[view].narrow(1, 0, width).add(own.attention[view].narrow(1, 0, width));
+    }
   }
-  has_started_ = true;
-  const at::Tensor logits = ops::linear(decoding_->advance(next), model_.output_layer());
-  return logits.log_softmax(1, at::kFloat).cpu();
+  const auto count = static_cast<double>(members_.size());
+  all.values = averages_probabilities_ ? all.values.sub_(std::log(count)) : all.values.div_(count);
+  for (at::Tensor& attention : all.attention) attention = attention.div(count).contiguous();
+  return all;
 }
 
 }  // namespace onmt

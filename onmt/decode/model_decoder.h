@@ -1,24 +1,35 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
-#include "onmt/decode/beam_search.h"
+#include "onmt/decode/next_token_model.h"
 #include "onmt/model/model.h"
 
 namespace onmt {
 
-// Lets search drive a model over one batch of sentences.
+struct Member {
+  const Model* model = nullptr;
+  std::vector<AttentionView> views;  // Equally many for each member.
+};
+
+// Lets search drive one model, or several with the same vocabularies. Their attention is averaged,
+// and so are their log-probabilities or their probabilities.
 class ModelDecoder final : public NextTokenModel {
  public:
-  // The model outlives this object.
-  ModelDecoder(const Model& model, const Sequences& source);
+  // The models outlive this object.
+  explicit ModelDecoder(std::vector<Member> members, bool averages_probabilities = false);
 
-  at::Tensor advance(std::span<const Extension> rows) override;
+  [[nodiscard]] bool takes_sentences_midway() const override;
+  void add(const Sequences& source) override;
+  NextScores advance(const NextTokens& next) override;
 
  private:
-  const Model& model_;
-  std::unique_ptr<Decoding> decoding_;
-  bool has_started_ = false;
+  NextScores advance_member(std::size_t index, const NextTokens& next);
+
+  std::vector<Member> members_;
+  bool averages_probabilities_;
+  std::vector<std::unique_ptr<Decoding>> decodings_;
 };
 
 }  // namespace onmt

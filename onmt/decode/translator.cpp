@@ -1,147 +1,264 @@
 #include "onmt/decode/translator.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "onmt/decode/given_output.h"
-#include "onmt/decode/model_decoder.h"
-#include "onmt/device/out_of_memory.h"
+#include "data/errors.h"
+#include "data/random.h"
+#include "onmt/decode/spelling.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/units.h"
+#include "transforms/long_text.h"
 
 namespace onmt {
+namespace {
 
-Translator::Translator(const Model& model, const Vocabularies& vocabularies,
-                       const PipelineSettings& pipeline, SearchOptions search, BatchLimit batch,
+// Text of more bytes than this for each token allowed is too long without being tokenized.
+constexpr std::size_t kMostBytesPerToken = 64;
+constexpr std::uint64_t kSmallHeap = 4 * kMebibyte;
+
+AttentionView aligning_view(const ModelOptions& model, const AlignmentOptions& options) {
+  if (model.rnn) return {};
+  const std::int64_t layers = model.decoder_layers;
+  const std::int64_t layer = options.layer.value_or(std::max<std::int64_t>(-3, -layers));
+  if (layer < -layers || layer >= layers) {
+    throw UsageError(fmt::format("alignment_layer is {}; this model has 0 to {}, or -{} to -1",
+                                 layer, layers - 1, layers));
+  }
+  if (options.heads > model.heads) {
+    throw UsageError(
+        fmt::format("alignment_heads is {}; this model has {}", options.heads, model.heads));
+  }
+  return {.layer = layer, .heads = options.heads};
+}
+
+// The first view serves coverage and unknown words, and the last alignments.
+std::vector<Member> members_of(const std::vector<const Model*>& models,
+                               const TranslatorOptions& options) {
+  const LineOptions& lines = options.lines;
+  std::vector<Member> members;
+  for (const Model* model : models) {
+    std::vector<AttentionView> views;
+    if (lines.replaces_unknown || lines.shows_attention ||
+        options.search.coverage_penalty != CoveragePenalty::none)
+      views.emplace_back();
+    if (lines.alignment) views.push_back(aligning_view(model->options(), *lines.alignment));
+    const auto& rnn = model->options().rnn;
+    if (!views.empty() && rnn && rnn->attention == GlobalAttention::none) {
+      throw UsageError(
+          "replace_unk, coverage_penalty and alignments need attention, and this model's "
+          "global_attention is none");
+    }
+    members.push_back({.model = model, .views = std::move(views)});
+  }
+  return members;
+}
+
+}  // namespace
+
+Translator::Translator(const std::vector<const Model*>& models, const Vocabularies& vocabularies,
+                       const PipelineSettings& pipeline, TranslatorOptions options,
                        const MemoryBudget& budget)
-    : model_(model),
-      vocabularies_(vocabularies),
+    : vocabularies_(vocabularies),
       budget_(budget),
       pipeline_(pipeline),
       heap_per_line_byte_(transform_heap_bytes(pipeline, 1)),
-      search_(std::move(search)),
-      batch_(batch) {}
-
-std::optional<std::vector<TokenId>> Translator::encode(const std::string& line) {
-  const std::uint64_t heap = line.size() * heap_per_line_byte_;
-  const bool is_long = heap > 4 * kMebibyte;
-  if (is_long) {
-    const std::uint64_t other = resident_other_bytes() + heap;
-    if (budget_.left_beside(other) == 0) return std::nullopt;
-    budget_.reserve(other);
-  }
-  auto ids = vocabularies_.source.encode(pipeline_.apply_to_source(line));
-  if (is_long) trim_heap();
-  totals_.source_tokens += ids.size();
-  totals_.unknown_source_tokens +=
-      static_cast<std::uint64_t>(std::ranges::count(ids, vocabularies_.source.specials().unknown));
-  return ids;
+      options_(options.lines),
+      phrases_(std::move(options.phrases)),
+      queue_(members_of(models, options), options.search, vocabularies.target.specials(),
+             options.batch, budget) {
+  if (options_.forces_target_tags)
+    forced_tags_ = vocabularies.target.encode(pipeline.prefixes.target);
 }
 
-Tokens Translator::spell(const Source& source, const Hypothesis& hypothesis) {
-  const SpecialIds& specials = vocabularies_.target.specials();
-  Tokens tokens = vocabularies_.target.decode(hypothesis.tokens);
-  if (!replacements_ || std::ranges::count(hypothesis.tokens, specials.unknown) == 0) return tokens;
-  const PhraseTable& table = *replacements_;
-  const Tokens originals = source_tokens(source.text);
-  const auto attended = attended_positions(model_, source.ids, hypothesis.tokens, specials);
-  Tokens spelled;
-  for (std::size_t index = 0; index < tokens.size(); ++index) {
-    const std::string& original = originals[attended[index]];
-    const auto entry = table.find(original);
-    if (hypothesis.tokens[index] != specials.unknown) {
-      spelled.push_back(tokens[index]);
-    } else if (entry == table.end()) {
-      spelled.push_back(original);
-    } else {
-      spelled.insert(spelled.end(), entry->second.begin(), entry->second.end());
+bool Translator::has_room_for(std::size_t bytes) const {
+  const std::uint64_t heap = bytes * heap_per_line_byte_;
+  if (heap <= kSmallHeap) return true;
+  trim_heap();
+  const std::uint64_t other = resident_other_bytes() + heap;
+  if (budget_.left_beside(other) == 0) return false;
+  budget_.reserve(other);
+  return true;
+}
+
+std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
+  const std::size_t limit = options_.max_input_length;
+  const std::size_t max_bytes = limit == 0 ? SIZE_MAX : limit * kMostBytesPerToken;
+  if (line.was_too_long || !has_room_for(std::min(line.text.size(), max_bytes))) {
+    fate = line.was_too_long ? LineFate::too_long : LineFate::out_of_memory;
+    return {};
+  }
+  std::vector<Tokens> parts;
+  if (line.text.size() <= max_bytes) {
+    parts.push_back(pipeline_.apply_to_source(line.text));
+    if (limit == 0 || parts[0].size() <= limit) return parts;
+    parts.clear();
+  }
+  const auto fits = [&](std::string_view text) {
+    return pipeline_.apply_to_source(text).size() <= limit;
+  };
+  // A score is of the whole pair or of nothing.
+  if (options_.on_long_line == OnLongLine::refuse ||
+      options_.target_use == TargetUse::scored_alone) {
+    fate = LineFate::too_long;
+  } else if (options_.on_long_line == OnLongLine::crop) {
+    fate = LineFate::cropped;
+    parts.push_back(pipeline_.apply_to_source(fitting_start(line.text, max_bytes, fits)));
+  } else if (has_room_for(line.text.size())) {
+    fate = LineFate::split;
+    for (const std::string_view text : split_into_sentences(line.text, max_bytes, fits))
+      parts.push_back(pipeline_.apply_to_source(text));
+  } else {
+    fate = LineFate::out_of_memory;
+  }
+  return parts;
+}
+
+void Translator::plan(const InputLine& line, Work& work) {
+  TranslatedLine& result = work.results.emplace_back();
+  for (Tokens& tokens : cut(line, result.fate)) {
+    if (tokens.empty()) continue;
+    SearchJob job{
+        .source = vocabularies_.source.encode(tokens),
+        .forced = forced_tags_,
+        .key = derive_key(options_.seed, RandomUse::sampling, {line.number, result.parts})};
+    if (options_.target_use == TargetUse::prefix && result.parts == 0 && !line.target.empty()) {
+      if (!has_room_for(line.target.size())) {
+        result.fate = LineFate::out_of_memory;
+        return;
+      }
+      job.forced = vocabularies_.target.encode(pipeline_.apply_to_target_start(line.target));
     }
+    result.unknown_source_tokens += static_cast<std::size_t>(
+        std::ranges::count(job.source, vocabularies_.source.specials().unknown));
+    if (options_.target_use != TargetUse::scored_alone) {
+      work.jobs.push_back(std::move(job));
+      work.parts.push_back(
+          {.line = work.results.size() - 1, .first_source_token = result.source_tokens.size()});
+    }
+    std::ranges::move(tokens, std::back_inserter(result.source_tokens));
+    ++result.parts;
   }
-  return spelled;
+  if (options_.target_use != TargetUse::prefix) plan_reference(line, work);
 }
 
-std::optional<Translation> Translator::score(std::string_view line, std::string_view reference) {
-  const std::uint64_t heap = (line.size() + reference.size()) * heap_per_line_byte_;
-  TokenPair pair;
-  if (budget_.left_beside(resident_other_bytes() + heap) == 0 ||
-      !pipeline_.apply({.source = line, .target = reference}, pair).empty())
-    return std::nullopt;
-  Translation gold{.text = std::string(reference), .tokens = pair.target};
-  const bool fits = fits_in_memory([&] {
-    gold.score =
-        score_output(model_, vocabularies_.source.encode(pair.source),
-                     vocabularies_.target.encode(pair.target), vocabularies_.target.specials());
+void Translator::plan_reference(const InputLine& line, Work& work) {
+  TranslatedLine& result = work.results.back();
+  if (result.fate != LineFate::whole || result.parts == 0 || line.target.empty()) return;
+  if (!has_room_for(line.target.size())) {
+    if (options_.target_use == TargetUse::scored_alone) result.fate = LineFate::out_of_memory;
+    return;
+  }
+  const Tokens tokens = pipeline_.apply_to_target(line.target);
+  // Misaligned corpora have such pairs, and their cost grows with the square of the length.
+  const std::size_t limit = options_.max_input_length;
+  const bool is_too_long = limit > 0 && tokens.size() > 4 * limit;
+  if (is_too_long && options_.target_use == TargetUse::scored_alone)
+    result.fate = LineFate::too_long;
+  if (tokens.empty() || is_too_long) return;
+  work.jobs.push_back({.source = vocabularies_.source.encode(result.source_tokens),
+                       .forced = vocabularies_.target.encode(tokens),
+                       .is_only_scored = true});
+  work.parts.push_back({.line = work.results.size() - 1});
+}
+
+void Translator::spell(const std::vector<Hypothesis>& hypotheses,
+                       std::span<const std::string> source, Part& part) const {
+  const Vocabulary& vocabulary = vocabularies_.target;
+  for (const Hypothesis& hypothesis : hypotheses) {
+    Translation translation{.tokens = vocabulary.decode(hypothesis.tokens),
+                            .score = hypothesis.score,
+                            .log_probability = hypothesis.log_probability,
+                            .coverage_cost = hypothesis.coverage_cost,
+                            .reached_limit = hypothesis.reached_limit};
+    const auto& attention = hypothesis.attention;
+    if (options_.alignment) translation.alignment = align(attention.back());
+    if (part.found.empty() && options_.shows_attention)
+      tabulate_attention(attention.front(), source, translation.tokens, part.attention_tables);
+    if (part.found.empty() && options_.shows_alignment)
+      tabulate_attention(attention.back(), source, translation.tokens, part.attention_tables);
+    const auto unknown = static_cast<std::size_t>(vocabulary.specials().unknown);
+    translation.text =
+        pipeline_.restore(options_.replaces_unknown
+                              ? replace_unknown(translation.tokens, vocabulary.tokens()[unknown],
+                                                attention.front(), source, phrases_)
+                              : translation.tokens);
+    part.found.push_back(std::move(translation));
+  }
+}
+
+// The n-th translation of a line is the n-th of each part, or its last.
+void Translator::join(std::span<Part> parts, TranslatedLine& result) const {
+  std::size_t ranks = 0;
+  for (Part& part : parts) {
+    if (part.found.empty()) result.fate = LineFate::out_of_memory;
+    ranks = std::max(ranks, part.found.size());
+    std::ranges::move(part.attention_tables, std::back_inserter(result.attention_tables));
+  }
+  if (result.has_failed()) return;
+  if (parts.size() == 1) {
+    result.translations = std::move(parts[0].found);
+    return;
+  }
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    Translation whole;
+    std::size_t length = 0;
+    for (const Part& part : parts) {
+      const Translation& own = part.found[std::min(rank, part.found.size() - 1)];
+      for (const auto& [source, target] : own.alignment)
+        whole.alignment.emplace_back(part.first_source_token + source,
+                                     whole.tokens.size() + target);
+      append_sentence(whole.text, own.text);
+      whole.tokens.insert(whole.tokens.end(), own.tokens.begin(), own.tokens.end());
+      whole.log_probability += own.log_probability;
+      whole.coverage_cost += own.coverage_cost;
+      whole.reached_limit = whole.reached_limit || own.reached_limit;
+      length += own.tokens.size() + (own.reached_limit ? 0 : 1);
+    }
+    whole.score =
+        penalized_score(queue_.options(), whole.log_probability, length, whole.coverage_cost);
+    result.translations.push_back(std::move(whole));
+  }
+  std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
+}
+
+std::vector<TranslatedLine> Translator::translate(std::span<const InputLine> lines,
+                                                  const std::function<void(double)>& progress) {
+  Work work;
+  for (const InputLine& line : lines) plan(line, work);
+  double all_tokens = 0;
+  for (const SearchJob& job : work.jobs) all_tokens += static_cast<double>(job.source.size());
+  double tokens_done = 0;
+  queue_.run(work.jobs, [&](std::size_t index, const std::vector<Hypothesis>& hypotheses) {
+    Part& part = work.parts[index];
+    TranslatedLine& result = work.results[part.line];
+    const SearchJob& job = work.jobs[index];
+    spell(hypotheses,
+          std::span(result.source_tokens).subspan(part.first_source_token, job.source.size()),
+          part);
+    if (job.is_only_scored && !part.found.empty()) {
+      result.reference = std::move(part.found[0]);
+      result.reference->text = lines[part.line].target;
+    } else if (options_.target_use == TargetUse::scored_alone) {
+      result.fate = LineFate::out_of_memory;
+    }
+    tokens_done += static_cast<double>(job.source.size());
+    if (progress) progress(tokens_done / all_tokens);
   });
-  return fits ? std::optional(gold) : std::nullopt;
-}
-
-std::vector<Translations> Translator::search(std::span<const Source* const> sources) {
-  Sequences sequences;
-  std::vector<std::size_t> lengths;
-  std::uint64_t live_tokens = 0;  // At most, in the hypotheses of two steps.
-  for (const Source* source : sources) {
-    sequences.add(source->ids);
-    lengths.push_back(source->ids.size());
-    live_tokens += 4 * search_.beam_size * (length_limit(search_, lengths.back()) + 32);
-  }
-  budget_.reserve(resident_other_bytes() + compute_overhead_bytes() +
-                  (live_tokens * sizeof(TokenId)));
-  const auto hypotheses = [&] {
-    ModelDecoder decoder(model_, sequences);
-    return beam_search(decoder, lengths, vocabularies_.target.specials(), search_);
-  }();
-  std::vector<Translations> results(sources.size());
-  for (std::size_t index = 0; index < sources.size(); ++index) {
-    for (const Hypothesis& hypothesis : hypotheses[index]) {
-      const Tokens tokens = spell(*sources[index], hypothesis);
-      results[index].push_back(
-          {.text = pipeline_.restore(tokens), .tokens = tokens, .score = hypothesis.score});
-    }
-  }
-  // Only now that nothing can run out of memory.
-  for (const std::vector<Hypothesis>& found : hypotheses) {
-    ++totals_.sentences;
-    totals_.target_tokens += found[0].tokens.size();
-    totals_.reached_limit += found[0].reached_limit ? 1U : 0U;
-    totals_.score += found[0].score;
-  }
-  return results;
-}
-
-void Translator::translate_batch(std::span<const Source* const> sources,
-                                 std::vector<Translations>& results) {
-  while (!sources.empty()) {
-    const std::size_t longest = sources.back()->ids.size();
-    const std::size_t count = std::clamp<std::size_t>(piece_tokens_ / longest, 1, sources.size());
-    std::vector<Translations> found;
-    if (!fits_in_memory([&] { found = search(sources.first(count)); }) && count > 1) {
-      piece_tokens_ = count / 2 * longest;
-      continue;
-    }
-    for (std::size_t index = 0; index < found.size(); ++index)
-      results[sources[index]->line] = std::move(found[index]);
-    sources = sources.subspan(count);
-  }
-}
-
-std::vector<Translations> Translator::translate(const std::vector<std::string>& lines) {
-  std::vector<Translations> results(lines.size());
-  std::vector<Source> sources;
-  std::vector<std::size_t> lengths;
+  if (options_.target_use == TargetUse::scored_alone) return std::move(work.results);
+  std::size_t first = 0;
   for (std::size_t line = 0; line < lines.size(); ++line) {
-    auto ids = encode(lines[line]);
-    if (ids && ids->empty()) results[line].resize(search_.n_best);
-    if (!ids || ids->empty()) continue;
-    lengths.push_back(ids->size());
-    sources.push_back({.line = line, .text = lines[line], .ids = std::move(*ids)});
+    TranslatedLine& result = work.results[line];
+    if (result.parts > 0) {
+      join(std::span(work.parts).subspan(first, result.parts), result);
+    } else if (!result.has_failed()) {
+      result.translations.resize(queue_.options().n_best);
+    }
+    while (first < work.parts.size() && work.parts[first].line == line) ++first;
   }
-  for (const auto& members : plan_batches(lengths, batch_, std::nullopt)) {
-    std::vector<const Source*> batch;
-    batch.reserve(members.size());
-    for (const std::uint32_t member : members) batch.push_back(&sources[member]);
-    translate_batch(batch, results);
-  }
-  return results;
+  return std::move(work.results);
 }
 
 }  // namespace onmt

@@ -1,87 +1,70 @@
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "data/phrase_table.h"
-#include "onmt/decode/beam_search.h"
-#include "onmt/device/memory_budget.h"
-#include "onmt/model/model.h"
-#include "onmt/recipe/translate_options.h"
+#include "onmt/decode/search_queue.h"
+#include "onmt/decode/translated_line.h"
 #include "transforms/pipeline.h"
 
 namespace onmt {
 
-struct TranslationTotals {
-  std::uint64_t sentences = 0;  // Lines that were not blank.
-  std::uint64_t source_tokens = 0;
-  std::uint64_t unknown_source_tokens = 0;
-  std::uint64_t target_tokens = 0;
-  std::uint64_t reached_limit = 0;  // Sentences.
-  double score = 0;
+struct TranslatorOptions {
+  SearchOptions search;
+  BatchLimit batch;
+  LineOptions lines;
+  PhraseTable phrases;  // For replacing unknown words.
 };
-
-struct Translation {
-  std::string text;
-  Tokens tokens;
-  double score = 0;
-};
-
-// Up to n_best, best first. None if the line does not fit in memory.
-using Translations = std::vector<Translation>;
 
 // Raw lines in, raw lines out.
 class Translator {
  public:
-  // The model, vocabularies and budget outlive this object.
-  Translator(const Model& model, const Vocabularies& vocabularies, const PipelineSettings& pipeline,
-             SearchOptions search, BatchLimit batch, const MemoryBudget& budget);
+  // The models, vocabularies and budget outlive this object. Throws UsageError if the options need
+  // attention that a model does not have.
+  Translator(const std::vector<const Model*>& models, const Vocabularies& vocabularies,
+             const PipelineSettings& pipeline, TranslatorOptions options,
+             const MemoryBudget& budget);
 
-  // One result per line, in order. A line with no token gives an empty one, without the model. A
-  // batch that runs out of memory is cut; a line that does so alone has no translation.
-  std::vector<Translations> translate(const std::vector<std::string>& lines);
-
-  // From now on an unknown word becomes the source token that it attends to, or the table's entry
-  // for that.
-  void replace_unknown_words(PhraseTable table) { replacements_ = std::move(table); }
-
-  [[nodiscard]] Tokens source_tokens(std::string_view line) {
-    return pipeline_.apply_to_source(line);
-  }
-
-  // The reference, scored by its log-probability. Nothing if a side is blank or the pair does not
-  // fit.
-  std::optional<Translation> score(std::string_view line, std::string_view reference);
-
-  [[nodiscard]] const TranslationTotals& totals() const { return totals_; }
+  // One result per line, in order; a line with no token needs no model. `progress` is told now and
+  // then what share of the work is done.
+  std::vector<TranslatedLine> translate(std::span<const InputLine> lines,
+                                        const std::function<void(double)>& progress = {});
 
  private:
-  struct Source {
-    std::size_t line;  // In the call's lines.
-    std::string_view text;
-    std::vector<TokenId> ids;
+  // What one search is for: a line, one of its sentences, or its reference.
+  struct Part {
+    std::size_t line = 0;
+    std::size_t first_source_token = 0;  // Among the line's.
+    std::vector<Translation> found;
+    std::vector<std::string> attention_tables;
+  };
+  struct Work {
+    std::vector<SearchJob> jobs;
+    std::vector<Part> parts;  // For each job.
+    std::vector<TranslatedLine> results;
   };
 
-  // Nothing if there is no room to transform the line.
-  std::optional<std::vector<TokenId>> encode(const std::string& line);
-  [[nodiscard]] std::vector<Translations> search(std::span<const Source* const> sources);
-  [[nodiscard]] Tokens spell(const Source& source, const Hypothesis& hypothesis);
-  // The sources are sorted by length.
-  void translate_batch(std::span<const Source* const> sources, std::vector<Translations>& results);
+  // Whether there is room to transform so many bytes.
+  [[nodiscard]] bool has_room_for(std::size_t bytes) const;
+  // The tokens of each part that goes to the model.
+  std::vector<Tokens> cut(const InputLine& line, LineFate& fate);
+  void plan(const InputLine& line, Work& work);
+  void plan_reference(const InputLine& line, Work& work);
+  void spell(const std::vector<Hypothesis>& hypotheses, std::span<const std::string> source,
+             Part& part) const;
+  void join(std::span<Part> parts, TranslatedLine& result) const;
 
-  const Model& model_;
   const Vocabularies& vocabularies_;
   const MemoryBudget& budget_;
   Pipeline pipeline_;
   std::uint64_t heap_per_line_byte_;
-  SearchOptions search_;
-  std::optional<PhraseTable> replacements_;
-  BatchLimit batch_;
-  std::size_t piece_tokens_ = SIZE_MAX;  // Of the sources; lowered by each piece that did not fit.
-  TranslationTotals totals_;
+  std::vector<TokenId> forced_tags_;
+  LineOptions options_;
+  PhraseTable phrases_;
+  SearchQueue queue_;
 };
 
 }  // namespace onmt

@@ -25,6 +25,7 @@ bool cpu_multiplies_bf16() {
 }
 
 c10::ScalarType operand_type(Precision precision, bool has_bf16) {
+  if (precision == Precision::int8) return c10::kChar;
   if (precision == Precision::fp16) return c10::kHalf;
   const bool is_bf16 = precision == Precision::automatic ? has_bf16 : precision == Precision::bf16;
   return is_bf16 ? c10::kBFloat16 : c10::kFloat;
@@ -66,17 +67,19 @@ int threads_beside(const Neighbours& neighbours) {
 }
 
 void report(const Device& device) {
-  const c10::ScalarType type = device.operand_type;
+  const c10::ScalarType type = device.packed_type.value_or(device.operand_type);
   std::string_view type_name = "fp32";
   if (type != c10::kFloat) type_name = type == c10::kHalf ? "fp16" : "bf16";
+  if (type == c10::kChar) type_name = "int8";
+  const std::string_view key = device.packed_type ? "precision" : "model_dtype";
   if (!device.place.is_cpu()) {
     log::info("Device: GPU {}, {}, {} products", device.place.index(), device.name, type_name);
     return;
   }
   if (type == c10::kBFloat16 && !cpu_multiplies_bf16())
-    log::warning("This processor has no bf16 instructions, so model_dtype: fp32 would be faster");
+    log::warning("This processor has no bf16 instructions, so {}: fp32 would be faster", key);
   if (type == c10::kHalf)
-    log::warning("fp16 is meant for GPUs; on the CPU, model_dtype: auto is many times faster");
+    log::warning("fp16 is meant for GPUs; on the CPU, {}: auto is many times faster", key);
   log::info("Device: CPU, {} threads, {} products", at::get_num_threads(), type_name);
 }
 
@@ -88,13 +91,18 @@ Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool
     throw UsageError(fmt::format("{} asks for a GPU, but {}; use -device cpu to run without one",
                                  options.asked_by, cards.why_none));
   }
-  if (options.kind == DeviceKind::cpu || cards.visible.empty())
-    return {.operand_type = operand_type(options.precision, cpu_has_bf16)};
+  if (options.kind == DeviceKind::cpu || cards.visible.empty()) {
+    const c10::ScalarType type = operand_type(options.precision, cpu_has_bf16);
+    if (!options.translates) return {.operand_type = type};
+    return {.packed_type = options.precision == Precision::automatic ? c10::kChar : type};
+  }
+  if (options.precision == Precision::int8)
+    throw UsageError("precision is int8, which is for the CPU; use auto, or -device cpu");
   const std::size_t index = card_index(options, cards.visible.size(), neighbours);
   const gpu::Card& card = cards.visible[index];
   if (options.precision == Precision::bf16 && !card.has_bf16) {
-    throw UsageError(fmt::format(
-        "model_dtype is bf16, which the {} does not have; use fp16 or fp32", card.name));
+    throw UsageError(fmt::format("{} is bf16, which the {} does not have; use fp16 or fp32",
+                                 options.translates ? "precision" : "model_dtype", card.name));
   }
   return {.place = {c10::kCUDA, static_cast<c10::DeviceIndex>(index)},
           .operand_type = operand_type(options.precision, card.has_bf16),

@@ -18,6 +18,8 @@ struct Device {
   c10::ScalarType operand_type = c10::kFloat;  // Of the matrix products.
   std::string name = "CPU";
   std::string identity;  // Of a card.
+  // In translation on the CPU, the type of the packed weights' products. All else is then fp32.
+  std::optional<c10::ScalarType> packed_type;
 
   // The tuned kernels are for the CPU, in fp32 and bf16.
   [[nodiscard]] bool needs_plain_ops() const {

@@ -1,11 +1,10 @@
 #include "onmt/model/layer.h"
 
-#include <ATen/ops/cat.h>
-
 #include <stdexcept>
 
 #include "onmt/ops/activation.h"
 #include "onmt/ops/attention.h"
+#include "onmt/ops/cached_attention.h"
 #include "onmt/ops/layer_norm.h"
 #include "onmt/ops/linear.h"
 #include "onmt/ops/residual.h"
@@ -24,13 +23,11 @@ enum Site : std::uint8_t {
   kSitesPerLayer,
 };
 
-at::Tensor attend_with_cache(const at::Tensor& query_key_value, at::Tensor& cache,
-                             const ops::AttentionLayout& layout, const ops::Parameter* distances) {
+at::Tensor attend_with_cache(const at::Tensor& query_key_value, const at::Tensor& cache,
+                             const CachedStep& step, const ops::Parameter* distances) {
   const std::int64_t width = query_key_value.size(1) / 3;
-  const at::Tensor newest = query_key_value.narrow(1, width, 2 * width).unsqueeze(1);
-  cache = cache.defined() ? at::cat({cache, newest}, 1) : newest.contiguous();
-  return ops::attention(query_key_value.narrow(1, 0, width), cache.view({-1, 2 * width}), layout,
-                        {}, distances);
+  ops::store_in_cache(cache, step.new_rows, query_key_value.narrow(1, width, 2 * width));
+  return ops::cached_attention(query_key_value.narrow(1, 0, width), cache, step.self, distances);
 }
 
 }  // namespace
@@ -59,7 +56,7 @@ Layer::Layer(ParameterSet& parameters, const std::string& name, std::uint32_t in
            .output = linear(".self_attention.output", width, width, options.attention_output_bias)};
   if (options.farthest_distance > 0) {
     self_.distances =
-        parameters.add(name + ".self_attention.distances.weight", ParameterRole::weight,
+        parameters.add(name + ".self_attention.distances.weight", ParameterRole::table,
                        {(2 * options.farthest_distance) + 1, width / options.heads});
   }
   if (is_decoder) {
@@ -109,14 +106,14 @@ at::Tensor Layer::project_source(const at::Tensor& memory) const {
 }
 
 at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
-                          const at::Tensor& source_key_values, at::Tensor* own_key_values) const {
+                          const at::Tensor& key_values, at::Tensor* source_query) const {
   const SequenceDropout& dropout = context.dropout;
   const auto attend_to_self = [&](const at::Tensor& input) {
     at::Tensor projected = ops::linear(input, self_.query_key_value);
     if (context.rotation) projected = ops::rotate(projected, *context.rotation);
     const at::Tensor attended =
-        own_key_values != nullptr
-            ? attend_with_cache(projected, *own_key_values, context.self, self_.distances)
+        context.cached != nullptr
+            ? attend_with_cache(projected, key_values, *context.cached, self_.distances)
             : ops::self_attention(projected, context.self,
                                   dropout.attention(first_site_ + kSelfProbabilities),
                                   self_.distances);
@@ -129,14 +126,13 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
     const CrossAttention& cross = *cross_;
     const auto attend_to_source = [&](const at::Tensor& input) {
       const at::Tensor query = ops::linear(input, cross.query);
-      if (context.source_scores != nullptr) {
-        const std::int64_t head = query.size(1) / static_cast<std::int64_t>(context.cross.heads);
-        *context.source_scores =
-            query.narrow(1, 0, head).mm(source_key_values.narrow(1, 0, head).t());
-      }
-      return ops::linear(ops::attention(query, source_key_values, context.cross,
-                                        dropout.attention(first_site_ + kCrossProbabilities)),
-                         cross.output);
+      if (source_query != nullptr) *source_query = query;
+      const at::Tensor attended =
+          context.cached != nullptr
+              ? ops::cached_attention(query, key_values, context.cached->cross)
+              : ops::attention(query, key_values, context.cross,
+                               dropout.attention(first_site_ + kCrossProbabilities));
+      return ops::linear(attended, cross.output);
     };
     stream = sublayer(stream, cross.norm, dropout.residual(first_site_ + kCrossOutput),
                       attend_to_source);

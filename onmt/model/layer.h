@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "onmt/model/key_value_cache.h"
 #include "onmt/model/parameter_set.h"
 #include "onmt/model/sequences.h"
 #include "onmt/ops/rotary.h"
@@ -16,13 +17,7 @@ struct LayerContext {
   ops::AttentionLayout cross;  // For the decoder.
   std::optional<ops::Rotation> rotation;
   SequenceDropout dropout;
-  at::Tensor* source_scores = nullptr;  // See NextTokens.
-};
-
-// What a decoder layer keeps from token to token.
-struct LayerCache {
-  at::Tensor source_key_values;  // [source rows, 2 * width]
-  at::Tensor own_key_values;  // [hypotheses, tokens so far, 2 * width]; undefined before the first.
+  const CachedStep* cached = nullptr;  // In decoding, in place of the two layouts.
 };
 
 // One Transformer layer: self-attention, in the decoder attention to the source, and feed-forward.
@@ -34,12 +29,12 @@ class Layer {
   // Decoder only. memory: the encoder's output, [source rows, width].
   [[nodiscard]] at::Tensor project_source(const at::Tensor& memory) const;
 
-  // stream: [rows, width], fp32, as is the result. The decoder needs the result of project_source.
-  // With `own_key_values`, each row is the next token of a hypothesis; its key and value are
-  // appended there, and context.self addresses that tensor's first two dimensions as rows.
+  // stream: [rows, width], fp32, as is the result. The decoder's `key_values` are the result of
+  // project_source, or in decoding this layer's table of the cache, which gets the new tokens'
+  // rows. `source_query`, if given, receives the queries of the attention to the source.
   [[nodiscard]] at::Tensor forward(at::Tensor stream, const LayerContext& context,
-                                   const at::Tensor& source_key_values = {},
-                                   at::Tensor* own_key_values = nullptr) const;
+                                   const at::Tensor& key_values = {},
+                                   at::Tensor* source_query = nullptr) const;
 
  private:
   struct SelfAttention {

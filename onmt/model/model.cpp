@@ -39,6 +39,11 @@ void Model::make_trainable(const FrozenParts& frozen) {
   });
 }
 
+void Model::load_packed(at::ScalarType type,
+                        const std::function<void(const ops::Parameter&)>& read) {
+  parameters_.load_packed(type, read, output_.weight, options_.tie_output);
+}
+
 at::Tensor Model::embed(Side side, const Sequences& sequences,
                         const SequenceDropout& dropout) const {
   ops::EmbeddingTables tables{.tokens = tables_[side]};

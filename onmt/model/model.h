@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "onmt/model/decoding.h"
 #include "onmt/model/parameter_set.h"
 #include "onmt/model/positions.h"
 #include "onmt/model/sequences.h"
@@ -19,30 +20,13 @@ struct Pass {
   bool recomputes = false;  // A Transformer's layer keeps only its input for the backward pass.
 };
 
-// One entry for each live hypothesis, in the order of their sentences.
-struct NextTokens {
-  std::vector<TokenId> tokens;
-  std::vector<std::int32_t> sentences;
-  std::vector<std::int32_t> parents;  // Rows of the previous call; empty in the first.
-  // If set, it receives attention's scores, [hypotheses, rows of all sources]: in a Transformer
-  // those of the last layer's first head. An RNN must have attention.
-  at::Tensor* source_scores = nullptr;
-};
-
-// What a model keeps of some sentences and their hypotheses from token to token. It is made and
-// used without gradients, and the model outlives it.
-class Decoding {
- public:
-  virtual ~Decoding() = default;
-  virtual at::Tensor advance(const NextTokens& next) = 0;
-};
-
 // An encoder-decoder, for training and decoding. One thread uses it at a time. Hidden states come
 // back as [rows, hidden_size], ready for the output layer.
 class Model {
  public:
   virtual ~Model() = default;
 
+  [[nodiscard]] const ModelOptions& options() const { return options_; }
   [[nodiscard]] ParameterSet& parameters() { return parameters_; }
   [[nodiscard]] const ParameterSet& parameters() const { return parameters_; }
   [[nodiscard]] const ops::Parameter& embeddings(Side side) const { return *tables_[side]; }
@@ -51,14 +35,18 @@ class Model {
   // Gives all other parameters a gradient of zeros.
   void make_trainable(const FrozenParts& frozen = {});
 
+  // For translation on the CPU, in place of filling all values: `read` gives each parameter its
+  // value in turn, and those of products are packed in `type`, so the fp32 model never exists
+  // whole. The operand type is fp32.
+  void load_packed(at::ScalarType type, const std::function<void(const ops::Parameter&)>& read);
+
   [[nodiscard]] virtual at::Tensor run(const Pass& pass) const = 0;
-  [[nodiscard]] virtual std::unique_ptr<Decoding> start_decoding(const Sequences& source) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Decoding> start_decoding() const = 0;
 
  protected:
   Model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
         at::ScalarType operand_type, at::Device device);
 
-  [[nodiscard]] const ModelOptions& options() const { return options_; }
   // [rows, embedding size], fp32. It uses dropout site 0.
   [[nodiscard]] at::Tensor embed(Side side, const Sequences& sequences,
                                  const SequenceDropout& dropout) const;

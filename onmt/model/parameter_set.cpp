@@ -12,6 +12,7 @@
 #include "data/random.h"
 #include "onmt/device/block_pool.h"
 #include "onmt/device/progress.h"
+#include "onmt/ops/cpu/packed_weight.h"
 
 namespace onmt {
 namespace {
@@ -112,6 +113,27 @@ void ParameterSet::make_trainable(const std::function<bool(const ops::Parameter&
   }
 }
 
+void ParameterSet::load_packed(at::ScalarType type,
+                               const std::function<void(const ops::Parameter&)>& read,
+                               const ops::Parameter* output, bool output_is_looked_up) {
+  std::vector<std::vector<std::int64_t>> shapes;
+  for (ops::Parameter& parameter : parameters_) {
+    shapes.push_back(parameter.value.sizes().vec());
+    parameter.value = parameter.operand = at::empty({0});
+  }
+  for (std::size_t index = 0; index < parameters_.size(); ++index) {
+    ops::Parameter& parameter = parameters_[index];
+    parameter.value = parameter.operand = at::empty(shapes[index]);
+    read(parameter);
+    const bool is_table =
+        roles_[index] == ParameterRole::table || roles_[index] == ParameterRole::embedding;
+    if (parameter.value.dim() != 2 || (is_table && &parameter != output)) continue;
+    parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(parameter.value, type);
+    if (&parameter != output || !output_is_looked_up)
+      parameter.value = parameter.operand = at::empty({0});
+  }
+}
+
 void ParameterSet::zero_gradients() const {
   if (gradients_.defined()) gradients_.zero_();
 }
@@ -139,8 +161,9 @@ std::int64_t ParameterSet::trained_count() const {
 
 std::uint64_t ParameterSet::operand_bytes() const {
   std::uint64_t bytes = 0;
-  for (const auto& [name, value, operand, gradient] : parameters_) {
-    if (!operand.is_same(value)) bytes += BlockPool::rounded(operand.nbytes());
+  for (const auto& parameter : parameters_) {
+    if (!parameter.operand.is_same(parameter.value))
+      bytes += BlockPool::rounded(parameter.operand.nbytes());
   }
   return bytes;
 }

@@ -15,6 +15,7 @@ namespace onmt {
 enum class ParameterRole : std::uint8_t {
   embedding,
   weight,
+  table,            // Starts like a weight, but enters no matrix product.
   query_key_value,  // Square matrices stacked by rows: any of an attention's input projections.
   lstm_gates,       // Weights and biases, stacked by gate.
   gru_gates,
@@ -44,6 +45,9 @@ class ParameterSet {
   // Gives the parameters that `trains` picks a gradient of zeros.
   void make_trainable(const std::function<bool(const ops::Parameter&)>& trains);
   void zero_gradients() const;
+  // See Model. `output` is the one embedding that enters a product.
+  void load_packed(at::ScalarType type, const std::function<void(const ops::Parameter&)>& read,
+                   const ops::Parameter* output, bool output_is_looked_up);
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
   // The one vector that holds all gradients, with a few zeros between them.

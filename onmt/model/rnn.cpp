@@ -10,23 +10,39 @@ namespace onmt {
 
 class Rnn::StepwiseDecoding final : public Decoding {
  public:
-  StepwiseDecoding(const Rnn& model, const Sequences& source)
-      : model_(model), pass_(model.decoder_, model.encode(source, {}), source.ranges) {}
+  explicit StepwiseDecoding(const Rnn& model) : model_(model) {}
 
-  at::Tensor advance(const NextTokens& next) override {
+  [[nodiscard]] bool takes_sentences_midway() const override { return false; }
+
+  void add(const Sequences& source) override {
+    pass_.reset();
+    pass_ =
+        std::make_unique<RnnDecoderPass>(model_.decoder_, model_.encode(source, {}), source.ranges);
+    first_sentence_ = sentences_added_;
+    sentences_added_ += static_cast<std::int32_t>(source.ranges.size());
+    length_ = 0;
+  }
+
+  DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) override {
+    std::vector<std::int32_t> sentences = next.sentences;
+    for (std::int32_t& sentence : sentences) sentence -= first_sentence_;
     const at::Tensor rows =
-        upload(next.parents.empty() ? next.sentences : next.parents, model_.parameters().device());
-    pass_.select_rows([&](const at::Tensor& state) { return state.index_select(0, rows); });
+        upload(length_ == 0 ? sentences : next.parents, model_.parameters().device());
+    pass_->select_rows([&](const at::Tensor& state) { return state.index_select(0, rows); });
     const at::Tensor embedded = model_.embed(
         Side::target, {.ids = next.tokens, .positions = std::vector(next.tokens.size(), length_++)},
         {});
-    return pass_.step(ops::linear(embedded, model_.decoder_.layers[0].input), {}, next.sentences,
-                      next.source_scores);
+    at::Tensor attention;
+    const at::Tensor hidden = pass_->step(ops::linear(embedded, model_.decoder_.layers[0].input),
+                                          {}, sentences, views.empty() ? nullptr : &attention);
+    return {.hidden = hidden, .attention = std::vector(views.size(), attention)};
   }
 
  private:
   const Rnn& model_;
-  RnnDecoderPass pass_;
+  std::unique_ptr<RnnDecoderPass> pass_;  // Of the sentences that were added last.
+  std::int32_t first_sentence_ = 0;
+  std::int32_t sentences_added_ = 0;
   std::int32_t length_ = 0;
 };
 
@@ -62,8 +78,8 @@ at::Tensor Rnn::run(const Pass& pass) const {
   return steps.join(outputs);
 }
 
-std::unique_ptr<Decoding> Rnn::start_decoding(const Sequences& source) const {
-  return std::make_unique<StepwiseDecoding>(*this, source);
+std::unique_ptr<Decoding> Rnn::start_decoding() const {
+  return std::make_unique<StepwiseDecoding>(*this);
 }
 
 }  // namespace onmt

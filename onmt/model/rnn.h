@@ -13,7 +13,7 @@ class Rnn final : public Model {
       at::ScalarType operand_type, at::Device device = at::kCPU);
 
   [[nodiscard]] at::Tensor run(const Pass& pass) const override;
-  [[nodiscard]] std::unique_ptr<Decoding> start_decoding(const Sequences& source) const override;
+  [[nodiscard]] std::unique_ptr<Decoding> start_decoding() const override;
 
  private:
   class StepwiseDecoding;

@@ -40,7 +40,7 @@ RnnDecoder::RnnDecoder(ParameterSet& parameters, const ModelOptions& model,
   if (attention != GlobalAttention::dot) key = add("key", width, width, /*has_bias=*/false);
   if (is_mlp) {
     query = add("query", width, width, /*has_bias=*/true);
-    score = add("score", 1, width, /*has_bias=*/false).weight;
+    score = parameters.add("decoder.attention.score.weight", ParameterRole::table, {1, width});
   }
   output = add("output", width, 2 * width, is_mlp);
 }
@@ -63,8 +63,7 @@ RnnDecoderPass::RnnDecoderPass(const RnnDecoder& decoder, const EncodedSource& s
 }
 
 at::Tensor RnnDecoderPass::step(const at::Tensor& from_embedding, const SequenceDropout& dropout,
-                                std::span<const std::int32_t> sentences,
-                                at::Tensor* source_scores) {
+                                std::span<const std::int32_t> sentences, at::Tensor* attention) {
   at::Tensor from_input = from_embedding;
   if (std::exchange(has_started_, true) && feed_)
     from_input = from_input.add((*feed_)(previous_output_));
@@ -80,7 +79,7 @@ at::Tensor RnnDecoderPass::step(const at::Tensor& from_embedding, const Sequence
   at::Tensor output = states_.back().hidden;
   if (attention_ && output_) {
     const at::Tensor query = query_ ? (*query_)(output).to(at::kFloat) : output;
-    if (source_scores != nullptr) *source_scores = attention_->all_scores(query);
+    if (attention != nullptr) *attention = attention_->weights(query, sentences);
     output = (*output_)(at::cat({(*attention_)(query, sentences), output}, 1)).to(at::kFloat);
     // The mlp score has its tanh inside.
     if (!query_) output = output.tanh();

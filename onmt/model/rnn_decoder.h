@@ -40,10 +40,9 @@ class RnnDecoderPass {
   }
 
   // from_embedding: the result of the first layer's `input`. Returns [rows, hidden_size], fp32. For
-  // `sentences`, see SourceAttention; for `source_scores`, NextTokens.
+  // `sentences`, see SourceAttention; `attention` receives its weights.
   at::Tensor step(const at::Tensor& from_embedding, const SequenceDropout& dropout,
-                  std::span<const std::int32_t> sentences = {},
-                  at::Tensor* source_scores = nullptr);
+                  std::span<const std::int32_t> sentences = {}, at::Tensor* attention = nullptr);
 
  private:
   std::vector<ops::StepLinear> from_states_;

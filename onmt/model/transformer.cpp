@@ -6,63 +6,55 @@
 #include <utility>
 
 #include "onmt/device/upload.h"
+#include "onmt/ops/cached_attention.h"
 #include "onmt/ops/layer_norm.h"
 #include "onmt/ops/recompute.h"
 
 namespace onmt {
 
-// The source's keys and values are computed once, and a sentence's hypotheses share them.
 class Transformer::CachedDecoding final : public Decoding {
  public:
-  CachedDecoding(const Transformer& model, const Sequences& source)
-      : model_(model), source_ranges_(source.ranges) {
-    const at::Tensor memory = model.run_stack(Side::source, {.source = source}, {});
-    for (const Layer& layer : model.stacks_.target.layers)
-      caches_.push_back({.source_key_values = layer.project_source(memory)});
+  explicit CachedDecoding(const Transformer& model)
+      : model_(model),
+        layers_(model.stacks_.target.layers),
+        cache_(
+            layers_.size(), 2 * model.options().hidden_size,
+            at::TensorOptions(model.parameters().device()).dtype(model.parameters().operand_type()),
+            static_cast<std::size_t>(model.options().heads)) {}
+
+  [[nodiscard]] bool takes_sentences_midway() const override { return true; }
+
+  void add(const Sequences& source) override {
+    const at::Tensor memory = model_.run_stack(Side::source, {.source = source}, {});
+    const std::vector<std::int32_t> rows = cache_.add_sources(source);
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer)
+      ops::store_in_cache(cache_.table(layer), rows, layers_[layer].project_source(memory));
   }
 
-  at::Tensor advance(const NextTokens& next) override {
-    if (!next.parents.empty()) {
-      const at::Tensor order = upload(next.parents, model_.parameters().device());
-      for (LayerCache& cache : caches_)
-        cache.own_key_values = cache.own_key_values.index_select(0, order);
+  DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) override {
+    const CachedStep& cached = cache_.advance(next);
+    const Sequences newest{.ids = next.tokens, .positions = cache_.positions()};
+    const LayerContext context{.rotation = model_.rotation(newest), .cached = &cached};
+    DecodedStep step{.hidden = model_.embed(Side::target, newest, {})};
+    step.attention.resize(views.size());
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+      at::Tensor query;
+      step.hidden = layers_[layer].forward(step.hidden, context, cache_.table(layer), &query);
+      for (std::size_t index = 0; index < views.size(); ++index) {
+        const auto [wanted, heads] = views[index];
+        if (std::cmp_not_equal(layer, wanted < 0 ? wanted + std::ssize(layers_) : wanted)) continue;
+        step.attention[index] = ops::cached_attention_weights(
+            query, cache_.table(layer), cached.cross, heads == 0 ? model_.options().heads : heads);
+      }
     }
-    const Sequences newest{.ids = next.tokens,
-                           .positions = std::vector(next.tokens.size(), length_++)};
-    const LayerContext context = context_of(next, newest);
-    at::Tensor stream = model_.embed(Side::target, newest, {});
-    for (auto cache = caches_.begin(); const Layer& layer : model_.stacks_.target.layers) {
-      stream = layer.forward(stream, context, cache->source_key_values, &cache->own_key_values);
-      ++cache;
-    }
-    return model_.finish(Side::target, stream);
+    step.hidden = model_.finish(Side::target, step.hidden);
+    return step;
   }
 
  private:
-  [[nodiscard]] LayerContext context_of(const NextTokens& next, const Sequences& newest) const {
-    const auto heads = static_cast<std::size_t>(model_.options().heads);
-    const auto length = static_cast<std::size_t>(length_);
-    LayerContext context{.self = {.heads = heads},
-                         .cross = {.heads = heads},
-                         .rotation = model_.rotation(newest),
-                         .source_scores = next.source_scores};
-    for (std::size_t row = 0; row < next.tokens.size(); ++row) {
-      context.self.groups.push_back({.queries = {.begin = row, .count = 1},
-                                     .keys = {.begin = row * length, .count = length}});
-      if (row == 0 || next.sentences[row] != next.sentences[row - 1]) {
-        context.cross.groups.push_back(
-            {.queries = {.begin = row},
-             .keys = source_ranges_[static_cast<std::size_t>(next.sentences[row])]});
-      }
-      ++context.cross.groups.back().queries.count;
-    }
-    return context;
-  }
-
   const Transformer& model_;
-  std::vector<ops::RowRange> source_ranges_;
-  std::vector<LayerCache> caches_;
-  std::int32_t length_ = 0;  // Of each hypothesis, with its start token.
+  const std::vector<Layer>& layers_;
+  KeyValueCache cache_;
 };
 
 Transformer::Transformer(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
@@ -139,8 +131,8 @@ at::Tensor Transformer::run(const Pass& pass) const {
   return run_stack(Side::target, pass, run_stack(Side::source, pass, {}));
 }
 
-std::unique_ptr<Decoding> Transformer::start_decoding(const Sequences& source) const {
-  return std::make_unique<CachedDecoding>(*this, source);
+std::unique_ptr<Decoding> Transformer::start_decoding() const {
+  return std::make_unique<CachedDecoding>(*this);
 }
 
 }  // namespace onmt

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -30,6 +31,11 @@ struct AttentionLayout {
   bool is_causal = false;  // Query i of a group sees its keys 0 to i; it has as many of each.
   // The plain form keeps its indices here for the next layer, so one layout serves one shape.
   mutable std::shared_ptr<const PaddedLayout> padded;
+};
+
+// For decoding: the groups' keys are places in `key_rows`, which names rows of a cache.
+struct CachedLayout : AttentionLayout {
+  std::vector<std::int32_t> key_rows;
 };
 
 }  // namespace onmt::ops

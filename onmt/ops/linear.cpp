@@ -1,6 +1,7 @@
 #include "onmt/ops/linear.h"
 
 #include "onmt/ops/cpu/affine.h"
+#include "onmt/ops/cpu/packed_weight.h"
 #include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
@@ -28,6 +29,8 @@ at::Tensor feed_forward(const at::Tensor& input, const Affine& inner, const Affi
                         const Dropout& dropout) {
   if (uses_plain_form(input))
     return linear(plain_dropout(linear(input, inner).relu(), dropout), outer);
+  if (const auto& packed = inner.weight->packed)
+    return linear(packed->apply(input, cpu::bias_of(inner), /*relu=*/true), outer);
   // One op, because it then owns the wide hidden matrix and its gradient and can work in place.
   const at::Tensor operand = input.to(inner.operand_type()).contiguous();
   const at::Tensor hidden = cpu::weigh(operand, inner, inner.operand_type());

@@ -2,9 +2,14 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <memory>
 #include <string>
 
 namespace onmt::ops {
+
+namespace cpu {
+class PackedWeight;
+}
 
 // Weights live outside autograd: ops add their gradients straight into `gradient`, where autograd
 // would round them to bf16. A parameter outlives every graph that uses it.
@@ -13,6 +18,8 @@ struct Parameter {
   at::Tensor value;     // fp32.
   at::Tensor operand;   // `value` in the type of the matrix products; the same tensor in fp32.
   at::Tensor gradient;  // fp32; undefined unless the parameter trains.
+  // In translation on the CPU, products use this, and `value` is empty unless rows are looked up.
+  std::shared_ptr<const cpu::PackedWeight> packed;
 
   [[nodiscard]] bool trains() const { return gradient.defined(); }
 

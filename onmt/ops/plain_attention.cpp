@@ -9,15 +9,10 @@
 #include <cmath>
 #include <limits>
 
-#include "onmt/ops/padding.h"
+#include "onmt/device/upload.h"
 #include "onmt/ops/plain.h"
 
 namespace onmt::ops {
-
-struct PaddedLayout {
-  Padding queries;
-  Padding keys;
-};
 
 namespace {
 
@@ -25,21 +20,6 @@ namespace {
 struct Heads {
   at::Tensor query, key, value;
 };
-
-const PaddedLayout& padded(const AttentionLayout& layout, const at::Tensor& queries,
-                           const at::Tensor& keys) {
-  if (layout.padded) return *layout.padded;
-  const auto padding = [&](RowRange AttentionGroup::* side, const at::Tensor& rows) {
-    std::vector<RowRange> sequences;
-    sequences.reserve(layout.groups.size());
-    for (const AttentionGroup& group : layout.groups) sequences.push_back(group.*side);
-    return Padding(sequences, rows.size(0), rows.device());
-  };
-  const Padding of_queries = padding(&AttentionGroup::queries, queries);
-  layout.padded = std::make_shared<const PaddedLayout>(
-      of_queries, queries.is_same(keys) ? of_queries : padding(&AttentionGroup::keys, keys));
-  return *layout.padded;
-}
 
 // [groups, longest, parts * width] to that many of [groups, heads, longest, head width].
 std::vector<at::Tensor> split_heads(const at::Tensor& slots, std::int64_t parts,
@@ -75,6 +55,15 @@ at::Tensor drop_probabilities(const at::Tensor& probabilities, const AttentionLa
   return probabilities.mul(keyed_mask(probabilities.sizes(), layout, dropout));
 }
 
+// Of each group's first query: [groups, 1, 1, 1].
+at::Tensor first_positions(const AttentionLayout& layout, at::Device device) {
+  std::vector<std::int32_t> positions;
+  positions.reserve(layout.groups.size());
+  for (const auto& [queries, keys] : layout.groups)
+    positions.push_back(static_cast<std::int32_t>(keys.count - queries.count));
+  return upload(positions, device).view({-1, 1, 1, 1});
+}
+
 // For what the fused operator does not take: the CPU's keyed dropout, and relative positions.
 at::Tensor attend_in_steps(const Heads& heads, const at::Tensor& is_key, double scale,
                            const AttentionLayout& layout, const Dropout& dropout,
@@ -82,7 +71,9 @@ at::Tensor attend_in_steps(const Heads& heads, const at::Tensor& is_key, double 
   const at::Tensor query = heads.query.to(at::kFloat).mul(scale);
   at::Tensor scores = query.matmul(heads.key.to(at::kFloat).transpose(2, 3));
   const at::Tensor keys = at::arange(scores.size(3), query.options().dtype(at::kLong));
-  const at::Tensor ahead = keys.sub(keys.slice(0, -scores.size(2)).unsqueeze(1));
+  at::Tensor ahead = keys.sub(at::arange(scores.size(2), keys.options()).unsqueeze(1));
+  if (distances != nullptr && scores.size(2) != scores.size(3))
+    ahead = ahead.sub(first_positions(layout, keys.device()));
   at::Tensor table;
   at::Tensor table_rows;
   if (distances != nullptr) {
@@ -131,6 +122,21 @@ at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout&
 }
 
 }  // namespace
+
+const PaddedLayout& padded(const AttentionLayout& layout, const at::Tensor& queries,
+                           const at::Tensor& keys) {
+  if (layout.padded) return *layout.padded;
+  const auto padding = [&](RowRange AttentionGroup::* side, const at::Tensor& rows) {
+    std::vector<RowRange> sequences;
+    sequences.reserve(layout.groups.size());
+    for (const AttentionGroup& group : layout.groups) sequences.push_back(group.*side);
+    return Padding(sequences, rows.size(0), rows.device());
+  };
+  const Padding of_queries = padding(&AttentionGroup::queries, queries);
+  layout.padded = std::make_shared<const PaddedLayout>(
+      of_queries, queries.is_same(keys) ? of_queries : padding(&AttentionGroup::keys, keys));
+  return *layout.padded;
+}
 
 at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
                            const AttentionLayout& layout, const Dropout& dropout,

@@ -4,6 +4,7 @@
 
 #include "onmt/ops/attention_layout.h"
 #include "onmt/ops/dropout.h"
+#include "onmt/ops/padding.h"
 #include "onmt/ops/parameter.h"
 
 // The plain forms of attention.h: LibTorch's fused attention, on a padded batch.
@@ -18,5 +19,14 @@ at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
 
 at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
                                 const Dropout& dropout, const Parameter* distances);
+
+struct PaddedLayout {
+  Padding queries;
+  Padding keys;
+};
+
+// Made at the first call, and kept in the layout.
+const PaddedLayout& padded(const AttentionLayout& layout, const at::Tensor& queries,
+                           const at::Tensor& keys);
 
 }  // namespace onmt::ops

@@ -14,6 +14,15 @@
 #include "onmt/ops/record.h"
 
 namespace onmt::ops {
+namespace {
+
+// Of a matrix for each sentence, that for each row of the query.
+at::Tensor of_rows(const at::Tensor& all, const at::Tensor& query, const at::Tensor& chosen) {
+  if (chosen.defined()) return all.index_select(0, chosen);
+  return all.size(0) == query.size(0) ? all : all.narrow(0, 0, query.size(0));
+}
+
+}  // namespace
 
 struct SourceAttention::Tuned {
   at::Tensor keys;
@@ -48,14 +57,9 @@ struct SourceAttention::Tuned {
 };
 
 SourceAttention::SourceAttention(const at::Tensor& keys, const at::Tensor& values,
-                                 std::vector<RowRange> sentences, const Parameter* score_weight)
-    : key_rows_(keys.detach()), score_parameter_(score_weight) {
+                                 std::vector<RowRange> sentences, const Parameter* score_weight) {
   if (uses_plain_form(keys)) {
-    const Padding padding(sentences, keys.size(0), keys.device());
-    values_ = padding.pad(values.to(at::kFloat));
-    keys_ = keys.is_same(values) ? values_ : padding.pad(keys.to(at::kFloat));
-    if (padding.is_token().defined()) is_padding_ = padding.is_token().squeeze(1).logical_not();
-    if (score_weight != nullptr) score_weight_ = tracked_value(*score_weight).squeeze(0);
+    pad(keys, values, sentences, score_weight);
     return;
   }
   tuned_ = std::make_shared<Tuned>(keys.detach(), values.detach(), std::move(sentences),
@@ -66,31 +70,39 @@ SourceAttention::SourceAttention(const at::Tensor& keys, const at::Tensor& value
                    });
 }
 
-at::Tensor SourceAttention::attend_plainly(const at::Tensor& query,
-                                           std::span<const std::int32_t> sentences) const {
-  const at::Tensor chosen = sentences.empty() ? at::Tensor() : upload(sentences, query.device());
-  const auto of_rows = [&](const at::Tensor& all) {
-    if (chosen.defined()) return all.index_select(0, chosen);
-    return all.size(0) == query.size(0) ? all : all.narrow(0, 0, query.size(0));
-  };
-  const at::Tensor queries = query.unsqueeze(1);
-  at::Tensor scores = score_weight_.defined()
-                          ? of_rows(keys_).add(queries).tanh_().matmul(score_weight_).unsqueeze(1)
-                          : queries.bmm(of_rows(keys_).transpose(1, 2));
-  if (is_padding_.defined())
-    scores = scores.masked_fill(of_rows(is_padding_), -std::numeric_limits<float>::infinity());
-  return scores.softmax(2).bmm(of_rows(values_)).squeeze(1);
+void SourceAttention::pad(const at::Tensor& keys, const at::Tensor& values,
+                          std::span<const RowRange> sentences, const Parameter* score_weight) {
+  const Padding padding(sentences, keys.size(0), keys.device());
+  values_ = padding.pad(values.to(at::kFloat));
+  keys_ = keys.is_same(values) ? values_ : padding.pad(keys.to(at::kFloat));
+  if (padding.is_token().defined()) is_padding_ = padding.is_token().squeeze(1).logical_not();
+  if (score_weight != nullptr) score_weight_ = tracked_value(*score_weight).squeeze(0);
 }
 
-at::Tensor SourceAttention::all_scores(const at::Tensor& query) const {
-  const at::Tensor keys = key_rows_.to(at::kFloat);
-  if (score_parameter_ == nullptr) return query.mm(keys.t());
-  return keys.add(query.unsqueeze(1)).tanh_().matmul(score_parameter_->value.squeeze(0));
+at::Tensor SourceAttention::plain_weights(const at::Tensor& query, const at::Tensor& chosen) const {
+  const at::Tensor keys = of_rows(keys_, query, chosen);
+  const at::Tensor queries = query.unsqueeze(1);
+  at::Tensor scores = score_weight_.defined()
+                          ? keys.add(queries).tanh_().matmul(score_weight_).unsqueeze(1)
+                          : queries.bmm(keys.transpose(1, 2));
+  if (is_padding_.defined())
+    scores = scores.masked_fill(of_rows(is_padding_, query, chosen),
+                                -std::numeric_limits<float>::infinity());
+  return scores.softmax(2);
+}
+
+at::Tensor SourceAttention::weights(const at::Tensor& query,
+                                    std::span<const std::int32_t> sentences) {
+  if (!keys_.defined()) pad(tuned_->keys, tuned_->keys, tuned_->sentences, tuned_->score_weight);
+  return plain_weights(query, upload(sentences, query.device())).squeeze(1);
 }
 
 at::Tensor SourceAttention::operator()(const at::Tensor& query,
                                        std::span<const std::int32_t> sentences) const {
-  if (!tuned_) return attend_plainly(query, sentences);
+  if (!tuned_) {
+    const at::Tensor rows = sentences.empty() ? at::Tensor() : upload(sentences, query.device());
+    return plain_weights(query, rows).bmm(of_rows(values_, query, rows)).squeeze(1);
+  }
   std::vector<RowRange> chosen;
   for (const std::int32_t sentence : sentences)
     chosen.push_back(tuned_->sentences[static_cast<std::size_t>(sentence)]);

@@ -24,17 +24,19 @@ class SourceAttention {
   [[nodiscard]] at::Tensor operator()(const at::Tensor& query,
                                       std::span<const std::int32_t> sentences = {}) const;
 
-  // Of each query for every row of the keys, whatever its sentence. Without gradients.
-  [[nodiscard]] at::Tensor all_scores(const at::Tensor& query) const;
+  // The probabilities behind that sum: [rows, longest], with zeros after a sentence's end. It has
+  // only a plain form, without gradients.
+  [[nodiscard]] at::Tensor weights(const at::Tensor& query,
+                                   std::span<const std::int32_t> sentences);
 
  private:
   struct Tuned;
 
-  [[nodiscard]] at::Tensor attend_plainly(const at::Tensor& query,
-                                          std::span<const std::int32_t> sentences) const;
+  void pad(const at::Tensor& keys, const at::Tensor& values, std::span<const RowRange> sentences,
+           const Parameter* score_weight);
+  // chosen: the sentence of each row, or undefined. Returns [rows, 1, longest].
+  [[nodiscard]] at::Tensor plain_weights(const at::Tensor& query, const at::Tensor& chosen) const;
 
-  at::Tensor key_rows_;
-  const Parameter* score_parameter_;
   std::shared_ptr<Tuned> tuned_;
   at::Tensor anchor_;  // As in StepLinear: it passes on the sums of the steps' gradients.
 

@@ -53,10 +53,7 @@ DeviceOptions training_device_options(const Settings& settings) {
   const std::string_view key = gpu_list_key(settings);
   DeviceOptions options = device_options(settings, key, !settings.words_or_none(key).empty());
   options.cards = distinct_numbers(settings, "gpuid");
-  const std::string& type = settings.text("model_dtype");
-  if (type == "auto") options.precision = Precision::automatic;
-  if (type == "bf16") options.precision = Precision::bf16;
-  if (type == "fp16") options.precision = Precision::fp16;
+  options.precision = value_named<Precision>(settings.text("model_dtype"));
   return options;
 }
 
@@ -64,6 +61,14 @@ DeviceOptions translation_device_options(const Settings& settings) {
   const bool names_card = settings.has("gpu") && settings.integer("gpu") >= 0;
   DeviceOptions options = device_options(settings, "gpu", names_card);
   if (names_card) options.cards = {settings.count("gpu")};
+  options.translates = true;
+  std::set<std::string> named;
+  if (settings.is_given("precision")) named.insert(settings.text("precision"));
+  for (const char* old : {"fp32", "int8"}) {
+    if (settings.boolean(old)) named.insert(old);
+  }
+  if (named.size() > 1) throw UsageError("precision, fp32 and int8 disagree; keep precision alone");
+  if (!named.empty()) options.precision = value_named<Precision>(*named.begin());
   return options;
 }
 

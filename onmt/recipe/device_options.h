@@ -5,12 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "onmt/recipe/enum_names.h"
+
 namespace onmt {
 
 class Settings;
 
 enum class DeviceKind : std::uint8_t { automatic, cpu, cuda };
-enum class Precision : std::uint8_t { automatic, fp32, bf16, fp16 };
+enum class Precision : std::uint8_t { automatic, fp32, bf16, fp16, int8 };
+template <>
+inline constexpr std::string_view kNames<Precision> = "auto fp32 bf16 fp16 int8";
 
 struct DeviceOptions {
   DeviceKind kind = DeviceKind::cpu;
@@ -19,6 +23,7 @@ struct DeviceOptions {
   int threads = 0;                  // 0 leaves the choice to LibTorch.
   Precision precision = Precision::fp32;
   std::optional<std::uint64_t> memory_limit;  // Bytes; unset follows what is available.
+  bool translates = false;
 };
 
 struct RankOptions {

@@ -45,23 +45,22 @@ constexpr Text kObsolete =
     "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
     "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "
     "copy_loss_by_seqlength lm_prior_lambda lm_prior_tau lora_rank lora_alpha lora_dropout "
-    "quant_type w_bit group_size alignment_layer alignment_heads full_context_alignment feat_merge "
+    "quant_type w_bit group_size full_context_alignment feat_merge "
     "feat_vec_size feat_vec_exponent "
     // Transforms.
     "reversible_tokenization permute_sent_ratio rotate_ratio insert_ratio random_ratio mask_ratio "
     "mask_length poisson_lambda replace_length doc_length max_context response_patterns "
     // Translation.
-    "fp32 fast max_sent_length report_bleu report_rouge dump_beam profile "
+    "fast max_sent_length report_bleu report_rouge dump_beam profile "
     // Eole.
     "use_amp torch_compile self_attn_backend tensorboard_log_dir_dated log_attention_entropy "
     "attention_entropy_types attention_entropy_layers attention_entropy_aggregation "
     "max_position_embeddings eole_version inference";
 
 // Options of one command that another once had.
-constexpr Text kObsoleteInTrain = "verbose";
+constexpr Text kObsoleteInTrain = "verbose alignment_layer alignment_heads";
 constexpr Text kObsoleteInPreprocess = "seed report_every";
-constexpr Text kObsoleteInTranslate =
-    "seed shard_size share_vocab self_attn_type world_size gpu_ranks";
+constexpr Text kObsoleteInTranslate = "shard_size share_vocab self_attn_type world_size gpu_ranks";
 
 struct Refused {
   Text names;
@@ -85,20 +84,14 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"truncated_decoder", "0", "truncated back-propagation"},
     {"lora_layers lora_embedding", "0", "LoRA"},
     {"update_vocab", "0", "changing a checkpoint's vocabulary"},
-    {"quant_layers int8", "0", "quantization"},
+    {"quant_layers", "0", "training quantized layers"},
     {"parallel_mode", "data_parallel", "tensor parallelism"},
     {"pre_word_vecs_enc pre_word_vecs_dec", "", "pickled vectors; src_embeddings reads text"},
     {"src_noise src_noise_prob data_to_noise", "0", "this noise; see tokendrop and tokenmask"},
     {"gpt2_pretok", "0", "GPT-2's tokenization"},
     {"langid lang_id", "", "language identification"},
     {"add_estimator path_sco", "0", "quality estimation"},
-    {"coverage_penalty beta stepwise_penalty ratio", "none 0", "this part of beam search"},
-    {"random_sampling_topk random_sampling_topp", "0", "sampling"},
-    {"random_sampling_temp", "1", "sampling"},
-    {"tgt_file_prefix", "0", "forced prefixes"},
-    {"report_align gold_align attn_debug align_debug", "0", "alignments in the output"},
-    {"precision", "fp32", "translation in another type than fp32"},
-    {"avg_raw_probs", "0", "ensembles"},
+    {"stepwise_penalty ratio", "0", "this part of beam search"},
 });
 
 constexpr auto kForeignValues = std::to_array<std::pair<Text, Text>>({

@@ -269,9 +269,10 @@ TranslatedValidation Learner::translate_validation(bool is_sample) {
   const WeightAverage::InUse averaged(average_);
   const MemoryBudget budget =
       memory_.budget().keeping(memory_.fixed().runtime + memory_.fixed().data);
-  Translator translator(*model_, description_.vocabularies,
-                        corpus->options.pipeline.for_translation(),
-                        {.beam_size = options_.validation.beam_size}, options_.valid_batch, budget);
+  Translator translator(
+      {model_.get()}, description_.vocabularies, corpus->options.pipeline.for_translation(),
+      {.search = {.beam_size = options_.validation.beam_size}, .batch = options_.valid_batch},
+      budget);
   const TranslatedValidation result =
       onmt::translate_validation(*corpus, translator, options_.validation, ranks_,
                                  is_sample ? std::nullopt : std::optional(state_.step));

@@ -17,7 +17,7 @@ constexpr std::size_t kSampleLines = 128;
 constexpr std::size_t kShownLines = 3;
 
 struct Window {
-  std::vector<std::string> sources;
+  std::vector<InputLine> sources;
   std::vector<std::string> references;
 };
 
@@ -58,8 +58,10 @@ void translate_window(const Window& window, Translator& translator, BleuTokenize
   const auto translations = translator.translate(window.sources);
   std::string dumped;
   for (std::size_t line = 0; line < translations.size(); ++line) {
-    const std::string translation = translations[line].empty() ? "" : translations[line][0].text;
-    const std::string& source = window.sources[line];
+    const bool has_failed = translations[line].has_failed();
+    const Translation best = has_failed ? Translation() : translations[line].translations[0];
+    const std::string& translation = best.text;
+    const std::string& source = window.sources[line].text;
     const std::string& reference = window.references[line];
     if (shows && std::cmp_less(result.counts.lines, kShownLines)) {
       log::info("SOURCE: {:.300}", source);
@@ -67,7 +69,8 @@ void translate_window(const Window& window, Translator& translator, BleuTokenize
       log::info("  PRED: {:.300}", translation);
     }
     result.counts.add(translation, reference, tokenizer);
-    result.too_large += translations[line].empty() ? 1U : 0U;
+    result.too_large += has_failed ? 1U : 0U;
+    result.reached_limit += best.reached_limit ? 1U : 0U;
     dumped += fmt::format("SOURCE: {}\nREF: {}\nPRED: {}\n\n", source, reference, translation);
   }
   dump.write(dumped);
@@ -95,14 +98,13 @@ TranslatedValidation translate_validation(const Corpus& corpus, Translator& tran
       for (const TextPair& pair : corpus.stored.read_block(block)) {
         if (line == most) break;
         if (line++ % sharing != ranks.rank()) continue;
-        window.sources.emplace_back(pair.source);
+        window.sources.push_back({.text = std::string(pair.source)});
         window.references.emplace_back(pair.target);
       }
       if (window.sources.size() >= kWindowLines) flush();
     }
     flush();
     dump.commit();
-    own.reached_limit = translator.totals().reached_limit;
   });
   TranslatedValidation all;
   for (const TranslatedValidation& share : ranks.gather(own)) {

@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Workspace, "translation stays within memory_limit, with the sam
   CHECK((limited.out == unlimited.out));
 
   run_ok("(head -n 1 a.src; head -n 3000 a.src | paste -s -d ' '; head -n 1 a.src) > in");
-  const Outcome too_long = run(command + within_limit());
+  const Outcome too_long = run(command + " -max_input_length 0" + within_limit());
   const std::string first = split_lines(unlimited.out)[0];
   CHECK(too_long.status == 1);
   CHECK(peak_of(too_long) < kLimit);

@@ -4,15 +4,6 @@
 namespace onmt::test {
 namespace {
 
-Path fixture(const std::string& name) {
-  return source_dir() / "tests/fixtures/format-1" / name;
-}
-
-// A scratch copy of the run that is kept for format 1.
-struct KeptRun : ScratchFolder {
-  KeptRun() { std::filesystem::copy(fixture(""), "."); }
-};
-
 TEST_CASE_METHOD(
     Workspace,
     "the three commands learn to translate unseen sentences, from the checkpoint alone") {
@@ -80,11 +71,14 @@ TEST_CASE_METHOD(KeptRun,
   CHECK(run_ok("onmt-translate -model model < /dev/null").out.empty());
 }
 
-TEST_CASE_METHOD(KeptRun, "the lines before one that is refused are translated") {
-  write_file("in", read_file("train.src") + std::string((1 << 20) + 1, 'x'));
-  const Outcome outcome = run("onmt-translate -model model -src in");
+TEST_CASE_METHOD(KeptRun, "a line that cannot be read stays blank, or on request ends the job") {
+  const std::string text = read_file("train.src");
+  write_file("in", text + std::string(3 << 20, 'x') + "\n" + text + "\xff\n" + text);
+  const Outcome outcome = run("onmt-translate -model model -src in -on_invalid error");
   CHECK(outcome.status == 1);
-  CHECK(outcome.out == read_file("train.tgt"));
+  CHECK(outcome.out == read_file("train.tgt") + '\n' + read_file("train.tgt"));
+  CHECK_THAT(outcome.err,
+             ContainsSubstring("in:5: the line is too long") && ContainsSubstring("in:10:"));
 }
 
 TEST_CASE_METHOD(KeptRun, "order holds across the windows of a long input") {
@@ -105,13 +99,17 @@ TEST_CASE_METHOD(KeptRun, "a line written to an open pipe gets its answer") {
   CHECK(process.finish().status == 0);
 }
 
-TEST_CASE_METHOD(ScratchFolder, "src_prefix chooses among the languages of a multilingual model") {
+TEST_CASE_METHOD(ScratchFolder, "prefixes choose among the languages of a multilingual model") {
   write_file("src", "one\ntwo\n");
   write_file("de", "eins\nzwei\n");
   write_file("fr", "un\ndeux\n");
+  write_file("it", "uno\ndue\n");
+  write_file("nl", "een\ntwee\n");
   write_file("recipe.yaml", R"(data:
   de: {path_src: src, path_tgt: de, src_prefix: <2de>}
   fr: {path_src: src, path_tgt: fr, src_prefix: <2fr>}
+  it: {path_src: src, path_tgt: it, src_prefix: <any>, tgt_prefix: <it>}
+  nl: {path_src: src, path_tgt: nl, src_prefix: <any>, tgt_prefix: <nl>}
 transforms: [prefix, tokenize]
 preset: transformer-tiny
 seed: 1
@@ -121,6 +119,10 @@ seed: 1
   CHECK(run_ok("onmt-translate -model model < src").out == "eins\nzwei\n");
   CHECK(run_ok("onmt-translate -model model -src_prefix '<2fr>' < src").out == "un\ndeux\n");
   CHECK(run("onmt-translate -model model -src_prefix '<2es>' < src").status == 2);
+  CHECK(run_ok("onmt-translate -model model -src_prefix '<any>' -tgt_prefix '<it>' < src").out ==
+        "uno\ndue\n");
+  CHECK(run_ok("onmt-translate -model model -src_prefix '<any>' -tgt_prefix '<nl>' < src").out ==
+        "een\ntwee\n");
 }
 
 TEST_CASE_METHOD(KeptRun, "n_best gives so many lines for each, and scores agree with gold ones") {

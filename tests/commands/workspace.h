@@ -56,6 +56,11 @@ class Workspace : public ScratchFolder {
   Workspace();
 };
 
+// A scratch copy of the run that is kept for format 1.
+struct KeptRun : ScratchFolder {
+  KeptRun() { std::filesystem::copy(source_dir() / "tests/fixtures/format-1", "."); }
+};
+
 inline constexpr const char* kTrain = "onmt-train -config recipe.yaml";
 
 // What a CUDA build's libraries hold beyond those of the CPU build, for which the tests' memory

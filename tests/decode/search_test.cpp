@@ -1,41 +1,15 @@
 #include <ATen/ops/tensor.h>
 
+#include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <cmath>
 
-#include "onmt/decode/model_decoder.h"
-#include "onmt/ops/linear.h"
-#include "tests/support/models.h"
+#include "tests/support/searches.h"
 
 namespace onmt::test {
 namespace {
-
-using Ids = std::vector<TokenId>;
-constexpr SpecialIds kSpecials;
-
-// The next token's log-probabilities from a full forward pass, with no cache.
-at::Tensor full_pass(const Model& model, const Ids& source, const Ids& prefix) {
-  Sequences sources;
-  Sequences targets;
-  sources.add(source);
-  targets.add(prefix, kSpecials.start);
-  return ops::linear(model.run({.source = sources, .target = targets}), model.output_layer())[-1]
-      .log_softmax(0);
-}
-
-std::vector<Hypothesis> search(const Model& model, const std::vector<Ids>& sources,
-                               const SearchOptions& options) {
-  Sequences packed;
-  std::vector<std::size_t> lengths;
-  for (const Ids& source : sources) {
-    packed.add(source);
-    lengths.push_back(source.size());
-  }
-  ModelDecoder decoder(model, packed);
-  return best_of(beam_search(decoder, lengths, kSpecials, options));
-}
 
 // Every possible output of the tokens <unk>, 4 and 5, with its log-probability as the score.
 std::vector<Hypothesis> all_outputs(const Model& model, const Ids& source, std::size_t max_length) {
@@ -72,58 +46,19 @@ std::unique_ptr<Model> six_token_model(std::uint64_t seed) {
 // The next token depends on the last one alone.
 class Bigrams final : public NextTokenModel {
  public:
-  at::Tensor advance(std::span<const Extension> rows) override {
+  [[nodiscard]] bool takes_sentences_midway() const override { return true; }
+  void add(const Sequences& /*source*/) override {}
+  NextScores advance(const NextTokens& next) override {
     std::vector<float> table;
-    for (const Extension& row : rows) {
+    for (const TokenId token : next.tokens) {
       // Columns: <unk>, <blank>, <s>, </s>, 4, 5.
-      if (row.token == kSpecials.start) table.insert(table.end(), {0, 0, 0, 0.1F, 0.5F, 0.4F});
-      if (row.token == 4) table.insert(table.end(), {0, 0, 0, 0.4F, 0.3F, 0.3F});
-      if (row.token == 5) table.insert(table.end(), {0, 0, 0, 0.9F, 0.05F, 0.05F});
+      if (token == kSpecials.start) table.insert(table.end(), {0, 0, 0, 0.1F, 0.5F, 0.4F});
+      if (token == 4) table.insert(table.end(), {0, 0, 0, 0.4F, 0.3F, 0.3F});
+      if (token == 5) table.insert(table.end(), {0, 0, 0, 0.9F, 0.05F, 0.05F});
     }
-    return at::tensor(table).view({-1, 6}).log();
+    return {.values = at::tensor(table).view({-1, 6}).log()};
   }
 };
-
-TEST_CASE(
-    "cached decoding equals a full forward pass, also when hypotheses are reordered and dropped") {
-  ModelOptions options = small_model_options();
-  options.pre_norm = GENERATE(true, false);
-  const auto model = random_model(options);
-  Random random(2);
-  const std::vector<Ids> sources{random_tokens(random, 5), random_tokens(random, 1),
-                                 random_tokens(random, 19)};
-  Sequences packed;
-  for (const Ids& source : sources) packed.add(source);
-  ModelDecoder decoder(*model, packed);
-
-  std::vector<Extension> rows;
-  rows.reserve(3);
-  for (std::size_t sentence = 0; sentence < 3; ++sentence)
-    rows.push_back({.sentence = sentence, .token = kSpecials.start});
-  std::vector<Ids> prefixes(3);
-  for (int step = 0; step < 20; ++step) {
-    const at::Tensor cached = decoder.advance(rows);
-    std::vector<Extension> next_rows;
-    std::vector<Ids> next_prefixes;
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      const std::size_t sentence = rows[row].sentence;
-      REQUIRE(relative_error(cached[static_cast<std::int64_t>(row)],
-                             full_pass(*model, sources[sentence], prefixes[row])) < 1e-5);
-      if (sentence == 1 && step == 6) continue;
-      // Each sentence grows to two hypotheses, and each then takes a random one of them as parent.
-      for (int child = 0; child < (step == 0 ? 2 : 1); ++child) {
-        const std::size_t parent = step == 0 ? row : (row / 2 * 2) + random.below(2);
-        const TokenId token = random_tokens(random, 1)[0];
-        next_rows.push_back(
-            {.sentence = sentence, .parent = static_cast<std::int64_t>(parent), .token = token});
-        next_prefixes.push_back(prefixes[parent]);
-        next_prefixes.back().push_back(token);
-      }
-    }
-    rows = next_rows;
-    prefixes = next_prefixes;
-  }
-}
 
 TEST_CASE("a beam that holds every hypothesis finds what exhaustive search finds") {
   const auto model = six_token_model(GENERATE(range<std::uint64_t>(1, 13)));
@@ -183,10 +118,9 @@ TEST_CASE(
 
 TEST_CASE("greedy search takes the likeliest token, and a beam recovers from it") {
   Bigrams model;
-  const std::vector<std::size_t> lengths{1};
   const auto best = [&](std::size_t beam) {
-    return best_of(beam_search(model, lengths, kSpecials,
-                               {.beam_size = beam, .length_penalty = LengthPenalty::none}))[0];
+    return run_jobs(model, {{.source = {4}}},
+                    {.beam_size = beam, .length_penalty = LengthPenalty::none})[0][0];
   };
   CHECK(best(1).tokens == Ids{4});
   CHECK(best(2).tokens == Ids{5});
@@ -231,13 +165,142 @@ TEST_CASE("n_best lists the best of all outputs in order, under the bans") {
     });
   }
   std::ranges::sort(expected, std::greater(), &Hypothesis::score);
-  Sequences packed;
-  packed.add(source);
-  ModelDecoder decoder(*model, packed);
-  const auto found = beam_search(decoder, std::vector{source.size()}, kSpecials, options).at(0);
+  ModelDecoder decoder({{.model = model.get()}});
+  const auto found = run_jobs(decoder, {{.source = source}}, options).at(0);
   REQUIRE(found.size() == expected.size());
   for (std::size_t rank = 0; rank < found.size(); ++rank)
     CHECK(found[rank].tokens == expected[rank].tokens);
+}
+
+TEST_CASE("a forced start leaves the outputs that have it, and extends the length limit") {
+  const auto model = six_token_model(3);
+  const Ids source{4, 5, 4};
+  std::vector<Hypothesis> expected = all_outputs(*model, source, 4);
+  std::erase_if(expected, [](const Hypothesis& output) {
+    return output.tokens.size() < 2 || output.tokens[0] != 5 || output.tokens[1] != 0;
+  });
+  std::ranges::sort(expected, std::greater(), &Hypothesis::score);
+  ModelDecoder decoder({{.model = model.get()}});
+  const auto found = run_jobs(
+      decoder,
+      {{.source = source, .forced = {5, 0}},
+       {.source = source, .forced = expected.back().tokens, .is_only_scored = true}},
+      {.beam_size = 50, .length_penalty = LengthPenalty::none, .max_length = 2, .n_best = 50});
+  REQUIRE(found[0].size() == expected.size());
+  for (std::size_t rank = 0; rank < expected.size(); ++rank) {
+    CHECK(found[0][rank].tokens == expected[rank].tokens);
+    CHECK(std::abs(found[0][rank].score - expected[rank].score) < 1e-4);
+  }
+  const double end =
+      expected.back().reached_limit
+          ? full_pass(*model, source, expected.back().tokens)[kSpecials.end].item<double>()
+          : 0;
+  REQUIRE(found[1].size() == 1);
+  CHECK(std::abs(found[1][0].log_probability - (expected.back().score + end)) < 1e-4);
+}
+
+TEST_CASE("an ensemble averages log-probabilities, or probabilities") {
+  const auto one = random_model();
+  const auto other = random_model(other_model_options()[0]);
+  const bool of_probabilities = GENERATE(false, true);
+  const Ids source{4, 9, 7};
+  Ids tokens;
+  double total = 0;
+  while (tokens.size() < 4) {
+    const at::Tensor first = full_pass(*one, source, tokens);
+    const at::Tensor second = full_pass(*other, source, tokens);
+    const at::Tensor mean =
+        of_probabilities ? first.exp().add(second.exp()).div(2).log() : first.add(second).div(2);
+    mean.narrow(0, 1, 3).fill_(-1e9);
+    tokens.push_back(mean.argmax().item<TokenId>());
+    total += mean.max().item<double>();
+  }
+  ModelDecoder decoder({{.model = one.get()}, {.model = other.get()}}, of_probabilities);
+  const Hypothesis found =
+      run_jobs(decoder, {{.source = source}},
+               {.beam_size = 1, .min_length = 4, .max_length = 4, .max_length_ratio = 0})[0][0];
+  CHECK(found.tokens == tokens);
+  CHECK(std::abs(found.log_probability - total) < 1e-4);
+}
+
+// It attends to the first of two source tokens after the start and after token 4.
+class AttendingBigrams final : public NextTokenModel {
+ public:
+  [[nodiscard]] bool takes_sentences_midway() const override { return true; }
+  void add(const Sequences& /*source*/) override {}
+  NextScores advance(const NextTokens& next) override {
+    std::vector<float> weights;
+    for (const TokenId token : next.tokens) {
+      const float first = token == 5 ? 0.1F : 0.9F;
+      weights.insert(weights.end(), {first, 1 - first, 0});
+    }
+    return {.values = Bigrams().advance(next).values,
+            .attention = {at::tensor(weights).view({-1, 3})}};
+  }
+};
+
+TEST_CASE("a coverage penalty ranks finished hypotheses by the attention that the source got") {
+  AttendingBigrams model;
+  const bool is_wu = GENERATE(true, false);
+  const auto found =
+      run_jobs(model, {{.source = {4, 4}}},
+               {.beam_size = 3,
+                .length_penalty = LengthPenalty::none,
+                .n_best = 3,
+                .coverage_penalty = is_wu ? CoveragePenalty::wu : CoveragePenalty::summary,
+                .beta = 2})[0];
+  const auto score_of = [&](const Ids& tokens) {
+    return std::ranges::find(found, tokens, &Hypothesis::tokens)->score;
+  };
+  REQUIRE(found.size() == 3);
+  // The totals are (1, 1) for 5, (1.8, 0.2) for 4, and (0.9, 0.1) for nothing.
+  CHECK(std::abs(score_of({5}) - std::log(0.4 * 0.9)) < 1e-5);
+  CHECK(std::abs(score_of({4}) - (std::log(0.5 * 0.4) + (is_wu ? 2 * std::log(0.2) : -1.6))) <
+        1e-5);
+  CHECK(std::abs(score_of({}) - (std::log(0.1) + (is_wu ? 2 * std::log(0.09) : 0))) < 1e-5);
+  CHECK(found[1].tokens == (is_wu ? Ids{4} : Ids{}));
+}
+
+TEST_CASE("a repetition penalty lowers the logits of the tokens that a hypothesis has") {
+  Bigrams model;
+  const Hypothesis found = run_jobs(
+      model, {{.source = {4}}}, {.beam_size = 1, .min_length = 2, .repetition_penalty = 2})[0][0];
+  CHECK(found.tokens == Ids{4, 5});
+  const double second = 0.3 / (0.4 + (0.3 * 0.3) + 0.3);
+  const double end = 0.9 / (0.9 + (2 * 0.05 * 0.05));
+  CHECK(std::abs(found.log_probability - std::log(0.5 * second * end)) < 1e-5);
+}
+
+TEST_CASE("samples have the model's distribution, tempered and cut, and follow their keys") {
+  struct Case {
+    SamplingOptions sampling;
+    std::array<double, 3> weights;  // Of the end, 4 and 5 as the first token.
+  };
+  const auto [sampling, weights] =
+      GENERATE(Case{{}, {0.1, 0.5, 0.4}}, Case{{.temperature = 0.5}, {0.01, 0.25, 0.16}},
+               Case{{.top_k = 2}, {0, 0.5, 0.4}}, Case{{.top_p = 0.6}, {0, 0.5, 0.4}},
+               Case{{.top_p = 0.55, .temperature = 0.5}, {0, 1, 0}},
+               Case{{.top_k = 1, .top_p = 0.99}, {0, 1, 0}});
+  constexpr std::size_t kSamples = 4000;
+  std::vector<SearchJob> jobs;
+  for (std::uint64_t key = 0; key < kSamples / 2; ++key)
+    jobs.push_back({.source = {4}, .key = key});
+  Bigrams model;
+  const SearchOptions options{.beam_size = 2, .n_best = 2, .sampling = sampling};
+  const auto found = run_jobs(model, jobs, options);
+  std::array<double, 3> shares{};
+  for (const auto& samples : found) {
+    for (const Hypothesis& sample : samples)
+      shares.at(sample.tokens.empty() ? 0 : static_cast<std::size_t>(sample.tokens[0] - 3)) +=
+          1.0 / kSamples;
+  }
+  for (std::size_t token = 0; token < 3; ++token) {
+    const double expected = weights.at(token) / (weights[0] + weights[1] + weights[2]);
+    CHECK(std::abs(shares.at(token) - expected) <=
+          (4 * std::sqrt(expected * (1 - expected) / kSamples)) + 1e-9);
+  }
+  for (std::size_t job = 0; job < 20; ++job)
+    CHECK(run_jobs(model, {jobs[job]}, options)[0][0].tokens == found[job][0].tokens);
 }
 
 }  // namespace

@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "data/json.h"
-#include "onmt/decode/given_output.h"
-#include "onmt/decode/model_decoder.h"
+#include "onmt/decode/spelling.h"
 #include "onmt/model/make_model.h"
 #include "onmt/ops/linear.h"
 #include "onmt/ops/output_loss.h"
 #include "tests/device/test_device.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
+#include "tests/support/searches.h"
 
 // scripts/check-models makes the fixture.
 namespace onmt::test {
@@ -20,7 +20,6 @@ namespace {
 
 constexpr double kTolerance = 1e-4;
 
-using Ids = std::vector<TokenId>;
 using Pairs = std::vector<std::pair<Ids, Ids>>;
 
 at::Tensor pattern(const ops::Parameter& parameter) {
@@ -69,27 +68,45 @@ void check_training_pass(const Model& model, const Pairs& pairs, const at::Tenso
 // Token by token, with the pairs that have ended leaving the batch.
 void check_decoding(const Model& model, const Pairs& pairs, const at::Tensor& logits) {
   Sequences sources;
-  std::vector<Extension> rows;
+  NextTokens rows;
   std::vector<std::int64_t> first_rows{0};
   for (const auto& [source, target] : pairs) {
     sources.add(source);
-    rows.push_back({.sentence = rows.size(), .token = SpecialIds().start});
+    rows.sentences.push_back(static_cast<std::int32_t>(rows.sentences.size()));
     first_rows.push_back(first_rows.back() + std::ssize(target) + 1);
   }
-  ModelDecoder decoder(model, sources);
-  for (std::size_t length = 0; !rows.empty(); ++length) {
-    const at::Tensor ours = decoder.advance(rows);
-    std::vector<Extension> next;
-    for (std::int64_t row = 0; const Extension& live : rows) {
-      const at::Tensor theirs =
-          logits[first_rows[live.sentence] + static_cast<std::int64_t>(length)];
-      CHECK(largest_difference(ours[row], theirs.log_softmax(0)) < kTolerance);
-      if (const Ids& target = pairs[live.sentence].second; length < target.size())
-        next.push_back({.sentence = live.sentence, .parent = row, .token = target[length]});
+  rows.tokens.assign(pairs.size(), kSpecials.start);
+  rows.parents.assign(pairs.size(), kNoParent);
+  ModelDecoder decoder({{.model = &model}});
+  decoder.add(sources);
+  for (std::size_t length = 0; !rows.tokens.empty(); ++length) {
+    const at::Tensor ours = decoder.advance(rows).values.cpu();
+    NextTokens next;
+    for (std::int32_t row = 0; const std::int32_t number : rows.sentences) {
+      const auto sentence = static_cast<std::size_t>(number);
+      const at::Tensor theirs = logits[first_rows[sentence] + static_cast<std::int64_t>(length)];
+      CHECK(largest_difference(ours[row], theirs) < kTolerance);
+      if (const Ids& target = pairs[sentence].second; length < target.size()) {
+        next.tokens.push_back(target[length]);
+        next.sentences.push_back(number);
+        next.parents.push_back(row);
+      }
       ++row;
     }
     rows = next;
   }
+}
+
+// For each token of the first target, with the other pairs beside it.
+std::vector<std::size_t> attended_positions(const Model& model, const Pairs& pairs) {
+  std::vector<SearchJob> jobs;
+  for (const auto& [source, target] : pairs)
+    jobs.push_back({.source = source, .forced = target, .is_only_scored = true});
+  ModelDecoder decoder({{.model = &model, .views = {{}}}});
+  std::vector<std::size_t> positions(pairs[0].second.size());
+  for (const auto& [source, target] : align(run_jobs(decoder, jobs, {})[0][0].attention[0]))
+    positions[target] = source;
+  return positions;
 }
 
 void check_variants(at::Device device) {
@@ -115,8 +132,7 @@ void check_variants(at::Device device) {
     check_training_pass(*model, pairs, logits, variant.at("gradients"));
     check_decoding(*model, pairs, logits);
     if (!variant.contains("attended")) continue;
-    CHECK(Json(attended_positions(*model, pairs[0].first, pairs[0].second, {})) ==
-          variant["attended"]);
+    CHECK(Json(attended_positions(*model, pairs)) == variant["attended"]);
   }
 }
 

@@ -88,17 +88,21 @@ ops::Dropout keyed_dropout(double rate, std::int64_t rows) {
   return {.rate = rate, .site = 3, .row_keys = keys};
 }
 
+void for_each_instruction_set(const std::function<void()>& body) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    INFO(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    body();
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
 void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
   // bf16 has 8 bits, and the two forms round at different places.
   for (const auto& [type, tolerance] : {std::pair{at::kFloat, 1e-5}, {at::kBFloat16, 2e-2}}) {
     const auto expected = run_plain(op, OpInputs(type));
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      hwy::SetSupportedTargetsForTest(target);
-      const auto actual = run(op, OpInputs(type));
-      hwy::SetSupportedTargetsForTest(0);
-      INFO(c10::toString(type) << " on " << hwy::TargetName(target));
-      check_close(actual, expected, tolerance);
-    }
+    INFO(c10::toString(type));
+    for_each_instruction_set([&] { check_close(run(op, OpInputs(type)), expected, tolerance); });
   }
   // A GPU sums in another order.
   for (const auto& [type, tolerance] :

@@ -40,6 +40,9 @@ class OpInputs {
 
 ops::Dropout keyed_dropout(double rate, std::int64_t rows);
 
+// Of this machine.
+void for_each_instruction_set(const std::function<void()>& body);
+
 // Runs `op` in its plain form, then tuned under each instruction set of this machine, in fp32 and
 // bf16, and checks that its result and all gradients agree. Then it holds the test device to the
 // CPU, in fp16 too.

@@ -6,7 +6,6 @@
 
 #include "data/encoded_pairs.h"
 #include "data/random.h"
-#include "onmt/decode/beam_search.h"
 #include "onmt/model/make_model.h"
 #include "onmt/model/pass_memory.h"
 #include "onmt/recipe/train_options.h"
@@ -94,13 +93,6 @@ inline EncodedPairs random_pairs(std::size_t count) {
     pairs.add({.source = source, .target = random_tokens(random, 1 + random.below(9))});
   }
   return pairs;
-}
-
-inline std::vector<Hypothesis> best_of(const std::vector<std::vector<Hypothesis>>& found) {
-  std::vector<Hypothesis> best;
-  best.reserve(found.size());
-  for (const auto& hypotheses : found) best.push_back(hypotheses.at(0));
-  return best;
 }
 
 // All gradients as one vector.

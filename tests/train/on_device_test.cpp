@@ -1,12 +1,12 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/decode/model_decoder.h"
 #include "onmt/train/learner.h"
 #include "tests/device/test_device.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
+#include "tests/support/searches.h"
 
 namespace onmt::test {
 namespace {
@@ -138,16 +138,15 @@ TEST_CASE("a step recovers from the device's out-of-memory error", "[device]") {
 TEST_CASE("on a device, beam search finds the CPU's translations", "[device]") {
   const auto on_cpu = random_model();
   Random random(1);
-  Sequences sources;
-  const std::vector<std::size_t> lengths{1, 7, 3, 4};
-  for (const std::size_t length : lengths) sources.add(random_tokens(random, length));
-  const auto search = [&](const Model& model) {
-    ModelDecoder decoder(model, sources);
-    return best_of(beam_search(decoder, lengths, {}, {.beam_size = 3, .min_length = 5}));
-  };
-  const auto expected = search(*on_cpu);
-  const auto found = search(*copy_to_device(*on_cpu, small_model_options()));
-  for (std::size_t sentence = 0; sentence < lengths.size(); ++sentence) {
+  std::vector<Ids> sources;
+  for (const std::size_t length : {1U, 7U, 3U, 4U})
+    sources.push_back(random_tokens(random, length));
+  const SearchOptions options = GENERATE(
+      SearchOptions{.beam_size = 3, .min_length = 5, .blocked_ngram = 2, .repetition_penalty = 1.5},
+      SearchOptions{.beam_size = 2, .sampling = SamplingOptions{.top_k = 4}});
+  const auto expected = search(*on_cpu, sources, options);
+  const auto found = search(*copy_to_device(*on_cpu, small_model_options()), sources, options);
+  for (std::size_t sentence = 0; sentence < sources.size(); ++sentence) {
     CHECK(found[sentence].tokens == expected[sentence].tokens);
     CHECK(std::abs(found[sentence].score - expected[sentence].score) < 1e-4);
   }

@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 
 #include "onmt/ops/cpu/matrix_product.h"
+#include "onmt/ops/cpu/packed_weight.h"
 #include "onmt/ops/cpu/row_kernels.h"
 
 namespace onmt::ops::cpu {
@@ -19,6 +20,8 @@ at::Tensor weigh(const at::Tensor& input, const Affine& layer, at::ScalarType re
 }
 
 at::Tensor affine_forward(const at::Tensor& input, const Affine& layer) {
+  if (layer.weight->packed)
+    return layer.weight->packed->apply(input, bias_of(layer), /*relu=*/false);
   at::Tensor output = weigh(input, layer, layer.operand_type());
   if (layer.bias != nullptr) transform_rows(view(output), view(output), {.bias = bias_of(layer)});
   return output;

@@ -104,6 +104,25 @@ HWY_INLINE Floats softmax_term(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, term);
 }
 
+// The same in half the time, for decoding: within 3e-7 near 0, and never below 2^-60.
+HWY_INLINE Floats quick_exp(Floats x) {
+  constexpr hn::ScalableTag<std::int32_t> kBits;
+  // Adding it rounds to an integer, which is then in the low bits.
+  const Floats rounder = splat(0x1.8p23F);
+  const Floats scaled = hn::Mul(x, splat(1.44269504F));
+  const Floats power = hn::IfThenElse(hn::Lt(scaled, splat(-60)), splat(-60), scaled);
+  const Floats whole = hn::Add(power, rounder);
+  const Floats rest = hn::Sub(power, hn::Sub(whole, rounder));
+  // 2^rest on [-0.5, 0.5], by a minimax polynomial.
+  Floats result = hn::MulAdd(rest, splat(0.00132647274F), splat(0.00967151297F));
+  result = hn::MulAdd(result, rest, splat(0.0555073375F));
+  result = hn::MulAdd(result, rest, splat(0.240222421F));
+  result = hn::MulAdd(result, rest, splat(0.693146978F));
+  result = hn::MulAdd(result, rest, splat(1));
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(kBits, whole));
+  return hn::Mul(result, hn::BitCast(kFloats, hn::Add(exponent, hn::BitCast(kBits, splat(1)))));
+}
+
 // For what would decay into denormal numbers, which are very slow.
 HWY_INLINE Floats flush_tiny(Floats values) {
   return hn::IfThenZeroElse(hn::Lt(hn::Abs(values), splat(1e-30F)), values);

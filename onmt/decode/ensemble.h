@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "onmt/device/memory_budget.h"
+#include "onmt/model/model_file.h"
+
+namespace onmt {
+
+// The checkpoints of one job, mostly just one. The first brings the transforms.
+class Ensemble {
+ public:
+  // Reads all but the weights. Throws UsageError unless they take and give the same tokens.
+  explicit Ensemble(std::span<const Path> checkpoints);
+
+  [[nodiscard]] const ModelDescription& description() const { return descriptions_[0]; }
+
+  // The models live as long as this object. Throws UsageError if they do not fit.
+  std::vector<const Model*> load(const Device& device, const MemoryBudget& budget);
+
+ private:
+  std::vector<TensorFile> files_;
+  std::vector<ModelDescription> descriptions_;
+  std::vector<std::unique_ptr<Model>> models_;
+};
+
+}  // namespace onmt

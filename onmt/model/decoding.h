@@ -1,0 +1,48 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <span>
+#include <vector>
+
+#include "onmt/model/sequences.h"
+
+namespace onmt {
+
+inline constexpr std::int32_t kNoParent = -1;
+
+// One entry for each live hypothesis, in the order of their sentences. A sentence that has none is
+// forgotten.
+struct NextTokens {
+  std::vector<TokenId> tokens;
+  std::vector<std::int32_t> sentences;  // Numbered from 0 as they were added.
+  std::vector<std::int32_t> parents;    // Rows of the previous call; kNoParent for a start token.
+};
+
+// The mean attention to the source of a Transformer layer's first heads. An RNN has only one kind.
+struct AttentionView {
+  std::int64_t layer = -1;  // Negative counts from the end.
+  std::int64_t heads = 1;   // 0 is all.
+};
+
+struct DecodedStep {
+  at::Tensor hidden;
+  // For each view: [hypotheses, at least their longest source], fp32.
+  std::vector<at::Tensor> attention;
+};
+
+// What a model keeps of some sentences and their hypotheses from token to token. It is used without
+// gradients, and the model outlives it. After an exception it is of no more use.
+class Decoding {
+ public:
+  virtual ~Decoding() = default;
+
+  // If not, sentences may be added only when all earlier ones are done.
+  [[nodiscard]] virtual bool takes_sentences_midway() const = 0;
+  // Encodes them. They start in the next call of advance.
+  virtual void add(const Sequences& source) = 0;
+  // The model has each layer and head that the views name; an RNN with views has attention.
+  virtual DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) = 0;
+};
+
+}  // namespace onmt

@@ -1,0 +1,68 @@
+#include "onmt/ops/cached_attention.h"
+
+#include <ATen/ops/empty.h>
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "onmt/device/upload.h"
+#include "onmt/ops/cpu/cached_attention_kernels.h"
+#include "onmt/ops/padding.h"
+#include "onmt/ops/plain.h"
+#include "onmt/ops/plain_attention.h"
+
+namespace onmt::ops {
+namespace {
+
+at::Tensor gather_keys(const at::Tensor& cache, const CachedLayout& layout) {
+  return cache.index_select(0, upload(layout.key_rows, cache.device()));
+}
+
+}  // namespace
+
+void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
+                    const at::Tensor& key_value) {
+  if (uses_plain_form(cache)) {
+    cache.index_copy_(0, upload(rows, cache.device()), key_value);
+    return;
+  }
+  const cpu::Matrix to = cpu::view(cache);
+  const cpu::Matrix from = cpu::view(key_value);
+  const std::size_t bytes = from.columns * cache.itemsize();
+  cpu::for_each_row(from, [&](std::size_t row) {
+    std::memcpy(to.row(static_cast<std::size_t>(rows[row])).data, from.row(row).data, bytes);
+  });
+}
+
+at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
+                            const CachedLayout& layout, const Parameter* distances) {
+  if (uses_plain_form(query))
+    return plain_attention(query, gather_keys(cache, layout), layout, {}, distances);
+  cpu::QueryKeyValue inputs{.query = cpu::view(query), .key = cpu::view(cache)};
+  inputs.value = inputs.key;
+  inputs.value.start = inputs.key.start.from(inputs.query.columns);
+  if (distances != nullptr) inputs.distances = cpu::view(distances->value);
+  at::Tensor output = at::empty(query.sizes(), query.scalar_type());
+  cpu::attend_cached(cpu::view(output), inputs, layout);
+  return output;
+}
+
+at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& cache,
+                                    const CachedLayout& layout, std::int64_t heads) {
+  const std::int64_t head_width = query.size(1) / static_cast<std::int64_t>(layout.heads);
+  const auto split = [&](const at::Tensor& rows, const Padding& padding) {
+    const at::Tensor used = rows.narrow(1, 0, heads * head_width).to(at::kFloat).contiguous();
+    return padding.pad(used).unflatten(2, {heads, head_width}).transpose(1, 2);
+  };
+  const at::Tensor key_value = gather_keys(cache, layout);
+  const auto& [queries, keys] = padded(layout, query, key_value);
+  at::Tensor scores = split(query, queries)
+                          .matmul(split(key_value, keys).transpose(2, 3))
+                          .div_(std::sqrt(static_cast<double>(head_width)));
+  if (keys.is_token().defined())
+    scores.masked_fill_(keys.is_token().logical_not(), -std::numeric_limits<float>::infinity());
+  return queries.unpad(scores.softmax(3).mean(1));
+}
+
+}  // namespace onmt::ops

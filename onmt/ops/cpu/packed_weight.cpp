@@ -1,0 +1,109 @@
+#include "onmt/ops/cpu/packed_weight.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "onmt/device/scratch.h"
+#include "onmt/ops/cpu/panel_kernels.h"
+
+namespace onmt::ops::cpu {
+namespace {
+
+constexpr std::size_t kWordBytes = 4;
+
+std::size_t words_in(std::size_t bytes) {
+  return (bytes + kWordBytes - 1) / kWordBytes;
+}
+
+std::int64_t panels_for(std::int64_t outputs) {
+  const auto width = static_cast<std::int64_t>(panel_width());
+  return (outputs + width - 1) / width;
+}
+
+// weight: [out, in], fp32 or int8. Returns [panels, depth, panel width] words.
+at::Tensor cut_into_panels(const at::Tensor& weight) {
+  const auto outputs = static_cast<std::size_t>(weight.size(0));
+  const std::size_t row_bytes = weight.nbytes() / outputs;
+  const std::size_t depth = words_in(row_bytes);
+  const std::size_t width = panel_width();
+  at::Tensor panels = at::zeros({panels_for(weight.size(0)), static_cast<std::int64_t>(depth),
+                                 static_cast<std::int64_t>(width)});
+  const auto* rows = static_cast<const std::byte*>(weight.const_data_ptr());
+  auto* words = panels.data_ptr<float>();
+  parallel_for(outputs, 4 * width, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t output = begin; output < end; ++output) {
+      const std::byte* from = rows + (output * row_bytes);
+      float* to = words + (output / width * depth * width) + (output % width);
+      std::size_t left = row_bytes;
+      for (; left >= kWordBytes; left -= kWordBytes, from += kWordBytes, to += width)
+        std::memcpy(to, from, kWordBytes);
+      if (left > 0) std::memcpy(to, from, left);
+    }
+  });
+  return panels;
+}
+
+}  // namespace
+
+PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier)
+    : type_(type), outputs_(value.size(0)) {
+  const at::Tensor weight = type == at::kChar ? quantize(value) : value.to(type);
+  if (multiplier == Multiplier::library) {
+    library_ = LibraryProduct::make(weight, /*only_if_fast=*/false);
+  } else if (multiplier == Multiplier::fastest && type != at::kFloat) {
+    library_ = LibraryProduct::make(weight, /*only_if_fast=*/true);
+  }
+  largest_byte_ = library_ && multiplier == Multiplier::fastest ? kEightBits : kSevenBits;
+  if (!library_) panels_ = cut_into_panels(type == at::kChar ? weight : weight.to(at::kFloat));
+}
+
+at::Tensor PackedWeight::quantize(const at::Tensor& value) {
+  const std::int64_t filled = panels_for(outputs_) * static_cast<std::int64_t>(panel_width());
+  steps_ = at::zeros({filled});
+  sums_ = at::zeros({filled});
+  at::Tensor quantized = at::empty(value.sizes(), at::kChar);
+  quantize_weights(quantized.data_ptr<std::int8_t>(), steps_.data_ptr<float>(),
+                   sums_.data_ptr<float>(), view(value));
+  return quantized;
+}
+
+at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool relu) const {
+  const Matrix values = view(input);
+  const std::int64_t rows = input.size(0);
+  const std::int64_t filled = library_ ? LibraryProduct::filled_rows(rows) : rows;
+  at::Tensor output = at::empty({filled, outputs_});
+  PanelProduct product{.depth = values.columns, .finish = {.bias = bias.start, .relu = relu}};
+  at::Tensor operand = input;
+  Scratch scales;
+  if (type_ == at::kChar) {
+    product.depth = words_in(values.columns);
+    const std::size_t stride = library_ ? values.columns : product.depth * kWordBytes;
+    operand = at::empty({filled, static_cast<std::int64_t>(stride)}, at::kByte);
+    scales.reserve(2 * values.rows);
+    auto* of_rows = static_cast<RowScale*>(static_cast<void*>(scales.data()));
+    quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values, largest_byte_);
+    product.finish.rows = of_rows;
+    product.finish.weight_steps = steps_.const_data_ptr<float>();
+    product.finish.weight_sums = sums_.const_data_ptr<float>();
+  } else if (library_) {
+    operand = at::zeros({filled, input.size(1)}, type_);
+    operand.narrow(0, 0, rows).copy_(input);
+  } else if (type_ != at::kFloat) {
+    operand = input.to(type_).to(at::kFloat);
+  }
+  if (library_) {
+    library_->multiply(output, operand);
+    output = output.narrow(0, 0, rows);
+    if (type_ == at::kChar || bias.exists() || relu) finish_rows(view(output), product.finish);
+    return output;
+  }
+  product.input = operand.const_data_ptr();
+  product.panels = panels_.const_data_ptr();
+  multiply_panels(view(output), product);
+  return output;
+}
+
+}  // namespace onmt::ops::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <memory>
+
+#include "onmt/ops/cpu/library_product.h"
+#include "onmt/ops/cpu/matrix.h"
+
+namespace onmt::ops::cpu {
+
+// Who multiplies. oneDNN is the faster where the processor has instructions for the type (VNNI,
+// bf16, fp16, AMX), and the panel kernels elsewhere; tests ask for each.
+enum class Multiplier : std::uint8_t { fastest, panels, library };
+
+// A linear layer's weight that no longer trains, laid out for decoding. Inputs and results are fp32
+// whatever the type of the product.
+//
+// In int8, each output's weights have the scale 127 / their largest magnitude, and each input row
+// is spread over its own range: in 8 bits by oneDNN, in 7 by the panels. Panels have bf16 and fp16
+// only as fp32 numbers that were rounded to them.
+class PackedWeight {
+ public:
+  // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf or kChar.
+  PackedWeight(const at::Tensor& value, at::ScalarType type,
+               Multiplier multiplier = Multiplier::fastest);
+
+  // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
+  [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
+
+ private:
+  [[nodiscard]] at::Tensor quantize(const at::Tensor& value);
+
+  at::ScalarType type_;
+  std::int64_t outputs_;
+  std::unique_ptr<LibraryProduct> library_;
+  float largest_byte_ = 0;
+  at::Tensor panels_;
+  at::Tensor steps_;  // For int8, as in Finish.
+  at::Tensor sums_;
+};
+
+}  // namespace onmt::ops::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onmt/ops/cpu/matrix.h"
+
+// Products with a weight that was laid out once, for decoding: it has few rows, and their number
+// changes at each step. A row's result does not depend on the other rows.
+//
+// The weight, [out, in], is cut into panels of panel_width() outputs, the last filled with zeros.
+// A panel is [depth, panel_width()] words, where a word is one fp32 weight or four in int8.
+namespace onmt::ops::cpu {
+
+std::size_t panel_width();
+
+// input[row][column] is about lowest + step * its byte.
+struct RowScale {
+  float lowest = 0;
+  float step = 0;
+};
+
+// Bytes up to this keep the sum of two products with int8 weights within 16 bits, which is all that
+// processors without VNNI have for it.
+inline constexpr float kSevenBits = 127;
+inline constexpr float kEightBits = 255;
+
+// Writes each row of `input` as bytes from 0 to `largest`, `stride` apart with zeros in the gap.
+void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
+                   float largest);
+
+// Writes each row of `weight` in int8, its largest magnitude as 127, and what Finish needs of it.
+void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight);
+
+// What turns sums into results. Arrays by output are fp32, filled up to whole panels.
+struct Finish {
+  // For int8, else null.
+  const RowScale* rows = nullptr;
+  const float* weight_steps = nullptr;
+  const float* weight_sums = nullptr;  // Of an output's weights, once they are scaled back.
+
+  Row bias;  // Optional, and not filled up.
+  bool relu = false;
+};
+
+struct PanelProduct {
+  const void* input = nullptr;  // [rows, depth] words.
+  const void* panels = nullptr;
+  std::size_t depth = 0;
+  Finish finish;
+};
+
+// output: [rows, out], fp32.
+void multiply_panels(const Matrix& output, const PanelProduct& product);
+
+// For a product that was made elsewhere, in place. In int8 the matrix holds int32 sums before.
+void finish_rows(const Matrix& output, const Finish& finish);
+
+}  // namespace onmt::ops::cpu

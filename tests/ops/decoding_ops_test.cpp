@@ -1,0 +1,145 @@
+#include <ATen/Context.h>
+#include <ATen/ops/randn.h>
+#include <ATen/ops/stack.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+
+#include "onmt/ops/best_tokens.h"
+#include "onmt/ops/cached_attention.h"
+#include "onmt/ops/cpu/packed_weight.h"
+#include "onmt/ops/plain.h"
+#include "tests/ops/twins.h"
+#include "tests/support/tensors.h"
+
+namespace onmt::test {
+namespace {
+
+using ops::cpu::Multiplier;
+
+// The numbers that a product of this type works with, by stock operators.
+at::Tensor rounded_weight(const at::Tensor& weight, at::ScalarType type) {
+  if (type != at::kChar) return weight.to(type).to(at::kDouble);
+  const at::Tensor scale = weight.abs().amax(1, true).clamp_min(1e-20).reciprocal().mul(127);
+  return weight.mul(scale).round().to(at::kDouble).div(scale);
+}
+
+at::Tensor rounded_input(const at::Tensor& input, at::ScalarType type) {
+  if (type != at::kChar) return input.to(type).to(at::kDouble);
+  const at::Tensor lowest = input.amin(1, true);
+  const at::Tensor step = input.amax(1, true).sub(lowest).div(127).clamp_min(1e-20);
+  return input.sub(lowest).mul(step.reciprocal()).round().to(at::kDouble).mul(step).add(lowest);
+}
+
+TEST_CASE("a packed weight multiplies as its rounded numbers do") {
+  const auto [rows, in, out] = GENERATE(table<std::int64_t, std::int64_t, std::int64_t>(
+      {{1, 1, 1}, {3, 7, 5}, {7, 33, 41}, {14, 64, 96}, {301, 210, 77}}));
+  const at::ScalarType type = GENERATE(at::kFloat, at::kChar, at::kBFloat16, at::kHalf);
+  const Multiplier multiplier = GENERATE(Multiplier::panels, Multiplier::library);
+  at::manual_seed(1);
+  const at::Tensor weight = at::randn({out, in});
+  const at::Tensor input = at::randn({rows, in});
+  const at::Tensor bias = at::randn({out});
+  if (rows > 1) {
+    // Rows with no range, and with the largest sums that there can be.
+    weight[0].zero_();
+    weight[1].fill_(2);
+    input[0].zero_();
+    input[1].fill_(3)[0] = 0;
+  }
+  const at::Tensor expected = rounded_input(input, type).mm(rounded_weight(weight, type).t());
+  INFO(rows << " x " << in << " x " << out << " in " << type);
+  for_each_instruction_set([&] {
+    const ops::cpu::PackedWeight packed(weight, type, multiplier);
+    const double tolerance = type == at::kChar ? 2e-4 : 1e-6;
+    CHECK(relative_error(packed.apply(input, {}, false), expected) < tolerance);
+    CHECK(relative_error(packed.apply(input, ops::cpu::view(bias), true),
+                         expected.add(bias).relu()) < tolerance);
+  });
+}
+
+TEST_CASE("a row's product with a packed weight has the same bits in any batch") {
+  at::manual_seed(1);
+  const at::Tensor input = at::randn({23, 50});
+  const ops::cpu::PackedWeight packed(at::randn({70, 50}), GENERATE(at::kFloat, at::kChar));
+  CHECK(packed.apply(input, {}, false)
+            .narrow(0, 9, 2)
+            .equal(packed.apply(input.narrow(0, 9, 2), {}, false)));
+}
+
+TEST_CASE("attention over a cache equals its plain form") {
+  const std::int64_t head_width = GENERATE(3, 40, 72);
+  const bool is_relative = GENERATE(false, true);
+  check_twins([&](OpInputs& inputs) {
+    ops::CachedLayout layout;
+    layout.heads = 2;
+    std::size_t queries = 0;
+    for (const std::size_t keys : {1U, 6U, 21U}) {
+      const std::size_t count = is_relative ? 1 : 1 + (keys % 4);
+      layout.groups.push_back({{queries, count}, {layout.key_rows.size(), keys}});
+      for (std::size_t key = 0; key < keys; ++key)
+        layout.key_rows.push_back(static_cast<std::int32_t>(((key * 7) + keys) % 25));
+      queries += count;
+    }
+    const at::Tensor cache = inputs.random({25, 4 * head_width}).to(inputs.type());
+    ops::store_in_cache(cache, std::vector{6, 2},
+                        inputs.random({2, 6 * head_width})
+                            .to(inputs.type())
+                            .narrow(1, 2 * head_width, 4 * head_width));
+    const ops::Parameter distances{.value = inputs.random({7, head_width})};
+    return ops::cached_attention(
+        inputs.random({static_cast<std::int64_t>(queries), 2 * head_width}).to(inputs.type()),
+        cache, layout, is_relative ? &distances : nullptr);
+  });
+}
+
+TEST_CASE("attention's weights are the mean softmax of the first heads") {
+  at::manual_seed(1);
+  ops::CachedLayout layout;
+  layout.heads = 3;
+  layout.groups = {{{0, 2}, {0, 1}}, {{2, 1}, {1, 3}}};
+  layout.key_rows = {4, 3, 0, 1};
+  const at::Tensor query = at::randn({3, 12});
+  const at::Tensor cache = at::randn({5, 24});
+  const at::Tensor weights = ops::cached_attention_weights(query, cache, layout, 2);
+  const at::Tensor products =
+      at::stack({cache[3], cache[0], cache[1]}).narrow(1, 0, 12).mul(query[2]);
+  const auto head = [&](std::int64_t index) {
+    return products.narrow(1, 4 * index, 4).sum(1).div(2).softmax(0);
+  };
+  CHECK(relative_error(weights[2], head(0).add(head(1)).div(2)) < 1e-6);
+  CHECK((weights[0][0].item<float>() == 1 && weights[0].sum().item<float>() == 1));
+}
+
+TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's rule") {
+  const std::int64_t vocabulary = GENERATE(4, 263, 1031);
+  const bool are_normalized = GENERATE(false, true);
+  at::manual_seed(1);
+  const at::Tensor scores = at::randn({3, vocabulary}).mul(GENERATE(1, 30)).sub(20);
+  const auto first = scores[1].argmax().item<std::int32_t>();
+  const std::vector<ops::TokenRule> rules{{}, {.banned = {first, 0}}, {.banned = {2}, .forced = 2}};
+  std::vector<ops::ScoredToken> expected(15);
+  {
+    const ops::PlainOpsScope plain;
+    ops::best_tokens(scores, are_normalized, rules, expected);
+  }
+  CHECK((expected[5].token != first && expected[10].token == 2));
+  for_each_instruction_set([&] {
+    std::vector<ops::ScoredToken> found(expected.size());
+    ops::best_tokens(scores, are_normalized, rules, found);
+    for (std::size_t place = 0; place < found.size(); ++place) {
+      const auto [token, log_probability] = expected[place];
+      if (log_probability == ops::kImpossible) {
+        CHECK(found[place].log_probability == ops::kImpossible);
+        continue;
+      }
+      CHECK(found[place].token == token);
+      CHECK(std::abs(found[place].log_probability - log_probability) <
+            2e-6 * (1 - log_probability));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace onmt::test

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "onmt/decode/model_decoder.h"
+#include "onmt/decode/search.h"
+#include "onmt/ops/linear.h"
+#include "tests/support/models.h"
+
+// Header-only, since the support library does not link LibTorch.
+namespace onmt::test {
+
+using Ids = std::vector<TokenId>;
+inline constexpr SpecialIds kSpecials;
+
+// The next token's log-probabilities from a full forward pass, with no cache.
+inline at::Tensor full_pass(const Model& model, const Ids& source, const Ids& prefix) {
+  Sequences sources;
+  Sequences targets;
+  sources.add(source);
+  targets.add(prefix, kSpecials.start);
+  return ops::linear(model.run({.source = sources, .target = targets}), model.output_layer())[-1]
+      .log_softmax(0)
+      .detach();
+}
+
+// All in one batch. Returns each one's hypotheses.
+inline std::vector<std::vector<Hypothesis>> run_jobs(NextTokenModel& model,
+                                                     const std::vector<SearchJob>& jobs,
+                                                     const SearchOptions& options) {
+  std::vector<const SearchJob*> all;
+  all.reserve(jobs.size());
+  for (const SearchJob& job : jobs) all.push_back(&job);
+  Search search(model, options, kSpecials);
+  search.add(all);
+  std::vector<std::vector<Hypothesis>> found(jobs.size());
+  for (std::size_t left = jobs.size(); left > 0;) {
+    for (SearchResult& result : search.step()) {
+      found[static_cast<std::size_t>(result.job - jobs.data())] = std::move(result.hypotheses);
+      --left;
+    }
+  }
+  return found;
+}
+
+// The best hypothesis for each source.
+inline std::vector<Hypothesis> search(const Model& model, const std::vector<Ids>& sources,
+                                      const SearchOptions& options) {
+  std::vector<SearchJob> jobs;
+  jobs.reserve(sources.size());
+  for (const Ids& source : sources) jobs.push_back({.source = source});
+  ModelDecoder decoder({{.model = &model}});
+  std::vector<Hypothesis> best;
+  for (const auto& hypotheses : run_jobs(decoder, jobs, options)) best.push_back(hypotheses.at(0));
+  return best;
+}
+
+}  // namespace onmt::test

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// For text that is longer than a model can take. Boundaries are Unicode's, from ICU; the text is
+// valid UTF-8, and the results are views of it without outer spaces.
+namespace onmt {
+
+// Whether a text is short enough. If so, so is any start of it.
+using Fits = std::function<bool(std::string_view)>;
+
+// The longest start that fits and ends between words, else between characters; at least one
+// character. No start of more than `max_bytes` is tried.
+std::string_view fitting_start(std::string_view text, std::size_t max_bytes, const Fits& fits);
+
+// Its sentences, with those that do not fit cut further as above.
+std::vector<std::string_view> split_into_sentences(std::string_view text, std::size_t max_bytes,
+                                                   const Fits& fits);
+
+// Appends after a space, unless the text ends in a script that is written without them.
+void append_sentence(std::string& text, std::string_view sentence);
+
+}  // namespace onmt
