@@ -37,7 +37,7 @@ constexpr Text kObsolete =
     "subword_prefix_is_joiner src_dir sample_rate window window_size window_stride "
     "image_channel_size dump_fields dump_transforms vocab_sample_queue_size "
     // Training.
-    "bucket_size_init bucket_size_increment prefetch_factor save_format use_ckpting override_opts "
+    "bucket_size_init bucket_size_increment prefetch_factor save_format use_ckpting "
     "max_generator_batches queue_size pool_factor epochs gpu_rank device_id gpu_verbose_level "
     "gpu_backend master_ip master_port apex_opt_level loss_scale exp exp_host log_file_level "
     "train_metrics train_eval_steps adagrad_accumulator_init "
@@ -84,7 +84,6 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"context_gate", "", "context gates"},
     {"truncated_decoder", "0", "truncated back-propagation"},
     {"lora_layers lora_embedding", "0", "LoRA"},
-    {"update_vocab", "0", "changing a checkpoint's vocabulary"},
     {"quant_layers int8", "0", "quantization"},
     {"parallel_mode", "data_parallel", "tensor parallelism"},
     {"pre_word_vecs_enc pre_word_vecs_dec", "", "pickled vectors; src_embeddings reads text"},
