@@ -81,17 +81,18 @@ class VocabularySource {
   BothSides<std::optional<Vocabulary>> loaded_;
 };
 
-PreparedData prepare(const DataOptions& data, bool is_preprocess_command) {
+PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
+                     const BothSides<SharedSubwordModel>* given_models = nullptr) {
   const bool overwrite = is_preprocess_command && data.overwrite;
   const ShardCheck check = is_preprocess_command ? ShardCheck::every_block : ShardCheck::index;
   // Sharding can take hours, so the files of the later stages are tried before it.
   VocabularySource vocabularies(data, overwrite);
-  const bool learns = will_learn_subwords(data, overwrite);
+  const bool learns = given_models == nullptr && will_learn_subwords(data, overwrite);
   BothSides<SharedSubwordModel> models;
   if (learns && data.subwords) {
     require_writable(data, data.subwords->files.source.model, "src_subword_model");
   } else {
-    models = load_subword_models(data);
+    models = given_models != nullptr ? *given_models : load_subword_models(data);
   }
 
   auto [corpora, were_written] = prepare_shards(data, check);
@@ -135,6 +136,10 @@ void run_preprocess(const PreprocessOptions& options) {
 
 PreparedData prepare_new_run(const DataOptions& data) {
   return prepare(data, /*is_preprocess_command=*/false);
+}
+
+PreparedData prepare_new_run(const DataOptions& data, const BothSides<SharedSubwordModel>& models) {
+  return prepare(data, /*is_preprocess_command=*/false, &models);
 }
 
 PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,

@@ -28,6 +28,8 @@ PreparedData preprocess(const DataOptions& data);
 
 // For a new run: makes whatever is missing or stale, and replaces no vocabulary or subword model.
 PreparedData prepare_new_run(const DataOptions& data);
+// The same with these subword models, in place of the recipe's.
+PreparedData prepare_new_run(const DataOptions& data, const BothSides<SharedSubwordModel>& models);
 
 // For a run that continues with its checkpoint's coding.
 PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,

@@ -35,8 +35,10 @@ std::vector<OptionSpec> data_options() {
       boolean("overwrite", "false",
               "Let onmt-preprocess replace the vocabulary and a learned subword model. onmt-train "
               "never does."),
-      choice("preset", "", "transformer-tiny transformer-small transformer-base transformer-big",
-             "Fills in a model, optimizer, batch size and schedule. Your own keys win."),
+      choice("preset", "",
+             "transformer-tiny transformer-small transformer-base transformer-big finetune",
+             "Fills in a model, optimizer, batch size and schedule; finetune takes the model of "
+             "train_from. Your own keys win."),
       text("encoding",
            "Of files that are neither UTF-8 nor UTF-16, such as windows-1252 or Shift_JIS."),
       choice("on_invalid", "error", "error skip replace",

@@ -99,12 +99,17 @@ std::vector<OptionSpec> run_options() {
   return {
       path("save_model", "model", "Prefix of the checkpoints and the metrics file."),
       path("train_from", "",
-           "Start a new run from this checkpoint's weights, vocabulary, optimizer state and step. "
+           "Start a new run from this checkpoint's model, weights, vocabulary, optimizer and step. "
            "Checkpoints under save_model win over it."),
-      choice(
-          "reset_optim", "none", "none keep_states states all",
-          "With train_from: states leaves out the optimizer's moments, and all the step too. The "
-          "first two keep both."),
+      choice("reset_optim", "none", "none keep_states states all",
+             "With train_from: states leaves out the optimizer's moments, keep_states its options, "
+             "and all both of these and the step."),
+      boolean("override_opts", "false",
+              "With train_from: the model options and transforms that the recipe states win over "
+              "the checkpoint's, if the weights still fit."),
+      boolean("update_vocab", "false",
+              "With train_from: use the recipe's vocabulary. Tokens that the checkpoint has keep "
+              "their weights."),
       boolean("dry_run", "false",
               "Train a few steps, save nothing, and report the memory, time and disk that the run "
               "needs."),

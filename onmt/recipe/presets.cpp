@@ -90,9 +90,34 @@ std::span<const Preset> presets() {
   return all;
 }
 
+const Preset& finetune_preset() {
+  static const Preset preset{.name = "finetune",
+                             .purpose = "Adapts the model of `train_from` to new data.",
+                             .values = {{"reset_optim", "all"},
+                                        {"optim", "adam"},
+                                        {"adam_beta2", "0.98"},
+                                        {"decay_method", "inverse_sqrt"},
+                                        {"learning_rate", "0.0002"},
+                                        {"warmup_steps", "200"},
+                                        {"max_grad_norm", "1"},
+                                        {"normalization", "tokens"},
+                                        {"label_smoothing", "0.1"},
+                                        {"batch_type", "tokens"},
+                                        {"batch_size", "2048"},
+                                        {"train_steps", "20000"},
+                                        {"valid_steps", "200"},
+                                        {"save_checkpoint_steps", "200"},
+                                        {"early_stopping", "4"},
+                                        {"keep_checkpoint", "5"}}};
+  return preset;
+}
+
 void apply_preset(Settings& settings) {
   if (!settings.has("preset")) return;
-  const Preset& preset = *std::ranges::find(presets(), settings.text("preset"), &Preset::name);
+  const std::string name = settings.text("preset");
+  const Preset& preset = name == finetune_preset().name
+                             ? finetune_preset()
+                             : *std::ranges::find(presets(), name, &Preset::name);
   for (const auto& [key, value] : preset.values) {
     if (is_displaced(key, settings)) continue;
     settings.set(*find_option(Command::train, key), {std::string(value)}, Origin::preset,

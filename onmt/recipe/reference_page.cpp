@@ -57,6 +57,11 @@ std::string preset_section() {
       section += fmt::format(" {} |", preset.values[row].second);
     section += '\n';
   }
+  const Preset& finetune = finetune_preset();
+  section += fmt::format("\n`{}`: {}\n\n| Option | {} |\n|---|---|\n", finetune.name,
+                         finetune.purpose, finetune.name);
+  for (const auto& [key, value] : finetune.values)
+    section += fmt::format("| `{}` | {} |\n", key, value);
   return section + R"(
 A preset gives up its `batch_size` if you change `batch_type`, its `share_embeddings` if you switch
 off `share_vocab`, and its `param_init_method` if you set `param_init` or `param_init_glorot`. If

@@ -4,6 +4,7 @@
 
 #include "data/errors.h"
 #include "onmt/log/log.h"
+#include "onmt/recipe/presets.h"
 #include "onmt/recipe/settings.h"
 
 namespace onmt {
@@ -56,8 +57,12 @@ RunOptions run_options(const Settings& settings) {
     run.train_from = settings.text("train_from");
     const std::string& reset = settings.text("reset_optim");
     run.inherits = {.moments = reset != "states" && reset != "all", .step = reset != "all"};
+    run.overrides_model = settings.boolean("override_opts");
+    run.updates_vocabulary = settings.boolean("update_vocab");
+  } else if (settings.text_or("preset", "") == finetune_preset().name) {
+    throw UsageError("preset finetune has no model of its own; name one with train_from");
   } else {
-    warn_of_idle(settings, "reset_optim", "it is for train_from");
+    warn_of_idle(settings, "reset_optim override_opts update_vocab", "it is for train_from");
   }
   if (settings.boolean("tensorboard")) {
     run.tensorboard_folder = settings.text("tensorboard_log_dir");
@@ -108,6 +113,13 @@ void warn_of_likely_mistakes(const TrainOptions& options) {
 }
 
 }  // namespace
+
+std::optional<Lineage> lineage_of(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  if (!settings.has("train_from")) return std::nullopt;
+  return Lineage{.save_model = settings.text("save_model"),
+                 .train_from = settings.text("train_from")};
+}
 
 TrainOptions train_options(Recipe& recipe) {
   TrainOptions options{.data = data_options(recipe)};

@@ -31,6 +31,9 @@ struct RunOptions {
   Path save_model;
   std::optional<Path> train_from;
   Inheritance inherits;
+  bool overrides_model = false;     // The recipe's model options win over those of train_from.
+  bool updates_vocabulary = false;  // The vocabulary is the recipe's, not that of train_from.
+  bool keeps_subwords = true;       // Those of train_from; false only if the vocabulary is updated.
   bool is_dry = false;
   std::optional<std::int64_t> train_steps;
   std::optional<std::uint64_t> train_epochs;
@@ -66,7 +69,16 @@ struct TrainOptions {
   std::map<std::string, std::vector<std::string>> resolved;  // Every key, for the checkpoint.
 };
 
-// Checks the options against each other, and throws UsageError.
+// Where a run with train_from finds the options that its recipe leaves out.
+struct Lineage {
+  Path save_model;
+  Path train_from;
+};
+
+std::optional<Lineage> lineage_of(const Recipe& recipe);
+
+// Checks the options against each other, and throws UsageError. It takes nothing from train_from;
+// see inheritance.h.
 TrainOptions train_options(Recipe& recipe);
 
 }  // namespace onmt

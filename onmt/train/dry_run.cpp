@@ -119,9 +119,10 @@ Forecast measure(const TrainOptions& options, const RunFolder* folder, Learner& 
 
   std::optional<std::int64_t> saves;
   if (remainder) {
-    const double working =
-        (like_the_next * forecast.seconds_per_step) +
-        (static_cast<double>(remainder->validations) * forecast.seconds_per_validation);
+    const std::int64_t validations =
+        remainder->validations + (learner.began_from_other_run() ? 1 : 0);
+    const double working = (like_the_next * forecast.seconds_per_step) +
+                           (static_cast<double>(validations) * forecast.seconds_per_validation);
     saves = remainder->saves + (run.save_seconds ? std::llround(working / *run.save_seconds) : 0);
     forecast.steps = remainder->steps;
     forecast.total_seconds = start_seconds + working + (static_cast<double>(*saves) * save_seconds);

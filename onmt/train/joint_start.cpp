@@ -8,6 +8,7 @@
 #include "data/json.h"
 #include "onmt/device/progress.h"
 #include "onmt/train/run_start.h"
+#include "onmt/train/train_from.h"
 #include "transforms/pipeline_json.h"
 
 namespace onmt {
@@ -35,11 +36,19 @@ RunStart open_start(const TrainOptions& options, const Json& first, const std::s
   try {
     std::optional<TensorFile> file;
     std::optional<TextCoding> coding;
-    if (!checkpoint.empty()) coding = coding_of(read_model_description(file.emplace(checkpoint)));
+    std::optional<Vocabularies> former;
+    const bool is_of_other_run = first.at("is_of_other_run");
+    if (!checkpoint.empty()) {
+      ModelDescription stored = read_model_description(file.emplace(checkpoint));
+      if (is_of_other_run && options.run.updates_vocabulary) former = stored.vocabularies;
+      coding = former ? open_updated_coding(options, stored) : coding_of(std::move(stored));
+    }
     return {.data = open_prepared(options.data, std::move(coding)),
             .state = RunState::from_text(first.at("state")),
             .checkpoint = std::move(file),
-            .inherits = {.moments = first.at("moments"), .step = first.at("step")}};
+            .inherits = {.moments = first.at("moments"), .step = first.at("step")},
+            .is_of_other_run = is_of_other_run,
+            .former_vocabularies = std::move(former)};
   } catch (const std::runtime_error& error) {
     throw UsageError(fmt::format(
         "{}. Rank 0 has just read that; all ranks need the same files at the same paths",
@@ -54,6 +63,7 @@ RunStart share_start(Ranks& ranks, const TrainOptions& options, std::optional<Ru
     if (ranks.count() > 1) {
       ranks.broadcast(Json{{"state", found->state.to_text()},
                            {"run", describe_run(options, found->data)},
+                           {"is_of_other_run", found->is_of_other_run},
                            {"moments", found->inherits.moments},
                            {"step", found->inherits.step}}
                           .dump());

@@ -49,6 +49,7 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
                  const Device& device, Ranks& ranks)
     : options_(options),
       ranks_(ranks),
+      began_from_other_run_(start.is_of_other_run),
       plain_ops_(device.needs_plain_ops() ? std::make_unique<ops::PlainOpsScope>() : nullptr),
       data_(std::move(start.data)),
       state_(std::move(start.state)),
@@ -61,18 +62,7 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
       optimizer_(options.optimizer, model_->parameters()),
       average_(options.optimizer, model_->parameters()),
       loader_(data_, options.loader, state_.seed, state_.position) {
-  if (start.checkpoint) {
-    optimizer_.read_state(*start.checkpoint, start.inherits);
-    read_weights(*start.checkpoint, model_->parameters());
-  } else {
-    model_->parameters().initialize(options.init, state_.seed);
-    load_embeddings(options.embeddings, description_.vocabularies, *model_);
-  }
-  if (start.checkpoint && start.inherits.moments) {
-    average_.read_state(*start.checkpoint);
-  } else {
-    average_.restart();
-  }
+  fill_from(start);
   const ParameterSet& parameters = model_->parameters();
   const std::int64_t frozen = parameters.element_count() - parameters.trained_count();
   log::info("Model: {}, {} parameters{}; seed {}", options.model.summary(),
@@ -95,6 +85,28 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   if (std::exchange(state_.memory.shared_bytes, shared) == shared && shared != 0)
     memory_.cutter().lower_piece_bytes(state_.memory.piece_bytes);
   memory_.report();
+}
+
+void Learner::fill_from(const RunStart& start) {
+  ParameterSet& parameters = model_->parameters();
+  if (!start.checkpoint) {
+    parameters.initialize(options_.init, state_.seed);
+    load_embeddings(options_.embeddings, description_.vocabularies, *model_);
+    average_.restart();
+    return;
+  }
+  StoredValues stored(*start.checkpoint);
+  if (start.former_vocabularies) {
+    parameters.initialize(options_.init, state_.seed);
+    stored.carry_rows(*model_, *start.former_vocabularies, description_.vocabularies);
+  }
+  optimizer_.read_state(stored, start.inherits);
+  stored.read_weights(parameters);
+  if (start.inherits.moments) {
+    average_.read_state(stored);
+  } else {
+    average_.restart();
+  }
 }
 
 void Learner::rehearse() {

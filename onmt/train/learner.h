@@ -23,6 +23,8 @@ struct RunStart {
   RunState state;
   std::optional<TensorFile> checkpoint;  // With the weights and the optimizer's state.
   Inheritance inherits;
+  bool is_of_other_run = false;                     // The checkpoint is train_from.
+  std::optional<Vocabularies> former_vocabularies;  // Its own, where update_vocab replaces them.
 };
 
 enum class StepResult : std::uint8_t { updated, no_tokens, not_finite };
@@ -73,6 +75,8 @@ class Learner {
   [[nodiscard]] std::uint64_t batches_between(std::int64_t done, std::int64_t last) const;
   // Going by the current bucket.
   [[nodiscard]] double steps_per_epoch() const;
+  // Whether this invocation began with the weights of train_from.
+  [[nodiscard]] bool began_from_other_run() const { return began_from_other_run_; }
   [[nodiscard]] const MemoryBudget& budget() const { return memory_.budget(); }
   [[nodiscard]] Ranks& ranks() const { return ranks_; }
   [[nodiscard]] RunState& state() { return state_; }
@@ -85,6 +89,8 @@ class Learner {
   [[nodiscard]] const SpecialIds& specials() const {
     return description_.vocabularies.target.specials();
   }
+  // Gives the weights, the optimizer and the average their first values.
+  void fill_from(const RunStart& start);
   void warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const;
   [[nodiscard]] bool scales_loss() const {
     return model_->parameters().operand_type() == at::kHalf;
@@ -96,6 +102,7 @@ class Learner {
 
   const TrainOptions& options_;
   Ranks& ranks_;
+  bool began_from_other_run_;
   std::unique_ptr<ops::PlainOpsScope> plain_ops_;
   PreparedData data_;
   RunState state_;

@@ -13,8 +13,8 @@ template <class Visit>
 void for_each_tensor(const std::vector<ops::Trained>& all, const Visit& visit) {
   for (const auto& [parameter, mean, mean_square] : all) {
     if (!mean.defined()) continue;
-    visit("optimizer.mean." + parameter->name, mean);
-    visit("optimizer.mean_square." + parameter->name, mean_square);
+    visit("optimizer.mean.", *parameter, mean);
+    visit("optimizer.mean_square.", *parameter, mean_square);
   }
 }
 
@@ -56,32 +56,35 @@ void Optimizer::add_state_to(TensorFileContent& content) const {
       {"updates", updates_},
       {"moment_updates",
        moment_updates_}}.dump();
-  for_each_tensor(trained_, [&](const std::string& name, const at::Tensor& tensor) {
-    content.tensors.emplace_back(name, tensor);
+  for_each_tensor(trained_, [&](const std::string& prefix, const ops::Parameter& parameter,
+                                const at::Tensor& tensor) {
+    content.tensors.emplace_back(prefix + parameter.name, tensor);
   });
 }
 
-void Optimizer::read_state(const TensorFile& file, const Inheritance& inherits) {
+void Optimizer::read_state(const StoredValues& stored, const Inheritance& inherits) {
   if (!inherits.step) return;
+  const TensorFile& file = stored.file();
   const Json state = parse_json(file.metadata("optimizer"));
   updates_ = state.at("updates");
   if (!inherits.moments) return;
-  if (const std::string stored = state.at("optim"); stored != name_of(options_.kind)) {
+  if (const std::string kind = state.at("optim"); kind != name_of(options_.kind)) {
     throw UsageError(
         fmt::format("cannot continue from {}: optim is {}, and {} in the checkpoint; "
                     "its state suits only that optimizer, so restore optim, or start a new run "
                     "with train_from and reset_optim: states",
-                    file.name(), name_of(options_.kind), stored));
+                    file.name(), name_of(options_.kind), kind));
   }
   moment_updates_ = state.at("moment_updates");
-  for_each_tensor(trained_, [&](const std::string& name, const at::Tensor& tensor) {
-    if (!file.has_tensor(name)) {
+  for_each_tensor(trained_, [&](const std::string& prefix, const ops::Parameter& parameter,
+                                const at::Tensor& tensor) {
+    if (const std::string name = prefix + parameter.name; !file.has_tensor(name)) {
       throw UsageError(fmt::format(
           "cannot continue from {}: it has no {}, since that part was frozen; start a new run "
           "with train_from and reset_optim: states",
           file.name(), name));
     }
-    file.read_into(name, tensor);
+    stored.read_into(prefix, parameter, tensor);
   });
 }
 

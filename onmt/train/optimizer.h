@@ -7,6 +7,7 @@
 #include "onmt/model/parameter_set.h"
 #include "onmt/ops/update.h"
 #include "onmt/recipe/train_options.h"
+#include "onmt/train/stored_values.h"
 
 namespace onmt {
 
@@ -22,7 +23,7 @@ class Optimizer {
   [[nodiscard]] std::int64_t updates() const { return updates_; }
 
   void add_state_to(TensorFileContent& content) const;
-  void read_state(const TensorFile& file, const Inheritance& inherits = {});
+  void read_state(const StoredValues& stored, const Inheritance& inherits);
 
  private:
   OptimizerOptions options_;

@@ -19,7 +19,9 @@ double ratio(std::int64_t amount, auto per) {
 Reporter::Reporter(const TrainOptions& options, Learner& learner)
     : options_(options), learner_(learner), first_step_(learner.state().step) {
   if (!learner.ranks().is_first()) return;
-  metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"), first_step_);
+  // A run that has yet to save keeps no line of an earlier attempt, whatever step it starts at.
+  metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"),
+                   learner.began_from_other_run() ? 0 : first_step_);
   charts_.emplace(options.run, learner.state());
 }
 

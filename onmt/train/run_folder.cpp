@@ -43,6 +43,13 @@ bool belongs_to(const Path& checkpoint, const RunState& state) {
 
 }  // namespace
 
+void refuse_damaged_run(const DataError& of_oldest) {
+  throw DataError(
+      fmt::format("{}. There is no earlier checkpoint to continue from; remove it, or choose "
+                  "another save_model",
+                  of_oldest.what()));
+}
+
 RunFolder::RunFolder(const RunOptions& options)
     : save_model_(options.save_model),
       keep_(options.keep_checkpoints),
@@ -58,12 +65,7 @@ std::optional<TensorFile> RunFolder::newest_whole_checkpoint() const {
       file.verify();
       return file;
     } catch (const DataError& error) {
-      if (step == steps.front()) {
-        throw DataError(
-            fmt::format("{}. There is no earlier checkpoint to continue from; remove it, "
-                        "or choose another save_model",
-                        error.what()));
-      }
+      if (step == steps.front()) refuse_damaged_run(error);
       log::warning("{}. Trying the checkpoint before it", error.what());
     }
   }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "data/errors.h"
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/recipe/train_options.h"
 #include "onmt/train/run_state.h"
@@ -11,6 +12,9 @@ namespace onmt {
 
 inline constexpr std::string_view kDamagedSuffix = ".damaged";
 inline constexpr std::string_view kDivergedSuffix = ".diverged";
+
+// For a run whose checkpoints are all damaged. Throws DataError.
+[[noreturn]] void refuse_damaged_run(const DataError& of_oldest);
 
 // The checkpoints under one save_model prefix, which this process alone may change while it holds
 // the object.

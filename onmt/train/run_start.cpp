@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "data/errors.h"
-#include "data/paths.h"
-#include "onmt/checkpoint/checkpoint_paths.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/values.h"
+#include "onmt/train/model_fit.h"
+#include "onmt/train/train_from.h"
 
 namespace onmt {
 namespace {
@@ -25,13 +25,7 @@ namespace {
 std::vector<std::string> model_conflicts(const TrainOptions& options,
                                          const ModelDescription& stored) {
   auto conflicts = describe_conflicts(stored, options.model, options.data.translation_pipeline());
-  const auto lacks_model = [&](Side side) {
-    const SubwordType type =
-        options.data.subwords ? options.data.subwords->files[side].type : SubwordType::none;
-    const SharedSubwordModel& model = stored.pipeline.subword_models[side];
-    return type != SubwordType::none && (!model || model->type() != type);
-  };
-  if (std::ranges::any_of(kSides, lacks_model)) {
+  if (lacks_subwords(stored, options.data)) {
     conflicts.emplace_back("a corpus uses subwords, and the checkpoint has none of that kind");
   }
   return conflicts;
@@ -45,12 +39,13 @@ void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
     conflicts.push_back(
         fmt::format("seed is {}, and {} in the checkpoint", *options.seed, state.seed));
   }
-  const auto is_single_pass = [](const auto& resolved) {
-    const auto found = resolved.find("single_pass");
-    return found != resolved.end() && parse_boolean(join_tokens(found->second)).value_or(false);
-  };
-  if (is_single_pass(options.resolved) && !is_single_pass(state.options)) {
-    conflicts.emplace_back("single_pass is set, and was not when the run began");
+  for (const char* key : {"single_pass", "update_vocab"}) {
+    const auto is_set = [&](const auto& resolved) {
+      const auto found = resolved.find(key);
+      return found != resolved.end() && parse_boolean(join_tokens(found->second)).value_or(false);
+    };
+    if (is_set(options.resolved) && !is_set(state.options))
+      conflicts.push_back(fmt::format("{} is set, and was not when the run began", key));
   }
   for (const auto& [name, digest] : state.corpus_digests) {
     if (std::ranges::count(options.data.corpora, name, &CorpusOptions::name) == 0) {
@@ -109,41 +104,6 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   // Whoever changes it has the present ranks in mind.
   if (state.options["accum_count"] != options.resolved.at("accum_count")) state.step_ranks = 0;
   return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};
-}
-
-RunStart start_from(const TrainOptions& options, const Path& model) {
-  const Path path = resolve_model_path(model, "train_from");
-  require_readable(path, "train_from");
-  TensorFile checkpoint(path);
-  const Inheritance& inherits = options.run.inherits;
-  if (inherits.step && !checkpoint.has_metadata("run")) {
-    throw UsageError(
-        fmt::format("train_from: {} holds weights alone, without optimizer state; give a "
-                    "checkpoint of a run, or set reset_optim: all",
-                    checkpoint.name()));
-  }
-  ModelDescription stored = read_model_description(checkpoint);
-  if (const auto conflicts = model_conflicts(options, stored); !conflicts.empty()) {
-    throw UsageError(fmt::format("train_from: the recipe describes another model than {}: {}",
-                                 checkpoint.name(), fmt::join(conflicts, "; ")));
-  }
-  RunState state = RunState::start(options.seed);
-  if (inherits.step) state.step = RunState::read(checkpoint).step;
-  if (const auto last = options.run.train_steps; last && *last <= state.step) {
-    throw UsageError(
-        fmt::format("train_from: no steps remain, since {} is at step {} and train_steps is {}; it "
-                    "counts from step 0, so raise it",
-                    checkpoint.name(), state.step, *last));
-  }
-  log::info(
-      "Starting a new run with the weights, vocabulary, subwords{}{} of {}; all else is the "
-      "recipe's",
-      inherits.moments ? ", optimizer state" : "", inherits.step ? " and step" : "",
-      checkpoint.name());
-  return {.data = prepare_resumed_run(options.data, coding_of(std::move(stored)), {}),
-          .state = std::move(state),
-          .checkpoint = std::move(checkpoint),
-          .inherits = inherits};
 }
 
 }  // namespace

@@ -61,14 +61,26 @@ void Trainer::add_translation_scores(ValidationScore& score) {
   if (std::ranges::count(metrics, Metric::chrf) > 0) score.chrf = translated.counts.chrf();
 }
 
-void Trainer::validate() {
+ValidationScore Trainer::score_and_report() {
   const PassTotals totals = learner_.validate();
   ValidationScore score{.xent = totals.cross_entropy(),
                         .acc = totals.accuracy_percent(),
                         .tgt_tokens = totals.loss.tokens};
+  if (!std::isfinite(score.xent)) return score;
+  add_translation_scores(score);
+  reporter_.report_validation(state_.step, totals, score);
+  return score;
+}
+
+void Trainer::report_starting_score() {
+  log::info("Validating the starting weights");
+  if (!std::isfinite(score_and_report().xent))
+    log::warning("The starting weights have no finite validation loss");
+}
+
+void Trainer::validate() {
+  const ValidationScore score = score_and_report();
   if (std::isfinite(score.xent)) {
-    add_translation_scores(score);
-    reporter_.report_validation(state_.step, totals, score);
     const bool is_mixed = state_.position.pairs_trained.size() > 1;
     if (is_mixed && reason_to_stop().empty()) learner_.loader().report_mix();
     accept_validation(score);
@@ -163,6 +175,7 @@ std::string_view Trainer::train() {
       }))
     accept_validation(*kept);
   if (state_.validation_due) validate();
+  if (learner_.began_from_other_run() && learner_.validation_set()) report_starting_score();
   // However short max_time is, an invocation makes progress.
   std::string_view reason = reason_for_completion(options_.run, state_);
   if (reason.empty()) {

@@ -8,8 +8,10 @@
 namespace onmt {
 namespace {
 
+constexpr const char* kUnaveraged = "optimizer.unaveraged.";
+
 std::string stored_name(const ops::Parameter& parameter) {
-  return "optimizer.unaveraged." + parameter.name;
+  return kUnaveraged + parameter.name;
 }
 
 }  // namespace
@@ -28,11 +30,11 @@ void WeightAverage::restart() {
     averages_[index].copy_(trained_[index]->value);
 }
 
-void WeightAverage::read_state(const TensorFile& file) {
+void WeightAverage::read_state(const StoredValues& stored) {
   restart();
   for (const ops::Parameter* parameter : trained_) {
-    if (!file.has_tensor(stored_name(*parameter))) continue;
-    file.read_into(stored_name(*parameter), parameter->value);
+    if (!stored.file().has_tensor(stored_name(*parameter))) continue;
+    stored.read_into(kUnaveraged, *parameter, parameter->value);
     parameter->refresh_operand();
   }
 }

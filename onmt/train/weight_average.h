@@ -5,6 +5,7 @@
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/model/parameter_set.h"
 #include "onmt/recipe/learning_options.h"
+#include "onmt/train/stored_values.h"
 
 namespace onmt {
 
@@ -19,7 +20,7 @@ class WeightAverage {
   void restart();
   // Call it when the values are the checkpoint's. They become the average, and the values become
   // those that were being trained, if the file has them.
-  void read_state(const TensorFile& file);
+  void read_state(const StoredValues& stored);
   // After the update with this number, from 1.
   void update(std::int64_t number);
   // Moves the parameters' values to other names, and puts the average under theirs.

@@ -182,10 +182,6 @@ TEST_CASE_METHOD(Workspace,
   CHECK(run_state(checkpoint("run", 61))["run_id"] != run_state(checkpoint("base", 60))["run_id"]);
   CHECK_THAT(run_ok("rm -r base; " + command + "-train_steps 62").err,
              ContainsSubstring("win over train_from"));
-
-  const Outcome other = run(train("-save_model other/model -train_from run/model -heads 2"));
-  CHECK(other.status == 2);
-  CHECK_THAT(other.err, ContainsSubstring("heads is 2, and 4 in the checkpoint"));
 }
 
 }  // namespace

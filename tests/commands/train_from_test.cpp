@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <cmath>
+
+#include "data/binary.h"
+#include "data/text.h"
+#include "tests/commands/word_model.h"
+
+namespace onmt::test {
+namespace {
+
+Json metadata(const Path& checkpoint, const char* key) {
+  const std::string bytes = read_file(checkpoint);
+  BinaryReader reader(bytes, "too short");
+  const Json header = Json::parse(reader.bytes(reader.number<std::uint64_t>()));
+  return Json::parse(header.at("__metadata__").at(key).get<std::string>());
+}
+
+std::string refusal(const std::string& command) {
+  const Outcome outcome = run(command);
+  CHECK(outcome.status == 2);
+  return outcome.err;
+}
+
+// `fresh`, but with the row of `former` for each token that both have.
+std::vector<float> with_kept_rows(std::vector<float> fresh, const Tokens& tokens,
+                                  const std::vector<float>& former, const Tokens& former_tokens) {
+  const std::size_t width = fresh.size() / tokens.size();
+  for (std::size_t at = 0; at < fresh.size(); ++at) {
+    for (std::size_t row = 0; row < former_tokens.size(); ++row) {
+      if (former_tokens[row] == tokens[at / width])
+        fresh[at] = former.at((row * width) + (at % width));
+    }
+  }
+  return fresh;
+}
+
+bool are_close(float left, float right) {
+  return std::abs(left - right) <= 1e-12 + (1e-6 * std::abs(right));
+}
+
+TEST_CASE_METHOD(Workspace, "a recipe with no model continues a checkpoint as the full one does") {
+  const std::string noam = "-decay_method noam -learning_rate 1 -threads 1 ";
+  run_ok("sed -i 200,9999d a.src a.tgt valid.src valid.tgt; " +
+         train(noam + "-save_model base/model -train_steps 2"));
+  run_ok(train(noam + "-save_model whole/model -train_from base/model -train_steps 6"));
+  const std::string recipe = read_file("recipe.yaml");
+  write_file("recipe.yaml", recipe.substr(0, recipe.find("transforms:")) + R"(
+transforms: [filtertoolong]
+train_from: base/model
+save_data: run/data
+save_model: run/model
+batch_type: tokens
+batch_size: 1024
+bucket_size: 1200
+label_smoothing: 0.1
+normalization: tokens
+model_dtype: fp32
+threads: 1
+seed: 1
+)");
+  CHECK_THAT(run_ok(train("-train_steps 4 -heads 2")).err,
+             ContainsSubstring("no effect: heads is 2, and 4 in the checkpoint") &&
+                 ContainsSubstring("its weights, vocabulary, subwords, optimizer state, step 2"));
+  const Json base_score = read_events("base/model", "valid").at(0);
+  run_ok("rm -r base; " + train("-train_steps 6"));
+  CHECK((tensor_bytes(checkpoint("run", 6)) == tensor_bytes(checkpoint("whole", 6))));
+  const auto scores = read_events("run/model", "valid");
+  CHECK(scores.size() == 3);
+  CHECK(scores.at(0) == base_score);
+
+  const std::string grown = "printf '\\316\\251\\n' | tee -a b.src >> b.tgt; ";
+  CHECK_THAT(
+      run_ok(grown + train("-train_from run/model -save_model next/model -update_vocab "
+                           "-train_steps 7 -transforms tokenize prefix -src_prefix '<x>'"))
+          .err,
+      ContainsSubstring("its weights, subwords,") && !ContainsSubstring("Learning subwords"));
+  CHECK(metadata(checkpoint("next", 7), "pipeline")["tags"] == Json{"<x>"});
+}
+
+TEST_CASE_METHOD(WordModel, "override_opts changes what the weights allow, and names the rest") {
+  const std::string command = std::string(kFromBase) + "-save_model run/model -train_steps 4 ";
+  CHECK_THAT(refusal(command + "-override_opts -heads 4 -transformer_ff 16"),
+             ContainsSubstring("model: transformer_ff is 16, and 8 in the checkpoint. Remove"));
+  CHECK_THAT(refusal(command + "-transforms normalize"), ContainsSubstring("in another way"));
+  CHECK_THAT(refusal(command + "-override_opts -transforms prefix -src_prefix xx"),
+             ContainsSubstring("the tag 'xx'"));
+  run_ok(command + "-override_opts -heads 4");
+  Json expected = metadata(checkpoint("base", 3), "model");
+  expected["heads"] = 4;
+  CHECK(metadata(checkpoint("run", 4), "model") == expected);
+  CHECK_THAT(refusal(command + "-update_vocab"), ContainsSubstring("was not when the run began"));
+}
+
+TEST_CASE_METHOD(WordModel, "update_vocab carries every row by token, and starts the others anew") {
+  // A step that moves neither the weights, nor the moments, nor the average.
+  const std::string still =
+      "-seed 2 -optim adam -learning_rate 1e-30 -adam_beta1 0.999999999999999 -adam_beta2 "
+      "0.999999999999999 -average_decay 0.1 -average_every 100 ";
+  run_ok("onmt-train -config new.yaml -save_model fresh/model -train_steps 1 " + still + kModel);
+  const std::string command = kFromBase + still + "-update_vocab -save_model run/model ";
+  CHECK_THAT(run_ok(command + "-train_steps 4").err,
+             ContainsSubstring("7 src tokens are kept, 3 are new and 1 are dropped"));
+  run_ok("rm new.vocab.*; " + command + "-train_steps 5");
+
+  const Json former_vocabulary = metadata(checkpoint("base", 3), "vocabulary");
+  const Json vocabulary = metadata(checkpoint("fresh", 1), "vocabulary");
+  REQUIRE(metadata(checkpoint("run", 5), "vocabulary") == vocabulary);
+  const auto former = read_tensors(checkpoint("base", 3));
+  const auto fresh = read_tensors(checkpoint("fresh", 1));
+  int tables = 0;
+  for (const auto& [name, values] : read_tensors(checkpoint("run", 5))) {
+    CAPTURE(name);
+    std::vector<float> expected = former.at(name);
+    if (name.ends_with("embeddings.weight") || name.find("generator") != std::string::npos) {
+      const char* side = name.find("encoder") == std::string::npos ? "tgt" : "src";
+      expected = with_kept_rows(fresh.at(name), vocabulary[side]["tokens"], expected,
+                                former_vocabulary[side]["tokens"]);
+      ++tables;
+    }
+    CHECK(std::ranges::equal(values, expected, are_close));
+  }
+  CHECK(tables == 4 * 4);
+}
+
+}  // namespace
+}  // namespace onmt::test
