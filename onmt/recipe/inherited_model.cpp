@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "data/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/heir.h"
 #include "onmt/recipe/joint_sizes.h"
@@ -37,6 +38,16 @@ void spell_out_brnn(Heir& heir) {
   heir.set("brnn", {"false"});
 }
 
+// The other kind's options would only give a misleading error about sizes.
+void require_same_kind(const Heir& heir) {
+  const Words& stored = heir.ancestor.model.at("decoder_type");
+  if (!heir.states("decoder_type") || !heir.differs("decoder_type", stored)) return;
+  throw UsageError(fmt::format(
+      "override_opts: the weights of {} are for another kind of model: {}. Remove the recipe's "
+      "model, or switch override_opts off",
+      heir.ancestor.name, heir.difference("decoder_type", "decoder_type", stored)));
+}
+
 // Whether the recipe's value is the stored one by another name, or gives way by itself.
 bool only_seems_to_differ(const Heir& heir, const std::string& key, const Words& stored) {
   const Settings& settings = heir.recipe.settings;
@@ -61,6 +72,7 @@ void inherit_model(Heir& heir) {
   settings = with_sizes_by_side(written);
   spell_out_brnn(heir);
   const bool overrides = settings.boolean("override_opts");
+  if (overrides) require_same_kind(heir);
   Words differences;
   for (const auto& [key, stored] : by_side(heir.ancestor.model)) {
     if (heir.states(key) && !only_seems_to_differ(heir, key, stored)) {

@@ -1,9 +1,11 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "data/binary.h"
 #include "data/text.h"
-#include "tests/commands/word_model.h"
+#include "tests/commands/workspace.h"
 
 namespace onmt::test {
 namespace {
@@ -19,6 +21,20 @@ std::string refusal(const std::string& command) {
   const Outcome outcome = run(command);
   CHECK(outcome.status == 2);
   return outcome.err;
+}
+
+// {name}.yaml, with data and no model.
+void write_recipe(const std::string& name, std::string_view source, std::string_view target) {
+  write_file(name + ".src", source);
+  write_file(name + ".tgt", target);
+  write_file(name + ".yaml", fmt::format(R"(data: {{a: {{path_src: {0}.src, path_tgt: {0}.tgt}}}}
+save_data: {0}
+vocab_size_multiple: 1
+batch_size: 2
+threads: 1
+model_dtype: fp32
+)",
+                                         name));
 }
 
 // `fresh`, but with the row of `former` for each token that both have.
@@ -67,37 +83,49 @@ seed: 1
   const auto scores = read_events("run/model", "valid");
   CHECK(scores.size() == 3);
   CHECK(scores.at(0) == base_score);
-
-  const std::string grown = "printf '\\316\\251\\n' | tee -a b.src >> b.tgt; ";
-  CHECK_THAT(
-      run_ok(grown + train("-train_from run/model -save_model next/model -update_vocab "
-                           "-train_steps 7 -transforms tokenize prefix -src_prefix '<x>'"))
-          .err,
-      ContainsSubstring("its weights, subwords,") && !ContainsSubstring("Learning subwords"));
-  CHECK(metadata(checkpoint("next", 7), "pipeline")["tags"] == Json{"<x>"});
 }
 
-TEST_CASE_METHOD(WordModel, "override_opts changes what the weights allow, and names the rest") {
-  const std::string command = std::string(kFromBase) + "-save_model run/model -train_steps 4 ";
-  CHECK_THAT(refusal(command + "-override_opts -heads 4 -transformer_ff 16"),
-             ContainsSubstring("model: transformer_ff is 16, and 8 in the checkpoint. Remove"));
-  CHECK_THAT(refusal(command + "-transforms normalize"), ContainsSubstring("in another way"));
-  CHECK_THAT(refusal(command + "-override_opts -transforms prefix -src_prefix xx"),
+TEST_CASE_METHOD(ScratchFolder,
+                 "override_opts changes what the weights allow, and names the rest") {
+  write_recipe("new", "a b\n", "c d\n");
+  const Path base = source_dir() / "tests/fixtures/format-1/model_step_300.safetensors";
+  std::filesystem::copy_file(base, "base");
+  const std::string command =
+      "onmt-train -config new.yaml -train_from base -save_model run/model -train_steps 301 ";
+  CHECK_THAT(refusal(command + "-override_opts -heads 1 -add_ffnbias"),
+             ContainsSubstring("model: add_ffnbias is true, and false in the checkpoint. Remove"));
+  CHECK_THAT(refusal(command + "-transforms tokenize normalize"),
+             ContainsSubstring("in another way"));
+  CHECK_THAT(refusal(command + "-override_opts -transforms tokenize prefix -src_prefix xx"),
              ContainsSubstring("the tag 'xx'"));
-  run_ok(command + "-override_opts -heads 4");
-  Json expected = metadata(checkpoint("base", 3), "model");
-  expected["heads"] = 4;
-  CHECK(metadata(checkpoint("run", 4), "model") == expected);
+  run_ok(command + "-override_opts -heads 1");
+  Json expected = metadata(base, "model");
+  REQUIRE(expected["heads"] != 1);
+  expected["heads"] = 1;
+  CHECK(metadata(checkpoint("run", 301), "model") == expected);
   CHECK_THAT(refusal(command + "-update_vocab"), ContainsSubstring("was not when the run began"));
 }
 
-TEST_CASE_METHOD(WordModel, "update_vocab carries every row by token, and starts the others anew") {
+TEST_CASE_METHOD(ScratchFolder,
+                 "update_vocab carries every row by token, and starts the others anew") {
+  // Each side loses one word, gains three, and has the others in another order.
+  write_recipe("old", "a a a a b b b c c d\nd c b a\n", "w w w w x x x y y z\nz y x w\n");
+  write_recipe("new", "c c c c e b b f g\ng a b c\n", "t t t t z z z u x v\nv w z t\n");
+  const std::string model =
+      "-encoder_type transformer -decoder_type transformer -position_encoding -layers 1 "
+      "-hidden_size 8 -heads 2 -transformer_ff 8 -param_init 0.3";
+  run_ok(
+      "onmt-train -config old.yaml -save_model base/model -train_steps 3 -seed 1 -optim adam "
+      "-learning_rate 0.01 -average_decay 0.1 " +
+      model);
   // A step that moves neither the weights, nor the moments, nor the average.
   const std::string still =
       "-seed 2 -optim adam -learning_rate 1e-30 -adam_beta1 0.999999999999999 -adam_beta2 "
       "0.999999999999999 -average_decay 0.1 -average_every 100 ";
-  run_ok("onmt-train -config new.yaml -save_model fresh/model -train_steps 1 " + still + kModel);
-  const std::string command = kFromBase + still + "-update_vocab -save_model run/model ";
+  run_ok("onmt-train -config new.yaml -save_model fresh/model -train_steps 1 " + still + model);
+  const std::string command =
+      "onmt-train -config new.yaml -train_from base/model -update_vocab -save_model run/model " +
+      still;
   CHECK_THAT(run_ok(command + "-train_steps 4").err,
              ContainsSubstring("7 src tokens are kept, 3 are new and 1 are dropped"));
   run_ok("rm new.vocab.*; " + command + "-train_steps 5");

@@ -39,7 +39,8 @@ struct WithAncestor : ScratchFolder {
                 .model = by_key("encoder_type transformer decoder_type transformer enc_layers 3 "
                                 "dec_layers 3 hidden_size 32 heads 4 max_relative_positions -1 "
                                 "rotary_dim 8 position_encoding false share_embeddings true "
-                                "pos_ffn_activation_fn gated-silu norm_eps 1e-06"),
+                                "pos_ffn_activation_fn gated-silu norm_eps 1e-06 "
+                                "transformer_ff 2048 share_decoder_embeddings false"),
                 .pipeline = base.data.translation_pipeline(),
                 .has_one_vocabulary = true,
                 .start_token = "</s>",
@@ -86,6 +87,8 @@ TEST_CASE_METHOD(WithAncestor, "model options that differ lose in one warning, u
   expected.heads = 2;
   CHECK(inherit("-heads 2 -override_opts").model == expected);
   CHECK_THAT(log, ContainsSubstring("from the recipe instead: heads is 2, and 4"));
+  CHECK_THAT(error_of([&] { inherit("-encoder_type rnn -decoder_type rnn -override_opts"); }),
+             ContainsSubstring("decoder_type is rnn, and transformer in the checkpoint"));
 }
 
 TEST_CASE_METHOD(WithAncestor, "each reset_optim mode takes its own parts of the checkpoint") {

@@ -64,10 +64,10 @@ TEST_CASE_METHOD(ScratchFolder, "obsolete options get one note, and idle ones a 
     options_from("master_port: 1\nheads: 4\nrnn_type: LSTM\ncopy_attn: false\nlora_layers: []",
                  "-max_generator_batches 2 -verbose -override-opts");
   });
-  CHECK_THAT(log, ContainsSubstring(
-                      "no effect: override_opts, max_generator_batches, master_port, verbose\n"));
+  CHECK_THAT(log, ContainsSubstring("no effect: max_generator_batches, master_port, verbose\n"));
   CHECK_THAT(log, ContainsSubstring("heads has no effect: the model is an RNN"));
-  CHECK(split_lines(log).size() == 2);
+  CHECK_THAT(log, ContainsSubstring("override_opts has no effect: it is for train_from"));
+  CHECK(split_lines(log).size() == 3);
   CHECK_THAT(
       log_of([] { translate_options(parse_flags(Command::translate, "-model m -shard_size 5")); }),
       ContainsSubstring("no effect: shard_size"));
