@@ -3,6 +3,7 @@
 #include "apps/run_command.h"
 #include "onmt/convert/average.h"
 #include "onmt/convert/info.h"
+#include "onmt/convert/release.h"
 
 namespace {
 
@@ -24,6 +25,8 @@ constexpr std::array<Action, 4> kActions{
       onmt::print_model_info(onmt::inspected_model(recipe));
     } else if (recipe.command == onmt::Command::score) {
       onmt::score_files(onmt::score_options(recipe));
+    } else if (recipe.command == onmt::Command::release) {
+      onmt::write_release(onmt::release_options(recipe));
     } else {
       onmt::write_average(onmt::average_options(recipe));
     }

@@ -5,37 +5,12 @@
 #include <algorithm>
 
 #include "data/errors.h"
-#include "data/paths.h"
-#include "onmt/checkpoint/checkpoint_paths.h"
+#include "onmt/convert/model_paths.h"
 #include "onmt/log/log.h"
 #include "onmt/model/model_file.h"
 
 namespace onmt {
 namespace {
-
-std::vector<TensorFile> open_models(const AverageOptions& options) {
-  std::vector<TensorFile> files;
-  for (const Path& model : options.models) {
-    const Path path = resolve_model_path(model);
-    require_readable(path, "model");
-    std::error_code missing;
-    if (std::filesystem::equivalent(path, options.output, missing)) {
-      throw UsageError(
-          fmt::format("output: {} is also an input, and would be lost; name another file",
-                      options.output.string()));
-    }
-    files.emplace_back(path);
-  }
-  return files;
-}
-
-bool holds_run(const Path& path) {
-  try {
-    return path_exists(path) && TensorFile(path).has_metadata("run");
-  } catch (const DataError&) {
-    return false;
-  }
-}
 
 void require_same_model(const ModelDescription& first, const TensorFile& file) {
   const ModelDescription other = read_model_description(file);
@@ -58,21 +33,11 @@ void require_same_model(const ModelDescription& first, const TensorFile& file) {
 }  // namespace
 
 void write_average(const AverageOptions& options) {
-  const std::vector<TensorFile> files = open_models(options);
+  std::vector<TensorFile> files;
+  files.reserve(options.models.size());
+  for (const Path& model : options.models) files.push_back(open_model(model));
   const auto others = std::span(files).subspan(1);
-  std::error_code missing;
-  const auto existing = std::filesystem::status(options.output, missing);
-  if (!options.output.has_filename() || (exists(existing) && !is_regular_file(existing))) {
-    throw UsageError(
-        fmt::format("output: {} is not an ordinary file; name one", options.output.string()));
-  }
-  if (holds_run(options.output)) {
-    throw UsageError(
-        fmt::format("output: {} is a checkpoint of a run, whose optimizer state would be lost; "
-                    "name another file",
-                    options.output.string()));
-  }
-  require_writable_folder(options.output, "output");
+  require_output_file(options.output, files);
   const ModelDescription description = read_model_description(files[0]);
   for (const TensorFile& file : others) require_same_model(description, file);
 

@@ -1,26 +1,23 @@
 #include "onmt/convert/info.h"
 
 #include "data/json.h"
-#include "data/paths.h"
 #include "data/text.h"
-#include "onmt/checkpoint/checkpoint_paths.h"
+#include "onmt/convert/model_paths.h"
 #include "onmt/model/model_file.h"
 
 namespace onmt {
 
 void print_model_info(const Path& model) {
-  const Path path = resolve_model_path(model);
-  require_readable(path, "model");
-  const TensorFile file(path);
+  const TensorFile file = open_model(model);
   const ModelDescription description = read_model_description(file);
   const auto shapes = description.make_model(at::kFloat, at::kMeta);
-  nlohmann::ordered_json info{{"file", repair_utf8(path.string())},
+  nlohmann::ordered_json info{{"file", repair_utf8(file.name())},
                               {"summary", description.options.summary()},
                               {"parameters", shapes->parameters().element_count()},
                               {"src_vocab_size", description.vocabularies.source.size()},
                               {"tgt_vocab_size", description.vocabularies.target.size()}};
   try {
-    for (const char* key : {"model", "pipeline", "optimizer"})
+    for (const char* key : {"model", "pipeline", "quantization", "optimizer"})
       info[key] = file.has_metadata(key) ? parse_json(file.metadata(key)) : Json();
     const Json run = file.has_metadata("run") ? parse_json(file.metadata("run")) : Json::object();
     for (const char* key : {"step", "elapsed_s", "seed"}) info[key] = run.value(key, Json());

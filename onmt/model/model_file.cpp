@@ -7,6 +7,7 @@
 
 #include "data/errors.h"
 #include "data/json.h"
+#include "onmt/checkpoint/scaled_rows.h"
 #include "onmt/model/make_model.h"
 #include "onmt/model/options_json.h"
 #include "transforms/pipeline_json.h"
@@ -144,7 +145,12 @@ ModelDescription read_model_description(const TensorFile& file) {
 }
 
 void read_weight(const TensorFile& file, const ops::Parameter& parameter) {
-  file.read_into(std::string(kWeightPrefix) + parameter.name, parameter.value);
+  const std::string name = std::string(kWeightPrefix) + parameter.name;
+  if (has_scaled_rows(file, name)) {
+    read_scaled_rows(file, name, parameter.value);
+  } else {
+    file.read_into(name, parameter.value);
+  }
   parameter.refresh_operand();
 }
 

@@ -6,12 +6,9 @@ namespace {
 
 using namespace option_kinds;
 
-OptionSpec model_output() {
-  return also_as("o", path("output", "", "The file to write, which has no optimizer state."));
-}
-
 std::vector<OptionSpec> average_options() {
-  return {also_as("m", words("models", "Checkpoints of one model.")), model_output(),
+  return {also_as("m", words("models", "Checkpoints of one model.")),
+          also_as("o", path("output", "", "The file to write, which has no optimizer state.")),
           also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
 }
 
@@ -30,9 +27,15 @@ std::vector<OptionSpec> score_options() {
 }
 
 std::vector<OptionSpec> release_options() {
-  return {model_input(), model_output(),
-          choice("format", "safetensors", "safetensors pytorch",
-                 "Both names mean this toolkit's own format.")};
+  return {model_input(),
+          also_as("o", path("output", "", "The file to write, or the folder for CTranslate2.")),
+          choice("format", "safetensors", "safetensors pytorch ctranslate2",
+                 "The first two names mean this toolkit's own format."),
+          also_as("q", choice("quantization", "float32",
+                              "float32 float16 bfloat16 int8 int8_float32 int8_float16 "
+                              "int8_bfloat16 int16 fp32 fp16 bf16",
+                              "How the weights are stored. int8 is for the matrices, and the type "
+                              "after it for the rest. Only CTranslate2 has int16."))};
 }
 
 }  // namespace
