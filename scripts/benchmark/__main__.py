@@ -3,6 +3,9 @@
 import argparse
 
 from benchmark import limits, ranks, scale, sizing, speed, workloads
+from benchmark.translate import command as translate
+
+TABLES = "speed ranks long-lines limit dry-run presets scale loader translate"
 
 
 def main() -> None:
@@ -13,7 +16,7 @@ def main() -> None:
     parser.add_argument(
         "table",
         nargs="?",
-        choices=["speed", "ranks", "long-lines", "limit", "dry-run", "presets", "scale", "loader"],
+        choices=TABLES.split(),
         default="speed",
     )
     parser.add_argument(
@@ -24,8 +27,9 @@ def main() -> None:
         help="for speed, ranks, limit and dry-run; default: small",
     )
     parser.add_argument(
-        "--rounds", type=int, default=3, help="for those, scale and loader; default: 3"
+        "--rounds", type=int, default=3, help="for those, scale, loader and translate; default: 3"
     )
+    translate.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -48,6 +52,8 @@ def main() -> None:
             scale.compare_sizes(arguments.rounds)
         case "loader":
             scale.compare_loader(arguments.rounds)
+        case "translate":
+            translate.print_tables(arguments)
 
 
 main()

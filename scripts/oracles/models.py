@@ -142,14 +142,17 @@ def our_parts(options: Any, tensors: Tensors) -> Iterator[Parts]:
     yield from (transformer_parts if is_transformer else rnn_parts)(options, tensors)
 
 
-def build(flags: str) -> tuple[Any, Any]:
+def build(flags: str, source: list[str], target: list[str]) -> tuple[Any, Any]:
     parser = ArgumentParser()
     train_opts(parser)
     options = parser.parse_args(["-data", "none", "-src_vocab", "none", *flags.split()])
     ArgumentParser.update_model_opts(options)
     ArgumentParser.validate_model_opts(options)
-    vocabulary = pyonmttok.build_vocab_from_tokens(TOKENS)
-    model = build_base_model(options, {"src": vocabulary, "tgt": vocabulary})
+    vocabularies = {"src": pyonmttok.build_vocab_from_tokens(source)}
+    vocabularies["tgt"] = (
+        vocabularies["src"] if target == source else pyonmttok.build_vocab_from_tokens(target)
+    )
+    model = build_base_model(options, vocabularies)
     return options, model.eval()
 
 
@@ -159,7 +162,7 @@ def padded(rows: list[list[int]]) -> torch.Tensor:
 
 
 def record(flags: str) -> dict[str, Any]:
-    options, model = build(flags)
+    options, model = build(flags, TOKENS, TOKENS)
     spread = 0.1 if not flags else 0.4
     parameters = dict(model.named_parameters())
     filled = 0

@@ -1,0 +1,1 @@
+"""scripts/bench translate: onmt-translate beside CTranslate2 and OpenNMT-py."""
