@@ -235,11 +235,12 @@ TEST_CASE_METHOD(ScratchFolder,
       .subword_models = {make_subword_model(SubwordType::bpe, merges, "", {"a@@", "b"}),
                          make_subword_model(SubwordType::bpe, merges + "b c\n", "")}};
   const std::string log = saved.release(kExport);
-  for (const char* step : {"input, step 2: put '<2de>' before it",
-                           "input, step 3: cut it by subword-nmt's apply-bpe with "
-                           "source_merges.txt, restricted to source_allowed_pieces.txt",
-                           "input, step 4: put '<end>' after it", "output, step 1: join",
-                           "output, step 2: remove '<de>'"})
+  for (const char* step :
+       {"input, step 2: put '<2de>' before it",
+        "input, step 3: cut it by subword-nmt's apply-bpe with source_merges.txt",
+        "merges.txt, restricted to source_allowed_pieces.txt",
+        "input, step 4: put '<end>' after it", "output, step 1: join",
+        "output, step 2: remove '<de>'"})
     CHECK_THAT(log, ContainsSubstring(step));
   CHECK(read_file("out/source_merges.txt") == merges);
   CHECK(read_file("out/target_merges.txt") == merges + "b c\n");
