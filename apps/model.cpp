@@ -3,6 +3,7 @@
 #include "apps/run_command.h"
 #include "onmt/convert/average.h"
 #include "onmt/convert/info.h"
+#include "onmt/convert/merge.h"
 #include "onmt/convert/release.h"
 
 namespace {
@@ -13,11 +14,12 @@ struct Action {
   onmt::Command command;
 };
 
-constexpr std::array<Action, 4> kActions{
+constexpr std::array<Action, 5> kActions{
     {{"average", "onmt_average_models", onmt::Command::average},
      {"release", "onmt_release_model", onmt::Command::release},
      {"info", "", onmt::Command::info},
-     {"score", "", onmt::Command::score}}};
+     {"score", "", onmt::Command::score},
+{"merge", "", onmt::Command::merge}}};
 
 [[noreturn]] void run(onmt::Command command, int argc, char** argv) {
   onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
@@ -27,6 +29,8 @@ constexpr std::array<Action, 4> kActions{
       onmt::score_files(onmt::score_options(recipe));
     } else if (recipe.command == onmt::Command::release) {
       onmt::write_release(onmt::release_options(recipe));
+    } else if (recipe.command == onmt::Command::merge) {
+      onmt::write_merged(onmt::merge_options(recipe));
     } else {
       onmt::write_average(onmt::average_options(recipe));
     }
@@ -48,7 +52,7 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (first != "-h" && first != "-help" && first != "--help") {
-    onmt::log::error("onmt-model must be followed by average, release, info or score; see -help");
+    onmt::log::error("onmt-model must be followed by average, release, info, score or merge; see -help");
     return 2;
   }
   std::cout << "onmt-model ACTION [OPTIONS], where ACTION -help lists the options:\n";

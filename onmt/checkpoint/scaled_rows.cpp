@@ -36,12 +36,29 @@ void add_scaled_rows(TensorFileContent& content, const std::string& name, const 
   content.tensors.emplace_back(name + kScalesSuffix, rows.scales);
 }
 
+void add_narrowed(TensorFileContent& content, const std::string& name, const at::Tensor& tensor, const Narrowing& narrowing) {
+  const bool is_scaled = narrowing.row_scales.defined();
+  content.narrowed[is_scaled ? name + kValuesSuffix : name] = narrowing;
+  if (is_scaled) {
+    add_scaled_rows(content, name, {.values = tensor, .scales = narrowing.row_scales});
+  } else {
+    content.tensors.emplace_back(name, tensor);
+  }
+}
+
+at::Tensor read_scales(const TensorFile& file, const std::string& name) {
+  return file.read(name + kScalesSuffix);
+}
+
 bool has_scaled_rows(const TensorFile& file, const std::string& name) {
   return file.has_tensor(name + kValuesSuffix);
 }
 
-void read_scaled_rows(const TensorFile& file, const std::string& name,
-                      const at::Tensor& destination) {
+void read_plain_or_scaled(const TensorFile& file, const std::string& name, const at::Tensor& destination) {
+  if (!has_scaled_rows(file, name)) {
+    file.read_into(name, destination);
+    return;
+  }
   if (destination.dim() != 2) file.refuse(fmt::format("tensor {} is int8, but no matrix", name));
   const at::Tensor scales = at::empty({destination.size(0)}, at::kFloat);
   file.read_into(name + kScalesSuffix, scales);

@@ -42,6 +42,46 @@ std::string_view bytes_of(const at::Tensor& tensor) {
   return {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()};
 }
 
+// A tensor's bytes in the file.
+class StoredBytes {
+ public:
+  StoredBytes(const TensorFileContent& content, const std::pair<std::string, at::Tensor>& named)
+      : tensor_(named.second) {
+    if (const auto found = content.narrowed.find(named.first); found != content.narrowed.end())
+      narrowing_ = &found->second;
+  }
+
+  [[nodiscard]] at::ScalarType type() const { return narrowing_ == nullptr ? tensor_.scalar_type() : narrowing_->type; }
+  [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(tensor_.numel()) * c10::elementSize(type()); }
+
+  [[nodiscard]] std::uint64_t find_checksum() {
+    if (narrowing_ == nullptr) return checksum(bytes_of(tensor_.cpu().contiguous()));
+    return checksum_in_parts([&] { return next_rows(); });
+  }
+  void write_to(AtomicFile& file) {
+    if (narrowing_ == nullptr) {
+      file.write(bytes_of(tensor_.cpu().contiguous()));
+      return;
+    }
+    for (std::string part = next_rows(); !part.empty(); part = next_rows()) file.write(part);
+  }
+
+ private:
+  std::string next_rows() {
+    constexpr std::int64_t kPartElements = 8192;
+    const std::int64_t rows = std::min((kPartElements / (tensor_.numel() / tensor_.size(0))) + 1, tensor_.size(0) - next_row_);
+    at::Tensor part = tensor_.narrow(0, next_row_, rows).cpu();
+    if (const at::Tensor& scales = narrowing_->row_scales; scales.defined())
+      part = part.mul(scales.narrow(0, next_row_, rows).unsqueeze(1)).round_();
+    next_row_ += rows;
+    return rows == 0 ? "" : std::string(bytes_of(part.to(narrowing_->type).contiguous()));
+  }
+
+  at::Tensor tensor_;
+  const Narrowing* narrowing_ = nullptr;
+  std::int64_t next_row_ = 0;
+};
+
 std::string make_header(const TensorFileContent& content) {
   nlohmann::ordered_json header;
   header["__metadata__"] = {{"header_checksum", std::string(kChecksumDigits, '0')},
@@ -49,14 +89,16 @@ std::string make_header(const TensorFileContent& content) {
                             {"format_version", kVersion}};
   Json checksums = Json::object();
   std::uint64_t offset = 0;
-  for (const auto& [name, tensor] : content.tensors) {
-    const auto* stored = std::ranges::find(kStoredTypes, tensor.scalar_type(), &StoredType::type);
+  for (const auto& named : content.tensors) {
+    const auto& [name, tensor] = named;
+    StoredBytes bytes(content, named);
+    const auto* stored = std::ranges::find(kStoredTypes, bytes.type(), &StoredType::type);
     if (stored == kStoredTypes.end()) throw std::logic_error("cannot store the type of " + name);
     header[name] = {{"dtype", stored->name},
                     {"shape", tensor.sizes().vec()},
-                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
-    offset += tensor.nbytes();
-    checksums[name] = to_hex(checksum(bytes_of(tensor.cpu().contiguous())));
+                    {"data_offsets", {offset, offset + bytes.size()}}};
+    offset += bytes.size();
+    checksums[name] = to_hex(bytes.find_checksum());
   }
   header["__metadata__"]["tensor_checksums"] = checksums.dump();
   for (const auto& [key, value] : content.metadata) header["__metadata__"][key] = value;
@@ -72,8 +114,7 @@ std::string make_header(const TensorFileContent& content) {
 
 void write_tensor_file(const Path& path, TensorFileContent content) {
   // Wider types first, so that every tensor is aligned for readers that map the file.
-  std::ranges::stable_sort(content.tensors, {},
-                           [](const auto& named) { return -named.second.element_size(); });
+  std::ranges::stable_sort(content.tensors, std::greater(), [&](const auto& named) { return c10::elementSize(StoredBytes(content, named).type()); });
   const std::string header = make_header(content);
   if (header.size() > kMaxHeaderBytes) {
     throw RunError(
@@ -85,14 +126,13 @@ void write_tensor_file(const Path& path, TensorFileContent content) {
   append_number(length, std::uint64_t{header.size()});
   AtomicFile file(path);
   file.write(length + header);
-  for (const auto& [name, tensor] : content.tensors)
-    file.write(bytes_of(tensor.cpu().contiguous()));
+  for (const auto& named : content.tensors) StoredBytes(content, named).write_to(file);
   file.commit();
 }
 
 std::uint64_t tensor_file_bytes(const TensorFileContent& content) {
   std::uint64_t bytes = kLengthBytes + make_header(content).size();
-  for (const auto& [name, tensor] : content.tensors) bytes += tensor.nbytes();
+  for (const auto& named : content.tensors) bytes += StoredBytes(content, named).size();
   return bytes;
 }
 

@@ -14,10 +14,18 @@
 // of their meaning. docs/checkpoint-format.md gives the bytes.
 namespace onmt {
 
+// How an fp32 tensor is stored in a smaller type, which must hold its values exactly.
+struct Narrowing {
+  at::ScalarType type = at::kFloat;
+  at::Tensor row_scales;  // For int8: each row is multiplied by its own, and rounded.
+};
+
 struct TensorFileContent {
   std::map<std::string, std::string> metadata;  // Valid UTF-8.
   // fp32, bf16, fp16, int8 or uint8.
   std::vector<std::pair<std::string, at::Tensor>> tensors;
+  // By name. These are converted a few rows at a time as they are written.
+  std::map<std::string, Narrowing> narrowed;
 };
 
 // The file appears whole or not at all. CPU tensors are written without a copy.
@@ -38,6 +46,8 @@ class TensorFile {
 
   [[nodiscard]] bool has_tensor(const std::string& name) const { return entries_.contains(name); }
   [[nodiscard]] std::vector<std::string> tensor_names() const;
+  [[nodiscard]] at::ScalarType type_of(const std::string& tensor) const { return entry_of(tensor).type; }
+  [[nodiscard]] const std::string& checksum_of(const std::string& tensor) const { return entry_of(tensor).checksum; }
   [[nodiscard]] at::Tensor read(const std::string& tensor) const;
   // Checks the shape, and converts to the destination's type and device; if they match, it needs no
   // other memory.

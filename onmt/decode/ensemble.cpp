@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "data/errors.h"
-#include "onmt/device/allocator.h"
 #include "onmt/device/out_of_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
@@ -36,12 +35,11 @@ std::uint64_t weight_bytes(const ModelDescription& description, const Device& de
 
 }  // namespace
 
-Ensemble::Ensemble(std::span<const Path> checkpoints) {
+Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model) {
   for (const Path& path : checkpoints) {
-    descriptions_.push_back(read_model_description(files_.emplace_back(path)));
-    const ModelDescription& first = descriptions_[0];
-    const ModelDescription& own = descriptions_.back();
-    if (descriptions_.size() > 1 &&
+    const ModelDescription& own = files_.emplace_back(TensorFile(path), base_model).description();
+    const ModelDescription& first = description();
+    if (files_.size() > 1 &&
         (own.vocabularies.source != first.vocabularies.source ||
          own.vocabularies.target != first.vocabularies.target ||
          !have_same_subwords(own.pipeline, first.pipeline) ||
@@ -49,31 +47,29 @@ Ensemble::Ensemble(std::span<const Path> checkpoints) {
       throw UsageError(
           fmt::format("model: {} and {} have different vocabularies or transforms, so they cannot "
                       "be an ensemble",
-                      files_[0].name(), files_.back().name()));
+                      checkpoints[0].string(), path.string()));
     }
   }
+  if (base_model && std::ranges::none_of(files_, is_adapter, &MergedModel::file))
+    log::warning("base_model has no effect: the model is no adapter");
 }
 
 std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget) {
   constexpr std::uint64_t kOneSentence = 8 * kMebibyte;
   const std::uint64_t host = resident_other_bytes() + compute_overhead_bytes();
   std::uint64_t weights = 0;
-  for (const ModelDescription& each : descriptions_) weights += weight_bytes(each, device);
+  for (const MergedModel& file : files_) weights += weight_bytes(file.description(), device);
   const std::uint64_t least = weights + budget.other_bytes(host) + kOneSentence;
   const auto read_all = [&] {
-    for (std::size_t index = 0; index < files_.size(); ++index) {
-      const TensorFile& file = files_[index];
-      // Its values are not touched before it is loaded, and are then replaced one at a time.
-      if (device.packed_type) limit_tensor_bytes(UINT64_MAX);
-      models_.push_back(descriptions_[index].make_model(device.operand_type, device.place));
+    for (const MergedModel& file : files_) {
+      const auto read = [&](const ops::Parameter& parameter) { file.read_weight(parameter); };
+      Model& model = *models_.emplace_back(file.description().make_model(device.operand_type, device.place));
       if (device.packed_type) {
-        models_.back()->load_packed(*device.packed_type, [&](const ops::Parameter& parameter) {
-          read_weight(file, parameter);
-        });
+        model.load_packed(*device.packed_type, read);
       } else {
-        read_weights(file, models_.back()->parameters());
+        std::ranges::for_each(model.parameters().all(), read);
       }
-      log::info("Loaded {}", file.name());
+      log::info("Loaded {}{}", file.file().name(), file.base() ? ", an adapter of " + file.base()->name() : "");
     }
   };
   if (least > budget.limit() || !fits_in_memory(read_all)) {

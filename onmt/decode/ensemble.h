@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "onmt/device/memory_budget.h"
-#include "onmt/model/model_file.h"
+#include "onmt/model/adapter_file.h"
 
 namespace onmt {
 
@@ -13,16 +13,15 @@ namespace onmt {
 class Ensemble {
  public:
   // Reads all but the weights. Throws UsageError unless they take and give the same tokens.
-  explicit Ensemble(std::span<const Path> checkpoints);
+  Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model);
 
-  [[nodiscard]] const ModelDescription& description() const { return descriptions_[0]; }
+  [[nodiscard]] const ModelDescription& description() const { return files_[0].description(); }
 
   // The models live as long as this object. Throws UsageError if they do not fit.
   std::vector<const Model*> load(const Device& device, const MemoryBudget& budget);
 
  private:
-  std::vector<TensorFile> files_;
-  std::vector<ModelDescription> descriptions_;
+  std::vector<MergedModel> files_;
   std::vector<std::unique_ptr<Model>> models_;
 };
 

@@ -112,7 +112,7 @@ void translate(const TranslateOptions& options) {
   check_job_files(options, checkpoints);
   JobOutput output(options, checkpoints);
   const Device device = set_up_device(options.device);
-  Ensemble ensemble(checkpoints);
+  Ensemble ensemble(checkpoints, options.base_model);
   const Vocabularies& vocabularies = ensemble.description().vocabularies;
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const MemoryBudget budget(options.device.memory_limit, device);

@@ -27,6 +27,7 @@ struct History {
   ThinnedLine valid_accuracy;
   ThinnedLine bleu;
   ThinnedLine chrf;
+  std::optional<double> valid_step;  // Only the first set of each validation is drawn.
 };
 
 // Visits the lines that have their line feed, cut to a length that no metrics line reaches.
@@ -68,7 +69,7 @@ void add_event(const Json& event, History& history) {
     add("lr", history.learning_rate);
     add("tgt_tokens_per_s", history.tokens_per_s);
     add("peak_memory_bytes", history.memory_bytes);
-  } else if (*kind == "valid") {
+  } else if (*kind == "valid" && std::exchange(history.valid_step, step) != step) {
     add("xent", history.valid_loss);
     add("acc", history.valid_accuracy);
     add("bleu", history.bleu);

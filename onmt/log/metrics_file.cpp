@@ -37,7 +37,7 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
     if (!event.contains("step") || event["step"] > step) break;
     const auto has_number = [&](const char* key) { return event.value(key, Json()).is_number(); };
     const Json kind = event.value("event", Json());
-    if (event["step"] == step && kind == "valid" && has_number("xent") && has_number("acc") &&
+    if (!kept_validation_ && event["step"] == step && kind == "valid" && has_number("xent") && has_number("acc") &&
         has_number("tgt_tokens")) {
       kept_validation_ = {
           .xent = event["xent"], .acc = event["acc"], .tgt_tokens = event["tgt_tokens"]};
@@ -56,6 +56,7 @@ void MetricsFile::write(const TrainMetrics& metrics) {
 
 void MetricsFile::write(const ValidMetrics& metrics) {
   OrderedJson fields = metrics;
+  fields["corpus"] = metrics.corpus;
   if (metrics.bleu) fields["bleu"] = *metrics.bleu;
   if (metrics.chrf) fields["chrf"] = *metrics.chrf;
   file_.write(event_line("valid", fields));

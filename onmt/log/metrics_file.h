@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "data/file.h"
@@ -39,6 +40,7 @@ struct ValidMetrics {
   std::int64_t skipped_pairs = 0;
   std::optional<double> bleu;
   std::optional<double> chrf;
+  std::string corpus;
 };
 
 struct ValidationScore {
@@ -58,7 +60,7 @@ class MetricsFile {
   // An end line is then never last, so that it cannot be taken for this invocation's.
   MetricsFile(const Path& path, std::int64_t step);
 
-  // The validation at that step, if the file holds it.
+  // The first validation at that step, if the file holds it.
   [[nodiscard]] std::optional<ValidationScore> kept_validation() const { return kept_validation_; }
 
   void write(const TrainMetrics& metrics);

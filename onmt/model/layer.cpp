@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "onmt/model/adapters.h"
 #include "onmt/ops/activation.h"
 #include "onmt/ops/attention.h"
 #include "onmt/ops/cached_attention.h"
@@ -77,16 +78,22 @@ Layer::Layer(ParameterSet& parameters, const std::string& name, std::uint32_t in
   }
 }
 
-at::Tensor Layer::feed_forward(const at::Tensor& input, const ops::Dropout& dropout) const {
+at::Tensor Layer::feed_forward(const at::Tensor& input, const SequenceDropout& dropout) const {
   const auto& [norm, inner, outer, factor] = feed_forward_;
-  if (activation_ == Activation::relu) return ops::feed_forward(input, inner, outer, dropout);
+  const ops::Dropout mask = dropout.activation(first_site_ + kActivation);
+  if (activation_ == Activation::relu) {
+    if (inner.weight->adapters.empty() && outer.weight->adapters.empty())
+      return ops::feed_forward(input, inner, outer, mask);
+    const at::Tensor activated = adapted_linear(input, inner, dropout).relu();
+    return adapted_linear(mask.is_active() ? ops::drop_out(activated.to(at::kFloat), mask) : activated, outer, dropout);
+  }
   const bool is_gelu = activation_ == Activation::gelu || activation_ == Activation::gated_gelu;
   const at::Tensor operand = input.to(operand_type_);
   const at::Tensor activated =
-      ops::activate(ops::linear(operand, inner),
-                    factor.weight == nullptr ? at::Tensor() : ops::linear(operand, factor),
-                    is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, dropout);
-  return ops::linear(activated, outer);
+      ops::activate(adapted_linear(operand, inner, dropout),
+                    factor.weight == nullptr ? at::Tensor() : adapted_linear(operand, factor, dropout),
+                    is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, mask);
+  return adapted_linear(activated, outer, dropout);
 }
 
 template <class Branch>
@@ -100,16 +107,16 @@ at::Tensor Layer::sublayer(const at::Tensor& stream, const ops::Affine& norm,
                          at::kFloat);
 }
 
-at::Tensor Layer::project_source(const at::Tensor& memory) const {
+at::Tensor Layer::project_source(const at::Tensor& memory, const SequenceDropout& dropout) const {
   if (!cross_) throw std::logic_error("an encoder layer does not attend to a source");
-  return ops::linear(memory, cross_->key_value);
+  return adapted_linear(memory, cross_->key_value, dropout);
 }
 
 at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
                           const at::Tensor& key_values, at::Tensor* source_query) const {
   const SequenceDropout& dropout = context.dropout;
   const auto attend_to_self = [&](const at::Tensor& input) {
-    at::Tensor projected = ops::linear(input, self_.query_key_value);
+    at::Tensor projected = adapted_linear(input, self_.query_key_value, dropout);
     if (context.rotation) projected = ops::rotate(projected, *context.rotation);
     const at::Tensor attended =
         context.cached != nullptr
@@ -117,7 +124,7 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
             : ops::self_attention(projected, context.self,
                                   dropout.attention(first_site_ + kSelfProbabilities),
                                   self_.distances);
-    return ops::linear(attended, self_.output);
+    return adapted_linear(attended, self_.output, dropout);
   };
   stream =
       sublayer(stream, self_.norm, dropout.residual(first_site_ + kSelfOutput), attend_to_self);
@@ -125,14 +132,14 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
   if (cross_) {
     const CrossAttention& cross = *cross_;
     const auto attend_to_source = [&](const at::Tensor& input) {
-      const at::Tensor query = ops::linear(input, cross.query);
+      const at::Tensor query = adapted_linear(input, cross.query, dropout);
       if (source_query != nullptr) *source_query = query;
       const at::Tensor attended =
           context.cached != nullptr
               ? ops::cached_attention(query, key_values, context.cached->cross)
               : ops::attention(query, key_values, context.cross,
                                dropout.attention(first_site_ + kCrossProbabilities));
-      return ops::linear(attended, cross.output);
+      return adapted_linear(attended, cross.output, dropout);
     };
     stream = sublayer(stream, cross.norm, dropout.residual(first_site_ + kCrossOutput),
                       attend_to_source);
@@ -140,7 +147,7 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
 
   return sublayer(stream, feed_forward_.norm, dropout.residual(first_site_ + kFeedForwardOutput),
                   [&](const at::Tensor& input) {
-                    return feed_forward(input, dropout.activation(first_site_ + kActivation));
+                    return feed_forward(input, dropout);
                   });
 }
 

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "onmt/model/adapters.h"
 #include "onmt/ops/embedding.h"
+#include "onmt/ops/residual.h"
 
 namespace onmt {
 
@@ -29,34 +31,29 @@ Model::Model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
   }
 }
 
-void Model::make_trainable(const FrozenParts& frozen) {
-  parameters_.make_trainable([&](const ops::Parameter& parameter) {
-    for (const Side side : kSides) {
-      if (&parameter == tables_[side]) return !frozen.embeddings[side];
-      if (parameter.name.starts_with(stack_name(side))) return !frozen.stacks[side];
-    }
-    return true;
-  });
-}
-
 void Model::load_packed(at::ScalarType type,
                         const std::function<void(const ops::Parameter&)>& read) {
   parameters_.load_packed(type, read, output_.weight, options_.tie_output);
 }
 
-at::Tensor Model::embed(Side side, const Sequences& sequences,
-                        const SequenceDropout& dropout) const {
-  ops::EmbeddingTables tables{.tokens = tables_[side]};
+at::Tensor Model::embed(Side side, const Sequences& sequences, const SequenceDropout& dropout) const {
+  const float scale = options_.sinusoidal_positions ? std::sqrt(static_cast<float>(options_.embedding_size(side))) : 1;
+  const std::vector<ops::Adapter>& adapters = tables_[side]->adapters;
+  if (adapters.empty()) return embed_without_adapter(side, sequences, scale, dropout.residual(0));
+  return ops::drop_out(embed_without_adapter(side, sequences, scale, {}).add(adapted_rows(adapters[0], sequences.ids, scale)), dropout.residual(0));
+}
+
+at::Tensor Model::embed_without_adapter(Side side, const Sequences& sequences, float scale, const ops::Dropout& dropout) const {
+  ops::EmbeddingTables tables{.tokens = tables_[side], .token_scale = scale};
   if (!options_.sinusoidal_positions)
-    return ops::embed(sequences.ids, sequences.positions, tables, dropout.residual(0));
+    return ops::embed(sequences.ids, sequences.positions, tables, dropout);
   const std::int64_t width = options_.embedding_size(side);
   SinusoidalPositions& positions =
       positions_.try_emplace(width, width, options_.sinusoid_order, parameters_.device())
           .first->second;
   const auto [table, rows] = positions.look_up(sequences.positions);
-  tables.token_scale = std::sqrt(static_cast<float>(width));
   tables.positions = table;
-  return ops::embed(sequences.ids, rows, tables, dropout.residual(0));
+  return ops::embed(sequences.ids, rows, tables, dropout);
 }
 
 }  // namespace onmt

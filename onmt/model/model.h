@@ -32,8 +32,11 @@ class Model {
   [[nodiscard]] const ops::Parameter& embeddings(Side side) const { return *tables_[side]; }
   [[nodiscard]] const ops::Affine& output_layer() const { return output_; }
 
-  // Gives all other parameters a gradient of zeros.
-  void make_trainable(const FrozenParts& frozen = {});
+  // Adds the adapters, and gives the parameters that train a gradient of zeros. Throws UsageError for
+  // a pattern or an adapter that finds nothing.
+  void make_trainable(const TuningOptions& tuning = {});
+  // A stack's lowest layers that no gradient reaches.
+  [[nodiscard]] const BothSides<std::int64_t>& idle_layers() const { return idle_layers_; }
 
   // For translation on the CPU, in place of filling all values: `read` gives each parameter its
   // value in turn, and those of products are packed in `type`, so the fp32 model never exists
@@ -52,11 +55,16 @@ class Model {
                                  const SequenceDropout& dropout) const;
 
  private:
+  [[nodiscard]] bool is_chosen(const ops::Parameter& parameter, const TuningOptions& tuning) const;
+  void count_idle_layers();
+  [[nodiscard]] at::Tensor embed_without_adapter(Side side, const Sequences& sequences, float scale, const ops::Dropout& dropout) const;
+
   ModelOptions options_;
   ParameterSet parameters_;
   BothSides<const ops::Parameter*> tables_;
   mutable std::map<std::int64_t, SinusoidalPositions> positions_;  // By width.
   ops::Affine output_;
+  BothSides<std::int64_t> idle_layers_;
 };
 
 // "encoder" or "decoder": how the names of a side's parameters start.

@@ -144,13 +144,18 @@ ModelDescription read_model_description(const TensorFile& file) {
   }
 }
 
+bool is_adapter(const TensorFile& file) {
+  return file.has_metadata("adapter");
+}
+
+void require_whole_model(const TensorFile& file) {
+  if (!is_adapter(file)) return;
+  throw UsageError(fmt::format("{} is a LoRA adapter; make a whole model of it with onmt-model merge", file.name()));
+}
+
 void read_weight(const TensorFile& file, const ops::Parameter& parameter) {
-  const std::string name = std::string(kWeightPrefix) + parameter.name;
-  if (has_scaled_rows(file, name)) {
-    read_scaled_rows(file, name, parameter.value);
-  } else {
-    file.read_into(name, parameter.value);
-  }
+  require_whole_model(file);
+  read_plain_or_scaled(file, std::string(kWeightPrefix) + parameter.name, parameter.value);
   parameter.refresh_operand();
 }
 

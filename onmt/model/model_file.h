@@ -28,6 +28,9 @@ TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters);
 
 ModelDescription read_model_description(const TensorFile& file);
+// The weights of an adapter's checkpoint are read through adapter_file.h; these refuse it.
+bool is_adapter(const TensorFile& file);
+void require_whole_model(const TensorFile& file);
 void read_weight(const TensorFile& file, const ops::Parameter& parameter);
 void read_weights(const TensorFile& file, const ParameterSet& parameters);
 

@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <span>
@@ -40,6 +41,10 @@ void fill(const at::Tensor& value, ParameterRole role, const InitOptions& option
   const auto columns = static_cast<double>(value.size(-1));
   if (role == norm_gain) {
     value.fill_(1);
+  } else if (role >= adapter_down) {
+    if (role == adapter_down) fill_uniform(value, 1 / std::sqrt(columns), random);
+    if (role == adapter_basis) fill_normal(value, 1, random);
+    if (role == adapter_up) value.zero_();
   } else if (options.method == InitMethod::uniform && role != norm_bias) {
     fill_uniform(value, options.spread, random);
   } else if (options.method == InitMethod::normal && value.dim() == 2) {
@@ -83,9 +88,37 @@ ops::Affine ParameterSet::add_norm(const std::string& name, std::int64_t width, 
                                         : add(name + ".bias", ParameterRole::norm_bias, {width})};
 }
 
-void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed) {
+std::size_t ParameterSet::index_of(const ops::Parameter& parameter) const {
+  return static_cast<std::size_t>(
+      std::ranges::find(parameters_, parameter.name, &ops::Parameter::name) - parameters_.begin());
+}
+
+void ParameterSet::add_adapter(const ops::Parameter& weight, const std::string& name,
+                               std::int64_t first_row, std::int64_t rows, const LoraOptions& options) {
+  // Beyond the dropout sites of any model's layers.
+  constexpr std::uint32_t kFirstSite = 1U << 24U;
+  const std::size_t index = index_of(weight);
+  const auto site = kFirstSite + static_cast<std::uint32_t>(parameters_.size());
+  const ParameterRole role = roles_[index] == ParameterRole::embedding ? ParameterRole::adapter_basis
+                                                                       : ParameterRole::adapter_down;
+  const ops::Adapter adapter{
+      .down = add(name + ".lora_down", role, {options.rank, weight.value.size(1)}),
+      .up = add(name + ".lora_up", ParameterRole::adapter_up, {rows, options.rank}),
+      .first_row = first_row,
+      .scale = options.alpha / static_cast<double>(options.rank),
+      .dropout = options.dropout,
+      .site = site};
+  parameters_[index].adapters.push_back(adapter);
+}
+
+bool ParameterSet::is_of_adapter(const ops::Parameter& parameter) const {
+  return roles_[index_of(parameter)] >= ParameterRole::adapter_down;
+}
+
+void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed, bool only_adapters) {
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     const ops::Parameter& parameter = parameters_[index];
+    if (only_adapters && !is_of_adapter(parameter)) continue;
     Random random(derive_key(seed, RandomUse::initial_weights, {checksum(parameter.name)}));
     const at::Tensor drawn =
         device_.is_cpu() ? parameter.value : at::empty(parameter.value.sizes());

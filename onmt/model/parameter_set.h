@@ -8,6 +8,7 @@
 
 #include "onmt/ops/parameter.h"
 #include "onmt/recipe/model_options.h"
+#include "onmt/recipe/tuning_options.h"
 
 namespace onmt {
 
@@ -22,6 +23,9 @@ enum class ParameterRole : std::uint8_t {
   bias,
   norm_gain,
   norm_bias,
+  adapter_down,  // Of a matrix; that of a table is next.
+  adapter_basis,
+  adapter_up,
 };
 
 // Owns a model's parameters, at fixed addresses. Their values start unspecified.
@@ -39,9 +43,13 @@ class ParameterSet {
                          std::int64_t in, bool has_bias);
   ops::Affine add_norm(const std::string& name, std::int64_t width,
                        NormKind kind = NormKind::standard);
+  // Adds {name}.lora_down and {name}.lora_up, for `rows` rows of one of these parameters.
+  void add_adapter(const ops::Parameter& weight, const std::string& name, std::int64_t first_row,
+                   std::int64_t rows, const LoraOptions& options);
+  [[nodiscard]] bool is_of_adapter(const ops::Parameter& parameter) const;
 
   // Each parameter's values depend on the seed and its name alone.
-  void initialize(const InitOptions& options, std::uint64_t seed);
+  void initialize(const InitOptions& options, std::uint64_t seed, bool only_adapters = false);
   // Gives the parameters that `trains` picks a gradient of zeros.
   void make_trainable(const std::function<bool(const ops::Parameter&)>& trains);
   void zero_gradients() const;
@@ -62,6 +70,8 @@ class ParameterSet {
   [[nodiscard]] at::Device device() const { return device_; }
 
  private:
+  [[nodiscard]] std::size_t index_of(const ops::Parameter& parameter) const;
+
   at::ScalarType operand_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;

@@ -7,6 +7,7 @@
 
 #include "data/encoded_pairs.h"
 #include "onmt/recipe/model_options.h"
+#include "onmt/recipe/tuning_options.h"
 
 namespace onmt {
 
@@ -37,6 +38,8 @@ struct PassMemory {
   c10::ScalarType operand_type = c10::kFloat;
   std::uint64_t threads = 1;
   bool is_plain = false;  // The ops take their plain form, as on a GPU.
+  BothSides<std::int64_t> idle_layers;  // See Model.
+  std::optional<LoraOptions> lora;
 
   // A GPU's fused attention takes no more.
   [[nodiscard]] std::uint64_t most_pairs() const { return is_plain ? 65535 : UINT64_MAX; }

@@ -45,6 +45,10 @@ class SequenceDropout {
   [[nodiscard]] ops::Dropout activation(std::uint32_t site) const {
     return at(rates_.activation, site);
   }
+  // At a rate of the caller's; none outside training.
+  [[nodiscard]] ops::Dropout with_rate(double rate, std::uint32_t site) const {
+    return at(row_keys_ ? rate : 0, site);
+  }
 
  private:
   [[nodiscard]] ops::Dropout at(double rate, std::uint32_t site) const {

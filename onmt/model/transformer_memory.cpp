@@ -17,6 +17,8 @@ struct Matrices {
   std::uint64_t hidden;      // [rows, feed-forward width] in the products' type.
   std::uint64_t inner = 0;   // More of those, that a smooth activation keeps.
   std::uint64_t rotary = 0;  // What turning needs beyond the streams and branches in flight.
+  std::uint64_t adapters = 0;  // Kept by a layer's; and what they have in flight.
+  std::uint64_t adapting = 0;
   // Only the plain form has these.
   std::uint64_t padded = 0;      // `operand` as a padded batch.
   std::uint64_t mask = 0;        // A sublayer's dropout mask, and its statistics by row.
@@ -28,7 +30,7 @@ struct Matrices {
   // Kept by a sublayer: its norm's input and its first product's; then what is inside it.
   [[nodiscard]] std::uint64_t sublayer() const { return stream + operand + mask; }
   [[nodiscard]] std::uint64_t feed_forward() const {
-    return sublayer() + hidden + inner + activation;
+    return sublayer() + hidden + inner + activation + adapters;
   }
   [[nodiscard]] std::uint64_t cross_attention() const {
     return sublayer() + attended() + padded + operand;
@@ -38,7 +40,7 @@ struct Matrices {
   }
   // Short-lived, in either direction: streams, branches, and a sublayer's widest matrices.
   [[nodiscard]] std::uint64_t in_flight() const {
-    return (3 * stream) + (2 * operand) +
+    return (3 * stream) + (2 * operand) + adapting +
            std::max({hidden + inner + activation, (3 * operand) + rotary, (6 * padded) + relative});
   }
 };
@@ -50,6 +52,23 @@ std::uint64_t round_up(std::uint64_t count, std::uint64_t multiple) {
 std::uint64_t distances_of(const ModelOptions& model) {
   const auto farthest = static_cast<std::uint64_t>(model.farthest_distance);
   return farthest == 0 ? 0 : (2 * farthest) + 1;
+}
+
+// As if every layer were a decoder's, with two attentions.
+void add_adapters(const PassMemory& pass, const LoraOptions& lora, std::uint64_t rows, Matrices& matrices) {
+  const std::uint64_t element = c10::elementSize(pass.operand_type);
+  const std::uint64_t narrow = BlockPool::rounded(rows * static_cast<std::uint64_t>(lora.rank) * element);
+  matrices.adapting = 2 * matrices.operand;
+  for (const LayerMatrix matrix : lora.matrices) {
+    const bool is_wide = matrix >= LayerMatrix::inner;
+    const std::uint64_t input = matrix == LayerMatrix::outer ? matrices.hidden : matrices.operand;
+    const std::uint64_t dropped = lora.dropout == 0 ? 0 : input + (pass.is_plain ? input / element : 0);
+    matrices.adapters += (is_wide ? 1 : 2) * (narrow + dropped);
+    if (!is_wide) continue;
+    // ReLU is then an op of its own, and dropout works in fp32.
+    matrices.inner = std::max(matrices.inner, matrices.hidden);
+    matrices.adapting = std::max(matrices.adapting, 2 * matrices.hidden * sizeof(float) / element);
+  }
 }
 
 Matrices matrices_of(const PassMemory& pass, std::uint64_t rows, std::uint64_t pairs,
@@ -65,6 +84,7 @@ Matrices matrices_of(const PassMemory& pass, std::uint64_t rows, std::uint64_t p
   if (pass.model.activation != Activation::relu)
     matrices.inner = matrices.hidden * (pass.model.is_gated() ? 2 : 1);
   if (pass.model.rotary) matrices.rotary = matrices.operand;
+  if (pass.lora) add_adapters(pass, *pass.lora, rows, matrices);
   if (!pass.is_plain) return matrices;
   if (pass.model.is_gated()) matrices.inner += matrices.hidden;
   matrices.padded = BlockPool::rounded(slots * heads * element *
@@ -103,8 +123,9 @@ std::uint64_t working_bytes(const PassMemory& pass, const PieceShape& shape, Pas
 
 std::uint64_t PassMemory::transformer_bytes(PieceShape shape, PassKind kind) const {
   const auto width = static_cast<std::uint64_t>(model.hidden_size);
-  const auto encoder_layers = static_cast<std::uint64_t>(model.encoder_layers);
-  const auto decoder_layers = static_cast<std::uint64_t>(model.decoder_layers);
+  // Of those that keep anything.
+  const auto encoder_layers = static_cast<std::uint64_t>(model.encoder_layers - idle_layers.source);
+  const auto decoder_layers = static_cast<std::uint64_t>(model.decoder_layers - idle_layers.target);
   const std::uint64_t element = c10::elementSize(operand_type);
   const std::uint64_t multiple = ops::preferred_row_multiple(operand_type);
   const std::uint64_t target_rows = round_up(shape.target_rows, multiple);
@@ -127,10 +148,10 @@ std::uint64_t PassMemory::transformer_bytes(PieceShape shape, PassKind kind) con
       memory + angles + (SinusoidalPositions::kKeptPositions * width * sizeof(float));
   if (kind == PassKind::scoring) return always + std::max({encoding, decoding, loss});
 
-  const std::uint64_t encoder_layer = source.self_attention() + source.feed_forward();
+  const std::uint64_t encoder_layer = encoder_layers == 0 ? 0 : source.self_attention() + source.feed_forward();
   // After post-norm, each decoder layer casts the fp32 memory for itself.
   const std::uint64_t decoder_layer =
-      target.self_attention() + target.cross_attention() + target.feed_forward() + key_values +
+      target.self_attention() + target.cross_attention() + target.feed_forward() + key_values + source.adapters +
       (!model.pre_norm && element != sizeof(float) ? source.operand : 0);
   const std::uint64_t output = target.stream + target.operand;
   if (kind == PassKind::training) {

@@ -4,12 +4,25 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace onmt::ops {
 
 namespace cpu {
 class PackedWeight;
 }
+
+struct Parameter;
+
+// LoRA: a weight's rows from `first_row` on count as if scale * up x down were added to them.
+struct Adapter {
+  const Parameter* down = nullptr;  // [rank, columns]
+  const Parameter* up = nullptr;    // [rows, rank]; equally many for each adapter of a weight.
+  std::int64_t first_row = 0;
+  double scale = 1;
+  double dropout = 0;  // On its input, at a site of its own.
+  std::uint32_t site = 0;
+};
 
 // Weights live outside autograd: ops add their gradients straight into `gradient`, where autograd
 // would round them to bf16. A parameter outlives every graph that uses it.
@@ -20,6 +33,7 @@ struct Parameter {
   at::Tensor gradient;  // fp32; undefined unless the parameter trains.
   // In translation on the CPU, products use this, and `value` is empty unless rows are looked up.
   std::shared_ptr<const cpu::PackedWeight> packed;
+  std::vector<Adapter> adapters;  // The model applies them; the ops do not.
 
   [[nodiscard]] bool trains() const { return gradient.defined(); }
 

@@ -10,4 +10,13 @@ std::optional<std::uint64_t> Corpus::training_key(std::uint64_t seed, std::uint6
   return derive_key(seed, RandomUse::transforms, {checksum(options.name), pass});
 }
 
+std::vector<const Corpus*> validation_corpora(const std::vector<Corpus>& corpora) {
+  std::vector<const Corpus*> found;
+  for (const Corpus& corpus : corpora) {
+    if (corpus.options.is_validation())
+      found.insert(corpus.options.name == kValidCorpus ? found.begin() : found.end(), &corpus);
+  }
+  return found;
+}
+
 }  // namespace onmt

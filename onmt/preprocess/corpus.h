@@ -20,4 +20,7 @@ struct Corpus {
                                                           std::uint64_t pass) const;
 };
 
+// The one named valid, and then the others in order. The first chooses the best checkpoint.
+std::vector<const Corpus*> validation_corpora(const std::vector<Corpus>& corpora);
+
 }  // namespace onmt

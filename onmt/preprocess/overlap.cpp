@@ -57,9 +57,9 @@ class ValidationIndex {
 }  // namespace
 
 std::optional<Overlap> find_overlap(const std::vector<Corpus>& corpora, std::size_t threads) {
-  const auto valid = std::ranges::find_if(corpora, &CorpusOptions::is_validation, &Corpus::options);
-  if (valid == corpora.end()) return std::nullopt;
-  ValidationIndex index(valid->stored);
+  const std::vector<const Corpus*> valid = validation_corpora(corpora);
+  if (valid.empty()) return std::nullopt;
+  ValidationIndex index(valid[0]->stored);
   for (const Corpus& corpus : corpora) {
     if (!corpus.options.is_trained_on()) continue;
     const std::size_t blocks = corpus.stored.blocks();

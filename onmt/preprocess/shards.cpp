@@ -78,7 +78,7 @@ std::deque<PendingCorpus> take_in(const std::vector<const CorpusOptions*>& stale
     if (data.valid_split && !held_out) {
       held_out.emplace(data.valid_split->pairs, data.valid_split->seed);
       if (corpus->name == data.valid_split->corpus) {
-        split.valid = &start(*std::ranges::find_if(data.corpora, &CorpusOptions::is_validation));
+        split.valid = &start(*std::ranges::find(data.corpora, kValidCorpus, &CorpusOptions::name));
       } else {
         recall_held_out(old, data.save_data, *held_out);
       }
@@ -150,7 +150,7 @@ OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
       log::info("Corpus {}: its text is gone, so its shards are used as they are", corpus.name);
     } else if (std::ranges::any_of(corpus.input.files, is_read_once) &&
                std::ranges::count(stale, &corpus) == 0 &&
-               !(data.valid_split && corpus.is_validation())) {
+               !(data.valid_split && corpus.name == kValidCorpus)) {
       log::warning(
           "Corpus {}: its shards are used as they are; onmt-preprocess reads its pipe anew",
           corpus.name);

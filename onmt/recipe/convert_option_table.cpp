@@ -51,7 +51,8 @@ std::vector<OptionGroup> convert_option_groups() {
   return {{"Averaging", {average}, average_options()},
           {"Releasing", {release}, release_options()},
           {"Inspecting", {info}, {model_input()}},
-          {"Scoring", {score}, score_options()}};
+          {"Scoring", {score}, score_options()},
+          {"Merging", {merge}, {model_input(), base_model_option(), also_as("o", path("output", "", "The file to write."))}}};
 }
 
 }  // namespace onmt

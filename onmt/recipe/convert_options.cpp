@@ -51,6 +51,13 @@ ReleaseOptions release_options(const Recipe& recipe) {
   return options;
 }
 
+MergeOptions merge_options(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  MergeOptions options{.adapter = inspected_model(recipe), .output = output_path(settings)};
+  if (settings.has("base_model")) options.base_model = settings.text("base_model");
+  return options;
+}
+
 Path inspected_model(const Recipe& recipe) {
   if (!recipe.settings.has("model")) throw UsageError("-model is missing; give a checkpoint");
   return recipe.settings.text("model");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,9 +44,16 @@ struct ReleaseOptions {
   Quantization quantization;  // int16 only for CTranslate2.
 };
 
+struct MergeOptions {
+  Path adapter;
+  std::optional<Path> base_model;
+  Path output;
+};
+
 // These throw UsageError.
 AverageOptions average_options(const Recipe& recipe);
 ReleaseOptions release_options(const Recipe& recipe);
+MergeOptions merge_options(const Recipe& recipe);
 Path inspected_model(const Recipe& recipe);
 ScoreOptions score_options(const Recipe& recipe);
 

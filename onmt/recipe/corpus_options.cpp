@@ -67,6 +67,10 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
   for (const std::string& key : forms[0]) {
     corpus.path_keys.push_back(fmt::format("data.{}.{}", entry.name, key));
   }
+  if (entry.name == kValidCorpus && own.text_or("role", "") == "train")
+    throw UsageError(fmt::format("{}: that name is for validation; choose another", place));
+  corpus.has_valid_role = own.text_or("role", "") == "valid";
+  if (corpus.has_valid_role) corpus.removes_duplicates = false;
   if (own.has("dedupe")) corpus.removes_duplicates = own.boolean("dedupe");
   corpus.is_weighed_by_size = own.text("weight") == "size";
   if (!corpus.is_weighed_by_size) corpus.weight = own.real("weight");
@@ -77,7 +81,7 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
 }
 
 void add_valid_split(const Settings& settings, DataOptions& data) {
-  if (std::ranges::any_of(data.corpora, &CorpusOptions::is_validation)) {
+  if (std::ranges::count(data.corpora, kValidCorpus, &CorpusOptions::name) > 0) {
     throw UsageError("give either a validation corpus or valid_split, not both");
   }
   CorpusOptions valid = *std::ranges::find_if(data.corpora, &CorpusOptions::is_trained_on);

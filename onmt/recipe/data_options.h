@@ -26,12 +26,13 @@ struct CorpusOptions {
   Tokens path_keys;  // The options that name the input's files, for messages.
   double weight = 1;
   bool is_weighed_by_size = false;
+  bool has_valid_role = false;
   bool removes_duplicates = false;
   OnEmpty on_empty = OnEmpty::warning;
   BothSides<std::size_t> max_words;  // Longer pairs are not stored; 0 is no limit.
   PipelineSettings pipeline;         // Without what comes from files, which may not exist yet.
 
-  [[nodiscard]] bool is_validation() const { return name == kValidCorpus; }
+  [[nodiscard]] bool is_validation() const { return has_valid_role || name == kValidCorpus; }
   [[nodiscard]] bool is_trained_on() const { return !is_validation() && weight > 0; }
 };
 

@@ -37,14 +37,14 @@ constexpr Text kObsolete =
     "subword_prefix_is_joiner src_dir sample_rate window window_size window_stride "
     "image_channel_size dump_fields dump_transforms vocab_sample_queue_size "
     // Training.
-    "bucket_size_init bucket_size_increment prefetch_factor save_format use_ckpting "
+    "bucket_size_init bucket_size_increment prefetch_factor save_format "
     "max_generator_batches queue_size pool_factor epochs gpu_rank device_id gpu_verbose_level "
     "gpu_backend master_ip master_port apex_opt_level loss_scale exp exp_host log_file_level "
     "train_metrics train_eval_steps adagrad_accumulator_init "
     // Models.
     "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
     "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "
-    "copy_loss_by_seqlength lm_prior_lambda lm_prior_tau lora_rank lora_alpha lora_dropout "
+    "copy_loss_by_seqlength lm_prior_lambda lm_prior_tau "
     "quant_type w_bit group_size full_context_alignment feat_merge "
     "feat_vec_size feat_vec_exponent "
     // Transforms.
@@ -82,7 +82,6 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"coverage_attn lambda_coverage", "0", "coverage attention"},
     {"context_gate", "", "context gates"},
     {"truncated_decoder", "0", "truncated back-propagation"},
-    {"lora_layers lora_embedding", "0", "LoRA"},
     {"quant_layers", "0", "training quantized layers"},
     {"parallel_mode", "data_parallel", "tensor parallelism"},
     {"pre_word_vecs_enc pre_word_vecs_dec", "", "pickled vectors; src_embeddings reads text"},

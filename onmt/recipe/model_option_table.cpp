@@ -91,12 +91,6 @@ std::vector<OptionSpec> weight_options() {
       path("both_embeddings", "", "One such file for both sides."),
       choice("embeddings_type", "", "GloVe word2vec",
              "word2vec has a header line. Unset: told from the file."),
-      boolean("freeze_encoder", "false", "Do not train the encoder, apart from its embeddings."),
-      boolean("freeze_decoder", "false",
-              "The same for the decoder; the output layer still trains."),
-      boolean("freeze_word_vecs_enc", "false",
-              "Do not train the source's embeddings. Also fix_word_vecs_enc."),
-      boolean("freeze_word_vecs_dec", "false", "Nor the target's. Also fix_word_vecs_dec."),
   };
 }
 

@@ -180,18 +180,4 @@ InitOptions init_options(const Settings& settings) {
   return {.method = value_named<InitMethod>(name), .spread = spread};
 }
 
-FrozenParts frozen_parts(const Settings& settings) {
-  const FrozenParts frozen{
-      .stacks = {settings.boolean("freeze_encoder"), settings.boolean("freeze_decoder")},
-      .embeddings = {settings.boolean("freeze_word_vecs_enc"),
-                     settings.boolean("freeze_word_vecs_dec")}};
-  if (settings.boolean("share_embeddings") &&
-      frozen.embeddings.source != frozen.embeddings.target) {
-    throw UsageError(
-        "share_embeddings makes one table of two; set both freeze_word_vecs_enc and "
-        "freeze_word_vecs_dec, or neither");
-  }
-  return frozen;
-}
-
 }  // namespace onmt

@@ -99,12 +99,6 @@ struct InitOptions {
   double spread = 0.1;  // The bound for uniform, and the deviation for normal.
 };
 
-// The parts of a model that training leaves as they are.
-struct FrozenParts {
-  BothSides<bool> stacks;  // The encoder and the decoder, without their embeddings.
-  BothSides<bool> embeddings;
-};
-
 struct DropoutRates {
   double residual = 0;  // On embeddings and sublayer outputs, and wherever an RNN has dropout.
   double attention = 0;
@@ -114,6 +108,5 @@ struct DropoutRates {
 // These check the options against each other, and throw UsageError.
 ModelOptions model_options(const Settings& given);
 InitOptions init_options(const Settings& settings);
-FrozenParts frozen_parts(const Settings& settings);
 
 }  // namespace onmt

@@ -67,12 +67,3 @@ inline OptionSpec mapping(Text name, Text help) {
 }
 
 }  // namespace onmt::option_kinds
-
-namespace onmt {
-
-// Parts of the table that have their own files.
-std::vector<OptionGroup> translate_option_groups();
-std::vector<OptionGroup> convert_option_groups();
-OptionSpec bleu_tokenizer_option();
-
-}  // namespace onmt

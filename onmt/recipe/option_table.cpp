@@ -191,14 +191,15 @@ struct CommandText {
 };
 
 // In the order of Command.
-constexpr std::array<CommandText, 7> kCommands{
+constexpr std::array<CommandText, 8> kCommands{
     {{"onmt-preprocess", "Turns parallel text into shards and a vocabulary."},
      {"onmt-train", "Trains a translation model, or continues its training."},
      {"onmt-translate", "Translates text, one line out for each line in."},
      {"onmt-model average", "Writes the mean of several checkpoints' weights."},
      {"onmt-model release", "Writes a checkpoint without what only training needs."},
      {"onmt-model info", "Prints what a checkpoint holds, as JSON."},
-     {"onmt-model score", "Prints the BLEU and chrF of translations, as JSON."}}};
+     {"onmt-model score", "Prints the BLEU and chrF of translations, as JSON."},
+     {"onmt-model merge", "Adds a LoRA adapter into its base, as one whole model."}}};
 
 }  // namespace
 
@@ -220,7 +221,7 @@ std::span<const OptionGroup> option_groups() {
     std::vector<OptionGroup> all = data_option_groups();
     all.insert(all.begin(), {"General", {preprocess, train, translate}, general_options()});
     for (OptionGroup& group : model_option_groups()) all.push_back(std::move(group));
-    all.insert(all.end(), {{"Batches", {train}, batch_options()},
+    all.insert(all.end(), {tuning_option_group(), {"Batches", {train}, batch_options()},
                            {"Learning", {train}, learning_options()},
                            {"Run", {train}, run_options()},
                            {"Validation", {train}, validation_rows()}});

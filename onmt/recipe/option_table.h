@@ -10,7 +10,7 @@
 // Every option is declared once, here, for YAML, flags, --help and the reference page.
 namespace onmt {
 
-enum class Command : std::uint8_t { preprocess, train, translate, average, release, info, score };
+enum class Command : std::uint8_t { preprocess, train, translate, average, release, info, score, merge };
 
 std::string_view command_name(Command command);
 std::string_view command_summary(Command command);
@@ -67,6 +67,12 @@ std::span<const OptionGroup> option_groups();
 // Parts of them.
 std::vector<OptionGroup> model_option_groups();
 std::vector<OptionGroup> data_option_groups();
+std::vector<OptionGroup> translate_option_groups();
+std::vector<OptionGroup> convert_option_groups();
+OptionGroup tuning_option_group();
+// Rows that stand in several groups.
+OptionSpec bleu_tokenizer_option();
+OptionSpec base_model_option();
 
 // The keys of one entry under `data`. Those without help replace the top-level option of that name.
 std::span<const OptionSpec> corpus_options();

@@ -127,7 +127,7 @@ TrainOptions train_options(Recipe& recipe) {
   options.model = model_options(settings);
   options.init = init_options(settings);
   options.embeddings = pretrained_embeddings(settings);
-  options.frozen = frozen_parts(settings);
+  options.tuning = tuning_options(settings);
   options.loader = {.batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
                     .bucket_size = settings.count("bucket_size"),
                     .workers = std::max<std::size_t>(settings.count("num_workers"), 1)};
@@ -138,6 +138,10 @@ TrainOptions train_options(Recipe& recipe) {
   options.loss = loss_options(settings);
   options.optimizer = optimizer_options(settings);
   options.run = run_options(settings);
+  // The base has none for the adapters.
+  if (options.tuning.lora) options.run.inherits.moments = false;
+  if (options.model.rnn && options.tuning.recomputation == Recomputation::always)
+    warn_of_idle(settings, "activation_checkpointing use_ckpting", "an RNN recomputes nothing");
   options.schedule = schedule_options(settings, options.model, options.run.train_steps);
   if (settings.boolean("single_pass")) weigh_by_size(options.data.corpora);
   options.device = training_device_options(settings);

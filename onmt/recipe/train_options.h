@@ -11,6 +11,7 @@
 #include "onmt/recipe/device_options.h"
 #include "onmt/recipe/learning_options.h"
 #include "onmt/recipe/model_options.h"
+#include "onmt/recipe/tuning_options.h"
 #include "onmt/recipe/validation_options.h"
 
 namespace onmt {
@@ -54,7 +55,7 @@ struct TrainOptions {
   ModelOptions model;
   InitOptions init;
   PretrainedEmbeddings embeddings;
-  FrozenParts frozen;
+  TuningOptions tuning;
   LoaderOptions loader;
   BatchLimit valid_batch;
   ValidationOptions validation;

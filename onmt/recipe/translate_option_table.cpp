@@ -11,6 +11,7 @@ std::vector<OptionSpec> job_rows() {
       words("model",
             "A checkpoint, or a save_model prefix for its best checkpoint, else its newest. "
             "Several with the same vocabularies are an ensemble."),
+      base_model_option(),
       boolean("avg_raw_probs", "false",
               "An ensemble averages probabilities, and not their logarithms."),
       path("src", "", "The text to translate. Unset or -: standard input."),

@@ -157,7 +157,7 @@ InputPart input_part(const Settings& settings) {
 std::map<std::string, Tokens> deciding_options(const Settings& settings) {
   // Files count by their content, which is checked apart.
   const Tokens others = split_tokens(
-      "config log_file model src output tgt phrase_table resume device gpu threads memory_limit "
+      "config log_file model base_model src output tgt phrase_table resume device gpu threads memory_limit "
       "batch_size batch_type verbose report_time attn_debug align_debug");
   auto options = settings.all();
   std::erase_if(options, [&](const auto& entry) {
@@ -197,6 +197,7 @@ TranslateOptions translate_options(const Recipe& recipe) {
   if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));
   if (options.lines.forces_target_tags)
     options.target_prefix = split_tokens(settings.text("tgt_prefix"));
+  if (settings.has("base_model")) options.base_model = settings.text("base_model");
   if (settings.has("tgt")) options.targets = settings.text("tgt");
   if (settings.has("phrase_table")) {
     if (!options.lines.replaces_unknown) throw UsageError("phrase_table needs replace_unk");

@@ -80,6 +80,7 @@ struct InputPart {
 
 struct TranslateOptions {
   std::vector<Path> models;
+  std::optional<Path> base_model;
   std::optional<Path> source;  // Unset is standard input.
   std::optional<Path> output;  // Unset is standard output.
   std::optional<Path> targets;

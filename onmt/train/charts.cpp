@@ -40,12 +40,11 @@ void Charts::add(const TrainMetrics& metrics) {
                {"progress/peak_memory_bytes", static_cast<double>(metrics.peak_memory_bytes)}});
 }
 
-void Charts::add(const ValidMetrics& metrics) {
-  add_scalars(
-      metrics.step,
-      {{"valid/xent", metrics.xent}, {"valid/ppl", metrics.ppl}, {"valid/accuracy", metrics.acc}});
-  if (metrics.bleu) add_scalars(metrics.step, {{"valid/BLEU", *metrics.bleu}});
-  if (metrics.chrf) add_scalars(metrics.step, {{"valid/chrF", *metrics.chrf}});
+void Charts::add(const ValidMetrics& metrics, bool is_first) {
+  const std::string set = is_first ? "valid/" : fmt::format("valid_{}/", file_name_part(metrics.corpus));
+  add_scalars(metrics.step, {{set + "xent", metrics.xent}, {set + "ppl", metrics.ppl}, {set + "accuracy", metrics.acc}});
+  if (metrics.bleu) add_scalars(metrics.step, {{set + "BLEU", *metrics.bleu}});
+  if (metrics.chrf) add_scalars(metrics.step, {{set + "chrF", *metrics.chrf}});
 }
 
 void Charts::draw_curves() const {

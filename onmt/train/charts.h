@@ -17,7 +17,7 @@ class Charts {
   Charts(const RunOptions& run, const RunState& state);
 
   void add(const TrainMetrics& metrics);
-  void add(const ValidMetrics& metrics);
+  void add(const ValidMetrics& metrics, bool is_first);
   // From the metrics file.
   void draw_curves() const;
 

@@ -15,7 +15,8 @@ void Cutter::lower_piece_bytes(std::uint64_t bytes) {
 
 Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains, PairRange share,
                 const std::set<std::size_t>& given_up) const {
-  const PassKind kind = trains ? PassKind::training : PassKind::scoring;
+  PassKind kind = recomputation_ == Recomputation::always ? PassKind::recomputing : PassKind::training;
+  if (!trains) kind = PassKind::scoring;
   Cut cut;
   std::size_t pairs_before = 0;
   for (const EncodedPairs& batch : batches) {
@@ -37,7 +38,7 @@ Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains, PairRange sh
         piece.shape = larger;
       }
       piece.end = next;
-      if (trains && memory_.bytes(piece.shape, kind) > piece_bytes_)
+      if (trains && may_recompute() && memory_.bytes(piece.shape, kind) > piece_bytes_)
         piece.kind = PassKind::recomputing;
       piece.bytes = memory_.bytes(piece.shape, piece.kind);
       (is_given_up || piece.bytes > room_ ? cut.too_large : cut.pieces).push_back(piece);

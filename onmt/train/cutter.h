@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "onmt/model/pass_memory.h"
@@ -39,7 +40,9 @@ class Cutter {
  public:
   static constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
 
-  explicit Cutter(const PassMemory& memory) : memory_(memory) {}
+  explicit Cutter(PassMemory memory, Recomputation recomputation = Recomputation::when_needed) : memory_(std::move(memory)), recomputation_(recomputation) {}
+
+  [[nodiscard]] bool may_recompute() const { return recomputation_ != Recomputation::never; }
 
   // A pair that needs more than `room` is too large. Lowers piece_bytes() to it.
   void set_room(std::uint64_t room);
@@ -47,13 +50,14 @@ class Cutter {
   [[nodiscard]] std::uint64_t piece_bytes() const { return piece_bytes_; }
   void lower_piece_bytes(std::uint64_t bytes);
 
-  // A training pair that passes piece_bytes() alone is recomputed. `given_up` lists pairs that
+  // A training pair that passes piece_bytes() alone is recomputed, if that is allowed. `given_up` lists pairs that
   // count as too large whatever is predicted.
   [[nodiscard]] Cut cut(std::span<const EncodedPairs> batches, bool trains, PairRange share = {},
                         const std::set<std::size_t>& given_up = {}) const;
 
  private:
   PassMemory memory_;
+  Recomputation recomputation_;
   std::uint64_t room_ = kNoLimit;
   std::uint64_t piece_bytes_ = kNoLimit;
 };

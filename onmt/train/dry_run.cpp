@@ -67,20 +67,25 @@ void time_steps(Learner& learner, Forecast& forecast) {
 
 double time_validation(Learner& learner) {
   constexpr std::uint64_t kEnoughTokens = 16384;
-  const auto& set = learner.validation_set();
-  if (!set) return 0;
-  const Stopwatch watch;
-  const auto tokens = std::max<std::int64_t>(learner.validate(kEnoughTokens).tokens(), 1);
-  return watch.seconds() * static_cast<double>(set->tokens()) / static_cast<double>(tokens);
+  double seconds = 0;
+  for (const ValidationSet& set : learner.validation_sets()) {
+    const Stopwatch watch;
+    const auto tokens = std::max<std::int64_t>(learner.validate(set, kEnoughTokens).tokens(), 1);
+    seconds += watch.seconds() * static_cast<double>(set.tokens()) / static_cast<double>(tokens);
+  }
+  return seconds;
 }
 
 // An untrained model rarely ends a translation, so this errs high.
 double time_translation(const TrainOptions& options, Learner& learner) {
-  const auto& set = learner.validation_set();
-  if (!set || options.validation.translation_metrics.empty()) return 0;
-  const Stopwatch watch;
-  const auto lines = learner.translate_validation(/*is_sample=*/true).counts.lines;
-  return watch.seconds() * static_cast<double>(set->stored_pairs()) / static_cast<double>(lines);
+  if (options.validation.translation_metrics.empty()) return 0;
+  double seconds = 0;
+  for (const ValidationSet& set : learner.validation_sets()) {
+    const Stopwatch watch;
+    const auto lines = learner.translate_validation(set, /*is_sample=*/true).counts.lines;
+    seconds += watch.seconds() * static_cast<double>(set.stored_pairs()) / static_cast<double>(lines);
+  }
+  return seconds;
 }
 
 void split_memory(const FixedMemory& planned, const MemoryBudget& budget, Forecast& forecast) {
@@ -99,7 +104,7 @@ Forecast measure(const TrainOptions& options, const RunFolder* folder, Learner& 
   const RunOptions& run = options.run;
   const auto remainder =
       remainder_of_run(run, learner.state().step, learner.last_step(),
-                       learner.validation_set().has_value(), learner.steps_per_epoch());
+                       !learner.validation_sets().empty(), learner.steps_per_epoch());
   // With accum_steps, later steps may be larger than those that are timed.
   const std::int64_t done = learner.state().step;
   const double like_the_next = static_cast<double>(learner.batches_between(

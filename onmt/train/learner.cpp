@@ -27,19 +27,24 @@ ModelDescription describe(const TrainOptions& options, const TextCoding& coding)
   return description;
 }
 
-std::optional<ValidationSet> open_validation_set(const PreparedData& data, BatchLimit batch) {
-  for (const Corpus& corpus : data.corpora) {
-    if (corpus.options.is_validation())
-      return ValidationSet(corpus, data.coding.vocabularies, batch);
-  }
-  log::info("There is no corpus named valid, so nothing is validated");
-  return std::nullopt;
+std::deque<ValidationSet> open_validation_sets(const PreparedData& data, BatchLimit batch) {
+  std::deque<ValidationSet> sets;
+  for (const Corpus* corpus : validation_corpora(data.corpora))
+    sets.emplace_back(*corpus, data.coding.vocabularies, batch);
+  if (sets.empty()) log::info("There is no corpus named valid, so nothing is validated");
+  return sets;
+}
+
+std::uint64_t largest_bucket_bytes(const std::deque<ValidationSet>& sets) {
+  std::uint64_t bytes = 0;
+  for (const ValidationSet& set : sets) bytes = std::max(bytes, set.largest_bucket_bytes());
+  return bytes;
 }
 
 std::unique_ptr<Model> make_trainable_model(const ModelDescription& description,
-                                            const Device& device, const FrozenParts& frozen) {
+                                            const Device& device, const TuningOptions& tuning) {
   auto model = description.make_model(device.operand_type, device.place);
-  model->make_trainable(frozen);
+  model->make_trainable(tuning);
   return model;
 }
 
@@ -54,11 +59,11 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
       data_(std::move(start.data)),
       state_(std::move(start.state)),
       description_(describe(options, data_.coding)),
-      validation_(open_validation_set(data_, options.valid_batch)),
+      validation_(open_validation_sets(data_, options.valid_batch)),
       memory_(budget, options, description_, device,
               loader_bytes(data_, options.loader) +
-                  (validation_ ? validation_->largest_bucket_bytes() : 0)),
-      model_(make_trainable_model(description_, device, options.frozen)),
+                  largest_bucket_bytes(validation_)),
+      model_(make_trainable_model(description_, device, options.tuning)),
       optimizer_(options.optimizer, model_->parameters()),
       average_(options.optimizer, model_->parameters()),
       loader_(data_, options.loader, state_.seed, state_.position) {
@@ -67,7 +72,7 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   const std::int64_t frozen = parameters.element_count() - parameters.trained_count();
   log::info("Model: {}, {} parameters{}; seed {}", options.model.summary(),
             parameters.element_count(),
-            frozen > 0 ? fmt::format(", of which {} are frozen", frozen) : "", state_.seed);
+            frozen > 0 ? fmt::format(", of which {} train and {} are frozen", parameters.trained_count(), frozen) : "", state_.seed);
   log::info("Learning rate: {}", describe_schedule(options.schedule));
   state_.position.epochs = loader_.position().epochs;  // Other weights make other epochs.
   state_.options = options.resolved;
@@ -100,8 +105,14 @@ void Learner::fill_from(const RunStart& start) {
     parameters.initialize(options_.init, state_.seed);
     stored.carry_rows(*model_, *start.former_vocabularies, description_.vocabularies);
   }
+  if (options_.tuning.lora || is_adapter(stored.file())) {
+    parameters.initialize(options_.init, state_.seed, /*only_adapters=*/true);
+    frozen_.read_adapted(stored.file(), start.is_of_other_run, parameters, options_.tuning);
+  } else {
+    stored.read_weights(parameters);
+    frozen_.keep_types(stored, parameters);
+  }
   optimizer_.read_state(stored, start.inherits);
-  stored.read_weights(parameters);
   if (start.inherits.moments) {
     average_.read_state(stored);
   } else {
@@ -122,17 +133,18 @@ void Learner::rehearse() {
                        options_.loss.at(state_.step + 1), {.seed = state_.seed});
   model_->parameters().zero_gradients();
   training.report("training", limit);
-  if (!validation_) return;
 
-  WorstPieces scoring(cutter, /*trains=*/false);
-  validation_->for_each_batch([&](const EncodedPairs& batch) {
-    scoring.consider(batch);
-    return true;
-  });
-  scoring.require_any_to_fit("validation", limit);
-  for (const EncodedPairs& batch : scoring.batches())
-    score_batch(*model_, batch, specials(), cutter);
-  scoring.report("validation", limit);
+  for (const ValidationSet& set : validation_) {
+    WorstPieces scoring(cutter, /*trains=*/false);
+    set.for_each_batch([&](const EncodedPairs& batch) {
+      scoring.consider(batch);
+      return true;
+    });
+    scoring.require_any_to_fit("validation", limit);
+    for (const EncodedPairs& batch : scoring.batches())
+      score_batch(*model_, batch, specials(), cutter);
+    scoring.report("validation", limit);
+  }
 }
 
 std::optional<std::int64_t> Learner::last_step() const {
@@ -162,12 +174,12 @@ double Learner::steps_per_epoch() const {
          static_cast<double>(batches_per_step());
 }
 
-void Learner::warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const {
+void Learner::warn_of_too_large(const std::vector<Piece>& pairs, const ValidationSet* set) const {
   for (const Piece& piece : pairs) {
     const EncodedPair pair = (*piece.batch)[piece.begin];
     log::own_warning(fmt::format(
         "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}",
-        in_validation ? kValidCorpus : training_corpora(data_)[pair.corpus]->options.name,
+        (set != nullptr ? &set->corpus() : training_corpora(data_)[pair.corpus])->options.name,
         pair.line, pair.source.size(), pair.target.size(), format_bytes(piece.bytes),
         memory_.budget().describe()));
   }
@@ -198,7 +210,7 @@ StepSums Learner::compute_gradients(std::span<const EncodedPairs> batches, doubl
     memory_.keep_within_limit();
     own = accumulate_gradients(*model_, batches, specials(), memory_.cutter(), loss, part);
   });
-  warn_of_too_large(own.too_large, /*in_validation=*/false);
+  warn_of_too_large(own.too_large);
   return sum_over_ranks(ranks_, model_->parameters(), std::move(own), loss);
 }
 
@@ -249,21 +261,20 @@ StepOutcome Learner::take_step() {
   return outcome;
 }
 
-PassTotals Learner::validate(std::uint64_t enough_tokens) {
+PassTotals Learner::validate(const ValidationSet& set, std::uint64_t enough_tokens) {
   memory_.keep_within_limit();
   // A copy, so that how often a run validates cannot change how its steps are cut.
   Cutter cutter = memory_.cutter();
   PassTotals totals;
-  if (!validation_) return totals;
   const WeightAverage::InUse averaged(average_);
   PassResult own;
   std::size_t batches = 0;
   std::uint64_t tokens = 0;
   ranks_.run_share([&] {
-    validation_->for_each_batch([&](const EncodedPairs& batch) {
+    set.for_each_batch([&](const EncodedPairs& batch) {
       if (batches++ % ranks_.count() == ranks_.rank()) {
         const PassResult result = score_batch(*model_, batch, specials(), cutter);
-        warn_of_too_large(result.too_large, /*in_validation=*/true);
+        warn_of_too_large(result.too_large, &set);
         own.counts += result.counts;
         own.loss += result.loss;
       }
@@ -275,18 +286,16 @@ PassTotals Learner::validate(std::uint64_t enough_tokens) {
   return totals;
 }
 
-TranslatedValidation Learner::translate_validation(bool is_sample) {
-  const auto corpus = std::ranges::find_if(
-      data_.corpora, [](const Corpus& each) { return each.options.is_validation(); });
+TranslatedValidation Learner::translate_validation(const ValidationSet& set, bool is_sample) {
   const WeightAverage::InUse averaged(average_);
   const MemoryBudget budget =
       memory_.budget().keeping(memory_.fixed().runtime + memory_.fixed().data);
   Translator translator(
-      {model_.get()}, description_.vocabularies, corpus->options.pipeline.for_translation(),
+      {model_.get()}, description_.vocabularies, set.corpus().options.pipeline.for_translation(),
       {.search = {.beam_size = options_.validation.beam_size}, .batch = options_.valid_batch},
       budget);
   const TranslatedValidation result =
-      onmt::translate_validation(*corpus, translator, options_.validation, ranks_,
+      onmt::translate_validation(set.corpus(), translator, options_.validation, ranks_,
                                  is_sample ? std::nullopt : std::optional(state_.step));
   memory_.give_rest_to_pieces();
   return result;
@@ -300,6 +309,7 @@ TensorFileContent Learner::checkpoint() {
   }
   state_.memory.piece_bytes = memory_.cutter().piece_bytes();
   TensorFileContent content = describe_model(description_, model_->parameters());
+  frozen_.apply_to(content, model_->parameters());
   average_.add_state_to(content);
   optimizer_.add_state_to(content);
   state_.add_to(content);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 
 #include "data/errors.h"
 #include "onmt/ops/plain.h"
+#include "onmt/train/frozen_weights.h"
 #include "onmt/train/loader.h"
 #include "onmt/train/memory_plan.h"
 #include "onmt/train/optimizer.h"
@@ -56,10 +58,10 @@ class Learner {
   StepOutcome take_step();
 
   // Ends once it has seen `enough_tokens`, of both sides.
-  PassTotals validate(std::uint64_t enough_tokens = UINT64_MAX);
+  PassTotals validate(const ValidationSet& set, std::uint64_t enough_tokens = UINT64_MAX);
 
   // For valid_metrics; see translate_validation. A sample is for timing.
-  TranslatedValidation translate_validation(bool is_sample = false);
+  TranslatedValidation translate_validation(const ValidationSet& set, bool is_sample = false);
 
   // It refers to the live tensors. Throws Diverged if a weight is not finite.
   [[nodiscard]] TensorFileContent checkpoint();
@@ -82,7 +84,8 @@ class Learner {
   [[nodiscard]] RunState& state() { return state_; }
   [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] const Loader& loader() const { return loader_; }
-  [[nodiscard]] const std::optional<ValidationSet>& validation_set() const { return validation_; }
+  // The first chooses the best checkpoint.
+  [[nodiscard]] const std::deque<ValidationSet>& validation_sets() const { return validation_; }
   [[nodiscard]] const FixedMemory& fixed_memory() const { return memory_.fixed(); }
 
  private:
@@ -91,7 +94,7 @@ class Learner {
   }
   // Gives the weights, the optimizer and the average their first values.
   void fill_from(const RunStart& start);
-  void warn_of_too_large(const std::vector<Piece>& pairs, bool in_validation) const;
+  void warn_of_too_large(const std::vector<Piece>& pairs, const ValidationSet* set = nullptr) const;
   [[nodiscard]] bool scales_loss() const {
     return model_->parameters().operand_type() == at::kHalf;
   }
@@ -107,11 +110,12 @@ class Learner {
   PreparedData data_;
   RunState state_;
   ModelDescription description_;
-  std::optional<ValidationSet> validation_;
+  std::deque<ValidationSet> validation_;
   MemoryPlan memory_;
   std::unique_ptr<Model> model_;
   Optimizer optimizer_;
   WeightAverage average_;
+  FrozenWeights frozen_;
   Loader loader_;
 };
 

@@ -99,23 +99,27 @@ void Reporter::report_translation(const TranslatedValidation& translated) {
   }
 }
 
-void Reporter::report_validation(std::int64_t step, const PassTotals& totals,
-                                 const ValidationScore& score) {
-  const ValidMetrics metrics{.step = step,
-                             .xent = score.xent,
-                             .ppl = totals.perplexity(),
-                             .acc = score.acc,
-                             .tgt_tokens = score.tgt_tokens,
-                             .pieces = totals.pieces,
-                             .skipped_pairs = totals.skipped_pairs,
-                             .bleu = score.bleu,
-                             .chrf = score.chrf};
-  if (metrics_) metrics_->write(metrics);
+void Reporter::report_validation(std::int64_t step, std::span<const SetResult> results) {
+  for (const auto& [corpus, totals, score] : results) {
+    const ValidMetrics metrics{.step = step,
+                               .xent = score.xent,
+                               .ppl = totals.perplexity(),
+                               .acc = score.acc,
+                               .tgt_tokens = score.tgt_tokens,
+                               .pieces = totals.pieces,
+                               .skipped_pairs = totals.skipped_pairs,
+                               .bleu = score.bleu,
+                               .chrf = score.chrf,
+                               .corpus = corpus};
+    if (metrics_) metrics_->write(metrics);
+    if (charts_) charts_->add(metrics, /*is_first=*/corpus == results[0].corpus);
+  }
   if (charts_) {
     const LongWork drawing;
-    charts_->add(metrics);
     charts_->draw_curves();
   }
+  const PassTotals& totals = results[0].totals;
+  const ValidationScore& score = results[0].score;
   if (score.bleu) log::info("validation BLEU: {:g}", *score.bleu);
   if (score.chrf) log::info("validation chrF: {:g}", *score.chrf);
   if (since_start_.pairs > 0) {
@@ -125,6 +129,11 @@ void Reporter::report_validation(std::int64_t step, const PassTotals& totals,
   }
   log::info("Validation perplexity: {:g}", totals.perplexity());
   log::info("Validation accuracy: {:g}", totals.accuracy_percent());
+  for (const SetResult& other : results.subspan(1)) {
+    log::info("Corpus {}: perplexity {:g}, accuracy {:g}{}{}", other.corpus, other.totals.perplexity(), other.score.acc,
+              other.score.bleu ? fmt::format(", BLEU {:g}", *other.score.bleu) : "",
+              other.score.chrf ? fmt::format(", chrF {:g}", *other.score.chrf) : "");
+  }
 }
 
 void Reporter::report_end(const RunState& state, std::string_view reason) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "onmt/log/metrics_file.h"
@@ -10,6 +11,12 @@
 #include "onmt/train/learner.h"
 
 namespace onmt {
+
+struct SetResult {
+  std::string corpus;
+  PassTotals totals;
+  ValidationScore score;
+};
 
 // Tells how training goes: log lines, the metrics file, the charts and the progress bar.
 class Reporter {
@@ -26,7 +33,7 @@ class Reporter {
                 const StepOutcome& outcome, std::optional<double> seconds_to_max_time);
   // Reports the steps since the last report, if there are any.
   void report_training(const RunState& state);
-  void report_validation(std::int64_t step, const PassTotals& totals, const ValidationScore& score);
+  void report_validation(std::int64_t step, std::span<const SetResult> results);
   // What went wrong in translating the validation set.
   void report_translation(const TranslatedValidation& translated);
   void report_end(const RunState& state, std::string_view reason);

@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "data/errors.h"
+#include "onmt/checkpoint/scaled_rows.h"
 
 namespace onmt {
 namespace {
@@ -55,13 +56,13 @@ void StoredValues::read_into(const std::string& prefix, const ops::Parameter& pa
                              const at::Tensor& destination) const {
   const auto found = by_token_.find(&parameter);
   if (found == by_token_.end()) {
-    file_.read_into(prefix + parameter.name, destination);
+    read_plain_or_scaled(file_, prefix + parameter.name, destination);
     return;
   }
   std::vector<std::int64_t> shape = destination.sizes().vec();
   shape[0] = found->second.former_count;
   const at::Tensor stored = room_for_former_rows(shape, parameter);
-  file_.read_into(prefix + parameter.name, stored);
+  read_plain_or_scaled(file_, prefix + parameter.name, stored);
   const at::Tensor values = destination.cpu();
   const std::int64_t width = values.numel() / values.size(0);
   for (const auto& [former_id, id] : found->second.kept) {

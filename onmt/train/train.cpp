@@ -46,7 +46,7 @@ void check_space(const RunOptions& run, const RunFolder& folder, Learner& learne
   const LongWork probing;
   const auto remainder =
       remainder_of_run(run, learner.state().step, learner.last_step(),
-                       learner.validation_set().has_value(), learner.steps_per_epoch());
+                       !learner.validation_sets().empty(), learner.steps_per_epoch());
   const auto files =
       most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
   const std::uint64_t bytes = tensor_file_bytes(learner.checkpoint());

@@ -97,7 +97,9 @@ PreparedData prepare_updated(const TrainOptions& options, const ModelDescription
 TensorFile open_train_from(const Path& model) {
   const Path path = resolve_model_path(model, "train_from");
   require_readable(path, "train_from");
-  return TensorFile(path);
+  TensorFile file(path);
+  require_whole_model(file);
+  return file;
 }
 
 RunStart start_from(const TrainOptions& options, const Path& model) {

@@ -52,24 +52,28 @@ void Trainer::give_up(std::string_view finding) {
   throw Diverged(finding);
 }
 
-void Trainer::add_translation_scores(ValidationScore& score) {
+void Trainer::add_translation_scores(const ValidationSet& set, ValidationScore& score) {
   const std::vector<Metric>& metrics = options_.validation.translation_metrics;
   if (metrics.empty()) return;
-  const TranslatedValidation translated = learner_.translate_validation();
+  const TranslatedValidation translated = learner_.translate_validation(set);
   reporter_.report_translation(translated);
   if (std::ranges::count(metrics, Metric::bleu) > 0) score.bleu = translated.counts.bleu();
   if (std::ranges::count(metrics, Metric::chrf) > 0) score.chrf = translated.counts.chrf();
 }
 
 ValidationScore Trainer::score_and_report() {
-  const PassTotals totals = learner_.validate();
-  ValidationScore score{.xent = totals.cross_entropy(),
-                        .acc = totals.accuracy_percent(),
-                        .tgt_tokens = totals.loss.tokens};
-  if (!std::isfinite(score.xent)) return score;
-  add_translation_scores(score);
-  reporter_.report_validation(state_.step, totals, score);
-  return score;
+  std::vector<SetResult> results;
+  for (const ValidationSet& set : learner_.validation_sets()) {
+    const PassTotals totals = learner_.validate(set);
+    ValidationScore score{.xent = totals.cross_entropy(),
+                          .acc = totals.accuracy_percent(),
+                          .tgt_tokens = totals.loss.tokens};
+    if (results.empty() && !std::isfinite(score.xent)) return score;
+    if (std::isfinite(score.xent)) add_translation_scores(set, score);
+    results.push_back({.corpus = set.corpus().options.name, .totals = totals, .score = score});
+  }
+  reporter_.report_validation(state_.step, results);
+  return results[0].score;
 }
 
 void Trainer::report_starting_score() {
@@ -153,7 +157,7 @@ std::string_view Trainer::advance() {
   const std::string_view reason = reason_to_stop();
   const bool is_last = !reason.empty();
   state_.validation_is_extra = !is_time_for(run.valid_steps) && !ends_epochs(run.valid_epochs);
-  state_.validation_due = learner_.validation_set() &&
+  state_.validation_due = !learner_.validation_sets().empty() &&
                           (!state_.validation_is_extra || (is_last && reason != kStoppedBySignal));
   count_result(outcome.result);
 
@@ -175,7 +179,7 @@ std::string_view Trainer::train() {
       }))
     accept_validation(*kept);
   if (state_.validation_due) validate();
-  if (learner_.began_from_other_run() && learner_.validation_set()) report_starting_score();
+  if (learner_.began_from_other_run() && !learner_.validation_sets().empty()) report_starting_score();
   // However short max_time is, an invocation makes progress.
   std::string_view reason = reason_for_completion(options_.run, state_);
   if (reason.empty()) {

@@ -31,8 +31,8 @@ class Trainer {
   [[noreturn]] void give_up(std::string_view finding);
   // Keeps what can be kept, without hiding the failure behind another.
   void end_after_failure(bool is_sound);
-  void add_translation_scores(ValidationScore& score);
-  // A score whose loss is not finite is not reported.
+  void add_translation_scores(const ValidationSet& set, ValidationScore& score);
+  // Returns the first set's. A score whose loss is not finite is not reported.
   ValidationScore score_and_report();
   // It counts neither for the best checkpoint nor for early stopping: this run has no file of it.
   void report_starting_score();

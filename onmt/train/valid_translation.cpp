@@ -7,6 +7,7 @@
 
 #include "data/atomic_file.h"
 #include "data/errors.h"
+#include "data/paths.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
@@ -24,9 +25,9 @@ struct Window {
 // The translations are a by-product, so failing to write them must not end the run.
 class Dump {
  public:
-  Dump(const std::optional<Path>& folder, std::optional<std::int64_t> step) {
+  Dump(const std::optional<Path>& folder, std::string_view corpus, std::optional<std::int64_t> step) {
     if (folder && step)
-      attempt([&] { file_.emplace(*folder / fmt::format("preds.valid_step_{}.txt", *step)); });
+      attempt([&] { file_.emplace(*folder / fmt::format("preds.{}_step_{}.txt", file_name_part(corpus), *step)); });
   }
   void write(const std::string& text) {
     attempt([&] {
@@ -86,7 +87,7 @@ TranslatedValidation translate_validation(const Corpus& corpus, Translator& tran
   TranslatedValidation own;
   ranks.run_share([&] {
     if (ranks.rank() >= sharing) return;
-    Dump dump(options.dump_folder, step);
+    Dump dump(options.dump_folder, corpus.options.name, step);
     Window window;
     const auto flush = [&] {
       translate_window(std::exchange(window, {}), translator, options.tokenizer, step.has_value(),

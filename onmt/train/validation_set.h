@@ -9,7 +9,7 @@
 
 namespace onmt {
 
-// The validation corpus in batches. It is read a bucket at a time, so its size does not matter.
+// A validation corpus in batches. It is read a bucket at a time, so its size does not matter.
 class ValidationSet {
  public:
   // Throws DataError if the transforms leave no pair. The corpus and vocabularies outlive this
@@ -19,11 +19,13 @@ class ValidationSet {
   // Ends early if `visit` returns false.
   void for_each_batch(const std::function<bool(const EncodedPairs&)>& visit) const;
 
+  [[nodiscard]] const Corpus& corpus() const { return *corpus_; }
   [[nodiscard]] std::uint64_t tokens() const { return tokens_; }              // Of both sides.
   [[nodiscard]] std::uint64_t stored_pairs() const { return stored_pairs_; }  // Before filters.
   [[nodiscard]] std::uint64_t largest_bucket_bytes() const { return largest_bucket_bytes_; }
 
  private:
+  const Corpus* corpus_;
   BucketReader reader_;
   std::vector<std::vector<BlockSlice>> buckets_;
   BatchLimit batch_;

@@ -53,7 +53,7 @@ TEST_CASE_METHOD(ScratchFolder, "old names work, and a flag beats a joint size")
   CHECK(options_from("rnn_size: 64").model.hidden_size == 64);
   CHECK(options_from("hidden_size: 64", "--rnn_size=32").model.hidden_size == 32);
   CHECK(options_from("layers: 6", "-enc_layers 3 -dec_layers 3").model.decoder_layers == 3);
-  CHECK(options_from("", "-fix_word_vecs_dec").frozen.embeddings.target);
+  CHECK(options_from("", "-fix_word_vecs_dec").tuning.frozen_embeddings.target);
   CHECK(options_from("", "-brnn").model.summary().starts_with("bidirectional"));
   CHECK_THAT(error_of([] { options_from("rnn_size: 64\nhidden_size: 32"); }),
              ContainsSubstring("recipe.yaml:5: hidden_size has another value at recipe.yaml:4"));
