@@ -19,7 +19,7 @@ constexpr std::array<Action, 5> kActions{
      {"release", "onmt_release_model", onmt::Command::release},
      {"info", "", onmt::Command::info},
      {"score", "", onmt::Command::score},
-{"merge", "", onmt::Command::merge}}};
+     {"merge", "", onmt::Command::merge}}};
 
 [[noreturn]] void run(onmt::Command command, int argc, char** argv) {
   onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
@@ -52,7 +52,8 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (first != "-h" && first != "-help" && first != "--help") {
-    onmt::log::error("onmt-model must be followed by average, release, info, score or merge; see -help");
+    onmt::log::error(
+        "onmt-model must be followed by average, release, info, score or merge; see -help");
     return 2;
   }
   std::cout << "onmt-model ACTION [OPTIONS], where ACTION -help lists the options:\n";

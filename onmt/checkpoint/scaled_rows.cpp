@@ -36,7 +36,8 @@ void add_scaled_rows(TensorFileContent& content, const std::string& name, const 
   content.tensors.emplace_back(name + kScalesSuffix, rows.scales);
 }
 
-void add_narrowed(TensorFileContent& content, const std::string& name, const at::Tensor& tensor, const Narrowing& narrowing) {
+void add_narrowed(TensorFileContent& content, const std::string& name, const at::Tensor& tensor,
+                  const Narrowing& narrowing) {
   const bool is_scaled = narrowing.row_scales.defined();
   content.narrowed[is_scaled ? name + kValuesSuffix : name] = narrowing;
   if (is_scaled) {
@@ -54,7 +55,8 @@ bool has_scaled_rows(const TensorFile& file, const std::string& name) {
   return file.has_tensor(name + kValuesSuffix);
 }
 
-void read_plain_or_scaled(const TensorFile& file, const std::string& name, const at::Tensor& destination) {
+void read_plain_or_scaled(const TensorFile& file, const std::string& name,
+                          const at::Tensor& destination) {
   if (!has_scaled_rows(file, name)) {
     file.read_into(name, destination);
     return;

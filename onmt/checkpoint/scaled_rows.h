@@ -21,12 +21,14 @@ ScaledRows scale_rows(const at::Tensor& matrix);
 void add_scaled_rows(TensorFileContent& content, const std::string& name, const ScaledRows& rows);
 
 // An fp32 tensor, to be stored as it was read: in int8 with those scales, or in half precision.
-void add_narrowed(TensorFileContent& content, const std::string& name, const at::Tensor& tensor, const Narrowing& narrowing);
+void add_narrowed(TensorFileContent& content, const std::string& name, const at::Tensor& tensor,
+                  const Narrowing& narrowing);
 
 at::Tensor read_scales(const TensorFile& file, const std::string& name);
 
 // As TensorFile::read_into, also for a matrix that is stored in this way.
-void read_plain_or_scaled(const TensorFile& file, const std::string& name, const at::Tensor& destination);
+void read_plain_or_scaled(const TensorFile& file, const std::string& name,
+                          const at::Tensor& destination);
 
 [[nodiscard]] bool has_scaled_rows(const TensorFile& file, const std::string& name);
 

@@ -51,8 +51,12 @@ class StoredBytes {
       narrowing_ = &found->second;
   }
 
-  [[nodiscard]] at::ScalarType type() const { return narrowing_ == nullptr ? tensor_.scalar_type() : narrowing_->type; }
-  [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(tensor_.numel()) * c10::elementSize(type()); }
+  [[nodiscard]] at::ScalarType type() const {
+    return narrowing_ == nullptr ? tensor_.scalar_type() : narrowing_->type;
+  }
+  [[nodiscard]] std::uint64_t size() const {
+    return static_cast<std::uint64_t>(tensor_.numel()) * c10::elementSize(type());
+  }
 
   [[nodiscard]] std::uint64_t find_checksum() {
     if (narrowing_ == nullptr) return checksum(bytes_of(tensor_.cpu().contiguous()));
@@ -69,7 +73,8 @@ class StoredBytes {
  private:
   std::string next_rows() {
     constexpr std::int64_t kPartElements = 8192;
-    const std::int64_t rows = std::min((kPartElements / (tensor_.numel() / tensor_.size(0))) + 1, tensor_.size(0) - next_row_);
+    const std::int64_t rows = std::min((kPartElements / (tensor_.numel() / tensor_.size(0))) + 1,
+                                       tensor_.size(0) - next_row_);
     at::Tensor part = tensor_.narrow(0, next_row_, rows).cpu();
     if (const at::Tensor& scales = narrowing_->row_scales; scales.defined())
       part = part.mul(scales.narrow(0, next_row_, rows).unsqueeze(1)).round_();
@@ -114,7 +119,9 @@ std::string make_header(const TensorFileContent& content) {
 
 void write_tensor_file(const Path& path, TensorFileContent content) {
   // Wider types first, so that every tensor is aligned for readers that map the file.
-  std::ranges::stable_sort(content.tensors, std::greater(), [&](const auto& named) { return c10::elementSize(StoredBytes(content, named).type()); });
+  std::ranges::stable_sort(content.tensors, std::greater(), [&](const auto& named) {
+    return c10::elementSize(StoredBytes(content, named).type());
+  });
   const std::string header = make_header(content);
   if (header.size() > kMaxHeaderBytes) {
     throw RunError(

@@ -46,8 +46,12 @@ class TensorFile {
 
   [[nodiscard]] bool has_tensor(const std::string& name) const { return entries_.contains(name); }
   [[nodiscard]] std::vector<std::string> tensor_names() const;
-  [[nodiscard]] at::ScalarType type_of(const std::string& tensor) const { return entry_of(tensor).type; }
-  [[nodiscard]] const std::string& checksum_of(const std::string& tensor) const { return entry_of(tensor).checksum; }
+  [[nodiscard]] at::ScalarType type_of(const std::string& tensor) const {
+    return entry_of(tensor).type;
+  }
+  [[nodiscard]] const std::string& checksum_of(const std::string& tensor) const {
+    return entry_of(tensor).checksum;
+  }
   [[nodiscard]] at::Tensor read(const std::string& tensor) const;
   // Checks the shape, and converts to the destination's type and device; if they match, it needs no
   // other memory.

@@ -39,11 +39,10 @@ Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>&
   for (const Path& path : checkpoints) {
     const ModelDescription& own = files_.emplace_back(TensorFile(path), base_model).description();
     const ModelDescription& first = description();
-    if (files_.size() > 1 &&
-        (own.vocabularies.source != first.vocabularies.source ||
-         own.vocabularies.target != first.vocabularies.target ||
-         !have_same_subwords(own.pipeline, first.pipeline) ||
-         !describe_conflicts(own, own.options, first.pipeline).empty())) {
+    if (files_.size() > 1 && (own.vocabularies.source != first.vocabularies.source ||
+                              own.vocabularies.target != first.vocabularies.target ||
+                              !have_same_subwords(own.pipeline, first.pipeline) ||
+                              !describe_conflicts(own, own.options, first.pipeline).empty())) {
       throw UsageError(
           fmt::format("model: {} and {} have different vocabularies or transforms, so they cannot "
                       "be an ensemble",
@@ -63,13 +62,15 @@ std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudge
   const auto read_all = [&] {
     for (const MergedModel& file : files_) {
       const auto read = [&](const ops::Parameter& parameter) { file.read_weight(parameter); };
-      Model& model = *models_.emplace_back(file.description().make_model(device.operand_type, device.place));
+      Model& model =
+          *models_.emplace_back(file.description().make_model(device.operand_type, device.place));
       if (device.packed_type) {
         model.load_packed(*device.packed_type, read);
       } else {
         std::ranges::for_each(model.parameters().all(), read);
       }
-      log::info("Loaded {}{}", file.file().name(), file.base() ? ", an adapter of " + file.base()->name() : "");
+      log::info("Loaded {}{}", file.file().name(),
+                file.base() ? ", an adapter of " + file.base()->name() : "");
     }
   };
   if (least > budget.limit() || !fits_in_memory(read_all)) {

@@ -37,8 +37,8 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
     if (!event.contains("step") || event["step"] > step) break;
     const auto has_number = [&](const char* key) { return event.value(key, Json()).is_number(); };
     const Json kind = event.value("event", Json());
-    if (!kept_validation_ && event["step"] == step && kind == "valid" && has_number("xent") && has_number("acc") &&
-        has_number("tgt_tokens")) {
+    if (!kept_validation_ && event["step"] == step && kind == "valid" && has_number("xent") &&
+        has_number("acc") && has_number("tgt_tokens")) {
       kept_validation_ = {
           .xent = event["xent"], .acc = event["acc"], .tgt_tokens = event["tgt_tokens"]};
       if (has_number("bleu")) kept_validation_->bleu = event["bleu"].get<double>();

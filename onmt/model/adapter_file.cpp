@@ -35,7 +35,7 @@ auto read_entry(const TensorFile& adapter, const Read& read) {
 
 }  // namespace
 
-Json describe_adapters(const ParameterSet& parameters, const TensorFile& base) {
+Json describe_adapters(const ParameterSet& parameters, const TensorFile& base, const Path& folder) {
   Json adapters = Json::array();
   for (const ops::Parameter& weight : parameters.all()) {
     for (const ops::Adapter& adapter : weight.adapters) {
@@ -47,23 +47,25 @@ Json describe_adapters(const ParameterSet& parameters, const TensorFile& base) {
                           {"scale", adapter.scale}});
     }
   }
-  return {{"base_path", repair_utf8(std::filesystem::absolute(base.name()).string())},
+  Path path = base.name();
+  if (path.is_relative()) path = std::filesystem::relative(absolute(path), absolute(folder));
+  return {{"base_path", repair_utf8(path.string())},
           {"base_digest", weights_digest(base)},
           {"adapters", std::move(adapters)}};
 }
 
 TensorFile open_base(const TensorFile& adapter, const std::optional<Path>& moved_to) {
-  const auto [recorded, digest] = read_entry(adapter, [](const Json& entry) {
-    return std::pair(Path(entry.at("base_path").get<std::string>()),
+  const auto [recorded, digest] = read_entry(adapter, [&](const Json& entry) {
+    return std::pair(folder_of(adapter.name()) / entry.at("base_path").get<std::string>(),
                      entry.at("base_digest").get<std::string>());
   });
   Path path = path_exists(recorded) ? recorded : folder_of(adapter.name()) / recorded.filename();
   if (moved_to) {
     path = resolve_model_path(*moved_to, "base_model");
   } else if (!path_exists(path)) {
-    throw UsageError(
-        fmt::format("{} is an adapter, and its base {} is missing; say where it is with -base_model",
-                    adapter.name(), recorded.string()));
+    throw UsageError(fmt::format(
+        "{} is an adapter, and its base {} is missing; say where it is with -base_model",
+        adapter.name(), recorded.string()));
   }
   require_readable(path, "base_model");
   TensorFile base(path);
@@ -82,7 +84,8 @@ MergedModel::MergedModel(TensorFile file, const std::optional<Path>& base_model)
   base_ = open_base(file_, base_model);
   read_entry(file_, [&](const Json& entry) {
     for (const Json& each : entry.at("adapters"))
-      adapters_.push_back({each.at("name"), each.at("weight"), each.at("first_row"), each.at("scale")});
+      adapters_.push_back(
+          {each.at("name"), each.at("weight"), each.at("first_row"), each.at("scale")});
   });
   const auto shapes = description_.make_model(at::kFloat, at::kMeta);
   for (const Stored& adapter : adapters_) {

@@ -11,8 +11,9 @@
 // docs/checkpoint-format.md gives their keys.
 namespace onmt {
 
-// The checkpoint's `adapter` entry for these parameters.
-Json describe_adapters(const ParameterSet& parameters, const TensorFile& base);
+// The checkpoint's `adapter` entry for these parameters. A base that was named by a relative path
+// is recorded as seen from the checkpoint's `folder`, so that the two can move together.
+Json describe_adapters(const ParameterSet& parameters, const TensorFile& base, const Path& folder);
 
 // From `moved_to` if that is given, else from where it was, else from beside the adapter. Throws
 // UsageError unless it has the very weights that the adapter was trained on.

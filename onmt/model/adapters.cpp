@@ -20,8 +20,9 @@ at::Tensor adapted_linear(const at::Tensor& input, const ops::Affine& layer,
     const ops::Dropout mask = dropout.with_rate(adapter.dropout, adapter.site);
     const at::Tensor kept = mask.is_active() ? ops::drop_out(input.to(at::kFloat), mask) : operand;
     at::Tensor& part = parts[static_cast<std::size_t>(adapter.first_row / rows)];
-    part = part.add(ops::linear(ops::linear(kept, {.weight = adapter.down}), {.weight = adapter.up}),
-                    adapter.scale);
+    part =
+        part.add(ops::linear(ops::linear(kept, {.weight = adapter.down}), {.weight = adapter.up}),
+                 adapter.scale);
   }
   return parts.size() == 1 ? parts[0] : at::cat(parts, 1);
 }

@@ -85,14 +85,16 @@ at::Tensor Layer::feed_forward(const at::Tensor& input, const SequenceDropout& d
     if (inner.weight->adapters.empty() && outer.weight->adapters.empty())
       return ops::feed_forward(input, inner, outer, mask);
     const at::Tensor activated = adapted_linear(input, inner, dropout).relu();
-    return adapted_linear(mask.is_active() ? ops::drop_out(activated.to(at::kFloat), mask) : activated, outer, dropout);
+    return adapted_linear(
+        mask.is_active() ? ops::drop_out(activated.to(at::kFloat), mask) : activated, outer,
+        dropout);
   }
   const bool is_gelu = activation_ == Activation::gelu || activation_ == Activation::gated_gelu;
   const at::Tensor operand = input.to(operand_type_);
-  const at::Tensor activated =
-      ops::activate(adapted_linear(operand, inner, dropout),
-                    factor.weight == nullptr ? at::Tensor() : adapted_linear(operand, factor, dropout),
-                    is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, mask);
+  const at::Tensor activated = ops::activate(
+      adapted_linear(operand, inner, dropout),
+      factor.weight == nullptr ? at::Tensor() : adapted_linear(operand, factor, dropout),
+      is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, mask);
   return adapted_linear(activated, outer, dropout);
 }
 
@@ -146,9 +148,7 @@ at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
   }
 
   return sublayer(stream, feed_forward_.norm, dropout.residual(first_site_ + kFeedForwardOutput),
-                  [&](const at::Tensor& input) {
-                    return feed_forward(input, dropout);
-                  });
+                  [&](const at::Tensor& input) { return feed_forward(input, dropout); });
 }
 
 }  // namespace onmt

@@ -27,7 +27,8 @@ class Layer {
         const ModelOptions& options, bool is_decoder);
 
   // Decoder only. memory: the encoder's output, [source rows, width].
-  [[nodiscard]] at::Tensor project_source(const at::Tensor& memory, const SequenceDropout& dropout = {}) const;
+  [[nodiscard]] at::Tensor project_source(const at::Tensor& memory,
+                                          const SequenceDropout& dropout = {}) const;
 
   // stream: [rows, width], fp32, as is the result. The decoder's `key_values` are the result of
   // project_source, or in decoding this layer's table of the cache, which gets the new tokens'
@@ -54,7 +55,8 @@ class Layer {
   at::Tensor sublayer(const at::Tensor& stream, const ops::Affine& norm,
                       const ops::Dropout& dropout, const Branch& branch) const;
 
-  [[nodiscard]] at::Tensor feed_forward(const at::Tensor& input, const SequenceDropout& dropout) const;
+  [[nodiscard]] at::Tensor feed_forward(const at::Tensor& input,
+                                        const SequenceDropout& dropout) const;
 
   bool pre_norm_;
   Activation activation_;

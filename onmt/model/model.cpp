@@ -36,14 +36,20 @@ void Model::load_packed(at::ScalarType type,
   parameters_.load_packed(type, read, output_.weight, options_.tie_output);
 }
 
-at::Tensor Model::embed(Side side, const Sequences& sequences, const SequenceDropout& dropout) const {
-  const float scale = options_.sinusoidal_positions ? std::sqrt(static_cast<float>(options_.embedding_size(side))) : 1;
+at::Tensor Model::embed(Side side, const Sequences& sequences,
+                        const SequenceDropout& dropout) const {
+  const float scale = options_.sinusoidal_positions
+                          ? std::sqrt(static_cast<float>(options_.embedding_size(side)))
+                          : 1;
   const std::vector<ops::Adapter>& adapters = tables_[side]->adapters;
   if (adapters.empty()) return embed_without_adapter(side, sequences, scale, dropout.residual(0));
-  return ops::drop_out(embed_without_adapter(side, sequences, scale, {}).add(adapted_rows(adapters[0], sequences.ids, scale)), dropout.residual(0));
+  return ops::drop_out(embed_without_adapter(side, sequences, scale, {})
+                           .add(adapted_rows(adapters[0], sequences.ids, scale)),
+                       dropout.residual(0));
 }
 
-at::Tensor Model::embed_without_adapter(Side side, const Sequences& sequences, float scale, const ops::Dropout& dropout) const {
+at::Tensor Model::embed_without_adapter(Side side, const Sequences& sequences, float scale,
+                                        const ops::Dropout& dropout) const {
   ops::EmbeddingTables tables{.tokens = tables_[side], .token_scale = scale};
   if (!options_.sinusoidal_positions)
     return ops::embed(sequences.ids, sequences.positions, tables, dropout);

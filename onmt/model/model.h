@@ -32,8 +32,8 @@ class Model {
   [[nodiscard]] const ops::Parameter& embeddings(Side side) const { return *tables_[side]; }
   [[nodiscard]] const ops::Affine& output_layer() const { return output_; }
 
-  // Adds the adapters, and gives the parameters that train a gradient of zeros. Throws UsageError for
-  // a pattern or an adapter that finds nothing.
+  // Adds the adapters, and gives the parameters that train a gradient of zeros. Throws UsageError
+  // for a pattern or an adapter that finds nothing.
   void make_trainable(const TuningOptions& tuning = {});
   // A stack's lowest layers that no gradient reaches.
   [[nodiscard]] const BothSides<std::int64_t>& idle_layers() const { return idle_layers_; }
@@ -57,7 +57,8 @@ class Model {
  private:
   [[nodiscard]] bool is_chosen(const ops::Parameter& parameter, const TuningOptions& tuning) const;
   void count_idle_layers();
-  [[nodiscard]] at::Tensor embed_without_adapter(Side side, const Sequences& sequences, float scale, const ops::Dropout& dropout) const;
+  [[nodiscard]] at::Tensor embed_without_adapter(Side side, const Sequences& sequences, float scale,
+                                                 const ops::Dropout& dropout) const;
 
   ModelOptions options_;
   ParameterSet parameters_;

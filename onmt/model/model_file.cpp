@@ -150,7 +150,8 @@ bool is_adapter(const TensorFile& file) {
 
 void require_whole_model(const TensorFile& file) {
   if (!is_adapter(file)) return;
-  throw UsageError(fmt::format("{} is a LoRA adapter; make a whole model of it with onmt-model merge", file.name()));
+  throw UsageError(fmt::format(
+      "{} is a LoRA adapter; make a whole model of it with onmt-model merge", file.name()));
 }
 
 void read_weight(const TensorFile& file, const ops::Parameter& parameter) {

@@ -44,7 +44,8 @@ void require_matches(std::string_view key, const Tokens& patterns, const Paramet
   Tokens names;
   for (const ops::Parameter& parameter : parameters.all()) names.push_back(parameter.name);
   for (const std::string& pattern : patterns) {
-    if (std::ranges::any_of(names, [&](const auto& name) { return matches_pattern(pattern, name); }))
+    if (std::ranges::any_of(names,
+                            [&](const auto& name) { return matches_pattern(pattern, name); }))
       continue;
     throw UsageError(fmt::format("{}: '{:.80}' matches no parameter. This model has {}", key,
                                  pattern, summarize_names(names)));
@@ -57,10 +58,12 @@ void adapt_matrices(ParameterSet& parameters, std::span<const ops::Parameter* co
   for (const ops::Parameter* weight : chosen) {
     for (const auto& [matrix, parameter, adapter, index, count] : kPlaces) {
       const std::string ending = fmt::format(".{}.weight", parameter);
-      if (!weight->name.ends_with(ending) || std::ranges::count(lora.matrices, matrix) == 0) continue;
+      if (!weight->name.ends_with(ending) || std::ranges::count(lora.matrices, matrix) == 0)
+        continue;
       const std::string layer = weight->name.substr(0, weight->name.size() - ending.size());
       const std::int64_t rows = weight->value.size(0) / count;
-      parameters.add_adapter(*weight, fmt::format("{}.{}", layer, adapter), index * rows, rows, lora);
+      parameters.add_adapter(*weight, fmt::format("{}.{}", layer, adapter), index * rows, rows,
+                             lora);
       unused.erase(matrix);
     }
   }

@@ -94,13 +94,15 @@ std::size_t ParameterSet::index_of(const ops::Parameter& parameter) const {
 }
 
 void ParameterSet::add_adapter(const ops::Parameter& weight, const std::string& name,
-                               std::int64_t first_row, std::int64_t rows, const LoraOptions& options) {
+                               std::int64_t first_row, std::int64_t rows,
+                               const LoraOptions& options) {
   // Beyond the dropout sites of any model's layers.
   constexpr std::uint32_t kFirstSite = 1U << 24U;
   const std::size_t index = index_of(weight);
   const auto site = kFirstSite + static_cast<std::uint32_t>(parameters_.size());
-  const ParameterRole role = roles_[index] == ParameterRole::embedding ? ParameterRole::adapter_basis
-                                                                       : ParameterRole::adapter_down;
+  const ParameterRole role = roles_[index] == ParameterRole::embedding
+                                 ? ParameterRole::adapter_basis
+                                 : ParameterRole::adapter_down;
   const ops::Adapter adapter{
       .down = add(name + ".lora_down", role, {options.rank, weight.value.size(1)}),
       .up = add(name + ".lora_up", ParameterRole::adapter_up, {rows, options.rank}),
@@ -163,7 +165,7 @@ void ParameterSet::load_packed(at::ScalarType type,
     if (parameter.value.dim() != 2 || (is_table && &parameter != output)) continue;
     parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(parameter.value, type);
     if (&parameter != output || !output_is_looked_up)
-      parameter.value = parameter.operand = at::empty({0});
+      parameter.value = parameter.operand = at::empty({0, parameter.value.size(1)});
   }
 }
 

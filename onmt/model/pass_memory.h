@@ -37,7 +37,7 @@ struct PassMemory {
   std::uint64_t target_vocabulary = 0;
   c10::ScalarType operand_type = c10::kFloat;
   std::uint64_t threads = 1;
-  bool is_plain = false;  // The ops take their plain form, as on a GPU.
+  bool is_plain = false;                // The ops take their plain form, as on a GPU.
   BothSides<std::int64_t> idle_layers;  // See Model.
   std::optional<LoraOptions> lora;
 

@@ -117,13 +117,15 @@ at::Tensor Transformer::run_stack(Side side, const Pass& pass, const at::Tensor&
                    .dropout = pass.dropout[side]});
   at::Tensor stream = embed(side, own, pass.dropout[side]);
   for (std::int64_t index = 0; const Layer& layer : stacks_[side].layers) {
-    const auto run_layer = [&layer, context, of_source = pass.dropout.source](const ops::Operands& inputs) {
-      return layer.forward(inputs[0], *context,
-                           inputs[1].defined() ? layer.project_source(inputs[1], of_source) : at::Tensor());
+    const auto run_layer = [&layer, context,
+                            of_source = pass.dropout.source](const ops::Operands& inputs) {
+      return layer.forward(
+          inputs[0], *context,
+          inputs[1].defined() ? layer.project_source(inputs[1], of_source) : at::Tensor());
     };
     const bool is_idle = index++ < idle_layers()[side];
     stream = pass.recomputes && !is_idle ? ops::recomputed({stream, memory}, run_layer)
-                             : run_layer({stream, memory});
+                                         : run_layer({stream, memory});
   }
   return finish(side, stream);
 }

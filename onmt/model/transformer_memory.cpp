@@ -12,11 +12,11 @@ namespace {
 
 // The sizes of a piece's matrices on one side.
 struct Matrices {
-  std::uint64_t stream;      // [rows, width] in fp32.
-  std::uint64_t operand;     // [rows, width] in the products' type.
-  std::uint64_t hidden;      // [rows, feed-forward width] in the products' type.
-  std::uint64_t inner = 0;   // More of those, that a smooth activation keeps.
-  std::uint64_t rotary = 0;  // What turning needs beyond the streams and branches in flight.
+  std::uint64_t stream;        // [rows, width] in fp32.
+  std::uint64_t operand;       // [rows, width] in the products' type.
+  std::uint64_t hidden;        // [rows, feed-forward width] in the products' type.
+  std::uint64_t inner = 0;     // More of those, that a smooth activation keeps.
+  std::uint64_t rotary = 0;    // What turning needs beyond the streams and branches in flight.
   std::uint64_t adapters = 0;  // Kept by a layer's; and what they have in flight.
   std::uint64_t adapting = 0;
   // Only the plain form has these.
@@ -55,14 +55,17 @@ std::uint64_t distances_of(const ModelOptions& model) {
 }
 
 // As if every layer were a decoder's, with two attentions.
-void add_adapters(const PassMemory& pass, const LoraOptions& lora, std::uint64_t rows, Matrices& matrices) {
+void add_adapters(const PassMemory& pass, const LoraOptions& lora, std::uint64_t rows,
+                  Matrices& matrices) {
   const std::uint64_t element = c10::elementSize(pass.operand_type);
-  const std::uint64_t narrow = BlockPool::rounded(rows * static_cast<std::uint64_t>(lora.rank) * element);
+  const std::uint64_t narrow =
+      BlockPool::rounded(rows * static_cast<std::uint64_t>(lora.rank) * element);
   matrices.adapting = 2 * matrices.operand;
   for (const LayerMatrix matrix : lora.matrices) {
     const bool is_wide = matrix >= LayerMatrix::inner;
     const std::uint64_t input = matrix == LayerMatrix::outer ? matrices.hidden : matrices.operand;
-    const std::uint64_t dropped = lora.dropout == 0 ? 0 : input + (pass.is_plain ? input / element : 0);
+    const std::uint64_t dropped =
+        lora.dropout == 0 ? 0 : input + (pass.is_plain ? input / element : 0);
     matrices.adapters += (is_wide ? 1 : 2) * (narrow + dropped);
     if (!is_wide) continue;
     // ReLU is then an op of its own, and dropout works in fp32.
@@ -148,11 +151,12 @@ std::uint64_t PassMemory::transformer_bytes(PieceShape shape, PassKind kind) con
       memory + angles + (SinusoidalPositions::kKeptPositions * width * sizeof(float));
   if (kind == PassKind::scoring) return always + std::max({encoding, decoding, loss});
 
-  const std::uint64_t encoder_layer = encoder_layers == 0 ? 0 : source.self_attention() + source.feed_forward();
+  const std::uint64_t encoder_layer =
+      encoder_layers == 0 ? 0 : source.self_attention() + source.feed_forward();
   // After post-norm, each decoder layer casts the fp32 memory for itself.
   const std::uint64_t decoder_layer =
-      target.self_attention() + target.cross_attention() + target.feed_forward() + key_values + source.adapters +
-      (!model.pre_norm && element != sizeof(float) ? source.operand : 0);
+      target.self_attention() + target.cross_attention() + target.feed_forward() + key_values +
+      source.adapters + (!model.pre_norm && element != sizeof(float) ? source.operand : 0);
   const std::uint64_t output = target.stream + target.operand;
   if (kind == PassKind::training) {
     return always + (encoder_layers * encoder_layer) +

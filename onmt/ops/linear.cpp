@@ -21,7 +21,8 @@ at::Tensor linear(const at::Tensor& input, const Affine& layer) {
   }
   return record(cpu::affine_forward(operand, layer), {operand}, layer.trains(),
                 [operand, layer](const at::Tensor& gradient) -> Operands {
-                  if (operand.requires_grad()) return {cpu::affine_backward(gradient, operand, layer)};
+                  if (operand.requires_grad())
+                    return {cpu::affine_backward(gradient, operand, layer)};
                   cpu::add_affine_gradients(gradient, operand, layer);
                   return {};
                 });

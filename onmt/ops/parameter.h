@@ -31,7 +31,8 @@ struct Parameter {
   at::Tensor value;     // fp32.
   at::Tensor operand;   // `value` in the type of the matrix products; the same tensor in fp32.
   at::Tensor gradient;  // fp32; undefined unless the parameter trains.
-  // In translation on the CPU, products use this, and `value` is empty unless rows are looked up.
+  // In translation on the CPU, products use this, and `value` has no rows unless they are looked
+  // up.
   std::shared_ptr<const cpu::PackedWeight> packed;
   std::vector<Adapter> adapters;  // The model applies them; the ops do not.
 

@@ -39,7 +39,8 @@ void add_reading_options(const CorpusOptions& corpus, const std::string& prefix,
 }
 
 bool is_split_apart(const CorpusOptions& corpus, const DataOptions& data) {
-  return data.valid_split && (corpus.name == kValidCorpus || corpus.name == data.valid_split->corpus);
+  return data.valid_split &&
+         (corpus.name == kValidCorpus || corpus.name == data.valid_split->corpus);
 }
 
 bool matches(const InputStamp& stored, const InputStamp& now, ShardCheck check) {

@@ -22,7 +22,7 @@ constexpr std::array<Spelling, 8> kSpellings{{{Command::preprocess, "onmt_build_
                                               {Command::release, "onmt_release_model"},
                                               {Command::info, "onmt-model info"},
                                               {Command::score, "onmt-model score"},
-{Command::merge, "onmt-model merge"}}};
+                                              {Command::merge, "onmt-model merge"}}};
 
 constexpr std::string_view kPrograms =
     "onmt-preprocess onmt-train onmt-translate onmt-model onmt_build_vocab onmt_train "

@@ -52,7 +52,10 @@ std::vector<OptionGroup> convert_option_groups() {
           {"Releasing", {release}, release_options()},
           {"Inspecting", {info}, {model_input()}},
           {"Scoring", {score}, score_options()},
-          {"Merging", {merge}, {model_input(), base_model_option(), also_as("o", path("output", "", "The file to write."))}}};
+          {"Merging",
+           {merge},
+           {model_input(), base_model_option(),
+            also_as("o", path("output", "", "The file to write."))}}};
 }
 
 }  // namespace onmt

@@ -222,7 +222,8 @@ std::vector<OptionSpec> own_corpus_options() {
       boolean("tsv_quotes", "", "Whether cells are quoted as a spreadsheet does it."),
       choice("tsv_delimiter", "", "tab comma semicolon", "What divides the cells."),
       weight,
-      choice("role", "", "train valid", "valid makes it one more validation set, as the name valid does."),
+      choice("role", "", "train valid",
+             "valid makes it one more validation set, as the name valid does."),
   };
 }
 

@@ -221,7 +221,8 @@ std::span<const OptionGroup> option_groups() {
     std::vector<OptionGroup> all = data_option_groups();
     all.insert(all.begin(), {"General", {preprocess, train, translate}, general_options()});
     for (OptionGroup& group : model_option_groups()) all.push_back(std::move(group));
-    all.insert(all.end(), {tuning_option_group(), {"Batches", {train}, batch_options()},
+    all.insert(all.end(), {tuning_option_group(),
+                           {"Batches", {train}, batch_options()},
                            {"Learning", {train}, learning_options()},
                            {"Run", {train}, run_options()},
                            {"Validation", {train}, validation_rows()}});

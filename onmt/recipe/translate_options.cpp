@@ -157,7 +157,8 @@ InputPart input_part(const Settings& settings) {
 std::map<std::string, Tokens> deciding_options(const Settings& settings) {
   // Files count by their content, which is checked apart.
   const Tokens others = split_tokens(
-      "config log_file model base_model src output tgt phrase_table resume device gpu threads memory_limit "
+      "config log_file model base_model src output tgt phrase_table resume device gpu threads "
+      "memory_limit "
       "batch_size batch_type verbose report_time attn_debug align_debug");
   auto options = settings.all();
   std::erase_if(options, [&](const auto& entry) {

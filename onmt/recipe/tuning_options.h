@@ -34,7 +34,8 @@ struct TuningOptions {
   Tokens train_only;
   BothSides<bool> frozen_stacks;  // The encoder and the decoder, without their embeddings.
   BothSides<bool> frozen_embeddings;
-  std::optional<LoraOptions> lora;  // Then only adapters train, on the matrices that the rest leaves.
+  std::optional<LoraOptions>
+      lora;  // Then only adapters train, on the matrices that the rest leaves.
   std::optional<Path> base_model;
   Recomputation recomputation = Recomputation::when_needed;
 };

@@ -41,8 +41,11 @@ void Charts::add(const TrainMetrics& metrics) {
 }
 
 void Charts::add(const ValidMetrics& metrics, bool is_first) {
-  const std::string set = is_first ? "valid/" : fmt::format("valid_{}/", file_name_part(metrics.corpus));
-  add_scalars(metrics.step, {{set + "xent", metrics.xent}, {set + "ppl", metrics.ppl}, {set + "accuracy", metrics.acc}});
+  const std::string set =
+      is_first ? "valid/" : fmt::format("valid_{}/", file_name_part(metrics.corpus));
+  add_scalars(
+      metrics.step,
+      {{set + "xent", metrics.xent}, {set + "ppl", metrics.ppl}, {set + "accuracy", metrics.acc}});
   if (metrics.bleu) add_scalars(metrics.step, {{set + "BLEU", *metrics.bleu}});
   if (metrics.chrf) add_scalars(metrics.step, {{set + "chrF", *metrics.chrf}});
 }

@@ -15,7 +15,8 @@ void Cutter::lower_piece_bytes(std::uint64_t bytes) {
 
 Cut Cutter::cut(std::span<const EncodedPairs> batches, bool trains, PairRange share,
                 const std::set<std::size_t>& given_up) const {
-  PassKind kind = recomputation_ == Recomputation::always ? PassKind::recomputing : PassKind::training;
+  PassKind kind =
+      recomputation_ == Recomputation::always ? PassKind::recomputing : PassKind::training;
   if (!trains) kind = PassKind::scoring;
   Cut cut;
   std::size_t pairs_before = 0;

@@ -40,7 +40,8 @@ class Cutter {
  public:
   static constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
 
-  explicit Cutter(PassMemory memory, Recomputation recomputation = Recomputation::when_needed) : memory_(std::move(memory)), recomputation_(recomputation) {}
+  explicit Cutter(PassMemory memory, Recomputation recomputation = Recomputation::when_needed)
+      : memory_(std::move(memory)), recomputation_(recomputation) {}
 
   [[nodiscard]] bool may_recompute() const { return recomputation_ != Recomputation::never; }
 
@@ -50,8 +51,8 @@ class Cutter {
   [[nodiscard]] std::uint64_t piece_bytes() const { return piece_bytes_; }
   void lower_piece_bytes(std::uint64_t bytes);
 
-  // A training pair that passes piece_bytes() alone is recomputed, if that is allowed. `given_up` lists pairs that
-  // count as too large whatever is predicted.
+  // A training pair that passes piece_bytes() alone is recomputed, if that is allowed. `given_up`
+  // lists pairs that count as too large whatever is predicted.
   [[nodiscard]] Cut cut(std::span<const EncodedPairs> batches, bool trains, PairRange share = {},
                         const std::set<std::size_t>& given_up = {}) const;
 

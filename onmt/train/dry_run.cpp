@@ -83,7 +83,8 @@ double time_translation(const TrainOptions& options, Learner& learner) {
   for (const ValidationSet& set : learner.validation_sets()) {
     const Stopwatch watch;
     const auto lines = learner.translate_validation(set, /*is_sample=*/true).counts.lines;
-    seconds += watch.seconds() * static_cast<double>(set.stored_pairs()) / static_cast<double>(lines);
+    seconds +=
+        watch.seconds() * static_cast<double>(set.stored_pairs()) / static_cast<double>(lines);
   }
   return seconds;
 }

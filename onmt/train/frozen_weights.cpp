@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/errors.h"
+#include "data/paths.h"
 #include "onmt/checkpoint/scaled_rows.h"
 #include "onmt/model/adapter_file.h"
 
@@ -38,12 +39,14 @@ void FrozenWeights::keep_types(const StoredValues& stored, const ParameterSet& p
 }
 
 void FrozenWeights::read_adapted(const TensorFile& start, bool is_base,
-                                 const ParameterSet& parameters, const TuningOptions& options) {
-  if (!is_base && !(options.lora && is_adapter(start))) refuse_other_adapters(start);
-  const auto opened = is_base ? std::nullopt : std::optional(open_base(start, options.base_model));
+                                 const ParameterSet& parameters, const TrainOptions& options) {
+  if (!is_base && !(options.tuning.lora && is_adapter(start))) refuse_other_adapters(start);
+  const auto opened =
+      is_base ? std::nullopt : std::optional(open_base(start, options.tuning.base_model));
   const TensorFile& base = opened ? *opened : start;
-  const Json entry = describe_adapters(parameters, base);
-  if (!is_base && parse_json(start.metadata("adapter")).value("adapters", Json()) != entry["adapters"])
+  const Json entry = describe_adapters(parameters, base, folder_of(options.run.save_model));
+  if (!is_base &&
+      parse_json(start.metadata("adapter")).value("adapters", Json()) != entry["adapters"])
     refuse_other_adapters(start);
   adapters_ = entry.dump();
   for (const ops::Parameter& parameter : parameters.all()) {

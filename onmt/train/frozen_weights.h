@@ -6,6 +6,7 @@
 
 #include "onmt/checkpoint/tensor_file.h"
 #include "onmt/model/parameter_set.h"
+#include "onmt/recipe/train_options.h"
 #include "onmt/train/stored_values.h"
 
 namespace onmt {
@@ -20,7 +21,7 @@ class FrozenWeights {
   // For LoRA, in place of reading the weights; the adapters have their first values. `start` is the
   // base or, unless `is_base`, the run's own checkpoint, which must have the same adapters.
   void read_adapted(const TensorFile& start, bool is_base, const ParameterSet& parameters,
-                    const TuningOptions& options);
+                    const TrainOptions& options);
 
   // To what describe_model gave.
   void apply_to(TensorFileContent& content, const ParameterSet& parameters) const;

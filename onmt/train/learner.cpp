@@ -61,8 +61,7 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
       description_(describe(options, data_.coding)),
       validation_(open_validation_sets(data_, options.valid_batch)),
       memory_(budget, options, description_, device,
-              loader_bytes(data_, options.loader) +
-                  largest_bucket_bytes(validation_)),
+              loader_bytes(data_, options.loader) + largest_bucket_bytes(validation_)),
       model_(make_trainable_model(description_, device, options.tuning)),
       optimizer_(options.optimizer, model_->parameters()),
       average_(options.optimizer, model_->parameters()),
@@ -70,9 +69,12 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   fill_from(start);
   const ParameterSet& parameters = model_->parameters();
   const std::int64_t frozen = parameters.element_count() - parameters.trained_count();
-  log::info("Model: {}, {} parameters{}; seed {}", options.model.summary(),
-            parameters.element_count(),
-            frozen > 0 ? fmt::format(", of which {} train and {} are frozen", parameters.trained_count(), frozen) : "", state_.seed);
+  log::info(
+      "Model: {}, {} parameters{}; seed {}", options.model.summary(), parameters.element_count(),
+      frozen > 0
+          ? fmt::format(", of which {} train and {} are frozen", parameters.trained_count(), frozen)
+          : "",
+      state_.seed);
   log::info("Learning rate: {}", describe_schedule(options.schedule));
   state_.position.epochs = loader_.position().epochs;  // Other weights make other epochs.
   state_.options = options.resolved;
@@ -107,7 +109,7 @@ void Learner::fill_from(const RunStart& start) {
   }
   if (options_.tuning.lora || is_adapter(stored.file())) {
     parameters.initialize(options_.init, state_.seed, /*only_adapters=*/true);
-    frozen_.read_adapted(stored.file(), start.is_of_other_run, parameters, options_.tuning);
+    frozen_.read_adapted(stored.file(), start.is_of_other_run, parameters, options_);
   } else {
     stored.read_weights(parameters);
     frozen_.keep_types(stored, parameters);

@@ -21,20 +21,22 @@ constexpr std::uint64_t kBytesPerToken = 512;
 constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
 
 // It takes no memory.
-std::unique_ptr<Model> model_shapes(const ModelDescription& description, const TuningOptions& tuning, const Device& device) {
+std::unique_ptr<Model> model_shapes(const ModelDescription& description,
+                                    const TuningOptions& tuning, const Device& device) {
   auto shapes = description.make_model(device.operand_type, at::kMeta);
   shapes->make_trainable(tuning);
   return shapes;
 }
 
-PassMemory pass_memory(const ModelDescription& description, const TuningOptions& tuning, const Device& device) {
+PassMemory pass_memory(const ModelDescription& description, const TuningOptions& tuning,
+                       const Device& device) {
   return {.model = description.options,
           .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
           .operand_type = device.operand_type,
           .threads = static_cast<std::uint64_t>(at::get_num_threads()),
           .is_plain = device.needs_plain_ops(),
-.idle_layers = model_shapes(description, tuning, device)->idle_layers(),
-.lora = tuning.lora};
+          .idle_layers = model_shapes(description, tuning, device)->idle_layers(),
+          .lora = tuning.lora};
 }
 
 std::uint64_t rounded_up(std::uint64_t bytes) {
@@ -74,11 +76,13 @@ std::string remedies(const FixedMemory& fixed, const ModelOptions& model) {
 MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
                        const ModelDescription& description, const Device& device,
                        std::uint64_t data_bytes)
-    : budget_(budget), cutter_(pass_memory(description, options.tuning, device), options.tuning.recomputation) {
+    : budget_(budget),
+      cutter_(pass_memory(description, options.tuning, device), options.tuning.recomputation) {
   const auto shapes = model_shapes(description, options.tuning, device);
   const std::uint64_t values = shapes->parameters().value_bytes();
   const std::uint64_t trained = shapes->parameters().trained_bytes();
-  if (trained == 0) throw UsageError("the freeze options and train_only leave no parameter to train");
+  if (trained == 0)
+    throw UsageError("the freeze options and train_only leave no parameter to train");
   fixed_ = {
       .runtime = budget.other_bytes(runtime_bytes(description.vocabularies, device.operand_type)),
       .data = budget.is_for_host() ? data_bytes : 0,

@@ -130,7 +130,8 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
   log::info("Validation perplexity: {:g}", totals.perplexity());
   log::info("Validation accuracy: {:g}", totals.accuracy_percent());
   for (const SetResult& other : results.subspan(1)) {
-    log::info("Corpus {}: perplexity {:g}, accuracy {:g}{}{}", other.corpus, other.totals.perplexity(), other.score.acc,
+    log::info("Corpus {}: perplexity {:g}, accuracy {:g}{}{}", other.corpus,
+              other.totals.perplexity(), other.score.acc,
               other.score.bleu ? fmt::format(", BLEU {:g}", *other.score.bleu) : "",
               other.score.chrf ? fmt::format(", chrF {:g}", *other.score.chrf) : "");
   }

@@ -44,7 +44,8 @@ PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> b
       model.parameters().zero_gradients();
     }
     // Even a pair that cannot shrink gets a second try, in case the shortage has passed.
-    if (retries == 0 || failed->end - failed->begin > 1 || (failed->kind == PassKind::training && cutter.may_recompute())) {
+    if (retries == 0 || failed->end - failed->begin > 1 ||
+        (failed->kind == PassKind::training && cutter.may_recompute())) {
       const std::uint64_t largest = std::ranges::max(cut.pieces, {}, &Piece::bytes).bytes;
       cutter.lower_piece_bytes(std::min(largest, cutter.piece_bytes()) / 4 * 3);
       log::own_warning("A piece ran out of memory; starting over with pieces of up to " +

@@ -31,7 +31,9 @@ class StoredValues {
   void carry_rows(const Model& model, const Vocabularies& former, const Vocabularies& updated);
 
   [[nodiscard]] const TensorFile& file() const { return file_; }
-  [[nodiscard]] bool has_new_rows(const ops::Parameter& parameter) const { return by_token_.contains(&parameter); }
+  [[nodiscard]] bool has_new_rows(const ops::Parameter& parameter) const {
+    return by_token_.contains(&parameter);
+  }
 
   // The tensor {prefix}{parameter's name}. `destination` is fp32, with the parameter's shape; the
   // rows of new tokens stay as they are.

@@ -179,7 +179,8 @@ std::string_view Trainer::train() {
       }))
     accept_validation(*kept);
   if (state_.validation_due) validate();
-  if (learner_.began_from_other_run() && !learner_.validation_sets().empty()) report_starting_score();
+  if (learner_.began_from_other_run() && !learner_.validation_sets().empty())
+    report_starting_score();
   // However short max_time is, an invocation makes progress.
   std::string_view reason = reason_for_completion(options_.run, state_);
   if (reason.empty()) {

@@ -25,9 +25,12 @@ struct Window {
 // The translations are a by-product, so failing to write them must not end the run.
 class Dump {
  public:
-  Dump(const std::optional<Path>& folder, std::string_view corpus, std::optional<std::int64_t> step) {
+  Dump(const std::optional<Path>& folder, std::string_view corpus,
+       std::optional<std::int64_t> step) {
     if (folder && step)
-      attempt([&] { file_.emplace(*folder / fmt::format("preds.{}_step_{}.txt", file_name_part(corpus), *step)); });
+      attempt([&] {
+        file_.emplace(*folder / fmt::format("preds.{}_step_{}.txt", file_name_part(corpus), *step));
+      });
   }
   void write(const std::string& text) {
     attempt([&] {

@@ -10,7 +10,8 @@ namespace onmt {
 
 ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabularies,
                              BatchLimit batch)
-    : corpus_(&corpus), reader_({&corpus}, vocabularies, /*workers=*/1, /*seed=*/0),
+    : corpus_(&corpus),
+      reader_({&corpus}, vocabularies, /*workers=*/1, /*seed=*/0),
       batch_(batch),
       stored_pairs_(corpus.stored.pairs()) {
   constexpr std::size_t kBlocksPerBucket = 16;
@@ -31,8 +32,8 @@ ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabular
     add_to(dropped, bucket.dropped);
   }
   if (kept == 0) {
-    throw DataError(
-        fmt::format("the transforms leave no validation pair in corpus {}{}", name, describe_drops(dropped)));
+    throw DataError(fmt::format("the transforms leave no validation pair in corpus {}{}", name,
+                                describe_drops(dropped)));
   }
   report_kept(title, kept, dropped);
 }

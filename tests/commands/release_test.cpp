@@ -8,12 +8,7 @@
 namespace onmt::test {
 namespace {
 
-// A scratch copy of the files that are kept for format 1.
-struct KeptFiles : ScratchFolder {
-  KeptFiles() { std::filesystem::copy(source_dir() / "tests/fixtures/format-1", "."); }
-};
-
-TEST_CASE_METHOD(KeptFiles, "the kept quantized releases of format 1 still translate") {
+TEST_CASE_METHOD(KeptRun, "the kept quantized releases of format 1 still translate") {
   for (const char* form : {"float16", "bfloat16", "int8", "int8_float16", "int8_bfloat16"}) {
     INFO(form);
     CHECK(run_ok(fmt::format("onmt-translate -model released_{}.safetensors < train.src", form))
@@ -21,7 +16,7 @@ TEST_CASE_METHOD(KeptFiles, "the kept quantized releases of format 1 still trans
   }
 }
 
-TEST_CASE_METHOD(KeptFiles, "an int8 release can be inspected, averaged, trained on and exported") {
+TEST_CASE_METHOD(KeptRun, "an int8 release can be inspected, averaged, trained on and exported") {
   const std::string int8 = "released_int8.safetensors";
   CHECK(Json::parse(run_ok("onmt-model info -m " + int8).out).at("quantization") == "int8");
 

@@ -3,19 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/binary.h"
 #include "data/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {
 namespace {
-
-Json metadata(const Path& checkpoint, const char* key) {
-  const std::string bytes = read_file(checkpoint);
-  BinaryReader reader(bytes, "too short");
-  const Json header = Json::parse(reader.bytes(reader.number<std::uint64_t>()));
-  return Json::parse(header.at("__metadata__").at(key).get<std::string>());
-}
 
 std::string refusal(const std::string& command) {
   const Outcome outcome = run(command);

@@ -160,11 +160,15 @@ std::string checkpoint(const std::string& folder, std::int64_t step) {
   return fmt::format("{}/model_step_{}.safetensors", folder, step);
 }
 
-Json run_state(const Path& checkpoint) {
+Json metadata(const Path& checkpoint, const char* key) {
   const std::string bytes = read_file(checkpoint);
   BinaryReader reader(bytes, "too short");
   const Json header = Json::parse(reader.bytes(reader.number<std::uint64_t>()));
-  return Json::parse(header.at("__metadata__").at("run").get<std::string>());
+  return Json::parse(header.at("__metadata__").at(key).get<std::string>());
+}
+
+Json run_state(const Path& checkpoint) {
+  return metadata(checkpoint, "run");
 }
 
 std::vector<Json> read_events(const Path& save_model, std::string_view event) {

@@ -136,7 +136,7 @@ TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's 
       }
       CHECK(found[place].token == token);
       CHECK(std::abs(found[place].log_probability - log_probability) <
-            2e-6 * (1 - log_probability));
+            2e-6 * (1 + std::abs(log_probability)));
     }
   });
 }

@@ -62,10 +62,11 @@ inline constexpr LossOptions kLossWithDropout{
 inline std::unique_ptr<Model> random_model(const ModelOptions& options = small_model_options(),
                                            at::ScalarType type = at::kFloat,
                                            TokenId vocabulary = kVocabularySize,
-                                           std::uint64_t seed = 1) {
+                                           std::uint64_t seed = 1,
+                                           const TuningOptions& tuning = {}) {
   auto model = make_model(options, BothSides<TokenId>{vocabulary, vocabulary}, type);
+  model->make_trainable(tuning);
   model->parameters().initialize({.method = InitMethod::uniform, .spread = 0.3}, seed);
-  model->make_trainable();
   Random random(seed);
   for (const ops::Parameter& parameter : model->parameters().all()) {
     if (parameter.value.dim() != 1) continue;
@@ -98,8 +99,9 @@ inline EncodedPairs random_pairs(std::size_t count) {
 // All gradients as one vector.
 inline at::Tensor flat_gradients(const Model& model) {
   std::vector<at::Tensor> gradients;
-  for (const ops::Parameter& parameter : model.parameters().all())
-    gradients.push_back(parameter.gradient.flatten());
+  for (const ops::Parameter& parameter : model.parameters().all()) {
+    if (parameter.trains()) gradients.push_back(parameter.gradient.flatten());
+  }
   return at::cat(gradients);
 }
 

@@ -76,10 +76,12 @@ void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t t
   }
 }
 
-void check_prediction(const PassMemory& memory, std::size_t longest) {
+void check_prediction(PassMemory memory, std::size_t longest, const TuningOptions& tuning = {}) {
   install_cpu_allocator();
   const auto plain = memory.is_plain ? std::make_unique<ops::PlainOpsScope>() : nullptr;
-  const auto model = random_model(memory.model, memory.operand_type, 1000);
+  const auto model = random_model(memory.model, memory.operand_type, 1000, 1, tuning);
+  memory.idle_layers = model->idle_layers();
+  memory.lora = tuning.lora;
   using Lengths = std::tuple<int, std::size_t, std::size_t>;
   for (const auto& [count, source, target] :
        {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {
@@ -125,6 +127,24 @@ TEST_CASE("a pass takes no more memory than predicted, and not much less") {
        memory.model.pre_norm))
     return;
   check_prediction(memory, 700);
+}
+
+TEST_CASE("the prediction also holds when only the last layers or only adapters train") {
+  using enum LayerMatrix;
+  const TuningOptions tuning = GENERATE(
+      TuningOptions{.train_only = {"decoder.layers.3"}},
+      TuningOptions{.lora = LoraOptions{.matrices = {query, values}, .adapts_embeddings = true}},
+      TuningOptions{.lora = LoraOptions{.matrices = {query, keys, values, output, inner, outer},
+                                        .dropout = 0.1}});
+  check_prediction({.model = {.encoder_layers = 4,
+                              .decoder_layers = 4,
+                              .hidden_size = 64,
+                              .heads = 4,
+                              .feed_forward_size = 256},
+                    .target_vocabulary = 1000,
+                    .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+                    .is_plain = GENERATE(false, true)},
+                   300, tuning);
 }
 
 TEST_CASE("the prediction also holds for the RNNs and the Transformer's variants") {

@@ -166,8 +166,10 @@ TEST_CASE_METHOD(WithCorpus, "a run moves to a device and back, and goes on as i
       CHECK(std::abs(found.totals.cross_entropy() - expected.totals.cross_entropy()) < 1e-4);
       CHECK(std::abs((found.gradient_norm / expected.gradient_norm) - 1) < 1e-3);
     }
-    CHECK(std::abs(moved.learner.validate(moved.learner.validation_sets().at(0)).cross_entropy() -
-                   unmoved.learner.validate(unmoved.learner.validation_sets().at(0)).cross_entropy()) < 1e-4);
+    CHECK(std::abs(
+              moved.learner.validate(moved.learner.validation_sets().at(0)).cross_entropy() -
+              unmoved.learner.validate(unmoved.learner.validation_sets().at(0)).cross_entropy()) <
+          1e-4);
     write_tensor_file(checkpoint, moved.learner.checkpoint());
   }
 }

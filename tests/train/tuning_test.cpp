@@ -1,0 +1,148 @@
+#include <ATen/Context.h>
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "data/errors.h"
+#include "onmt/model/name_pattern.h"
+#include "onmt/ops/plain.h"
+#include "onmt/train/step.h"
+#include "tests/support/checks.h"
+#include "tests/support/models.h"
+
+namespace onmt::test {
+namespace {
+
+using enum LayerMatrix;
+
+std::unique_ptr<Model> tuned_model(const TuningOptions& tuning,
+                                   const ModelOptions& options = small_model_options()) {
+  auto model = random_model(options, at::kFloat, kVocabularySize, 1, tuning);
+  at::manual_seed(1);
+  for (const ops::Parameter& parameter : model->parameters().all()) {
+    if (parameter.name.ends_with("lora_up")) parameter.value.normal_(0, 0.1);
+  }
+  return model;
+}
+
+double take_gradients(const Model& model, Recomputation recomputation = Recomputation::never,
+                      const LossOptions& loss = kLossWithDropout) {
+  const EncodedPairs pairs = random_pairs(5);
+  Cutter cutter(small_pass_memory(), recomputation);
+  model.parameters().zero_gradients();
+  return accumulate_gradients(model, {&pairs, 1}, {}, cutter, loss, {.seed = 1, .step = 1})
+      .totals()
+      .cross_entropy();
+}
+
+const ops::Parameter& named(const Model& model, const std::string& name) {
+  return *std::ranges::find(model.parameters().all(), name, &ops::Parameter::name);
+}
+
+TEST_CASE("a pattern matches whole parts at the start of a name") {
+  const std::string name = "decoder.layers.10.cross_attention.norm.bias";
+  for (const char* pattern : {"decoder", "decoder.layers.9-11", "*.layers.*.*_attention", "**.norm",
+                              "**.decoder.**.bias", "decoder.layers.10.cross_attention.norm.bias"})
+    CHECK(matches_pattern(pattern, name));
+  for (const char* pattern : {"dec", "layers", "decoder.layers.1", "decoder.layers.0-9",
+                              "decoder.layers.11-9", "*.norm", "", "decoder."})
+    CHECK_FALSE(matches_pattern(pattern, name));
+}
+
+TEST_CASE("a pattern that matches nothing is refused, with the names that exist") {
+  CHECK_THROWS_WITH(tuned_model({.freeze = {"encoder", "decoder.layers.2-5"}}),
+                    ContainsSubstring("'decoder.layers.2-5' matches no parameter") &&
+                        ContainsSubstring(" decoder.layers.0-1.feed_forward.inner,"));
+  CHECK_THROWS_WITH(tuned_model({.lora = LoraOptions{.matrices = {factor}}}),
+                    ContainsSubstring("no w_3"));
+}
+
+TEST_CASE("what trains gets the gradients of full training, with or without recomputation") {
+  struct Case {
+    TuningOptions tuning;
+    BothSides<std::int64_t> idle;
+    std::size_t tensors;
+  };
+  const auto [tuning, idle, tensors] =
+      GENERATE(Case{{.train_only = {"decoder.layers.1"}}, {2, 1}, 20},
+               Case{{.freeze = {"**.bias"}, .train_only = {"encoder.layers.1-1"}}, {1, 0}, 6},
+               Case{{.train_only = {"encoder.norm"}}, {2, 0}, 2},
+               Case{{.train_only = {"decoder.embeddings"}}, {2, 0}, 1},
+               Case{{.train_only = {"generator"}}, {2, 2}, 2});
+  const auto whole = random_model();
+  take_gradients(*whole);
+  const auto model = tuned_model(tuning);
+  CHECK(model->idle_layers() == idle);
+  take_gradients(*model, GENERATE(Recomputation::never, Recomputation::always));
+  std::size_t trained = 0;
+  for (const ops::Parameter& parameter : model->parameters().all()) {
+    if (!parameter.trains()) continue;
+    INFO(parameter.name);
+    ++trained;
+    CHECK(relative_error(parameter.gradient, named(*whole, parameter.name).gradient) < 1e-5);
+  }
+  CHECK(trained == tensors);
+}
+
+TEST_CASE("adapters act as if they were added to their weights, and get the gradients of that") {
+  const ModelOptions options = GENERATE(small_model_options(), other_model_options()[2]);
+  LoraOptions lora{.matrices = {query, values, output, inner, outer},
+                   .adapts_embeddings = true,
+                   .rank = 3,
+                   .alpha = 6};
+  if (options.is_gated()) lora.matrices = {keys, factor};
+  const auto plain = GENERATE(false, true) ? std::make_unique<ops::PlainOpsScope>() : nullptr;
+  const auto model = tuned_model({.lora = lora}, options);
+  const auto merged = random_model(options);
+  for (const ops::Parameter& weight : model->parameters().all()) {
+    for (const ops::Adapter& adapter : weight.adapters) {
+      named(*merged, weight.name)
+          .value.narrow(0, adapter.first_row, adapter.up->value.size(0))
+          .add_(adapter.up->value.mm(adapter.down->value), 2);
+    }
+  }
+  CHECK(std::abs(take_gradients(*model) - take_gradients(*merged)) < 1e-5);
+  for (const ops::Parameter& weight : model->parameters().all()) {
+    INFO(weight.name);
+    CHECK(weight.trains() == (weight.name.find("lora") != std::string::npos));
+    for (const auto& adapter : weight.adapters) {
+      const at::Tensor of_rows =
+          named(*merged, weight.name)
+              .gradient.narrow(0, adapter.first_row, adapter.up->value.size(0))
+              .mul(2);
+      CHECK(relative_error(adapter.up->gradient, of_rows.mm(adapter.down->value.t())) < 1e-4);
+      CHECK(relative_error(adapter.down->gradient, adapter.up->value.t().mm(of_rows)) < 1e-4);
+    }
+  }
+}
+
+TEST_CASE("an adapter's dropout acts in training, and recomputation repeats it") {
+  LoraOptions lora{.matrices = {keys, values, outer}};
+  const double without = take_gradients(*tuned_model({.lora = lora}), Recomputation::never, {});
+  lora.dropout = 0.5;
+  const auto model = tuned_model({.lora = lora});
+  CHECK(std::abs(take_gradients(*model, Recomputation::never, {}) - without) > 1e-5);
+  const at::Tensor kept = flat_gradients(*model);
+  take_gradients(*model, Recomputation::always, {});
+  CHECK(relative_error(flat_gradients(*model), kept) < 1e-6);
+}
+
+TEST_CASE("activation_checkpointing decides whether a pair that does not fit is recomputed") {
+  EncodedPairs pairs;
+  Random random(1);
+  pairs.add({.source = random_tokens(random, 2000), .target = random_tokens(random, 2000)});
+  const auto kind_within = [&](Recomputation recomputation, std::uint64_t room) {
+    Cutter cutter(small_pass_memory(), recomputation);
+    cutter.set_room(room);
+    const Cut cut = cutter.cut({&pairs, 1}, /*trains=*/true);
+    return cut.pieces.empty() ? std::nullopt : std::optional(cut.pieces[0].kind);
+  };
+  const std::uint64_t room =
+      small_pass_memory().bytes(PieceShape().with(pairs[0]), PassKind::training);
+  CHECK(kind_within(Recomputation::when_needed, room) == PassKind::training);
+  CHECK(kind_within(Recomputation::when_needed, room - 1) == PassKind::recomputing);
+  CHECK(kind_within(Recomputation::always, room) == PassKind::recomputing);
+  CHECK_FALSE(kind_within(Recomputation::never, room - 1).has_value());
+}
+
+}  // namespace
+}  // namespace onmt::test
