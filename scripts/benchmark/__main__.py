@@ -2,10 +2,10 @@
 
 import argparse
 
-from benchmark import limits, ranks, scale, sizing, speed, workloads
+from benchmark import freezing, limits, ranks, scale, sizing, speed, workloads
 from benchmark.translate import command as translate
 
-TABLES = "speed ranks long-lines limit dry-run presets scale loader translate"
+TABLES = "speed ranks long-lines limit dry-run presets scale loader translate freezing"
 
 
 def main() -> None:
@@ -27,7 +27,10 @@ def main() -> None:
         help="for speed, ranks, limit and dry-run; default: small",
     )
     parser.add_argument(
-        "--rounds", type=int, default=3, help="for those, scale, loader and translate; default: 3"
+        "--rounds",
+        type=int,
+        default=3,
+        help="for those, scale, loader, translate and freezing; default: 3",
     )
     translate.add_arguments(parser)
     arguments = parser.parse_args()
@@ -44,6 +47,8 @@ def main() -> None:
             limits.compare_long_lines()
         case "limit":
             limits.compare_speed(arguments.workloads, arguments.rounds)
+        case "freezing":
+            freezing.compare(arguments.rounds)
         case "dry-run":
             sizing.compare_forecasts(arguments.workloads, arguments.rounds)
         case "presets":

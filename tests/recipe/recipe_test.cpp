@@ -168,7 +168,8 @@ TEST_CASE("every example and benchmark recipe loads") {
       std::ostringstream out;
       auto recipe = parse_command_line(Command::train, {"-config", entry.path().string()}, out);
       const std::string name = entry.path().stem();
-      const std::size_t corpora = name == "opus" || name == "multilingual" ? 4 : 2;
+      std::size_t corpora = name == "opus" || name == "multilingual" ? 4 : 2;
+      if (name == "finetune") corpora = 3;
       CHECK((recipe && train_options(*recipe).data.corpora.size() == corpora));
       ++recipes;
     }
