@@ -93,7 +93,7 @@ TEST_CASE_METHOD(ScratchFolder, "int8 weights with impossible scales are refused
     add_scaled_rows(content, "w", {.values = at::zeros({2, 3}, at::kChar), .scales = scales});
     write_tensor_file("file", content);
     return error_of<DataError>(
-        [] { read_scaled_rows(TensorFile("file"), "w", at::zeros({2, 3})); });
+        [] { read_plain_or_scaled(TensorFile("file"), "w", at::zeros({2, 3})); });
   };
   for (const float scale : {0.0F, -1.0F, NAN, INFINITY})
     CHECK_THAT(refusal(at::tensor({1.0F, scale})), ContainsSubstring("not a positive number"));
