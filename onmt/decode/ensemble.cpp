@@ -6,6 +6,7 @@
 #include "onmt/device/out_of_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "transforms/pipeline.h"
 
 namespace onmt {
 namespace {
@@ -53,9 +54,18 @@ Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>&
     log::warning("base_model has no effect: the model is no adapter");
 }
 
+std::vector<Path> Ensemble::bases() const {
+  std::vector<Path> paths;
+  for (const MergedModel& file : files_) {
+    if (const auto& base = file.base()) paths.emplace_back(base->name());
+  }
+  return paths;
+}
+
 std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget) {
   constexpr std::uint64_t kOneSentence = 8 * kMebibyte;
-  const std::uint64_t host = resident_other_bytes() + compute_overhead_bytes();
+  const std::uint64_t host = resident_other_bytes() + compute_overhead_bytes() +
+                             transform_cache_bytes(description().pipeline, UINT32_MAX) / 2;
   std::uint64_t weights = 0;
   for (const MergedModel& file : files_) weights += weight_bytes(file.description(), device);
   const std::uint64_t least = weights + budget.other_bytes(host) + kOneSentence;

@@ -17,6 +17,9 @@ class Ensemble {
 
   [[nodiscard]] const ModelDescription& description() const { return files_[0].description(); }
 
+  // Of the adapters.
+  [[nodiscard]] std::vector<Path> bases() const;
+
   // The models live as long as this object. Throws UsageError if they do not fit.
   std::vector<const Model*> load(const Device& device, const MemoryBudget& budget);
 

@@ -13,11 +13,13 @@ namespace {
 // output starts at once.
 constexpr std::size_t kFirstWindowLines = 8;
 constexpr std::size_t kWindowLines = 4096;
-constexpr std::size_t kWindowBytes = 1 << 20;
-constexpr std::size_t kWindowTranslations = 16384;
 
-LineReader open_text(const std::optional<Path>& path, const TextFormat& format) {
-  LineReader reader(path ? File::open(*path) : File::standard_input(), format);
+File open_source(const TranslateOptions& options) {
+  return options.source ? File::open(*options.source) : File::standard_input();
+}
+
+LineReader open_text(File file, const TextFormat& format) {
+  LineReader reader(std::move(file), format);
   reader.skip_long_lines();
   return reader;
 }
@@ -36,11 +38,15 @@ std::uint64_t lines_before(std::uint64_t part, std::uint64_t parts, std::uint64_
 }  // namespace
 
 JobInput::JobInput(const TranslateOptions& options, std::uint64_t done)
-    : source_(open_text(options.source, options.source_format)),
-      skips_invalid_(options.source_format.on_invalid == OnInvalid::skip),
-      most_lines_(std::min(kWindowLines, kWindowTranslations / options.search.n_best)) {
+    : JobInput(options, done, open_source(options),
+               options.targets ? std::optional(File::open(*options.targets)) : std::nullopt) {}
+
+JobInput::JobInput(const TranslateOptions& options, std::uint64_t done, File source,
+                   std::optional<File> targets)
+    : source_(open_text(std::move(source), options.source_format)),
+      skips_invalid_(options.source_format.on_invalid == OnInvalid::skip) {
   if (const auto [index, count] = options.part; count > 1) {
-    LineReader whole = open_text(options.source, options.source_format);
+    LineReader whole = open_text(open_source(options), options.source_format);
     const std::uint64_t lines = skip_to(whole, UINT64_MAX);
     first_line_ = lines_before(index - 1, count, lines);
     last_line_ = lines_before(index, count, lines);
@@ -53,40 +59,41 @@ JobInput::JobInput(const TranslateOptions& options, std::uint64_t done)
         "resume: the output has results for {} lines, which is more than the input has", done));
   }
   first_share_ = source_.share_read();
-  if (!options.targets) return;
-  targets_ = open_text(options.targets, options.source_format);
+  if (!targets) return;
+  targets_ = open_text(std::move(*targets), options.source_format);
   skip_to(*targets_, first_line_);
 }
 
-bool JobInput::read_line(InputLine& line) {
-  std::string_view text;
-  if (source_.lines_read() == last_line_ || !source_.next(text)) return false;
-  line = {.number = source_.lines_read(),
-          .text = std::string(text),
-          .was_too_long = source_.was_too_long()};
-  bool is_invalid = source_.was_repaired();
-  if (targets_ && targets_->next(text)) {
-    line.target = text;
-    line.was_too_long = line.was_too_long || targets_->was_too_long();
-    is_invalid = is_invalid || targets_->was_repaired();
-  }
-  if (is_invalid && invalid_lines_++ == 0) first_invalid_ = line.number;
-  if (is_invalid && skips_invalid_) line.text.clear();
+bool JobInput::read_text(LineReader& reader, Repairs& repairs, std::string& text) const {
+  std::string_view line;
+  if (!reader.next(line)) return false;
+  if (reader.was_repaired() && repairs.lines++ == 0) repairs.first = reader.lines_read();
+  text = reader.was_repaired() && skips_invalid_ ? "" : line;
   return true;
 }
 
-std::vector<InputLine> JobInput::read_window() {
+bool JobInput::read_line(InputLine& line) {
+  if (source_.lines_read() == last_line_ || !read_text(source_, source_repairs_, line.text))
+    return false;
+  line.number = source_.lines_read();
+  line.was_too_long = source_.was_too_long();
+  line.target_was_too_long =
+      targets_ && read_text(*targets_, target_repairs_, line.target) && targets_->was_too_long();
+  return true;
+}
+
+std::vector<InputLine> JobInput::read_window(
+    std::uint64_t room, const std::function<std::uint64_t(const InputLine&)>& bytes_of) {
   if (failure_) std::rethrow_exception(failure_);
-  const std::size_t most = source_.lines_read() == first_line_ ? kFirstWindowLines : most_lines_;
+  const std::size_t most = source_.lines_read() == first_line_ ? kFirstWindowLines : kWindowLines;
   std::vector<InputLine> lines;
   const auto is_ready = [&] {
     return lines.empty() || (source_.is_ready() && (!targets_ || targets_->is_ready()));
   };
-  std::size_t bytes = 0;
+  std::uint64_t bytes = 0;
   try {
-    for (InputLine line;
-         lines.size() < most && bytes < kWindowBytes && is_ready() && read_line(line);) {
-      bytes += line.text.size() + line.target.size();
+    for (InputLine line; lines.size() < most && bytes <= room && is_ready() && read_line(line);) {
+      bytes += bytes_of(line);
       lines.push_back(std::exchange(line, {}));
     }
   } catch (const std::runtime_error&) {
@@ -103,14 +110,19 @@ double JobInput::share_read() const {
          static_cast<double>(std::max<std::uint64_t>(last_line_ - first_line_, 1));
 }
 
-void JobInput::warn_of_repairs() const {
-  report_inner_returns(source_.name(), source_.inner_returns());
-  if (invalid_lines_ == 0) return;
+void JobInput::warn_of_repairs(const LineReader& reader, const Repairs& repairs) const {
+  report_inner_returns(reader.name(), reader.inner_returns());
+  if (repairs.lines == 0) return;
   log::warning(
       "{} lines were not valid UTF-8, first {}:{}; {}. If the text is in another "
       "encoding, name that with -encoding",
-      invalid_lines_, source_.name(), first_invalid_,
-      skips_invalid_ ? "their translations are blank" : "their bad bytes were read as U+FFFD");
+      repairs.lines, reader.name(), repairs.first,
+      skips_invalid_ ? "they were read as blank" : "their bad bytes were read as U+FFFD");
+}
+
+void JobInput::warn_of_repairs() const {
+  warn_of_repairs(source_, source_repairs_);
+  if (targets_) warn_of_repairs(*targets_, target_repairs_);
 }
 
 void JobInput::require_equal_lengths() {

@@ -43,7 +43,7 @@ std::string describe_job(const TranslateOptions& options, std::span<const Path> 
   job["src"] = identity_of(options.source);
   job["tgt"] = identity_of(options.targets);
   job["phrase_table"] = identity_of(options.phrase_table);
-  return job.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+  return job.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -65,13 +65,16 @@ void check_job_files(const TranslateOptions& options, std::span<const Path> chec
   if (!options.output) return;
   if (!has_output) require_writable_folder(*options.output, "output");
   if (!options.source) inputs.emplace_back(kStandardInputPath);
-  for (const Path& input : inputs) {
-    std::error_code missing;
-    if (is_ordinary(input) && std::filesystem::equivalent(input, *options.output, missing)) {
-      throw UsageError(
-          fmt::format("output: {} is also an input, and would be lost; name another file",
-                      options.output->string()));
-    }
+  for (const Path& input : inputs) require_other_than_output(input, options);
+}
+
+void require_other_than_output(const Path& input, const TranslateOptions& options) {
+  std::error_code missing;
+  if (options.output && is_ordinary(input) &&
+      std::filesystem::equivalent(input, *options.output, missing)) {
+    throw UsageError(
+        fmt::format("output: {} is also an input, and would be lost; name another file",
+                    options.output->string()));
   }
 }
 
@@ -82,35 +85,55 @@ JobOutput::JobOutput(const TranslateOptions& options, std::span<const Path> chec
   // A link such as /dev/stdout has no place beside it.
   std::error_code missing;
   const auto kind = std::filesystem::symlink_status(output, missing);
-  if (!exists(kind) || is_regular_file(kind)) {
-    note_ = with_suffix(output, ".unfinished");
+  const Path note = with_suffix(output, ".job");
+  if (!exists(kind) || is_regular_file(kind) || options.resumes) {
+    note_ = note;
     job_ = describe_job(options, checkpoints);
   }
-  if (!options.resumes || !path_exists(output)) return;
-  if (note_ && path_exists(*note_)) require_same_job(*note_);
+  if (!options.resumes || !path_exists(output) || File::open(output).size() == 0) return;
+  read_note(note);
   count_results(output);
+  if (first_failed_ > lines_done_) first_failed_ = 0;
   log::info("Going on after the {} lines that {} has results for", lines_done_, output.string());
 }
 
-void JobOutput::require_same_job(const Path& note) const {
+void JobOutput::read_note(const Path& note) {
+  constexpr std::string_view kRemedy = "name another output, or leave out resume to start over";
+  if (!path_exists(note)) {
+    throw UsageError(
+        fmt::format("resume: {} is missing, so the output is finished or is not a job's; {}",
+                    note.string(), kRemedy));
+  }
   std::vector<std::string> changed;
   try {
     const Json now = Json::parse(job_);
-    const Json before = parse_json(read_whole_file(note, kChunkBytes));
+    const Json stored = parse_json(read_whole_file(note, kChunkBytes));
+    first_failed_ = stored.at("first_failed");
+    // A later release may have more options, and it leaves those at their defaults out too.
+    const Json& before = stored.at("job");
     Json either = now;
     either.update(before);
     for (const auto& [key, value] : either.items()) {
       if (before.value(key, Json()) != now.value(key, Json())) changed.push_back(key);
     }
   } catch (const Json::exception&) {
-    throw UsageError(
-        fmt::format("resume: {} is damaged; remove it to go on without its check", note.string()));
+    throw UsageError(fmt::format("resume: {} is damaged; {}", note.string(), kRemedy));
   }
   if (changed.empty()) return;
   throw UsageError(
-      fmt::format("resume: the output was begun with another {}; repeat the first command, or "
-                  "remove {} to go on all the same",
-                  fmt::join(changed, ", "), note.string()));
+      fmt::format("resume: the output was begun with another {}; repeat the first command, {}",
+                  fmt::join(changed, ", "), kRemedy));
+}
+
+void JobOutput::write_note() {
+  try {
+    if (note_)
+      write_atomically(*note_,
+                       fmt::format("{{\"job\":{},\"first_failed\":{}}}\n", job_, first_failed_));
+  } catch (const IoError& error) {
+    log::warning("{}; this job cannot be resumed", error.what());
+    note_.reset();
+  }
 }
 
 void JobOutput::count_results(const Path& output) {
@@ -140,22 +163,37 @@ void JobOutput::open() {
   } catch (const IoError& error) {
     throw UsageError(fmt::format("output: {}", error.what()));
   }
-  try {
-    if (note_) write_atomically(*note_, job_);
-  } catch (const IoError& error) {
-    log::warning("{}; resume could not tell this job from another", error.what());
-    note_.reset();
-  }
+  write_note();
 }
 
-void JobOutput::write(std::string_view text) {
-  file_.write(text);
+void JobOutput::add(std::string_view text, bool has_failed) {
+  constexpr std::size_t kBufferBytes = 256 << 10;
+  ++lines_added_;
+  if (has_failed && first_failed_ == 0) {
+    first_failed_ = lines_done_ + lines_added_;
+    write_note();
+  }
+  unwritten_ += text;
+  if (unwritten_.size() > kBufferBytes) flush();
+}
+
+void JobOutput::flush() {
+  file_.write(unwritten_);
+  unwritten_.clear();
 }
 
 void JobOutput::finish() {
   if (!note_) return;
   file_.sync();
-  remove_file(*note_);
+  if (!options_.resumes) remove_file(*note_);
+}
+
+void JobOutput::require_earlier_lines() const {
+  if (first_failed_ == 0 || first_failed_ > lines_done_) return;
+  throw RunError(
+      fmt::format("the job is at its end, but before it was resumed some lines got no result, the "
+                  "first being its line {}; see that log",
+                  first_failed_));
 }
 
 }  // namespace onmt

@@ -62,7 +62,8 @@ void LineReport::note_fate(std::uint64_t number, const TranslatedLine& line) {
     if (cropped_.count <= kNamedLines) warn("the line is long, and only its start was translated");
   } else if (line.fate == LineFate::too_long) {
     too_long_.add(number);
-    warn("the line is too long, so it has no result");
+    warn(options_.targets ? "the line or that of tgt is too long, so it has no result"
+                          : "the line is too long, so it has no result");
   } else if (line.fate == LineFate::out_of_memory) {
     out_of_memory_.add(number);
     warn("the line does not fit in memory, so it has no result");
@@ -125,8 +126,9 @@ void LineReport::summarize(double seconds) const {
   warn_of_quality();
   if (options_.targets && options_.lines.target_use != TargetUse::prefix &&
       gold_.sentences < lines_) {
-    log::warning("{} pairs have no gold score, since a side is blank or too long",
-                 lines_ - gold_.sentences);
+    log::warning(
+        "{} pairs have no gold score, since a side is blank, too long or too large for memory",
+        lines_ - gold_.sentences);
   }
   if (!options_.reports_time) return;
   log::info("Total translation time (s): {:.1f}", seconds);

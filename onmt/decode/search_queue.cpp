@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "onmt/device/out_of_memory.h"
+#include "onmt/device/system_memory.h"
 
 namespace onmt {
 namespace {
@@ -27,7 +28,13 @@ SearchQueue::SearchQueue(std::vector<Member> members, SearchOptions options, Spe
       options_(std::move(options)),
       specials_(specials),
       batch_(batch),
-      budget_(budget) {}
+      budget_(budget),
+      least_host_bytes_(resident_other_bytes() + compute_overhead_bytes()) {}
+
+std::uint64_t SearchQueue::host_bytes() const {
+  // Most of the overhead is resident after the first pass, and must not count twice.
+  return std::max(least_host_bytes_, resident_other_bytes() + (compute_overhead_bytes() / 3));
+}
 
 std::span<const SearchJob* const> SearchQueue::admit(Jobs& waiting, Jobs& live) const {
   const std::size_t before = live.size();
@@ -62,6 +69,8 @@ void SearchQueue::run(std::span<const SearchJob> jobs, const Done& done) {
   const auto index_of = [&](const SearchJob* job) {
     return static_cast<std::size_t>(job - jobs.data());
   };
+  // What did not fit may have been one long line, or a passing shortage.
+  fitting_tokens_ = fitting_tokens_ > SIZE_MAX / 2 ? SIZE_MAX : (2 * fitting_tokens_) + 1;
   Jobs waiting;
   for (const SearchJob& job : jobs) waiting.push_back(&job);
   // The longest go first, so that the batch does not end on a few of them.
@@ -75,7 +84,7 @@ void SearchQueue::run(std::span<const SearchJob> jobs, const Done& done) {
                            ? admit(waiting, live)
                            : std::span<const SearchJob* const>();
     if (!added.empty()) {
-      std::uint64_t heap = resident_other_bytes() + compute_overhead_bytes();
+      std::uint64_t heap = host_bytes();
       for (const SearchJob* job : live) heap += heap_bytes(*job);
       budget_.reserve(heap);
     }
@@ -87,7 +96,8 @@ void SearchQueue::run(std::span<const SearchJob> jobs, const Done& done) {
     if (!added.empty()) search->add(added);
     return search->step();
   };
-  bool had_company = false;  // In this model's cache.
+  const SearchJob* failed_alone = nullptr;  // It gets one more try, with the heap trimmed.
+  bool had_company = false;                 // In this model's cache.
   while (!waiting.empty() || !live.empty()) {
     if (live.empty()) had_company = false;
     std::vector<SearchResult> results;
@@ -100,9 +110,12 @@ void SearchQueue::run(std::span<const SearchJob> jobs, const Done& done) {
     if (fits) continue;
     search.reset();
     model.reset();
+    trim_heap();
     if (had_company) {
       fitting_tokens_ = std::min(fitting_tokens_, total_tokens(live)) / 2;
       waiting.insert(waiting.end(), live.rbegin(), live.rend());
+    } else if (!live.empty() && std::exchange(failed_alone, live[0]) != live[0]) {
+      waiting.push_back(live[0]);
     } else if (!live.empty()) {
       done(index_of(live[0]), {});
     }

@@ -25,6 +25,9 @@ class SearchQueue {
 
   [[nodiscard]] const SearchOptions& options() const { return options_; }
 
+  // What the process may hold beside tensors and the searches.
+  [[nodiscard]] std::uint64_t host_bytes() const;
+
   // Calls `done` once for each job, in any order.
   void run(std::span<const SearchJob> jobs, const Done& done);
 
@@ -40,6 +43,7 @@ class SearchQueue {
   SpecialIds specials_;
   BatchLimit batch_;
   const MemoryBudget& budget_;
+  std::uint64_t least_host_bytes_;
   std::size_t fitting_tokens_ = SIZE_MAX;  // Lowered by each batch that did not fit.
 };
 

@@ -75,11 +75,13 @@ void translate_stream(JobInput& input, Translator& translator, JobOutput& output
   // It would be in the way of what is typed or shown on the same terminal.
   const bool shows_progress = (options.source || ::isatty(STDIN_FILENO) == 0) &&
                               (options.output || ::isatty(STDOUT_FILENO) == 0);
+  const std::uint64_t room = translator.room_for_lines();
   ProgressBar bar;
   std::uint64_t lines_done = 0;
   while (true) {
     const double share_before = input.share_read();
-    const std::vector<InputLine> lines = input.read_window();
+    const std::vector<InputLine> lines =
+        input.read_window(room, [&](const InputLine& line) { return translator.line_bytes(line); });
     if (lines.empty()) return;
     const double share_after = input.share_read();
     const auto results = translator.translate(lines, [&](double of_window) {
@@ -91,12 +93,12 @@ void translate_stream(JobInput& input, Translator& translator, JobOutput& output
           static_cast<std::uint64_t>(of_window * static_cast<double>(lines.size()));
       bar.update(seconds_left, fmt::format("{} lines", lines_done + in_window));
     });
-    std::string text;
     for (std::size_t index = 0; index < lines.size(); ++index) {
-      text += format_line(lines[index].number, results[index], options);
+      output.add(format_line(lines[index].number, results[index], options),
+                 results[index].has_failed());
       report.add(lines[index].number, results[index]);
     }
-    output.write(text);
+    output.flush();
     lines_done += lines.size();
   }
 }
@@ -113,6 +115,7 @@ void translate(const TranslateOptions& options) {
   JobOutput output(options, checkpoints);
   const Device device = set_up_device(options.device);
   Ensemble ensemble(checkpoints, options.base_model);
+  for (const Path& base : ensemble.bases()) require_other_than_output(base, options);
   const Vocabularies& vocabularies = ensemble.description().vocabularies;
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const MemoryBudget budget(options.device.memory_limit, device);
@@ -130,6 +133,7 @@ void translate(const TranslateOptions& options) {
     input.require_equal_lengths();
   });
   report.require_complete(budget.describe());
+  output.require_earlier_lines();
 }
 
 }  // namespace onmt

@@ -16,6 +16,7 @@ struct InputLine {
   std::string text;
   std::string target;         // Its line of tgt, if there is one.
   bool was_too_long = false;  // For the reader, so the text is gone.
+  bool target_was_too_long = false;
 };
 
 struct Translation {

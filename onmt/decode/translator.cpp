@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "data/errors.h"
+#include "data/input/line_reader.h"
 #include "data/random.h"
 #include "onmt/decode/spelling.h"
 #include "onmt/device/system_memory.h"
@@ -69,8 +70,23 @@ Translator::Translator(const std::vector<const Model*>& models, const Vocabulari
       phrases_(std::move(options.phrases)),
       queue_(members_of(models, options), options.search, vocabularies.target.specials(),
              options.batch, budget) {
-  if (options_.forces_target_tags)
-    forced_tags_ = vocabularies.target.encode(pipeline.prefixes.target);
+  if (options_.forces_target_tags) forced_tags_ = pipeline.prefixes.target;
+}
+
+std::uint64_t Translator::line_bytes(const InputLine& line) const {
+  constexpr std::uint64_t kBytesPerToken = 64;
+  const SearchOptions& search = queue_.options();
+  const std::uint64_t source = (line.text.size() / 2) + 8;
+  const std::uint64_t target = line.target.size() / 2;
+  const std::uint64_t output = std::max<std::uint64_t>(2 * source, search.min_length) + target;
+  const bool shows = options_.shows_attention || options_.shows_alignment;
+  return kBytesPerToken * (source + (2 * target) + (search.n_best * output)) +
+         (shows ? 8 * source * output : 0);
+}
+
+std::uint64_t Translator::room_for_lines() const {
+  return std::min(budget_.is_for_host() ? budget_.left_beside(queue_.host_bytes()) / 4 : UINT64_MAX,
+                  64 * kMebibyte);
 }
 
 bool Translator::has_room_for(std::size_t bytes) const {
@@ -99,9 +115,11 @@ std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
   const auto fits = [&](std::string_view text) {
     return pipeline_.apply_to_source(text).size() <= limit;
   };
-  // A score is of the whole pair or of nothing.
+  // A score is of the whole pair or of nothing, and a forced start may span several sentences.
+  const bool has_start = options_.target_use == TargetUse::prefix && !line.target.empty();
   if (options_.on_long_line == OnLongLine::refuse ||
-      options_.target_use == TargetUse::scored_alone) {
+      options_.target_use == TargetUse::scored_alone ||
+      (has_start && options_.on_long_line == OnLongLine::split)) {
     fate = LineFate::too_long;
   } else if (options_.on_long_line == OnLongLine::crop) {
     fate = LineFate::cropped;
@@ -116,27 +134,46 @@ std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
   return parts;
 }
 
+Tokens Translator::target_tokens(const InputLine& line, LineFate& fate) {
+  // Misaligned corpora have such pairs, and their cost grows with the square of the length.
+  const std::size_t limit =
+      options_.max_input_length == 0 ? kMaxLineBytes : 4 * options_.max_input_length;
+  if (line.target_was_too_long || line.target.size() > limit * kMostBytesPerToken) {
+    fate = LineFate::too_long;
+    return {};
+  }
+  if (!has_room_for(line.target.size())) {
+    fate = LineFate::out_of_memory;
+    return {};
+  }
+  Tokens tokens = options_.target_use == TargetUse::prefix
+                      ? pipeline_.apply_to_target_start(line.target)
+                      : pipeline_.apply_to_target(line.target);
+  if (tokens.size() <= limit) return tokens;
+  fate = LineFate::too_long;
+  return {};
+}
+
 void Translator::plan(const InputLine& line, Work& work) {
   TranslatedLine& result = work.results.emplace_back();
-  for (Tokens& tokens : cut(line, result.fate)) {
+  std::vector<Tokens> parts = cut(line, result.fate);
+  Tokens start;
+  if (options_.target_use == TargetUse::prefix) start = target_tokens(line, result.fate);
+  if (result.has_failed()) return;
+  if (start.empty()) start = forced_tags_;
+  for (Tokens& tokens : parts) {
     if (tokens.empty()) continue;
     SearchJob job{
         .source = vocabularies_.source.encode(tokens),
-        .forced = forced_tags_,
+        .forced = vocabularies_.target.encode(start),
         .key = derive_key(options_.seed, RandomUse::sampling, {line.number, result.parts})};
-    if (options_.target_use == TargetUse::prefix && result.parts == 0 && !line.target.empty()) {
-      if (!has_room_for(line.target.size())) {
-        result.fate = LineFate::out_of_memory;
-        return;
-      }
-      job.forced = vocabularies_.target.encode(pipeline_.apply_to_target_start(line.target));
-    }
     result.unknown_source_tokens += static_cast<std::size_t>(
         std::ranges::count(job.source, vocabularies_.source.specials().unknown));
     if (options_.target_use != TargetUse::scored_alone) {
       work.jobs.push_back(std::move(job));
-      work.parts.push_back(
-          {.line = work.results.size() - 1, .first_source_token = result.source_tokens.size()});
+      work.parts.push_back({.line = work.results.size() - 1,
+                            .first_source_token = result.source_tokens.size(),
+                            .forced = start});
     }
     std::ranges::move(tokens, std::back_inserter(result.source_tokens));
     ++result.parts;
@@ -146,22 +183,15 @@ void Translator::plan(const InputLine& line, Work& work) {
 
 void Translator::plan_reference(const InputLine& line, Work& work) {
   TranslatedLine& result = work.results.back();
-  if (result.fate != LineFate::whole || result.parts == 0 || line.target.empty()) return;
-  if (!has_room_for(line.target.size())) {
-    if (options_.target_use == TargetUse::scored_alone) result.fate = LineFate::out_of_memory;
-    return;
-  }
-  const Tokens tokens = pipeline_.apply_to_target(line.target);
-  // Misaligned corpora have such pairs, and their cost grows with the square of the length.
-  const std::size_t limit = options_.max_input_length;
-  const bool is_too_long = limit > 0 && tokens.size() > 4 * limit;
-  if (is_too_long && options_.target_use == TargetUse::scored_alone)
-    result.fate = LineFate::too_long;
-  if (tokens.empty() || is_too_long) return;
+  if (result.fate != LineFate::whole || result.parts == 0) return;
+  LineFate fate = LineFate::whole;
+  Tokens tokens = target_tokens(line, fate);
+  if (options_.target_use == TargetUse::scored_alone) result.fate = fate;
+  if (tokens.empty()) return;
   work.jobs.push_back({.source = vocabularies_.source.encode(result.source_tokens),
                        .forced = vocabularies_.target.encode(tokens),
                        .is_only_scored = true});
-  work.parts.push_back({.line = work.results.size() - 1});
+  work.parts.push_back({.line = work.results.size() - 1, .forced = std::move(tokens)});
 }
 
 void Translator::spell(const std::vector<Hypothesis>& hypotheses,
@@ -173,6 +203,7 @@ void Translator::spell(const std::vector<Hypothesis>& hypotheses,
                             .log_probability = hypothesis.log_probability,
                             .coverage_cost = hypothesis.coverage_cost,
                             .reached_limit = hypothesis.reached_limit};
+    std::ranges::copy(part.forced, translation.tokens.begin());
     const auto& attention = hypothesis.attention;
     if (options_.alignment) translation.alignment = align(attention.back());
     if (part.found.empty() && options_.shows_attention)

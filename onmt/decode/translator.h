@@ -33,11 +33,17 @@ class Translator {
   std::vector<TranslatedLine> translate(std::span<const InputLine> lines,
                                         const std::function<void(double)>& progress = {});
 
+  // A high estimate of the heap that a line holds until the call returns, and the most that one
+  // call's lines should hold.
+  [[nodiscard]] std::uint64_t line_bytes(const InputLine& line) const;
+  [[nodiscard]] std::uint64_t room_for_lines() const;
+
  private:
   // What one search is for: a line, one of its sentences, or its reference.
   struct Part {
     std::size_t line = 0;
     std::size_t first_source_token = 0;  // Among the line's.
+    Tokens forced;                       // As they were written, unknown ones too.
     std::vector<Translation> found;
     std::vector<std::string> attention_tables;
   };
@@ -51,6 +57,8 @@ class Translator {
   [[nodiscard]] bool has_room_for(std::size_t bytes) const;
   // The tokens of each part that goes to the model.
   std::vector<Tokens> cut(const InputLine& line, LineFate& fate);
+  // Empty, with the fate set, if they are too many.
+  Tokens target_tokens(const InputLine& line, LineFate& fate);
   void plan(const InputLine& line, Work& work);
   void plan_reference(const InputLine& line, Work& work);
   void spell(const std::vector<Hypothesis>& hypotheses, std::span<const std::string> source,
@@ -61,7 +69,7 @@ class Translator {
   const MemoryBudget& budget_;
   Pipeline pipeline_;
   std::uint64_t heap_per_line_byte_;
-  std::vector<TokenId> forced_tags_;
+  Tokens forced_tags_;
   LineOptions options_;
   PhraseTable phrases_;
   SearchQueue queue_;

@@ -12,12 +12,16 @@ namespace {
 
 // The sizes of a piece's matrices on one side.
 struct Matrices {
-  std::uint64_t stream;        // [rows, width] in fp32.
-  std::uint64_t operand;       // [rows, width] in the products' type.
-  std::uint64_t hidden;        // [rows, feed-forward width] in the products' type.
-  std::uint64_t inner = 0;     // More of those, that a smooth activation keeps.
-  std::uint64_t rotary = 0;    // What turning needs beyond the streams and branches in flight.
-  std::uint64_t adapters = 0;  // Kept by a layer's; and what they have in flight.
+  std::uint64_t stream;      // [rows, width] in fp32.
+  std::uint64_t operand;     // [rows, width] in the products' type.
+  std::uint64_t hidden;      // [rows, feed-forward width] in the products' type.
+  std::uint64_t inner = 0;   // More of those, that a smooth activation keeps.
+  std::uint64_t rotary = 0;  // What turning needs beyond the streams and branches in flight.
+  // Kept by the adapters of an attention's queries and output, of its keys and values, and of a
+  // feed-forward layer; and what adapters have in flight.
+  std::uint64_t query_adapters = 0;
+  std::uint64_t key_adapters = 0;
+  std::uint64_t inner_adapters = 0;
   std::uint64_t adapting = 0;
   // Only the plain form has these.
   std::uint64_t padded = 0;      // `operand` as a padded batch.
@@ -30,13 +34,13 @@ struct Matrices {
   // Kept by a sublayer: its norm's input and its first product's; then what is inside it.
   [[nodiscard]] std::uint64_t sublayer() const { return stream + operand + mask; }
   [[nodiscard]] std::uint64_t feed_forward() const {
-    return sublayer() + hidden + inner + activation + adapters;
+    return sublayer() + hidden + inner + activation + inner_adapters;
   }
   [[nodiscard]] std::uint64_t cross_attention() const {
-    return sublayer() + attended() + padded + operand;
+    return sublayer() + attended() + padded + operand + query_adapters;
   }
   [[nodiscard]] std::uint64_t self_attention() const {
-    return cross_attention() + (2 * attended()) + relative;
+    return cross_attention() + (2 * attended()) + relative + key_adapters;
   }
   // Short-lived, in either direction: streams, branches, and a sublayer's widest matrices.
   [[nodiscard]] std::uint64_t in_flight() const {
@@ -54,7 +58,6 @@ std::uint64_t distances_of(const ModelOptions& model) {
   return farthest == 0 ? 0 : (2 * farthest) + 1;
 }
 
-// As if every layer were a decoder's, with two attentions.
 void add_adapters(const PassMemory& pass, const LoraOptions& lora, std::uint64_t rows,
                   Matrices& matrices) {
   const std::uint64_t element = c10::elementSize(pass.operand_type);
@@ -66,8 +69,12 @@ void add_adapters(const PassMemory& pass, const LoraOptions& lora, std::uint64_t
     const std::uint64_t input = matrix == LayerMatrix::outer ? matrices.hidden : matrices.operand;
     const std::uint64_t dropped =
         lora.dropout == 0 ? 0 : input + (pass.is_plain ? input / element : 0);
-    matrices.adapters += (is_wide ? 1 : 2) * (narrow + dropped);
-    if (!is_wide) continue;
+    if (!is_wide) {
+      const bool is_of_keys = matrix == LayerMatrix::keys || matrix == LayerMatrix::values;
+      (is_of_keys ? matrices.key_adapters : matrices.query_adapters) += narrow + dropped;
+      continue;
+    }
+    matrices.inner_adapters += narrow + dropped;
     // ReLU is then an op of its own, and dropout works in fp32.
     matrices.inner = std::max(matrices.inner, matrices.hidden);
     matrices.adapting = std::max(matrices.adapting, 2 * matrices.hidden * sizeof(float) / element);
@@ -156,7 +163,7 @@ std::uint64_t PassMemory::transformer_bytes(PieceShape shape, PassKind kind) con
   // After post-norm, each decoder layer casts the fp32 memory for itself.
   const std::uint64_t decoder_layer =
       target.self_attention() + target.cross_attention() + target.feed_forward() + key_values +
-      source.adapters + (!model.pre_norm && element != sizeof(float) ? source.operand : 0);
+      source.key_adapters + (!model.pre_norm && element != sizeof(float) ? source.operand : 0);
   const std::uint64_t output = target.stream + target.operand;
   if (kind == PassKind::training) {
     return always + (encoder_layers * encoder_layer) +

@@ -95,7 +95,10 @@ TargetUse target_use(const Settings& settings) {
   if (settings.boolean("score_only")) {
     if (forces) throw UsageError("score_only and tgt_file_prefix both want tgt; choose one");
     if (!settings.has("tgt")) throw UsageError("score_only needs -tgt, the translations to score");
-    warn_of_unused(settings, "n_best", "with score_only");
+    warn_of_unused(settings,
+                   "n_best min_length ban_unk_token block_ngram_repeat repetition_penalty "
+                   "random_sampling_topk random_sampling_topp",
+                   "with score_only");
     return TargetUse::scored_alone;
   }
   if (forces && !names_tags && !settings.has("tgt"))
@@ -162,8 +165,9 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
       "batch_size batch_type verbose report_time attn_debug align_debug");
   auto options = settings.all();
   std::erase_if(options, [&](const auto& entry) {
-    return std::ranges::count(others, entry.first) > 0 ||
-           find_option(Command::translate, entry.first) == nullptr;
+    const OptionSpec* option = find_option(Command::translate, entry.first);
+    return std::ranges::count(others, entry.first) > 0 || option == nullptr ||
+           entry.second == Words{std::string(option->fallback)};
   });
   return options;
 }
@@ -193,6 +197,7 @@ TranslateOptions translate_options(const Recipe& recipe) {
       .reports_time = settings.boolean("report_time"),
       .batch = batch_limit(settings, "batch_size", settings.text("batch_type")),
       .device = translation_device_options(settings)};
+  if (settings.boolean("score_only")) options.search.sampling.reset();
   options.lines = line_options(settings, options.search);
   if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
   if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));

@@ -34,6 +34,9 @@ TEST_CASE_METHOD(KeptRun, "a long line is split and rejoined, cropped or refused
   CHECK(cropped[0]["source_tokens"].size() <= 20);
   const Outcome refused = run(command + "-on_long_line refuse");
   CHECK((refused.status == 1 && refused.out == "\nRegnet es?\n"));
+  // Resuming does not make that a success.
+  for (int time = 0; time < 2; ++time)
+    CHECK(run(command + "-on_long_line refuse -output out -resume").status == 1);
 }
 
 TEST_CASE_METHOD(KeptRun, "parts and a resumed job give the samples of one whole job") {
@@ -53,7 +56,11 @@ TEST_CASE_METHOD(KeptRun, "parts and a resumed job give the samples of one whole
   CHECK_THAT(other.err, ContainsSubstring("begun with another min_length"));
   run_ok(command + "-output out -resume -batch_size 5");
   CHECK(read_file("out") == whole);
-  CHECK_FALSE(std::filesystem::exists("out.unfinished"));
+  run_ok(command + "-output out -resume");
+  CHECK(run(command + "-output out -resume -part 2/2").status == 2);
+  write_file("other", "not a job's\n");
+  CHECK(run(command + "-output other -resume").status == 2);
+  CHECK(read_file("out") == whole);
 }
 
 TEST_CASE_METHOD(KeptRun, "a closed output ends the job quietly") {
@@ -92,12 +99,12 @@ TEST_CASE_METHOD(KeptRun, "jsonl, text and score_only agree on scores and alignm
 }
 
 TEST_CASE_METHOD(KeptRun, "translations start with their lines of tgt, under the old name too") {
-  write_file("starts", "Regnet\n\nZwei Hunde\nEin\n");
+  write_file("starts", "Regnet\n\nZwei Hunde Ω\nEin\n");
   const auto lines = split_lines(
       run_ok(translate("-src train.src -tgt starts ") + GENERATE("-tgt_file_prefix", "-tgt_prefix"))
           .out);
   REQUIRE(lines.size() == 4);
-  CHECK((lines[0].starts_with("Regnet") && lines[2].starts_with("Zwei Hunde")));
+  CHECK((lines[0].starts_with("Regnet") && lines[2].starts_with("Zwei Hunde Ω")));
   CHECK(lines[1] == "Zwei Hunde laufen heim.");
   CHECK(lines[3] == "Ein kleiner Vogel singt.");
 }

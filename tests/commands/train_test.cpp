@@ -37,8 +37,8 @@ TEST_CASE_METHOD(Workspace, "training reports in OpenNMT's log lines and in the 
   const auto validations = read_events("run/model", "valid");
   REQUIRE(validations.size() == 3);
   CHECK(validations[2]["step"] == 10);
-  CHECK(keys_of(validations[2]) ==
-        Names{"acc", "event", "pieces", "ppl", "skipped_pairs", "step", "tgt_tokens", "xent"});
+  CHECK(keys_of(validations[2]) == Names{"acc", "corpus", "event", "pieces", "ppl", "skipped_pairs",
+                                         "step", "tgt_tokens", "xent"});
   CHECK(read_events("run/model", "end").at(0)["reason"] == "train_steps");
 }
 

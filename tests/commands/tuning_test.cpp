@@ -55,7 +55,8 @@ TEST_CASE_METHOD(NewDomain, "frozen weights keep their bits and their type, and 
   REQUIRE(lines.size() == 4);
   CHECK((lines[0]["corpus"] == "now" && lines[1]["corpus"] == "before" && lines[1]["step"] == 0));
   CHECK((lines[2]["xent"] < lines[0]["xent"] && lines[3]["xent"] > lines[1]["xent"]));
-  CHECK(run_state(checkpoint("tuned", 30))["best"]["score"]["xent"] == lines[2]["xent"]);
+  CHECK(run_state(checkpoint("halves", 30))["best"]["score"]["xent"] ==
+        read_events("halves/model", "valid").at(2)["xent"]);
 }
 
 TEST_CASE_METHOD(NewDomain, "an adapter resumes exactly, finds its base, and scores alike merged") {
@@ -98,6 +99,9 @@ TEST_CASE_METHOD(KeptRun,
                  "an adapter of format 1 translates beside its base, and is no whole model") {
   CHECK(run_ok("onmt-translate -model adapter.safetensors < train.src").out ==
         run_ok("tac train.tgt").out);
+  CHECK(run("onmt-translate -model adapter.safetensors -src train.src -output "
+            "model_step_300.safetensors")
+            .status == 2);
   const Outcome released = run("onmt-model release -model adapter.safetensors -output out");
   CHECK(released.status == 2);
   CHECK_THAT(released.err, ContainsSubstring("onmt-model merge"));

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(ScratchFolder, "a metrics line is valid JSON even if a number i
       .write(ValidMetrics{.step = 3, .xent = std::nan(""), .ppl = 2, .tgt_tokens = 9, .pieces = 1});
   CHECK(read_file("metrics") ==
         "{\"event\":\"valid\",\"step\":3,\"xent\":null,\"ppl\":2.0,\"acc\":0.0,\"tgt_tokens\":9,"
-        "\"pieces\":1,\"skipped_pairs\":0}\n");
+        "\"pieces\":1,\"skipped_pairs\":0,\"corpus\":\"\"}\n");
 }
 
 }  // namespace
