@@ -41,9 +41,10 @@ target_include_directories(onmt_data SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 onmt_library(onmt_transforms FOLDERS transforms
   PUBLIC onmt_data absl::flat_hash_map absl::flat_hash_set ICU::uc
   PRIVATE ICU::i18n protobuf::libprotobuf-lite sentencepiece sentencepiece_train)
-onmt_library(onmt_text FOLDERS onmt/log onmt/metrics onmt/recipe onmt/preprocess
+onmt_library(onmt_text FOLDERS onmt/foreign onmt/log onmt/metrics onmt/recipe onmt/preprocess
   PUBLIC onmt_transforms
-  PRIVATE absl::crc32c CLI11::CLI11 protobuf::libprotobuf-lite yaml-cpp::yaml-cpp)
+  PRIVATE absl::crc32c CLI11::CLI11 protobuf::libprotobuf-lite yaml-cpp::yaml-cpp ${ZIP_LIBRARY})
+target_include_directories(onmt_text SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 set_property(SOURCE onmt/recipe/command_line.cpp onmt/preprocess/pretokenize.cpp
   PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE onmt/recipe/command_line.cpp APPEND PROPERTY COMPILE_DEFINITIONS
@@ -60,7 +61,7 @@ find_package(OpenMP REQUIRED)
 # So must the C++ library: a wheel's LibTorch exports a copy of std::filesystem that crashes.
 onmt_library(onmt_neural
   FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/convert onmt/decode onmt/ranks
-    onmt/train
+    onmt/train onmt/import
   PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> stdc++ torch hwy::hwy
   PRIVATE OpenMP::OpenMP_CXX)
 # On x86-64 the kernels are compiled for AVX-512, AVX2 and the baseline, and no others.
@@ -114,6 +115,7 @@ onmt_tool(scale_corpus onmt_data)
 onmt_tool(option_reference onmt_text)
 onmt_tool(completions onmt_text)
 onmt_tool(loader_speed onmt_neural)
+onmt_tool(model_logits onmt_neural)
 add_custom_target(benchmarked DEPENDS commands scale-corpus loader-speed)
 
 include(cmake/install.cmake)

@@ -18,6 +18,7 @@ dependencies:
   - fmt=12.1
   - nlohmann_json=3
   - zlib=1.3
+  - libzip=1
   - zstd=1.5
   - liblzma-devel=5
   - expat=2

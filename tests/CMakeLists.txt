@@ -19,12 +19,12 @@ function(onmt_tests name)
   catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-onmt_tests(text_tests FOLDERS data transforms recipe log metrics preprocess
+onmt_tests(text_tests FOLDERS data foreign transforms recipe log metrics preprocess
   LINK EXPAT::EXPAT sentencepiece sentencepiece_train)
 onmt_tests(neural_tests FOLDERS device ops checkpoint model decode train LINK onmt_neural)
 target_compile_options(neural_tests PRIVATE -include tests/support/catch_over_torch.h)
 onmt_tests(command_tests FOLDERS commands)
-add_dependencies(command_tests installed)
+add_dependencies(command_tests installed model-logits)
 set_property(SOURCE commands/install_test.cpp PROPERTY COMPILE_DEFINITIONS
   ONMT_CMAKE="${CMAKE_COMMAND}")
 if(ONMT_WITH_MPI)

@@ -11,6 +11,7 @@
 #include "transforms/bpe.h"
 #include "transforms/clean.h"
 #include "transforms/filter_too_long.h"
+#include "transforms/marian.h"
 #include "transforms/normalize.h"
 #include "transforms/onmt_tokenize.h"
 #include "transforms/sentence_piece.h"
@@ -28,6 +29,7 @@ std::unique_ptr<Transform> make_transform(std::string_view name, const PipelineS
   if (name == kSentencePiece) return make_sentence_piece(settings);
   if (name == kBpe) return make_bpe(settings);
   if (name == kOnmtTokenize) return make_onmt_tokenize(settings);
+  if (name == kMarian) return make_marian(settings);
   if (name == kFilterTooLong) return std::make_unique<FilterTooLong>(settings);
   if (name == kPrefix) return std::make_unique<Prefix>(settings.prefixes);
   if (name == kSuffix) return std::make_unique<Suffix>(settings.suffixes);
@@ -47,7 +49,8 @@ std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint6
   return settings.uses_subwords() ? std::min(2 * WordCache::kMaxBytes, 2 * text_bytes) : 0;
 }
 
-Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabularies) {
+Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabularies)
+    : ends_source_(settings.ends_source), has_inline_tags_(settings.uses(kMarian)) {
   for (const std::string& name : settings.transforms) {
     stages_.push_back(make_transform(name, settings, vocabularies));
     if (name == kSuffix) suffix_ = stages_.back().get();
@@ -107,6 +110,17 @@ Tokens Pipeline::apply_to_target(std::string_view line) {
 
 Tokens Pipeline::apply_to_target_start(std::string_view line) {
   return apply_to_side(Side::target, line, suffix_);
+}
+
+std::vector<TokenId> Pipeline::source_ids(const Tokens& tokens, const Vocabulary& source) const {
+  std::vector<TokenId> ids = source.encode(tokens);
+  if (ends_source_) ids.push_back(source.specials().end);
+  return ids;
+}
+
+std::string_view Pipeline::inline_tag(std::string_view line) const {
+  const std::string_view tag = has_inline_tags_ ? leading_language_tag(line) : "";
+  return trim_spaces(line.substr(tag.size())).empty() ? "" : tag;
 }
 
 std::string Pipeline::restore(Tokens target) const {

@@ -45,12 +45,21 @@ class Pipeline {
   // For what a translation must start with, so it gets no suffix.
   [[nodiscard]] Tokens apply_to_target_start(std::string_view line);
 
+  // What the encoder reads for a source's tokens: an id for each, and then perhaps the end token.
+  [[nodiscard]] std::vector<TokenId> source_ids(const Tokens& tokens,
+                                                const Vocabulary& source) const;
+  // The start of a source line that names its target language, and holds for all its sentences.
+  // Empty unless text follows it.
+  [[nodiscard]] std::string_view inline_tag(std::string_view line) const;
+
   // The model's output as one line of valid UTF-8.
   [[nodiscard]] std::string restore(Tokens target) const;
 
  private:
   Tokens apply_to_side(Side side, std::string_view line, const Transform* skipped = nullptr);
 
+  bool ends_source_;
+  bool has_inline_tags_;
   std::vector<std::unique_ptr<Transform>> stages_;
   const Transform* suffix_ = nullptr;
   BothSides<std::size_t> max_bytes_{SIZE_MAX, SIZE_MAX};

@@ -68,6 +68,8 @@ void for_each_setting(Settings& settings, const Visit& visit) {
 Json pipeline_to_json(const PipelineSettings& settings) {
   Json json;
   for_each_setting(settings, [&](const std::string& key, const auto& value) { json[key] = value; });
+  // Left out if false, so that releases from before it still open other models.
+  if (settings.ends_source) json["add_source_eos"] = true;
   return json;
 }
 
@@ -75,6 +77,7 @@ PipelineSettings pipeline_from_json(const Json& json) {
   PipelineSettings settings;
   for_each_setting(settings,
                    [&](const std::string& key, auto& value) { json.at(key).get_to(value); });
+  settings.ends_source = json.value("add_source_eos", false);
   return settings;
 }
 

@@ -15,6 +15,7 @@ inline constexpr std::string_view kTokenize = "tokenize";
 inline constexpr std::string_view kSentencePiece = "sentencepiece";
 inline constexpr std::string_view kBpe = "bpe";
 inline constexpr std::string_view kOnmtTokenize = "onmt_tokenize";
+inline constexpr std::string_view kMarian = "marian";
 inline constexpr std::string_view kFilterTooLong = "filtertoolong";
 inline constexpr std::string_view kPrefix = "prefix";
 inline constexpr std::string_view kSuffix = "suffix";
@@ -25,7 +26,7 @@ inline constexpr std::string_view kSwitchOut = "switchout";
 inline constexpr std::string_view kTokenDrop = "tokendrop";
 inline constexpr std::string_view kTokenMask = "tokenmask";
 
-inline constexpr std::array kTokenizers{kTokenize, kSentencePiece, kBpe, kOnmtTokenize};
+inline constexpr std::array kTokenizers{kTokenize, kSentencePiece, kBpe, kOnmtTokenize, kMarian};
 inline constexpr std::array kTokenNoise{kSwitchOut, kTokenDrop, kTokenMask};
 
 inline constexpr std::string_view kMaskToken = "<mask>";
@@ -114,6 +115,8 @@ struct PipelineSettings {
   CleanSettings clean;
   NoiseSettings noise;
   BothSides<std::size_t> truncation;  // Most tokens that a corpus pair keeps; 0 is all.
+  // The end token's id follows those of a source. It is not among the tokens that a pipeline gives.
+  bool ends_source = false;
 
   [[nodiscard]] bool uses(std::string_view transform) const;
   [[nodiscard]] bool tokenizes() const;

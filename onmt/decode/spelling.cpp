@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 namespace onmt {
 namespace {
@@ -13,6 +14,17 @@ std::size_t most_attended(const AttentionMatrix& attention, std::size_t token) {
 }
 
 }  // namespace
+
+std::vector<AttentionMatrix> of_first_columns(std::span<const AttentionMatrix> views,
+                                              std::size_t columns) {
+  std::vector<AttentionMatrix> narrowed;
+  for (const AttentionMatrix& view : views) {
+    AttentionMatrix& kept = narrowed.emplace_back(AttentionMatrix{.columns = columns});
+    for (std::size_t token = 0; token * view.columns < view.weights.size(); ++token)
+      std::ranges::copy(view.row(token).first(columns), std::back_inserter(kept.weights));
+  }
+  return narrowed;
+}
 
 Tokens replace_unknown(const Tokens& tokens, std::string_view unknown,
                        const AttentionMatrix& attention, std::span<const std::string> source,

@@ -11,6 +11,10 @@
 // What attention adds to a hypothesis on its way to text.
 namespace onmt {
 
+// Without the column of a source's end token, which is no word to copy or to align to.
+std::vector<AttentionMatrix> of_first_columns(std::span<const AttentionMatrix> views,
+                                              std::size_t columns);
+
 // Each unknown token becomes the source token that it attends to most, or the table's entry for it.
 Tokens replace_unknown(const Tokens& tokens, std::string_view unknown,
                        const AttentionMatrix& attention, std::span<const std::string> source,

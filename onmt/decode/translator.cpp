@@ -96,20 +96,23 @@ std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
     if (limit == 0 || parts[0].size() <= limit) return parts;
     parts.clear();
   }
-  const auto fits = [&](std::string_view text) {
-    return pipeline_.apply_to_source(text).size() <= limit;
+  const std::string tag(pipeline_.inline_tag(line.text));
+  const std::string_view rest = std::string_view(line.text).substr(tag.size());
+  const auto tokens_of = [&](std::string_view text) {
+    return pipeline_.apply_to_source(tag + std::string(text));
   };
+  const auto fits = [&](std::string_view text) { return tokens_of(text).size() <= limit; };
   // A score is of the whole pair or of nothing.
   if (options_.on_long_line == OnLongLine::refuse ||
       options_.target_use == TargetUse::scored_alone) {
     fate = LineFate::too_long;
   } else if (options_.on_long_line == OnLongLine::crop) {
     fate = LineFate::cropped;
-    parts.push_back(pipeline_.apply_to_source(fitting_start(line.text, max_bytes, fits)));
+    parts.push_back(tokens_of(fitting_start(rest, max_bytes, fits)));
   } else if (has_room_for(line.text.size())) {
     fate = LineFate::split;
-    for (const std::string_view text : split_into_sentences(line.text, max_bytes, fits))
-      parts.push_back(pipeline_.apply_to_source(text));
+    for (const std::string_view text : split_into_sentences(rest, max_bytes, fits))
+      parts.push_back(tokens_of(text));
   } else {
     fate = LineFate::out_of_memory;
   }
@@ -121,7 +124,7 @@ void Translator::plan(const InputLine& line, Work& work) {
   for (Tokens& tokens : cut(line, result.fate)) {
     if (tokens.empty()) continue;
     SearchJob job{
-        .source = vocabularies_.source.encode(tokens),
+        .source = pipeline_.source_ids(tokens, vocabularies_.source),
         .forced = forced_tags_,
         .key = derive_key(options_.seed, RandomUse::sampling, {line.number, result.parts})};
     if (options_.target_use == TargetUse::prefix && result.parts == 0 && !line.target.empty()) {
@@ -135,8 +138,9 @@ void Translator::plan(const InputLine& line, Work& work) {
         std::ranges::count(job.source, vocabularies_.source.specials().unknown));
     if (options_.target_use != TargetUse::scored_alone) {
       work.jobs.push_back(std::move(job));
-      work.parts.push_back(
-          {.line = work.results.size() - 1, .first_source_token = result.source_tokens.size()});
+      work.parts.push_back({.line = work.results.size() - 1,
+                            .first_source_token = result.source_tokens.size(),
+                            .source_tokens = tokens.size()});
     }
     std::ranges::move(tokens, std::back_inserter(result.source_tokens));
     ++result.parts;
@@ -158,10 +162,11 @@ void Translator::plan_reference(const InputLine& line, Work& work) {
   if (is_too_long && options_.target_use == TargetUse::scored_alone)
     result.fate = LineFate::too_long;
   if (tokens.empty() || is_too_long) return;
-  work.jobs.push_back({.source = vocabularies_.source.encode(result.source_tokens),
+  work.jobs.push_back({.source = pipeline_.source_ids(result.source_tokens, vocabularies_.source),
                        .forced = vocabularies_.target.encode(tokens),
                        .is_only_scored = true});
-  work.parts.push_back({.line = work.results.size() - 1});
+  work.parts.push_back(
+      {.line = work.results.size() - 1, .source_tokens = result.source_tokens.size()});
 }
 
 void Translator::spell(const std::vector<Hypothesis>& hypotheses,
@@ -173,7 +178,7 @@ void Translator::spell(const std::vector<Hypothesis>& hypotheses,
                             .log_probability = hypothesis.log_probability,
                             .coverage_cost = hypothesis.coverage_cost,
                             .reached_limit = hypothesis.reached_limit};
-    const auto& attention = hypothesis.attention;
+    const auto attention = of_first_columns(hypothesis.attention, source.size());
     if (options_.alignment) translation.alignment = align(attention.back());
     if (part.found.empty() && options_.shows_attention)
       tabulate_attention(attention.front(), source, translation.tokens, part.attention_tables);
@@ -236,7 +241,7 @@ std::vector<TranslatedLine> Translator::translate(std::span<const InputLine> lin
     TranslatedLine& result = work.results[part.line];
     const SearchJob& job = work.jobs[index];
     spell(hypotheses,
-          std::span(result.source_tokens).subspan(part.first_source_token, job.source.size()),
+          std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens),
           part);
     if (job.is_only_scored && !part.found.empty()) {
       result.reference = std::move(part.found[0]);

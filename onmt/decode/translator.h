@@ -38,6 +38,7 @@ class Translator {
   struct Part {
     std::size_t line = 0;
     std::size_t first_source_token = 0;  // Among the line's.
+    std::size_t source_tokens = 0;
     std::vector<Translation> found;
     std::vector<std::string> attention_tables;
   };

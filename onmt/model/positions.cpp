@@ -16,9 +16,10 @@ at::Tensor SinusoidalPositions::encode(std::int32_t first, std::int32_t count) c
     const bool interleaves = order_ == SinusoidOrder::interleaved;
     const std::int64_t half = width_ / 2;
     const bool is_sine = interleaves ? column % 2 == 0 : column < half;
+    const std::int64_t steps = order_ == SinusoidOrder::concatenated ? half - 1 : half;
     const double exponent =
         interleaves ? static_cast<double>(column - (column % 2)) / static_cast<double>(width_)
-                    : static_cast<double>(column % half) / static_cast<double>(half - 1);
+                    : static_cast<double>(column % half) / static_cast<double>(steps);
     const double frequency = std::pow(base_, -exponent);
     for (std::int32_t row = 0; row < count; ++row) {
       const double angle = (first + row) * frequency;

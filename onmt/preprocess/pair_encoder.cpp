@@ -10,7 +10,7 @@ void PairEncoder::encode(std::span<const TextPair> pairs, std::optional<std::uin
       visit({.line = pair.line}, reason);
       continue;
     }
-    visit({.source = vocabularies_.source.encode(tokens.source),
+    visit({.source = pipeline_.source_ids(tokens.source, vocabularies_.source),
            .target = vocabularies_.target.encode(tokens.target),
            .line = pair.line},
           "");

@@ -15,13 +15,14 @@ struct Spelling {
   std::string_view opennmt_name;  // Ours if it has none.
 };
 
-constexpr std::array<Spelling, 7> kSpellings{{{Command::preprocess, "onmt_build_vocab"},
+constexpr std::array<Spelling, 8> kSpellings{{{Command::preprocess, "onmt_build_vocab"},
                                               {Command::train, "onmt_train"},
                                               {Command::translate, "onmt_translate"},
                                               {Command::average, "onmt_average_models"},
                                               {Command::release, "onmt_release_model"},
                                               {Command::info, "onmt-model info"},
-                                              {Command::score, "onmt-model score"}}};
+                                              {Command::score, "onmt-model score"},
+                                              {Command::import, "onmt-model import"}}};
 
 constexpr std::string_view kPrograms =
     "onmt-preprocess onmt-train onmt-translate onmt-model onmt_build_vocab onmt_train "
@@ -51,7 +52,7 @@ _onmt_offer() {
   local names=''
   case $1 in
 )" + branches +
-         R"(    'onmt-model '*) offered='average release info score' ;;
+         R"(    'onmt-model '*) offered='average release info score import' ;;
   esac
   case $3 in
     --*) offered="--${names// / --}" ;;

@@ -11,7 +11,7 @@ namespace {
 using namespace option_kinds;
 
 constexpr Text kTransformNames =
-    "tokenize sentencepiece bpe onmt_tokenize filtertoolong prefix suffix normalize clean "
+    "tokenize sentencepiece bpe onmt_tokenize marian filtertoolong prefix suffix normalize clean "
     "uppercase switchout tokendrop tokenmask";
 constexpr Text kSameForTarget = "The same for the target.";
 constexpr Text kSubwordTypes = "none bpe sentencepiece";
@@ -87,6 +87,8 @@ std::vector<OptionSpec> transform_options() {
       text("tgt_prefix", kSameForTarget),
       text("src_suffix", "Tokens that the suffix transform puts after the source."),
       text("tgt_suffix", kSameForTarget),
+      boolean("add_source_eos", "false",
+              "End each source with the end token, after all transforms, as Marian does."),
       boolean("penn", "true", "normalize: rewrite backticks and doubled apostrophes."),
       boolean("norm_quote_commas", "true",
               "normalize: order quotes, commas and periods as en, de, es or fr does."),

@@ -32,7 +32,8 @@ std::vector<OptionSpec> common_options() {
       boolean("position_encoding", "false",
               "Add sinusoidal positions to embeddings scaled by the root of their width."),
       choice("position_encoding_type", "SinusoidalInterleaved", kNames<SinusoidOrder>,
-             "Sines and cosines in turn, or all sines first."),
+             "Sines and cosines in turn, or all sines first. Marian's has the frequencies of the "
+             "first and the order of the second."),
       boolean("share_embeddings", "false",
               "One embedding table for encoder and decoder; needs share_vocab."),
       boolean("share_decoder_embeddings", "false",

@@ -120,9 +120,10 @@ std::string ModelOptions::contradiction() const {
     if (std::min({width, hidden_size, encoder_layers, decoder_layers, heads, feed_forward_size}) <
         1)
       return "its sizes must be positive";
-    if (sinusoidal_positions && sinusoid_order == SinusoidOrder::concatenated &&
+    if (sinusoidal_positions && sinusoid_order != SinusoidOrder::interleaved &&
         (width % 2 != 0 || width < 4)) {
-      return fmt::format("SinusoidalConcat needs an even width of at least 4, not {}", width);
+      return fmt::format("{} needs an even width of at least 4, not {}", name_of(sinusoid_order),
+                         width);
     }
   }
   if (rnn) return rnn_contradiction(*this, *rnn);

@@ -12,9 +12,10 @@ namespace onmt {
 
 class Settings;
 
-enum class SinusoidOrder : std::uint8_t { interleaved, concatenated };
+enum class SinusoidOrder : std::uint8_t { interleaved, concatenated, marian };
 template <>
-inline constexpr std::string_view kNames<SinusoidOrder> = "SinusoidalInterleaved SinusoidalConcat";
+inline constexpr std::string_view kNames<SinusoidOrder> =
+    "SinusoidalInterleaved SinusoidalConcat SinusoidalMarian";
 
 enum class NormKind : std::uint8_t { standard, rms };
 template <>

@@ -73,6 +73,7 @@ namespace onmt {
 // Parts of the table that have their own files.
 std::vector<OptionGroup> translate_option_groups();
 std::vector<OptionGroup> convert_option_groups();
+OptionGroup import_option_group();
 OptionSpec bleu_tokenizer_option();
 
 }  // namespace onmt

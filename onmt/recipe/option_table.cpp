@@ -191,14 +191,15 @@ struct CommandText {
 };
 
 // In the order of Command.
-constexpr std::array<CommandText, 7> kCommands{
+constexpr std::array<CommandText, 8> kCommands{
     {{"onmt-preprocess", "Turns parallel text into shards and a vocabulary."},
      {"onmt-train", "Trains a translation model, or continues its training."},
      {"onmt-translate", "Translates text, one line out for each line in."},
      {"onmt-model average", "Writes the mean of several checkpoints' weights."},
      {"onmt-model release", "Writes a checkpoint without what only training needs."},
      {"onmt-model info", "Prints what a checkpoint holds, as JSON."},
-     {"onmt-model score", "Prints the BLEU and chrF of translations, as JSON."}}};
+     {"onmt-model score", "Prints the BLEU and chrF of translations, as JSON."},
+     {"onmt-model import", "Converts a model of OpenNMT-py or OPUS-MT into a checkpoint."}}};
 
 }  // namespace
 
@@ -228,6 +229,7 @@ std::span<const OptionGroup> option_groups() {
     all.insert(all.end(), {{"Device", {train, translate}, device_options()},
                            {"Ranks", {train}, rank_options()}});
     for (OptionGroup& group : convert_option_groups()) all.push_back(std::move(group));
+    all.push_back(import_option_group());
     return all;
   }();
   return groups;

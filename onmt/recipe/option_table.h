@@ -10,7 +10,16 @@
 // Every option is declared once, here, for YAML, flags, --help and the reference page.
 namespace onmt {
 
-enum class Command : std::uint8_t { preprocess, train, translate, average, release, info, score };
+enum class Command : std::uint8_t {
+  preprocess,
+  train,
+  translate,
+  average,
+  release,
+  info,
+  score,
+  import
+};
 
 std::string_view command_name(Command command);
 std::string_view command_summary(Command command);

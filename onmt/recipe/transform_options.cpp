@@ -219,7 +219,8 @@ PipelineSettings pipeline_settings(const Settings& settings) {
       .noise = {.uppercase_share = settings.real("upper_corpus_ratio"),
                 .switchout_temperature = settings.real("switchout_temperature"),
                 .drop_temperature = settings.real("tokendrop_temperature"),
-                .mask_temperature = settings.real("tokenmask_temperature")}};
+                .mask_temperature = settings.real("tokenmask_temperature")},
+      .ends_source = settings.boolean("add_source_eos")};
   const std::size_t others = pipeline.without(kTokenizers).transforms.size();
   if (pipeline.transforms.size() - others > 1) {
     throw UsageError(

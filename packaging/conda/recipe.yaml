@@ -46,6 +46,7 @@ requirements:
     - fmt 12.1.*
     - nlohmann_json 3.*
     - zlib 1.3.*
+    - libzip 1.*
     - zstd 1.5.*
     - liblzma-devel 5.*
     - expat 2.*

@@ -1,0 +1,1 @@
+"""Holds onmt-model import to the toolkits whose models it reads."""

@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "data/paths.h"
+#include "data/text.h"
+#include "tests/commands/workspace.h"
+
+namespace onmt::test {
+namespace {
+
+// Tiny models, and what their own toolkits say of them; scripts/check-import writes both.
+struct ForeignModels : ScratchFolder {
+  ForeignModels() {
+    std::filesystem::copy(source_dir() / "tests/fixtures/import", ".",
+                          std::filesystem::copy_options::recursive);
+    expected = parse_json(read_file("expected.json"));
+  }
+
+  // Returns the ids of the model's pair, and leaves its logits in a file.
+  [[nodiscard]] Json run_pair(const std::string& name, const std::string& checkpoint) const {
+    write_file("pair.src", expected[name]["pair"][0].get<std::string>() + '\n');
+    write_file("pair.tgt", expected[name]["pair"][1].get<std::string>() + '\n');
+    return parse_json(run_ok(fmt::format("{}/tools/model-logits {} pair.src pair.tgt logits",
+                                         build_dir().string(), checkpoint))
+                          .out);
+  }
+
+  void check_import(const std::string& name) const {
+    INFO(name);
+    run_ok("onmt-model import -output imported -model " + name);
+    CHECK(run_pair(name, "imported") == expected[name]["ids"]);
+    const std::vector<float> theirs = expected[name]["logits"];
+    const std::string bytes = read_file("logits");
+    REQUIRE(bytes.size() == theirs.size() * sizeof(float));
+    std::vector<float> ours(theirs.size());
+    std::memcpy(ours.data(), bytes.data(), bytes.size());
+    std::size_t close = 0;
+    for (std::size_t at = 0; at < ours.size(); ++at)
+      close += std::abs(ours[at] - theirs[at]) < 1e-4 ? 1 : 0;
+    CHECK(close == theirs.size());
+  }
+
+  Json expected;
+};
+
+std::string refusal(const std::string& flags) {
+  const Outcome outcome = run("onmt-model import -output refused " + flags);
+  CHECK(outcome.status == 2);
+  CHECK_FALSE(path_exists("refused"));
+  return outcome.err;
+}
+
+TEST_CASE_METHOD(ForeignModels, "imported models have their own toolkit's ids and logits") {
+  for (const char* name :
+       {"opennmt-py/transformer_step_2.pt", "opennmt-py/rnn_step_2.pt", "marian-separate"})
+    check_import(name);
+
+  rename_file("opennmt-py/merges.txt", "moved.txt");
+  const std::string model = "-model opennmt-py/rnn_step_2.pt";
+  CHECK_THAT(refusal(model), ContainsSubstring("give the file with -src_subword_model"));
+  run_ok("onmt-model import -output imported -src_subword_model moved.txt " + model);
+
+  const std::string config = read_file("marian-separate/config.json");
+  write_file("marian-separate/config.json", replace_all(config, "\"marian\"", "\"m2m_100\""));
+  CHECK_THAT(refusal("-model marian-separate"), ContainsSubstring("model_type is \"m2m_100\""));
+}
+
+TEST_CASE_METHOD(ForeignModels, "imported OPUS-MT models translate, fine-tune and export") {
+  check_import("marian-joint");
+  const Json& greedy = expected["marian-joint"]["greedy"];
+  const std::string line = greedy["line"];
+  const std::string untagged = line.substr(line.find(' '));
+  write_file("input", fmt::format("{0}\n{0}! {1}? {1}\n", line, untagged));
+  const auto lines = split_lines(
+      run_ok(fmt::format("onmt-translate -model imported -src input -format jsonl -beam_size 1 "
+                         "-max_length 6 -max_length_ratio 0 -precision fp32 -report_align "
+                         "-alignment_layer -1 -alignment_heads 1 -max_input_length {}",
+                         greedy["source_tokens"].get<int>() + 1))
+          .out);
+  const Json found = parse_json(lines.at(0))["hypotheses"][0];
+  CHECK(found["tokens"] == greedy["tokens"]);
+  CHECK(found["text"] == greedy["text"]);
+  Json attended = Json::array();
+  for (const Json& pair : found["alignment"]) attended[pair[1].get<std::size_t>()] = pair[0];
+  CHECK(attended == greedy["attended"]);
+  const Tokens of_three_sentences = parse_json(lines.at(1))["source_tokens"];
+  CHECK(std::ranges::count(of_three_sentences, split_tokens(line)[0]) == 3);
+
+  // The same tokens under other ids; only <s> is new.
+  const Json vocabulary = parse_json(read_file("marian-joint/vocab.json"));
+  std::string tokens;
+  for (const auto& entry : vocabulary.items())
+    tokens += entry.key() == "<pad>" ? "" : entry.key() + '\n';
+  write_file("tokens", tokens);
+  write_file("tune.yaml", R"(
+data: {pair: {path_src: pair.src, path_tgt: pair.tgt}}
+preset: finetune
+train_from: imported
+update_vocab: true
+src_vocab: tokens
+vocab_size_multiple: 1
+save_model: tuned/model
+train_steps: 1
+threads: 1
+)");
+  CHECK_THAT(run_ok("onmt-train -config tune.yaml").err,
+             ContainsSubstring(fmt::format("{} tgt tokens are kept, 1 are new and 0 are dropped",
+                                           vocabulary.size())));
+  run_ok("onmt-model release -model tuned/model -format ctranslate2 -output exported");
+  const Json config = parse_json(read_file("exported/config.json"));
+  CHECK(config["add_source_eos"] == true);
+  CHECK(config["decoder_start_token"] == "<blank>");
+}
+
+}  // namespace
+}  // namespace onmt::test

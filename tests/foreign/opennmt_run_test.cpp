@@ -1,0 +1,42 @@
+#include "onmt/recipe/opennmt_run.h"
+
+#include "tests/support/checks.h"
+
+namespace onmt::test {
+namespace {
+
+TEST_CASE("import refuses OpenNMT-py's other architectures by name") {
+  const Json others{{"copy_attn", true},
+                    {"model_task", "lm"},
+                    {"encoder_type", "cnn"},
+                    {"rnn_type", "SRU"},
+                    {"context_gate", "both"},
+                    {"self_attn_type", "average"},
+                    {"n_src_feats", 1},
+                    {"max_relative_positions", -2},
+                    {"num_kv", 2},
+                    {"generator_function", "sparsemax"}};
+  for (const auto& option : others.items()) {
+    const Json opt{{option.key(), option.value()}};
+    CHECK_THAT(error_of([&] { opennmt_model_options(opt, "m.pt"); }),
+               ContainsSubstring("m.pt: " + option.key() + " is "));
+  }
+}
+
+TEST_CASE("import takes the transforms of a training corpus") {
+  const Json opt = Json::parse(R"({
+    "share_vocab": true, "src_subword_model": "joint", "tgt_subword_model": "unused",
+    "src_prefix": "<top>",
+    "data": {"valid": {"transforms": ["sentencepiece"]},
+             "a": {"transforms": ["prefix"], "src_prefix": "<2fr>"},
+             "b": {"transforms": ["inlinetags", "bpe", "prefix"], "src_prefix": "<2de>"}}})");
+  CHECK_THAT(error_of([&] { opennmt_coding(opt, std::nullopt, "m.pt"); }),
+             ContainsSubstring("transform inlinetags is not implemented"));
+  const auto [pipeline, files] = opennmt_coding(opt, Tokens{"bpe", "prefix"}, "m.pt");
+  CHECK(pipeline.prefixes.source == Tokens{"<2de>"});
+  CHECK(pipeline.tags == Tokens{"<2de>", "<2fr>"});
+  CHECK(files.target == SubwordFile{.type = SubwordType::bpe, .model = "joint"});
+}
+
+}  // namespace
+}  // namespace onmt::test

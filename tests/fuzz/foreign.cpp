@@ -1,0 +1,35 @@
+// The readers of other programs' files. A bare pickle is tried too, since few changes to a zip file
+// get past its CRCs.
+
+#include <array>
+
+#include "onmt/foreign/safetensors.h"
+#include "onmt/foreign/torch_file.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace onmt::fuzz {
+namespace {
+
+void read_all(const StoredTensors& tensors) {
+  for (const auto& [name, tensor] : tensors)
+    require(tensor.is_sound() && tensor.read().size() == tensor.storage_bytes);
+}
+
+}  // namespace
+
+void run(std::string_view bytes, unsigned choice) {
+  if (choice % 3 == 0) {
+    constexpr std::array<std::string_view, 3> kNames{"collections.OrderedDict",
+                                                     "argparse.Namespace", "__builtin__.set"};
+    Unpickler unpickler(bytes, kNames, "input");
+    require(!pickled_to_json(unpickler.next(), "input").dump().empty());
+  } else if (choice % 3 == 1) {
+    read_all(read_safetensors(as_file(bytes)));
+  } else {
+    const TorchFile file(as_file(bytes));
+    const Pickled* model = file.root().find("model");
+    read_all(file.tensors(model == nullptr ? file.root() : *model));
+  }
+}
+
+}  // namespace onmt::fuzz
