@@ -191,7 +191,7 @@ struct CommandText {
 };
 
 // In the order of Command.
-constexpr std::array<CommandText, 8> kCommands{
+constexpr std::array<CommandText, 9> kCommands{
     {{"onmt-preprocess", "Turns parallel text into shards and a vocabulary."},
      {"onmt-train", "Trains a translation model, or continues its training."},
      {"onmt-translate", "Translates text, one line out for each line in."},
@@ -199,6 +199,7 @@ constexpr std::array<CommandText, 8> kCommands{
      {"onmt-model release", "Writes a checkpoint without what only training needs."},
      {"onmt-model info", "Prints what a checkpoint holds, as JSON."},
      {"onmt-model score", "Prints the BLEU and chrF of translations, as JSON."},
+     {"onmt-model merge", "Adds a LoRA adapter into its base, as one whole model."},
      {"onmt-model import", "Converts a model of OpenNMT-py or OPUS-MT into a checkpoint."}}};
 
 }  // namespace
@@ -221,7 +222,8 @@ std::span<const OptionGroup> option_groups() {
     std::vector<OptionGroup> all = data_option_groups();
     all.insert(all.begin(), {"General", {preprocess, train, translate}, general_options()});
     for (OptionGroup& group : model_option_groups()) all.push_back(std::move(group));
-    all.insert(all.end(), {{"Batches", {train}, batch_options()},
+    all.insert(all.end(), {tuning_option_group(),
+                           {"Batches", {train}, batch_options()},
                            {"Learning", {train}, learning_options()},
                            {"Run", {train}, run_options()},
                            {"Validation", {train}, validation_rows()}});

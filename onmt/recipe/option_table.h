@@ -18,6 +18,7 @@ enum class Command : std::uint8_t {
   release,
   info,
   score,
+  merge,
   import
 };
 
@@ -76,6 +77,13 @@ std::span<const OptionGroup> option_groups();
 // Parts of them.
 std::vector<OptionGroup> model_option_groups();
 std::vector<OptionGroup> data_option_groups();
+std::vector<OptionGroup> translate_option_groups();
+std::vector<OptionGroup> convert_option_groups();
+OptionGroup import_option_group();
+OptionGroup tuning_option_group();
+// Rows that stand in several groups.
+OptionSpec bleu_tokenizer_option();
+OptionSpec base_model_option();
 
 // The keys of one entry under `data`. Those without help replace the top-level option of that name.
 std::span<const OptionSpec> corpus_options();
