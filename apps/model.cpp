@@ -5,6 +5,7 @@
 #include "onmt/convert/info.h"
 #include "onmt/convert/merge.h"
 #include "onmt/convert/release.h"
+#include "onmt/import/import.h"
 
 namespace {
 
@@ -14,12 +15,13 @@ struct Action {
   onmt::Command command;
 };
 
-constexpr std::array<Action, 5> kActions{
+constexpr std::array<Action, 6> kActions{
     {{"average", "onmt_average_models", onmt::Command::average},
      {"release", "onmt_release_model", onmt::Command::release},
      {"info", "", onmt::Command::info},
      {"score", "", onmt::Command::score},
-     {"merge", "", onmt::Command::merge}}};
+     {"merge", "", onmt::Command::merge},
+     {"import", "", onmt::Command::import}}};
 
 [[noreturn]] void run(onmt::Command command, int argc, char** argv) {
   onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
@@ -27,6 +29,8 @@ constexpr std::array<Action, 5> kActions{
       onmt::print_model_info(onmt::inspected_model(recipe));
     } else if (recipe.command == onmt::Command::score) {
       onmt::score_files(onmt::score_options(recipe));
+    } else if (recipe.command == onmt::Command::import) {
+      onmt::import_model(onmt::import_options(recipe));
     } else if (recipe.command == onmt::Command::release) {
       onmt::write_release(onmt::release_options(recipe));
     } else if (recipe.command == onmt::Command::merge) {
@@ -53,7 +57,7 @@ int main(int argc, char** argv) {
   }
   if (first != "-h" && first != "-help" && first != "--help") {
     onmt::log::error(
-        "onmt-model must be followed by average, release, info, score or merge; see -help");
+        "onmt-model must be followed by average, release, info, score, merge or import; see -help");
     return 2;
   }
   std::cout << "onmt-model ACTION [OPTIONS], where ACTION -help lists the options:\n";

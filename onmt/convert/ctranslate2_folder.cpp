@@ -62,13 +62,22 @@ Json config_of(const ModelDescription& description) {
   const Vocabulary& target = description.vocabularies.target;
   const auto token = [&](TokenId id) { return target.tokens().at(static_cast<std::size_t>(id)); };
   return {{"add_source_bos", false},
-          {"add_source_eos", false},
+          {"add_source_eos", description.pipeline.ends_source},
           {"bos_token", "<s>"},
           {"eos_token", token(target.specials().end)},
           {"unk_token", token(target.specials().unknown)},
           {"decoder_start_token", token(target.specials().start)},
           {"layer_norm_epsilon", description.options.norm_epsilon},
           {"multi_query_attention", false}};
+}
+
+// An OPUS-MT model got its padding token after training, so nothing has taught it not to write
+// that. Our search bans the token, and CTranslate2's does not.
+void ban_untrained_start(CTranslate2Variables& variables, const SpecialIds& specials) {
+  const auto bias = variables.find("decoder/projection/bias");
+  if (specials.start != specials.padding || bias == variables.end()) return;
+  bias->second = bias->second.clone();
+  bias->second.data_ptr<float>()[specials.padding] = -1e4F;
 }
 
 }  // namespace
@@ -89,8 +98,9 @@ void write_ctranslate2_folder(const Path& folder, const ModelDescription& descri
   const auto write_json = [&](std::string_view name, const Json& json) {
     write_atomically(staged.unfinished() / name, json.dump(2) + '\n');
   };
-  write_ctranslate2_binary(staged.unfinished() / kBinary,
-                           ctranslate2_variables(description.options, model), quantization);
+  CTranslate2Variables variables = ctranslate2_variables(description.options, model);
+  ban_untrained_start(variables, description.vocabularies.target.specials());
+  write_ctranslate2_binary(staged.unfinished() / kBinary, variables, quantization);
   write_json(kConfig, config_of(description));
   const auto& [source, target] = description.vocabularies;
   if (source.tokens() == target.tokens()) {

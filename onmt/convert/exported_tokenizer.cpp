@@ -55,6 +55,8 @@ std::string input_step(const PipelineSettings& pipeline, const std::string& tran
   }
   if (transform == kSentencePiece)
     return "encode it by SentencePiece" + files + "; \uFF5Fnewline\uFF60 stands for a line break";
+  if (transform == kMarian)
+    return "keep a leading tag such as >>deu<< whole, and encode the rest by SentencePiece" + files;
   if (transform == kBpe) return "cut it by subword-nmt's apply-bpe" + files;
   if (transform == kOnmtTokenize) {
     return fmt::format("cut it by the OpenNMT Tokenizer{}, under src_onmttok_kwargs of {}", files,
@@ -74,6 +76,8 @@ std::string input_step(const PipelineSettings& pipeline, const std::string& tran
 std::string output_step(const PipelineSettings& pipeline, const std::string& transform) {
   if (transform == kTokenize || transform == kSentencePiece)
     return "decode it by SentencePiece with " + subword_files(pipeline, Side::target).model;
+  if (transform == kMarian)
+    return fmt::format("join its pieces, and turn each {} into a space", kSpaceMark);
   if (transform == kBpe) return "join each piece that ends in @@ to the next";
   if (transform == kOnmtTokenize)
     return "detokenize it by the OpenNMT Tokenizer, under tgt_onmttok_kwargs";

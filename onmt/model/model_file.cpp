@@ -171,6 +171,9 @@ std::vector<std::string> describe_conflicts(const ModelDescription& stored,
   before.update(pipeline_to_json(stored.pipeline));
   Json now = options_to_json(options);
   now.update(pipeline_to_json(pipeline));
+  // A checkpoint has this key only if it is true.
+  before["add_source_eos"] = stored.pipeline.ends_source;
+  now["add_source_eos"] = pipeline.ends_source;
   std::vector<std::string> conflicts;
   for (const auto& [key, value] : now.items()) {
     // Where a key is new, another says why: the list of transforms, or the kind of model.

@@ -23,7 +23,7 @@ constexpr std::array<Spelling, 9> kSpellings{{{Command::preprocess, "onmt_build_
                                               {Command::info, "onmt-model info"},
                                               {Command::score, "onmt-model score"},
                                               {Command::merge, "onmt-model merge"},
-{Command::import, "onmt-model import"}}};
+                                              {Command::import, "onmt-model import"}}};
 
 constexpr std::string_view kPrograms =
     "onmt-preprocess onmt-train onmt-translate onmt-model onmt_build_vocab onmt_train "

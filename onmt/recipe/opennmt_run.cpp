@@ -30,7 +30,7 @@ constexpr std::string_view kForTraining =
 constexpr std::string_view kEnd = kSpecialTokens[3];
 
 // Null if there is none.
-const Json& member(const Json& mapping, const std::string& key) {
+const Json& member(const Json& mapping, std::string_view key) {
   static const Json missing;
   return mapping.contains(key) ? mapping.at(key) : missing;
 }

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import ctranslate2
+import ctranslate2  # type: ignore[import-not-found]
 import torch
 import transformers
 
@@ -87,7 +87,7 @@ def compare_translations(peer: Marian, model: Path, pairs: Sequence[Pair]) -> bo
     )
     exported = sum(a.hypotheses[0] == b["tokens"] for a, b in zip(results, theirs, strict=True))
     print(f"  of {len(pairs)} greedy translations, {same} agree, and {exported} in CTranslate2")
-    return same == exported == len(pairs)
+    return bool(same == exported == len(pairs))
 
 
 def check(scratch: Path, training: list[Pair], test: list[Pair]) -> bool:
