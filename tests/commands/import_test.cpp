@@ -27,9 +27,9 @@ struct ForeignModels : ScratchFolder {
                           .out);
   }
 
-  void check_import(const std::string& name) const {
+  void check_import(const std::string& name, const std::string& flags = "") const {
     INFO(name);
-    run_ok("onmt-model import -output imported -model " + name);
+    run_ok("onmt-model import -output imported -model " + name + flags);
     CHECK(run_pair(name, "imported") == expected[name]["ids"]);
     const std::vector<float> theirs = expected[name]["logits"];
     const std::string bytes = read_file("logits");
@@ -53,14 +53,12 @@ std::string refusal(const std::string& flags) {
 }
 
 TEST_CASE_METHOD(ForeignModels, "imported models have their own toolkit's ids and logits") {
-  for (const char* name :
-       {"opennmt-py/transformer_step_2.pt", "opennmt-py/rnn_step_2.pt", "marian-separate"})
-    check_import(name);
-
+  check_import("opennmt-py/transformer_step_2.pt");
+  check_import("marian-separate");
   rename_file("opennmt-py/merges.txt", "moved.txt");
-  const std::string model = "-model opennmt-py/rnn_step_2.pt";
-  CHECK_THAT(refusal(model), ContainsSubstring("give the file with -src_subword_model"));
-  run_ok("onmt-model import -output imported -src_subword_model moved.txt " + model);
+  CHECK_THAT(refusal("-model opennmt-py/rnn_step_2.pt"),
+             ContainsSubstring("give the file with -src_subword_model"));
+  check_import("opennmt-py/rnn_step_2.pt", " -src_subword_model moved.txt");
 
   const std::string config = read_file("marian-separate/config.json");
   write_file("marian-separate/config.json", replace_all(config, "\"marian\"", "\"m2m_100\""));
@@ -95,7 +93,9 @@ TEST_CASE_METHOD(ForeignModels, "imported OPUS-MT models translate, fine-tune an
     tokens += entry.key() == "<pad>" ? "" : entry.key() + '\n';
   write_file("tokens", tokens);
   write_file("tune.yaml", R"(
-data: {pair: {path_src: pair.src, path_tgt: pair.tgt}}
+data:
+  pair: {path_src: pair.src, path_tgt: pair.tgt}
+  valid: {path_src: pair.src, path_tgt: pair.tgt}
 preset: finetune
 train_from: imported
 update_vocab: true
@@ -112,6 +112,8 @@ threads: 1
   const Json config = parse_json(read_file("exported/config.json"));
   CHECK(config["add_source_eos"] == true);
   CHECK(config["decoder_start_token"] == "<blank>");
+  const std::string bias_that_bans("\x00\x40\x1c\xc6", 4);  // -10,000
+  CHECK(read_file("exported/model.bin").find(bias_that_bans) != std::string::npos);
 }
 
 }  // namespace
