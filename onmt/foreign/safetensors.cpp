@@ -53,19 +53,20 @@ StoredTensor tensor_of(const std::string& name, const Json& entry,
 
 StoredTensors read_safetensors(const Path& path) {
   const auto file = open_foreign_file(path);
-  constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
-  if (file->size() < kLengthBytes) refuse(*file, "it ends early");
-  const auto length = BinaryReader(file->read_at(0, kLengthBytes), "").number<std::uint64_t>();
-  if (length > std::min(kMostHeaderBytes, file->size() - kLengthBytes))
+  constexpr std::size_t kHeaderOffset = sizeof(std::uint64_t);
+  if (file->size() < kHeaderOffset) refuse(*file, "it ends early");
+  const auto header_bytes =
+      BinaryReader(file->read_at(0, kHeaderOffset), "").number<std::uint64_t>();
+  if (header_bytes > std::min(kMostHeaderBytes, file->size() - kHeaderOffset))
     refuse(*file, "its header has an impossible length");
   try {
     // Only copying or printing a value could overflow the stack, and neither is done.
-    const Json header = Json::parse(file->read_at(kLengthBytes, length));
+    const Json header = Json::parse(file->read_at(kHeaderOffset, header_bytes));
     if (!header.is_object()) refuse(*file, "its header is no mapping");
     StoredTensors tensors;
     for (const auto& [name, entry] : header.items()) {
       if (name != "__metadata__")
-        tensors[name] = tensor_of(name, entry, file, kLengthBytes + length);
+        tensors[name] = tensor_of(name, entry, file, kHeaderOffset + header_bytes);
     }
     return tensors;
   } catch (const Json::exception& error) {

@@ -66,7 +66,7 @@ class Config {
 };
 
 Activation activation_of(const Config& config) {
-  const Json name = config.scalar("activation_function", "gelu");
+  const Json name = config.scalar("activation_function");
   if (name == "swish" || name == "silu") return Activation::swish;
   if (name == "relu") return Activation::relu;
   if (name == "gelu") return Activation::gelu;
