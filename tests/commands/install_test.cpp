@@ -45,7 +45,7 @@ echo "${COMPREPLY[*]}")");
   CHECK(offered("onmt-translate --bea") == "--beam_size\n");
   CHECK(offered("onmt_train -device c") == "cpu cuda\n");
   CHECK(offered("onmt-train -config r") == "\n");
-  CHECK(offered("onmt-model ''") == "average release info score\n");
+  CHECK(offered("onmt-model ''") == "average release info score merge import\n");
   CHECK(offered("onmt-model average -m") == "-models\n");
 }
 
