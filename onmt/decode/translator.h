@@ -43,7 +43,8 @@ class Translator {
   struct Part {
     std::size_t line = 0;
     std::size_t first_source_token = 0;  // Among the line's.
-    Tokens forced;                       // As they were written, unknown ones too.
+    std::size_t source_tokens = 0;
+    Tokens forced;  // As they were written, unknown ones too.
     std::vector<Translation> found;
     std::vector<std::string> attention_tables;
   };

@@ -18,7 +18,8 @@ enum class Command : std::uint8_t {
   release,
   info,
   score,
-  merge
+  merge,
+  import
 };
 
 std::string_view command_name(Command command);
@@ -78,6 +79,7 @@ std::vector<OptionGroup> model_option_groups();
 std::vector<OptionGroup> data_option_groups();
 std::vector<OptionGroup> translate_option_groups();
 std::vector<OptionGroup> convert_option_groups();
+OptionGroup import_option_group();
 OptionGroup tuning_option_group();
 // Rows that stand in several groups.
 OptionSpec bleu_tokenizer_option();
