@@ -1,5 +1,6 @@
 #include "onmt/decode/translate.h"
 
+#include <ATen/Parallel.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
 
@@ -54,9 +55,11 @@ PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings 
   return pipeline;
 }
 
-TranslatorOptions translator_options(const TranslateOptions& options, const Vocabulary& target) {
+TranslatorOptions translator_options(const TranslateOptions& options, const Vocabulary& target,
+                                     const Device& device) {
   TranslatorOptions result{
       .search = options.search, .batch = options.batch, .lines = options.lines};
+  if (device.packed_type) result.threads = static_cast<std::size_t>(at::get_num_threads());
   if (options.phrase_table) result.phrases = read_phrase_table(*options.phrase_table);
   const Tokens& known = target.tokens();
   for (const std::string& token : options.unblocked_tokens) {
@@ -120,7 +123,7 @@ void translate(const TranslateOptions& options) {
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const MemoryBudget budget(options.device.memory_limit, device);
   Translator translator(ensemble.load(device, budget), vocabularies, pipeline,
-                        translator_options(options, vocabularies.target), budget);
+                        translator_options(options, vocabularies.target, device), budget);
   JobInput input(options, output.lines_done());
   LineReport report(options, input.name());
   output.open();

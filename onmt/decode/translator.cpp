@@ -69,7 +69,7 @@ Translator::Translator(const std::vector<const Model*>& models, const Vocabulari
       options_(options.lines),
       phrases_(std::move(options.phrases)),
       queue_(members_of(models, options), options.search, vocabularies.target.specials(),
-             options.batch, budget) {
+             options.batch, budget, options.threads) {
   if (options_.forces_target_tags) forced_tags_ = pipeline.prefixes.target;
 }
 

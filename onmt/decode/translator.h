@@ -16,7 +16,8 @@ struct TranslatorOptions {
   SearchOptions search;
   BatchLimit batch;
   LineOptions lines;
-  PhraseTable phrases;  // For replacing unknown words.
+  PhraseTable phrases;      // For replacing unknown words.
+  std::size_t threads = 1;  // See SearchQueue.
 };
 
 // Raw lines in, raw lines out.

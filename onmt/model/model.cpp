@@ -21,6 +21,10 @@ Model::Model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
   };
   tables_.source = table(options.share_embeddings ? "" : "encoder.", Side::source);
   tables_.target = options.share_embeddings ? tables_.source : table("decoder.", Side::target);
+  for (const Side side : kSides) {
+    const std::int64_t width = options.embedding_size(side);
+    positions_.try_emplace(width, width, options.sinusoid_order, device);
+  }
   output_.weight = options.tie_output
                        ? tables_.target
                        : parameters_.add("generator.weight", ParameterRole::embedding,
@@ -54,10 +58,7 @@ at::Tensor Model::embed_without_adapter(Side side, const Sequences& sequences, f
   if (!options_.sinusoidal_positions)
     return ops::embed(sequences.ids, sequences.positions, tables, dropout);
   const std::int64_t width = options_.embedding_size(side);
-  SinusoidalPositions& positions =
-      positions_.try_emplace(width, width, options_.sinusoid_order, parameters_.device())
-          .first->second;
-  const auto [table, rows] = positions.look_up(sequences.positions);
+  const auto [table, rows] = positions_.at(width).look_up(sequences.positions);
   tables.positions = table;
   return ops::embed(sequences.ids, rows, tables, dropout);
 }

@@ -20,8 +20,8 @@ struct Pass {
   bool recomputes = false;  // A Transformer's layer keeps only its input for the backward pass.
 };
 
-// An encoder-decoder, for training and decoding. One thread uses it at a time. Hidden states come
-// back as [rows, hidden_size], ready for the output layer.
+// An encoder-decoder, for training and decoding. Only a packed one may serve several threads.
+// Hidden states come back as [rows, hidden_size], ready for the output layer.
 class Model {
  public:
   virtual ~Model() = default;

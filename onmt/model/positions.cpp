@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "onmt/device/upload.h"
 
@@ -33,6 +34,9 @@ SinusoidalPositions::Lookup SinusoidalPositions::look_up(
     const std::vector<std::int32_t>& positions) {
   const auto [first, last] = std::ranges::minmax(positions);
   if (last < kKeptPositions) {
+    // Searches on several threads may come here first at the same time.
+    static std::mutex filling;
+    const std::scoped_lock lock(filling);
     if (!kept_.defined()) kept_ = encode(0, kKeptPositions);
     return {.table = kept_, .rows = positions};
   }

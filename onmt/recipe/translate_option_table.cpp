@@ -38,7 +38,7 @@ std::vector<OptionSpec> job_rows() {
       boolean("int8", "false", "The old spelling of precision int8."),
       choice("batch_type", "sents", "sents tokens", "Unit of batch_size; tokens are the source's."),
       integer("batch_size", "", kPositive,
-              "What is in the model at once. Unset: 64 sentences or 4096 tokens."),
+              "What each thread, or a GPU, works on at once. Unset: 64 sentences or 4096 tokens."),
   };
 }
 

@@ -94,27 +94,31 @@ TEST_CASE("each model stays close to fp32 in the other precisions") {
   CHECK(error > 1e-6);
 }
 
-TEST_CASE("a queue gives each job what it gets alone, whatever the batch") {
-  const auto model = random_model(GENERATE(small_model_options(), other_model_options()[1]));
+TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the threads") {
+  const auto model = packed_copy(
+      *random_model(GENERATE(small_model_options(), other_model_options()[1])), at::kFloat);
   Random random(4);
   std::vector<SearchJob> jobs;
-  while (jobs.size() < 24) jobs.push_back({.source = random_tokens(random, 1 + random.below(9))});
+  while (jobs.size() < 33) jobs.push_back({.source = random_tokens(random, 1 + random.below(9))});
   const SearchOptions options{.beam_size = 3, .coverage_penalty = CoveragePenalty::wu, .beta = 0.2};
   const std::vector<Member> members{{.model = model.get(), .views = {{}}}};
   const MemoryBudget budget(std::nullopt);
-  SearchQueue queue(
-      members, options, kSpecials,
-      GENERATE(BatchLimit{.size = 8}, BatchLimit{.size = 30, .unit = BatchUnit::tokens}), budget);
-  std::vector<int> calls(jobs.size());
-  queue.run(jobs, [&](std::size_t job, const std::vector<Hypothesis>& found) {
-    ++calls[job];
+  const auto [batch, threads] =
+      GENERATE(std::pair(BatchLimit{.size = 8}, 1U),
+               std::pair(BatchLimit{.size = 30, .unit = BatchUnit::tokens}, 2U));
+  std::vector<std::vector<Hypothesis>> found(jobs.size());
+  SearchQueue(members, options, kSpecials, batch, budget, threads)
+      .run(jobs, [&](std::size_t job, const std::vector<Hypothesis>& hypotheses) {
+        found[job].insert(found[job].end(), hypotheses.begin(), hypotheses.end());
+      });
+  limit_tensor_bytes(UINT64_MAX);
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
     ModelDecoder decoder(members);
     const Hypothesis alone = run_jobs(decoder, {jobs[job]}, options)[0][0];
-    CHECK(found.at(0).tokens == alone.tokens);
-    CHECK(std::abs(found[0].score - alone.score) < 1e-4);
-  });
-  limit_tensor_bytes(UINT64_MAX);
-  CHECK(calls == std::vector(jobs.size(), 1));
+    REQUIRE(found[job].size() == 1);
+    CHECK(found[job][0].tokens == alone.tokens);
+    CHECK(std::abs(found[job][0].score - alone.score) < 1e-4);
+  }
 }
 
 TEST_CASE("the cache does not grow with the number of sentences that have passed through it") {

@@ -68,6 +68,20 @@ TEST_CASE("a row's product with a packed weight has the same bits in any batch")
             .equal(packed.apply(input.narrow(0, 9, 2), {}, false)));
 }
 
+TEST_CASE("several threads can use one packed weight at once") {
+  at::manual_seed(1);
+  const at::Tensor input = at::randn({40, 300});
+  const ops::cpu::PackedWeight packed(at::randn({200, 300}), GENERATE(at::kFloat, at::kChar),
+                                      Multiplier::library);
+  const at::Tensor expected = packed.apply(input, {}, false);
+  std::vector<at::Tensor> results(8);
+  parallel_for(results.size(), 1, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t index = begin; index < end; ++index)
+      results[index] = packed.apply(input, {}, false);
+  });
+  for (const at::Tensor& result : results) CHECK(relative_error(result, expected) < 1e-6);
+}
+
 TEST_CASE("attention over a cache equals its plain form") {
   const std::int64_t head_width = GENERATE(3, 40, 72);
   const bool is_relative = GENERATE(false, true);

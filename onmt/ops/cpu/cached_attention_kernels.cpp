@@ -94,6 +94,22 @@ HWY_INLINE float exponentiate(float* scores, std::size_t keys, float scale) {
   return sum_of(total);
 }
 
+// Rows lie scattered, so the processor cannot foresee them.
+HWY_INLINE void prefetch_head(const QueryKeyValue& inputs, std::span<const std::int32_t> rows,
+                              std::size_t column, std::size_t width) {
+  constexpr std::size_t kLineBytes = 64;
+  const std::size_t element = inputs.key.start.is_bf16 ? 2 : 4;
+  const auto* keys = static_cast<const std::byte*>(inputs.key.start.from(column).data);
+  const auto* values = static_cast<const std::byte*>(inputs.value.start.from(column).data);
+  for (const std::int32_t row : rows) {
+    const std::size_t first = static_cast<std::size_t>(row) * inputs.key.stride * element;
+    for (std::size_t at = first; at < first + (width * element); at += kLineBytes) {
+      __builtin_prefetch(keys + at, 0, 2);
+      __builtin_prefetch(values + at, 0, 2);
+    }
+  }
+}
+
 // `typed` turns a Row of the cache into what `load` takes, so that fp32 needs no test of its type.
 template <class Typed>
 void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
@@ -103,7 +119,13 @@ void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const Cach
   const float scale = 1 / std::sqrt(static_cast<float>(width));
   const std::size_t farthest = inputs.distances.rows / 2;
   Scratch scratch;
-  for (const auto& [queries, keys] : groups) {
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    const auto& [queries, keys] = groups[group];
+    const RowRange next = group + 1 < groups.size() ? groups[group + 1].keys : RowRange{};
+    auto upcoming = std::span(layout.key_rows).subspan(next.begin, next.count);
+    // Hypotheses of one sentence mostly differ only in their last tokens.
+    const auto current = std::span(layout.key_rows).subspan(keys.begin, keys.count);
+    upcoming = {std::ranges::mismatch(upcoming, current).in1, upcoming.end()};
     const std::size_t used = filled_width + hwy::RoundUpTo(keys.count + 3, hn::Lanes(kFloats));
     scratch.reserve(used);
     float* sums = scratch.data();
@@ -113,6 +135,7 @@ void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const Cach
       return inputs.distances.row(farthest - std::min(keys.count - 1 - key, farthest));
     };
     for (std::size_t column = 0; column < inputs.query.columns; column += width) {
+      prefetch_head(inputs, upcoming, column, width);
       const auto rows_of = [&](const Matrix& cache) ONMT_INLINE_LAMBDA {
         return [&typed, key_rows, first = cache.start.from(column),
                 stride = cache.stride](std::size_t key) ONMT_INLINE_LAMBDA {

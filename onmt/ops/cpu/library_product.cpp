@@ -1,9 +1,11 @@
 #include "onmt/ops/cpu/library_product.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <string_view>
 
 #ifdef ONMT_WITH_ONEDNN
@@ -63,21 +65,23 @@ class OneDnnProduct final : public LibraryProduct {
       : bytes_(room_for(layout)), weight_(layout, engine(), bytes_.data_ptr()) {
     memory plain({layout.get_dims(), type_of(weight), memory::format_tag::ba}, engine(),
                  weight.data_ptr());
-    dnnl::reorder(plain, weight_).execute(stream_, plain, weight_);
-    stream_.wait();
+    dnnl::stream stream(engine());
+    dnnl::reorder(plain, weight_).execute(stream, plain, weight_);
+    stream.wait();
   }
 
   void multiply(const at::Tensor& output, const at::Tensor& input) override {
+    dnnl::stream stream(engine());
     for (std::int64_t row = 0; row < input.size(0); row += kMostRows) {
       const auto& [plan, code] = for_rows(std::min(kMostRows, input.size(0) - row));
       const at::Tensor scratch = room_for(plan.scratchpad_desc());
       code.execute(
-          stream_,
+          stream,
           {{DNNL_ARG_SRC, memory(plan.src_desc(), engine(), input[row].data_ptr())},
            {DNNL_ARG_WEIGHTS, weight_},
            {DNNL_ARG_DST, memory(plan.dst_desc(), engine(), output[row].data_ptr())},
            {DNNL_ARG_SCRATCHPAD, memory(plan.scratchpad_desc(), engine(), scratch.data_ptr())}});
-      stream_.wait();
+      stream.wait();
     }
   }
 
@@ -88,15 +92,18 @@ class OneDnnProduct final : public LibraryProduct {
   };
 
   const Kernel& for_rows(std::int64_t rows) {
-    if (const auto found = kernels_.find(rows); found != kernels_.end()) return found->second;
+    const std::scoped_lock lock(mutex_);
+    const std::pair key(rows, at::in_parallel_region());
+    if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
     const auto plan = plan_product(weight_.get_desc(), rows);
-    return kernels_[rows] = {.plan = plan, .code = dnnl::matmul(plan)};
+    return kernels_[key] = {.plan = plan, .code = dnnl::matmul(plan)};
   }
 
   at::Tensor bytes_;
   memory weight_;
-  dnnl::stream stream_{engine()};
-  std::map<std::int64_t, Kernel> kernels_;
+  std::mutex mutex_;
+  // By rows, and by whether the caller is one of several threads, which oneDNN plans for.
+  std::map<std::pair<std::int64_t, bool>, Kernel> kernels_;
 };
 
 }  // namespace

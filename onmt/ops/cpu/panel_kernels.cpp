@@ -20,8 +20,9 @@ constexpr hn::ScalableTag<std::int8_t> kWeights;
 constexpr hn::ScalableTag<std::uint8_t> kBytes;
 using Sums = hn::Vec<hn::ScalableTag<std::int32_t>>;
 
-// With two vectors each, their sums and an int8 product's operands just fill AVX2's registers.
-constexpr std::size_t kTileRows = 5;
+// With two vectors each, their sums and a product's operands must fit in AVX2's registers.
+template <class Word>
+constexpr std::size_t kTileRows = std::is_same_v<Word, float> ? 5 : 4;
 
 std::size_t width_of_panels() {
   return 2 * hn::Lanes(kFloats);
@@ -159,7 +160,7 @@ HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelProduct& produc
   }
 }
 
-template <class Word, std::size_t kRows = kTileRows>
+template <class Word, std::size_t kRows = kTileRows<Word>>
 HWY_INLINE void multiply_rows(const Matrix& output, const PanelProduct& product, std::size_t row,
                               std::size_t panel) {
   if constexpr (kRows > 0) {
@@ -177,14 +178,14 @@ void multiply_blocks(const Matrix& output, const PanelProduct& product, std::siz
                      std::size_t end) {
   constexpr std::size_t kBlockWords = 48 << 10;
   constexpr std::size_t kGroupWords = 4 << 10;
-  const std::size_t block_rows = hwy::RoundUpTo((kBlockWords / product.depth) + 1, kTileRows);
+  const std::size_t block_rows = hwy::RoundUpTo((kBlockWords / product.depth) + 1, kTileRows<Word>);
   const std::size_t group_panels =
       std::max<std::size_t>(kGroupWords / (product.depth * width_of_panels()), 1);
   for (std::size_t block = 0; block < output.rows; block += block_rows) {
     const std::size_t block_end = std::min(block + block_rows, output.rows);
     for (std::size_t group = begin; group < end; group += group_panels) {
       const std::size_t group_end = std::min(group + group_panels, end);
-      for (std::size_t row = block; row < block_end; row += kTileRows) {
+      for (std::size_t row = block; row < block_end; row += kTileRows<Word>) {
         for (std::size_t panel = group; panel < group_end; ++panel)
           multiply_rows<Word>(output, product, row, panel);
       }
