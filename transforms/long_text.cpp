@@ -21,8 +21,9 @@ std::vector<std::size_t> boundaries(std::string_view text, MakeIterator make) {
   UErrorCode status = U_ZERO_ERROR;
   // This locale knows that "Mr." ends no sentence; its other rules are those of every language.
   const std::unique_ptr<icu::BreakIterator> iterator(make(icu::Locale("en@ss=standard"), status));
-  const icu::LocalUTextPointer view(
-      utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows.
+  UText* opened = utext_openUTF8(nullptr, text.data(), std::ssize(text), &status);
+  const icu::LocalUTextPointer view(opened);
   if (U_SUCCESS(status) != 0) iterator->setText(view.getAlias(), status);
   if (U_FAILURE(status) != 0)
     throw RunError(std::string("ICU could not split a long line: ") + u_errorName(status));

@@ -65,7 +65,7 @@ std::vector<Path> Ensemble::bases() const {
 std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget) {
   constexpr std::uint64_t kOneSentence = 8 * kMebibyte;
   const std::uint64_t host = resident_other_bytes() + compute_overhead_bytes() +
-                             transform_cache_bytes(description().pipeline, UINT32_MAX) / 2;
+                             (transform_cache_bytes(description().pipeline, UINT32_MAX) / 2);
   std::uint64_t weights = 0;
   for (const MergedModel& file : files_) weights += weight_bytes(file.description(), device);
   const std::uint64_t least = weights + budget.other_bytes(host) + kOneSentence;

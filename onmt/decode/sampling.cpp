@@ -40,7 +40,7 @@ std::int32_t draw(std::span<const float> probabilities, float least, std::uint64
   double left = total * Random(key).uniform();
   std::int32_t last = -1;
   for (std::size_t token = 0; token < probabilities.size() && left >= 0; ++token) {
-    if (!(probabilities[token] >= least && probabilities[token] > 0)) continue;
+    if (probabilities[token] < least || probabilities[token] == 0) continue;
     left -= probabilities[token];
     last = static_cast<std::int32_t>(token);
   }

@@ -50,7 +50,7 @@ class SearchQueue {
   // Until the lane is empty or memory runs out, when it returns false.
   bool work_through(Lane& lane, bool reserves, const Finish& finish) const;
   // Returns the jobs that are left if memory runs out.
-  Jobs run_side_by_side(const Jobs& jobs, const Finish& finish) const;
+  [[nodiscard]] Jobs run_side_by_side(const Jobs& jobs, const Finish& finish) const;
   void run_one_lane(Jobs jobs, const Finish& finish);
 
   std::vector<Member> members_;

@@ -80,7 +80,7 @@ std::uint64_t Translator::line_bytes(const InputLine& line) const {
   const std::uint64_t target = line.target.size() / 2;
   const std::uint64_t output = std::max<std::uint64_t>(2 * source, search.min_length) + target;
   const bool shows = options_.shows_attention || options_.shows_alignment;
-  return kBytesPerToken * (source + (2 * target) + (search.n_best * output)) +
+  return (kBytesPerToken * (source + (2 * target) + (search.n_best * output))) +
          (shows ? 8 * source * output : 0);
 }
 

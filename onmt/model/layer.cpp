@@ -24,11 +24,11 @@ enum Site : std::uint8_t {
   kSitesPerLayer,
 };
 
-at::Tensor attend_with_cache(const at::Tensor& query_key_value, const at::Tensor& cache,
+at::Tensor attend_with_cache(const at::Tensor& projected, const at::Tensor& cache,
                              const CachedStep& step, const ops::Parameter* distances) {
-  const std::int64_t width = query_key_value.size(1) / 3;
-  ops::store_in_cache(cache, step.new_rows, query_key_value.narrow(1, width, 2 * width));
-  return ops::cached_attention(query_key_value.narrow(1, 0, width), cache, step.self, distances);
+  const std::int64_t width = projected.size(1) / 3;
+  ops::store_in_cache(cache, step.new_rows, projected.narrow(1, width, 2 * width));
+  return ops::cached_attention(projected.narrow(1, 0, width), cache, step.self, distances);
 }
 
 }  // namespace

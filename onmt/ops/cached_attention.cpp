@@ -57,9 +57,9 @@ at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& c
   };
   const at::Tensor key_value = gather_keys(cache, layout);
   const auto& [queries, keys] = padded(layout, query, key_value);
-  at::Tensor scores = split(query, queries)
-                          .matmul(split(key_value, keys).transpose(2, 3))
-                          .div_(std::sqrt(static_cast<double>(head_width)));
+  const at::Tensor scores = split(query, queries)
+                                .matmul(split(key_value, keys).transpose(2, 3))
+                                .div_(std::sqrt(static_cast<double>(head_width)));
   if (keys.is_token().defined())
     scores.masked_fill_(keys.is_token().logical_not(), -std::numeric_limits<float>::infinity());
   return queries.unpad(scores.softmax(3).mean(1));

@@ -103,9 +103,9 @@ TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the
   const SearchOptions options{.beam_size = 3, .coverage_penalty = CoveragePenalty::wu, .beta = 0.2};
   const std::vector<Member> members{{.model = model.get(), .views = {{}}}};
   const MemoryBudget budget(std::nullopt);
-  const auto [batch, threads] =
-      GENERATE(std::pair(BatchLimit{.size = 8}, 1U),
-               std::pair(BatchLimit{.size = 30, .unit = BatchUnit::tokens}, 2U));
+  const std::size_t threads = GENERATE(1U, 2U);
+  const BatchLimit batch =
+      threads == 1 ? BatchLimit{.size = 8} : BatchLimit{.size = 30, .unit = BatchUnit::tokens};
   std::vector<std::vector<Hypothesis>> found(jobs.size());
   SearchQueue(members, options, kSpecials, batch, budget, threads)
       .run(jobs, [&](std::size_t job, const std::vector<Hypothesis>& hypotheses) {
@@ -124,7 +124,6 @@ TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the
 TEST_CASE("the cache does not grow with the number of sentences that have passed through it") {
   KeyValueCache cache(1, 4, at::kFloat, 1);
   std::int64_t capacity = 0;
-  NextTokens next;
   for (std::int32_t sentence = 0; sentence < 200; ++sentence) {
     Sequences source;
     source.add(Ids(10, 4));

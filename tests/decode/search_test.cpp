@@ -283,6 +283,7 @@ TEST_CASE("samples have the model's distribution, tempered and cut, and follow t
                Case{{.top_k = 1, .top_p = 0.99}, {0, 1, 0}});
   constexpr std::size_t kSamples = 4000;
   std::vector<SearchJob> jobs;
+  jobs.reserve(kSamples / 2);
   for (std::uint64_t key = 0; key < kSamples / 2; ++key)
     jobs.push_back({.source = {4}, .key = key});
   Bigrams model;

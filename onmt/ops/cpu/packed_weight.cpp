@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "onmt/device/scratch.h"
 #include "onmt/ops/cpu/panel_kernels.h"
 
 namespace onmt::ops::cpu {
@@ -77,13 +76,13 @@ at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool
   at::Tensor output = at::empty({filled, outputs_});
   PanelProduct product{.depth = values.columns, .finish = {.bias = bias.start, .relu = relu}};
   at::Tensor operand = input;
-  Scratch scales;
+  at::Tensor scales;
   if (type_ == at::kChar) {
     product.depth = words_in(values.columns);
     const std::size_t stride = library_ ? values.columns : product.depth * kWordBytes;
     operand = at::empty({filled, static_cast<std::int64_t>(stride)}, at::kByte);
-    scales.reserve(2 * values.rows);
-    auto* of_rows = static_cast<RowScale*>(static_cast<void*>(scales.data()));
+    scales = at::empty({rows, 2});
+    auto* of_rows = static_cast<RowScale*>(scales.data_ptr());
     quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values, largest_byte_);
     product.finish.rows = of_rows;
     product.finish.weight_steps = steps_.const_data_ptr<float>();

@@ -9,6 +9,8 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <numbers>
+
 #include "onmt/device/threads.h"
 #include "onmt/ops/cpu/matrix.h"
 #include "onmt/ops/dropout.h"
@@ -109,7 +111,7 @@ HWY_INLINE Floats quick_exp(Floats x) {
   constexpr hn::ScalableTag<std::int32_t> kBits;
   // Adding it rounds to an integer, which is then in the low bits.
   const Floats rounder = splat(0x1.8p23F);
-  const Floats scaled = hn::Mul(x, splat(1.44269504F));
+  const Floats scaled = hn::Mul(x, splat(std::numbers::log2e_v<float>));
   const Floats power = hn::IfThenElse(hn::Lt(scaled, splat(-60)), splat(-60), scaled);
   const Floats whole = hn::Add(power, rounder);
   const Floats rest = hn::Sub(power, hn::Sub(whole, rounder));
@@ -117,6 +119,7 @@ HWY_INLINE Floats quick_exp(Floats x) {
   Floats result = hn::MulAdd(rest, splat(0.00132647274F), splat(0.00967151297F));
   result = hn::MulAdd(result, rest, splat(0.0555073375F));
   result = hn::MulAdd(result, rest, splat(0.240222421F));
+  // NOLINTNEXTLINE(modernize-use-std-numbers): it is fitted, and only near ln 2.
   result = hn::MulAdd(result, rest, splat(0.693146978F));
   result = hn::MulAdd(result, rest, splat(1));
   const auto exponent = hn::ShiftLeft<23>(hn::BitCast(kBits, whole));

@@ -18,7 +18,8 @@ DEFAULTS = {
     Path("run/multi30k/model"): "-config config-examples/multi30k.yaml",
     Path("run/bench/translate-base/model"): (
         "-config scripts/workloads/base.yaml -batch_size 512 -decay_method inverse_sqrt "
-        "-learning_rate 0.0005 -warmup_steps 40 -max_grad_norm 1 -train_steps 250"
+        "-learning_rate 0.0007 -warmup_steps 30 -max_grad_norm 1 -param_init_method transformer "
+        "-dropout 0 -attention_dropout 0 -train_steps 200"
     ),
 }
 LARGE_PARAMETERS = 20_000_000
