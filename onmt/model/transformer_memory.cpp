@@ -77,7 +77,7 @@ void add_adapters(const PassMemory& pass, const LoraOptions& lora, std::uint64_t
     matrices.inner_adapters += narrow + dropped;
     // ReLU is then an op of its own, and dropout works in fp32.
     matrices.inner = std::max(matrices.inner, matrices.hidden);
-    matrices.adapting = std::max(matrices.adapting, 2 * matrices.hidden * sizeof(float) / element);
+    if (element != sizeof(float)) matrices.adapting = 4 * matrices.hidden;
   }
 }
 
