@@ -43,7 +43,9 @@ onmt_library(onmt_transforms FOLDERS transforms
   PRIVATE ICU::i18n protobuf::libprotobuf-lite sentencepiece sentencepiece_train)
 onmt_library(onmt_text FOLDERS onmt/foreign onmt/log onmt/metrics onmt/recipe onmt/preprocess
   PUBLIC onmt_transforms
-  PRIVATE absl::crc32c CLI11::CLI11 protobuf::libprotobuf-lite yaml-cpp::yaml-cpp ${ZIP_LIBRARY})
+  PRIVATE absl::crc32c CLI11::CLI11 protobuf::libprotobuf-lite yaml-cpp::yaml-cpp
+    # Only onmt-model needs it, and with OpenSSL it would take megabytes of every run's memory.
+    "-Wl,--push-state,--as-needed,${ZIP_LIBRARY},--pop-state")
 target_include_directories(onmt_text SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 set_property(SOURCE onmt/recipe/command_line.cpp onmt/preprocess/pretokenize.cpp
   PROPERTY COMPILE_DEFINITIONS ONMT_VERSION="${PROJECT_VERSION}")
