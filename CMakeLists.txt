@@ -66,9 +66,10 @@ onmt_library(onmt_neural
     onmt/train onmt/import
   PUBLIC onmt_text $<$<BOOL:${ONMT_WITH_ONEDNN}>:DNNL::dnnl> stdc++ torch hwy::hwy
   PRIVATE OpenMP::OpenMP_CXX)
-# On x86-64 the kernels are compiled for AVX-512, AVX2 and the baseline, and no others.
+# On x86-64 the kernels are compiled for AVX-512 with and without bf16, AVX2 and the baseline.
+# They keep vectors in arrays, which vectors of unknown size do not allow.
 target_compile_definitions(onmt_neural PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
 if(ONMT_WITH_ONEDNN)
   set_property(SOURCE onmt/ops/cpu/library_product.cpp onmt/ops/cpu/matrix_product.cpp
     PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)
@@ -117,8 +118,9 @@ onmt_tool(scale_corpus onmt_data)
 onmt_tool(option_reference onmt_text)
 onmt_tool(completions onmt_text)
 onmt_tool(loader_speed onmt_neural)
+onmt_tool(product_speed onmt_neural)
 onmt_tool(model_logits onmt_neural)
-add_custom_target(benchmarked DEPENDS commands scale-corpus loader-speed)
+add_custom_target(benchmarked DEPENDS commands scale-corpus loader-speed product-speed)
 
 include(cmake/install.cmake)
 

@@ -4,6 +4,10 @@
 
 namespace onmt {
 
+std::size_t available_threads() {
+  return at::in_parallel_region() ? 1 : static_cast<std::size_t>(at::get_num_threads());
+}
+
 void parallel_for(std::size_t count, std::size_t grain,
                   const std::function<void(std::size_t, std::size_t)>& body) {
   at::parallel_for(0, static_cast<std::int64_t>(count), static_cast<std::int64_t>(grain),

@@ -5,6 +5,9 @@
 
 namespace onmt {
 
+// How many threads parallel_for would use here: one, within another.
+std::size_t available_threads();
+
 // Calls body(begin, end) on disjoint parts of [0, count), on the threads that LibTorch and oneDNN
 // use. No part is shorter than `grain` unless it is the last.
 void parallel_for(std::size_t count, std::size_t grain,

@@ -2,7 +2,6 @@
 
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/packed_weight.h"
-#include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
 
@@ -36,13 +35,12 @@ at::Tensor feed_forward(const at::Tensor& input, const Affine& inner, const Affi
     return linear(packed->apply(input, cpu::bias_of(inner), /*relu=*/true), outer);
   // One op, because it then owns the wide hidden matrix and its gradient and can work in place.
   const at::Tensor operand = input.to(inner.operand_type()).contiguous();
-  const at::Tensor hidden = cpu::weigh(operand, inner, inner.operand_type());
-  cpu::transform_rows(cpu::view(hidden), cpu::view(hidden),
-                      {.bias = cpu::bias_of(inner), .relu = true, .dropout = dropout});
+  const at::Tensor hidden =
+      cpu::weigh(operand, inner, inner.operand_type(), {.relu = true, .dropout = dropout});
   return record(cpu::affine_forward(hidden, outer), {operand}, inner.trains() || outer.trains(),
                 [=, scale = dropout.kept_scale()](const at::Tensor& gradient) -> Operands {
-                  const at::Tensor hidden_gradient = cpu::affine_backward(gradient, hidden, outer);
-                  cpu::mask_by_activation(cpu::view(hidden_gradient), cpu::view(hidden), scale);
+                  const at::Tensor hidden_gradient = cpu::affine_backward(
+                      gradient, hidden, outer, {.gate = cpu::view(hidden), .gate_scale = scale});
                   return {cpu::affine_backward(hidden_gradient, operand, inner)};
                 });
 }

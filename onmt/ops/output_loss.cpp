@@ -61,8 +61,7 @@ ChunkResult plain_chunk(const Chunk& chunk, const Affine& layer,
 ChunkResult tuned_chunk(const Chunk& chunk, const Affine& layer,
                         const std::optional<Objective>& objective) {
   const at::Tensor logits = cpu::weigh(chunk.hidden, layer, at::kFloat);
-  cpu::SoftmaxLoss loss{
-      .logits = cpu::view(logits), .bias = cpu::bias_of(layer), .targets = chunk.targets};
+  cpu::SoftmaxLoss loss{.logits = cpu::view(logits), .targets = chunk.targets};
   at::Tensor gradient;
   if (objective) {
     loss.label_smoothing = static_cast<float>(objective->label_smoothing);

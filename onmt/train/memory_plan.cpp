@@ -15,7 +15,7 @@ namespace onmt {
 namespace {
 
 // Measured with the pinned LibTorch, oneDNN and MPI, and rounded up.
-constexpr std::uint64_t kProgramBytes = 144 * kMebibyte;
+constexpr std::uint64_t kProgramBytes = 152 * kMebibyte;
 // A token's tables, and its share of a checkpoint's header.
 constexpr std::uint64_t kBytesPerToken = 512;
 constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
@@ -49,7 +49,8 @@ std::uint64_t runtime_bytes(const Vocabularies& vocabularies, at::ScalarType ope
                       static_cast<std::uint64_t>(vocabularies.target.size());
   trim_heap();
   return std::max(kProgramBytes + (tokens * kBytesPerToken), rounded_up(resident_other_bytes())) +
-         compute_overhead_bytes() + (operand_type == at::kFloat ? 0 : ops::cpu::kBf16KernelBytes);
+         compute_overhead_bytes() +
+         (ops::cpu::goes_to_library(operand_type) ? ops::cpu::kLibraryKernelBytes : 0);
 }
 
 std::string describe(const FixedMemory& fixed) {

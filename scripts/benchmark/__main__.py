@@ -27,6 +27,13 @@ def main() -> None:
         help="for speed, ranks, limit and dry-run; default: small",
     )
     parser.add_argument(
+        "--trainers",
+        nargs="+",
+        choices=speed.TRAINERS,
+        default=list(speed.TRAINERS),
+        help="for speed; default: all that suit the processor and the workload",
+    )
+    parser.add_argument(
         "--rounds",
         type=int,
         default=3,
@@ -40,7 +47,7 @@ def main() -> None:
         workloads.make_text()
     match arguments.table:
         case "speed":
-            speed.compare(arguments.workloads, arguments.rounds)
+            speed.compare(arguments.workloads, arguments.trainers, arguments.rounds)
         case "ranks":
             ranks.compare(arguments.workloads, arguments.rounds)
         case "long-lines":

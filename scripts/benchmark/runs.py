@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -85,15 +84,4 @@ def overall_rate(reports: Sequence[tuple[float, float]]) -> float:
 def time_ours(workload: str, *flags: object) -> Timing:
     finished = run_ours(workloads.recipe(workload), *timed_steps(workload), *flags)
     reports = [(line["tgt_tokens"], line["tgt_tokens_per_s"]) for line in events("train")]
-    return Timing(overall_rate(reports), finished.peak_bytes)
-
-
-def time_opennmt_py(workload: str, environment: Mapping[str, str]) -> Timing:
-    command = [Path(sys.executable).with_name("onmt_train"), "-config", workloads.recipe(workload)]
-    finished = run(
-        [*command, "-save_model", OUTPUT / "model", *timed_steps(workload)],
-        {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", **environment},
-    )
-    found = re.findall(r"bsz: *\d+/ *(\d+)/ *\d+; *\d+/ *(\d+) tok/s", finished.log)
-    reports = [(float(tokens), float(rate)) for tokens, rate in found]
     return Timing(overall_rate(reports), finished.peak_bytes)

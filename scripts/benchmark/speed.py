@@ -1,33 +1,97 @@
-"""Training speed and peak memory beside OpenNMT-py's."""
+"""Training speed and peak memory beside other toolkits', and beside the processor's ceiling."""
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
-from benchmark.runs import Timing, time_opennmt_py, time_ours
+from benchmark import ceiling
+from benchmark.peers import time_eole, time_marian, time_opennmt_py
+from benchmark.runs import Timing, events, time_ours
 from benchmark.tables import mebibytes, print_head, print_row, ratios
 
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+OURS = ("bf16", "fp32")
 
-# The first is what the others are compared with.
-TRAINERS: dict[str, Callable[[str], Timing]] = {
-    "OpenNMT-py 3.5.1": lambda workload: time_opennmt_py(workload, {}),
-    "OpenNMT-py, malloc keeping its pages": lambda workload: time_opennmt_py(workload, KEEP_PAGES),
-    "onmt-train": time_ours,
-    "onmt-train, `model_dtype: fp32`": lambda workload: time_ours(workload, "-model_dtype", "fp32"),
+# Each key can be given to --trainers.
+TRAINERS: dict[str, tuple[str, Callable[[str], Timing]]] = {
+    "opennmt-py": ("OpenNMT-py", lambda workload: time_opennmt_py(workload, {})),
+    "keep-pages": (
+        "OpenNMT-py, malloc keeping its pages",
+        lambda workload: time_opennmt_py(workload, KEEP_PAGES),
+    ),
+    "eole": ("Eole, bf16", time_eole),
+    "marian": ("Marian", time_marian),
+    "fp32": ("`onmt-train`, fp32", lambda workload: time_ours(workload, "-model_dtype", "fp32")),
+    "bf16": ("`onmt-train`, bf16", lambda workload: time_ours(workload, "-model_dtype", "bf16")),
 }
 
 
-def compare(workloads: Sequence[str], rounds: int) -> None:
-    print_head("Workload", "Trainer", "Target tokens/s", "Ratio (range)", "Peak RSS, MiB")
+@dataclass
+class Rounds:
+    timings: list[Timing] = field(default_factory=list)
+    # For ours on a Transformer, in GFLOP/s.
+    reached: list[float] = field(default_factory=list)
+    ceilings: list[float] = field(default_factory=list)
+
+    def rates(self) -> list[float]:
+        return [timing.tokens_per_s for timing in self.timings]
+
+
+def suits(trainer: str, workload: str) -> bool:
+    if trainer in ("bf16", "eole") and "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
+        return False
+    return workload != "lstm" or trainer not in ("eole", "marian")
+
+
+def measure(trainer: str, workload: str, rounds: Rounds) -> None:
+    timing = TRAINERS[trainer][1](workload)
+    rounds.timings.append(timing)
+    print(f"{workload}, {trainer}: {timing}", file=sys.stderr)
+    if trainer not in OURS or workload == "lstm":
+        return
+    reports = events("train")[1:]
+    source, target = (sum(line[key] for line in reports) for key in ("src_tokens", "tgt_tokens"))
+    operations = ceiling.operations_per_target_token(workload, source / target)
+    rounds.reached.append(timing.tokens_per_s * operations / 1e9)
+    ceilings = ceiling.gigaflops(workload, trainer)
+    rounds.ceilings.append(max(ceilings.values()))
+    print(f"{rounds.reached[-1]:.0f} GFLOP/s; ceilings {ceilings}", file=sys.stderr)
+
+
+def print_rows(workload: str, results: dict[str, Rounds]) -> None:
+    for trainer, rounds in results.items():
+        against = [
+            ratios(rounds.rates(), results[peer].rates()) if peer in results else ""
+            for peer in ("opennmt-py", "eole")
+        ]
+        share = ""
+        if rounds.ceilings:
+            share = f"{ratios(rounds.reached, rounds.ceilings)} of {median(rounds.ceilings):.0f}"
+        print_row(
+            f"`{workload}`",
+            TRAINERS[trainer][0],
+            f"{median(rounds.rates()):,.0f}",
+            *against,
+            share,
+            mebibytes(median(timing.peak_bytes for timing in rounds.timings)),
+        )
+
+
+def compare(workloads: Sequence[str], trainers: Sequence[str], rounds: int) -> None:
+    print_head(
+        "Workload",
+        "Trainer",
+        "Target tokens/s",
+        "Against OpenNMT-py (range)",
+        "Against Eole",
+        "Share of the ceiling, in GFLOP/s",
+        "Peak, MiB",
+    )
     for workload in workloads:
-        timings: dict[str, list[Timing]] = {name: [] for name in TRAINERS}
+        results = {trainer: Rounds() for trainer in trainers if suits(trainer, workload)}
         for _ in range(rounds):
-            for name, measure in TRAINERS.items():
-                timings[name].append(measure(workload))
-                print(f"{workload}, {name}: {timings[name][-1]}", file=sys.stderr)
-        baseline = [run.tokens_per_s for run in next(iter(timings.values()))]
-        for name, runs in timings.items():
-            rates = [run.tokens_per_s for run in runs]
-            peak = mebibytes(median(run.peak_bytes for run in runs))
-            print_row(f"`{workload}`", name, f"{median(rates):,.0f}", ratios(rates, baseline), peak)
+            for trainer, measured in results.items():
+                measure(trainer, workload, measured)
+        print_rows(workload, results)

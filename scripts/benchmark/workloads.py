@@ -19,6 +19,11 @@ def recipe(workload: str) -> Path:
     return Path(f"scripts/workloads/{workload}.yaml")
 
 
+def options(workload: str) -> dict[str, Any]:
+    loaded: dict[str, Any] = yaml.safe_load(recipe(workload).read_text())
+    return loaded
+
+
 def read_lines(path: Path) -> list[str]:
     return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
 
@@ -53,17 +58,17 @@ def make_text() -> None:
     write_lines(written_last, (f"{piece}\t1" for piece in pieces + unused))
 
 
-def write_recipe(name: str, options: dict[str, Any]) -> Path:
+def write_recipe(name: str, values: dict[str, Any]) -> Path:
     path = TEXT / f"{name}.yaml"
-    path.write_text(yaml.safe_dump({**options, "save_data": f"run/bench/{name}/data"}))
+    path.write_text(yaml.safe_dump({**values, "save_data": f"run/bench/{name}/data"}))
     return path
 
 
 def make_long_lines() -> Path:
     """Returns `small` without its length filter, on text with long lines spread through it."""
-    options = yaml.safe_load(recipe("small").read_text())
+    small = options("small")
     for corpus, count in (("corpus_1", 30), ("valid", 8)):
-        files = options["data"][corpus]
+        files = small["data"][corpus]
         files.pop("transforms", None)
         for key in ("path_src", "path_tgt"):
             lines = read_lines(Path(files[key]))
@@ -74,10 +79,10 @@ def make_long_lines() -> Path:
             files[key] += ".long"
             write_lines(Path(files[key]), lines)
     batches = {"batch_size": 16384, "valid_batch_size": 64, "valid_batch_type": "sents"}
-    return write_recipe("long-lines", {**options, **batches, "model_dtype": "fp32"})
+    return write_recipe("long-lines", {**small, **batches, "model_dtype": "fp32"})
 
 
 def make_preset_recipe(preset: str, vocabulary: str) -> Path:
-    data = yaml.safe_load(recipe("small").read_text())["data"]
+    data = options("small")["data"]
     vocabulary_options = {"src_vocab": str(TEXT / f"vocab.{vocabulary}"), "src_vocab_size": 40000}
     return write_recipe(preset, {"data": data, "preset": preset, **vocabulary_options})

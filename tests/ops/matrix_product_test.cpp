@@ -24,7 +24,7 @@ TEST_CASE("large products match fp64, with either operand transposed") {
 
   const at::Tensor sums = at::randn({513, 530});
   const at::Tensor expected = product + sums;
-  ops::cpu::multiply_and_add(sums, left, right);
+  ops::cpu::multiply(sums, left, right, {.adds = true});
   CHECK(error(sums, expected) < 1e-5);
 
   const at::Tensor result = sums.to(type);

@@ -19,25 +19,25 @@ HWY_INLINE Floats share_of(Smooth function, Floats x, Floats& slope) {
 }
 
 void activate_row(const Matrix& output, const Activation& activation, std::size_t row) {
-  const RowDropout dropout(activation.dropout, row);
+  const DropoutMask dropout(activation.dropout, row);
   for_each_span(output.columns, [&](Span span) ONMT_INLINE_LAMBDA {
     const Floats x = load(activation.input.row(row), span);
     Floats slope = splat(0);
     Floats value = hn::Mul(x, share_of(activation.function, x, slope));
     if (activation.factor.exists()) value = hn::Mul(value, load(activation.factor.row(row), span));
-    store(dropout.apply(value, span), output.row(row), span);
+    store(dropout.apply(value, span.at), output.row(row), span);
   });
 }
 
 void activate_row_backward(const Matrix& input_gradient, const Matrix& factor_gradient,
                            const Matrix& output_gradient, const Activation& activation,
                            std::size_t row) {
-  const RowDropout dropout(activation.dropout, row);
+  const DropoutMask dropout(activation.dropout, row);
   for_each_span(input_gradient.columns, [&](Span span) ONMT_INLINE_LAMBDA {
     const Floats x = load(activation.input.row(row), span);
     Floats slope = splat(0);
     const Floats share = share_of(activation.function, x, slope);
-    Floats gradient = dropout.apply(load(output_gradient.row(row), span), span);
+    Floats gradient = dropout.apply(load(output_gradient.row(row), span), span.at);
     if (activation.factor.exists()) {
       store(flush_tiny(hn::Mul(gradient, hn::Mul(x, share))), factor_gradient.row(row), span);
       gradient = hn::Mul(gradient, load(activation.factor.row(row), span));

@@ -17,7 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-// Works through one head of one group at a time, reusing its tiles.
+// Works through one head of one group at a time, reusing its tiles. Scores have a row for each key
+// and a lane for each query, so that a softmax needs no sums across lanes.
 class HeadWorker {
  public:
   HeadWorker(const QueryKeyValue& inputs, const AttentionLayout& layout, const Dropout& dropout)
@@ -32,127 +33,150 @@ class HeadWorker {
 
   void forward(std::size_t task, const Matrix& output) {
     start(task);
+    wide_.read(part(inputs_.value, group_.keys));
     for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock) {
-      const RowRange block = find_probabilities(first);
-      for (std::size_t query = 0; dropout_.is_active() && query < block.count; ++query) {
-        const RowDropout dropout(dropout_, block.begin + query, head_);
-        float* row = probabilities_.row(query);
-        for_each_span(probabilities_.stride(), [&](Span span) ONMT_INLINE_LAMBDA {
-          store(dropout.apply(load(row, span), span), row, span);
-        });
-      }
-      multiply(result_, probabilities_, values_, width_);
+      const RowRange block = block_from(first);
+      if (distances_.exist()) queries_.read(part(inputs_.query, block));
+      find_probabilities(block, dropout_);
+      multiply(result_, transposed(probabilities_), wide_);
       distances_.add_weighted(result_, probabilities_);
-      result_.write(output, block.begin, column_);
+      result_.write(part(output, block));
     }
   }
 
   void backward(std::size_t task, const QueryKeyValue& gradients, const Matrix& output_gradient) {
     start(task);
-    transposed_values_.transpose(values_);
+    wide_.read(part(inputs_.key, group_.keys));
     key_gradient_.reshape_to_zeros(group_.keys.count, width_);
     value_gradient_.reshape_to_zeros(group_.keys.count, width_);
     for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock) {
-      const RowRange block = find_probabilities(first);
-      output_gradient_.read(output_gradient, block, column_, width_);
-      multiply(score_gradient_, output_gradient_, transposed_values_, probabilities_.columns());
+      const RowRange block = block_from(first);
+      queries_.read(part(inputs_.query, block));
+      output_gradient_.read(part(output_gradient, block));
+      find_probabilities(block, no_dropout_);
+      multiply_rows(score_gradient_, part(inputs_.value, visible_keys(block)),
+                    part(output_gradient, block), packed_);
       distances_.add_products(score_gradient_, output_gradient_);
-      for (std::size_t query = 0; query < block.count; ++query) {
-        softmax_backward(query, RowDropout(dropout_, block.begin + query, head_));
-      }
-      add_transposed_product(value_gradient_, probabilities_, output_gradient_);
-      add_transposed_product(key_gradient_, score_gradient_, queries_);
-      multiply(result_, score_gradient_, keys_, width_);
+      kept_.reshape(probabilities_.rows(), block.count);
+      for_each_span(block.count,
+                    [&](Span span) ONMT_INLINE_LAMBDA { softmax_backward(block, span); });
+      add_product(value_gradient_, as_factor(kept_), output_gradient_);
+      add_product(key_gradient_, as_factor(score_gradient_), queries_);
+      multiply(result_, transposed(score_gradient_), wide_);
       distances_.add_weighted(result_, score_gradient_);
       distances_.add_gradient(score_gradient_, queries_);
-      distances_.add_gradient(probabilities_, output_gradient_);
-      result_.write(gradients.query, block.begin, column_);
+      distances_.add_gradient(kept_, output_gradient_);
+      result_.write(part(gradients.query, block));
     }
-    key_gradient_.write(gradients.key, group_.keys.begin, column_);
-    value_gradient_.write(gradients.value, group_.keys.begin, column_);
+    key_gradient_.write(part(gradients.key, group_.keys));
+    value_gradient_.write(part(gradients.value, group_.keys));
   }
 
  private:
   void start(std::size_t task) {
     group_ = layout_.groups[task / layout_.heads];
     head_ = static_cast<std::uint32_t>(task % layout_.heads);
-    column_ = head_ * width_;
-    keys_.read(inputs_.key, group_.keys, column_, width_);
-    values_.read(inputs_.value, group_.keys, column_, width_);
-    transposed_keys_.transpose(keys_);
   }
 
-  // Fills queries_ and probabilities_ for the block that starts at the group's query `first`, and
-  // returns the block's rows. Keys that a query cannot see, and the padding, get probability 0.
-  RowRange find_probabilities(std::size_t first) {
+  // This head's columns of those rows.
+  [[nodiscard]] Matrix part(const Matrix& matrix, RowRange rows) const {
+    return part_of(matrix, rows, {.begin = head_ * width_, .count = width_});
+  }
+
+  [[nodiscard]] RowRange block_from(std::size_t first) const {
     throw_if_stopping();
-    const RowRange block{.begin = group_.queries.begin + first,
-                         .count = std::min(kQueriesPerBlock, group_.queries.count - first)};
-    queries_.read(inputs_.query, block, column_, width_);
-    const std::size_t keys = layout_.is_causal ? first + block.count : group_.keys.count;
-    multiply(probabilities_, queries_, transposed_keys_, keys);
+    return {.begin = group_.queries.begin + first,
+            .count = std::min(kQueriesPerBlock, group_.queries.count - first)};
+  }
+
+  // To any query of the block.
+  [[nodiscard]] RowRange visible_keys(RowRange block) const {
+    if (!layout_.is_causal) return group_.keys;
+    return {.begin = group_.keys.begin, .count = block.end() - group_.queries.begin};
+  }
+
+  // Keys that a query cannot see get probability 0.
+  HWY_NOINLINE void find_probabilities(RowRange block, const Dropout& dropout) {
+    const std::size_t first = block.begin - group_.queries.begin;
+    multiply_rows(probabilities_, part(inputs_.key, visible_keys(block)),
+                  part(inputs_.query, block), packed_);
     distances_.start_block(group_.keys.count - group_.queries.count + first);
     distances_.add_products(probabilities_, queries_);
-    for (std::size_t query = 0; query < block.count; ++query) {
-      softmax(probabilities_.row(query), layout_.is_causal ? first + query + 1 : keys);
+    for_each_span(block.count, [&](Span span) ONMT_INLINE_LAMBDA {
+      softmax(span.at, layout_.is_causal ? first + span.at : group_.keys.count,
+              DropoutMask(dropout, {.at = block.begin + span.at, .count = span.count}, head_));
+    });
+  }
+
+  // For one vector of queries, whose first sees the keys up to `last_key`, and each next one more.
+  HWY_INLINE void softmax(std::size_t column, std::size_t last_key, const DropoutMask& dropout) {
+    const std::size_t keys = probabilities_.rows();
+    const std::size_t stride = probabilities_.stride();
+    float* scores = probabilities_.row(0) + column;
+    const Words last_keys = hn::Iota(kWords, static_cast<std::uint32_t>(last_key));
+    const auto is_hidden = [&](std::size_t key) ONMT_INLINE_LAMBDA {
+      return hn::RebindMask(kFloats,
+                            hn::Gt(hn::Set(kWords, static_cast<std::uint32_t>(key)), last_keys));
+    };
+    Floats largest = hn::Load(kFloats, scores);
+    for (std::size_t key = 1; key < keys; ++key) {
+      largest = hn::IfThenElse(is_hidden(key), largest,
+                               hn::Max(largest, hn::Load(kFloats, scores + (key * stride))));
     }
-    return block;
-  }
-
-  HWY_INLINE void softmax(float* row, std::size_t visible) const {
-    const Floats lowest = splat(std::numeric_limits<float>::lowest());
-    Floats largest = lowest;
-    for_each_span(visible, [&](Span span) ONMT_INLINE_LAMBDA {
-      largest = hn::Max(largest, within(span, hn::Load(kFloats, row + span.at), lowest));
-    });
-    largest = hn::MaxOfLanes(kFloats, largest);
+    const Floats scale = splat(scale_);
     Floats total = splat(0);
-    for_each_span(visible, [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats score = within(span, hn::Load(kFloats, row + span.at), largest);
-      const Floats term =
-          within(span, softmax_term(hn::Mul(hn::Sub(score, largest), splat(scale_))), splat(0));
-      hn::Store(term, kFloats, row + span.at);
+    for (std::size_t key = 0; key < keys; ++key) {
+      const Floats lead = hn::Sub(hn::Load(kFloats, scores + (key * stride)), largest);
+      const Floats term = hn::IfThenZeroElse(is_hidden(key), quick_exp(hn::Mul(lead, scale)));
+      hn::Store(term, kFloats, scores + (key * stride));
       total = hn::Add(total, term);
-    });
-    const Floats inverse = splat(1 / sum_of(total));
-    for_each_span(probabilities_.stride(), [&](Span span) ONMT_INLINE_LAMBDA {
-      store(span.at < visible ? hn::Mul(load(row, span), inverse) : splat(0), row, span);
-    });
+    }
+    const Floats inverse = hn::Div(splat(1), total);
+    for (std::size_t key = 0; key < keys; ++key) {
+      const Floats probability = hn::Mul(hn::Load(kFloats, scores + (key * stride)), inverse);
+      hn::Store(dropout.apply(probability, key), kFloats, scores + (key * stride));
+    }
   }
 
-  // Turns a row of score_gradient_ from the gradient of the dropped-out probabilities into that of
-  // the scores, and applies dropout to the row of probabilities_.
-  HWY_INLINE void softmax_backward(std::size_t query, const RowDropout& dropout) {
-    float* probabilities = probabilities_.row(query);
-    float* gradients = score_gradient_.row(query);
+  // For one vector of queries: fills kept_ with the probabilities after dropout, and turns
+  // score_gradient_ from their gradient into that of the scores.
+  HWY_INLINE void softmax_backward(RowRange block, Span span) {
+    const DropoutMask dropout(dropout_, {.at = block.begin + span.at, .count = span.count}, head_);
+    const std::size_t keys = probabilities_.rows();
+    const std::size_t stride = probabilities_.stride();
+    const float* probabilities = probabilities_.row(0) + span.at;
+    float* kept = kept_.row(0) + span.at;
+    float* gradients = score_gradient_.row(0) + span.at;
     Floats expected = splat(0);
-    for_each_span(probabilities_.stride(), [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats gradient = dropout.apply(load(gradients, span), span);
-      store(gradient, gradients, span);
-      expected = hn::MulAdd(gradient, load(probabilities, span), expected);
-    });
-    expected = hn::SumOfLanes(kFloats, expected);
-    for_each_span(probabilities_.stride(), [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats probability = load(probabilities, span);
-      const Floats excess = hn::Sub(load(gradients, span), expected);
-      store(hn::Mul(hn::Mul(probability, excess), splat(scale_)), gradients, span);
-      store(dropout.apply(probability, span), probabilities, span);
-    });
+    for (std::size_t key = 0, at = 0; key < keys; ++key, at += stride) {
+      const Floats weight = dropout.apply(hn::Load(kFloats, probabilities + at), key);
+      const Floats weighted = hn::Mul(weight, hn::Load(kFloats, gradients + at));
+      hn::Store(weight, kFloats, kept + at);
+      hn::Store(weighted, kFloats, gradients + at);
+      expected = hn::Add(expected, weighted);
+    }
+    const Floats scale = splat(scale_);
+    for (std::size_t at = 0; at < keys * stride; at += stride) {
+      const Floats excess = hn::NegMulAdd(hn::Load(kFloats, probabilities + at), expected,
+                                          hn::Load(kFloats, gradients + at));
+      hn::Store(hn::Mul(excess, scale), kFloats, gradients + at);
+    }
   }
 
   const QueryKeyValue& inputs_;
   const AttentionLayout& layout_;
   const Dropout& dropout_;
+  const Dropout no_dropout_;
   std::size_t width_;  // Of one head.
   float scale_;
   Distances distances_;
   AttentionGroup group_;
   std::uint32_t head_ = 0;
-  std::size_t column_ = 0;
-  Tile keys_, values_, key_gradient_, value_gradient_;  // [keys, width]
-  Tile transposed_keys_, transposed_values_;            // [width, keys]
-  Tile queries_, output_gradient_, result_;             // [block, width]
-  Tile probabilities_, score_gradient_;                 // [block, keys]
+  Tile wide_;                                   // [keys, width]: values, or going back keys.
+  Tile key_gradient_, value_gradient_;          // [keys, width]
+  Tile queries_, output_gradient_, result_;     // [block, width]
+  Tile probabilities_, kept_, score_gradient_;  // [keys, block]
+  Tile packed_;                                 // [width, one vector]
 };
 
 void forward_tasks(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,
@@ -188,8 +212,8 @@ std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
   const std::size_t relative = (2 * tile(distances, head_width)) + tile(head_width, distances) +
                                tile(kQueriesPerBlock, distances);
   // HeadWorker's tiles, line by line.
-  return relative + (4 * tile(keys, head_width)) + (2 * tile(head_width, keys)) +
-         (3 * tile(kQueriesPerBlock, head_width)) + (2 * tile(kQueriesPerBlock, keys));
+  return relative + (3 * tile(keys, head_width)) + (3 * tile(kQueriesPerBlock, head_width)) +
+         (3 * tile(keys, kQueriesPerBlock)) + tile(hwy::RoundUpTo(head_width, 16), 16);
 }
 
 void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,

@@ -18,10 +18,10 @@ void embed_range(const Matrix& output, const Matrix& table, const Lookup& lookup
     const Row token = table.row(static_cast<std::size_t>(lookup.ids[row]));
     const Row position = position_table.row(static_cast<std::size_t>(positions[row]));
     const Row to = output.row(row);
-    const RowDropout dropout(lookup.dropout, row);
+    const DropoutMask dropout(lookup.dropout, row);
     for_each_span(output.columns, [&](Span span) ONMT_INLINE_LAMBDA {
       const Floats sum = hn::MulAdd(load(token, span), scale, load_or_zero(position, span));
-      store(dropout.apply(sum, span), to, span);
+      store(dropout.apply(sum, span.at), to, span);
     });
   }
 }
@@ -37,9 +37,9 @@ void scatter_classes(const Matrix& table_gradient, const Matrix& output_gradient
     if (id_class < begin || id_class >= end) continue;
     const Row from = output_gradient.row(row);
     const Row to = table_gradient.row(id);
-    const RowDropout dropout(lookup.dropout, row);
+    const DropoutMask dropout(lookup.dropout, row);
     for_each_span(output_gradient.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      store(hn::MulAdd(dropout.apply(load(from, span), span), scale, load(to, span)), to, span);
+      store(hn::MulAdd(dropout.apply(load(from, span), span.at), scale, load(to, span)), to, span);
     });
   }
 }

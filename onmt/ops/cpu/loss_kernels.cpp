@@ -13,24 +13,22 @@ HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE float add_bias_and_find_largest(float* logits, Row bias, std::size_t columns) {
+HWY_INLINE float find_largest(const float* logits, std::size_t columns) {
   const Floats lowest = splat(std::numeric_limits<float>::lowest());
   Floats largest = lowest;
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Floats values = hn::Add(load(logits, span), load_or_zero(bias, span));
-    store(values, logits, span);
-    largest = hn::Max(largest, within(span, values, lowest));
+    largest = hn::Max(largest, within(span, load(logits, span), lowest));
   });
   return hn::ReduceMax(kFloats, largest);
 }
 
 RowScore score_row(float* logits, Row gradient, std::size_t target, const SoftmaxLoss& loss) {
   const std::size_t columns = loss.logits.columns;
-  const float largest = add_bias_and_find_largest(logits, loss.bias.start, columns);
+  const float largest = find_largest(logits, columns);
   const float margin = largest - logits[target];
   Floats terms = splat(0);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Floats term = softmax_term(hn::Sub(load(logits, span), splat(largest)));
+    const Floats term = quick_exp(hn::Sub(load(logits, span), splat(largest)));
     store(term, logits, span);
     terms = hn::Add(terms, within(span, term, splat(0)));
   });

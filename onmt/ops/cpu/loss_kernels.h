@@ -13,8 +13,7 @@ struct RowScore {
 };
 
 struct SoftmaxLoss {
-  Matrix logits;                          // fp32, before the bias; used as scratch space.
-  Matrix bias;                            // One row; optional.
+  Matrix logits;                          // fp32; used as scratch space.
   std::span<const std::int32_t> targets;  // One per row; a negative one does not count.
   float label_smoothing = 0;
   float gradient_scale = 1;

@@ -94,7 +94,7 @@ HWY_INLINE void put(Vector sums, float* to, const Finish& finish, std::size_t ro
   Floats values = scale_back(sums, finish, row, span);
   if (finish.bias.data != nullptr)
     values = hn::Add(values, load(static_cast<const float*>(finish.bias.data), span));
-  if (finish.relu) values = hn::IfThenZeroElse(hn::Lt(values, splat(0)), values);
+  if (finish.relu) values = relu(values);
   store(values, to, span);
 }
 

@@ -15,28 +15,18 @@ namespace {
 void transform_range(const Matrix& output, const Matrix& input, const RowTransform& transform,
                      std::size_t begin, std::size_t end) {
   const Row bias = transform.bias.start;
-  const bool relu = transform.relu;
+  const bool rectifies = transform.relu;
   for (std::size_t row = begin; row < end; ++row) {
     const Row from = input.row(row);
     const Row to = output.row(row);
+    const Row gate = transform.gate.row(row);
     const Row residual = transform.residual.row(row);
-    const RowDropout dropout(transform.dropout, row);
+    const DropoutMask dropout(transform.dropout, row);
     for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
       Floats values = hn::Add(load(from, span), load_or_zero(bias, span));
-      if (relu) values = hn::IfThenZeroElse(hn::Lt(values, splat(0)), values);
-      store(hn::Add(dropout.apply(values, span), load_or_zero(residual, span)), to, span);
-    });
-  }
-}
-
-void mask_range(const Matrix& gradient, const Matrix& activated, float scale, std::size_t begin,
-                std::size_t end) {
-  for (std::size_t row = begin; row < end; ++row) {
-    const Row values = gradient.row(row);
-    const Row gate = activated.row(row);
-    for_each_span(gradient.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      const auto passes = hn::Gt(load(gate, span), splat(0));
-      store(hn::IfThenElseZero(passes, hn::Mul(load(values, span), splat(scale))), values, span);
+      values = dropout.apply(rectifies ? relu(values) : values, span.at);
+      if (gate.data != nullptr) values = gated(values, load(gate, span), transform.gate_scale);
+      store(hn::Add(values, load_or_zero(residual, span)), to, span);
     });
   }
 }
@@ -64,18 +54,11 @@ HWY_AFTER_NAMESPACE();
 namespace onmt::ops::cpu {
 
 HWY_EXPORT(transform_range);
-HWY_EXPORT(mask_range);
 HWY_EXPORT(sum_columns);
 
 void transform_rows(const Matrix& output, const Matrix& input, const RowTransform& transform) {
   parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
     HWY_DYNAMIC_DISPATCH(transform_range)(output, input, transform, begin, end);
-  });
-}
-
-void mask_by_activation(const Matrix& gradient, const Matrix& activated, float scale) {
-  parallel_for(gradient.rows, gradient.grain(), [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(mask_range)(gradient, activated, scale, begin, end);
   });
 }
 

@@ -9,6 +9,8 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <array>
+#include <bit>
 #include <numbers>
 
 #include "onmt/device/threads.h"
@@ -27,6 +29,23 @@ inline constexpr hn::ScalableTag<float> kFloats;
 inline constexpr hn::ScalableTag<std::uint32_t> kWords;
 inline constexpr hn::Rebind<hwy::bfloat16_t, hn::ScalableTag<float>> kHalves;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
+using Words = hn::Vec<hn::ScalableTag<std::uint32_t>>;
+inline constexpr std::size_t kLanes = hn::MaxLanes(kFloats);
+inline constexpr std::size_t kCacheLine = 64;
+
+// Calls body(0) to body(kCount - 1) with no loop, so that arrays of vectors stay in registers.
+template <std::size_t kCount, class Body>
+HWY_INLINE void unrolled(const Body& body) {
+  if constexpr (kCount > 0) {
+    unrolled<kCount - 1>(body);
+    body(kCount - 1);
+  }
+}
+
+// Any address will do.
+HWY_INLINE void prefetch(const void* address) {
+  __builtin_prefetch(address);
+}
 
 // A vector's worth of a row; only the last of a row has fewer than Lanes(kFloats) elements.
 struct Span {
@@ -97,6 +116,15 @@ HWY_INLINE void store(Floats values, Row row, Span span) {
   }
 }
 
+// NaN stays NaN.
+HWY_INLINE Floats relu(Floats values) {
+  return hn::IfThenZeroElse(hn::Lt(values, splat(0)), values);
+}
+
+HWY_INLINE Floats gated(Floats values, Floats gate, float scale) {
+  return hn::IfThenElseZero(hn::Gt(gate, splat(0)), hn::Mul(values, splat(scale)));
+}
+
 // exp(x) for the terms of a softmax, x <= 0. Terms too small to matter become 0, since denormal
 // numbers would slow every product that they enter. NaN stays NaN.
 HWY_INLINE Floats softmax_term(Floats x) {
@@ -106,7 +134,7 @@ HWY_INLINE Floats softmax_term(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, term);
 }
 
-// The same in half the time, for decoding: within 3e-7 near 0, and never below 2^-60.
+// The same in half the time: within 3e-7 near 0, and never below 2^-60.
 HWY_INLINE Floats quick_exp(Floats x) {
   constexpr hn::ScalableTag<std::int32_t> kBits;
   // Adding it rounds to an integer, which is then in the low bits.
@@ -131,30 +159,45 @@ HWY_INLINE Floats flush_tiny(Floats values) {
   return hn::IfThenZeroElse(hn::Lt(hn::Abs(values), splat(1e-30F)), values);
 }
 
-// One row of a Dropout's mask.
-class RowDropout {
+// A vector's worth of a Dropout's mask at a time: along one row, or down a column of several.
+class DropoutMask {
  public:
-  HWY_INLINE RowDropout(const Dropout& dropout, std::size_t row, std::uint32_t head = 0)
-      : is_active_(dropout.is_active()),
-        seed_(is_active_ ? dropout.row_seed(row, head) : 0),
-        threshold_(dropout.threshold()),
-        scale_(is_active_ ? dropout.kept_scale() : 1) {}
+  HWY_INLINE DropoutMask(const Dropout& dropout, std::size_t row) : DropoutMask(dropout) {
+    if (!is_active_) return;
+    seeds_ = hn::MulAdd(hn::Iota(kWords, 0), hn::Set(kWords, kGoldenRatio32),
+                        hn::Set(kWords, dropout.row_seed(row)));
+  }
 
-  [[nodiscard]] HWY_INLINE Floats apply(Floats values, Span span) const {
+  HWY_INLINE DropoutMask(const Dropout& dropout, Span rows, std::uint32_t head)
+      : DropoutMask(dropout) {
+    if (!is_active_) return;
+    const Words keys = hn::LoadN(kWords, dropout.row_keys->data() + rows.at, rows.count);
+    seeds_ = hash(hn::Xor(keys, hn::Set(kWords, hash32((dropout.site * kGoldenRatio32) + head))));
+  }
+
+  // `column` is that of the first lane.
+  [[nodiscard]] HWY_INLINE Floats apply(Floats values, std::size_t column) const {
     if (!is_active_) return values;
-    const auto offsets = hn::Mul(hn::Iota(kWords, 0), hn::Set(kWords, kGoldenRatio32));
-    auto hash = hn::Add(
-        offsets, hn::Set(kWords, seed_ + (static_cast<std::uint32_t>(span.at) * kGoldenRatio32)));
-    hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<16>(hash)), hn::Set(kWords, kHashFactor1));
-    hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<15>(hash)), hn::Set(kWords, kHashFactor2));
-    hash = hn::Xor(hash, hn::ShiftRight<16>(hash));
-    const auto is_dropped = hn::RebindMask(kFloats, hn::Lt(hash, hn::Set(kWords, threshold_)));
-    return hn::IfThenZeroElse(is_dropped, hn::Mul(values, splat(scale_)));
+    const Words offset = hn::Set(kWords, static_cast<std::uint32_t>(column) * kGoldenRatio32);
+    const auto is_dropped = hn::Lt(hash(hn::Add(seeds_, offset)), hn::Set(kWords, threshold_));
+    return hn::IfThenZeroElse(hn::RebindMask(kFloats, is_dropped), hn::Mul(values, splat(scale_)));
   }
 
  private:
+  HWY_INLINE explicit DropoutMask(const Dropout& dropout)
+      : seeds_(hn::Zero(kWords)),
+        is_active_(dropout.is_active()),
+        threshold_(dropout.threshold()),
+        scale_(is_active_ ? dropout.kept_scale() : 1) {}
+
+  static HWY_INLINE Words hash(Words words) {
+    words = hn::Mul(hn::Xor(words, hn::ShiftRight<16>(words)), hn::Set(kWords, kHashFactor1));
+    words = hn::Mul(hn::Xor(words, hn::ShiftRight<15>(words)), hn::Set(kWords, kHashFactor2));
+    return hn::Xor(words, hn::ShiftRight<16>(words));
+  }
+
+  Words seeds_;
   bool is_active_;
-  std::uint32_t seed_;
   std::uint32_t threshold_;
   float scale_;
 };

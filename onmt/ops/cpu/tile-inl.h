@@ -9,8 +9,7 @@
 #include <algorithm>
 
 #include "onmt/device/scratch.h"
-#include "onmt/ops/attention_layout.h"
-#include "onmt/ops/cpu/simd-inl.h"
+#include "onmt/ops/cpu/words-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
@@ -31,24 +30,25 @@ class Tile {
     std::fill_n(storage_.data(), rows * stride_, 0.0F);
   }
 
-  // Copies in `columns` columns from `first_column` on.
-  HWY_INLINE void read(const Matrix& from, RowRange rows, std::size_t first_column,
-                       std::size_t columns) {
-    reshape(rows.count, columns);
-    for (std::size_t index = 0; index < rows.count; ++index) {
-      const Row source = from.row(rows.begin + index).from(first_column);
-      float* to = row(index);
-      for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
+  HWY_INLINE void read(Matrix from) {
+    reshape(from.rows, from.columns);
+    float* to = row(0);
+    const std::size_t stride = stride_;
+    for (std::size_t index = 0; index < from.rows; ++index, to += stride) {
+      const Row source = from.row(index);
+      for_each_span(from.columns, [&](Span span) ONMT_INLINE_LAMBDA {
         hn::Store(load(source, span), kFloats, to + span.at);
       });
     }
   }
 
-  HWY_INLINE void write(const Matrix& to, std::size_t first_row, std::size_t first_column) const {
-    for (std::size_t index = 0; index < rows_; ++index) {
-      const Row destination = to.row(first_row + index).from(first_column);
-      const float* from = row(index);
-      for_each_span(columns_, [&](Span span) ONMT_INLINE_LAMBDA {
+  HWY_INLINE void write(Matrix to) const {
+    const float* from = row(0);
+    const std::size_t stride = stride_;
+    const std::size_t columns = columns_;
+    for (std::size_t index = 0, rows = rows_; index < rows; ++index, from += stride) {
+      const Row destination = to.row(index);
+      for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
         store(hn::Load(kFloats, from + span.at), destination, span);
       });
     }
@@ -67,6 +67,7 @@ class Tile {
   [[nodiscard]] HWY_INLINE std::size_t rows() const { return rows_; }
   [[nodiscard]] HWY_INLINE std::size_t columns() const { return columns_; }
   [[nodiscard]] HWY_INLINE std::size_t stride() const { return stride_; }
+  [[nodiscard]] HWY_INLINE float* data() const { return storage_.data(); }
   [[nodiscard]] HWY_INLINE float* row(std::size_t index) {
     return storage_.data() + (index * stride_);
   }
@@ -81,97 +82,94 @@ class Tile {
   std::size_t stride_ = 0;
 };
 
-// The left factor of a product: a tile, or a tile read as its transpose.
+// The left factor of a product: a tile, a tile read as its transpose, or a part of a matrix.
 struct LeftFactor {
-  const float* data;
+  LeftWords words;
   std::size_t rows;
-  std::size_t depth;
-  std::size_t row_stride;
-  std::size_t depth_stride;
+  std::size_t depth;  // In elements.
 };
 
-// Four rows by one or two vectors of the result, kept in registers. Rows past the end repeat the
-// last one and are not stored.
-template <bool kIsWide>
-HWY_INLINE void multiply_patch(Tile& result, const LeftFactor& left, const Tile& right,
-                               std::size_t row, std::size_t column, bool adds) {
-  const std::size_t lanes = hn::Lanes(kFloats);
-  const auto left_row = [&](std::size_t offset) ONMT_INLINE_LAMBDA {
-    return left.data + (std::min(row + offset, left.rows - 1) * left.row_stride);
-  };
-  const float* left0 = left_row(0);
-  const float* left1 = left_row(1);
-  const float* left2 = left_row(2);
-  const float* left3 = left_row(3);
-  // NOLINTBEGIN(readability-isolate-declaration): they are one tile of sums, held in registers.
-  Floats low0 = splat(0), low1 = low0, low2 = low0, low3 = low0;
-  Floats high0 = low0, high1 = low0, high2 = low0, high3 = low0;
-  // NOLINTEND(readability-isolate-declaration)
-  const float* from = right.row(0) + column;
-  const std::size_t end = left.depth * left.depth_stride;
-  for (std::size_t at = 0; at != end; at += left.depth_stride, from += right.stride()) {
-    const Floats right_low = hn::Load(kFloats, from);
-    const Floats right_high = kIsWide ? hn::Load(kFloats, from + lanes) : right_low;
-    const auto accumulate = [&](float factor, Floats& low, Floats& high) ONMT_INLINE_LAMBDA {
-      low = hn::MulAdd(splat(factor), right_low, low);
-      if constexpr (kIsWide) high = hn::MulAdd(splat(factor), right_high, high);
-    };
-    accumulate(left0[at], low0, high0);
-    accumulate(left1[at], low1, high1);
-    accumulate(left2[at], low2, high2);
-    accumulate(left3[at], low3, high3);
+HWY_INLINE LeftFactor as_factor(const Tile& tile) {
+  return {.words = words_of({.start = {.data = tile.data()}, .stride = tile.stride()}),
+          .rows = tile.rows(),
+          .depth = tile.columns()};
+}
+
+HWY_INLINE LeftFactor transposed(const Tile& tile) {
+  LeftFactor factor = as_factor(tile);
+  std::swap(factor.words.row_step, factor.words.depth_step);
+  std::swap(factor.rows, factor.depth);
+  return factor;
+}
+
+// kVectors of each row of a tile from `to` on, with as many rows at once as there are registers.
+template <bool kIsBf16, std::size_t kVectors,
+          std::size_t kRows = (kLanes >= 16 ? 16 : 8) / (kVectors > 1 ? kVectors : 2)>
+HWY_INLINE void multiply_columns(float* to, std::size_t stride, LeftFactor left, RightWords right,
+                                 bool adds) {
+  for (; left.rows >= kRows; left.rows -= kRows, left.words.first += kRows * left.words.row_step) {
+    Sums<kRows, kVectors> sums =
+        multiply_words<kIsBf16, kRows, kVectors>(left.words, right, left.depth);
+    unrolled<kRows>([&](std::size_t row) ONMT_INLINE_LAMBDA {
+      unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
+        Floats& sum = sums[(row * kVectors) + vector];
+        if (adds) sum = hn::Add(sum, hn::Load(kFloats, to + (vector * kLanes)));
+        hn::Store(sum, kFloats, to + (vector * kLanes));
+      });
+      to += stride;
+    });
   }
-  const auto put = [&](Floats sum, float* to) ONMT_INLINE_LAMBDA {
-    hn::Store(adds ? hn::Add(sum, hn::Load(kFloats, to)) : sum, kFloats, to);
-  };
-  const auto finish = [&](std::size_t offset, Floats low, Floats high) ONMT_INLINE_LAMBDA {
-    if (row + offset >= left.rows) return;
-    put(low, result.row(row + offset) + column);
-    if constexpr (kIsWide) put(high, result.row(row + offset) + column + lanes);
-  };
-  finish(0, low0, high0);
-  finish(1, low1, high1);
-  finish(2, low2, high2);
-  finish(3, low3, high3);
+  if constexpr (kRows > 1)
+    multiply_columns<kIsBf16, kVectors, kRows / 2>(to, stride, left, right, adds);
 }
 
 HWY_NOINLINE inline void multiply_into(Tile& result, const LeftFactor& left, const Tile& right,
                                        bool adds) {
-  const std::size_t lanes = hn::Lanes(kFloats);
-  for (std::size_t column = 0; column < result.stride(); column += 2 * lanes) {
-    for (std::size_t row = 0; row < left.rows; row += 4) {
-      if (column + lanes < result.stride()) {
-        multiply_patch<true>(result, left, right, row, column, adds);
-      } else {
-        multiply_patch<false>(result, left, right, row, column, adds);
-      }
+  const std::size_t stride = result.stride();
+  for (std::size_t column = 0; column < stride; column += 2 * kLanes) {
+    const RightWords words{.first = reinterpret_cast<const Word*>(right.row(0) + column),
+                           .depth_step = right.stride()};
+    if (column + kLanes < stride) {
+      multiply_columns<false, 2>(result.row(0) + column, stride, left, words, adds);
+    } else {
+      multiply_columns<false, 1>(result.row(0) + column, stride, left, words, adds);
     }
   }
 }
 
-HWY_INLINE LeftFactor as_factor(const Tile& left) {
-  return {.data = left.row(0),
-          .rows = left.rows(),
-          .depth = left.columns(),
-          .row_stride = left.stride(),
-          .depth_stride = 1};
+// result = left x right[0 : left.depth].
+HWY_INLINE void multiply(Tile& result, const LeftFactor& left, const Tile& right) {
+  result.reshape(left.rows, right.columns());
+  multiply_into(result, left, right, /*adds=*/false);
 }
 
-// result = left x right[0 : left.columns, 0 : columns].
-HWY_INLINE void multiply(Tile& result, const Tile& left, const Tile& right, std::size_t columns) {
-  result.reshape(left.rows(), columns);
-  multiply_into(result, as_factor(left), right, /*adds=*/false);
+// result[0 : left.rows] += left x right.
+HWY_INLINE void add_product(Tile& result, const LeftFactor& left, const Tile& right) {
+  multiply_into(result, left, right, /*adds=*/true);
 }
 
-// result[0 : left.columns] += transpose(left) x right.
-HWY_INLINE void add_transposed_product(Tile& result, const Tile& left, const Tile& right) {
-  multiply_into(result,
-                {.data = left.row(0),
-                 .rows = left.columns(),
-                 .depth = left.rows(),
-                 .row_stride = 1,
-                 .depth_stride = left.stride()},
-                right, /*adds=*/true);
+// result = left x transpose(right), in their own type. The padding becomes 0.
+HWY_NOINLINE inline void multiply_rows(Tile& result, const Matrix& left, const Matrix& right,
+                                       Tile& scratch) {
+  result.reshape(left.rows, right.rows);
+  scratch.reshape(hwy::RoundUpTo(left.columns, kLanes), kLanes);
+  const Panels packed{
+      .words = reinterpret_cast<Word*>(scratch.data()), .width = kLanes, .depth = scratch.rows()};
+  const LeftFactor factor{.words = words_of(left), .rows = left.rows, .depth = left.columns};
+  const auto run = [&]<bool kIsBf16>(std::size_t row) ONMT_INLINE_LAMBDA {
+    pack_columns<kIsBf16>(
+        packed, part_of(right, {.begin = row, .count = std::min(kLanes, right.rows - row)},
+                        {.count = right.columns}));
+    multiply_columns<kIsBf16, 1>(result.row(0) + row, result.stride(), factor,
+                                 {.first = packed.words, .depth_step = kLanes}, /*adds=*/false);
+  };
+  for (std::size_t row = 0; row < right.rows; row += kLanes) {
+    if (left.start.is_bf16) {
+      run.template operator()<true>(row);
+    } else {
+      run.template operator()<false>(row);
+    }
+  }
 }
 
 }  // namespace onmt::ops::cpu::HWY_NAMESPACE

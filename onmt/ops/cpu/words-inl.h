@@ -1,0 +1,211 @@
+// Factors as 32-bit words, each one fp32 number or two bf16 ones that are neighbours along the
+// product's depth. Included once per instruction set.
+#if defined(ONMT_OPS_CPU_WORDS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ONMT_OPS_CPU_WORDS_INL_H
+#undef ONMT_OPS_CPU_WORDS_INL_H
+#else
+#define ONMT_OPS_CPU_WORDS_INL_H
+#endif
+
+#include <algorithm>
+#include <cstring>
+
+#include "onmt/ops/attention_layout.h"
+#include "onmt/ops/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onmt::ops::cpu::HWY_NAMESPACE {
+
+using Word = std::uint32_t;
+
+template <bool kIsBf16>
+inline constexpr std::size_t kPerWord = kIsBf16 ? 2 : 1;
+
+// sums + left x right, word by word.
+template <bool kIsBf16>
+HWY_INLINE Floats add_products(Floats sums, Words left, Words right) {
+  if constexpr (kIsBf16) {
+    constexpr hn::ScalableTag<hwy::bfloat16_t> kPairs;
+#if HWY_NATIVE_DOT_BF16 && HWY_ARCH_X86
+    Floats unused = sums;
+    return hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(kPairs, left),
+                                         hn::BitCast(kPairs, right), sums, unused);
+#else
+    const auto lefts = hn::BitCast(kPairs, left);
+    const auto rights = hn::BitCast(kPairs, right);
+    return hn::MulEvenAdd(kFloats, lefts, rights, hn::MulOddAdd(kFloats, lefts, rights, sums));
+#endif
+  } else {
+    return hn::MulAdd(hn::BitCast(kFloats, left), hn::BitCast(kFloats, right), sums);
+  }
+}
+
+HWY_INLINE Matrix part_of(const Matrix& matrix, RowRange rows, RowRange columns) {
+  return {.start = matrix.row(rows.begin).from(columns.begin),
+          .rows = rows.count,
+          .columns = columns.count,
+          .stride = matrix.stride};
+}
+
+// A left factor is read a word at a time, so it may lie anywhere. Steps are in bytes.
+struct LeftWords {
+  const std::byte* first;
+  std::size_t row_step;
+  std::size_t depth_step;
+};
+
+// Of a matrix whose columns follow the depth.
+HWY_INLINE LeftWords words_of(const Matrix& matrix) {
+  return {.first = static_cast<const std::byte*>(matrix.start.data),
+          .row_step = matrix.stride * (matrix.start.is_bf16 ? 2 : 4),
+          .depth_step = sizeof(Word)};
+}
+
+// A right factor is read in aligned vectors. The step is in words.
+struct RightWords {
+  const Word* first;
+  std::size_t depth_step;
+};
+
+template <std::size_t kRows, std::size_t kVectors>
+using Sums = std::array<Floats, kRows * kVectors>;
+
+// The inner loop of every product. `depth` counts elements.
+template <bool kIsBf16, std::size_t kRows, std::size_t kVectors>
+HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right,
+                                                std::size_t depth) {
+  Sums<kRows, kVectors> sums;
+  unrolled<kRows * kVectors>([&](std::size_t at) ONMT_INLINE_LAMBDA { sums[at] = splat(0); });
+  const auto step = [&](std::size_t bytes) ONMT_INLINE_LAMBDA {
+    std::array<Words, kVectors> vectors;
+    unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
+      vectors[vector] = hn::Load(kWords, right.first + (vector * kLanes));
+    });
+    unrolled<kRows>([&](std::size_t row) ONMT_INLINE_LAMBDA {
+      Word word = 0;
+      std::memcpy(&word, left.first + (row * left.row_step), bytes);
+      unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
+        Floats& sum = sums[(row * kVectors) + vector];
+        sum = add_products<kIsBf16>(sum, hn::Set(kWords, word), vectors[vector]);
+      });
+    });
+    left.first += left.depth_step;
+    right.first += right.depth_step;
+  };
+  for (std::size_t words = depth / kPerWord<kIsBf16>; words > 0; --words) step(sizeof(Word));
+  if (kIsBf16 && depth % 2 != 0) step(sizeof(Word) / 2);
+  return sums;
+}
+
+// The span counts elements of the row, up to a vector of words. Lanes past it are 0.
+template <bool kIsBf16>
+HWY_INLINE Words load_words(Row row, Span span) {
+  if constexpr (kIsBf16) {
+    constexpr hn::ScalableTag<std::uint16_t> kPairs;
+    const auto* from = static_cast<const std::uint16_t*>(row.data) + span.at;
+    return hn::BitCast(kWords, span.count == 2 * kLanes ? hn::LoadU(kPairs, from)
+                                                        : hn::LoadN(kPairs, from, span.count));
+  } else {
+    return hn::BitCast(kWords, load(static_cast<const float*>(row.data), span));
+  }
+}
+
+// One bf16 element in the low half of each word.
+HWY_INLINE Words load_halves(Row row, Span span) {
+  constexpr hn::Rebind<std::uint16_t, hn::ScalableTag<Word>> kNarrow;
+  const auto* from = static_cast<const std::uint16_t*>(row.data) + span.at;
+  return hn::PromoteTo(kWords, span.count == kLanes ? hn::LoadU(kNarrow, from)
+                                                    : hn::LoadN(kNarrow, from, span.count));
+}
+
+using Square = std::array<Words, kLanes>;
+
+// Each round shuffles the two halves like a deck of cards.
+HWY_INLINE void transpose(Square& square) {
+  unrolled<std::bit_width(kLanes) - 1>([&](std::size_t /*round*/) ONMT_INLINE_LAMBDA {
+    const Square before = square;
+    unrolled<kLanes / 2>([&](std::size_t row) ONMT_INLINE_LAMBDA {
+      square[2 * row] = hn::InterleaveWholeLower(kWords, before[row], before[row + (kLanes / 2)]);
+      square[(2 * row) + 1] =
+          hn::InterleaveWholeUpper(kWords, before[row], before[row + (kLanes / 2)]);
+    });
+  });
+}
+
+// Panels of `width` words side by side and `depth` words deep, one after another. Packing fills
+// the last vector of a depth with zeros, and leaves the rest of its panel as it is.
+struct Panels {
+  Word* words;
+  std::size_t width;  // Whole vectors.
+  std::size_t depth;
+
+  [[nodiscard]] HWY_INLINE Word* at(std::size_t column) const {
+    return words + (column / width * width * depth) + (column % width);
+  }
+};
+
+// For a matrix whose rows follow the depth.
+template <bool kIsBf16>
+HWY_INLINE void pack_rows(Panels panels, const Matrix& matrix) {
+  constexpr std::size_t kStep = kPerWord<kIsBf16>;
+  constexpr std::size_t kRowsAhead = 8;
+  const Matrix from = matrix;
+  for (std::size_t row = 0; row < from.rows; row += kStep) {
+    const Row low = from.row(row);
+    const Row high = from.row(row + 1);
+    const bool has_high = row + 1 < from.rows;
+    Word* to = panels.words + (row / kStep * panels.width);
+    std::size_t in_panel = 0;
+    for_each_span(from.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      const std::size_t ahead = span.at + (kRowsAhead * from.stride);
+      prefetch(low.from(ahead).data);
+      Words words;
+      if constexpr (kIsBf16) {
+        prefetch(high.from(ahead).data);
+        words = load_halves(low, span);
+        if (has_high) words = hn::Or(words, hn::ShiftLeft<16>(load_halves(high, span)));
+      } else {
+        words = load_words<false>(low, span);
+      }
+      hn::Store(words, kWords, to + in_panel);
+      in_panel += kLanes;
+      if (in_panel == panels.width) {
+        in_panel = 0;
+        to += panels.width * panels.depth;
+      }
+    });
+  }
+}
+
+// For a matrix whose columns follow the depth. It writes whole squares, so the panels' depth is
+// rounded up to whole vectors.
+template <bool kIsBf16>
+HWY_INLINE void pack_columns(Panels panels, const Matrix& matrix) {
+  constexpr std::size_t kStep = kLanes * kPerWord<kIsBf16>;
+  const Matrix from = matrix;
+  for (std::size_t row = 0; row < from.rows; row += kLanes) {
+    Word* to = panels.at(row);
+    const auto move = [&](std::size_t rows, Span span) ONMT_INLINE_LAMBDA {
+      Square square;
+      unrolled<kLanes>([&](std::size_t offset) ONMT_INLINE_LAMBDA {
+        square[offset] =
+            offset < rows ? load_words<kIsBf16>(from.row(row + offset), span) : hn::Zero(kWords);
+      });
+      transpose(square);
+      unrolled<kLanes>([&](std::size_t offset) ONMT_INLINE_LAMBDA {
+        hn::Store(square[offset], kWords, to);
+        to += panels.width;
+      });
+    };
+    std::size_t at = 0;
+    for (; row + kLanes <= from.rows && at + kStep <= from.columns; at += kStep)
+      move(kLanes, {.at = at, .count = kStep});
+    for (; at < from.columns; at += kStep)
+      move(from.rows - row, {.at = at, .count = std::min(kStep, from.columns - at)});
+  }
+}
+
+}  // namespace onmt::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

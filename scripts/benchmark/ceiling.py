@@ -1,0 +1,40 @@
+"""A Transformer's matrix operations, and how fast this processor multiplies its layers' shapes."""
+
+import json
+from pathlib import Path
+
+from benchmark import workloads
+from benchmark.runs import run
+
+ROWS = (256, 3584)
+
+
+def widths(workload: str) -> tuple[int, int, int]:
+    """Of the model, its feed-forward layers and its vocabulary."""
+    options = workloads.options(workload)
+    vocabulary = len(workloads.read_lines(Path(options["src_vocab"])))
+    return options["hidden_size"], options["transformer_ff"], vocabulary
+
+
+def operations_per_target_token(workload: str, source_per_target: float) -> float:
+    """Six for each weight of a linear layer that a token meets. Attention itself is left out."""
+    options = workloads.options(workload)
+    width, wide, vocabulary = widths(workload)
+    square, feed_forward = width * width, 2 * width * wide
+    encoder_layers: int = options["enc_layers"]
+    decoder_layers: int = options["dec_layers"]
+    source = encoder_layers * (4 * square + feed_forward) + decoder_layers * 2 * square
+    target = decoder_layers * (6 * square + feed_forward) + vocabulary * width
+    return 6 * (source * source_per_target + target)
+
+
+def gigaflops(workload: str, dtype: str) -> dict[str, float]:
+    """For our kernel and for oneDNN, the fastest that any one of the workload's products runs."""
+    width, wide, vocabulary = widths(workload)
+    layers = [(width, width), (width, 3 * width), (width, wide), (wide, width)]
+    shapes = [(rows, *layer) for rows in ROWS for layer in layers] + [(ROWS[0], width, vocabulary)]
+    finished = run(["build/tools/product-speed", dtype, *(n for shape in shapes for n in shape)])
+    speeds = [
+        product for line in finished.stdout.splitlines() for product in json.loads(line).values()
+    ]
+    return {name: max(speed[name] for speed in speeds) for name in speeds[0]}

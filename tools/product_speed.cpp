@@ -1,0 +1,71 @@
+// Measures the matrix-product ceiling for scripts/bench: the speed of a linear layer's three
+// products, repeated on the same matrices, in our kernel and in oneDNN.
+//
+// product-speed fp32|bf16 ROWS IN OUT [ROWS IN OUT ...] prints one JSON object for each layer.
+
+#include <ATen/ops/randn.h>
+#include <ATen/ops/zeros.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "onmt/device/allocator.h"
+#include "onmt/log/stopwatch.h"
+#include "onmt/ops/cpu/matrix_product.h"
+
+namespace {
+
+namespace cpu = onmt::ops::cpu;
+
+// The best of several short turns, since a ceiling should not count a neighbour's noise.
+template <class Product>
+double best_gigaflops(double operations, const Product& product) {
+  double best = 0;
+  for (int turn = 0; turn < 5; ++turn) {
+    const onmt::Stopwatch watch;
+    double done = 0;
+    for (; watch.seconds() < 0.02; done += operations) {
+      if (!product()) return 0;
+    }
+    best = std::max(best, done / watch.seconds() / 1e9);
+  }
+  return best;
+}
+
+std::string measure(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+                    bool adds) {
+  const auto operations = static_cast<double>(2 * left.numel() * right.size(1));
+  const double ours = best_gigaflops(operations, [&] {
+    cpu::multiply(result, left, right, {.adds = adds});
+    return true;
+  });
+  const double library =
+      best_gigaflops(operations, [&] { return cpu::library_product(result, left, right, adds); });
+  return fmt::format(R"({{"ours": {:.0f}, "onednn": {:.0f}}})", ours, library);
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  const std::span arguments(words, static_cast<std::size_t>(count));
+  if (arguments.size() < 5 || arguments.size() % 3 != 2) {
+    fmt::print(stderr, "usage: product-speed fp32|bf16 ROWS IN OUT [ROWS IN OUT ...]\n");
+    return 2;
+  }
+  onmt::install_cpu_allocator();
+  const auto type = std::string(arguments[1]) == "bf16" ? at::kBFloat16 : at::kFloat;
+  for (std::size_t first = 2; first < arguments.size(); first += 3) {
+    const std::int64_t rows = std::stoll(arguments[first]);
+    const std::int64_t in = std::stoll(arguments[first + 1]);
+    const std::int64_t out = std::stoll(arguments[first + 2]);
+    const at::Tensor input = at::randn({rows, in}).to(type);
+    const at::Tensor weight = at::randn({out, in}).to(type);
+    const at::Tensor output = at::randn({rows, out}).to(type);
+    fmt::print("{{\"forward\": {}, \"input_gradient\": {}, \"weight_gradient\": {}}}\n",
+               measure(at::zeros({rows, out}, type), input, weight.t(), /*adds=*/false),
+               measure(at::zeros({rows, in}, type), output, weight, /*adds=*/false),
+               measure(at::zeros({out, in}), output.t(), input, /*adds=*/true));
+  }
+}
