@@ -19,6 +19,14 @@ namespace {
 
 namespace cpu = onmt::ops::cpu;
 
+cpu::Factor plain(const at::Tensor& matrix) {
+  return {.stored = cpu::view(matrix)};
+}
+
+cpu::Factor transposed(const at::Tensor& matrix) {
+  return {.stored = cpu::view(matrix), .is_transposed = true};
+}
+
 // The best of several short turns, since a ceiling should not count a neighbour's noise.
 template <class Product>
 double best_gigaflops(double operations, const Product& product) {
@@ -34,9 +42,11 @@ double best_gigaflops(double operations, const Product& product) {
   return best;
 }
 
-std::string measure(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+std::string measure(const at::Tensor& room, const cpu::Factor& left, const cpu::Factor& right,
                     bool adds) {
-  const auto operations = static_cast<double>(2 * left.numel() * right.size(1));
+  const cpu::Matrix result = cpu::view(room);
+  const auto operations =
+      static_cast<double>(2 * left.stored.rows * left.stored.columns * result.columns);
   const double ours = best_gigaflops(operations, [&] {
     cpu::multiply(result, left, right, {.adds = adds});
     return true;
@@ -63,9 +73,10 @@ int main(int count, char** words) {
     const at::Tensor input = at::randn({rows, in}).to(type);
     const at::Tensor weight = at::randn({out, in}).to(type);
     const at::Tensor output = at::randn({rows, out}).to(type);
-    fmt::print("{{\"forward\": {}, \"input_gradient\": {}, \"weight_gradient\": {}}}\n",
-               measure(at::zeros({rows, out}, type), input, weight.t(), /*adds=*/false),
-               measure(at::zeros({rows, in}, type), output, weight, /*adds=*/false),
-               measure(at::zeros({out, in}), output.t(), input, /*adds=*/true));
+    fmt::print(
+        "{{\"forward\": {}, \"input_gradient\": {}, \"weight_gradient\": {}}}\n",
+        measure(at::zeros({rows, out}, type), plain(input), transposed(weight), /*adds=*/false),
+        measure(at::zeros({rows, in}, type), plain(output), plain(weight), /*adds=*/false),
+        measure(at::zeros({out, in}), transposed(output), plain(input), /*adds=*/true));
   }
 }

@@ -1,6 +1,6 @@
 #include "onmt/model/pass_memory.h"
 
-#include "onmt/ops/output_loss.h"
+#include "onmt/ops/cpu/sliced_loss.h"
 
 namespace onmt {
 
@@ -18,8 +18,11 @@ std::uint64_t PassMemory::logit_bytes(std::uint64_t rows, PassKind kind) const {
   const std::uint64_t element = c10::elementSize(operand_type);
   const bool is_narrow = element != sizeof(float);
   if (!is_plain) {
-    return std::min<std::uint64_t>(rows, ops::kTunedChunkRows) * target_vocabulary *
-           (sizeof(float) + (kind != PassKind::scoring && is_narrow ? element : 0));
+    return ops::cpu::sliced_loss_bytes({.rows = std::min<std::uint64_t>(rows, ops::kTunedChunkRows),
+                                        .width = static_cast<std::size_t>(model.hidden_size),
+                                        .vocabulary = target_vocabulary,
+                                        .threads = threads},
+                                       operand_type, kind != PassKind::scoring);
   }
   // In the products' type, widened to fp32, and as log-probabilities.
   return std::min<std::uint64_t>(rows, ops::kPlainChunkRows) * target_vocabulary *

@@ -6,13 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 #include "onmt/device/progress.h"
 #include "onmt/device/stop_signal.h"
 #include "onmt/device/upload.h"
-#include "onmt/ops/cpu/affine.h"
-#include "onmt/ops/cpu/loss_kernels.h"
+#include "onmt/ops/cpu/sliced_loss.h"
 #include "onmt/ops/linear.h"
 #include "onmt/ops/plain.h"
 
@@ -20,17 +18,13 @@ namespace onmt::ops {
 namespace {
 
 struct Chunk {
-  at::Tensor hidden;  // Outside the caller's graph, in the operand type.
+  at::Tensor hidden;    // Outside the caller's graph, in the operand type.
+  at::Tensor gradient;  // Room for its gradient, if there is an objective.
   std::span<const std::int32_t> targets;
 };
 
-struct ChunkResult {
-  PendingLoss loss;
-  at::Tensor hidden_gradient;  // If there is an objective.
-};
-
 // The logits' gradient is written out, since autograd would hold several matrices of their size.
-ChunkResult plain_chunk(const Chunk& chunk, const Affine& layer,
+PendingLoss plain_chunk(const Chunk& chunk, const Affine& layer,
                         const std::optional<Objective>& objective) {
   const c10::AutoGradMode gradients(objective.has_value());
   const at::Tensor hidden = chunk.hidden.detach().requires_grad_(objective.has_value());
@@ -42,10 +36,9 @@ ChunkResult plain_chunk(const Chunk& chunk, const Affine& layer,
   const at::Tensor gold = log_probabilities.gather(1, targets);
   // Logits of 16 bits often tie, and only one of them may count.
   const at::Tensor is_best = log_probabilities.argmax(1, /*keepdim=*/true).eq(targets);
-  const PendingLoss loss{
-      .negative_log_likelihood = PendingSum(gold.mul(counts).sum(at::kDouble).neg()),
-      .correct = PendingSum(is_best.logical_and(counts).sum(at::kDouble))};
-  if (!objective) return {.loss = loss};
+  PendingLoss loss{.negative_log_likelihood = PendingSum(gold.mul(counts).sum(at::kDouble).neg()),
+                   .correct = PendingSum(is_best.logical_and(counts).sum(at::kDouble))};
+  if (!objective) return loss;
 
   // A row's weight * (probabilities - smoothing / vocabulary - (1 - smoothing) at its target).
   const double smoothing = objective->label_smoothing;
@@ -55,30 +48,16 @@ ChunkResult plain_chunk(const Chunk& chunk, const Affine& layer,
   at::addcmul_out(gradient, weights.mul(-smoothing / static_cast<double>(logits.size(1))),
                   log_probabilities, weights);
   logits.backward(gradient);
-  return {.loss = loss, .hidden_gradient = hidden.grad()};
+  chunk.gradient.copy_(hidden.grad());
+  return loss;
 }
 
-ChunkResult tuned_chunk(const Chunk& chunk, const Affine& layer,
+PendingLoss tuned_chunk(const Chunk& chunk, const Affine& layer,
                         const std::optional<Objective>& objective) {
-  const at::Tensor logits = cpu::weigh(chunk.hidden, layer, at::kFloat);
-  cpu::SoftmaxLoss loss{.logits = cpu::view(logits), .targets = chunk.targets};
-  at::Tensor gradient;
-  if (objective) {
-    loss.label_smoothing = static_cast<float>(objective->label_smoothing);
-    loss.gradient_scale = static_cast<float>(objective->scale);
-    gradient = layer.operand_type() == at::kFloat ? logits
-                                                  : at::empty(logits.sizes(), layer.operand_type());
-  }
-  std::vector<cpu::RowScore> scores(chunk.targets.size());
-  cpu::score_rows(scores, cpu::view(gradient), loss);
-
-  ChunkResult result;
-  for (const cpu::RowScore& score : scores) {
-    result.loss += {.negative_log_likelihood = PendingSum(score.negative_log_likelihood),
-                    .correct = PendingSum(score.is_correct ? 1 : 0)};
-  }
-  if (objective) result.hidden_gradient = cpu::affine_backward(gradient, chunk.hidden, layer);
-  return result;
+  const LossTotals totals =
+      cpu::sliced_loss(chunk.gradient, chunk.hidden, layer, chunk.targets, objective);
+  return {.negative_log_likelihood = PendingSum(totals.negative_log_likelihood),
+          .correct = PendingSum(static_cast<double>(totals.correct))};
 }
 
 }  // namespace
@@ -111,13 +90,11 @@ PendingLoss output_loss(const at::Tensor& hidden, const Affine& layer,
     note_progress();
     throw_if_stopping();
     const std::int64_t rows = std::min(most_rows, operand.size(0) - first);
-    const ChunkResult result =
-        run_chunk({.hidden = operand.detach().narrow(0, first, rows),
-                   .targets = targets.subspan(static_cast<std::size_t>(first),
-                                              static_cast<std::size_t>(rows))},
-                  layer, objective);
-    totals += result.loss;
-    if (objective) gradient.narrow(0, first, rows).copy_(result.hidden_gradient);
+    totals += run_chunk({.hidden = operand.detach().narrow(0, first, rows),
+                         .gradient = objective ? gradient.narrow(0, first, rows) : gradient,
+                         .targets = targets.subspan(static_cast<std::size_t>(first),
+                                                    static_cast<std::size_t>(rows))},
+                        layer, objective);
   }
   if (objective && operand.requires_grad()) operand.backward(gradient);
   return totals;

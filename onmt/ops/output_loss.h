@@ -10,8 +10,8 @@
 namespace onmt::ops {
 
 inline constexpr std::int32_t kNoTarget = -1;
-// The CPU wants a chunk's logits in its cache; a GPU wants few, large kernels.
-inline constexpr std::int64_t kTunedChunkRows = 256;
+// Each chunk reads the whole layer, and a GPU wants few, large kernels.
+inline constexpr std::int64_t kTunedChunkRows = 512;
 inline constexpr std::int64_t kPlainChunkRows = 2048;
 
 struct LossTotals {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "onmt/ops/cpu/affine.h"
-#include "onmt/ops/cpu/matrix_product.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
 
@@ -21,7 +20,10 @@ class StepLinear::Shared {
     if (is_plain_ && layer.bias != nullptr) bias_ = layer.bias->value.to(layer.operand_type());
   }
 
-  [[nodiscard]] at::ScalarType operand_type() const { return layer_.operand_type(); }
+  [[nodiscard]] at::Tensor operand_of(const at::Tensor& input) const {
+    return is_plain_ ? input.to(layer_.operand_type()).contiguous()
+                     : cpu::operand_for(layer_, input);
+  }
 
   [[nodiscard]] at::Tensor forward(const at::Tensor& input) const {
     if (!is_plain_) return cpu::affine_forward(input, layer_);
@@ -29,12 +31,9 @@ class StepLinear::Shared {
     return bias_.defined() ? bias_.addmm(input, weight) : input.mm(weight);
   }
 
-  [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient) const {
-    const at::Tensor& weight = layer_.weight->operand;
-    if (is_plain_) return gradient.mm(weight);
-    at::Tensor result = at::empty({gradient.size(0), weight.size(1)}, weight.options());
-    cpu::multiply(result, gradient, weight);
-    return result;
+  [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient, at::ScalarType type) const {
+    return is_plain_ ? gradient.mm(layer_.weight->operand).to(type)
+                     : cpu::input_gradient(gradient, layer_, type);
   }
 
   void gather(const at::Tensor& gradient, const at::Tensor& input) {
@@ -50,7 +49,7 @@ class StepLinear::Shared {
     const at::Tensor gradient = at::cat(std::exchange(gradients_, {}));
     const at::Tensor input = at::cat(std::exchange(inputs_, {}));
     if (!is_plain_) {
-      cpu::add_affine_gradients(gradient, input, layer_);
+      cpu::add_affine_gradients(cpu::view(gradient), cpu::view(input), layer_);
       return;
     }
     if (layer_.weight->trains()) layer_.weight->gradient.add_(gradient.t().mm(input));
@@ -76,13 +75,12 @@ StepLinear::StepLinear(const Affine& layer)
                      })) {}
 
 at::Tensor StepLinear::operator()(const at::Tensor& input) const {
-  const at::Tensor operand = input.to(shared_->operand_type()).contiguous();
-  const at::Tensor values = operand.detach();
-  return record(shared_->forward(values), {operand, anchor_}, /*trains_parameters=*/false,
-                [shared = shared_, values,
-                 passes_on = operand.requires_grad()](const at::Tensor& gradient) -> Operands {
+  const at::Tensor values = shared_->operand_of(input.detach());
+  return record(shared_->forward(values), {input, anchor_}, /*trains_parameters=*/false,
+                [shared = shared_, values, type = input.scalar_type(),
+                 passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
                   shared->gather(gradient, values);
-                  return {passes_on ? shared->input_gradient(gradient) : at::Tensor()};
+                  return {passes_on ? shared->input_gradient(gradient, type) : at::Tensor()};
                 });
 }
 

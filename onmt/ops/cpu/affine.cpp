@@ -13,12 +13,21 @@ Matrix bias_of(const Affine& layer) {
   return layer.bias == nullptr ? Matrix{} : view(layer.bias->value);
 }
 
+at::Tensor operand_for(const Affine& layer, const at::Tensor& matrix) {
+  at::Tensor operand = matrix.contiguous();
+  if (matrix.scalar_type() == layer.operand_type()) return operand;
+  at::Tensor copy = at::empty(matrix.sizes(), layer.operand_type());
+  transform_rows(view(copy), view(operand), {});
+  return copy;
+}
+
 at::Tensor weigh(const at::Tensor& input, const Affine& layer, at::ScalarType result_type,
                  RowTransform transform) {
   const at::Tensor& weight = layer.weight->operand;
   at::Tensor output = at::empty({input.size(0), weight.size(0)}, result_type);
   transform.bias = bias_of(layer);
-  multiply(output, input, weight.t(), {.transform = std::move(transform)});
+  multiply(view(output), {.stored = view(input)}, {.stored = view(weight), .is_transposed = true},
+           {.transform = std::move(transform)});
   return output;
 }
 
@@ -28,23 +37,27 @@ at::Tensor affine_forward(const at::Tensor& input, const Affine& layer) {
   return weigh(input, layer, layer.operand_type());
 }
 
-void add_affine_gradients(const at::Tensor& output_gradient, const at::Tensor& input,
-                          const Affine& layer) {
-  const Matrix of_bias = trains(layer.bias) ? view(layer.bias->gradient) : Matrix{};
+void add_affine_gradients(const Matrix& output_gradient, const Matrix& input, const Affine& layer,
+                          std::size_t first_output) {
+  const RowRange outputs{.begin = first_output, .count = output_gradient.columns};
+  const Matrix of_bias =
+      trains(layer.bias) ? view(layer.bias->gradient).part({.count = 1}, outputs) : Matrix{};
   if (layer.weight->trains()) {
-    multiply(layer.weight->gradient, output_gradient.t(), input,
+    multiply(view(layer.weight->gradient).of_rows(outputs),
+             {.stored = output_gradient, .is_transposed = true}, {.stored = input},
              {.adds = true, .left_sums = of_bias});
   } else if (of_bias.exists()) {
-    add_column_sums(of_bias, view(output_gradient));
+    add_column_sums(of_bias, output_gradient);
   }
 }
 
-at::Tensor affine_backward(const at::Tensor& output_gradient, const at::Tensor& input,
-                           const Affine& layer, const RowTransform& transform) {
-  add_affine_gradients(output_gradient, input, layer);
-  at::Tensor input_gradient = at::empty(input.sizes(), input.scalar_type());
-  multiply(input_gradient, output_gradient, layer.weight->operand, {.transform = transform});
-  return input_gradient;
+at::Tensor input_gradient(const at::Tensor& output_gradient, const Affine& layer,
+                          at::ScalarType result_type, const RowTransform& transform) {
+  const at::Tensor& weight = layer.weight->operand;
+  at::Tensor gradient = at::empty({output_gradient.size(0), weight.size(1)}, result_type);
+  multiply(view(gradient), {.stored = view(output_gradient)}, {.stored = view(weight)},
+           {.transform = transform});
+  return gradient;
 }
 
 }  // namespace onmt::ops::cpu

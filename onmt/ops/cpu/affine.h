@@ -10,6 +10,9 @@ namespace onmt::ops::cpu {
 // Does not exist if the layer has no bias.
 Matrix bias_of(const Affine& layer);
 
+// An fp32 or bf16 matrix in the layer's operand type: itself, or a copy.
+at::Tensor operand_for(const Affine& layer, const at::Tensor& matrix);
+
 // input x transpose(weight) + bias, and then the rest of `transform`: [rows, out].
 at::Tensor weigh(const at::Tensor& input, const Affine& layer, at::ScalarType result_type,
                  RowTransform transform = {});
@@ -17,12 +20,13 @@ at::Tensor weigh(const at::Tensor& input, const Affine& layer, at::ScalarType re
 // The same in the operand type, with a packed weight if there is one.
 at::Tensor affine_forward(const at::Tensor& input, const Affine& layer);
 
-// Adds to the gradients of the layer's parameters that train.
-void add_affine_gradients(const at::Tensor& output_gradient, const at::Tensor& input,
-                          const Affine& layer);
+// Adds to the gradients of the layer's parameters that train. The output's gradient may be that of
+// only some outputs, from `first_output` on.
+void add_affine_gradients(const Matrix& output_gradient, const Matrix& input, const Affine& layer,
+                          std::size_t first_output = 0);
 
-// The same, and returns the input's, transformed.
-at::Tensor affine_backward(const at::Tensor& output_gradient, const at::Tensor& input,
-                           const Affine& layer, const RowTransform& transform = {});
+// output_gradient x weight, transformed: [rows, in].
+at::Tensor input_gradient(const at::Tensor& output_gradient, const Affine& layer,
+                          at::ScalarType result_type, const RowTransform& transform = {});
 
 }  // namespace onmt::ops::cpu

@@ -80,7 +80,7 @@ class HeadWorker {
 
   // This head's columns of those rows.
   [[nodiscard]] Matrix part(const Matrix& matrix, RowRange rows) const {
-    return part_of(matrix, rows, {.begin = head_ * width_, .count = width_});
+    return matrix.part(rows, {.begin = head_ * width_, .count = width_});
   }
 
   [[nodiscard]] RowRange block_from(std::size_t first) const {

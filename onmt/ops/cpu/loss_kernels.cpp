@@ -1,6 +1,5 @@
 #include "onmt/ops/cpu/loss_kernels.h"
 
-#include <cmath>
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
@@ -13,51 +12,72 @@ HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE float find_largest(const float* logits, std::size_t columns) {
-  const Floats lowest = splat(std::numeric_limits<float>::lowest());
-  Floats largest = lowest;
+constexpr float kLowest = std::numeric_limits<float>::lowest();
+
+HWY_INLINE float* floats(const Matrix& matrix, std::size_t row) {
+  return static_cast<float*>(matrix.row(row).data);
+}
+
+HWY_INLINE float largest_of(const float* row, std::size_t columns) {
+  Floats largest = splat(kLowest);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    largest = hn::Max(largest, within(span, load(logits, span), lowest));
+    largest = hn::Max(largest, within(span, load(row, span), largest));
   });
   return hn::ReduceMax(kFloats, largest);
 }
 
-RowScore score_row(float* logits, Row gradient, std::size_t target, const SoftmaxLoss& loss) {
-  const std::size_t columns = loss.logits.columns;
-  const float largest = find_largest(logits, columns);
-  const float margin = largest - logits[target];
-  Floats terms = splat(0);
-  for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Floats term = quick_exp(hn::Sub(load(logits, span), splat(largest)));
-    store(term, logits, span);
-    terms = hn::Add(terms, within(span, term, splat(0)));
-  });
-  const float total = sum_of(terms);
-  if (gradient.data != nullptr) {
-    // The gradient is softmax - smoothing / columns - (1 - smoothing) at the target.
-    logits[target] -= (1 - loss.label_smoothing) * total;
-    const Floats factor = splat(loss.gradient_scale / total);
-    const Floats spread =
-        splat(loss.gradient_scale * loss.label_smoothing / static_cast<float>(columns));
+void exponentiate(const Matrix& terms, float* largest, float* totals, const Matrix& logits) {
+  const std::size_t columns = logits.columns;
+  largest[0] = largest_of(floats(logits, 0), columns);
+  for (std::size_t row = 0; row < logits.rows; ++row) {
+    // A row ahead, so that this row's work fills the wait for it.
+    if (row + 1 < logits.rows) largest[row + 1] = largest_of(floats(logits, row + 1), columns);
+    const float* from = floats(logits, row);
+    const Row to = terms.row(row);
+    const Floats shift = splat(largest[row]);
+    Floats total = splat(0);
     for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      store(hn::MulSub(load(logits, span), factor, spread), gradient, span);
+      const Floats term = quick_exp(hn::Sub(load(from, span), shift));
+      if (to.data != nullptr) store(term, to, span);
+      total = hn::Add(total, within(span, term, splat(0)));
     });
+    totals[row] = sum_of(total);
   }
-  return {.negative_log_likelihood = std::log(total) + margin, .is_correct = margin == 0};
 }
 
-void score_range(std::span<RowScore> scores, const Matrix& gradient, const SoftmaxLoss& loss,
-                 std::size_t begin, std::size_t end) {
-  for (std::size_t row = begin; row < end; ++row) {
-    const Row to = gradient.row(row);
-    if (loss.targets[row] >= 0) {
-      scores[row] = score_row(static_cast<float*>(loss.logits.row(row).data), to,
-                              static_cast<std::size_t>(loss.targets[row]), loss);
-    } else {
-      scores[row] = {};
-      for_each_span(gradient.columns,
-                    [&](Span span) ONMT_INLINE_LAMBDA { store(splat(0), to, span); });
+void join(float* row_largest, float* row_totals, const Matrix& largest, const Matrix& totals) {
+  for_each_span(largest.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+    Floats overall = splat(kLowest);
+    for (std::size_t slice = 0; slice < largest.rows; ++slice)
+      overall = hn::Max(overall, load(floats(largest, slice), span));
+    const auto weight_of = [&](std::size_t slice) ONMT_INLINE_LAMBDA {
+      return softmax_term(hn::Sub(load(floats(largest, slice), span), overall));
+    };
+    Floats total = splat(0);
+    for (std::size_t slice = 0; slice < largest.rows; ++slice)
+      total = hn::MulAdd(weight_of(slice), load(floats(totals, slice), span), total);
+    for (std::size_t slice = 0; slice < largest.rows; ++slice)
+      store(hn::Div(weight_of(slice), total), floats(totals, slice), span);
+    store(overall, row_largest, span);
+    store(total, row_totals, span);
+  });
+}
+
+void differentiate(const Matrix& terms, const SliceGradient& gradient) {
+  const std::size_t columns = terms.columns;
+  for (std::size_t row = 0; row < terms.rows; ++row) {
+    const Row values = terms.row(row);
+    if (gradient.targets[row] < 0) {
+      for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA { store(splat(0), values, span); });
+      continue;
     }
+    const Floats factor = splat(gradient.scale * gradient.to_probabilities[row]);
+    const Floats spread = splat(gradient.spread);
+    for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      store(flush_tiny(hn::MulSub(load(values, span), factor, spread)), values, span);
+    });
+    const std::size_t at = static_cast<std::size_t>(gradient.targets[row]) - gradient.first_column;
+    if (at < columns) store(splat(gradient.at_targets[row]), values, {.at = at, .count = 1});
   }
 }
 
@@ -68,12 +88,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onmt::ops::cpu {
 
-HWY_EXPORT(score_range);
+HWY_EXPORT(exponentiate);
+HWY_EXPORT(join);
+HWY_EXPORT(differentiate);
 
-void score_rows(std::span<RowScore> scores, const Matrix& gradient, const SoftmaxLoss& loss) {
-  parallel_for(loss.logits.rows, loss.logits.grain(), [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(score_range)(scores, gradient, loss, begin, end);
-  });
+void exponentiate_slice(const Matrix& terms, float* largest, float* totals, const Matrix& logits) {
+  HWY_DYNAMIC_DISPATCH(exponentiate)(terms, largest, totals, logits);
+}
+
+void join_slices(float* row_largest, float* row_totals, const Matrix& largest,
+                 const Matrix& totals) {
+  HWY_DYNAMIC_DISPATCH(join)(row_largest, row_totals, largest, totals);
+}
+
+void differentiate_slice(const Matrix& terms, const SliceGradient& gradient) {
+  HWY_DYNAMIC_DISPATCH(differentiate)(terms, gradient);
 }
 
 }  // namespace onmt::ops::cpu

@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "onmt/device/threads.h"
+#include "onmt/ops/attention_layout.h"
 
 namespace at {
 class Tensor;
@@ -31,6 +32,13 @@ struct Matrix {
 
   [[nodiscard]] bool exists() const { return start.data != nullptr; }
   [[nodiscard]] Row row(std::size_t index) const { return start.from(index * stride); }
+  [[nodiscard]] Matrix part(RowRange some_rows, RowRange some_columns) const {
+    return {.start = row(some_rows.begin).from(some_columns.begin),
+            .rows = some_rows.count,
+            .columns = some_columns.count,
+            .stride = stride};
+  }
+  [[nodiscard]] Matrix of_rows(RowRange some) const { return part(some, {.count = columns}); }
   // Enough rows to be worth a thread.
   [[nodiscard]] std::size_t grain() const { return (8192 / (columns + 1)) + 1; }
 };

@@ -1,5 +1,7 @@
 #include "onmt/ops/cpu/matrix_product.h"
 
+#include "onmt/ops/cpu/shared_product.h"
+
 #ifdef ONMT_WITH_ONEDNN
 #include <oneapi/dnnl/dnnl.hpp>
 #endif
@@ -17,11 +19,15 @@ bool library_has_bf16() {
   return has_it;
 }
 
-dnnl::memory::desc describe(const at::Tensor& matrix) {
+dnnl::memory::desc describe(const Factor& factor) {
   using dnnl::memory;
-  return {{matrix.size(0), matrix.size(1)},
-          matrix.scalar_type() == at::kFloat ? memory::data_type::f32 : memory::data_type::bf16,
-          matrix.is_contiguous() ? memory::format_tag::ab : memory::format_tag::ba};
+  const Matrix& matrix = factor.stored;
+  const auto dimension = [](std::size_t size) { return static_cast<memory::dim>(size); };
+  const memory::desc stored({dimension(matrix.rows), dimension(matrix.columns)},
+                            matrix.start.is_bf16 ? memory::data_type::bf16 : memory::data_type::f32,
+                            // A single row's stride is arbitrary.
+                            {dimension(matrix.rows > 1 ? matrix.stride : matrix.columns), 1});
+  return factor.is_transposed ? stored.permute_axes({1, 0}) : stored;
 }
 
 dnnl::engine start_engine() {
@@ -39,19 +45,11 @@ bool library_has_bf16() {
 
 #endif
 
-Factor factor_of(const at::Tensor& matrix, bool is_transposed) {
-  Matrix stored = view(is_transposed ? matrix.t() : matrix);
-  // A tensor's stride along a dimension of size 1 is arbitrary.
-  stored.stride = stored.columns;
-  return {.stored = stored, .is_transposed = is_transposed};
-}
-
 }  // namespace
 
 #ifdef ONMT_WITH_ONEDNN
 
-bool library_product(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
-                     bool adds) {
+bool library_product(const Matrix& result, const Factor& left, const Factor& right, bool adds) {
   static const dnnl::engine engine = start_engine();
   dnnl::primitive_attr attributes;
   if (adds) {
@@ -59,43 +57,43 @@ bool library_product(const at::Tensor& result, const at::Tensor& left, const at:
     sum.append_sum();
     attributes.set_post_ops(sum);
   }
-  const dnnl::matmul::primitive_desc plan(engine, describe(left), describe(right), describe(result),
-                                          attributes, /*allow_empty=*/true);
+  const dnnl::matmul::primitive_desc plan(engine, describe(left), describe(right),
+                                          describe({.stored = result}), attributes,
+                                          /*allow_empty=*/true);
   if (!plan) return false;
-  const auto memory = [](const at::Tensor& matrix) {
-    return dnnl::memory(describe(matrix), engine, matrix.data_ptr());
+  const auto memory = [](const Factor& matrix) {
+    return dnnl::memory(describe(matrix), engine, matrix.stored.start.data);
   };
   dnnl::stream stream(engine);
   dnnl::matmul(plan).execute(stream, {{DNNL_ARG_SRC, memory(left)},
                                       {DNNL_ARG_WEIGHTS, memory(right)},
-                                      {DNNL_ARG_DST, memory(result)}});
+                                      {DNNL_ARG_DST, memory({.stored = result})}});
   stream.wait();
   return true;
 }
 
 #else
 
-bool library_product(const at::Tensor& /*result*/, const at::Tensor& /*left*/,
-                     const at::Tensor& /*right*/, bool /*adds*/) {
+bool library_product(const Matrix& /*result*/, const Factor& /*left*/, const Factor& /*right*/,
+                     bool /*adds*/) {
   return false;
 }
 
 #endif
 
-bool goes_to_library(at::ScalarType operand_type) {
-  return operand_type == at::kBFloat16 && !kernel_has_bf16() && library_has_bf16();
+bool goes_to_library(c10::ScalarType operand_type) {
+  return operand_type == c10::kBFloat16 && !kernel_has_bf16() && library_has_bf16();
 }
 
-void multiply(const at::Tensor& result, const at::Tensor& left, const at::Tensor& right,
+void multiply(const Matrix& result, const Factor& left, const Factor& right,
               const Epilogue& epilogue) {
-  // A single row or column is contiguous either way.
-  const Factor of_left = factor_of(left, epilogue.left_sums.exists() || !left.is_contiguous());
-  if (goes_to_library(left.scalar_type()) && library_product(result, left, right, epilogue.adds)) {
-    if (epilogue.transform.acts()) transform_rows(view(result), view(result), epilogue.transform);
-    if (epilogue.left_sums.exists()) add_column_sums(epilogue.left_sums, of_left.stored);
+  if (left.stored.start.is_bf16 && goes_to_library(c10::kBFloat16) &&
+      library_product(result, left, right, epilogue.adds)) {
+    if (epilogue.transform.acts()) transform_rows(result, result, epilogue.transform);
+    if (epilogue.left_sums.exists()) add_column_sums(epilogue.left_sums, left.stored);
     return;
   }
-  multiply_factors(view(result), of_left, factor_of(right, !right.is_contiguous()), epilogue);
+  multiply_on_threads(result, left, right, epilogue);
 }
 
 }  // namespace onmt::ops::cpu

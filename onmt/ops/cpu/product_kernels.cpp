@@ -100,17 +100,17 @@ class BlockedProduct {
   HWY_NOINLINE void multiply_block(RowRange rows, RowRange columns, RowRange depth) {
     const Panels right{.words = space_.right.data(), .width = kPanelWidth, .depth = block_words_};
     pack(right,
-         right_.is_transposed ? part_of(right_.stored, columns, depth)
-                              : part_of(right_.stored, depth, columns),
+         right_.is_transposed ? right_.stored.part(columns, depth)
+                              : right_.stored.part(depth, columns),
          !right_.is_transposed);
     const TileWork work = work_for(rows, columns, depth);
     if (!left_.is_transposed) {
-      multiply_strips(work, words_of(part_of(left_.stored, rows, depth)), right, rows, columns);
+      multiply_strips(work, words_of(left_.stored.part(rows, depth)), right, rows, columns);
       return;
     }
     const Panels left{.words = space_.left.data(), .width = kLeftPanelWidth, .depth = block_words_};
     for_each_block(rows, kLeftRows, kLeftPanelWidth, [&](RowRange block) ONMT_INLINE_LAMBDA {
-      pack(left, part_of(left_.stored, depth, block), /*rows_follow_depth=*/true);
+      pack(left, left_.stored.part(depth, block), /*rows_follow_depth=*/true);
       if (epilogue_.left_sums.exists() && columns.begin == 0) add_left_sums(left, block, depth);
       for (std::size_t row = 0; row < block.count; row += kLeftPanelWidth) {
         multiply_strips(
@@ -136,15 +136,16 @@ class BlockedProduct {
   }
 
   void add_left_sums(const Panels& left, RowRange rows, RowRange depth) const {
-    const Words ones = hn::Set(kWords, kIsBf16 ? 0x3f803f80 : 0x3f800000);
+    const Word ones = kIsBf16 ? 0x3f803f80 : 0x3f800000;
     float* sums = static_cast<float*>(epilogue_.left_sums.start.data) + rows.begin;
-    for_each_span(rows.count, [&](Span span) ONMT_INLINE_LAMBDA {
-      const Word* words = left.at(span.at);
-      Floats sum = splat(0);
-      for (std::size_t at = 0; at < depth.count; at += kStep, words += left.width)
-        sum = hn::Add(sum, add_products<kIsBf16>(splat(0), hn::Load(kWords, words), ones));
-      store(hn::Add(sum, load(sums, span)), sums, span);
-    });
+    for (std::size_t row = 0; row < rows.count; row += kLeftPanelWidth) {
+      const auto totals = multiply_words<kIsBf16, 1, kLeftPanelWidth / kLanes>(
+          {.first = reinterpret_cast<const std::byte*>(&ones)},
+          {.first = left.at(row), .depth_step = left.width}, depth.count);
+      for_each_span(std::min(kLeftPanelWidth, rows.count - row), [&](Span span) ONMT_INLINE_LAMBDA {
+        store(hn::Add(totals[span.at / kLanes], load(sums + row, span)), sums + row, span);
+      });
+    }
   }
 
   const Matrix& result_;
@@ -157,51 +158,13 @@ class BlockedProduct {
   bool waits_;
 };
 
-struct Grid {
-  std::size_t rows;  // Of each thread's rectangle.
-  std::size_t columns;
-};
-
-// Threads side by side each read all their rows of the left factor, and threads above each other
-// each pack all their columns of the right one.
-Grid share_out(const Matrix& result, const Factor& left, std::size_t threads) {
-  Grid best{};
-  std::size_t least_cost = SIZE_MAX;
-  for (std::size_t across = 1; across <= threads; ++across) {
-    const Grid grid{.rows = hwy::RoundUpTo(hwy::DivCeil(result.rows, threads / across), 2),
-                    .columns = hwy::RoundUpTo(hwy::DivCeil(result.columns, across), kPanelWidth)};
-    const std::size_t cost = (grid.rows * grid.columns) + (16 * grid.columns) +
-                             ((left.is_transposed ? 16 : 6) * grid.rows);
-    if (cost < least_cost) {
-      least_cost = cost;
-      best = grid;
-    }
+void multiply_rectangle(const Matrix& result, const Factor& left, const Factor& right,
+                        const Epilogue& epilogue, RowRange rows, RowRange columns) {
+  if (left.stored.start.is_bf16) {
+    BlockedProduct<true>(result, left, right, epilogue).run(rows, columns);
+  } else {
+    BlockedProduct<false>(result, left, right, epilogue).run(rows, columns);
   }
-  return best;
-}
-
-void multiply_on_threads(const Matrix& result, const Factor& left, const Factor& right,
-                         const Epilogue& epilogue) {
-  constexpr std::size_t kProductsPerThread = 128 << 10;
-  const std::size_t products = left.stored.rows * left.stored.columns * result.columns;
-  const Grid grid =
-      share_out(result, left, std::min(available_threads(), (products / kProductsPerThread) + 1));
-  const std::size_t across = hwy::DivCeil(result.columns, grid.columns);
-  const std::size_t tasks = across * hwy::DivCeil(result.rows, grid.rows);
-  parallel_for(tasks, 1, [&](std::size_t begin, std::size_t end) HWY_ATTR {
-    for (std::size_t task = begin; task < end; ++task) {
-      const std::size_t row = task / across * grid.rows;
-      const std::size_t column = task % across * grid.columns;
-      const RowRange rows{.begin = row, .count = std::min(grid.rows, result.rows - row)};
-      const RowRange columns{.begin = column,
-                             .count = std::min(grid.columns, result.columns - column)};
-      if (left.stored.start.is_bf16) {
-        BlockedProduct<true>(result, left, right, epilogue).run(rows, columns);
-      } else {
-        BlockedProduct<false>(result, left, right, epilogue).run(rows, columns);
-      }
-    }
-  });
 }
 
 bool has_bf16() {
@@ -215,12 +178,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onmt::ops::cpu {
 
-HWY_EXPORT(multiply_on_threads);
+HWY_EXPORT(multiply_rectangle);
 HWY_EXPORT(has_bf16);
 
-void multiply_factors(const Matrix& result, const Factor& left, const Factor& right,
-                      const Epilogue& epilogue) {
-  HWY_DYNAMIC_DISPATCH(multiply_on_threads)(result, left, right, epilogue);
+void multiply_part(const Matrix& result, const Factor& left, const Factor& right,
+                   const Epilogue& epilogue, RowRange rows, RowRange columns) {
+  HWY_DYNAMIC_DISPATCH(multiply_rectangle)(result, left, right, epilogue, rows, columns);
 }
 
 bool kernel_has_bf16() {

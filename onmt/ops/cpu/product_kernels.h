@@ -5,7 +5,7 @@
 
 // The matrix products of training. Factors are laid out for the vector unit block by block, while
 // they are in cache, so no code is generated and nothing is kept between calls. An element's sum is
-// made in fp32, in an order that does not depend on the other rows or on the number of threads.
+// made in fp32, in an order that depends on the depth alone.
 namespace onmt::ops::cpu {
 
 struct Factor {
@@ -21,10 +21,13 @@ struct Epilogue {
   Matrix left_sums;
 };
 
-// result = left x right. The factors are both fp32 or both bf16; the result is fp32 or of
-// their type. None is empty.
-void multiply_factors(const Matrix& result, const Factor& left, const Factor& right,
-                      const Epilogue& epilogue);
+// Computes a rectangle of left x right on the calling thread. The factors are both fp32 or both
+// bf16, and not empty; the result is fp32 or of their type. The columns start and end at multiples
+// of kColumnMultiple, or at the result's end.
+void multiply_part(const Matrix& result, const Factor& left, const Factor& right,
+                   const Epilogue& epilogue, RowRange rows, RowRange columns);
+
+inline constexpr std::size_t kColumnMultiple = 64;
 
 // Whether that uses the processor's own bf16 instructions; if not, it emulates them.
 bool kernel_has_bf16();

@@ -63,9 +63,10 @@ void transform_rows(const Matrix& output, const Matrix& input, const RowTransfor
 }
 
 void add_column_sums(const Matrix& sums, const Matrix& input) {
-  parallel_for(input.columns, 64, [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(sum_columns)(sums, input, begin, end);
-  });
+  parallel_for(input.columns, std::max<std::size_t>(64, 8192 / (input.rows + 1)),
+               [&](std::size_t begin, std::size_t end) {
+                 HWY_DYNAMIC_DISPATCH(sum_columns)(sums, input, begin, end);
+               });
 }
 
 }  // namespace onmt::ops::cpu

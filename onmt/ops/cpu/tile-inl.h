@@ -157,9 +157,9 @@ HWY_NOINLINE inline void multiply_rows(Tile& result, const Matrix& left, const M
       .words = reinterpret_cast<Word*>(scratch.data()), .width = kLanes, .depth = scratch.rows()};
   const LeftFactor factor{.words = words_of(left), .rows = left.rows, .depth = left.columns};
   const auto run = [&]<bool kIsBf16>(std::size_t row) ONMT_INLINE_LAMBDA {
-    pack_columns<kIsBf16>(
-        packed, part_of(right, {.begin = row, .count = std::min(kLanes, right.rows - row)},
-                        {.count = right.columns}));
+    pack_columns<kIsBf16>(packed,
+                          right.part({.begin = row, .count = std::min(kLanes, right.rows - row)},
+                                     {.count = right.columns}));
     multiply_columns<kIsBf16, 1>(result.row(0) + row, result.stride(), factor,
                                  {.first = packed.words, .depth_step = kLanes}, /*adds=*/false);
   };

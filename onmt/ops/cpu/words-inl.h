@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "onmt/ops/attention_layout.h"
 #include "onmt/ops/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -38,13 +37,6 @@ HWY_INLINE Floats add_products(Floats sums, Words left, Words right) {
   } else {
     return hn::MulAdd(hn::BitCast(kFloats, left), hn::BitCast(kFloats, right), sums);
   }
-}
-
-HWY_INLINE Matrix part_of(const Matrix& matrix, RowRange rows, RowRange columns) {
-  return {.start = matrix.row(rows.begin).from(columns.begin),
-          .rows = rows.count,
-          .columns = columns.count,
-          .stride = matrix.stride};
 }
 
 // A left factor is read a word at a time, so it may lie anywhere. Steps are in bytes.
