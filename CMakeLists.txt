@@ -70,6 +70,9 @@ onmt_library(onmt_neural
 # They keep vectors in arrays, which vectors of unknown size do not allow.
 target_compile_definitions(onmt_neural PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+# It moves their branches on a row's type out of the loops.
+set_property(SOURCE onmt/ops/cpu/loss_kernels.cpp onmt/ops/cpu/norm_kernels.cpp
+  onmt/ops/cpu/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)
 if(ONMT_WITH_ONEDNN)
   set_property(SOURCE onmt/ops/cpu/library_product.cpp onmt/ops/cpu/matrix_product.cpp
     PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)

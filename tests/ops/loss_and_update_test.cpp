@@ -1,3 +1,4 @@
+#include <ATen/Parallel.h>
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/randn.h>
@@ -22,12 +23,12 @@ std::vector<std::int32_t> targets_of(std::int32_t rows, std::int32_t vocabulary)
   std::vector<std::int32_t> targets;
   targets.reserve(static_cast<std::size_t>(rows));
   for (std::int32_t row = 0; row < rows; ++row)
-    targets.push_back(row % 9 == 4 ? ops::kNoTarget : row * 7 % vocabulary);
+    targets.push_back(row % 9 == 4 ? ops::kNoTarget : row * 71 % vocabulary);
   return targets;
 }
 
 TEST_CASE("output_loss and its gradients match the plain form", "[device]") {
-  const std::int32_t vocabulary = GENERATE(5, 16, 203);
+  const std::int32_t vocabulary = GENERATE(5, 16, 203, 1601);
   const double smoothing = GENERATE(0.0, 0.1);
   const bool has_bias = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
@@ -66,6 +67,20 @@ TEST_CASE("output_loss matches LibTorch's cross-entropy for any chunk size") {
   CHECK(totals.correct == logits.argmax(1).eq(gold).sum().item<std::int64_t>());
   CHECK(relative_error(hidden.grad(), hidden_twin.grad()) < 1e-5);
   CHECK(relative_error(layer.weight->gradient, weight.grad()) < 1e-5);
+}
+
+TEST_CASE("output_loss joins slices of the vocabulary whose logits are far apart") {
+  const int threads = at::get_num_threads();
+  at::set_num_threads(GENERATE(1, 3));
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor hidden = inputs.activation(300, 5, inputs.type());
+    const ops::Affine layer = inputs.layer(1100, 5, /*has_bias=*/true);
+    layer.bias->value.narrow(0, 0, 600).sub_(200);
+    const auto totals =
+        ops::output_loss(hidden, layer, targets_of(300, 1100), ops::Objective{}).read();
+    return at::tensor({totals.negative_log_likelihood});
+  });
+  at::set_num_threads(threads);
 }
 
 TEST_CASE("in the plain form, of tied logits only one counts as correct") {

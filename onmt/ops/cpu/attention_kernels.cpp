@@ -38,8 +38,10 @@ class HeadWorker {
       const RowRange block = block_from(first);
       if (distances_.exist()) queries_.read(part(inputs_.query, block));
       find_probabilities(block, dropout_);
+      fetch_ahead(inputs_.value, next_.keys);
       multiply(result_, transposed(probabilities_), wide_);
       distances_.add_weighted(result_, probabilities_);
+      fetch_ahead(output, next_.queries);
       result_.write(part(output, block));
     }
   }
@@ -54,14 +56,19 @@ class HeadWorker {
       queries_.read(part(inputs_.query, block));
       output_gradient_.read(part(output_gradient, block));
       find_probabilities(block, no_dropout_);
+      fetch_ahead(inputs_.value, next_.keys);
       multiply_rows(score_gradient_, part(inputs_.value, visible_keys(block)),
                     part(output_gradient, block), packed_);
       distances_.add_products(score_gradient_, output_gradient_);
+      fetch_ahead(output_gradient, next_.queries);
       kept_.reshape(probabilities_.rows(), block.count);
       for_each_span(block.count,
                     [&](Span span) ONMT_INLINE_LAMBDA { softmax_backward(block, span); });
+      fetch_ahead(gradients.value, next_.keys);
       add_product(value_gradient_, as_factor(kept_), output_gradient_);
+      fetch_ahead(gradients.key, next_.keys);
       add_product(key_gradient_, as_factor(score_gradient_), queries_);
+      fetch_ahead(gradients.query, next_.queries);
       multiply(result_, transposed(score_gradient_), wide_);
       distances_.add_weighted(result_, score_gradient_);
       distances_.add_gradient(score_gradient_, queries_);
@@ -76,6 +83,14 @@ class HeadWorker {
   void start(std::size_t task) {
     group_ = layout_.groups[task / layout_.heads];
     head_ = static_cast<std::uint32_t>(task % layout_.heads);
+    const std::size_t next = (task / layout_.heads) + 1;
+    next_ = next < layout_.groups.size() ? layout_.groups[next] : AttentionGroup{};
+  }
+
+  // A short sentence is over before the processor sees a pattern in its rows. The calls are spread
+  // over a task, since only so many reads can be under way.
+  HWY_INLINE void fetch_ahead(const Matrix& matrix, RowRange rows) const {
+    if (rows.count <= kQueriesPerBlock) prefetch(part(matrix, rows));
   }
 
   // This head's columns of those rows.
@@ -98,8 +113,10 @@ class HeadWorker {
   // Keys that a query cannot see get probability 0.
   HWY_NOINLINE void find_probabilities(RowRange block, const Dropout& dropout) {
     const std::size_t first = block.begin - group_.queries.begin;
+    fetch_ahead(inputs_.query, next_.queries);
     multiply_rows(probabilities_, part(inputs_.key, visible_keys(block)),
                   part(inputs_.query, block), packed_);
+    fetch_ahead(inputs_.key, next_.keys);
     distances_.start_block(group_.keys.count - group_.queries.count + first);
     distances_.add_products(probabilities_, queries_);
     for_each_span(block.count, [&](Span span) ONMT_INLINE_LAMBDA {
@@ -170,7 +187,7 @@ class HeadWorker {
   std::size_t width_;  // Of one head.
   float scale_;
   Distances distances_;
-  AttentionGroup group_;
+  AttentionGroup group_, next_;
   std::uint32_t head_ = 0;
   Tile wide_;                                   // [keys, width]: values, or going back keys.
   Tile key_gradient_, value_gradient_;          // [keys, width]

@@ -83,12 +83,9 @@ class ProductTile {
   }
 
   HWY_INLINE void prefetch_rows(const Matrix& matrix) const {
-    if (!matrix.exists()) return;
-    const std::size_t bytes = kPanelWidth * (matrix.start.is_bf16 ? 2 : 4);
-    for (std::size_t row = row_; row < row_ + kRows; ++row) {
-      const auto* first = static_cast<const std::byte*>(matrix.row(row).from(column_).data);
-      for (std::size_t at = 0; at < bytes; at += kCacheLine) prefetch(first + at);
-    }
+    if (matrix.exists())
+      prefetch(
+          matrix.part({.begin = row_, .count = kRows}, {.begin = column_, .count = kPanelWidth}));
   }
 
   HWY_INLINE void add(const Matrix& matrix) {

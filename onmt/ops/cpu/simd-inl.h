@@ -47,6 +47,15 @@ HWY_INLINE void prefetch(const void* address) {
   __builtin_prefetch(address);
 }
 
+HWY_INLINE void prefetch(const Matrix& matrix) {
+  const std::size_t element = matrix.start.is_bf16 ? 2 : 4;
+  const auto* first = static_cast<const std::byte*>(matrix.start.data);
+  for (std::size_t at = 0; at < matrix.columns * element; at += kCacheLine) {
+    for (std::size_t row = 0; row < matrix.rows; ++row)
+      prefetch(first + (row * matrix.stride * element) + at);
+  }
+}
+
 // A vector's worth of a row; only the last of a row has fewer than Lanes(kFloats) elements.
 struct Span {
   std::size_t at;

@@ -140,8 +140,9 @@ struct Panels {
 template <bool kIsBf16>
 HWY_INLINE void pack_rows(Panels panels, const Matrix& matrix) {
   constexpr std::size_t kStep = kPerWord<kIsBf16>;
-  constexpr std::size_t kRowsAhead = 8;
-  const Matrix from = matrix;
+  constexpr std::size_t kRowsAhead = 12;
+  Matrix from = matrix;
+  from.start.is_bf16 = kIsBf16;  // A constant spares the branches.
   for (std::size_t row = 0; row < from.rows; row += kStep) {
     const Row low = from.row(row);
     const Row high = from.row(row + 1);
@@ -174,12 +175,14 @@ HWY_INLINE void pack_rows(Panels panels, const Matrix& matrix) {
 template <bool kIsBf16>
 HWY_INLINE void pack_columns(Panels panels, const Matrix& matrix) {
   constexpr std::size_t kStep = kLanes * kPerWord<kIsBf16>;
-  const Matrix from = matrix;
+  Matrix from = matrix;
+  from.start.is_bf16 = kIsBf16;
   for (std::size_t row = 0; row < from.rows; row += kLanes) {
     Word* to = panels.at(row);
     const auto move = [&](std::size_t rows, Span span) ONMT_INLINE_LAMBDA {
       Square square;
       unrolled<kLanes>([&](std::size_t offset) ONMT_INLINE_LAMBDA {
+        prefetch(from.row(row + kLanes + offset).from(span.at).data);
         square[offset] =
             offset < rows ? load_words<kIsBf16>(from.row(row + offset), span) : hn::Zero(kWords);
       });
