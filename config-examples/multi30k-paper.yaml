@@ -53,6 +53,7 @@ batch_type: tokens
 batch_size: 4096
 accum_count: [2]
 train_steps: 8000
+max_time: 59m
 
 valid_epochs: 1
 early_stopping: 10

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/product_kernels.cpp"
@@ -35,15 +36,27 @@ Workspace& workspace() {
   return *kept;
 }
 
-// Calls body(range) on parts of about equal size: at most `most`, which `multiple` divides.
-template <class Body>
-HWY_INLINE void for_each_block(RowRange all, std::size_t most, std::size_t multiple,
-                               const Body& body) {
-  const std::size_t size =
-      hwy::RoundUpTo(hwy::DivCeil(all.count, hwy::DivCeil(all.count, most)), multiple);
-  for (std::size_t begin = all.begin; begin < all.end(); begin += size)
-    body(RowRange{.begin = begin, .count = std::min(size, all.end() - begin)});
-}
+// A range cut into parts of about equal size: at most `most`, which `multiple` divides.
+class Parts {
+ public:
+  Parts(RowRange all, std::size_t most, std::size_t multiple)
+      : all_(all),
+        size_(hwy::RoundUpTo(hwy::DivCeil(all.count, hwy::DivCeil(all.count, most)), multiple)) {}
+
+  [[nodiscard]] std::size_t count() const { return hwy::DivCeil(all_.count, size_); }
+  [[nodiscard]] RowRange operator[](std::size_t index) const {
+    return {.begin = all_.begin + (index * size_),
+            .count = std::min(size_, all_.count - (index * size_))};
+  }
+
+ private:
+  RowRange all_;
+  std::size_t size_;
+};
+
+struct Block {
+  RowRange rows, columns, depth;
+};
 
 // One thread's rectangle of the result.
 template <bool kIsBf16>
@@ -65,12 +78,18 @@ class BlockedProduct {
 
   void run(RowRange rows, RowRange columns) {
     const std::size_t most_columns = kRightWords / block_words_ / kPanelWidth * kPanelWidth;
-    for_each_block(rows, waits_ ? kWaitingRows : rows.count, 1, [&](RowRange some_rows) {
-      for_each_block(columns, most_columns, kPanelWidth, [&](RowRange some_columns) {
-        for_each_block({.count = depth_}, block_words_ * kStep, kLanes * kStep,
-                       [&](RowRange depth) { multiply_block(some_rows, some_columns, depth); });
-      });
-    });
+    const Parts down(rows, waits_ ? kWaitingRows : rows.count, 1);
+    const Parts across(columns, most_columns, kPanelWidth);
+    const Parts deep({.count = depth_}, block_words_ * kStep, kLanes * kStep);
+    const std::size_t blocks = down.count() * across.count() * deep.count();
+    const auto block = [&](std::size_t index) -> std::optional<Block> {
+      if (index == blocks) return std::nullopt;
+      return Block{.rows = down[index / deep.count() / across.count()],
+                   .columns = across[index / deep.count() % across.count()],
+                   .depth = deep[index % deep.count()]};
+    };
+    for (std::size_t index = 0; const auto current = block(index); ++index)
+      multiply_block(*current, block(index + 1));
   }
 
  private:
@@ -84,54 +103,69 @@ class BlockedProduct {
     }
   }
 
-  [[nodiscard]] TileWork work_for(RowRange rows, RowRange columns, RowRange depth) const {
+  [[nodiscard]] TileWork work_for(const Block& block) {
     Matrix sums = result_;
     if (waits_) {
-      sums.stride = columns.count;
-      sums.start = {.data = space_.waiting.data() - (rows.begin * sums.stride) - columns.begin};
+      sums.stride = block.columns.count;
+      sums.start = {.data = space_.waiting.data() - (block.rows.begin * sums.stride) -
+                            block.columns.begin};
     }
-    const bool is_last = depth.end() == depth_;
-    return {.depth = depth.count,
-            .earlier = epilogue_.adds || depth.begin > 0 ? sums : Matrix{},
+    const bool is_last = block.depth.end() == depth_;
+    return {.depth = block.depth.count,
+            .left_row_step = left_.is_transposed ? sizeof(Word) : words_of(left_.stored).row_step,
+            .left_depth_step = (left_.is_transposed ? kLeftPanelWidth : 1) * sizeof(Word),
+            .ahead = &ahead_,
+            .earlier = epilogue_.adds || block.depth.begin > 0 ? sums : Matrix{},
             .to = is_last ? result_ : sums,
             .transform = is_last && epilogue_.transform.acts() ? &epilogue_.transform : nullptr};
   }
 
-  HWY_NOINLINE void multiply_block(RowRange rows, RowRange columns, RowRange depth) {
+  [[nodiscard]] Matrix right_of(const Block& block) const {
+    return right_.is_transposed ? right_.stored.part(block.columns, block.depth)
+                                : right_.stored.part(block.depth, block.columns);
+  }
+
+  static Parts left_parts(const Block& block) { return {block.rows, kLeftRows, kLeftPanelWidth}; }
+
+  HWY_NOINLINE void multiply_block(const Block& block, const std::optional<Block>& next) {
     const Panels right{.words = space_.right.data(), .width = kPanelWidth, .depth = block_words_};
-    pack(right,
-         right_.is_transposed ? right_.stored.part(columns, depth)
-                              : right_.stored.part(depth, columns),
-         !right_.is_transposed);
-    const TileWork work = work_for(rows, columns, depth);
+    pack(right, right_of(block), !right_.is_transposed);
+    const TileWork work = work_for(block);
     if (!left_.is_transposed) {
-      multiply_strips(work, words_of(left_.stored.part(rows, depth)), right, rows, columns);
+      // With many rows, packing is a small share, and it would be evicted before its turn.
+      ahead_.aim_at(next && block.rows.count <= kWaitingRows ? right_of(*next) : Matrix{}, {});
+      multiply_strips(work, words_of(left_.stored.part(block.rows, block.depth)).first, right,
+                      block.rows, block.columns);
       return;
     }
     const Panels left{.words = space_.left.data(), .width = kLeftPanelWidth, .depth = block_words_};
-    for_each_block(rows, kLeftRows, kLeftPanelWidth, [&](RowRange block) ONMT_INLINE_LAMBDA {
-      pack(left, left_.stored.part(depth, block), /*rows_follow_depth=*/true);
-      if (epilogue_.left_sums.exists() && columns.begin == 0) add_left_sums(left, block, depth);
-      for (std::size_t row = 0; row < block.count; row += kLeftPanelWidth) {
-        multiply_strips(
-            work,
-            {.first = reinterpret_cast<const std::byte*>(left.at(row)),
-             .row_step = sizeof(Word),
-             .depth_step = kLeftPanelWidth * sizeof(Word)},
-            right,
-            {.begin = block.begin + row, .count = std::min(kLeftPanelWidth, block.count - row)},
-            columns);
+    const Parts parts = left_parts(block);
+    for (std::size_t index = 0; index < parts.count(); ++index) {
+      const RowRange rows = parts[index];
+      pack(left, left_.stored.part(block.depth, rows), /*rows_follow_depth=*/true);
+      if (epilogue_.left_sums.exists() && block.columns.begin == 0)
+        add_left_sums(left, rows, block.depth);
+      if (index + 1 < parts.count()) {
+        ahead_.aim_at(left_.stored.part(block.depth, parts[index + 1]), {});
+      } else if (next) {
+        ahead_.aim_at(right_of(*next), left_.stored.part(next->depth, left_parts(*next)[0]));
       }
-    });
+      for (std::size_t row = 0; row < rows.count; row += kLeftPanelWidth) {
+        multiply_strips(
+            work, reinterpret_cast<const std::byte*>(left.at(row)), right,
+            {.begin = rows.begin + row, .count = std::min(kLeftPanelWidth, rows.count - row)},
+            block.columns);
+      }
+    }
   }
 
-  static void multiply_strips(const TileWork& work, LeftWords left, const Panels& right,
+  static void multiply_strips(const TileWork& work, const std::byte* left, const Panels& right,
                               RowRange rows, RowRange columns) {
     for (std::size_t row = rows.begin; row < rows.end(); row += kTileRows) {
       multiply_strip<kIsBf16>(work, left, right,
                               {.begin = row, .count = std::min(kTileRows, rows.end() - row)},
                               columns);
-      left.first += kTileRows * left.row_step;
+      left += kTileRows * work.left_row_step;
     }
   }
 
@@ -156,6 +190,7 @@ class BlockedProduct {
   std::size_t depth_;
   std::size_t block_words_;  // Of the depth.
   bool waits_;
+  Lookahead ahead_;
 };
 
 void multiply_rectangle(const Matrix& result, const Factor& left, const Factor& right,

@@ -21,7 +21,10 @@ inline constexpr std::size_t kPanelWidth = kTileVectors * kLanes;
 // One block of a product's depth. The matrices are addressed by the result's rows and columns.
 struct TileWork {
   std::size_t depth;  // In elements.
-  Matrix earlier;     // fp32 sums of the blocks before; optional.
+  std::size_t left_row_step;
+  std::size_t left_depth_step;
+  Lookahead* ahead;
+  Matrix earlier;  // fp32 sums of the blocks before; optional.
   Matrix to;
   const RowTransform* transform;  // Optional.
 };
@@ -29,7 +32,7 @@ struct TileWork {
 template <bool kIsBf16, std::size_t kRows, bool kIsWhole>
 class ProductTile {
  public:
-  static HWY_NOINLINE void run(const TileWork& work, LeftWords left, const Word* panel,
+  static HWY_NOINLINE void run(const TileWork& work, const std::byte* left, const Word* panel,
                                std::size_t row, std::size_t column) {
     ProductTile tile(row, column, work.to.columns);
     tile.prefetch_rows(work.to);
@@ -38,7 +41,8 @@ class ProductTile {
       tile.prefetch_rows(work.transform->residual);
     }
     tile.sums_ = multiply_words<kIsBf16, kRows, kTileVectors>(
-        left, {.first = panel, .depth_step = kPanelWidth}, work.depth);
+        {.first = left, .row_step = work.left_row_step, .depth_step = work.left_depth_step},
+        {.first = panel, .depth_step = kPanelWidth}, work.depth, work.ahead);
     tile.add(work.earlier);
     if (work.transform != nullptr) tile.apply(*work.transform);
     tile.with_rows(work.to,
@@ -121,7 +125,7 @@ class ProductTile {
 
 // Up to kTileRows rows, by the panels that cover `columns` columns from `column` on.
 template <bool kIsBf16, std::size_t kRows = kTileRows>
-HWY_INLINE void multiply_strip(const TileWork& work, LeftWords left, const Panels& right,
+HWY_INLINE void multiply_strip(const TileWork& work, const std::byte* left, const Panels& right,
                                RowRange rows, RowRange columns) {
   if (rows.count >= kRows) {
     const Word* panel = right.words;
@@ -133,7 +137,7 @@ HWY_INLINE void multiply_strip(const TileWork& work, LeftWords left, const Panel
       }
       panel += kPanelWidth * right.depth;
     }
-    left.first += kRows * left.row_step;
+    left += kRows * work.left_row_step;
     rows = {.begin = rows.begin + kRows, .count = rows.count - kRows};
   }
   if constexpr (kRows > 1) {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "onmt/ops/cpu/simd-inl.h"
 
@@ -62,10 +63,48 @@ struct RightWords {
 template <std::size_t kRows, std::size_t kVectors>
 using Sums = std::array<Floats, kRows * kVectors>;
 
+// Brings the matrices that are packed next into the second cache, a few lines at a time, while the
+// processor is busy multiplying.
+class Lookahead {
+ public:
+  // Gives up what is left of earlier ones.
+  HWY_INLINE void aim_at(const Matrix& first, const Matrix& second) {
+    start(first);
+    second_ = second;
+  }
+
+  [[nodiscard]] HWY_INLINE bool is_done() const { return rows_ == 0; }
+
+  HWY_INLINE void fetch() {
+    unrolled<4>([&](std::size_t line) ONMT_INLINE_LAMBDA {
+      __builtin_prefetch(row_ + std::min(at_ + (line * kCacheLine), bytes_ - 1), 0, 2);
+    });
+    at_ += 4 * kCacheLine;
+    if (at_ < bytes_) return;
+    at_ = 0;
+    row_ += step_;
+    if (--rows_ == 0) start(std::exchange(second_, {}));
+  }
+
+ private:
+  HWY_INLINE void start(const Matrix& matrix) {
+    const std::size_t element = matrix.start.is_bf16 ? 2 : 4;
+    row_ = static_cast<const std::byte*>(matrix.start.data);
+    rows_ = matrix.rows;
+    at_ = 0;
+    bytes_ = matrix.columns * element;
+    step_ = matrix.stride * element;
+  }
+
+  const std::byte* row_ = nullptr;
+  std::size_t rows_ = 0, at_ = 0, bytes_ = 0, step_ = 0;
+  Matrix second_;
+};
+
 // The inner loop of every product. `depth` counts elements.
 template <bool kIsBf16, std::size_t kRows, std::size_t kVectors>
-HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right,
-                                                std::size_t depth) {
+HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right, std::size_t depth,
+                                                Lookahead* ahead = nullptr) {
   Sums<kRows, kVectors> sums;
   unrolled<kRows * kVectors>([&](std::size_t at) ONMT_INLINE_LAMBDA { sums[at] = splat(0); });
   const auto step = [&](std::size_t bytes) ONMT_INLINE_LAMBDA {
@@ -84,7 +123,14 @@ HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right
     left.first += left.depth_step;
     right.first += right.depth_step;
   };
-  for (std::size_t words = depth / kPerWord<kIsBf16>; words > 0; --words) step(sizeof(Word));
+  std::size_t words = depth / kPerWord<kIsBf16>;
+  constexpr std::size_t kWordsPerFetch = 8;
+  for (; ahead != nullptr && words >= kWordsPerFetch && !ahead->is_done();
+       words -= kWordsPerFetch) {
+    ahead->fetch();
+    for (std::size_t word = 0; word < kWordsPerFetch; ++word) step(sizeof(Word));
+  }
+  for (; words > 0; --words) step(sizeof(Word));
   if (kIsBf16 && depth % 2 != 0) step(sizeof(Word) / 2);
   return sums;
 }
