@@ -59,7 +59,7 @@ endif()
 
 find_package(OpenMP REQUIRED)
 # oneDNN must be linked before LibTorch, which holds its own copy and exports a few of its symbols.
-# In the other order those replace oneDNN's, whose sgemm then falls back to code 7 times slower.
+# In the other order those replace oneDNN's, which then falls back to much slower code.
 # So must the C++ library: a wheel's LibTorch exports a copy of std::filesystem that crashes.
 onmt_library(onmt_neural
   FOLDERS onmt/device onmt/ops onmt/checkpoint onmt/model onmt/convert onmt/decode onmt/ranks

@@ -10,6 +10,7 @@
 #include "data/environment.h"
 #include "data/errors.h"
 #include "onmt/device/allocator.h"
+#include "onmt/device/control_groups.h"
 #include "onmt/device/system_memory.h"
 #include "onmt/log/log.h"
 
@@ -66,6 +67,17 @@ int threads_beside(const Neighbours& neighbours) {
   return std::max(static_cast<int>(threads), 1);
 }
 
+// Threads beyond a container's quota would use it up by waiting for each other.
+void keep_threads_within_quota(const Neighbours& neighbours) {
+  const std::optional<double> quota = processor_quota();
+  if (!quota) return;
+  const int threads = std::max(static_cast<int>(*quota / static_cast<double>(neighbours.count)), 1);
+  if (threads >= at::get_num_threads()) return;
+  at::set_num_threads(threads);
+  log::info("The control group allows the time of {:g} processors, which limits the threads",
+            *quota);
+}
+
 void report(const Device& device) {
   const c10::ScalarType type = device.packed_type.value_or(device.operand_type);
   std::string_view type_name = "fp32";
@@ -115,8 +127,9 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   tune_heap();
   if (options.threads > 0) {
     at::set_num_threads(options.threads);
-  } else if (neighbours.count > 1 && !environment_variable("OMP_NUM_THREADS")) {
-    at::set_num_threads(threads_beside(neighbours));
+  } else if (!environment_variable("OMP_NUM_THREADS")) {
+    if (neighbours.count > 1) at::set_num_threads(threads_beside(neighbours));
+    keep_threads_within_quota(neighbours);
   }
   // A GPU's backward pass would get its own thread, which could outlast a failed allocation.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <fstream>
 #include <string>
 #include <utility>
 
@@ -12,20 +11,12 @@
 #endif
 
 #include "data/text.h"
+#include "onmt/device/control_groups.h"
 
 namespace onmt {
 namespace {
 
 using Bytes = std::optional<std::uint64_t>;
-
-// The number after the word `key`, or with no key the file's first word. "max" is nothing.
-Bytes read_number(const Path& path, std::string_view key = {}) {
-  std::ifstream file(path);
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
-  std::uint64_t number = 0;
-  return file >> number ? Bytes(number) : std::nullopt;
-}
 
 std::uint64_t own_status(std::string_view key) {
   return read_number("/proc/self/status", key).value_or(0) * 1024;
@@ -36,7 +27,6 @@ void lower(Bytes& least, Bytes other) {
 }
 
 struct GroupFiles {
-  const char* mount;
   Tokens limits;
   const char* usage;
   Tokens caches;  // Keys of memory.stat.
@@ -51,29 +41,6 @@ Bytes left_in_group(const Path& folder, const GroupFiles& files) {
     used -= std::min(used, read_number(folder / "memory.stat", key).value_or(0));
   }
   return *limit - std::min(*limit, used);
-}
-
-// `line` is from /proc/self/cgroup, as in "4:memory:/slurm/job_7" or "0::/user.slice".
-Bytes left_in_hierarchy(const Path& root, const std::string& line) {
-  const GroupFiles version_1{.mount = "sys/fs/cgroup/memory",
-                             .limits = {"memory.limit_in_bytes"},
-                             .usage = "memory.usage_in_bytes",
-                             .caches = {"total_active_file", "total_inactive_file"}};
-  const GroupFiles version_2{.mount = "sys/fs/cgroup",
-                             .limits = {"memory.max", "memory.high"},
-                             .usage = "memory.current",
-                             .caches = {"active_file", "inactive_file"}};
-  const std::size_t path_begin = line.find(":/");
-  const bool is_version_1 = line.find("memory") < path_begin;
-  if (path_begin == std::string::npos || (!is_version_1 && !line.starts_with("0::"))) return {};
-  const GroupFiles& files = is_version_1 ? version_1 : version_2;
-  // In a container the mount is the container's own group, and the path below it may not exist.
-  Path folder = root / files.mount;
-  Bytes least = left_in_group(folder, files);
-  for (const Path& name : Path(line.substr(path_begin + 2))) {
-    lower(least, left_in_group(folder /= name, files));
-  }
-  return least;
 }
 
 std::uint64_t exchange_data_limit(std::uint64_t bytes, bool only_lowers) {
@@ -98,8 +65,14 @@ std::uint64_t peak_resident_bytes() {
 std::optional<std::uint64_t> available_bytes(const Path& root) {
   Bytes least = read_number(root / "proc/meminfo", "MemAvailable:");
   if (least) *least *= 1024;
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) lower(least, left_in_hierarchy(root, line));
+  const GroupFiles version_1{.limits = {"memory.limit_in_bytes"},
+                             .usage = "memory.usage_in_bytes",
+                             .caches = {"total_active_file", "total_inactive_file"}};
+  const GroupFiles version_2{.limits = {"memory.max", "memory.high"},
+                             .usage = "memory.current",
+                             .caches = {"active_file", "inactive_file"}};
+  for (const auto& [folder, is_version_1] : control_groups(root, "memory"))
+    lower(least, left_in_group(folder, is_version_1 ? version_1 : version_2));
   return least;
 }
 

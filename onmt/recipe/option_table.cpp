@@ -161,9 +161,9 @@ std::vector<OptionSpec> device_options() {
   return {
       choice("device", "auto", "auto cpu cuda",
              "auto takes a GPU if there is one. If set, it overrides gpu_ranks, gpuid and gpu."),
-      integer(
-          "threads", "0", {.max = 1024},
-          "Compute threads of each process; 0 is OMP_NUM_THREADS, else its share of the cores."),
+      integer("threads", "0", {.max = 1024},
+              "Compute threads of each process; 0 is OMP_NUM_THREADS, else its share of the cores "
+              "or of a container's quota."),
       size("memory_limit",
            "Most memory that each process holds; on a GPU, of the card. Unset: nine tenths of what "
            "is available."),

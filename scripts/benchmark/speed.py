@@ -13,6 +13,7 @@ from benchmark.tables import mebibytes, print_head, print_row, ratios
 
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 OURS = ("bf16", "fp32")
+FIRST_ROUND_ONLY = ("keep-pages", "marian")  # They are slow, and there for context.
 
 # Each key can be given to --trainers.
 TRAINERS: dict[str, tuple[str, Callable[[str], Timing]]] = {
@@ -62,8 +63,9 @@ def measure(trainer: str, workload: str, rounds: Rounds) -> None:
 
 def print_rows(workload: str, results: dict[str, Rounds]) -> None:
     for trainer, rounds in results.items():
+        rates = rounds.rates()
         against = [
-            ratios(rounds.rates(), results[peer].rates()) if peer in results else ""
+            ratios(rates, results[peer].rates()[: len(rates)]) if peer in results else ""
             for peer in ("opennmt-py", "eole")
         ]
         share = ""
@@ -72,7 +74,7 @@ def print_rows(workload: str, results: dict[str, Rounds]) -> None:
         print_row(
             f"`{workload}`",
             TRAINERS[trainer][0],
-            f"{median(rounds.rates()):,.0f}",
+            f"{median(rates):,.0f}",
             *against,
             share,
             mebibytes(median(timing.peak_bytes for timing in rounds.timings)),
@@ -91,7 +93,8 @@ def compare(workloads: Sequence[str], trainers: Sequence[str], rounds: int) -> N
     )
     for workload in workloads:
         results = {trainer: Rounds() for trainer in trainers if suits(trainer, workload)}
-        for _ in range(rounds):
+        for number in range(rounds):
             for trainer, measured in results.items():
-                measure(trainer, workload, measured)
+                if number == 0 or trainer not in FIRST_ROUND_ONLY:
+                    measure(trainer, workload, measured)
         print_rows(workload, results)

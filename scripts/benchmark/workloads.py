@@ -11,7 +11,7 @@ RAW = Path("corpora/multi30k")
 TEXT = Path("corpora/bench")
 
 # Steps between reports. A timed run makes four, and the first is warm-up.
-STEPS = {"tiny": 10, "small": 5, "base": 2, "lstm": 15}
+STEPS = {"tiny": 6, "small": 3, "base": 1, "lstm": 8}
 LONG_TOKENS = 3000
 
 

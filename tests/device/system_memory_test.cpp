@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "onmt/device/control_groups.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {
@@ -38,6 +39,29 @@ TEST_CASE_METHOD(
     put("sys/fs/cgroup/memory/memory.usage_in_bytes", "3000\n");
     put("sys/fs/cgroup/memory/memory.stat", "inactive_file 7\ntotal_inactive_file 1000\n");
     CHECK(available_bytes(".") == 6000);
+  }
+}
+
+TEST_CASE_METHOD(ScratchFolder, "the quota of processors is the tightest of the control groups'") {
+  CHECK_FALSE(processor_quota(".").has_value());
+  SECTION("version 2") {
+    put("proc/self/cgroup", "0::/job/task\n");
+    put("sys/fs/cgroup/job/task/cpu.max", "max 100000\n");
+    CHECK_FALSE(processor_quota(".").has_value());
+    put("sys/fs/cgroup/cpu.max", "250000 100000\n");
+    CHECK(processor_quota(".") == 2.5);
+    put("sys/fs/cgroup/job/cpu.max", "50000 50000\n");
+    CHECK(processor_quota(".") == 1.0);
+  }
+  SECTION("version 1") {
+    put("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc\n");
+    put("sys/fs/cgroup/cpu/other/cpu.cfs_quota_us", "1000\n");
+    put("sys/fs/cgroup/cpu/other/cpu.cfs_period_us", "1000\n");
+    put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    CHECK_FALSE(processor_quota(".").has_value());
+    put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "400000\n");
+    CHECK(processor_quota(".") == 4.0);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
+#include "onmt/ops/cpu/shared_product.h"
 #include "onmt/ops/plain.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
@@ -58,15 +59,18 @@ TEST_CASE("products match fp64, with either factor transposed") {
   const Operand right(depth, columns, type, GENERATE(false, true));
   const at::Tensor product = left.exact().mm(right.exact());
   CAPTURE(type, rows, depth, columns, left.factor().is_transposed, right.factor().is_transposed);
+  // Where oneDNN has bf16, `multiply` would never emulate it.
+  const auto multiply = GENERATE(&ops::cpu::multiply, &ops::cpu::multiply_on_threads);
+  if (type == at::kFloat && multiply != &ops::cpu::multiply) return;
   for_each_instruction_set([&] {
     const at::Tensor sums = at::randn(product.sizes());
     const at::Tensor expected = product + sums;
-    ops::cpu::multiply(view(sums), left.factor(), right.factor(), {.adds = true});
+    multiply(view(sums), left.factor(), right.factor(), {.adds = true});
     CHECK(relative_error(sums, expected) < 1e-5);
 
     const at::Tensor room = at::full({product.size(0), product.size(1) + 1}, 7, type);
     const at::Tensor result = room.narrow(1, 0, product.size(1));
-    ops::cpu::multiply(view(result), left.factor(), right.factor());
+    multiply(view(result), left.factor(), right.factor(), {});
     CHECK(relative_error(result, product) < tolerance_of(type));
     CHECK(room.select(1, -1).eq(7).all().item<bool>());
   });
