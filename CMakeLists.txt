@@ -74,7 +74,8 @@ target_compile_definitions(onmt_neural PUBLIC
 set_property(SOURCE onmt/ops/cpu/loss_kernels.cpp onmt/ops/cpu/norm_kernels.cpp
   onmt/ops/cpu/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)
 if(ONMT_WITH_ONEDNN)
-  set_property(SOURCE onmt/ops/cpu/library_product.cpp onmt/ops/cpu/matrix_product.cpp
+  set_property(SOURCE onmt/device/device.cpp onmt/ops/cpu/library_product.cpp
+    onmt/ops/cpu/matrix_product.cpp
     PROPERTY COMPILE_DEFINITIONS ONMT_WITH_ONEDNN)
 endif()
 

@@ -18,8 +18,11 @@ namespace onmt {
 namespace {
 
 bool cpu_multiplies_bf16() {
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(ONMT_WITH_ONEDNN)
   return __builtin_cpu_supports("avx512bf16");
+#elif defined(__x86_64__)
+  // Our own kernel uses only AMD's.
+  return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
 #else
   return false;
 #endif

@@ -67,6 +67,7 @@ def time_eole(workload: str) -> Timing:
             "param_init_method": "xavier_uniform",
             "compute_dtype": "bf16",
             "use_amp": True,
+            "log_attention_entropy": False,
             "self_attn_backend": "pytorch",
             "model_path": str(OUTPUT / "model"),
             "train_steps": 4 * steps,

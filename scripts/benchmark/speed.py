@@ -1,4 +1,4 @@
-"""Training speed and peak memory beside other toolkits', and beside the processor's ceiling."""
+"""Training speed and peak memory beside other toolkits', and beside the fastest product."""
 
 import sys
 from collections.abc import Callable, Sequence

@@ -1,5 +1,7 @@
 #include "onmt/ops/cpu/matrix_product.h"
 
+#include <stdexcept>
+
 #include "onmt/ops/cpu/shared_product.h"
 
 #ifdef ONMT_WITH_ONEDNN
@@ -87,6 +89,10 @@ bool goes_to_library(c10::ScalarType operand_type) {
 
 void multiply(const Matrix& result, const Factor& left, const Factor& right,
               const Epilogue& epilogue) {
+  if (result.rows == 0 || result.columns == 0 || left.stored.rows * left.stored.columns == 0 ||
+      (result.start.is_bf16 && !left.stored.start.is_bf16)) {
+    throw std::logic_error("a product needs factors with elements, and a result at least as wide");
+  }
   if (left.stored.start.is_bf16 && goes_to_library(c10::kBFloat16) &&
       library_product(result, left, right, epilogue.adds)) {
     if (epilogue.transform.acts()) transform_rows(result, result, epilogue.transform);
