@@ -69,7 +69,8 @@ onmt_library(onmt_neural
 # On x86-64 the kernels are compiled for AVX-512 with and without bf16, AVX2 and the baseline.
 # They keep vectors in arrays, which vectors of unknown size do not allow.
 target_compile_definitions(onmt_neural PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+  "ONMT_UNUSED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)"
+  "HWY_DISABLED_TARGETS=(ONMT_UNUSED_TARGETS|HWY_AVX3_DL)")
 # It moves their branches on a row's type out of the loops.
 set_property(SOURCE onmt/ops/cpu/loss_kernels.cpp onmt/ops/cpu/norm_kernels.cpp
   onmt/ops/cpu/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)

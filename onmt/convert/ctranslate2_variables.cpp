@@ -63,8 +63,7 @@ at::Tensor position_table(const ModelOptions& options) {
   if (options.rotary || options.farthest_distance > 0) return {};
   if (!options.sinusoidal_positions) return at::zeros({kExportedPositions, options.hidden_size});
   SinusoidalPositions positions(options.hidden_size, options.sinusoid_order);
-  const auto [table, rows] = positions.look_up({0, kExportedPositions - 1});
-  return table.slice(0, rows.front(), rows.back() + 1);
+  return positions.look_up({0, kExportedPositions - 1}).table.narrow(0, 0, kExportedPositions);
 }
 
 void add_attributes(CTranslate2Variables& variables, const ModelOptions& options, Side side) {

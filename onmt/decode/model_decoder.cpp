@@ -21,6 +21,7 @@ bool ModelDecoder::takes_sentences_midway() const {
 
 void ModelDecoder::add(const Sequences& source) {
   const c10::NoGradGuard no_gradients;
+  workspace_.clear();  // The encoder may need the memory.
   for (const auto& decoding : decodings_) decoding->add(source);
 }
 
@@ -34,6 +35,7 @@ NextScores ModelDecoder::advance_member(std::size_t index, const NextTokens& nex
 
 NextScores ModelDecoder::advance(const NextTokens& next) {
   const c10::NoGradGuard no_gradients;
+  const Workspace::Use use(workspace_);
   NextScores all = advance_member(0, next);
   if (members_.size() == 1) return all;
   all.values = all.values.log_softmax(1, at::kFloat);

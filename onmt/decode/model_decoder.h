@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "onmt/decode/next_token_model.h"
+#include "onmt/device/workspace.h"
 #include "onmt/model/model.h"
 
 namespace onmt {
@@ -30,6 +31,7 @@ class ModelDecoder final : public NextTokenModel {
   std::vector<Member> members_;
   bool averages_probabilities_;
   std::vector<std::unique_ptr<Decoding>> decodings_;
+  Workspace workspace_;
 };
 
 }  // namespace onmt

@@ -9,7 +9,7 @@ std::size_t available_threads() {
 }
 
 void parallel_for(std::size_t count, std::size_t grain,
-                  const std::function<void(std::size_t, std::size_t)>& body) {
+                  c10::function_ref<void(std::size_t, std::size_t)> body) {
   at::parallel_for(0, static_cast<std::int64_t>(count), static_cast<std::int64_t>(grain),
                    [&](std::int64_t begin, std::int64_t end) {
                      body(static_cast<std::size_t>(begin), static_cast<std::size_t>(end));

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <c10/util/FunctionRef.h>
+
 #include <cstddef>
-#include <functional>
 
 namespace onmt {
 
@@ -11,6 +12,6 @@ std::size_t available_threads();
 // Calls body(begin, end) on disjoint parts of [0, count), on the threads that LibTorch and oneDNN
 // use. No part is shorter than `grain` unless it is the last.
 void parallel_for(std::size_t count, std::size_t grain,
-                  const std::function<void(std::size_t, std::size_t)>& body);
+                  c10::function_ref<void(std::size_t, std::size_t)> body);
 
 }  // namespace onmt

@@ -114,12 +114,10 @@ void KeyValueCache::lay_out_cross(const NextTokens& next) {
   }
 }
 
-std::vector<std::int32_t> KeyValueCache::positions() const {
-  std::vector<std::int32_t> positions;
-  positions.reserve(step_.self.groups.size());
+void KeyValueCache::write_positions(std::vector<std::int32_t>& positions) const {
+  positions.clear();
   for (const ops::AttentionGroup& group : step_.self.groups)
     positions.push_back(static_cast<std::int32_t>(group.keys.count - 1));
-  return positions;
 }
 
 }  // namespace onmt

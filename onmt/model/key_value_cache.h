@@ -29,7 +29,7 @@ class KeyValueCache {
   // Gives each hypothesis a row for its token, and frees what none of them needs.
   const CachedStep& advance(const NextTokens& next);
   // Of the tokens of the last call.
-  [[nodiscard]] std::vector<std::int32_t> positions() const;
+  void write_positions(std::vector<std::int32_t>& positions) const;
 
   // Valid until the next call that takes rows.
   [[nodiscard]] const at::Tensor& table(std::size_t layer) const { return tables_[layer]; }

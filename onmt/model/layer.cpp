@@ -26,9 +26,8 @@ enum Site : std::uint8_t {
 
 at::Tensor attend_with_cache(const at::Tensor& projected, const at::Tensor& cache,
                              const CachedStep& step, const ops::Parameter* distances) {
-  const std::int64_t width = projected.size(1) / 3;
-  ops::store_in_cache(cache, step.new_rows, projected.narrow(1, width, 2 * width));
-  return ops::cached_attention(projected.narrow(1, 0, width), cache, step.self, distances);
+  ops::store_in_cache(cache, step.new_rows, projected);
+  return ops::cached_attention(projected, cache, step.self, distances);
 }
 
 }  // namespace

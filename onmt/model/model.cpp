@@ -58,9 +58,10 @@ at::Tensor Model::embed_without_adapter(Side side, const Sequences& sequences, f
   if (!options_.sinusoidal_positions)
     return ops::embed(sequences.ids, sequences.positions, tables, dropout);
   const std::int64_t width = options_.embedding_size(side);
-  const auto [table, rows] = positions_.at(width).look_up(sequences.positions);
-  tables.positions = table;
-  return ops::embed(sequences.ids, rows, tables, dropout);
+  const auto lookup = positions_.at(width).look_up(sequences.positions);
+  tables.positions = lookup.table;
+  if (lookup.first == 0) return ops::embed(sequences.ids, sequences.positions, tables, dropout);
+  return ops::embed(sequences.ids, lookup.rows_of(sequences.positions), tables, dropout);
 }
 
 }  // namespace onmt

@@ -38,11 +38,15 @@ SinusoidalPositions::Lookup SinusoidalPositions::look_up(
     static std::mutex filling;
     const std::scoped_lock lock(filling);
     if (!kept_.defined()) kept_ = encode(0, kKeptPositions);
-    return {.table = kept_, .rows = positions};
+    return {.table = kept_};
   }
-  Lookup lookup{.table = encode(first, last - first + 1), .rows = positions};
-  for (std::int32_t& row : lookup.rows) row -= first;
-  return lookup;
+  return {.table = encode(first, last - first + 1), .first = first};
+}
+
+std::vector<std::int32_t> SinusoidalPositions::Lookup::rows_of(
+    std::vector<std::int32_t> positions) const {
+  for (std::int32_t& position : positions) position -= first;
+  return positions;
 }
 
 }  // namespace onmt

@@ -16,8 +16,10 @@ class SinusoidalPositions {
   static constexpr std::int32_t kKeptPositions = 512;
 
   struct Lookup {
-    at::Tensor table;                // [some rows, width], fp32.
-    std::vector<std::int32_t> rows;  // In the table, of each position asked for.
+    at::Tensor table;        // [some rows, width], fp32.
+    std::int32_t first = 0;  // The position of its first row.
+
+    [[nodiscard]] std::vector<std::int32_t> rows_of(std::vector<std::int32_t> positions) const;
   };
 
   SinusoidalPositions(std::int64_t width, SinusoidOrder order, at::Device device = at::kCPU,

@@ -33,9 +33,10 @@ class Transformer::CachedDecoding final : public Decoding {
 
   DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) override {
     const CachedStep& cached = cache_.advance(next);
-    const Sequences newest{.ids = next.tokens, .positions = cache_.positions()};
-    const LayerContext context{.rotation = model_.rotation(newest), .cached = &cached};
-    DecodedStep step{.hidden = model_.embed(Side::target, newest, {})};
+    newest_.ids = next.tokens;
+    cache_.write_positions(newest_.positions);
+    const LayerContext context{.rotation = model_.rotation(newest_), .cached = &cached};
+    DecodedStep step{.hidden = model_.embed(Side::target, newest_, {})};
     step.attention.resize(views.size());
     for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
       at::Tensor query;
@@ -55,6 +56,7 @@ class Transformer::CachedDecoding final : public Decoding {
   const Transformer& model_;
   const std::vector<Layer>& layers_;
   KeyValueCache cache_;
+  Sequences newest_;  // Kept for its capacity.
 };
 
 Transformer::Transformer(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
@@ -97,9 +99,9 @@ ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
 std::optional<ops::Rotation> Transformer::rotation(const Sequences& sequences) const {
   const std::optional<RotaryOptions>& rotary = options().rotary;
   if (!rotary || !rotary_angles_) return std::nullopt;
-  const auto [table, rows] = rotary_angles_->look_up(sequences.positions);
-  const at::Tensor pairs =
-      table.index_select(0, upload(rows, table.device())).unflatten(1, {-1, 2});
+  const auto angles = rotary_angles_->look_up(sequences.positions);
+  const at::Tensor rows = upload(angles.rows_of(sequences.positions), angles.table.device());
+  const at::Tensor pairs = angles.table.index_select(0, rows).unflatten(1, {-1, 2});
   return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
                        .cosines = pairs.select(2, 1).contiguous(),
                        .heads = options().heads,

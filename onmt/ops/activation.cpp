@@ -4,6 +4,7 @@
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/silu.h>
 
+#include "onmt/device/workspace.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
 
@@ -19,7 +20,7 @@ at::Tensor activate(const at::Tensor& input, const at::Tensor& factor, Smooth fu
                                    .factor = cpu::view(factor),
                                    .function = function,
                                    .dropout = dropout};
-  const at::Tensor output = at::empty_like(input);
+  const at::Tensor output = new_matrix(input.size(0), input.size(1), input.scalar_type());
   cpu::activate_rows(cpu::view(output), activation);
   return record(output, {input, factor}, /*trains_parameters=*/false,
                 [input, factor, activation](const at::Tensor& gradient) {

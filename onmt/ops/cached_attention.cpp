@@ -1,12 +1,11 @@
 #include "onmt/ops/cached_attention.h"
 
-#include <ATen/ops/empty.h>
-
 #include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "onmt/device/upload.h"
+#include "onmt/device/workspace.h"
 #include "onmt/ops/cpu/cached_attention_kernels.h"
 #include "onmt/ops/padding.h"
 #include "onmt/ops/plain.h"
@@ -23,27 +22,33 @@ at::Tensor gather_keys(const at::Tensor& cache, const CachedLayout& layout) {
 
 void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
                     const at::Tensor& key_value) {
+  const std::int64_t skipped = key_value.size(1) - cache.size(1);
   if (uses_plain_form(cache)) {
-    cache.index_copy_(0, upload(rows, cache.device()), key_value);
+    cache.index_copy_(0, upload(rows, cache.device()), key_value.narrow(1, skipped, cache.size(1)));
     return;
   }
   const cpu::Matrix to = cpu::view(cache);
   const cpu::Matrix from = cpu::view(key_value);
-  const std::size_t bytes = from.columns * cache.itemsize();
+  const std::size_t bytes = to.columns * cache.itemsize();
   cpu::for_each_row(from, [&](std::size_t row) {
-    std::memcpy(to.row(static_cast<std::size_t>(rows[row])).data, from.row(row).data, bytes);
+    std::memcpy(to.row(static_cast<std::size_t>(rows[row])).data,
+                from.row(row).from(static_cast<std::size_t>(skipped)).data, bytes);
   });
 }
 
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                             const CachedLayout& layout, const Parameter* distances) {
-  if (uses_plain_form(query))
-    return plain_attention(query, gather_keys(cache, layout), layout, {}, distances);
+  const std::int64_t width = cache.size(1) / 2;
+  if (uses_plain_form(query)) {
+    return plain_attention(query.narrow(1, 0, width), gather_keys(cache, layout), layout, {},
+                           distances);
+  }
   cpu::QueryKeyValue inputs{.query = cpu::view(query), .key = cpu::view(cache)};
+  inputs.query.columns = static_cast<std::size_t>(width);
   inputs.value = inputs.key;
   inputs.value.start = inputs.key.start.from(inputs.query.columns);
   if (distances != nullptr) inputs.distances = cpu::view(distances->value);
-  at::Tensor output = at::empty(query.sizes(), query.scalar_type());
+  at::Tensor output = new_matrix(query.size(0), width, query.scalar_type());
   cpu::attend_cached(cpu::view(output), inputs, layout);
   return output;
 }

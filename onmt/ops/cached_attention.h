@@ -12,11 +12,12 @@
 // a beam is reordered.
 namespace onmt::ops {
 
-// cache[rows[i]] = key_value[i]
+// cache[rows[i]] = the last 2 * width columns of key_value[i].
 void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
                     const at::Tensor& key_value);
 
-// query: [queries, width]. With `distances`, a group has one query, which is at its last key.
+// The queries are the first `width` columns of `query`. With `distances`, a group has one query,
+// which is at its last key.
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                             const CachedLayout& layout, const Parameter* distances = nullptr);
 

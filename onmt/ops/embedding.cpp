@@ -1,8 +1,7 @@
 #include "onmt/ops/embedding.h"
 
-#include <ATen/ops/empty.h>
-
 #include "onmt/device/upload.h"
+#include "onmt/device/workspace.h"
 #include "onmt/ops/cpu/embedding_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
@@ -34,16 +33,18 @@ at::Tensor embed(const std::vector<std::int32_t>& ids, const std::vector<std::in
   const Parameter& tokens = *tables.tokens;
   const float scale = tables.token_scale;
   if (uses_plain_form(tokens.value)) return plain_embed(ids, positions, tables, dropout);
-  const at::Tensor output = at::empty({std::ssize(ids), tokens.value.size(1)});
+  at::Tensor output = new_matrix(std::ssize(ids), tokens.value.size(1));
   cpu::embed_rows(cpu::view(output), cpu::view(tokens.value),
                   {.ids = ids, .scale = scale, .dropout = dropout}, cpu::view(tables.positions),
                   positions);
-  return record(output, {}, tokens.trains(),
-                [&tokens, ids, scale, dropout](const at::Tensor& gradient) {
-                  cpu::add_embedding_gradients(cpu::view(tokens.gradient), cpu::view(gradient),
-                                               {.ids = ids, .scale = scale, .dropout = dropout});
-                  return Operands{};
-                });
+  // Asked first, since the backward function copies the ids.
+  if (!begins_recording()) return output;
+  return link_backward(
+      output, {}, tokens.trains(), [&tokens, ids, scale, dropout](const at::Tensor& gradient) {
+        cpu::add_embedding_gradients(cpu::view(tokens.gradient), cpu::view(gradient),
+                                     {.ids = ids, .scale = scale, .dropout = dropout});
+        return Operands{};
+      });
 }
 
 }  // namespace onmt::ops

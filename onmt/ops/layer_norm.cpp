@@ -4,6 +4,7 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/rms_norm.h>
 
+#include "onmt/device/workspace.h"
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/norm_kernels.h"
 #include "onmt/ops/cpu/row_kernels.h"
@@ -49,7 +50,7 @@ at::Tensor layer_norm(const at::Tensor& input, const Affine& norm, double epsilo
     return at::layer_norm(input, {input.size(1)}, gain, tracked_value(*norm.bias), epsilon)
         .to(result_type);
   }
-  const at::Tensor output = at::empty(input.sizes(), result_type);
+  const at::Tensor output = new_matrix(input.size(0), input.size(1), result_type);
   cpu::normalize_rows(cpu::view(output), kernel_view(input, norm, epsilon), cpu::bias_of(norm));
   return record(output, {input}, norm.trains(), [=](const at::Tensor& gradient) -> Operands {
     return {backward(gradient, input, norm, epsilon)};

@@ -11,7 +11,7 @@ namespace onmt::ops {
 namespace {
 
 // The backward pass of a layer whose operand was made from `input`. It keeps only the operand.
-Backward backward_of(const Affine& layer, const at::Tensor& input, const at::Tensor& operand) {
+auto backward_of(const Affine& layer, const at::Tensor& input, const at::Tensor& operand) {
   return [layer, operand, type = input.scalar_type(),
           passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
     at::Tensor passed_on = passes_on ? cpu::input_gradient(gradient, layer, type) : at::Tensor();

@@ -50,11 +50,14 @@ Recorded::Input as_input(const at::Tensor& tensor) {
 
 }  // namespace
 
-at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
-                  Backward backward) {
+bool begins_recording() {
   note_progress();
   throw_if_stopping();
-  if (!at::GradMode::is_enabled()) return output;
+  return at::GradMode::is_enabled();
+}
+
+at::Tensor link_backward(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
+                         Backward backward) {
   const auto recording = c10::make_intrusive<Recording>();
   recording->output = output;
   recording->backward = std::move(backward);

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <functional>
+#include <utility>
 
 namespace onmt::ops {
 
@@ -14,11 +15,21 @@ using Operands = std::array<at::Tensor, 3>;
 // of the op's parameters and returns those of its inputs. It runs once, and is then destroyed.
 using Backward = std::function<Operands(const at::Tensor& output_gradient)>;
 
+// The two halves of `record`.
+bool begins_recording();
+at::Tensor link_backward(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
+                         Backward backward);
+
 // Links an output that was computed outside autograd to its inputs, and returns an alias of it.
 // With `trains_parameters` the link is made even if no input needs a gradient, as when all earlier
 // layers are frozen. Throws Interrupted after a stop signal, and so does the backward pass.
+// Without gradients it returns the output itself, and allocates nothing.
+template <class Function>
 at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_parameters,
-                  Backward backward);
+                  Function backward) {
+  if (!begins_recording()) return output;
+  return link_backward(output, inputs, trains_parameters, std::move(backward));
+}
 
 // Call it after a backward pass has thrown: autograd keeps that pass's waiting tasks, and through
 // them its activations, until the next one starts.

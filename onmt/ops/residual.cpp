@@ -2,6 +2,7 @@
 
 #include <ATen/ops/empty.h>
 
+#include "onmt/device/workspace.h"
 #include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
@@ -21,7 +22,7 @@ at::Tensor drop_out(const at::Tensor& input, const Dropout& dropout) {
 at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branch,
                         const Dropout& dropout) {
   if (uses_plain_form(stream)) return stream.add(plain_dropout(branch, dropout));
-  const at::Tensor sum = at::empty(stream.sizes());
+  const at::Tensor sum = new_matrix(stream.size(0), stream.size(1));
   cpu::transform_rows(cpu::view(sum), cpu::view(branch),
                       {.dropout = dropout, .residual = cpu::view(stream)});
   return record(sum, {stream, branch}, /*trains_parameters=*/false,

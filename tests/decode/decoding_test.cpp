@@ -22,13 +22,6 @@ std::vector<ModelOptions> all_model_options() {
   return all;
 }
 
-std::unique_ptr<Model> packed_copy(const Model& model, at::ScalarType type) {
-  auto copy = make_model(model.options(), {kVocabularySize, kVocabularySize}, at::kFloat);
-  auto original = model.parameters().all().begin();
-  copy->load_packed(type, [&](const ops::Parameter& own) { own.value.copy_((original++)->value); });
-  return copy;
-}
-
 TEST_CASE(
     "cached decoding equals a full pass, while hypotheses are reordered and sentences come and "
     "go") {

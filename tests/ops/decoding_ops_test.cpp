@@ -9,6 +9,7 @@
 #include "onmt/ops/best_tokens.h"
 #include "onmt/ops/cached_attention.h"
 #include "onmt/ops/cpu/packed_weight.h"
+#include "onmt/ops/cpu/panel_kernels.h"
 #include "onmt/ops/plain.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
@@ -25,10 +26,10 @@ at::Tensor rounded_weight(const at::Tensor& weight, at::ScalarType type) {
   return weight.mul(scale).round().to(at::kDouble).div(scale);
 }
 
-at::Tensor rounded_input(const at::Tensor& input, at::ScalarType type) {
+at::Tensor rounded_input(const at::Tensor& input, at::ScalarType type, int largest_byte) {
   if (type != at::kChar) return input.to(type).to(at::kDouble);
   const at::Tensor lowest = input.amin(1, true);
-  const at::Tensor step = input.amax(1, true).sub(lowest).div(127).clamp_min(1e-20);
+  const at::Tensor step = input.amax(1, true).sub(lowest).div(largest_byte).clamp_min(1e-20);
   return input.sub(lowest).mul(step.reciprocal()).round().to(at::kDouble).mul(step).add(lowest);
 }
 
@@ -48,15 +49,20 @@ TEST_CASE("a packed weight multiplies as its rounded numbers do") {
     input[0].zero_();
     input[1].fill_(3)[0] = 0;
   }
-  const at::Tensor expected = rounded_input(input, type).mm(rounded_weight(weight, type).t());
   INFO(rows << " x " << in << " x " << out << " in " << type);
-  for_each_instruction_set([&] {
+  const auto check = [&] {
     const ops::cpu::PackedWeight packed(weight, type, multiplier);
+    const bool has_eight_bits =
+        multiplier == Multiplier::panels && ops::cpu::panel_format().has_vnni;
+    const at::Tensor expected =
+        rounded_input(input, type, has_eight_bits ? 255 : 127).mm(rounded_weight(weight, type).t());
     const double tolerance = type == at::kChar ? 2e-4 : 1e-6;
     CHECK(relative_error(packed.apply(input, {}, false), expected) < tolerance);
     CHECK(relative_error(packed.apply(input, ops::cpu::view(bias), true),
                          expected.add(bias).relu()) < tolerance);
-  });
+  };
+  for_each_instruction_set(check);
+  check();  // With VNNI, which only these kernels are compiled for.
 }
 
 TEST_CASE("a row's product with a packed weight has the same bits in any batch") {

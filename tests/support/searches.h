@@ -11,6 +11,13 @@ namespace onmt::test {
 using Ids = std::vector<TokenId>;
 inline constexpr SpecialIds kSpecials;
 
+inline std::unique_ptr<Model> packed_copy(const Model& model, at::ScalarType type) {
+  auto copy = make_model(model.options(), {kVocabularySize, kVocabularySize}, at::kFloat);
+  auto original = model.parameters().all().begin();
+  copy->load_packed(type, [&](const ops::Parameter& own) { own.value.copy_((original++)->value); });
+  return copy;
+}
+
 // The next token's log-probabilities from a full forward pass, with no cache.
 inline at::Tensor full_pass(const Model& model, const Ids& source, const Ids& prefix) {
   Sequences sources;

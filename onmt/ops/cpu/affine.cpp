@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "onmt/device/workspace.h"
 #include "onmt/ops/cpu/matrix_product.h"
 #include "onmt/ops/cpu/packed_weight.h"
 
@@ -16,7 +17,7 @@ Matrix bias_of(const Affine& layer) {
 at::Tensor operand_for(const Affine& layer, const at::Tensor& matrix) {
   at::Tensor operand = matrix.contiguous();
   if (matrix.scalar_type() == layer.operand_type()) return operand;
-  at::Tensor copy = at::empty(matrix.sizes(), layer.operand_type());
+  at::Tensor copy = new_matrix(matrix.size(0), matrix.size(1), layer.operand_type());
   transform_rows(view(copy), view(operand), {});
   return copy;
 }
@@ -24,7 +25,7 @@ at::Tensor operand_for(const Affine& layer, const at::Tensor& matrix) {
 at::Tensor weigh(const at::Tensor& input, const Affine& layer, at::ScalarType result_type,
                  RowTransform transform) {
   const at::Tensor& weight = layer.weight->operand;
-  at::Tensor output = at::empty({input.size(0), weight.size(0)}, result_type);
+  at::Tensor output = new_matrix(input.size(0), weight.size(0), result_type);
   transform.bias = bias_of(layer);
   multiply(view(output), {.stored = view(input)}, {.stored = view(weight), .is_transposed = true},
            {.transform = std::move(transform)});

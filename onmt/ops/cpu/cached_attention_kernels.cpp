@@ -1,6 +1,7 @@
 #include "onmt/ops/cpu/cached_attention_kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -118,6 +119,8 @@ void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const Cach
   const std::size_t filled_width = hwy::RoundUpTo(width, hn::Lanes(kFloats));
   const float scale = 1 / std::sqrt(static_cast<float>(width));
   const std::size_t farthest = inputs.distances.rows / 2;
+  // It serves all but very long sentences, so that a step allocates nothing.
+  HWY_ALIGN std::array<float, 1024> on_stack;
   Scratch scratch;
   for (std::size_t group = 0; group < groups.size(); ++group) {
     const auto& [queries, keys] = groups[group];
@@ -127,8 +130,8 @@ void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const Cach
     const auto current = std::span(layout.key_rows).subspan(keys.begin, keys.count);
     upcoming = {std::ranges::mismatch(upcoming, current).in1, upcoming.end()};
     const std::size_t used = filled_width + hwy::RoundUpTo(keys.count + 3, hn::Lanes(kFloats));
-    scratch.reserve(used);
-    float* sums = scratch.data();
+    if (used > on_stack.size()) scratch.reserve(used);
+    float* sums = used > on_stack.size() ? scratch.data() : on_stack.data();
     float* scores = sums + filled_width;
     const std::int32_t* key_rows = layout.key_rows.data() + keys.begin;
     const auto distance = [&](std::size_t key) ONMT_INLINE_LAMBDA {

@@ -108,10 +108,13 @@ class OneDnnProduct final : public LibraryProduct {
 
 }  // namespace
 
-std::unique_ptr<LibraryProduct> LibraryProduct::make(const at::Tensor& weight, bool only_if_fast) {
+std::unique_ptr<LibraryProduct> LibraryProduct::make(const at::Tensor& weight, Demand demand) {
   const auto plan = plan_product(
       {{weight.size(1), weight.size(0)}, type_of(weight), memory::format_tag::any}, kUsualRows);
-  if (!plan || (only_if_fast && !std::string_view(plan.impl_info_str()).starts_with("brg")))
+  if (!plan) return nullptr;
+  const std::string_view kernel = plan.impl_info_str();
+  if ((demand != Demand::none && !kernel.starts_with("brg")) ||
+      (demand == Demand::amx && kernel.find("amx") == std::string_view::npos))
     return nullptr;
   return std::make_unique<OneDnnProduct>(weight, plan.weights_desc());
 }
@@ -119,7 +122,7 @@ std::unique_ptr<LibraryProduct> LibraryProduct::make(const at::Tensor& weight, b
 #else
 
 std::unique_ptr<LibraryProduct> LibraryProduct::make(const at::Tensor& /*weight*/,
-                                                     bool /*only_if_fast*/) {
+                                                     Demand /*demand*/) {
   return nullptr;
 }
 

@@ -6,13 +6,15 @@
 
 namespace onmt::ops::cpu {
 
+// On oneDNN's kernel. Some would lay the weight out again at each call.
+enum class Demand : std::uint8_t { none, packs_once, amx };
+
 // A weight in the layout that oneDNN wants, and the code that it has generated for it so far.
 class LibraryProduct {
  public:
   // weight: [out, in], contiguous, in any type of a product. Null if this build has no oneDNN, or
-  // it has nothing for the type on this processor. With `only_if_fast`, also if all that it has
-  // would lay the weight out again at each call.
-  static std::unique_ptr<LibraryProduct> make(const at::Tensor& weight, bool only_if_fast);
+  // it has nothing for the type on this processor that meets the demand.
+  static std::unique_ptr<LibraryProduct> make(const at::Tensor& weight, Demand demand);
 
   // Code is generated for each number of rows, so callers fill theirs up to this many.
   static std::int64_t filled_rows(std::int64_t rows);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "onmt/device/workspace.h"
 #include "onmt/ops/cpu/panel_kernels.h"
 
 namespace onmt::ops::cpu {
@@ -18,7 +19,7 @@ std::size_t words_in(std::size_t bytes) {
 }
 
 std::int64_t panels_for(std::int64_t outputs) {
-  const auto width = static_cast<std::int64_t>(panel_width());
+  const auto width = static_cast<std::int64_t>(panel_format().width);
   return (outputs + width - 1) / width;
 }
 
@@ -27,7 +28,7 @@ at::Tensor cut_into_panels(const at::Tensor& weight) {
   const auto outputs = static_cast<std::size_t>(weight.size(0));
   const std::size_t row_bytes = weight.nbytes() / outputs;
   const std::size_t depth = words_in(row_bytes);
-  const std::size_t width = panel_width();
+  const std::size_t width = panel_format().width;
   at::Tensor panels = at::zeros({panels_for(weight.size(0)), static_cast<std::int64_t>(depth),
                                  static_cast<std::int64_t>(width)});
   const auto* rows = static_cast<const std::byte*>(weight.const_data_ptr());
@@ -51,16 +52,19 @@ PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multipl
     : type_(type), outputs_(value.size(0)) {
   const at::Tensor weight = type == at::kChar ? quantize(value) : value.to(type);
   if (multiplier == Multiplier::library) {
-    library_ = LibraryProduct::make(weight, /*only_if_fast=*/false);
+    library_ = LibraryProduct::make(weight, Demand::none);
   } else if (multiplier == Multiplier::fastest && type != at::kFloat) {
-    library_ = LibraryProduct::make(weight, /*only_if_fast=*/true);
+    const bool has_rival = type == at::kChar && panel_format().has_vnni;
+    library_ = LibraryProduct::make(weight, has_rival ? Demand::amx : Demand::packs_once);
   }
-  largest_byte_ = library_ && multiplier == Multiplier::fastest ? kEightBits : kSevenBits;
+  const bool has_wide_sums = library_ ? multiplier == Multiplier::fastest : panel_format().has_vnni;
+  largest_byte_ = has_wide_sums ? kEightBits : kSevenBits;
   if (!library_) panels_ = cut_into_panels(type == at::kChar ? weight : weight.to(at::kFloat));
 }
 
 at::Tensor PackedWeight::quantize(const at::Tensor& value) {
-  const std::int64_t filled = panels_for(outputs_) * static_cast<std::int64_t>(panel_width());
+  const std::int64_t filled =
+      panels_for(outputs_) * static_cast<std::int64_t>(panel_format().width);
   steps_ = at::zeros({filled});
   sums_ = at::zeros({filled});
   at::Tensor quantized = at::empty(value.sizes(), at::kChar);
@@ -73,15 +77,15 @@ at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool
   const Matrix values = view(input);
   const std::int64_t rows = input.size(0);
   const std::int64_t filled = library_ ? LibraryProduct::filled_rows(rows) : rows;
-  at::Tensor output = at::empty({filled, outputs_});
+  at::Tensor output = new_matrix(filled, outputs_);
   PanelProduct product{.depth = values.columns, .finish = {.bias = bias.start, .relu = relu}};
   at::Tensor operand = input;
   at::Tensor scales;
   if (type_ == at::kChar) {
     product.depth = words_in(values.columns);
     const std::size_t stride = library_ ? values.columns : product.depth * kWordBytes;
-    operand = at::empty({filled, static_cast<std::int64_t>(stride)}, at::kByte);
-    scales = at::empty({rows, 2});
+    operand = new_matrix(filled, static_cast<std::int64_t>(stride), at::kByte);
+    scales = new_matrix(rows, 2);
     auto* of_rows = static_cast<RowScale*>(scales.data_ptr());
     quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values, largest_byte_);
     product.finish.rows = of_rows;

@@ -9,15 +9,15 @@
 
 namespace onmt::ops::cpu {
 
-// Who multiplies. oneDNN is the faster where the processor has instructions for the type (VNNI,
-// bf16, fp16, AMX), and the panel kernels elsewhere; tests ask for each.
+// Who multiplies. oneDNN is the faster where it has instructions for the type that the panel
+// kernels lack, such as AMX, bf16 and fp16; tests ask for each.
 enum class Multiplier : std::uint8_t { fastest, panels, library };
 
 // A linear layer's weight that no longer trains, laid out for decoding. Inputs and results are fp32
 // whatever the type of the product.
 //
 // In int8, each output's weights have the scale 127 / their largest magnitude, and each input row
-// is spread over its own range: in 8 bits by oneDNN, in 7 by the panels. Panels have bf16 and fp16
+// is spread over its own range: in 8 bits with VNNI, else in 7. Panels have bf16 and fp16
 // only as fp32 numbers that were rounded to them.
 class PackedWeight {
  public:

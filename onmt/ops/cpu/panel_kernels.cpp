@@ -1,31 +1,32 @@
+// Unlike the other kernels, these gain from VNNI and not from bf16.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (ONMT_UNUSED_TARGETS | HWY_AVX3_ZEN4)
+
 #include "onmt/ops/cpu/panel_kernels.h"
 
 #include <algorithm>
-#include <cstring>
-#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/panel_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "onmt/ops/cpu/simd-inl.h"
+#include "onmt/ops/cpu/words-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr hn::ScalableTag<std::int32_t> kSums;
-constexpr hn::ScalableTag<std::int16_t> kPairs;
-constexpr hn::ScalableTag<std::int8_t> kWeights;
-constexpr hn::ScalableTag<std::uint8_t> kBytes;
-using Sums = hn::Vec<hn::ScalableTag<std::int32_t>>;
+using Integers = hn::Vec<hn::ScalableTag<std::int32_t>>;
 
-// With two vectors each, their sums and a product's operands must fit in AVX2's registers.
-template <class Word>
-constexpr std::size_t kTileRows = std::is_same_v<Word, float> ? 5 : 4;
+// A tile's sums and a product's operands must fit in the registers.
+constexpr std::size_t kVectors = kLanes >= 16 ? 4 : 2;
+constexpr std::size_t kWidth = kVectors * kLanes;
+template <class Element>
+constexpr std::size_t kTileRows = kLanes >= 16 ? 6 : (sizeof(Element) == 1 ? 4 : 5);
 
-std::size_t width_of_panels() {
-  return 2 * hn::Lanes(kFloats);
+PanelFormat format_of_panels() {
+  return {.width = kWidth, .has_vnni = kHasVnni};
 }
 
 void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
@@ -66,9 +67,9 @@ void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const floa
   });
   const float magnitude = hn::ReduceMax(kFloats, largest);
   const float scale = magnitude > 1e-30F ? 127 / magnitude : 1;
-  Sums total = hn::Zero(kSums);
+  Integers total = hn::Zero(kSums);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Sums rounded = hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
+    const Integers rounded = hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
     hn::StoreN(hn::DemoteTo(kNarrow, rounded), kNarrow, bytes + span.at, span.count);
     total = hn::Add(total, rounded);
   });
@@ -76,7 +77,7 @@ void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const floa
   sum = static_cast<float>(hn::ReduceSum(kSums, total)) * step;
 }
 
-HWY_INLINE Floats scale_back(Sums sums, const Finish& finish, std::size_t row, Span span) {
+HWY_INLINE Floats scale_back(Integers sums, const Finish& finish, std::size_t row, Span span) {
   const Floats products =
       hn::Mul(hn::ConvertTo(kFloats, sums), hn::LoadU(kFloats, finish.weight_steps + span.at));
   return hn::MulAdd(
@@ -98,96 +99,77 @@ HWY_INLINE void put(Vector sums, float* to, const Finish& finish, std::size_t ro
   store(values, to, span);
 }
 
-HWY_INLINE Floats add_product(Floats sums, Floats input, Floats weights) {
-  return hn::MulAdd(input, weights, sums);
-}
-
-HWY_INLINE Sums add_product(Sums sums, Sums input, Sums weights) {
-  const auto pairs = hn::SatWidenMulPairwiseAdd(kPairs, hn::BitCast(kBytes, input),
-                                                hn::BitCast(kWeights, weights));
-  return hn::Add(sums, hn::WidenMulPairwiseAdd(kSums, pairs, hn::Set(kPairs, 1)));
-}
-
-// kRows rows by one panel, in registers. Word is float, or int32 for four bytes.
-template <class Word, std::size_t kRows>
+// kRows rows by one panel, in registers.
+template <class Element, std::size_t kRows>
 HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelProduct& product, std::size_t row,
-                                std::size_t panel) {
-  constexpr hn::ScalableTag<Word> kTag;
-  using Vector = hn::Vec<hn::ScalableTag<Word>>;
-  const std::size_t lanes = hn::Lanes(kTag);
-  const std::size_t depth = product.depth;
-  const Word* input = static_cast<const Word*>(product.input) + (row * depth);
-  const Word* weights = static_cast<const Word*>(product.panels) + (panel * depth * 2 * lanes);
-  // NOLINTBEGIN(readability-isolate-declaration): they are one tile of sums, held in registers.
-  Vector low0 = hn::Zero(kTag), low1 = low0, low2 = low0, low3 = low0, low4 = low0;
-  Vector high0 = low0, high1 = low0, high2 = low0, high3 = low0, high4 = low0;
-  // NOLINTEND(readability-isolate-declaration)
-  const auto for_each_row = [&](const auto& body) ONMT_INLINE_LAMBDA {
-    body(0, low0, high0);
-    if constexpr (kRows > 1) body(1, low1, high1);
-    if constexpr (kRows > 2) body(2, low2, high2);
-    if constexpr (kRows > 3) body(3, low3, high3);
-    if constexpr (kRows > 4) body(4, low4, high4);
-  };
-  for (const Word* last = input + depth; input != last; ++input, weights += 2 * lanes) {
-    const Vector left = hn::Load(kTag, weights);
-    const Vector right = hn::Load(kTag, weights + lanes);
-    for_each_row([&](std::size_t offset, Vector& low, Vector& high) ONMT_INLINE_LAMBDA {
-      Word word{};
-      std::memcpy(&word, input + (offset * depth), sizeof(word));
-      low = add_product(low, hn::Set(kTag, word), left);
-      high = add_product(high, hn::Set(kTag, word), right);
-    });
-  }
+                                std::size_t panel, Lookahead& ahead) {
+  const std::size_t row_bytes = product.depth * sizeof(Word);
+  auto sums = multiply_words<Element, kRows, kVectors>(
+      {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
+       .row_step = row_bytes,
+       .depth_step = sizeof(Word)},
+      {.first = static_cast<const Word*>(product.panels) + (panel * product.depth * kWidth),
+       .depth_step = kWidth},
+      row_bytes / sizeof(Element), &ahead);
   const Finish finish = product.finish;
-  const std::size_t column = panel * 2 * lanes;
-  const std::size_t columns = output.columns - column;
+  const std::size_t column = panel * kWidth;
   const std::size_t stride = output.stride;
   float* results = static_cast<float*>(output.start.data) + (row * stride);
   const auto put_rows = [&](std::size_t count) ONMT_INLINE_LAMBDA {
-    for_each_row([&](std::size_t offset, Vector& low, Vector& high) ONMT_INLINE_LAMBDA {
-      float* to = results + (offset * stride);
-      put(low, to, finish, row + offset, {.at = column, .count = std::min(count, lanes)});
-      if (count > lanes)
-        put(high, to, finish, row + offset, {.at = column + lanes, .count = count - lanes});
+    unrolled<kRows * kVectors>([&](std::size_t index) ONMT_INLINE_LAMBDA {
+      const std::size_t offset = index / kVectors;
+      const std::size_t at = index % kVectors * kLanes;
+      if (at >= count) return;
+      put(sums[index], results + (offset * stride), finish, row + offset,
+          {.at = column + at, .count = std::min(count - at, kLanes)});
     });
   };
   // Inlined twice, so that a whole panel pays nothing for masking.
-  if (columns >= 2 * lanes) {
-    put_rows(2 * lanes);
+  if (column + kWidth <= output.columns) {
+    put_rows(kWidth);
   } else {
-    put_rows(columns);
+    put_rows(output.columns - column);
   }
 }
 
-template <class Word, std::size_t kRows = kTileRows<Word>>
+template <class Element, std::size_t kRows = kTileRows<Element>>
 HWY_INLINE void multiply_rows(const Matrix& output, const PanelProduct& product, std::size_t row,
-                              std::size_t panel) {
+                              std::size_t panel, Lookahead& ahead) {
   if constexpr (kRows > 0) {
     if (row + kRows <= output.rows) {
-      multiply_tile<Word, kRows>(output, product, row, panel);
+      multiply_tile<Element, kRows>(output, product, row, panel, ahead);
     } else {
-      multiply_rows<Word, kRows - 1>(output, product, row, panel);
+      multiply_rows<Element, kRows - 1>(output, product, row, panel, ahead);
     }
   }
 }
 
-// A block of the input stays in the second cache while a group of panels stays in the first.
-template <class Word>
+// A block of the input stays in the second cache while a group of panels stays in the first, and
+// the next group is on its way from memory.
+template <class Element>
 void multiply_blocks(const Matrix& output, const PanelProduct& product, std::size_t begin,
                      std::size_t end) {
   constexpr std::size_t kBlockWords = 48 << 10;
   constexpr std::size_t kGroupWords = 4 << 10;
-  const std::size_t block_rows = hwy::RoundUpTo((kBlockWords / product.depth) + 1, kTileRows<Word>);
-  const std::size_t group_panels =
-      std::max<std::size_t>(kGroupWords / (product.depth * width_of_panels()), 1);
+  constexpr std::size_t kRows = kTileRows<Element>;
+  const std::size_t block_rows = hwy::RoundUpTo((kBlockWords / product.depth) + 1, kRows);
+  const std::size_t panel_words = product.depth * kWidth;
+  const std::size_t group_panels = std::max<std::size_t>(kGroupWords / panel_words, 1);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it is only fetched.
+  const Matrix panels{.start = {.data = const_cast<void*>(product.panels)},
+                      .columns = panel_words,
+                      .stride = panel_words};
+  Lookahead ahead;
   for (std::size_t block = 0; block < output.rows; block += block_rows) {
     const std::size_t block_end = std::min(block + block_rows, output.rows);
     for (std::size_t group = begin; group < end; group += group_panels) {
       const std::size_t group_end = std::min(group + group_panels, end);
-      for (std::size_t row = block; row < block_end; row += kTileRows<Word>) {
+      ahead.aim_at(
+          panels.of_rows({.begin = group_end, .count = std::min(group_panels, end - group_end)}),
+          {});
+      for (std::size_t row = block; row < block_end; row += kRows) {
         for (std::size_t panel = group; panel < group_end; ++panel)
-          multiply_rows<Word>(output, product, row, panel);
+          multiply_rows<Element>(output, product, row, panel, ahead);
       }
     }
   }
@@ -198,7 +180,7 @@ void multiply_range(const Matrix& output, const PanelProduct& product, std::size
   if (product.finish.rows == nullptr) {
     multiply_blocks<float>(output, product, begin, end);
   } else {
-    multiply_blocks<std::int32_t>(output, product, begin, end);
+    multiply_blocks<std::int8_t>(output, product, begin, end);
   }
 }
 
@@ -220,14 +202,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onmt::ops::cpu {
 
-HWY_EXPORT(width_of_panels);
+HWY_EXPORT(format_of_panels);
 HWY_EXPORT(quantize_range);
 HWY_EXPORT(quantize_weight_row);
 HWY_EXPORT(multiply_range);
 HWY_EXPORT(finish_row);
 
-std::size_t panel_width() {
-  return HWY_DYNAMIC_DISPATCH(width_of_panels)();
+PanelFormat panel_format() {
+  return HWY_DYNAMIC_DISPATCH(format_of_panels)();
 }
 
 void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
@@ -247,7 +229,7 @@ void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matri
 
 void multiply_panels(const Matrix& output, const PanelProduct& product) {
   constexpr std::size_t kWordsPerThread = 32 << 10;
-  const std::size_t width = panel_width();
+  const std::size_t width = panel_format().width;
   const std::size_t grain = kWordsPerThread / (output.rows * product.depth * width);
   parallel_for(hwy::DivCeil(output.columns, width), grain, [&](std::size_t begin, std::size_t end) {
     HWY_DYNAMIC_DISPATCH(multiply_range)(output, product, begin, end);

@@ -7,11 +7,17 @@
 // Products with a weight that was laid out once, for decoding: it has few rows, and their number
 // changes at each step. A row's result does not depend on the other rows.
 //
-// The weight, [out, in], is cut into panels of panel_width() outputs, the last filled with zeros.
-// A panel is [depth, panel_width()] words, where a word is one fp32 weight or four in int8.
+// The weight, [out, in], is cut into panels of `width` outputs, the last filled with zeros.
+// A panel is [depth, width] words, where a word is one fp32 weight or four in int8.
 namespace onmt::ops::cpu {
 
-std::size_t panel_width();
+struct PanelFormat {
+  std::size_t width = 0;
+  bool has_vnni = false;
+};
+
+// On this processor.
+PanelFormat panel_format();
 
 // input[row][column] is about lowest + step * its byte.
 struct RowScale {

@@ -173,7 +173,7 @@ class BlockedProduct {
     const Word ones = kIsBf16 ? 0x3f803f80 : 0x3f800000;
     float* sums = static_cast<float*>(epilogue_.left_sums.start.data) + rows.begin;
     for (std::size_t row = 0; row < rows.count; row += kLeftPanelWidth) {
-      const auto totals = multiply_words<kIsBf16, 1, kLeftPanelWidth / kLanes>(
+      const auto totals = multiply_words<Real<kIsBf16>, 1, kLeftPanelWidth / kLanes>(
           {.first = reinterpret_cast<const std::byte*>(&ones)},
           {.first = left.at(row), .depth_step = left.width}, depth.count);
       for_each_span(std::min(kLeftPanelWidth, rows.count - row), [&](Span span) ONMT_INLINE_LAMBDA {

@@ -40,7 +40,7 @@ class ProductTile {
       tile.prefetch_rows(work.transform->gate);
       tile.prefetch_rows(work.transform->residual);
     }
-    tile.sums_ = multiply_words<kIsBf16, kRows, kTileVectors>(
+    tile.sums_ = multiply_words<Real<kIsBf16>, kRows, kTileVectors>(
         {.first = left, .row_step = work.left_row_step, .depth_step = work.left_depth_step},
         {.first = panel, .depth_step = kPanelWidth}, work.depth, work.ahead);
     tile.add(work.earlier);

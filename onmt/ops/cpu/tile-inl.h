@@ -109,7 +109,7 @@ HWY_INLINE void multiply_columns(float* to, std::size_t stride, LeftFactor left,
                                  bool adds) {
   for (; left.rows >= kRows; left.rows -= kRows, left.words.first += kRows * left.words.row_step) {
     Sums<kRows, kVectors> sums =
-        multiply_words<kIsBf16, kRows, kVectors>(left.words, right, left.depth);
+        multiply_words<Real<kIsBf16>, kRows, kVectors>(left.words, right, left.depth);
     unrolled<kRows>([&](std::size_t row) ONMT_INLINE_LAMBDA {
       unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
         Floats& sum = sums[(row * kVectors) + vector];

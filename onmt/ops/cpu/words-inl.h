@@ -1,5 +1,5 @@
-// Factors as 32-bit words, each one fp32 number or two bf16 ones that are neighbours along the
-// product's depth. Included once per instruction set.
+// Factors as 32-bit words, each one fp32 number, or two bf16 or four int8 ones that are neighbours
+// along the product's depth. Included once per instruction set.
 #if defined(ONMT_OPS_CPU_WORDS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ONMT_OPS_CPU_WORDS_INL_H
 #undef ONMT_OPS_CPU_WORDS_INL_H
@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "onmt/ops/cpu/simd-inl.h"
@@ -21,10 +22,27 @@ using Word = std::uint32_t;
 template <bool kIsBf16>
 inline constexpr std::size_t kPerWord = kIsBf16 ? 2 : 1;
 
-// sums + left x right, word by word.
 template <bool kIsBf16>
-HWY_INLINE Floats add_products(Floats sums, Words left, Words right) {
-  if constexpr (kIsBf16) {
+using Real = std::conditional_t<kIsBf16, hwy::bfloat16_t, float>;
+
+template <class Element>
+using SumTag = hn::ScalableTag<std::conditional_t<sizeof(Element) == 1, std::int32_t, float>>;
+
+// Without VNNI, the sum of two products of bytes must stay within 16 bits.
+inline constexpr bool kHasVnni = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
+
+// sums + left x right, word by word. In int8 the left bytes are unsigned.
+template <class Element, class Sum>
+HWY_INLINE Sum add_products(Sum sums, Words left, Words right) {
+  if constexpr (sizeof(Element) == 1) {
+    constexpr SumTag<Element> kSums;
+    const auto lefts = hn::BitCast(hn::ScalableTag<std::uint8_t>(), left);
+    const auto rights = hn::BitCast(hn::ScalableTag<std::int8_t>(), right);
+    if constexpr (kHasVnni) return hn::SumOfMulQuadAccumulate(kSums, lefts, rights, sums);
+    constexpr hn::ScalableTag<std::int16_t> kPairs;
+    const auto pairs = hn::SatWidenMulPairwiseAdd(kPairs, lefts, rights);
+    return hn::Add(sums, hn::WidenMulPairwiseAdd(kSums, pairs, hn::Set(kPairs, 1)));
+  } else if constexpr (sizeof(Element) == 2) {
     constexpr hn::ScalableTag<hwy::bfloat16_t> kPairs;
 #if HWY_NATIVE_DOT_BF16 && HWY_ARCH_X86
     Floats unused = sums;
@@ -60,8 +78,8 @@ struct RightWords {
   std::size_t depth_step;
 };
 
-template <std::size_t kRows, std::size_t kVectors>
-using Sums = std::array<Floats, kRows * kVectors>;
+template <std::size_t kRows, std::size_t kVectors, class Element = float>
+using Sums = std::array<hn::Vec<SumTag<Element>>, kRows * kVectors>;
 
 // Brings the matrices that are packed next into the second cache, a few lines at a time, while the
 // processor is busy multiplying.
@@ -101,12 +119,14 @@ class Lookahead {
   Matrix second_;
 };
 
-// The inner loop of every product. `depth` counts elements.
-template <bool kIsBf16, std::size_t kRows, std::size_t kVectors>
-HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right, std::size_t depth,
-                                                Lookahead* ahead = nullptr) {
-  Sums<kRows, kVectors> sums;
-  unrolled<kRows * kVectors>([&](std::size_t at) ONMT_INLINE_LAMBDA { sums[at] = splat(0); });
+// The inner loop of every product. `depth` counts elements, in int8 whole words of them.
+template <class Element, std::size_t kRows, std::size_t kVectors>
+HWY_INLINE Sums<kRows, kVectors, Element> multiply_words(LeftWords left, RightWords right,
+                                                         std::size_t depth,
+                                                         Lookahead* ahead = nullptr) {
+  Sums<kRows, kVectors, Element> sums;
+  unrolled<kRows * kVectors>([&](std::size_t at)
+                                 ONMT_INLINE_LAMBDA { sums[at] = hn::Zero(SumTag<Element>()); });
   const auto step = [&](std::size_t bytes) ONMT_INLINE_LAMBDA {
     std::array<Words, kVectors> vectors;
     unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
@@ -116,14 +136,14 @@ HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right
       Word word = 0;
       std::memcpy(&word, left.first + (row * left.row_step), bytes);
       unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
-        Floats& sum = sums[(row * kVectors) + vector];
-        sum = add_products<kIsBf16>(sum, hn::Set(kWords, word), vectors[vector]);
+        auto& sum = sums[(row * kVectors) + vector];
+        sum = add_products<Element>(sum, hn::Set(kWords, word), vectors[vector]);
       });
     });
     left.first += left.depth_step;
     right.first += right.depth_step;
   };
-  std::size_t words = depth / kPerWord<kIsBf16>;
+  std::size_t words = depth * sizeof(Element) / sizeof(Word);
   constexpr std::size_t kWordsPerFetch = 8;
   for (; ahead != nullptr && words >= kWordsPerFetch && !ahead->is_done();
        words -= kWordsPerFetch) {
@@ -131,7 +151,7 @@ HWY_INLINE Sums<kRows, kVectors> multiply_words(LeftWords left, RightWords right
     for (std::size_t word = 0; word < kWordsPerFetch; ++word) step(sizeof(Word));
   }
   for (; words > 0; --words) step(sizeof(Word));
-  if (kIsBf16 && depth % 2 != 0) step(sizeof(Word) / 2);
+  if (sizeof(Element) == 2 && depth % 2 != 0) step(sizeof(Word) / 2);
   return sums;
 }
 
