@@ -95,7 +95,7 @@ TEST_CASE("attention over a cache equals its plain form") {
     ops::CachedLayout layout;
     layout.heads = 2;
     std::size_t queries = 0;
-    for (const std::size_t keys : {1U, 6U, 21U}) {
+    for (const std::size_t keys : {1U, 6U, 21U, 1103U}) {
       const std::size_t count = is_relative ? 1 : 1 + (keys % 4);
       layout.groups.push_back({{queries, count}, {layout.key_rows.size(), keys}});
       for (std::size_t key = 0; key < keys; ++key)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <span>
 
 #include "onmt/device/scratch.h"
@@ -18,68 +17,35 @@ HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-// scores[key] += query . row_of(key), over `width` columns. Four keys share each load of the query;
-// `scores` has room for the three that may be too many.
-template <class RowOf>
-HWY_INLINE void add_scores(float* scores, std::size_t keys, Row query, std::size_t width,
-                           const RowOf& row_of) {
-  for (std::size_t key = 0; key < keys; key += 4) {
-    const auto row0 = row_of(key);
-    const auto row1 = row_of(std::min(key + 1, keys - 1));
-    const auto row2 = row_of(std::min(key + 2, keys - 1));
-    const auto row3 = row_of(std::min(key + 3, keys - 1));
-    // NOLINTNEXTLINE(readability-isolate-declaration): they are one tile of sums.
-    Floats sum0 = splat(0), sum1 = sum0, sum2 = sum0, sum3 = sum0;
-    for_each_span(width, [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats values = load(query, span);
-      sum0 = hn::MulAdd(values, load(row0, span), sum0);
-      sum1 = hn::MulAdd(values, load(row1, span), sum1);
-      sum2 = hn::MulAdd(values, load(row2, span), sum2);
-      sum3 = hn::MulAdd(values, load(row3, span), sum3);
-    });
-    scores[key] += sum_of(sum0);
-    scores[key + 1] += sum_of(sum1);
-    scores[key + 2] += sum_of(sum2);
-    scores[key + 3] += sum_of(sum3);
+constexpr hn::CappedTag<float, 4> kFour;
+using Four = std::array<Floats, 4>;
+
+template <class Tag>
+HWY_INLINE auto add_blocks(Tag /*tag*/, hn::Vec<Tag> values) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return values;
+  } else {
+    constexpr hn::Half<Tag> kHalf;
+    return add_blocks(kHalf, hn::Add(hn::LowerHalf(kHalf, values), hn::UpperHalf(kHalf, values)));
   }
 }
 
-// sums += weights[key] * row_of(key), over all keys.
-template <class RowOf>
-HWY_INLINE void add_weighted(float* sums, std::size_t width, const float* weights, std::size_t keys,
-                             const RowOf& row_of) {
-  const std::size_t lanes = hn::Lanes(kFloats);
-  std::size_t at = 0;
-  for (; at + (4 * lanes) <= width; at += 4 * lanes) {
-    const auto span = [&](std::size_t index) { return Span{at + (index * lanes), lanes}; };
-    // NOLINTBEGIN(readability-isolate-declaration): they are one tile of sums.
-    Floats sum0 = load(sums, span(0)), sum1 = load(sums, span(1));
-    Floats sum2 = load(sums, span(2)), sum3 = load(sums, span(3));
-    // NOLINTEND(readability-isolate-declaration)
-    for (std::size_t key = 0; key < keys; ++key) {
-      const auto row = row_of(key);
-      sum0 = hn::MulAdd(splat(weights[key]), load(row, span(0)), sum0);
-      sum1 = hn::MulAdd(splat(weights[key]), load(row, span(1)), sum1);
-      sum2 = hn::MulAdd(splat(weights[key]), load(row, span(2)), sum2);
-      sum3 = hn::MulAdd(splat(weights[key]), load(row, span(3)), sum3);
-    }
-    store(sum0, sums, span(0));
-    store(sum1, sums, span(1));
-    store(sum2, sums, span(2));
-    store(sum3, sums, span(3));
-  }
-  for (; at < width; at += lanes) {
-    const Span span{.at = at, .count = std::min(lanes, width - at)};
-    Floats sum = load(sums, span);
-    for (std::size_t key = 0; key < keys; ++key)
-      sum = hn::MulAdd(splat(weights[key]), load(row_of(key), span), sum);
-    store(sum, sums, span);
-  }
+// The sum of each vector, in less than half the shuffles of four separate sums.
+HWY_INLINE auto sums_of(const Four& vectors) {
+  constexpr hn::ScalableTag<std::uint64_t> kPairs;
+  const auto merge = [&](std::size_t at) ONMT_INLINE_LAMBDA {
+    return hn::BitCast(kPairs, hn::Add(hn::InterleaveLower(kFloats, vectors[at], vectors[at + 1]),
+                                       hn::InterleaveUpper(kFloats, vectors[at], vectors[at + 1])));
+  };
+  const auto first = merge(0);
+  const auto second = merge(2);
+  return add_blocks(kFloats,
+                    hn::Add(hn::BitCast(kFloats, hn::InterleaveLower(kPairs, first, second)),
+                            hn::BitCast(kFloats, hn::InterleaveUpper(kPairs, first, second))));
 }
 
-// Leaves the terms of the softmax in `scores`, which is padded to whole vectors, and returns their
-// sum.
-HWY_INLINE float exponentiate(float* scores, std::size_t keys, float scale) {
+// `scores` is padded to whole vectors.
+HWY_INLINE void softmax(float* scores, std::size_t keys, float scale) {
   Floats largest = splat(scores[0]);
   for_each_span(keys, [&](Span span) ONMT_INLINE_LAMBDA {
     largest = hn::Max(largest, within(span, hn::Load(kFloats, scores + span.at), largest));
@@ -87,40 +53,132 @@ HWY_INLINE float exponentiate(float* scores, std::size_t keys, float scale) {
   largest = hn::MaxOfLanes(kFloats, largest);
   Floats total = splat(0);
   for_each_span(keys, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Floats score = hn::Sub(hn::Load(kFloats, scores + span.at), largest);
+    const Floats score =
+        within(span, hn::Sub(hn::Load(kFloats, scores + span.at), largest), splat(0));
     const Floats term = within(span, quick_exp(hn::Mul(score, splat(scale))), splat(0));
     hn::Store(term, kFloats, scores + span.at);
     total = hn::Add(total, term);
   });
-  return sum_of(total);
+  const Floats inverse = splat(1 / sum_of(total));
+  for (std::size_t at = 0; at < keys; at += kLanes)
+    hn::Store(hn::Mul(hn::Load(kFloats, scores + at), inverse), kFloats, scores + at);
 }
 
-// Rows lie scattered, so the processor cannot foresee them.
-HWY_INLINE void prefetch_head(const QueryKeyValue& inputs, std::span<const std::int32_t> rows,
-                              std::size_t column, std::size_t width) {
-  constexpr std::size_t kLineBytes = 64;
-  const std::size_t element = inputs.key.start.is_bf16 ? 2 : 4;
-  const auto* keys = static_cast<const std::byte*>(inputs.key.start.from(column).data);
-  const auto* values = static_cast<const std::byte*>(inputs.value.start.from(column).data);
-  for (const std::int32_t row : rows) {
-    const std::size_t first = static_cast<std::size_t>(row) * inputs.key.stride * element;
-    for (std::size_t at = first; at < first + (width * element); at += kLineBytes) {
-      __builtin_prefetch(keys + at, 0, 2);
-      __builtin_prefetch(values + at, 0, 2);
+// One group's attention. A head's work is a short chain of steps that wait for each other, so each
+// step is taken for all heads and queries before the next. With kIsPlain, all is fp32 and there are
+// no distances.
+template <bool kIsPlain>
+class GroupAttention {
+ public:
+  HWY_INLINE GroupAttention(const QueryKeyValue& inputs, const CachedLayout& layout,
+                            const AttentionGroup& group)
+      : query_(inputs.query.of_rows(group.queries)),
+        key_(inputs.key),
+        value_(inputs.value),
+        distances_(inputs.distances),
+        rows_(std::span(layout.key_rows).subspan(group.keys.begin, group.keys.count)),
+        heads_(layout.heads),
+        width_(query_.columns / heads_),
+        stride_(hwy::RoundUpTo(rows_.size(), kLanes)) {}
+
+  // The floats of `scores`, which is [heads, queries, keys filled up to whole vectors].
+  [[nodiscard]] std::size_t room() const { return heads_ * query_.rows * stride_; }
+
+  // `upcoming` are rows of the cache to fetch meanwhile.
+  HWY_INLINE void run(const Matrix& output, float* scores,
+                      std::span<const std::int32_t> upcoming) const {
+    // Rows lie scattered, so the processor cannot foresee them.
+    const auto fetch = [&](const Matrix& cache, std::size_t part,
+                           std::size_t parts) ONMT_INLINE_LAMBDA {
+      const std::size_t bytes = query_.columns * (cache.start.is_bf16 ? 2 : 4);
+      for (; part < upcoming.size(); part += parts) {
+        const auto* row =
+            static_cast<const std::byte*>(cache.row(static_cast<std::size_t>(upcoming[part])).data);
+        for (std::size_t at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(row + at, 0, 2);
+      }
+    };
+    for (std::size_t key = 0; key < rows_.size(); key += 4) {
+      fetch(key_, key / 4, hwy::DivCeil(rows_.size(), 4));
+      score_four_keys(scores + key, key);
+    }
+    const float scale = 1 / std::sqrt(static_cast<float>(width_));
+    for (std::size_t at = 0; at < room(); at += stride_) softmax(scores + at, rows_.size(), scale);
+    for (std::size_t head = 0; head < heads_; ++head) {
+      fetch(value_, head, heads_);
+      for (std::size_t query = 0; query < query_.rows; ++query, scores += stride_)
+        mix_values(typed(output.row(query)), scores, head * width_, 0);
     }
   }
-}
 
-// `typed` turns a Row of the cache into what `load` takes, so that fp32 needs no test of its type.
-template <class Typed>
+ private:
+  static HWY_INLINE Row typed(Row row) {
+    return {.data = row.data, .is_bf16 = !kIsPlain && row.is_bf16};
+  }
+
+  // A key's row of `cache`, in the head that starts at `column`.
+  [[nodiscard]] HWY_INLINE Floats read(const Matrix& cache, std::size_t key, std::size_t column,
+                                       Span span) const {
+    const std::size_t first = (static_cast<std::size_t>(rows_[key]) * cache.stride) + column;
+    const Floats values = load(typed(cache.start).from(first), span);
+    if (kIsPlain || !distances_.exists()) return values;
+    const std::size_t farthest = distances_.rows / 2;
+    return hn::Add(
+        values, load(distances_.row(farthest - std::min(rows_.size() - 1 - key, farthest)), span));
+  }
+
+  // Past the last key, that one is scored again.
+  HWY_INLINE void score_four_keys(float* scores, std::size_t first) const {
+    for (std::size_t column = 0; column < query_.columns; column += width_) {
+      for (std::size_t query = 0; query < query_.rows; ++query, scores += stride_) {
+        const Row from = typed(query_.start).from((query * query_.stride) + column);
+        Four sums{splat(0), splat(0), splat(0), splat(0)};
+        for_each_span(width_, [&](Span span) ONMT_INLINE_LAMBDA {
+          const Floats values = load(from, span);
+          unrolled<4>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+            const std::size_t key = std::min(first + at, rows_.size() - 1);
+            sums[at] = hn::MulAdd(values, read(key_, key, column, span), sums[at]);
+          });
+        });
+        hn::Store(sums_of(sums), kFour, scores);
+      }
+    }
+  }
+
+  // A head's columns from `at` on, kVectors vectors at a time while so many are left.
+  template <std::size_t kVectors = 4>
+  HWY_INLINE void mix_values(Row output, const float* weights, std::size_t column,
+                             std::size_t at) const {
+    for (; kVectors == 1 ? at < width_ : at + (kVectors * kLanes) <= width_;
+         at += kVectors * kLanes) {
+      const auto span = [&](std::size_t index) ONMT_INLINE_LAMBDA {
+        return Span{.at = at + (index * kLanes),
+                    .count = kVectors == 1 ? std::min(kLanes, width_ - at) : kLanes};
+      };
+      std::array<Floats, kVectors> sums;
+      unrolled<kVectors>([&](std::size_t index) ONMT_INLINE_LAMBDA { sums[index] = splat(0); });
+      for (std::size_t key = 0; key < rows_.size(); ++key) {
+        unrolled<kVectors>([&](std::size_t index) ONMT_INLINE_LAMBDA {
+          sums[index] =
+              hn::MulAdd(splat(weights[key]), read(value_, key, column, span(index)), sums[index]);
+        });
+      }
+      unrolled<kVectors>([&](std::size_t index) ONMT_INLINE_LAMBDA {
+        store(sums[index], output.from(column), span(index));
+      });
+    }
+    if constexpr (kVectors > 1) mix_values<kVectors / 2>(output, weights, column, at);
+  }
+
+  Matrix query_, key_, value_, distances_;
+  std::span<const std::int32_t> rows_;
+  std::size_t heads_, width_, stride_;
+};
+
+template <bool kIsPlain>
 void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
-                   std::span<const AttentionGroup> groups, const Typed& typed) {
-  const std::size_t width = inputs.query.columns / layout.heads;
-  const std::size_t filled_width = hwy::RoundUpTo(width, hn::Lanes(kFloats));
-  const float scale = 1 / std::sqrt(static_cast<float>(width));
-  const std::size_t farthest = inputs.distances.rows / 2;
-  // It serves all but very long sentences, so that a step allocates nothing.
-  HWY_ALIGN std::array<float, 1024> on_stack;
+                   std::span<const AttentionGroup> groups) {
+  // It serves all but long sentences and wide beams, so that a step allocates nothing.
+  HWY_ALIGN std::array<float, 8192> on_stack;
   Scratch scratch;
   for (std::size_t group = 0; group < groups.size(); ++group) {
     const auto& [queries, keys] = groups[group];
@@ -129,50 +187,21 @@ void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const Cach
     // Hypotheses of one sentence mostly differ only in their last tokens.
     const auto current = std::span(layout.key_rows).subspan(keys.begin, keys.count);
     upcoming = {std::ranges::mismatch(upcoming, current).in1, upcoming.end()};
-    const std::size_t used = filled_width + hwy::RoundUpTo(keys.count + 3, hn::Lanes(kFloats));
-    if (used > on_stack.size()) scratch.reserve(used);
-    float* sums = used > on_stack.size() ? scratch.data() : on_stack.data();
-    float* scores = sums + filled_width;
-    const std::int32_t* key_rows = layout.key_rows.data() + keys.begin;
-    const auto distance = [&](std::size_t key) ONMT_INLINE_LAMBDA {
-      return inputs.distances.row(farthest - std::min(keys.count - 1 - key, farthest));
-    };
-    for (std::size_t column = 0; column < inputs.query.columns; column += width) {
-      prefetch_head(inputs, upcoming, column, width);
-      const auto rows_of = [&](const Matrix& cache) ONMT_INLINE_LAMBDA {
-        return [&typed, key_rows, first = cache.start.from(column),
-                stride = cache.stride](std::size_t key) ONMT_INLINE_LAMBDA {
-          return typed(first, static_cast<std::size_t>(key_rows[key]) * stride);
-        };
-      };
-      for (std::size_t row = queries.begin; row < queries.end(); ++row) {
-        for_each_span(used, [&](Span span) ONMT_INLINE_LAMBDA { store(splat(0), sums, span); });
-        const Row query = inputs.query.row(row).from(column);
-        add_scores(scores, keys.count, query, width, rows_of(inputs.key));
-        if (inputs.distances.exists()) add_scores(scores, keys.count, query, width, distance);
-        const Floats inverse = splat(1 / exponentiate(scores, keys.count, scale));
-        add_weighted(sums, width, scores, keys.count, rows_of(inputs.value));
-        if (inputs.distances.exists()) add_weighted(sums, width, scores, keys.count, distance);
-        const Row result = output.row(row).from(column);
-        for_each_span(width, [&](Span span) ONMT_INLINE_LAMBDA {
-          store(hn::Mul(load(sums, span), inverse), result, span);
-        });
-      }
-    }
+    const GroupAttention<kIsPlain> attention(inputs, layout, groups[group]);
+    const bool fits = attention.room() <= on_stack.size();
+    if (!fits) scratch.reserve(attention.room());
+    attention.run(output.of_rows(queries), fits ? on_stack.data() : scratch.data(), upcoming);
   }
 }
 
 void attend_range(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
                   std::size_t begin, std::size_t end) {
   const auto groups = std::span(layout.groups).subspan(begin, end - begin);
-  if (inputs.key.start.is_bf16) {
-    attend_groups(output, inputs, layout, groups,
-                  [](Row first, std::size_t offset) { return first.from(offset); });
-    return;
+  if (inputs.query.start.is_bf16 || inputs.key.start.is_bf16 || inputs.distances.exists()) {
+    attend_groups<false>(output, inputs, layout, groups);
+  } else {
+    attend_groups<true>(output, inputs, layout, groups);
   }
-  attend_groups(output, inputs, layout, groups, [](Row first, std::size_t offset) {
-    return static_cast<const float*>(first.data) + offset;
-  });
 }
 
 }  // namespace
