@@ -25,12 +25,27 @@ void ModelDecoder::add(const Sequences& source) {
   for (const auto& decoding : decodings_) decoding->add(source);
 }
 
-NextScores ModelDecoder::advance_member(std::size_t index, const NextTokens& next) {
-  const auto& [model, views] = members_[index];
-  DecodedStep step = decodings_[index]->advance(next, views);
+DecodedStep ModelDecoder::decode_member(std::size_t index, const NextTokens& next) {
+  DecodedStep step = decodings_[index]->advance(next, members_[index].views);
   for (at::Tensor& attention : step.attention) attention = attention.cpu().contiguous();
-  return {.values = ops::linear(step.hidden, model->output_layer()),
+  return step;
+}
+
+NextScores ModelDecoder::advance_member(std::size_t index, const NextTokens& next) {
+  DecodedStep step = decode_member(index, next);
+  return {.values = ops::linear(step.hidden, members_[index].model->output_layer()),
           .attention = std::move(step.attention)};
+}
+
+std::vector<at::Tensor> ModelDecoder::advance_to_best(const NextTokens& next,
+                                                      std::span<const ops::TokenRule> rules,
+                                                      std::span<ops::ScoredToken> best) {
+  if (members_.size() > 1) return NextTokenModel::advance_to_best(next, rules, best);
+  const c10::NoGradGuard no_gradients;
+  const Workspace::Use use(workspace_);
+  DecodedStep step = decode_member(0, next);
+  ops::best_tokens(step.hidden, members_[0].model->output_layer(), rules, best);
+  return std::move(step.attention);
 }
 
 NextScores ModelDecoder::advance(const NextTokens& next) {

@@ -24,8 +24,12 @@ class ModelDecoder final : public NextTokenModel {
   [[nodiscard]] bool takes_sentences_midway() const override;
   void add(const Sequences& source) override;
   NextScores advance(const NextTokens& next) override;
+  std::vector<at::Tensor> advance_to_best(const NextTokens& next,
+                                          std::span<const ops::TokenRule> rules,
+                                          std::span<ops::ScoredToken> best) override;
 
  private:
+  DecodedStep decode_member(std::size_t index, const NextTokens& next);
   NextScores advance_member(std::size_t index, const NextTokens& next);
 
   std::vector<Member> members_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "onmt/model/decoding.h"
+#include "onmt/ops/best_tokens.h"
 
 namespace onmt {
 
@@ -19,6 +20,15 @@ class NextTokenModel {
   [[nodiscard]] virtual bool takes_sentences_midway() const = 0;
   virtual void add(const Sequences& source) = 0;
   virtual NextScores advance(const NextTokens& next) = 0;
+  // Advances and fills `best` as ops::best_tokens does, which a model may do without ever holding
+  // all scores. Returns the attention.
+  virtual std::vector<at::Tensor> advance_to_best(const NextTokens& next,
+                                                  std::span<const ops::TokenRule> rules,
+                                                  std::span<ops::ScoredToken> best) {
+    NextScores scores = advance(next);
+    ops::best_tokens(scores.values, scores.are_normalized, rules, best);
+    return std::move(scores.attention);
+  }
 };
 
 }  // namespace onmt

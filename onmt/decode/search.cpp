@@ -47,7 +47,7 @@ void Search::penalize_repeats(const at::Tensor& logits) const {
   logits.view(-1).index_copy_(0, where, old.mul(penalty).where(old.lt(0), old.div(penalty)));
 }
 
-std::size_t Search::choose_tokens(const NextScores& scores) {
+std::vector<at::Tensor> Search::choose_tokens(std::size_t places) {
   const std::size_t rows = next_.tokens.size();
   rules_.resize(std::max(rules_.size(), rows));
   keys_.resize(rows);
@@ -55,16 +55,18 @@ std::size_t Search::choose_tokens(const NextScores& scores) {
     beam.write_rule(index, rules_[row]);
     if (options_.sampling) keys_[row] = beam.sampling_key(index);
   });
-  if (options_.repetition_penalty != 1) penalize_repeats(scores.values);
   const auto rules = std::span(rules_).first(rows);
-  const std::size_t places = options_.sampling ? 1 : options_.beam_size;
   choices_.resize(rows * places);
+  const bool penalizes = options_.repetition_penalty != 1;
+  if (!penalizes && !options_.sampling) return model_.advance_to_best(next_, rules, choices_);
+  NextScores scores = model_.advance(next_);
+  if (penalizes) penalize_repeats(scores.values);
   if (options_.sampling) {
     sample_tokens(scores, rules, keys_, *options_.sampling, choices_);
   } else {
     ops::best_tokens(scores.values, scores.are_normalized, rules, choices_);
   }
-  return places;
+  return std::move(scores.attention);
 }
 
 std::vector<SearchResult> Search::step() {
@@ -72,11 +74,11 @@ std::vector<SearchResult> Search::step() {
   next_.sentences.clear();
   next_.parents.clear();
   for (Sentence& sentence : sentences_) sentence.beam.list_rows(sentence.number, next_);
-  const NextScores scores = model_.advance(next_);
-  const std::size_t places = choose_tokens(scores);
+  const std::size_t places = options_.sampling ? 1 : options_.beam_size;
+  const std::vector<at::Tensor> attention = choose_tokens(places);
   std::vector<SearchResult> done;
   for (Sentence& sentence : sentences_) {
-    sentence.beam.advance(choices_, places, scores.attention);
+    sentence.beam.advance(choices_, places, attention);
     if (sentence.beam.size() > 0) continue;
     done.push_back({.job = sentence.job, .hypotheses = sentence.beam.results()});
     if (done.back().hypotheses.empty())

@@ -37,8 +37,8 @@ class Search {
   template <class Visit>
   void for_each_row(const Visit& visit) const;
   void penalize_repeats(const at::Tensor& logits) const;
-  // Fills choices_, and returns how many there are for each row.
-  std::size_t choose_tokens(const NextScores& scores);
+  // Runs the model, fills choices_ with `places` for each row, and returns the attention.
+  std::vector<at::Tensor> choose_tokens(std::size_t places);
 
   NextTokenModel& model_;
   const SearchOptions& options_;

@@ -7,20 +7,29 @@
 
 #include "onmt/device/upload.h"
 #include "onmt/ops/cached_attention.h"
+#include "onmt/ops/cpu/packed_weight.h"
 #include "onmt/ops/layer_norm.h"
 #include "onmt/ops/recompute.h"
 
 namespace onmt {
+namespace {
+
+// Reading the cache is bound by memory, and beside int8 products its rounding does not count.
+at::ScalarType cache_type(const Model& model) {
+  const auto& packed = model.output_layer().weight->packed;
+  return packed && packed->type() == at::kChar ? at::kBFloat16 : model.parameters().operand_type();
+}
+
+}  // namespace
 
 class Transformer::CachedDecoding final : public Decoding {
  public:
   explicit CachedDecoding(const Transformer& model)
       : model_(model),
         layers_(model.stacks_.target.layers),
-        cache_(
-            layers_.size(), 2 * model.options().hidden_size,
-            at::TensorOptions(model.parameters().device()).dtype(model.parameters().operand_type()),
-            static_cast<std::size_t>(model.options().heads)) {}
+        cache_(layers_.size(), 2 * model.options().hidden_size,
+               at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
+               static_cast<std::size_t>(model.options().heads)) {}
 
   [[nodiscard]] bool takes_sentences_midway() const override { return true; }
 

@@ -3,9 +3,14 @@
 #include <ATen/ops/tensor.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "onmt/device/upload.h"
+#include "onmt/device/workspace.h"
+#include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/best_token_kernels.h"
+#include "onmt/ops/cpu/packed_weight.h"
+#include "onmt/ops/linear.h"
 #include "onmt/ops/plain.h"
 
 namespace onmt::ops {
@@ -48,8 +53,29 @@ void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const 
   if (uses_plain_form(scores)) {
     find_plainly(scores, are_normalized, rules, best);
   } else {
-    cpu::find_best_tokens(cpu::view(scores), are_normalized, rules, best);
+    cpu::find_best_tokens({.scores = cpu::view(scores), .are_normalized = are_normalized}, rules,
+                          best);
   }
+}
+
+void best_tokens(const at::Tensor& hidden, const Affine& layer, std::span<const TokenRule> rules,
+                 std::span<ScoredToken> best) {
+  const auto& packed = layer.weight->packed;
+  if (!packed) {
+    best_tokens(linear(hidden, layer), /*are_normalized=*/false, rules, best);
+    return;
+  }
+  std::ranges::fill(best, ScoredToken{});
+  const at::Tensor carried = new_matrix(hidden.size(0), cpu::kCarriedFloats);
+  packed->apply_in_slices(
+      hidden.contiguous(), cpu::bias_of(layer), cpu::kBlockColumns,
+      [&](const cpu::Matrix& logits, std::size_t first) {
+        cpu::find_best_tokens({.scores = logits,
+                               .first_token = first,
+                               .is_last = std::cmp_equal(first + logits.columns, packed->outputs()),
+                               .carried = cpu::view(carried)},
+                              rules, best);
+      });
 }
 
 }  // namespace onmt::ops

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "onmt/ops/parameter.h"
 #include "onmt/ops/token_choice.h"
 
 namespace onmt::ops {
@@ -13,6 +14,10 @@ namespace onmt::ops {
 // which are filled best first. Banned tokens keep their share of the probability. It waits for the
 // device, and copies only the best to the host.
 void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const TokenRule> rules,
+                 std::span<ScoredToken> best);
+
+// The same for the logits linear(hidden, layer), which then need not leave the processor's cache.
+void best_tokens(const at::Tensor& hidden, const Affine& layer, std::span<const TokenRule> rules,
                  std::span<ScoredToken> best);
 
 }  // namespace onmt::ops

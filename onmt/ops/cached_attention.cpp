@@ -1,7 +1,6 @@
 #include "onmt/ops/cached_attention.h"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "onmt/device/upload.h"
@@ -22,18 +21,11 @@ at::Tensor gather_keys(const at::Tensor& cache, const CachedLayout& layout) {
 
 void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
                     const at::Tensor& key_value) {
-  const std::int64_t skipped = key_value.size(1) - cache.size(1);
   if (uses_plain_form(cache)) {
-    cache.index_copy_(0, upload(rows, cache.device()), key_value.narrow(1, skipped, cache.size(1)));
-    return;
+    cache.index_copy_(0, upload(rows, cache.device()), key_value.slice(1, -cache.size(1)));
+  } else {
+    cpu::store_rows(cpu::view(cache), rows, cpu::view(key_value));
   }
-  const cpu::Matrix to = cpu::view(cache);
-  const cpu::Matrix from = cpu::view(key_value);
-  const std::size_t bytes = to.columns * cache.itemsize();
-  cpu::for_each_row(from, [&](std::size_t row) {
-    std::memcpy(to.row(static_cast<std::size_t>(rows[row])).data,
-                from.row(row).from(static_cast<std::size_t>(skipped)).data, bytes);
-  });
 }
 
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,

@@ -9,7 +9,7 @@
 
 // Attention in decoding, as in attention.h but without gradients. Keys and values lie side by side
 // in any rows of a `cache`, [capacity, 2 * width], so hypotheses share them and nothing moves when
-// a beam is reordered.
+// a beam is reordered. In the tuned form, a bf16 cache may serve fp32 queries.
 namespace onmt::ops {
 
 // cache[rows[i]] = the last 2 * width columns of key_value[i].

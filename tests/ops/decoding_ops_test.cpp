@@ -114,6 +114,25 @@ TEST_CASE("attention over a cache equals its plain form") {
   });
 }
 
+TEST_CASE("a bf16 cache serves fp32 queries as its rounded numbers would") {
+  at::manual_seed(1);
+  ops::CachedLayout layout;
+  layout.heads = 2;
+  layout.groups = {{{0, 2}, {0, 1}}, {{2, 3}, {1, 5}}};
+  layout.key_rows = {4, 3, 0, 1, 2, 4};
+  const at::Tensor projected = at::randn({5, 3 * 70});
+  const at::Tensor rounded = projected.slice(1, 70).to(at::kBFloat16).to(at::kFloat);
+  const at::Tensor expected = [&] {
+    const ops::PlainOpsScope plain;
+    return ops::cached_attention(projected, rounded.flip(0), layout);
+  }();
+  for_each_instruction_set([&] {
+    const at::Tensor cache = at::randn({5, 2 * 70}).to(at::kBFloat16);
+    ops::store_in_cache(cache, std::vector{4, 3, 2, 1, 0}, projected);
+    CHECK(relative_error(ops::cached_attention(projected, cache, layout), expected) < 1e-5);
+  });
+}
+
 TEST_CASE("attention's weights are the mean softmax of the first heads") {
   at::manual_seed(1);
   ops::CachedLayout layout;
@@ -159,6 +178,32 @@ TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's 
             2e-6 * (1 + std::abs(log_probability)));
     }
   });
+}
+
+TEST_CASE("the best tokens have the same bits when the logits come in slices") {
+  at::manual_seed(1);
+  const std::int64_t vocabulary = GENERATE(5, 512, 1031);
+  const at::ScalarType type = GENERATE(at::kFloat, at::kChar);
+  const at::Tensor hidden = at::randn({7, 30});
+  const at::Tensor weight = at::randn({vocabulary, 30});
+  const ops::Parameter bias{.value = at::randn({vocabulary})};
+  std::vector<ops::TokenRule> rules(7, {.banned = {1}});
+  rules[2].forced = static_cast<std::int32_t>(vocabulary - 2);
+  const ops::Parameter output{
+      .packed = std::make_shared<ops::cpu::PackedWeight>(weight, type, Multiplier::panels)};
+  std::vector<ops::ScoredToken> expected(21);
+  ops::best_tokens(output.packed->apply(hidden, ops::cpu::view(bias.value), false), false, rules,
+                   expected);
+  std::vector<std::vector<ops::ScoredToken>> found(2, std::vector<ops::ScoredToken>(21));
+  // Only a thread that works alone takes slices.
+  parallel_for(2, 1, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t index = begin; index < end; ++index)
+      ops::best_tokens(hidden, ops::Affine{.weight = &output, .bias = &bias}, rules, found[index]);
+  });
+  for (std::size_t place = 0; place < expected.size(); ++place) {
+    CHECK(found[0][place].token == expected[place].token);
+    CHECK(found[1][place].log_probability == expected[place].log_probability);
+  }
 }
 
 }  // namespace

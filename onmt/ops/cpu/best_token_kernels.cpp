@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -14,9 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-// A row is read once, a block at a time; each block is then at hand for its largest score, its
-// terms, and, if it can have any, its candidates.
-constexpr std::size_t kBlockColumns = 256;
+static_assert(kLanes < kCarriedFloats);
 
 HWY_INLINE float largest_of(const float* block, std::size_t columns) {
   Floats largest = splat(kImpossible);
@@ -44,44 +43,68 @@ HWY_NOINLINE void consider(ScoredToken candidate, const TokenRule& rule,
 HWY_INLINE void consider_block(const float* block, std::size_t first, std::size_t columns,
                                const TokenRule& rule, std::span<ScoredToken> best) {
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    if (hn::AllFalse(kFloats, hn::Gt(load(block, span), splat(best.back().log_probability))))
-      return;
-    for (std::size_t column = span.at; column < span.at + span.count; ++column)
+    const Floats worst = splat(best.back().log_probability);
+    const auto is_better = hn::Gt(within(span, load(block, span), worst), worst);
+    for (std::uint64_t lanes = hn::BitsFromMask(kFloats, is_better); lanes != 0;
+         lanes &= lanes - 1) {
+      const std::size_t column = span.at + static_cast<std::size_t>(std::countr_zero(lanes));
       consider({static_cast<std::int32_t>(first + column), block[column]}, rule, best);
+    }
   });
 }
 
-void find_in_row(Row row, std::size_t vocabulary, bool are_normalized, const TokenRule& rule,
-                 std::span<ScoredToken> best) {
-  std::array<float, kBlockColumns> widened{};
-  float largest = std::numeric_limits<float>::lowest();
-  Floats terms = splat(0);  // Of exp(score - largest).
-  for (std::size_t first = 0; first < vocabulary; first += kBlockColumns) {
-    const std::size_t columns = std::min(kBlockColumns, vocabulary - first);
-    const auto* block = static_cast<const float*>(row.from(first).data);
+// A row is read once, a block at a time; each block is then at hand for its largest score, its
+// terms, and, if it can have any, its candidates.
+HWY_INLINE void find_in_row(const ScoreSlice& slice, std::size_t index, const TokenRule& rule,
+                            std::span<ScoredToken> best) {
+  const Row row = slice.scores.row(index);
+  auto* carried = static_cast<float*>(slice.carried.row(index).data);
+  std::array<float, kBlockColumns> widened;
+  const bool is_first = slice.first_token == 0;
+  float largest = is_first ? std::numeric_limits<float>::lowest() : carried[kLanes];
+  Floats terms = is_first ? splat(0) : hn::LoadU(kFloats, carried);  // Of exp(score - largest).
+  const auto read_block = [&](std::size_t column, std::size_t columns) ONMT_INLINE_LAMBDA {
+    const auto* block = static_cast<const float*>(row.from(column).data);
     if (row.is_bf16) {
       for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-        store(load(row.from(first), span), widened.data(), span);
+        store(load(row.from(column), span), widened.data(), span);
       });
       block = widened.data();
     }
+    const std::size_t first = slice.first_token + column;
     const float top = largest_of(block, columns);
     if (rule.forced < 0) {
       if (top > best.back().log_probability) consider_block(block, first, columns, rule, best);
     } else if (const std::size_t at = static_cast<std::size_t>(rule.forced) - first; at < columns) {
       best[0] = {rule.forced, block[at]};
     }
-    if (are_normalized) continue;
+    if (slice.are_normalized) return;
     if (top > largest) terms = hn::Mul(terms, quick_exp(splat(largest - top)));
     largest = std::max(largest, top);
     const Floats shift = splat(largest);
     for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
       terms = hn::Add(terms, within(span, quick_exp(hn::Sub(load(block, span), shift)), splat(0)));
     });
+  };
+  std::size_t column = 0;
+  for (; column + kBlockColumns <= slice.scores.columns; column += kBlockColumns)
+    read_block(column, kBlockColumns);
+  if (column < slice.scores.columns) read_block(column, slice.scores.columns - column);
+  if (!slice.is_last) {
+    hn::StoreU(terms, kFloats, carried);
+    carried[kLanes] = largest;
+  } else if (!slice.are_normalized) {
+    const float log_total = std::log(sum_of(terms));
+    for (ScoredToken& each : best)
+      each.log_probability = each.log_probability - largest - log_total;
   }
-  if (are_normalized) return;
-  const float log_total = std::log(sum_of(terms));
-  for (ScoredToken& each : best) each.log_probability = each.log_probability - largest - log_total;
+}
+
+void find_in_rows(const ScoreSlice& slice, std::span<const TokenRule> rules,
+                  std::span<ScoredToken> best, std::size_t begin, std::size_t end) {
+  const std::size_t places = best.size() / rules.size();
+  for (std::size_t row = begin; row < end; ++row)
+    find_in_row(slice, row, rules[row], best.subspan(row * places, places));
 }
 
 }  // namespace
@@ -91,14 +114,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onmt::ops::cpu {
 
-HWY_EXPORT(find_in_row);
+HWY_EXPORT(find_in_rows);
 
-void find_best_tokens(const Matrix& scores, bool are_normalized, std::span<const TokenRule> rules,
+void find_best_tokens(const ScoreSlice& slice, std::span<const TokenRule> rules,
                       std::span<ScoredToken> best) {
-  const std::size_t places = best.size() / scores.rows;
-  for_each_row(scores, [&](std::size_t row) {
-    HWY_DYNAMIC_DISPATCH(find_in_row)(scores.row(row), scores.columns, are_normalized, rules[row],
-                                      best.subspan(row * places, places));
+  parallel_for(rules.size(), slice.scores.grain(), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(find_in_rows)(slice, rules, best, begin, end);
   });
 }
 

@@ -65,9 +65,9 @@ HWY_INLINE void softmax(float* scores, std::size_t keys, float scale) {
 }
 
 // One group's attention. A head's work is a short chain of steps that wait for each other, so each
-// step is taken for all heads and queries before the next. With kIsPlain, all is fp32 and there are
-// no distances.
-template <bool kIsPlain>
+// step is taken for all heads and queries before the next. With kIsPlain, the queries are fp32 and
+// there are no distances.
+template <bool kIsPlain, bool kCacheIsBf16>
 class GroupAttention {
  public:
   HWY_INLINE GroupAttention(const QueryKeyValue& inputs, const CachedLayout& layout,
@@ -119,7 +119,8 @@ class GroupAttention {
   [[nodiscard]] HWY_INLINE Floats read(const Matrix& cache, std::size_t key, std::size_t column,
                                        Span span) const {
     const std::size_t first = (static_cast<std::size_t>(rows_[key]) * cache.stride) + column;
-    const Floats values = load(typed(cache.start).from(first), span);
+    const Floats values =
+        load(Row{.data = cache.start.data, .is_bf16 = kCacheIsBf16}.from(first), span);
     if (kIsPlain || !distances_.exists()) return values;
     const std::size_t farthest = distances_.rows / 2;
     return hn::Add(
@@ -174,7 +175,7 @@ class GroupAttention {
   std::size_t heads_, width_, stride_;
 };
 
-template <bool kIsPlain>
+template <bool kIsPlain, bool kCacheIsBf16>
 void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
                    std::span<const AttentionGroup> groups) {
   // It serves all but long sentences and wide beams, so that a step allocates nothing.
@@ -187,20 +188,33 @@ void attend_groups(const Matrix& output, const QueryKeyValue& inputs, const Cach
     // Hypotheses of one sentence mostly differ only in their last tokens.
     const auto current = std::span(layout.key_rows).subspan(keys.begin, keys.count);
     upcoming = {std::ranges::mismatch(upcoming, current).in1, upcoming.end()};
-    const GroupAttention<kIsPlain> attention(inputs, layout, groups[group]);
+    const GroupAttention<kIsPlain, kCacheIsBf16> attention(inputs, layout, groups[group]);
     const bool fits = attention.room() <= on_stack.size();
     if (!fits) scratch.reserve(attention.room());
     attention.run(output.of_rows(queries), fits ? on_stack.data() : scratch.data(), upcoming);
   }
 }
 
+void store_range(const Matrix& cache, std::span<const std::int32_t> rows, const Matrix& input,
+                 std::size_t begin, std::size_t end) {
+  for (std::size_t row = begin; row < end; ++row) {
+    const Row from = input.row(row).from(input.columns - cache.columns);
+    const Row to = cache.row(static_cast<std::size_t>(rows[row]));
+    for_each_span(cache.columns,
+                  [&](Span span) ONMT_INLINE_LAMBDA { store(load(from, span), to, span); });
+  }
+}
+
 void attend_range(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
                   std::size_t begin, std::size_t end) {
   const auto groups = std::span(layout.groups).subspan(begin, end - begin);
-  if (inputs.query.start.is_bf16 || inputs.key.start.is_bf16 || inputs.distances.exists()) {
-    attend_groups<false>(output, inputs, layout, groups);
+  const bool is_plain = !inputs.query.start.is_bf16 && !inputs.distances.exists();
+  if (inputs.key.start.is_bf16) {
+    (is_plain ? attend_groups<true, true> : attend_groups<false, true>)(output, inputs, layout,
+                                                                        groups);
   } else {
-    attend_groups<true>(output, inputs, layout, groups);
+    (is_plain ? attend_groups<true, false> : attend_groups<false, false>)(output, inputs, layout,
+                                                                          groups);
   }
 }
 
@@ -211,7 +225,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onmt::ops::cpu {
 
+HWY_EXPORT(store_range);
 HWY_EXPORT(attend_range);
+
+void store_rows(const Matrix& cache, std::span<const std::int32_t> rows, const Matrix& input) {
+  parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(store_range)(cache, rows, input, begin, end);
+  });
+}
 
 void attend_cached(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout) {
   parallel_for(layout.groups.size(), 2, [&](std::size_t begin, std::size_t end) {

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "onmt/device/workspace.h"
-#include "onmt/ops/cpu/panel_kernels.h"
 
 namespace onmt::ops::cpu {
 namespace {
@@ -23,14 +22,14 @@ std::int64_t panels_for(std::int64_t outputs) {
   return (outputs + width - 1) / width;
 }
 
-// weight: [out, in], fp32 or int8. Returns [panels, depth, panel width] words.
+// weight: [out, in], fp32 or int8. Returns [panels, depth * panel width] words.
 at::Tensor cut_into_panels(const at::Tensor& weight) {
   const auto outputs = static_cast<std::size_t>(weight.size(0));
   const std::size_t row_bytes = weight.nbytes() / outputs;
   const std::size_t depth = words_in(row_bytes);
   const std::size_t width = panel_format().width;
-  at::Tensor panels = at::zeros({panels_for(weight.size(0)), static_cast<std::int64_t>(depth),
-                                 static_cast<std::int64_t>(width)});
+  at::Tensor panels =
+      at::zeros({panels_for(weight.size(0)), static_cast<std::int64_t>(depth * width)});
   const auto* rows = static_cast<const std::byte*>(weight.const_data_ptr());
   auto* words = panels.data_ptr<float>();
   parallel_for(outputs, 4 * width, [&](std::size_t begin, std::size_t end) {
@@ -73,11 +72,11 @@ at::Tensor PackedWeight::quantize(const at::Tensor& value) {
   return quantized;
 }
 
-at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool relu) const {
+PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matrix& bias,
+                                             bool relu) const {
   const Matrix values = view(input);
   const std::int64_t rows = input.size(0);
   const std::int64_t filled = library_ ? LibraryProduct::filled_rows(rows) : rows;
-  at::Tensor output = new_matrix(filled, outputs_);
   PanelProduct product{.depth = values.columns, .finish = {.bias = bias.start, .relu = relu}};
   at::Tensor operand = input;
   at::Tensor scales;
@@ -97,16 +96,39 @@ at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool
   } else if (type_ != at::kFloat) {
     operand = input.to(type_).to(at::kFloat);
   }
-  if (library_) {
-    library_->multiply(output, operand);
-    output = output.narrow(0, 0, rows);
-    if (type_ == at::kChar || bias.exists() || relu) finish_rows(view(output), product.finish);
+  product.input = operand.const_data_ptr();
+  if (!library_) product.panels = view(panels_);
+  return {.operand = operand, .scales = scales, .product = product};
+}
+
+at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool relu) const {
+  const auto [operand, scales, product] = prepare(input, bias, relu);
+  at::Tensor output = new_matrix(operand.size(0), outputs_);
+  if (!library_) {
+    multiply_panels(view(output), product);
     return output;
   }
-  product.input = operand.const_data_ptr();
-  product.panels = panels_.const_data_ptr();
-  multiply_panels(view(output), product);
+  library_->multiply(output, operand);
+  output = output.narrow(0, 0, input.size(0));
+  if (type_ == at::kChar || bias.exists() || relu) finish_rows(view(output), product.finish);
   return output;
+}
+
+void PackedWeight::apply_in_slices(const at::Tensor& input, const Matrix& bias, std::size_t columns,
+                                   c10::function_ref<void(const Matrix&, std::size_t)> take) const {
+  if (library_ || available_threads() > 1) {
+    take(view(apply(input, bias, /*relu=*/false)), 0);
+    return;
+  }
+  const Prepared prepared = prepare(input, bias, /*relu=*/false);
+  const at::Tensor room = new_matrix(input.size(0), static_cast<std::int64_t>(columns));
+  Matrix slice = view(room);
+  const auto outputs = static_cast<std::size_t>(outputs_);
+  for (std::size_t first = 0; first < outputs; first += columns) {
+    slice.columns = std::min(columns, outputs - first);
+    multiply_panels(slice, prepared.product.from(first));
+    take(slice, first);
+  }
 }
 
 }  // namespace onmt::ops::cpu

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "onmt/ops/cpu/library_product.h"
-#include "onmt/ops/cpu/matrix.h"
+#include "onmt/ops/cpu/panel_kernels.h"
 
 namespace onmt::ops::cpu {
 
@@ -28,7 +28,22 @@ class PackedWeight {
   // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
   [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
 
+  // Gives `take` the result and the number of its first column: whole, or on a lone thread in
+  // slices of `columns`, which whole panels make up, from first to last.
+  void apply_in_slices(const at::Tensor& input, const Matrix& bias, std::size_t columns,
+                       c10::function_ref<void(const Matrix&, std::size_t)> take) const;
+
+  [[nodiscard]] at::ScalarType type() const { return type_; }
+  [[nodiscard]] std::int64_t outputs() const { return outputs_; }
+
  private:
+  // An input in the form of the product, which points into the tensors.
+  struct Prepared {
+    at::Tensor operand, scales;
+    PanelProduct product;
+  };
+
+  [[nodiscard]] Prepared prepare(const at::Tensor& input, const Matrix& bias, bool relu) const;
   [[nodiscard]] at::Tensor quantize(const at::Tensor& value);
 
   at::ScalarType type_;

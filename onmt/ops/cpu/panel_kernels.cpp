@@ -108,8 +108,7 @@ HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelProduct& produc
       {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
        .row_step = row_bytes,
        .depth_step = sizeof(Word)},
-      {.first = static_cast<const Word*>(product.panels) + (panel * product.depth * kWidth),
-       .depth_step = kWidth},
+      {.first = static_cast<const Word*>(product.panels.row(panel).data), .depth_step = kWidth},
       row_bytes / sizeof(Element), &ahead);
   const Finish finish = product.finish;
   const std::size_t column = panel * kWidth;
@@ -153,20 +152,16 @@ void multiply_blocks(const Matrix& output, const PanelProduct& product, std::siz
   constexpr std::size_t kGroupWords = 4 << 10;
   constexpr std::size_t kRows = kTileRows<Element>;
   const std::size_t block_rows = hwy::RoundUpTo((kBlockWords / product.depth) + 1, kRows);
-  const std::size_t panel_words = product.depth * kWidth;
-  const std::size_t group_panels = std::max<std::size_t>(kGroupWords / panel_words, 1);
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): it is only fetched.
-  const Matrix panels{.start = {.data = const_cast<void*>(product.panels)},
-                      .columns = panel_words,
-                      .stride = panel_words};
+  const Matrix& panels = product.panels;
+  const std::size_t group_panels = std::max<std::size_t>(kGroupWords / panels.columns, 1);
   Lookahead ahead;
   for (std::size_t block = 0; block < output.rows; block += block_rows) {
     const std::size_t block_end = std::min(block + block_rows, output.rows);
     for (std::size_t group = begin; group < end; group += group_panels) {
       const std::size_t group_end = std::min(group + group_panels, end);
-      ahead.aim_at(
-          panels.of_rows({.begin = group_end, .count = std::min(group_panels, end - group_end)}),
-          {});
+      ahead.aim_at(panels.of_rows({.begin = group_end,
+                                   .count = std::min(group_panels, panels.rows - group_end)}),
+                   {});
       for (std::size_t row = block; row < block_end; row += kRows) {
         for (std::size_t panel = group; panel < group_end; ++panel)
           multiply_rows<Element>(output, product, row, panel, ahead);
@@ -225,6 +220,18 @@ void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matri
                                               static_cast<const float*>(weight.row(row).data),
                                               weight.columns);
   });
+}
+
+PanelProduct PanelProduct::from(std::size_t output) const {
+  PanelProduct rest = *this;
+  const std::size_t first = output / panel_format().width;
+  rest.panels = panels.of_rows({.begin = first, .count = panels.rows - first});
+  if (finish.bias.data != nullptr) rest.finish.bias = finish.bias.from(output);
+  if (finish.rows != nullptr) {
+    rest.finish.weight_steps += output;
+    rest.finish.weight_sums += output;
+  }
+  return rest;
 }
 
 void multiply_panels(const Matrix& output, const PanelProduct& product) {

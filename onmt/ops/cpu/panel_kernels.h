@@ -50,9 +50,12 @@ struct Finish {
 
 struct PanelProduct {
   const void* input = nullptr;  // [rows, depth] words.
-  const void* panels = nullptr;
+  Matrix panels;                // A row for each. Those past the result's are fetched ahead.
   std::size_t depth = 0;
   Finish finish;
+
+  // The product for the outputs from this one on, which starts a panel.
+  [[nodiscard]] PanelProduct from(std::size_t output) const;
 };
 
 // output: [rows, out], fp32.
