@@ -25,6 +25,10 @@ constexpr std::size_t kWidth = kVectors * kLanes;
 template <class Element>
 constexpr std::size_t kTileRows = kLanes >= 16 ? 6 : (sizeof(Element) == 1 ? 4 : 5);
 
+// With few rows, the weights come from memory as they are used. Narrower tiles have no load to
+// spare.
+constexpr std::size_t kFetchedWords = kLanes >= 16 ? 1024 : 0;
+
 PanelFormat format_of_panels() {
   return {.width = kWidth, .has_vnni = kHasVnni};
 }
@@ -104,7 +108,7 @@ template <class Element, std::size_t kRows>
 HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelProduct& product, std::size_t row,
                                 std::size_t panel, Lookahead& ahead) {
   const std::size_t row_bytes = product.depth * sizeof(Word);
-  auto sums = multiply_words<Element, kRows, kVectors>(
+  auto sums = multiply_words<Element, kRows, kVectors, kFetchedWords>(
       {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
        .row_step = row_bytes,
        .depth_step = sizeof(Word)},

@@ -25,14 +25,14 @@ constexpr std::size_t kLeftPanelWidth = 3 * kLanes;
 constexpr std::size_t kWaitingRows = 512;
 
 // Under 2 MiB a thread, from the heap, so that a pass takes the same tensor memory everywhere.
-struct Workspace {
+struct PackingRoom {
   HWY_ALIGN std::array<Word, kRightWords> right;
   HWY_ALIGN std::array<Word, kLeftRows * kUsualDepth> left;
   HWY_ALIGN std::array<float, kWaitingRows*(kRightWords / kUsualDepth)> waiting;
 };
 
-Workspace& workspace() {
-  thread_local const auto kept = std::make_unique_for_overwrite<Workspace>();
+PackingRoom& packing_room() {
+  thread_local const auto kept = std::make_unique_for_overwrite<PackingRoom>();
   return *kept;
 }
 
@@ -68,7 +68,7 @@ class BlockedProduct {
         left_(left),
         right_(right),
         epilogue_(epilogue),
-        space_(workspace()),
+        space_(packing_room()),
         depth_(left.is_transposed ? left.stored.rows : left.stored.columns) {
     const std::size_t words = hwy::RoundUpTo(hwy::DivCeil(depth_, kStep), kLanes);
     const bool fits = words <= (left.is_transposed ? kUsualDepth : kDeepestBlock);
@@ -186,7 +186,7 @@ class BlockedProduct {
   const Factor& left_;
   const Factor& right_;
   const Epilogue& epilogue_;
-  Workspace& space_;
+  PackingRoom& space_;
   std::size_t depth_;
   std::size_t block_words_;  // Of the depth.
   bool waits_;

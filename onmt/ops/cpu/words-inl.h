@@ -119,8 +119,9 @@ class Lookahead {
   Matrix second_;
 };
 
-// The inner loop of every product. `depth` counts elements, in int8 whole words of them.
-template <class Element, std::size_t kRows, std::size_t kVectors>
+// The inner loop of every product. `depth` counts elements, in int8 whole words of them. The right
+// factor is fetched kFetchedWords ahead.
+template <class Element, std::size_t kRows, std::size_t kVectors, std::size_t kFetchedWords = 0>
 HWY_INLINE Sums<kRows, kVectors, Element> multiply_words(LeftWords left, RightWords right,
                                                          std::size_t depth,
                                                          Lookahead* ahead = nullptr) {
@@ -131,6 +132,7 @@ HWY_INLINE Sums<kRows, kVectors, Element> multiply_words(LeftWords left, RightWo
     std::array<Words, kVectors> vectors;
     unrolled<kVectors>([&](std::size_t vector) ONMT_INLINE_LAMBDA {
       vectors[vector] = hn::Load(kWords, right.first + (vector * kLanes));
+      if constexpr (kFetchedWords > 0) prefetch(right.first + kFetchedWords + (vector * kLanes));
     });
     unrolled<kRows>([&](std::size_t row) ONMT_INLINE_LAMBDA {
       Word word = 0;
