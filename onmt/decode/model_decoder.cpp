@@ -50,7 +50,6 @@ std::vector<at::Tensor> ModelDecoder::advance_to_best(const NextTokens& next,
 
 NextScores ModelDecoder::advance(const NextTokens& next) {
   const c10::NoGradGuard no_gradients;
-  const Workspace::Use use(workspace_);
   NextScores all = advance_member(0, next);
   if (members_.size() == 1) return all;
   all.values = all.values.log_softmax(1, at::kFloat);

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "onmt/device/workspace.h"
+#include "onmt/ops/cpu/packed_weight.h"
 #include "tests/support/searches.h"
 
 namespace {
@@ -38,7 +39,13 @@ TEST_CASE("a step of beam search allocates only when a list has to grow") {
   ModelOptions options = small_model_options();
   options.pre_norm = GENERATE(false, true);
   if (options.pre_norm) options.activation = Activation::gated_gelu;
-  const auto model = packed_copy(*random_model(options), at::kFloat);
+  const at::ScalarType type = GENERATE(at::kFloat, at::kChar);
+  // oneDNN makes heap objects at each call.
+  const auto demand =
+      ops::cpu::panel_format().has_vnni ? ops::cpu::Demand::amx : ops::cpu::Demand::packs_once;
+  if (type == at::kChar && ops::cpu::LibraryProduct::make(at::ones({24, 24}, type), demand))
+    SKIP("int8 goes to oneDNN on this processor");
+  const auto model = packed_copy(*random_model(options), type);
   const SearchOptions endless{
       .beam_size = 3, .min_length = kSteps, .max_length = kSteps + 1, .max_length_ratio = 0};
   const SearchJob first{.source = {5, 6, 7}};

@@ -85,6 +85,18 @@ TEST_CASE("each model stays close to fp32 in the other precisions") {
       relative_error(full_pass(*packed, source, {5, 6}), full_pass(*model, source, {5, 6}));
   CHECK(error < tolerance);
   CHECK(error > 1e-6);
+
+  ModelDecoder decoder({{.model = packed.get(), .views = {AttentionView{}}}});
+  Sequences sources;
+  sources.add(source);
+  decoder.add(sources);
+  NextScores scores;
+  for (std::int32_t parent = kNoParent; const TokenId token : {kSpecials.start, 5, 6})
+    scores = decoder.advance(
+        {.tokens = {token}, .sentences = {0}, .parents = {std::exchange(parent, 0)}});
+  CHECK(relative_error(scores.values[0].log_softmax(0), full_pass(*model, source, {5, 6})) <
+        tolerance);
+  CHECK(std::abs(scores.attention.at(0).sum().item<float>() - 1) < 1e-5);
 }
 
 TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the threads") {

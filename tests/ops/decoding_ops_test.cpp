@@ -188,6 +188,7 @@ TEST_CASE("the best tokens have the same bits when the logits come in slices") {
   const at::Tensor weight = at::randn({vocabulary, 30});
   const ops::Parameter bias{.value = at::randn({vocabulary})};
   std::vector<ops::TokenRule> rules(7, {.banned = {1}});
+  rules[4].forced = 3;
   rules[2].forced = static_cast<std::int32_t>(vocabulary - 2);
   const ops::Parameter output{
       .packed = std::make_shared<ops::cpu::PackedWeight>(weight, type, Multiplier::panels)};

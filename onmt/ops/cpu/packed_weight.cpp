@@ -56,7 +56,8 @@ PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multipl
     const bool has_rival = type == at::kChar && panel_format().has_vnni;
     library_ = LibraryProduct::make(weight, has_rival ? Demand::amx : Demand::packs_once);
   }
-  const bool has_wide_sums = library_ ? multiplier == Multiplier::fastest : panel_format().has_vnni;
+  const bool has_wide_sums =
+      multiplier != Multiplier::library && (library_ || panel_format().has_vnni);
   largest_byte_ = has_wide_sums ? kEightBits : kSevenBits;
   if (!library_) panels_ = cut_into_panels(type == at::kChar ? weight : weight.to(at::kFloat));
 }
