@@ -108,7 +108,11 @@ Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool
   }
   if (options.kind == DeviceKind::cpu || cards.visible.empty()) {
     const c10::ScalarType type = operand_type(options.precision, cpu_has_bf16);
-    if (!options.translates) return {.operand_type = type};
+    if (!options.translates) {
+      // LibTorch's fp16 products would take hours for a step on most processors.
+      return {.operand_type =
+                  type == c10::kHalf ? operand_type(Precision::automatic, cpu_has_bf16) : type};
+    }
     return {.packed_type = options.precision == Precision::automatic ? c10::kChar : type};
   }
   if (options.precision == Precision::int8)
@@ -142,6 +146,8 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   if (device.place.is_cuda()) gpu::use(device.place.index());
   if (options.kind == DeviceKind::automatic && cards.visible.empty())
     log::info("No GPU is used: {}", cards.why_none);
+  if (options.precision == Precision::fp16 && device.place.is_cpu() && !options.translates)
+    log::warning("model_dtype is fp16, which is for GPUs; on the CPU it counts as auto");
   report(device);
   return device;
 }

@@ -90,7 +90,8 @@ std::vector<OptionSpec> learning_options() {
       integer("average_every", "1", kPositive, "Updates between changes of that average."),
       choice("model_dtype", "auto", "auto fp32 bf16 fp16",
              "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
-             "it, else fp32. fp16 is for older GPUs, and scales the loss."),
+             "it, else fp32. fp16 is for older GPUs, and scales the loss; on the CPU it counts as "
+             "auto."),
       integer("seed", "-1", {.min = -1, .max = 0x1p53}, "-1 draws one, which is logged and saved."),
   };
 }

@@ -131,10 +131,10 @@ class Checks:
         )
 
     def fp16(self) -> str:
-        # On the CPU its products are very slow.
-        flags = NO_DROPOUT if self.on_gpu else (*NO_DROPOUT, "-batch_size", 64, "-layers", 1)
-        half = self.train("fp16", 3, *flags, "-model_dtype", "fp16")
-        gap = largest_gap(half, self.train("fp32", 3, *flags, "-model_dtype", "fp32"))
+        if not self.on_gpu:
+            return "not run: it needs a GPU"
+        half = self.train("fp16", 3, *NO_DROPOUT, "-model_dtype", "fp16")
+        gap = largest_gap(half, self.train("fp32", 3, *NO_DROPOUT, "-model_dtype", "fp32"))
         return require(gap < 0.01, f"within {gap:.1e} of fp32, at scale {half[-1]['loss_scale']}")
 
     def quickstart(self) -> str:

@@ -1,3 +1,5 @@
+#include <ATen/ops/ones.h>
+
 #include <atomic>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>

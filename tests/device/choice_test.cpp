@@ -53,6 +53,12 @@ TEST_CASE("training is in bf16 where the card has it, and translation in fp32") 
              ContainsSubstring("the T4 does not have"));
 }
 
+TEST_CASE("a recipe for fp16 trains on the CPU in the type that is fast there") {
+  CHECK(for_training("-model_dtype fp16", cards(0)).operand_type ==
+        for_training("", cards(0)).operand_type);
+  CHECK(for_training("-model_dtype fp16 -device cpu", cards(1)).operand_type != c10::kHalf);
+}
+
 TEST_CASE("a GPU that is not there is an error that names -device cpu") {
   const auto names_remedy = ContainsSubstring("-device cpu");
   const char* flags = GENERATE("-device cuda", "-gpu_ranks 0", "-gpuid 0");
