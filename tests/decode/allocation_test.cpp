@@ -80,7 +80,7 @@ TEST_CASE("a workspace hands a matrix out again only when its handles and views 
   CHECK(workspace.take(4, 2, at::kFloat).data_ptr() != address);
   CHECK(workspace.take(2, 3, at::kFloat).data_ptr() == address);
   CHECK(workspace.take(2, 3, at::kFloat).sizes() == at::IntArrayRef({2, 3}));
-  CHECK(workspace.take(9, 3, at::kFloat).storage().nbytes() == 9 * 3 * sizeof(float));
+  CHECK(workspace.take(9, 3, at::kFloat).storage().nbytes() == sizeof(float) * 9 * 3);
 }
 
 }  // namespace

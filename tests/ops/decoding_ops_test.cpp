@@ -120,14 +120,14 @@ TEST_CASE("a bf16 cache serves fp32 queries as its rounded numbers would") {
   layout.heads = 2;
   layout.groups = {{{0, 2}, {0, 1}}, {{2, 3}, {1, 5}}};
   layout.key_rows = {4, 3, 0, 1, 2, 4};
-  const at::Tensor projected = at::randn({5, 3 * 70});
+  const at::Tensor projected = at::randn({5, 210});
   const at::Tensor rounded = projected.slice(1, 70).to(at::kBFloat16).to(at::kFloat);
   const at::Tensor expected = [&] {
     const ops::PlainOpsScope plain;
     return ops::cached_attention(projected, rounded.flip(0), layout);
   }();
   for_each_instruction_set([&] {
-    const at::Tensor cache = at::randn({5, 2 * 70}).to(at::kBFloat16);
+    const at::Tensor cache = at::randn({5, 140}).to(at::kBFloat16);
     ops::store_in_cache(cache, std::vector{4, 3, 2, 1, 0}, projected);
     CHECK(relative_error(ops::cached_attention(projected, cache, layout), expected) < 1e-5);
   });

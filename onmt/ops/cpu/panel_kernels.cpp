@@ -23,7 +23,9 @@ using Integers = hn::Vec<hn::ScalableTag<std::int32_t>>;
 constexpr std::size_t kVectors = kLanes >= 16 ? 4 : 2;
 constexpr std::size_t kWidth = kVectors * kLanes;
 template <class Element>
-constexpr std::size_t kTileRows = kLanes >= 16 ? 6 : (sizeof(Element) == 1 ? 4 : 5);
+constexpr std::size_t kNarrowTileRows = sizeof(Element) == 1 ? 4 : 5;
+template <class Element>
+constexpr std::size_t kTileRows = kLanes >= 16 ? 6 : kNarrowTileRows<Element>;
 
 // With few rows, the weights come from memory as they are used. Narrower tiles have no load to
 // spare.
