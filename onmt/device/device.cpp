@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 #include <c10/core/AutogradState.h>
 #include <c10/core/thread_pool.h>
+#include <omp.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -81,6 +82,16 @@ void keep_threads_within_quota(const Neighbours& neighbours) {
             *quota);
 }
 
+// oneDNN deals a product out to the threads that it asks for, and does not notice if fewer come.
+void ask_only_for_granted_threads() {
+  omp_set_dynamic(0);
+  const int granted = omp_get_max_active_levels() == 0 ? 1 : omp_get_thread_limit();
+  if (granted >= at::get_num_threads()) return;
+  log::warning("OMP_THREAD_LIMIT or OMP_MAX_ACTIVE_LEVELS allows {} of the {} threads", granted,
+               at::get_num_threads());
+  at::set_num_threads(granted);
+}
+
 void report(const Device& device) {
   const c10::ScalarType type = device.packed_type.value_or(device.operand_type);
   std::string_view type_name = "fp32";
@@ -138,6 +149,7 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
     if (neighbours.count > 1) at::set_num_threads(threads_beside(neighbours));
     keep_threads_within_quota(neighbours);
   }
+  ask_only_for_granted_threads();
   // A GPU's backward pass would get its own thread, which could outlast a failed allocation.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   // Looking starts the driver, which takes time and memory.

@@ -242,6 +242,7 @@ PanelProduct PanelProduct::from(std::size_t output) const {
 
 void multiply_panels(const Matrix& output, const PanelProduct& product) {
   constexpr std::size_t kWordsPerThread = 32 << 10;
+  if (output.rows == 0) return;
   const std::size_t width = panel_format().width;
   const std::size_t grain = kWordsPerThread / (output.rows * product.depth * width);
   parallel_for(hwy::DivCeil(output.columns, width), grain, [&](std::size_t begin, std::size_t end) {
