@@ -68,7 +68,7 @@ void for_each_setting(Settings& settings, const Visit& visit) {
 Json pipeline_to_json(const PipelineSettings& settings) {
   Json json;
   for_each_setting(settings, [&](const std::string& key, const auto& value) { json[key] = value; });
-  // Left out if false, so that releases from before it still open other models.
+  // Left out if false, so that the digests of other pipelines do not depend on it.
   if (settings.ends_source) json["add_source_eos"] = true;
   return json;
 }
