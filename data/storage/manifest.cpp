@@ -60,8 +60,8 @@ Manifest read_manifest(const Path& save_data) {
     Json json = parse_json(read_whole_file(name, kMaxManifestBytes));
     if (json.at("format") != kFormat) throw DataError(damaged);
     if (const int version = json.at("format_version"); version != kVersion) {
-      throw DataError(fmt::format("{} has format {}, and this release reads format {}; upgrade",
-                                  name, version, kVersion));
+      throw UsageError(fmt::format("{} has format {}, and this release reads format {}; upgrade",
+                                   name, version, kVersion));
     }
     const std::string stated = json.at("checksum");
     json.erase("checksum");

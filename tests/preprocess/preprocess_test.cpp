@@ -154,6 +154,16 @@ TEST_CASE_METHOD(
   CHECK(read_file("out/d.a.0.shard") == shard);
 }
 
+TEST_CASE_METHOD(ScratchFolder, "a manifest from a later release is refused, and not rebuilt") {
+  write_numbered_corpus("a", 5);
+  preprocess(options_of());
+  const std::string later = replace_all(read_file("out/d.manifest.json"), R"("format_version": 1)",
+                                        R"("format_version": 2)");
+  write_file("out/d.manifest.json", later);
+  CHECK_THAT(error_of([] { preprocess(options_of()); }), ContainsSubstring("has format 2"));
+  CHECK(read_file("out/d.manifest.json") == later);
+}
+
 TEST_CASE_METHOD(ScratchFolder, "shards can be moved and used without their text") {
   write_numbered_corpus("a", 5);
   const std::string digest = prepare_new_run(options_of()).corpora[0].stored.digest();
