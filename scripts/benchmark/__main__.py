@@ -30,7 +30,6 @@ def main() -> None:
         "--trainers",
         nargs="+",
         choices=speed.TRAINERS,
-        default=list(speed.TRAINERS),
         help="for speed; default: all that suit the processor and the workload",
     )
     parser.add_argument(

@@ -37,8 +37,8 @@ def launch(peer: str, options: dict[str, Any], environment: Mapping[str, str]) -
     return run([sys.executable, "-m", "benchmark.launch", peer, recipe], environment)
 
 
-def time_eole(workload: str) -> Timing:
-    """With bf16 products and fp32 weights."""
+def time_eole(workload: str, dtype: str, environment: Mapping[str, str]) -> Timing:
+    """With products in `dtype`, and fp32 weights."""
     options = workloads.options(workload)
 
     def kept(keys: str) -> dict[str, Any]:
@@ -65,15 +65,15 @@ def time_eole(workload: str) -> Timing:
             **kept("batch_type batch_size bucket_size num_workers"),
             **kept("valid_steps save_checkpoint_steps"),
             "param_init_method": "xavier_uniform",
-            "compute_dtype": "bf16",
-            "use_amp": True,
+            "compute_dtype": dtype,
+            "use_amp": dtype != "fp32",
             "log_attention_entropy": False,
             "self_attn_backend": "pytorch",
             "model_path": str(OUTPUT / "model"),
             "train_steps": 4 * steps,
         },
     }
-    return timing_of(launch("eole", recipe, {}), REPORT)
+    return timing_of(launch("eole", recipe, environment), REPORT)
 
 
 def time_marian(workload: str) -> Timing:

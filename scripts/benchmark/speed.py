@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +14,11 @@ from benchmark.tables import mebibytes, print_head, print_row, ratios
 
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 OURS = ("bf16", "fp32")
-FIRST_ROUND_ONLY = ("keep-pages", "marian")  # They are slow, and there for context.
+FIRST_ROUND_ONLY = ("keep-pages", "eole-keep-pages", "marian")  # They are there for context.
+
+HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+# Emulated bf16 is slower than fp32, and would flatter us.
+EOLE_TYPE = "bf16" if HAS_BF16 else "fp32"
 
 # Each key can be given to --trainers.
 TRAINERS: dict[str, tuple[str, Callable[[str], Timing]]] = {
@@ -22,7 +27,12 @@ TRAINERS: dict[str, tuple[str, Callable[[str], Timing]]] = {
         "OpenNMT-py, malloc keeping its pages",
         lambda workload: time_opennmt_py(workload, KEEP_PAGES),
     ),
-    "eole": ("Eole, bf16", time_eole),
+    "eole": (f"Eole, {EOLE_TYPE}", lambda workload: time_eole(workload, EOLE_TYPE, {})),
+    "eole-keep-pages": (
+        f"Eole, {EOLE_TYPE}, malloc keeping its pages",
+        lambda workload: time_eole(workload, EOLE_TYPE, KEEP_PAGES),
+    ),
+    "eole-bf16": ("Eole, bf16", lambda workload: time_eole(workload, "bf16", {})),
     "marian": ("Marian", time_marian),
     "fp32": ("`onmt-train`, fp32", lambda workload: time_ours(workload, "-model_dtype", "fp32")),
     "bf16": ("`onmt-train`, bf16", lambda workload: time_ours(workload, "-model_dtype", "bf16")),
@@ -40,10 +50,13 @@ class Rounds:
         return [timing.tokens_per_s for timing in self.timings]
 
 
-def suits(trainer: str, workload: str) -> bool:
-    if trainer in ("bf16", "eole") and "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
-        return False
-    return workload != "lstm" or trainer not in ("eole", "marian")
+def has_recipe(trainer: str, workload: str) -> bool:
+    return workload != "lstm" or not trainer.startswith(("eole", "marian"))
+
+
+def usual_trainers(workload: str) -> list[str]:
+    left_out = ("eole-bf16",) if HAS_BF16 else ("eole-bf16", "bf16")
+    return [name for name in TRAINERS if name not in left_out and has_recipe(name, workload)]
 
 
 def measure(trainer: str, workload: str, rounds: Rounds) -> None:
@@ -81,7 +94,10 @@ def print_rows(workload: str, results: dict[str, Rounds]) -> None:
         )
 
 
-def compare(workloads: Sequence[str], trainers: Sequence[str], rounds: int) -> None:
+def compare(workloads: Sequence[str], trainers: Sequence[str] | None, rounds: int) -> None:
+    for trainer, workload in product(trainers or (), workloads):
+        if not has_recipe(trainer, workload):
+            sys.exit(f"error: the {workload} workload has no recipe for {trainer}")
     print_head(
         "Workload",
         "Trainer",
@@ -92,7 +108,7 @@ def compare(workloads: Sequence[str], trainers: Sequence[str], rounds: int) -> N
         "Peak, MiB",
     )
     for workload in workloads:
-        results = {trainer: Rounds() for trainer in trainers if suits(trainer, workload)}
+        results = {trainer: Rounds() for trainer in trainers or usual_trainers(workload)}
         for number in range(rounds):
             for trainer, measured in results.items():
                 if number == 0 or trainer not in FIRST_ROUND_ONLY:
