@@ -53,6 +53,14 @@ TEST_CASE_METHOD(Workspace,
   CHECK((tensor_bytes(checkpoint("run", 10)) != tensor_bytes(checkpoint("other", 10))));
 }
 
+TEST_CASE_METHOD(Workspace, "a run takes only the threads that OpenMP grants, and says so") {
+  const std::string limit = GENERATE("OMP_THREAD_LIMIT=1", "OMP_MAX_ACTIVE_LEVELS=0");
+  run_ok(train("-threads 1"));
+  CHECK_THAT(run_ok(limit + " " + train("-threads 2 -save_model limited/model")).err,
+             ContainsSubstring("allows 1 of the 2 threads"));
+  CHECK((tensor_bytes(checkpoint("limited", 10)) == tensor_bytes(checkpoint("run", 10))));
+}
+
 TEST_CASE_METHOD(Workspace, "save_checkpoint_time saves by the clock") {
   run_ok(train("-train_steps 3 -save_checkpoint_time 0.000001s"));
   run_ok(train("-train_steps 3 -save_checkpoint_time 1h -save_model slow/model"));

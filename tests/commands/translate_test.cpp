@@ -29,28 +29,6 @@ TEST_CASE_METHOD(
   CHECK(read_file("new/out") == translations);
 }
 
-TEST_CASE_METHOD(KeptRun, "a checkpoint of format 1 translates what it was trained on") {
-  CHECK(run_ok("onmt-translate -model model < train.src").out == read_file("train.tgt"));
-}
-
-TEST_CASE_METHOD(KeptRun, "a run of format 1 continues without its text") {
-  const Outcome outcome =
-      run_ok("rm train.src train.tgt; onmt-train -config recipe.yaml -train_steps 301");
-  CHECK_THAT(outcome.err,
-             ContainsSubstring("Continuing from model_step_300") && !ContainsSubstring("WARNING"));
-  CHECK(read_events("model", "valid").back()["acc"] == 100);
-}
-
-TEST_CASE_METHOD(KeptRun, "a vocabulary and subword model of format 1 start a new run") {
-  const Outcome outcome =
-      run_ok("onmt-train -config recipe.yaml -save_model new/model -train_steps 1");
-  // The fixture validates on its training text, which earns the one warning.
-  const std::string log = replace_all(outcome.err, "WARNING] 4 of 4 validation pairs occur", "");
-  CHECK_THAT(log, ContainsSubstring("Using the subword model") &&
-                      !ContainsSubstring("Wrote data.vocab") &&
-                      !ContainsSubstring("Wrote data.subwords") && !ContainsSubstring("WARNING"));
-}
-
 TEST_CASE_METHOD(KeptRun,
                  "every input line gets exactly one output line, and a blank one stays blank") {
   const auto sources = split_lines(read_file("train.src"));

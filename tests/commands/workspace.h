@@ -56,9 +56,12 @@ class Workspace : public ScratchFolder {
   Workspace();
 };
 
-// A scratch copy of the run that is kept for format 1.
+// A scratch copy of the runs that are kept for format 1.
 struct KeptRun : ScratchFolder {
-  KeptRun() { std::filesystem::copy(source_dir() / "tests/fixtures/format-1", "."); }
+  KeptRun() {
+    std::filesystem::copy(source_dir() / "tests/fixtures/format-1", ".",
+                          std::filesystem::copy_options::recursive);
+  }
 };
 
 inline constexpr const char* kTrain = "onmt-train -config recipe.yaml";
