@@ -83,7 +83,9 @@ def print_rows(workload: str, results: dict[str, Rounds]) -> None:
         ]
         share = ""
         if rounds.ceilings:
-            share = f"{ratios(rounds.reached, rounds.ceilings)} of {median(rounds.ceilings):.0f}"
+            # A round whose ceiling met a busy neighbour would flatter us.
+            highest = max(rounds.ceilings)
+            share = f"{ratios(rounds.reached, [highest] * len(rates))} of {highest:.0f}"
         print_row(
             f"`{workload}`",
             TRAINERS[trainer][0],
