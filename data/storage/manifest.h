@@ -63,8 +63,8 @@ struct Manifest {
 
 Path manifest_path(const Path& save_data);
 
-// Throws DataError if the file is damaged. One from a later release gets a plain UsageError, so that
-// no caller takes it for damage and rebuilds it.
+// Throws DataError if the file is damaged. One from a later release gets a plain UsageError, so
+// that no caller takes it for damage and rebuilds it.
 Manifest read_manifest(const Path& save_data);
 void write_manifest(const Path& save_data, const Manifest& manifest);
 

@@ -31,7 +31,8 @@ TEST_CASE_METHOD(KeptRun, "a run of format 1 continues, with or without its text
   CAPTURE(folder, has_text);
   const Json before = run_state(checkpoint(folder, step));
   if (!has_text) run_ok("rm train.src train.tgt");
-  const Outcome outcome = run_ok(fmt::format("cd {}; {} -train_steps {}", folder, kTrain, step + 1));
+  const Outcome outcome =
+      run_ok(fmt::format("cd {}; {} -train_steps {}", folder, kTrain, step + 1));
   CHECK_THAT(outcome.err, ContainsSubstring(fmt::format("Continuing from model_step_{}", step)));
   if (!has_text) CHECK_THAT(outcome.err, !ContainsSubstring("WARNING"));
   CHECK(read_events(folder + "/model", "valid").back()["acc"] == 100);
