@@ -1,11 +1,11 @@
 #include <array>
 
 #include "apps/run_command.h"
-#include "onmt/convert/average.h"
-#include "onmt/convert/info.h"
-#include "onmt/convert/merge.h"
-#include "onmt/convert/release.h"
-#include "onmt/import/import.h"
+#include "onmt/formats/average.h"
+#include "onmt/formats/info.h"
+#include "onmt/formats/merge.h"
+#include "onmt/formats/release.h"
+#include "onmt/formats/import.h"
 
 namespace {
 

@@ -8,7 +8,7 @@
 #include "onmt/log/failure.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/command_line.h"
-#include "onmt/recipe/common_options.h"
+#include "onmt/options/common_options.h"
 
 namespace onmt {
 

@@ -1,8 +1,8 @@
 #include "onmt/train/train.h"
 
 #include "apps/run_command.h"
-#include "onmt/ranks/launch.h"
-#include "onmt/train/ancestry.h"
+#include "onmt/runtime/distributed/launch.h"
+#include "onmt/recipe/train_from/resolve.h"
 
 int main(int argc, char** argv) {
   const auto [rank, count] = onmt::find_launch();
@@ -11,11 +11,11 @@ int main(int argc, char** argv) {
     if (const std::size_t ranks = onmt::ranks_to_start(onmt::rank_options(recipe.settings))) {
       // A wrong recipe gets one message from here; its warnings come from rank 0.
       onmt::log::mute();
-      onmt::resolve_train_options(recipe);
+      onmt::resolve_options(recipe);
       onmt::require_rereadable_recipe(recipe.settings);
       return onmt::start_ranks(ranks, {argv + 1, argv + argc});
     }
-    const int signal = onmt::train(onmt::resolve_train_options(recipe));
+    const int signal = onmt::train(onmt::resolve_options(recipe));
     return signal == 0 ? 0 : 128 + signal;
   });
 }

@@ -1,4 +1,4 @@
-#include "onmt/decode/translate.h"
+#include "onmt/inference/jobs/translate.h"
 
 #include "apps/run_command.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "data/random.h"
+#include "data/base/random.h"
 
 namespace onmt {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/line_reader.h"
 
 namespace onmt {

@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "data/file.h"
-#include "data/text.h"
+#include "data/base/file.h"
+#include "data/base/text.h"
 
 namespace onmt {
 

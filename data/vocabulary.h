@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "data/sides.h"
-#include "data/text.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
 
 namespace onmt {
 

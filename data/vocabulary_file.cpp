@@ -6,8 +6,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "data/atomic_file.h"
-#include "data/errors.h"
+#include "data/base/atomic_file.h"
+#include "data/base/errors.h"
 #include "data/input/line_reader.h"
 
 namespace onmt {

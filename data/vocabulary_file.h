@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/file.h"
+#include "data/base/file.h"
 #include "data/vocabulary.h"
 
 namespace onmt {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/line_reader.h"
 
 namespace onmt {

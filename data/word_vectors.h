@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "data/file.h"
+#include "data/base/file.h"
 #include "data/vocabulary.h"
 
 namespace onmt {

@@ -4,7 +4,7 @@
 #include <ctime>
 
 #include "apps/run_command.h"
-#include "onmt/train/loader.h"
+#include "onmt/train/loader/loader.h"
 
 int main(int argc, char** argv) {
   onmt::run_command(onmt::Command::train, argc, argv, [](onmt::Recipe& recipe) {

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "data/json.h"
-#include "onmt/model/model_file.h"
+#include "data/base/json.h"
+#include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/ops/linear.h"
 #include "onmt/preprocess/pair_encoder.h"
 

@@ -11,9 +11,9 @@
 #include <span>
 #include <string>
 
-#include "onmt/device/allocator.h"
+#include "onmt/runtime/allocator.h"
 #include "onmt/log/stopwatch.h"
-#include "onmt/ops/cpu/matrix_product.h"
+#include "onmt/ops/cpu/gemm.h"
 
 namespace {
 

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "data/paths.h"
-#include "data/random.h"
-#include "data/sides.h"
-#include "data/text.h"
+#include "data/base/paths.h"
+#include "data/base/random.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
 
 namespace {
 

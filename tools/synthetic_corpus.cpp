@@ -13,9 +13,9 @@
 #include <string>
 #include <string_view>
 
-#include "data/atomic_file.h"
-#include "data/paths.h"
-#include "data/random.h"
+#include "data/base/atomic_file.h"
+#include "data/base/paths.h"
+#include "data/base/random.h"
 
 namespace {
 

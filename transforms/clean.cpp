@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "transforms/unicode.h"
 
 namespace onmt {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "data/errors.h"
-#include "data/text.h"
+#include "data/base/errors.h"
+#include "data/base/text.h"
 #include "transforms/unicode.h"
 
 namespace onmt {

@@ -6,7 +6,7 @@
 #include <ranges>
 #include <stdexcept>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "transforms/affix.h"
 #include "transforms/bpe.h"
 #include "transforms/clean.h"

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/text_pair.h"
+#include "data/base/text_pair.h"
 #include "data/vocabulary.h"
 #include "transforms/pipeline_settings.h"
 #include "transforms/transform.h"

@@ -1,6 +1,6 @@
 #include "transforms/pipeline_json.h"
 
-#include "data/checksum.h"
+#include "data/base/checksum.h"
 
 namespace onmt {
 

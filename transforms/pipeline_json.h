@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "data/json.h"
+#include "data/base/json.h"
 #include "transforms/pipeline_settings.h"
 
 namespace onmt {

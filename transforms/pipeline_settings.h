@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "data/sides.h"
-#include "data/text.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
 #include "transforms/subwords/subword_model.h"
 
 namespace onmt {

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

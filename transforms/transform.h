@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-#include "data/random.h"
-#include "data/sides.h"
-#include "data/text.h"
+#include "data/base/random.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
 
 namespace onmt {
 

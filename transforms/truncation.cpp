@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 

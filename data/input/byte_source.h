@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/file.h"
+#include "data/base/file.h"
 
 namespace onmt {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

@@ -10,8 +10,8 @@
 #include <optional>
 #include <utility>
 
-#include "data/errors.h"
-#include "data/text.h"
+#include "data/base/errors.h"
+#include "data/base/text.h"
 
 namespace onmt {
 namespace {

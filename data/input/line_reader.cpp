@@ -6,10 +6,10 @@
 #include <cstring>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/decompression.h"
-#include "data/paths.h"
-#include "data/text.h"
+#include "data/base/paths.h"
+#include "data/base/text.h"
 
 namespace onmt {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/file.h"
+#include "data/base/file.h"
 #include "data/input/encoding.h"
 
 namespace onmt {

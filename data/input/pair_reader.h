@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "data/input/line_reader.h"
-#include "data/sides.h"
-#include "data/text.h"
-#include "data/text_pair.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
+#include "data/base/text_pair.h"
 
 namespace onmt {
 

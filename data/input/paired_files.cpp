@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/pipe_pair.h"
-#include "data/paths.h"
+#include "data/base/paths.h"
 
 namespace onmt {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "data/input/byte_source.h"
-#include "data/sides.h"
+#include "data/base/sides.h"
 
 namespace onmt {
 

@@ -14,7 +14,7 @@
 #include <set>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/decompression.h"
 #include "data/input/languages.h"
 

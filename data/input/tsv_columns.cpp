@@ -7,7 +7,7 @@
 #include <set>
 #include <span>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/tsv_titles.h"
 
 namespace onmt {

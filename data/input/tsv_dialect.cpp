@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

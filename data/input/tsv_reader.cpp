@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "data/input/tsv_columns.h"
 #include "data/input/tsv_dialect.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

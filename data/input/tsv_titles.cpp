@@ -5,7 +5,7 @@
 #include <set>
 
 #include "data/input/languages.h"
-#include "data/text.h"
+#include "data/base/text.h"
 
 namespace onmt {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "data/input/tsv_rows.h"
-#include "data/sides.h"
+#include "data/base/sides.h"
 
 namespace onmt {
 

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "data/binary.h"
-#include "data/checksum.h"
-#include "data/errors.h"
+#include "data/base/binary.h"
+#include "data/base/checksum.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

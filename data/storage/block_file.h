@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/atomic_file.h"
+#include "data/base/atomic_file.h"
 
 // The container of shards and of their ids: a header of fields, checksummed blocks of pairs, and an
 // index. docs/shard-format.md gives the bytes.

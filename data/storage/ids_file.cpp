@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "data/binary.h"
-#include "data/checksum.h"
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/binary.h"
+#include "data/base/checksum.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 
 namespace onmt {
 namespace {

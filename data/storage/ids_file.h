@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "data/encoded_pairs.h"
-#include "data/sides.h"
+#include "data/base/sides.h"
 #include "data/storage/block_file.h"
 
 // A shard's pairs after transforms, as ids, block for block. The file is disposable: a release may

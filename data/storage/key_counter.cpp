@@ -7,9 +7,9 @@
 #include <string>
 #include <utility>
 
-#include "data/binary.h"
-#include "data/checksum.h"
-#include "data/random.h"
+#include "data/base/binary.h"
+#include "data/base/checksum.h"
+#include "data/base/random.h"
 
 namespace onmt {
 namespace {

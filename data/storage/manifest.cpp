@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <chrono>
 
-#include "data/atomic_file.h"
-#include "data/checksum.h"
-#include "data/errors.h"
-#include "data/json.h"
-#include "data/paths.h"
+#include "data/base/atomic_file.h"
+#include "data/base/checksum.h"
+#include "data/base/errors.h"
+#include "data/base/json.h"
+#include "data/base/paths.h"
 
 namespace onmt {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "data/file.h"
-#include "data/text_pair.h"
+#include "data/base/file.h"
+#include "data/base/text_pair.h"
 
 // The manifest lists a preprocessing's shards. It is written last, so it exists only beside
 // complete ones. docs/shard-format.md gives its keys.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/binary.h"
-#include "data/errors.h"
+#include "data/base/binary.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "data/storage/block_file.h"
-#include "data/text_pair.h"
+#include "data/base/text_pair.h"
 
 // A file of pairs as text. docs/shard-format.md gives the bytes.
 namespace onmt {

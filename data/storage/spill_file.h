@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/file.h"
+#include "data/base/file.h"
 
 namespace onmt {
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "data/checksum.h"
-#include "data/errors.h"
-#include "data/paths.h"
-#include "data/random.h"
+#include "data/base/checksum.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
+#include "data/base/random.h"
 
 namespace onmt {
 

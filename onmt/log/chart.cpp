@@ -8,7 +8,7 @@
 #include <limits>
 #include <string_view>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "onmt/log/axis.h"
 #include "onmt/log/log.h"
 #include "transforms/unicode.h"

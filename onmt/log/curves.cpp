@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "data/atomic_file.h"
-#include "data/json.h"
+#include "data/base/atomic_file.h"
+#include "data/base/json.h"
 #include "onmt/log/axis.h"
 #include "onmt/log/chart.h"
 #include "onmt/log/thinned_line.h"

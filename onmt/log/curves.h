@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "data/file.h"
+#include "data/base/file.h"
 
 namespace onmt {
 

@@ -11,8 +11,8 @@
 #include <chrono>
 #include <string>
 
-#include "data/binary.h"
-#include "data/text.h"
+#include "data/base/binary.h"
+#include "data/base/text.h"
 
 namespace onmt {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "data/file.h"
+#include "data/base/file.h"
 
 namespace onmt {
 

@@ -3,7 +3,7 @@
 #include <new>
 #include <string_view>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 

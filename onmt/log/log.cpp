@@ -10,8 +10,8 @@
 #include <mutex>
 #include <optional>
 
-#include "data/errors.h"
-#include "data/text.h"
+#include "data/base/errors.h"
+#include "data/base/text.h"
 
 namespace onmt::log {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "data/file.h"
+#include "data/base/file.h"
 
 // Messages for people. They go to stderr, and to the log file if one is set. Threads may log.
 namespace onmt::log {

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <string>
 
-#include "data/json.h"
+#include "data/base/json.h"
 
 namespace onmt {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "transforms/unicode.h"
 
 namespace onmt {

@@ -5,9 +5,9 @@
 
 #include <string>
 
-#include "data/errors.h"
-#include "data/json.h"
-#include "data/paths.h"
+#include "data/base/errors.h"
+#include "data/base/json.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/metrics/bleu_tokens.h"
 #include "onmt/metrics/translation_counts.h"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "data/file.h"
+#include "data/base/file.h"
 #include "data/input/line_reader.h"
 #include "onmt/metrics/metric.h"
 

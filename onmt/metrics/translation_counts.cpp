@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "onmt/metrics/bleu_tokens.h"
 #include "transforms/unicode.h"
 

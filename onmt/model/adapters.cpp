@@ -9,11 +9,11 @@
 
 namespace onmt {
 
-at::Tensor adapted_linear(const at::Tensor& input, const ops::Affine& layer,
+at::Tensor adapted_linear(const at::Tensor& input, const ops::Linear& layer,
                           const SequenceDropout& dropout) {
   const std::vector<ops::Adapter>& adapters = layer.weight->adapters;
   if (adapters.empty()) return ops::linear(input, layer);
-  const at::Tensor operand = input.to(layer.operand_type()).contiguous();
+  const at::Tensor operand = input.to(layer.compute_type()).contiguous();
   const std::int64_t rows = adapters[0].up->value.size(0);
   std::vector<at::Tensor> parts = ops::linear(operand, layer).split(rows, 1);
   for (const ops::Adapter& adapter : adapters) {

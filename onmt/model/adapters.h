@@ -7,7 +7,7 @@
 namespace onmt {
 
 // As ops::linear, with the weight's adapters if it has any. `dropout` is that of the input's rows.
-at::Tensor adapted_linear(const at::Tensor& input, const ops::Affine& layer,
+at::Tensor adapted_linear(const at::Tensor& input, const ops::Linear& layer,
                           const SequenceDropout& dropout);
 
 // What the adapter of a table adds to its rows `ids`: [ids, width], fp32.

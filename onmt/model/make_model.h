@@ -7,7 +7,7 @@
 namespace onmt {
 
 // Its parameters have no values yet. The options have no contradiction.
-std::unique_ptr<Model> make_model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
-                                  at::ScalarType operand_type, at::Device device = at::kCPU);
+std::unique_ptr<Model> make_model(const ModelSpec& options, BothSides<TokenId> vocabulary_sizes,
+                                  at::ScalarType compute_type, at::Device device = at::kCPU);
 
 }  // namespace onmt

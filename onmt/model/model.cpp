@@ -12,9 +12,9 @@ std::string stack_name(Side side) {
   return side == Side::source ? "encoder" : "decoder";
 }
 
-Model::Model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
-             at::ScalarType operand_type, at::Device device)
-    : options_(options), parameters_(operand_type, device) {
+Model::Model(const ModelSpec& options, BothSides<TokenId> vocabulary_sizes,
+             at::ScalarType compute_type, at::Device device)
+    : options_(options), parameters_(compute_type, device) {
   const auto table = [&](const std::string& owner, Side side) {
     return parameters_.add(owner + "embeddings.weight", ParameterRole::embedding,
                            {vocabulary_sizes[side], options.embedding_size(side)});

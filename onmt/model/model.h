@@ -26,11 +26,11 @@ class Model {
  public:
   virtual ~Model() = default;
 
-  [[nodiscard]] const ModelOptions& options() const { return options_; }
+  [[nodiscard]] const ModelSpec& options() const { return options_; }
   [[nodiscard]] ParameterSet& parameters() { return parameters_; }
   [[nodiscard]] const ParameterSet& parameters() const { return parameters_; }
   [[nodiscard]] const ops::Parameter& embeddings(Side side) const { return *tables_[side]; }
-  [[nodiscard]] const ops::Affine& output_layer() const { return output_; }
+  [[nodiscard]] const ops::Linear& output_layer() const { return output_; }
 
   // Adds the adapters, and gives the parameters that train a gradient of zeros. Throws UsageError
   // for a pattern or an adapter that finds nothing.
@@ -47,8 +47,8 @@ class Model {
   [[nodiscard]] virtual std::unique_ptr<Decoding> start_decoding() const = 0;
 
  protected:
-  Model(const ModelOptions& options, BothSides<TokenId> vocabulary_sizes,
-        at::ScalarType operand_type, at::Device device);
+  Model(const ModelSpec& options, BothSides<TokenId> vocabulary_sizes,
+        at::ScalarType compute_type, at::Device device);
 
   // [rows, embedding size], fp32. It uses dropout site 0.
   [[nodiscard]] at::Tensor embed(Side side, const Sequences& sequences,
@@ -60,11 +60,11 @@ class Model {
   [[nodiscard]] at::Tensor embed_without_adapter(Side side, const Sequences& sequences, float scale,
                                                  const ops::Dropout& dropout) const;
 
-  ModelOptions options_;
+  ModelSpec options_;
   ParameterSet parameters_;
   BothSides<const ops::Parameter*> tables_;
   mutable std::map<std::int64_t, SinusoidalPositions> positions_;  // By width.
-  ops::Affine output_;
+  ops::Linear output_;
   BothSides<std::int64_t> idle_layers_;
 };
 

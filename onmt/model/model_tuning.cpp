@@ -5,7 +5,7 @@
 #include <array>
 #include <set>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "onmt/model/model.h"
 #include "onmt/model/name_pattern.h"
 

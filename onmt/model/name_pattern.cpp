@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "data/text.h"
+#include "data/base/text.h"
 
 namespace onmt {
 namespace {

@@ -41,7 +41,7 @@ void for_each_field(Options& options, const Visit& visit) {
 
 }  // namespace
 
-Json options_to_json(const ModelOptions& options) {
+Json options_to_json(const ModelSpec& options) {
   Json json;
   if (options.rnn) {
     json = {{"encoder_type", options.rnn->is_bidirectional ? "brnn" : "rnn"},
@@ -50,7 +50,7 @@ Json options_to_json(const ModelOptions& options) {
     json = {{"encoder_type", "transformer"},
             {"decoder_type", "transformer"},
             {"norm_position", options.pre_norm ? "pre" : "post"},
-            {"max_relative_positions", options.rotary ? -1 : options.farthest_distance}};
+            {"max_relative_positions", options.rotary ? -1 : options.max_relative_position}};
   }
   for_each_field(options, [&]<class Value>(const char* key, const Value& value) {
     if constexpr (std::is_enum_v<Value>) {
@@ -62,15 +62,15 @@ Json options_to_json(const ModelOptions& options) {
   return json;
 }
 
-ModelOptions options_from_json(const Json& json) {
-  ModelOptions options;
+ModelSpec options_from_json(const Json& json) {
+  ModelSpec options;
   if (json.at("decoder_type") == "rnn") {
     options.rnn = {.is_bidirectional = json.at("encoder_type") == "brnn"};
   } else {
     options.pre_norm = json.at("norm_position") == "pre";
     const std::int64_t relative = json.at("max_relative_positions");
     if (relative == -1) options.rotary = RotaryOptions{};
-    if (relative > 0) options.farthest_distance = relative;
+    if (relative > 0) options.max_relative_position = relative;
   }
   for_each_field(options, [&]<class Value>(const char* key, Value& value) {
     if constexpr (std::is_enum_v<Value>) {

@@ -9,10 +9,10 @@
 #include <span>
 #include <utility>
 
-#include "data/checksum.h"
-#include "data/random.h"
-#include "onmt/device/block_pool.h"
-#include "onmt/device/progress.h"
+#include "data/base/checksum.h"
+#include "data/base/random.h"
+#include "onmt/runtime/block_pool.h"
+#include "onmt/runtime/progress.h"
 #include "onmt/ops/cpu/packed_weight.h"
 
 namespace onmt {
@@ -68,21 +68,21 @@ void fill(const at::Tensor& value, ParameterRole role, const InitOptions& option
 const ops::Parameter* ParameterSet::add(std::string name, ParameterRole role,
                                         at::IntArrayRef shape) {
   const at::Tensor value = at::empty(shape, at::TensorOptions(device_));
-  const bool has_own_operand = shape.size() == 2 && operand_type_ != at::kFloat;
+  const bool has_own_operand = shape.size() == 2 && compute_type_ != at::kFloat;
   roles_.push_back(role);
   return &parameters_.emplace_back(ops::Parameter{
       .name = std::move(name),
       .value = value,
-      .operand = has_own_operand ? at::empty(shape, value.options().dtype(operand_type_)) : value});
+      .compute_weight = has_own_operand ? at::empty(shape, value.options().dtype(compute_type_)) : value});
 }
 
-ops::Affine ParameterSet::add_linear(const std::string& name, ParameterRole role, std::int64_t out,
+ops::Linear ParameterSet::add_linear(const std::string& name, ParameterRole role, std::int64_t out,
                                      std::int64_t in, bool has_bias) {
   return {.weight = add(name + ".weight", role, {out, in}),
           .bias = has_bias ? add(name + ".bias", ParameterRole::bias, {out}) : nullptr};
 }
 
-ops::Affine ParameterSet::add_norm(const std::string& name, std::int64_t width, NormKind kind) {
+ops::Linear ParameterSet::add_norm(const std::string& name, std::int64_t width, NormKind kind) {
   return {.weight = add(name + ".weight", ParameterRole::norm_gain, {width}),
           .bias = kind == NormKind::rms ? nullptr
                                         : add(name + ".bias", ParameterRole::norm_bias, {width})};
@@ -127,7 +127,7 @@ void ParameterSet::initialize(const InitOptions& options, std::uint64_t seed, bo
     fill(drawn, roles_[index], options, random);
     note_progress();
     parameter.value.copy_(drawn);
-    parameter.refresh_operand();
+    parameter.refresh_compute_weight();
   }
 }
 
@@ -154,18 +154,18 @@ void ParameterSet::load_packed(at::ScalarType type,
   std::vector<std::vector<std::int64_t>> shapes;
   for (ops::Parameter& parameter : parameters_) {
     shapes.push_back(parameter.value.sizes().vec());
-    parameter.value = parameter.operand = at::empty({0});
+    parameter.value = parameter.compute_weight = at::empty({0});
   }
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     ops::Parameter& parameter = parameters_[index];
-    parameter.value = parameter.operand = at::empty(shapes[index]);
+    parameter.value = parameter.compute_weight = at::empty(shapes[index]);
     read(parameter);
     const bool is_table =
         roles_[index] == ParameterRole::table || roles_[index] == ParameterRole::embedding;
     if (parameter.value.dim() != 2 || (is_table && &parameter != output)) continue;
     parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(parameter.value, type);
     if (&parameter != output || !output_is_looked_up)
-      parameter.value = parameter.operand = at::empty({0, parameter.value.size(1)});
+      parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }
 }
 
@@ -194,11 +194,11 @@ std::int64_t ParameterSet::trained_count() const {
   return count;
 }
 
-std::uint64_t ParameterSet::operand_bytes() const {
+std::uint64_t ParameterSet::compute_weight_bytes() const {
   std::uint64_t bytes = 0;
   for (const auto& parameter : parameters_) {
-    if (!parameter.operand.is_same(parameter.value))
-      bytes += BlockPool::rounded(parameter.operand.nbytes());
+    if (!parameter.compute_weight.is_same(parameter.value))
+      bytes += BlockPool::rounded(parameter.compute_weight.nbytes());
   }
   return bytes;
 }

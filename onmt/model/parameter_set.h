@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "onmt/ops/parameter.h"
-#include "onmt/recipe/model_options.h"
-#include "onmt/recipe/tuning_options.h"
+#include "onmt/model/spec.h"
+#include "onmt/model/tuning_options.h"
 
 namespace onmt {
 
@@ -32,16 +32,16 @@ enum class ParameterRole : std::uint8_t {
 class ParameterSet {
  public:
   // On the meta device, parameters have shapes and take no memory.
-  explicit ParameterSet(at::ScalarType operand_type, at::Device device = at::kCPU)
-      : operand_type_(operand_type), device_(device) {}
+  explicit ParameterSet(at::ScalarType compute_type, at::Device device = at::kCPU)
+      : compute_type_(compute_type), device_(device) {}
   ParameterSet(const ParameterSet&) = delete;
   ParameterSet& operator=(const ParameterSet&) = delete;
 
   const ops::Parameter* add(std::string name, ParameterRole role, at::IntArrayRef shape);
   // These add {name}.weight and {name}.bias.
-  ops::Affine add_linear(const std::string& name, ParameterRole role, std::int64_t out,
+  ops::Linear add_linear(const std::string& name, ParameterRole role, std::int64_t out,
                          std::int64_t in, bool has_bias);
-  ops::Affine add_norm(const std::string& name, std::int64_t width,
+  ops::Linear add_norm(const std::string& name, std::int64_t width,
                        NormKind kind = NormKind::standard);
   // Adds {name}.lora_down and {name}.lora_up, for `rows` rows of one of these parameters.
   void add_adapter(const ops::Parameter& weight, const std::string& name, std::int64_t first_row,
@@ -65,14 +65,14 @@ class ParameterSet {
   // Of the fp32 values, of those that train, and of the copies in another operand type.
   [[nodiscard]] std::uint64_t value_bytes() const;
   [[nodiscard]] std::uint64_t trained_bytes() const;
-  [[nodiscard]] std::uint64_t operand_bytes() const;
-  [[nodiscard]] at::ScalarType operand_type() const { return operand_type_; }
+  [[nodiscard]] std::uint64_t compute_weight_bytes() const;
+  [[nodiscard]] at::ScalarType compute_type() const { return compute_type_; }
   [[nodiscard]] at::Device device() const { return device_; }
 
  private:
   [[nodiscard]] std::size_t index_of(const ops::Parameter& parameter) const;
 
-  at::ScalarType operand_type_;
+  at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;
   std::vector<ParameterRole> roles_;

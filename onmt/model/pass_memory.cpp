@@ -4,7 +4,7 @@
 
 namespace onmt {
 
-PieceShape PieceShape::with(const EncodedPair& pair) const {
+MicroBatchShape MicroBatchShape::with(const EncodedPair& pair) const {
   const std::uint64_t source = pair.source.size();
   const std::uint64_t target = pair.target.size() + 1;
   return {.source_rows = source_rows + source,
@@ -15,21 +15,21 @@ PieceShape PieceShape::with(const EncodedPair& pair) const {
 }
 
 std::uint64_t PassMemory::logit_bytes(std::uint64_t rows, PassKind kind) const {
-  const std::uint64_t element = c10::elementSize(operand_type);
+  const std::uint64_t element = c10::elementSize(compute_type);
   const bool is_narrow = element != sizeof(float);
   if (!is_plain) {
     return ops::cpu::sliced_loss_bytes({.rows = std::min<std::uint64_t>(rows, ops::kTunedChunkRows),
                                         .width = static_cast<std::size_t>(model.hidden_size),
                                         .vocabulary = target_vocabulary,
                                         .threads = threads},
-                                       operand_type, kind != PassKind::scoring);
+                                       compute_type, kind != PassKind::scoring);
   }
   // In the products' type, widened to fp32, and as log-probabilities.
   return std::min<std::uint64_t>(rows, ops::kPlainChunkRows) * target_vocabulary *
          (element + (is_narrow ? sizeof(float) : 0) + sizeof(float));
 }
 
-std::uint64_t PassMemory::bytes(PieceShape shape, PassKind kind) const {
+std::uint64_t PassMemory::bytes(MicroBatchShape shape, PassKind kind) const {
   return model.rnn ? rnn_bytes(*model.rnn, shape, kind) : transformer_bytes(shape, kind);
 }
 

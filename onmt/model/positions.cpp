@@ -6,7 +6,7 @@
 #include <cmath>
 #include <mutex>
 
-#include "onmt/device/upload.h"
+#include "onmt/runtime/upload.h"
 
 namespace onmt {
 

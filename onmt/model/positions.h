@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "onmt/recipe/model_options.h"
+#include "onmt/model/spec.h"
 
 namespace onmt {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "data/random.h"
+#include "data/base/random.h"
 
 namespace onmt {
 

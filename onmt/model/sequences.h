@@ -9,7 +9,7 @@
 #include "data/vocabulary.h"
 #include "onmt/ops/attention_layout.h"
 #include "onmt/ops/dropout.h"
-#include "onmt/recipe/model_options.h"
+#include "onmt/model/spec.h"
 
 namespace onmt {
 

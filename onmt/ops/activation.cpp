@@ -4,7 +4,7 @@
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/silu.h>
 
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/workspace.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"
 

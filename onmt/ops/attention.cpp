@@ -33,59 +33,59 @@ cpu::QueryKeyValue kernel_view(const Operands& matrices) {
   return {.query = query, .key = key, .value = value};
 }
 
-cpu::QueryKeyValue kernel_view(const Operands& matrices, const Parameter* distances) {
+cpu::QueryKeyValue kernel_view(const Operands& matrices, const Parameter* relative_positions) {
   cpu::QueryKeyValue inputs = kernel_view(matrices);
-  if (distances != nullptr) inputs.distances = cpu::view(distances->value);
+  if (relative_positions != nullptr) inputs.relative_positions = cpu::view(relative_positions->value);
   return inputs;
 }
 
 at::Tensor tuned_forward(const Operands& inputs, const AttentionLayout& layout,
-                         const Dropout& dropout, const Parameter* distances) {
+                         const Dropout& dropout, const Parameter* relative_positions) {
   at::Tensor output = with_zero_filler(inputs[0], layout.groups.back().queries);
-  cpu::attend(cpu::view(output), kernel_view(inputs, distances), layout, dropout);
+  cpu::attend(cpu::view(output), kernel_view(inputs, relative_positions), layout, dropout);
   return output;
 }
 
 void tuned_backward(const Operands& results, const at::Tensor& gradient, const Operands& inputs,
                     const AttentionLayout& layout, const Dropout& dropout,
-                    const Parameter* distances) {
-  const at::Tensor parts = distances == nullptr
+                    const Parameter* relative_positions) {
+  const at::Tensor parts = relative_positions == nullptr
                                ? at::Tensor()
-                               : at::empty({cpu::kDistanceParts, distances->value.numel()});
+                               : at::empty({cpu::kDistanceParts, relative_positions->value.numel()});
   cpu::QueryKeyValue gradients = kernel_view(results);
-  gradients.distances = cpu::view(parts);
-  cpu::attend_backward(gradients, cpu::view(gradient), kernel_view(inputs, distances), layout,
+  gradients.relative_positions = cpu::view(parts);
+  cpu::attend_backward(gradients, cpu::view(gradient), kernel_view(inputs, relative_positions), layout,
                        dropout);
-  if (trains(distances))
-    cpu::add_column_sums(cpu::view(distances->gradient.flatten()), cpu::view(parts));
+  if (trains(relative_positions))
+    cpu::add_column_sums(cpu::view(relative_positions->gradient.flatten()), cpu::view(parts));
 }
 
 }  // namespace
 
 at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
                      const AttentionLayout& layout, const Dropout& dropout,
-                     const Parameter* distances) {
-  if (uses_plain_form(query)) return plain_attention(query, key_value, layout, dropout, distances);
+                     const Parameter* relative_positions) {
+  if (uses_plain_form(query)) return plain_attention(query, key_value, layout, dropout, relative_positions);
   const Operands inputs{query, key_value};
-  return record(tuned_forward(inputs, layout, dropout, distances), inputs, trains(distances),
+  return record(tuned_forward(inputs, layout, dropout, relative_positions), inputs, trains(relative_positions),
                 [=](const at::Tensor& gradient) {
                   Operands gradients{with_zero_filler(inputs[0], layout.groups.back().queries),
                                      with_zero_filler(inputs[1], layout.groups.back().keys)};
-                  tuned_backward(gradients, gradient, inputs, layout, dropout, distances);
+                  tuned_backward(gradients, gradient, inputs, layout, dropout, relative_positions);
                   return gradients;
                 });
 }
 
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                          const Dropout& dropout, const Parameter* distances) {
+                          const Dropout& dropout, const Parameter* relative_positions) {
   if (uses_plain_form(query_key_value))
-    return plain_self_attention(query_key_value, layout, dropout, distances);
+    return plain_self_attention(query_key_value, layout, dropout, relative_positions);
   const Operands inputs = split_query(query_key_value);
-  return record(tuned_forward(inputs, layout, dropout, distances), {query_key_value},
-                trains(distances), [=](const at::Tensor& gradient) -> Operands {
+  return record(tuned_forward(inputs, layout, dropout, relative_positions), {query_key_value},
+                trains(relative_positions), [=](const at::Tensor& gradient) -> Operands {
                   const at::Tensor packed =
                       with_zero_filler(query_key_value, layout.groups.back().queries);
-                  tuned_backward(split_query(packed), gradient, inputs, layout, dropout, distances);
+                  tuned_backward(split_query(packed), gradient, inputs, layout, dropout, relative_positions);
                   return {packed};
                 });
 }

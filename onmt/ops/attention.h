@@ -16,10 +16,10 @@ namespace onmt::ops {
 // query: [queries, width]. key_value: [keys, 2 * width], keys and values side by side.
 at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
                      const AttentionLayout& layout, const Dropout& dropout,
-                     const Parameter* distances = nullptr);
+                     const Parameter* relative_positions = nullptr);
 
 // query_key_value: [rows, 3 * width]. Its gradient comes back as one matrix.
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                          const Dropout& dropout, const Parameter* distances = nullptr);
+                          const Dropout& dropout, const Parameter* relative_positions = nullptr);
 
 }  // namespace onmt::ops

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "onmt/device/upload.h"
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/upload.h"
+#include "onmt/runtime/workspace.h"
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/best_token_kernels.h"
 #include "onmt/ops/cpu/packed_weight.h"
@@ -58,7 +58,7 @@ void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const 
   }
 }
 
-void best_tokens(const at::Tensor& hidden, const Affine& layer, std::span<const TokenRule> rules,
+void best_tokens(const at::Tensor& hidden, const Linear& layer, std::span<const TokenRule> rules,
                  std::span<ScoredToken> best) {
   const auto& packed = layer.weight->packed;
   if (!packed) {

@@ -17,7 +17,7 @@ void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const 
                  std::span<ScoredToken> best);
 
 // The same for the logits linear(hidden, layer), which then need not leave the processor's cache.
-void best_tokens(const at::Tensor& hidden, const Affine& layer, std::span<const TokenRule> rules,
+void best_tokens(const at::Tensor& hidden, const Linear& layer, std::span<const TokenRule> rules,
                  std::span<ScoredToken> best);
 
 }  // namespace onmt::ops

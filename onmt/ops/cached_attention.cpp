@@ -3,8 +3,8 @@
 #include <cmath>
 #include <limits>
 
-#include "onmt/device/upload.h"
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/upload.h"
+#include "onmt/runtime/workspace.h"
 #include "onmt/ops/cpu/cached_attention_kernels.h"
 #include "onmt/ops/padding.h"
 #include "onmt/ops/plain.h"
@@ -29,17 +29,17 @@ void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
 }
 
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
-                            const CachedLayout& layout, const Parameter* distances) {
+                            const CachedLayout& layout, const Parameter* relative_positions) {
   const std::int64_t width = cache.size(1) / 2;
   if (uses_plain_form(query)) {
     return plain_attention(query.narrow(1, 0, width), gather_keys(cache, layout), layout, {},
-                           distances);
+                           relative_positions);
   }
   cpu::QueryKeyValue inputs{.query = cpu::view(query), .key = cpu::view(cache)};
   inputs.query.columns = static_cast<std::size_t>(width);
   inputs.value = inputs.key;
   inputs.value.start = inputs.key.start.from(inputs.query.columns);
-  if (distances != nullptr) inputs.distances = cpu::view(distances->value);
+  if (relative_positions != nullptr) inputs.relative_positions = cpu::view(relative_positions->value);
   at::Tensor output = new_matrix(query.size(0), width, query.scalar_type());
   cpu::attend_cached(cpu::view(output), inputs, layout);
   return output;

@@ -19,7 +19,7 @@ void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
 // The queries are the first `width` columns of `query`. With `distances`, a group has one query,
 // which is at its last key.
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
-                            const CachedLayout& layout, const Parameter* distances = nullptr);
+                            const CachedLayout& layout, const Parameter* relative_positions = nullptr);
 
 // The mean probabilities of the first `heads` heads: [queries, most keys of a group], fp32, with
 // zeros after a group's keys. It has only a plain form.

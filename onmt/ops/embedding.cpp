@@ -1,7 +1,7 @@
 #include "onmt/ops/embedding.h"
 
-#include "onmt/device/upload.h"
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/upload.h"
+#include "onmt/runtime/workspace.h"
 #include "onmt/ops/cpu/embedding_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"

@@ -4,7 +4,7 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/rms_norm.h>
 
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/workspace.h"
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/norm_kernels.h"
 #include "onmt/ops/cpu/row_kernels.h"
@@ -14,14 +14,14 @@
 namespace onmt::ops {
 namespace {
 
-cpu::Norm kernel_view(const at::Tensor& input, const Affine& norm, double epsilon) {
+cpu::Norm kernel_view(const at::Tensor& input, const Linear& norm, double epsilon) {
   return {.input = cpu::view(input),
           .gain = cpu::view(norm.weight->value),
           .epsilon = static_cast<float>(epsilon),
           .centres = norm.bias != nullptr};
 }
 
-at::Tensor backward(const at::Tensor& gradient, const at::Tensor& input, const Affine& norm,
+at::Tensor backward(const at::Tensor& gradient, const at::Tensor& input, const Linear& norm,
                     double epsilon) {
   constexpr auto kPartRows = static_cast<std::int64_t>(cpu::kNormRowsPerPart);
   const std::int64_t width = input.size(1);
@@ -41,7 +41,7 @@ at::Tensor backward(const at::Tensor& gradient, const at::Tensor& input, const A
 
 }  // namespace
 
-at::Tensor layer_norm(const at::Tensor& input, const Affine& norm, double epsilon,
+at::Tensor layer_norm(const at::Tensor& input, const Linear& norm, double epsilon,
                       at::ScalarType result_type) {
   if (uses_plain_form(input)) {
     const at::Tensor gain = tracked_value(*norm.weight);

@@ -11,7 +11,7 @@ namespace onmt::ops {
 namespace {
 
 // The backward pass of a layer whose operand was made from `input`. It keeps only the operand.
-auto backward_of(const Affine& layer, const at::Tensor& input, const at::Tensor& operand) {
+auto backward_of(const Linear& layer, const at::Tensor& input, const at::Tensor& operand) {
   return [layer, operand, type = input.scalar_type(),
           passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
     at::Tensor passed_on = passes_on ? cpu::input_gradient(gradient, layer, type) : at::Tensor();
@@ -22,14 +22,14 @@ auto backward_of(const Affine& layer, const at::Tensor& input, const at::Tensor&
 
 }  // namespace
 
-std::size_t preferred_row_multiple(at::ScalarType operand_type) {
-  return operand_type == at::kFloat ? 8 : 64;
+std::size_t preferred_row_multiple(at::ScalarType compute_type) {
+  return compute_type == at::kFloat ? 8 : 64;
 }
 
-at::Tensor linear(const at::Tensor& input, const Affine& layer) {
+at::Tensor linear(const at::Tensor& input, const Linear& layer) {
   if (uses_plain_form(input)) {
-    const at::Tensor operand = input.to(layer.operand_type()).contiguous();
-    const at::Tensor weight = tracked_operand(*layer.weight).t();
+    const at::Tensor operand = input.to(layer.compute_type()).contiguous();
+    const at::Tensor weight = tracked_compute_weight(*layer.weight).t();
     if (layer.bias == nullptr) return operand.mm(weight);
     return tracked_value(*layer.bias).to(operand.scalar_type()).addmm(operand, weight);
   }
@@ -38,7 +38,7 @@ at::Tensor linear(const at::Tensor& input, const Affine& layer) {
                 backward_of(layer, input, operand));
 }
 
-at::Tensor feed_forward(const at::Tensor& input, const Affine& inner, const Affine& outer,
+at::Tensor feed_forward(const at::Tensor& input, const Linear& inner, const Linear& outer,
                         const Dropout& dropout) {
   if (uses_plain_form(input))
     return linear(plain_dropout(linear(input, inner).relu(), dropout), outer);
@@ -47,7 +47,7 @@ at::Tensor feed_forward(const at::Tensor& input, const Affine& inner, const Affi
   // One op, so that the products themselves apply the activation and its gradient.
   const at::Tensor operand = cpu::operand_for(inner, input);
   const at::Tensor hidden =
-      cpu::weigh(operand, inner, inner.operand_type(), {.relu = true, .dropout = dropout});
+      cpu::weigh(operand, inner, inner.compute_type(), {.relu = true, .dropout = dropout});
   return record(
       cpu::affine_forward(hidden, outer), {input}, inner.trains() || outer.trains(),
       [hidden, outer, scale = dropout.kept_scale(),

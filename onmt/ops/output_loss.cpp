@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onmt/device/progress.h"
-#include "onmt/device/stop_signal.h"
-#include "onmt/device/upload.h"
+#include "onmt/runtime/progress.h"
+#include "onmt/runtime/stop_signal.h"
+#include "onmt/runtime/upload.h"
 #include "onmt/ops/cpu/sliced_loss.h"
 #include "onmt/ops/linear.h"
 #include "onmt/ops/plain.h"
@@ -24,7 +24,7 @@ struct Chunk {
 };
 
 // The logits' gradient is written out, since autograd would hold several matrices of their size.
-PendingLoss plain_chunk(const Chunk& chunk, const Affine& layer,
+PendingLoss plain_chunk(const Chunk& chunk, const Linear& layer,
                         const std::optional<Objective>& objective) {
   const c10::AutoGradMode gradients(objective.has_value());
   const at::Tensor hidden = chunk.hidden.detach().requires_grad_(objective.has_value());
@@ -52,7 +52,7 @@ PendingLoss plain_chunk(const Chunk& chunk, const Affine& layer,
   return loss;
 }
 
-PendingLoss tuned_chunk(const Chunk& chunk, const Affine& layer,
+PendingLoss tuned_chunk(const Chunk& chunk, const Linear& layer,
                         const std::optional<Objective>& objective) {
   const LossTotals totals =
       cpu::sliced_loss(chunk.gradient, chunk.hidden, layer, chunk.targets, objective);
@@ -75,11 +75,11 @@ LossTotals PendingLoss::read() const {
           .tokens = tokens};
 }
 
-PendingLoss output_loss(const at::Tensor& hidden, const Affine& layer,
+PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
                         std::span<const std::int32_t> targets,
                         const std::optional<Objective>& objective,
                         std::optional<std::int64_t> chunk_rows) {
-  const at::Tensor operand = hidden.to(layer.operand_type()).contiguous();
+  const at::Tensor operand = hidden.to(layer.compute_type()).contiguous();
   const at::Tensor gradient =
       objective ? at::empty(operand.sizes(), operand.options()) : at::Tensor();
   const bool is_plain = uses_plain_form(hidden);

@@ -46,7 +46,7 @@ struct Objective {
 // The output layer and the loss together, `chunk_rows` rows at a time, so that no matrix of all
 // rows by the vocabulary ever exists. hidden: [rows, width]; targets: an id or kNoTarget per row.
 // With an objective it also runs the backward pass, of the layer and of all that made `hidden`.
-PendingLoss output_loss(const at::Tensor& hidden, const Affine& layer,
+PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
                         std::span<const std::int32_t> targets,
                         const std::optional<Objective>& objective,
                         std::optional<std::int64_t> chunk_rows = std::nullopt);

@@ -29,7 +29,7 @@ struct Adapter {
 struct Parameter {
   std::string name;
   at::Tensor value;     // fp32.
-  at::Tensor operand;   // `value` in the type of the matrix products; the same tensor in fp32.
+  at::Tensor compute_weight;   // `value` in the type of the matrix products; the same tensor in fp32.
   at::Tensor gradient;  // fp32; undefined unless the parameter trains.
   // In translation on the CPU, products use this, and `value` has no rows unless they are looked
   // up.
@@ -39,8 +39,8 @@ struct Parameter {
   [[nodiscard]] bool trains() const { return gradient.defined(); }
 
   // Call it after changing `value`.
-  void refresh_operand() const {
-    if (!operand.is_same(value)) operand.copy_(value);
+  void refresh_compute_weight() const {
+    if (!compute_weight.is_same(value)) compute_weight.copy_(value);
   }
 };
 
@@ -50,12 +50,12 @@ inline bool trains(const Parameter* parameter) {
 }
 
 // A linear layer, weight [out, in] and bias [out]; or a norm, gain and bias [width].
-struct Affine {
+struct Linear {
   const Parameter* weight = nullptr;
   const Parameter* bias = nullptr;  // Null if there is none.
 
   [[nodiscard]] bool trains() const { return weight->trains() || ops::trains(bias); }
-  [[nodiscard]] at::ScalarType operand_type() const { return weight->operand.scalar_type(); }
+  [[nodiscard]] at::ScalarType compute_type() const { return weight->compute_weight.scalar_type(); }
 };
 
 }  // namespace onmt::ops

@@ -6,7 +6,7 @@
 
 #include <mutex>
 
-#include "data/random.h"
+#include "data/base/random.h"
 #include "onmt/ops/record.h"
 
 namespace onmt::ops {
@@ -23,11 +23,11 @@ at::Tensor tracked(const at::Tensor& tensor, const Parameter& parameter) {
 
 }  // namespace
 
-PlainOpsScope::PlainOpsScope() {
+ReferenceOpsScope::ReferenceOpsScope() {
   ++plain_scopes;
 }
 
-PlainOpsScope::~PlainOpsScope() {
+ReferenceOpsScope::~ReferenceOpsScope() {
   --plain_scopes;
 }
 
@@ -39,8 +39,8 @@ at::Tensor tracked_value(const Parameter& parameter) {
   return tracked(parameter.value, parameter);
 }
 
-at::Tensor tracked_operand(const Parameter& parameter) {
-  return tracked(parameter.operand, parameter);
+at::Tensor tracked_compute_weight(const Parameter& parameter) {
+  return tracked(parameter.compute_weight, parameter);
 }
 
 void reseed(at::Device device, const Dropout& dropout) {

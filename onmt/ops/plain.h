@@ -11,19 +11,19 @@
 namespace onmt::ops {
 
 // While one exists, ops called from this thread take their plain form on the CPU too.
-class PlainOpsScope {
+class ReferenceOpsScope {
  public:
-  PlainOpsScope();
-  PlainOpsScope(const PlainOpsScope&) = delete;
-  PlainOpsScope& operator=(const PlainOpsScope&) = delete;
-  ~PlainOpsScope();
+  ReferenceOpsScope();
+  ReferenceOpsScope(const ReferenceOpsScope&) = delete;
+  ReferenceOpsScope& operator=(const ReferenceOpsScope&) = delete;
+  ~ReferenceOpsScope();
 };
 
 bool uses_plain_form(const at::Tensor& input);
 
 // The parameter's value or operand as an autograd input whose gradient lands in the parameter's.
 at::Tensor tracked_value(const Parameter& parameter);
-at::Tensor tracked_operand(const Parameter& parameter);
+at::Tensor tracked_compute_weight(const Parameter& parameter);
 
 // LibTorch's kernels take no key, so off the CPU a mask comes from the device's generator. This
 // seeds it by piece and site: recomputing repeats the mask, and another cut does not.

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <limits>
 
-#include "onmt/device/upload.h"
+#include "onmt/runtime/upload.h"
 #include "onmt/ops/plain.h"
 
 namespace onmt::ops {
@@ -67,18 +67,18 @@ at::Tensor first_positions(const AttentionLayout& layout, at::Device device) {
 // For what the fused operator does not take: the CPU's keyed dropout, and relative positions.
 at::Tensor attend_in_steps(const Heads& heads, const at::Tensor& is_key, double scale,
                            const AttentionLayout& layout, const Dropout& dropout,
-                           const Parameter* distances) {
+                           const Parameter* relative_positions) {
   const at::Tensor query = heads.query.to(at::kFloat).mul(scale);
   at::Tensor scores = query.matmul(heads.key.to(at::kFloat).transpose(2, 3));
   const at::Tensor keys = at::arange(scores.size(3), query.options().dtype(at::kLong));
   at::Tensor ahead = keys.sub(at::arange(scores.size(2), keys.options()).unsqueeze(1));
-  if (distances != nullptr && scores.size(2) != scores.size(3))
+  if (relative_positions != nullptr && scores.size(2) != scores.size(3))
     ahead = ahead.sub(first_positions(layout, keys.device()));
   at::Tensor table;
   at::Tensor table_rows;
-  if (distances != nullptr) {
-    table = at::constant_pad_nd(tracked_value(*distances),
-                                {0, query.size(3) - distances->value.size(1)});
+  if (relative_positions != nullptr) {
+    table = at::constant_pad_nd(tracked_value(*relative_positions),
+                                {0, query.size(3) - relative_positions->value.size(1)});
     const std::int64_t farthest = table.size(0) / 2;
     table_rows = ahead.clamp(-farthest, farthest).add_(farthest).expand(scores.sizes());
     scores = scores.add(query.matmul(table.t()).gather(3, table_rows));
@@ -89,7 +89,7 @@ at::Tensor attend_in_steps(const Heads& heads, const at::Tensor& is_key, double 
   }
   const at::Tensor probabilities = drop_probabilities(scores.softmax(3), layout, dropout);
   at::Tensor attended = probabilities.matmul(heads.value.to(at::kFloat));
-  if (distances != nullptr) {
+  if (relative_positions != nullptr) {
     const at::Tensor by_distance =
         at::zeros({query.size(0), query.size(1), query.size(2), table.size(0)}, query.options());
     attended = attended.add(by_distance.scatter_add(3, table_rows, probabilities).matmul(table));
@@ -98,13 +98,13 @@ at::Tensor attend_in_steps(const Heads& heads, const at::Tensor& is_key, double 
 }
 
 at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout& layout,
-                  const Dropout& dropout, const Parameter* distances) {
+                  const Dropout& dropout, const Parameter* relative_positions) {
   const std::int64_t head_width = width / static_cast<std::int64_t>(layout.heads);
   const double scale = 1 / std::sqrt(static_cast<double>(head_width));
   const at::Tensor& is_key = layout.padded->keys.is_token();
   at::Tensor attended;
-  if (distances != nullptr || (dropout.is_active() && heads.query.is_cpu())) {
-    attended = attend_in_steps(heads, is_key, scale, layout, dropout, distances);
+  if (relative_positions != nullptr || (dropout.is_active() && heads.query.is_cpu())) {
+    attended = attend_in_steps(heads, is_key, scale, layout, dropout, relative_positions);
   } else {
     if (dropout.is_active()) reseed(heads.query.device(), dropout);
     // Some cards take wider heads in flash attention only without gradients, so a recomputed layer
@@ -140,21 +140,21 @@ const PaddedLayout& padded(const AttentionLayout& layout, const at::Tensor& quer
 
 at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
                            const AttentionLayout& layout, const Dropout& dropout,
-                           const Parameter* distances) {
+                           const Parameter* relative_positions) {
   const auto& [queries, keys] = padded(layout, query, key_value);
   const auto others = split_heads(keys.pad(key_value), 2, layout);
   return attend({.query = split_heads(queries.pad(query), 1, layout)[0],
                  .key = others[0],
                  .value = others[1]},
-                query.size(1), layout, dropout, distances);
+                query.size(1), layout, dropout, relative_positions);
 }
 
 at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                                const Dropout& dropout, const Parameter* distances) {
+                                const Dropout& dropout, const Parameter* relative_positions) {
   const Padding& padding = padded(layout, query_key_value, query_key_value).queries;
   const auto parts = split_heads(padding.pad(query_key_value), 3, layout);
   return attend({.query = parts[0], .key = parts[1], .value = parts[2]},
-                query_key_value.size(1) / 3, layout, dropout, distances);
+                query_key_value.size(1) / 3, layout, dropout, relative_positions);
 }
 
 }  // namespace onmt::ops

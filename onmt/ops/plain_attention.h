@@ -15,10 +15,10 @@ inline constexpr std::int64_t kFusedHeadMultiple = 8;
 
 at::Tensor plain_attention(const at::Tensor& query, const at::Tensor& key_value,
                            const AttentionLayout& layout, const Dropout& dropout,
-                           const Parameter* distances);
+                           const Parameter* relative_positions);
 
 at::Tensor plain_self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
-                                const Dropout& dropout, const Parameter* distances);
+                                const Dropout& dropout, const Parameter* relative_positions);
 
 struct PaddedLayout {
   Padding queries;

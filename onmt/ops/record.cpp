@@ -6,8 +6,8 @@
 #include <optional>
 #include <utility>
 
-#include "onmt/device/progress.h"
-#include "onmt/device/stop_signal.h"
+#include "onmt/runtime/progress.h"
+#include "onmt/runtime/stop_signal.h"
 
 namespace onmt::ops {
 namespace {

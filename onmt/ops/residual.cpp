@@ -2,7 +2,7 @@
 
 #include <ATen/ops/empty.h>
 
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/workspace.h"
 #include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/plain.h"
 #include "onmt/ops/record.h"

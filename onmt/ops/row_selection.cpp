@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "onmt/device/upload.h"
+#include "onmt/runtime/upload.h"
 #include "onmt/ops/record.h"
 
 namespace onmt::ops {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "onmt/device/upload.h"
+#include "onmt/runtime/upload.h"
 #include "onmt/ops/cpu/row_kernels.h"
 #include "onmt/ops/cpu/source_attention_kernels.h"
 #include "onmt/ops/padding.h"

@@ -15,24 +15,24 @@ namespace onmt::ops {
 // Works outside autograd.
 class StepLinear::Shared {
  public:
-  explicit Shared(const Affine& layer)
+  explicit Shared(const Linear& layer)
       : layer_(layer), is_plain_(uses_plain_form(layer.weight->value)) {
-    if (is_plain_ && layer.bias != nullptr) bias_ = layer.bias->value.to(layer.operand_type());
+    if (is_plain_ && layer.bias != nullptr) bias_ = layer.bias->value.to(layer.compute_type());
   }
 
   [[nodiscard]] at::Tensor operand_of(const at::Tensor& input) const {
-    return is_plain_ ? input.to(layer_.operand_type()).contiguous()
+    return is_plain_ ? input.to(layer_.compute_type()).contiguous()
                      : cpu::operand_for(layer_, input);
   }
 
   [[nodiscard]] at::Tensor forward(const at::Tensor& input) const {
     if (!is_plain_) return cpu::affine_forward(input, layer_);
-    const at::Tensor weight = layer_.weight->operand.t();
+    const at::Tensor weight = layer_.weight->compute_weight.t();
     return bias_.defined() ? bias_.addmm(input, weight) : input.mm(weight);
   }
 
   [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient, at::ScalarType type) const {
-    return is_plain_ ? gradient.mm(layer_.weight->operand).to(type)
+    return is_plain_ ? gradient.mm(layer_.weight->compute_weight).to(type)
                      : cpu::input_gradient(gradient, layer_, type);
   }
 
@@ -58,7 +58,7 @@ class StepLinear::Shared {
   }
 
  private:
-  Affine layer_;
+  Linear layer_;
   bool is_plain_;
   at::Tensor bias_;  // In the operand type, for the plain form.
   std::vector<at::Tensor> gradients_;
@@ -66,7 +66,7 @@ class StepLinear::Shared {
   std::int64_t rows_ = 0;
 };
 
-StepLinear::StepLinear(const Affine& layer)
+StepLinear::StepLinear(const Linear& layer)
     : shared_(std::make_shared<Shared>(layer)),
       anchor_(record(at::empty({0}, layer.weight->value.options()), {}, layer.trains(),
                      [shared = shared_](const at::Tensor& /*nothing*/) {

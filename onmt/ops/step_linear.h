@@ -13,7 +13,7 @@ class StepLinear {
   // The backward pass holds back about this many rows of inputs and gradients, and then a copy.
   static constexpr std::int64_t kGatheredRows = 512;
 
-  explicit StepLinear(const Affine& layer);
+  explicit StepLinear(const Linear& layer);
 
   // As ops::linear.
   [[nodiscard]] at::Tensor operator()(const at::Tensor& input) const;

@@ -32,8 +32,8 @@ struct Lists {
       gradients.push_back(parameter->gradient);
       means.push_back(mean);
       mean_squares.push_back(mean_square);
-      if (parameter->operand.is_same(parameter->value)) continue;
-      own_operands.push_back(parameter->operand);
+      if (parameter->compute_weight.is_same(parameter->value)) continue;
+      own_operands.push_back(parameter->compute_weight);
       their_values.push_back(parameter->value);
     }
   }
@@ -88,9 +88,9 @@ void adam_update(std::span<const Trained> all, const AdamStep& step) {
       .penalty = static_cast<float>(step.decouples_decay ? 0 : step.weight_decay),
       .kept = static_cast<float>(step.decouples_decay ? 1 - (step.rate * step.weight_decay) : 1)};
   for (const auto& [parameter, mean, mean_square] : all) {
-    const bool has_own_operand = !parameter->operand.is_same(parameter->value);
+    const bool has_own_operand = !parameter->compute_weight.is_same(parameter->value);
     cpu::apply_adam({.value = flat_view(parameter->value),
-                     .operand = has_own_operand ? flat_view(parameter->operand) : cpu::Matrix{},
+                     .compute_weight = has_own_operand ? flat_view(parameter->compute_weight) : cpu::Matrix{},
                      .gradient = flat_view(parameter->gradient),
                      .mean = flat_view(mean),
                      .mean_square = flat_view(mean_square)},

@@ -1,7 +1,7 @@
 #include "onmt/preprocess/corpus.h"
 
-#include "data/checksum.h"
-#include "data/random.h"
+#include "data/base/checksum.h"
+#include "data/base/random.h"
 
 namespace onmt {
 

@@ -4,7 +4,7 @@
 
 #include "data/storage/ids_file.h"
 #include "data/storage/stored_corpus.h"
-#include "onmt/recipe/data_options.h"
+#include "onmt/preprocess/options/data_options.h"
 
 namespace onmt {
 

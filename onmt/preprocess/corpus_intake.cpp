@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/drop_report.h"

@@ -2,7 +2,7 @@
 
 #include "onmt/preprocess/corpus_writer.h"
 #include "onmt/preprocess/pair_selection.h"
-#include "onmt/recipe/data_options.h"
+#include "onmt/preprocess/options/data_options.h"
 
 namespace onmt {
 

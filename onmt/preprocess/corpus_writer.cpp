@@ -6,8 +6,8 @@
 #include <functional>
 #include <utility>
 
-#include "data/checksum.h"
-#include "data/paths.h"
+#include "data/base/checksum.h"
+#include "data/base/paths.h"
 
 namespace onmt {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/text_pair.h"
+#include "data/base/text_pair.h"
 
 namespace onmt {
 

@@ -1,7 +1,7 @@
 #include "onmt/preprocess/dump.h"
 
-#include "data/atomic_file.h"
-#include "data/paths.h"
+#include "data/base/atomic_file.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/pair_encoder.h"
 #include "onmt/preprocess/shards.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "data/checksum.h"
+#include "data/base/checksum.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/parallel.h"
 #include "onmt/preprocess/survey.h"

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "data/binary.h"
-#include "data/checksum.h"
+#include "data/base/binary.h"
+#include "data/base/checksum.h"
 #include "data/storage/shard.h"
 
 namespace onmt {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "data/storage/key_counter.h"
-#include "data/text_pair.h"
+#include "data/base/text_pair.h"
 
 // Choices among pairs that need the whole corpus to have been seen, in bounded memory.
 namespace onmt {

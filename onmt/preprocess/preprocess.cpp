@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/paths.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/dump.h"
 #include "onmt/preprocess/pretokenize.h"
@@ -104,14 +104,14 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
   if (were_written && !vocabularies.needs_counting()) {
     log::info("The vocabulary is kept as it is; onmt-preprocess -overwrite counts it anew");
   }
-  TextCoding coding{.subword_models = models, .vocabularies = vocabularies.finish(corpora)};
+  Tokenization tokenization{.subword_models = models, .vocabularies = vocabularies.finish(corpora)};
   if (is_preprocess_command || were_written || vocabularies.needs_counting()) {
-    report_on_data(data, corpora, coding.vocabularies);
+    report_on_data(data, corpora, tokenization.vocabularies);
   } else {
-    report_on_truncation(data, corpora, coding.vocabularies);
+    report_on_truncation(data, corpora, tokenization.vocabularies);
   }
-  if (data.pretokenizes) pretokenize(data, coding.vocabularies, check, corpora);
-  return {.corpora = std::move(corpora), .coding = std::move(coding)};
+  if (data.pretokenizes) pretokenize(data, tokenization.vocabularies, check, corpora);
+  return {.corpora = std::move(corpora), .tokenization = std::move(tokenization)};
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ void run_preprocess(const PreprocessOptions& options) {
   }
   const PreparedData data = preprocess(options.data);
   if (options.dumps_samples) {
-    dump_samples(options.data, data.corpora, data.coding.vocabularies, output);
+    dump_samples(options.data, data.corpora, data.tokenization.vocabularies, output);
   }
 }
 
@@ -142,31 +142,31 @@ PreparedData prepare_new_run(const DataOptions& data, const BothSides<SharedSubw
   return prepare(data, /*is_preprocess_command=*/false, &models);
 }
 
-PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
+PreparedData prepare_resumed_run(const DataOptions& data, Tokenization tokenization,
                                  const CorpusApproval& approve) {
   auto [corpora, were_written] = prepare_shards(data, ShardCheck::index, approve);
-  complete_pipelines(coding.subword_models, corpora);
+  complete_pipelines(tokenization.subword_models, corpora);
   if (were_written) {
-    report_on_data(data, corpora, coding.vocabularies);
+    report_on_data(data, corpora, tokenization.vocabularies);
   } else {
-    report_on_truncation(data, corpora, coding.vocabularies);
+    report_on_truncation(data, corpora, tokenization.vocabularies);
   }
-  if (data.pretokenizes) pretokenize(data, coding.vocabularies, ShardCheck::index, corpora);
-  return {.corpora = std::move(corpora), .coding = std::move(coding)};
+  if (data.pretokenizes) pretokenize(data, tokenization.vocabularies, ShardCheck::index, corpora);
+  return {.corpora = std::move(corpora), .tokenization = std::move(tokenization)};
 }
 
-PreparedData open_prepared(const DataOptions& data, std::optional<TextCoding> coding) {
+PreparedData open_prepared(const DataOptions& data, std::optional<Tokenization> tokenization) {
   std::vector<Corpus> corpora = open_shards(data);
-  if (!coding) {
+  if (!tokenization) {
     const Vocabulary source = load_vocabulary(data.vocabulary, Side::source);
-    coding = {.subword_models = load_subword_models(data),
+    tokenization = {.subword_models = load_subword_models(data),
               .vocabularies = {source, data.vocabulary.shared
                                            ? source
                                            : load_vocabulary(data.vocabulary, Side::target)}};
   }
-  complete_pipelines(coding->subword_models, corpora);
-  if (data.pretokenizes) open_ids(data, coding->vocabularies, corpora);
-  return {.corpora = std::move(corpora), .coding = std::move(*coding)};
+  complete_pipelines(tokenization->subword_models, corpora);
+  if (data.pretokenizes) open_ids(data, tokenization->vocabularies, corpora);
+  return {.corpora = std::move(corpora), .tokenization = std::move(*tokenization)};
 }
 
 }  // namespace onmt

@@ -9,7 +9,7 @@
 namespace onmt {
 
 // What, beside the shards, turns text into ids.
-struct TextCoding {
+struct Tokenization {
   BothSides<SharedSubwordModel> subword_models;
   Vocabularies vocabularies;
 };
@@ -17,7 +17,7 @@ struct TextCoding {
 // Corpora whose pipelines are ready to run.
 struct PreparedData {
   std::vector<Corpus> corpora;
-  TextCoding coding;
+  Tokenization tokenization;
 };
 
 // onmt-preprocess.
@@ -32,10 +32,10 @@ PreparedData prepare_new_run(const DataOptions& data);
 PreparedData prepare_new_run(const DataOptions& data, const BothSides<SharedSubwordModel>& models);
 
 // For a run that continues with its checkpoint's coding.
-PreparedData prepare_resumed_run(const DataOptions& data, TextCoding coding,
+PreparedData prepare_resumed_run(const DataOptions& data, Tokenization tokenization,
                                  const CorpusApproval& approve);
 
 // Opens what one of those two has just prepared in another process, and writes nothing.
-PreparedData open_prepared(const DataOptions& data, std::optional<TextCoding> coding);
+PreparedData open_prepared(const DataOptions& data, std::optional<Tokenization> tokenization);
 
 }  // namespace onmt

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "data/checksum.h"
-#include "data/errors.h"
+#include "data/base/checksum.h"
+#include "data/base/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/pair_encoder.h"

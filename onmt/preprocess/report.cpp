@@ -7,10 +7,10 @@
 #include <cmath>
 #include <utility>
 
-#include "data/atomic_file.h"
-#include "data/errors.h"
-#include "data/json.h"
-#include "data/paths.h"
+#include "data/base/atomic_file.h"
+#include "data/base/errors.h"
+#include "data/base/json.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/drop_report.h"
 #include "onmt/preprocess/overlap.h"

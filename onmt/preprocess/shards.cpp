@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/corpus_intake.h"
 #include "onmt/preprocess/drop_report.h"

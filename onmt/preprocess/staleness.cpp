@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "data/storage/stored_corpus.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/parallel.h"

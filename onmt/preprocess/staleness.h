@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "data/storage/manifest.h"
-#include "onmt/recipe/data_options.h"
+#include "onmt/preprocess/options/data_options.h"
 
 // Tells which shards must be written anew.
 namespace onmt {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/drop_report.h"
 #include "onmt/preprocess/parallel.h"

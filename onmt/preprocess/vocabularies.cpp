@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/shards.h"
 #include "onmt/preprocess/token_counts.h"

@@ -7,8 +7,8 @@
 #include <cctype>
 #include <set>
 
-#include "data/errors.h"
-#include "onmt/recipe/foreign_options.h"
+#include "data/base/errors.h"
+#include "onmt/recipe/compat/foreign_options.h"
 #include "onmt/recipe/presets.h"
 #include "onmt/recipe/save_config.h"
 #include "onmt/recipe/yaml_recipe.h"

@@ -3,7 +3,7 @@
 #include <optional>
 #include <ostream>
 
-#include "onmt/recipe/settings.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt {
 

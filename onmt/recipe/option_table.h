@@ -8,61 +8,12 @@
 #include <vector>
 
 // Every option is declared once, here, for YAML, flags, --help and the reference page.
-namespace onmt {
+#include "onmt/options/recipe.h"
 
-enum class Command : std::uint8_t {
-  preprocess,
-  train,
-  translate,
-  average,
-  release,
-  info,
-  score,
-  merge,
-  import
-};
+namespace onmt {
 
 std::string_view command_name(Command command);
 std::string_view command_summary(Command command);
-
-enum class ValueType : std::uint8_t {
-  boolean,
-  integer,
-  integers,  // A list.
-  real,
-  reals,  // A list.
-  text,
-  path,
-  duration,
-  size,
-  choice,
-  choices,
-  words,    // A list.
-  mapping,  // Kept as one word, in YAML's flow style.
-};
-
-// The numbers that an option accepts.
-struct Range {
-  double min = 0;
-  double max = std::numeric_limits<std::int32_t>::max();
-  bool includes_min = true;
-  bool includes_max = true;
-};
-
-struct OptionSpec {
-  std::string_view name;
-  ValueType type;
-  std::string_view fallback;  // The default as a user would write it; empty if there is none.
-  std::string_view help;
-  Range range;
-  std::string_view choices;  // Separated by spaces. For a number: a word that may stand for one.
-  std::string_view letter;   // A flag of one letter, where OpenNMT-py has one.
-
-  [[nodiscard]] bool is_list() const {
-    return type == ValueType::integers || type == ValueType::reals || type == ValueType::choices ||
-           type == ValueType::words;
-  }
-};
 
 struct OptionGroup {
   std::string_view title;

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "onmt/recipe/settings.h"
+#include "data/options/settings.h"
 
 namespace onmt {
 

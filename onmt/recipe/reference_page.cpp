@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "data/text.h"
-#include "onmt/recipe/foreign_options.h"
+#include "data/base/text.h"
+#include "onmt/recipe/compat/foreign_options.h"
 #include "onmt/recipe/presets.h"
 
 namespace onmt {

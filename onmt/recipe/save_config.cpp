@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
-#include "onmt/recipe/joint_sizes.h"
+#include "onmt/model/size_options.h"
 
 namespace onmt {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onmt/recipe/settings.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt {
 

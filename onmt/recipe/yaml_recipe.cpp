@@ -7,12 +7,12 @@
 #include <map>
 #include <utility>
 
-#include "data/errors.h"
-#include "data/paths.h"
-#include "data/text.h"
-#include "onmt/recipe/eole_layout.h"
-#include "onmt/recipe/foreign_options.h"
-#include "onmt/recipe/yaml_document.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
+#include "data/base/text.h"
+#include "onmt/recipe/compat/eole_layout.h"
+#include "onmt/recipe/compat/foreign_options.h"
+#include "onmt/options/yaml_document.h"
 
 namespace onmt {
 namespace {

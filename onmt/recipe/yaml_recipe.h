@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/file.h"
-#include "onmt/recipe/settings.h"
+#include "data/base/file.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt {
 

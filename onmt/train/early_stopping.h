@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "onmt/log/metrics_file.h"
-#include "onmt/recipe/validation_options.h"
+#include "onmt/train/validation_options.h"
 
 namespace onmt {
 

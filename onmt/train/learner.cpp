@@ -5,32 +5,32 @@
 #include <ranges>
 #include <utility>
 
-#include "data/errors.h"
-#include "onmt/device/stop_signal.h"
+#include "data/base/errors.h"
+#include "onmt/runtime/stop_signal.h"
 #include "onmt/log/log.h"
 #include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
-#include "onmt/train/data_survey.h"
-#include "onmt/train/pretrained.h"
-#include "onmt/train/rehearsal.h"
-#include "onmt/train/schedule.h"
+#include "onmt/train/loader/data_survey.h"
+#include "onmt/train/resume/pretrained.h"
+#include "onmt/train/memory/memory_probe.h"
+#include "onmt/train/optim/schedule.h"
 #include "onmt/train/share.h"
 
 namespace onmt {
 namespace {
 
-ModelDescription describe(const TrainOptions& options, const TextCoding& coding) {
+ModelDescription describe(const TrainOptions& options, const Tokenization& tokenization) {
   ModelDescription description{.options = options.model,
-                               .vocabularies = coding.vocabularies,
+                               .vocabularies = tokenization.vocabularies,
                                .pipeline = options.data.translation_pipeline()};
-  description.pipeline.subword_models = coding.subword_models;
+  description.pipeline.subword_models = tokenization.subword_models;
   return description;
 }
 
 std::deque<ValidationSet> open_validation_sets(const PreparedData& data, BatchLimit batch) {
   std::deque<ValidationSet> sets;
   for (const Corpus* corpus : validation_corpora(data.corpora))
-    sets.emplace_back(*corpus, data.coding.vocabularies, batch);
+    sets.emplace_back(*corpus, data.tokenization.vocabularies, batch);
   if (sets.empty()) log::info("There is no corpus named valid, so nothing is validated");
   return sets;
 }
@@ -43,7 +43,7 @@ std::uint64_t largest_bucket_bytes(const std::deque<ValidationSet>& sets) {
 
 std::unique_ptr<Model> make_trainable_model(const ModelDescription& description,
                                             const Device& device, const TuningOptions& tuning) {
-  auto model = description.make_model(device.operand_type, device.place);
+  auto model = description.make_model(device.compute_type, device.place);
   model->make_trainable(tuning);
   return model;
 }
@@ -55,10 +55,10 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
     : options_(options),
       ranks_(ranks),
       began_from_other_run_(start.is_of_other_run),
-      plain_ops_(device.needs_plain_ops() ? std::make_unique<ops::PlainOpsScope>() : nullptr),
+      reference_ops_(device.needs_reference_ops() ? std::make_unique<ops::ReferenceOpsScope>() : nullptr),
       data_(std::move(start.data)),
       state_(std::move(start.state)),
-      description_(describe(options, data_.coding)),
+      description_(describe(options, data_.tokenization)),
       validation_(open_validation_sets(data_, options.valid_batch)),
       memory_(budget, options, description_, device,
               loader_bytes(data_, options.loader) + largest_bucket_bytes(validation_)),
@@ -90,7 +90,7 @@ Learner::Learner(const TrainOptions& options, RunStart start, const MemoryBudget
   // What is available differs from one invocation to the next, and so may the cut.
   const std::uint64_t shared = options.device.memory_limit ? memory_.shared_bytes() : 0;
   if (std::exchange(state_.memory.shared_bytes, shared) == shared && shared != 0)
-    memory_.cutter().lower_piece_bytes(state_.memory.piece_bytes);
+    memory_.micro_batcher().lower_micro_batch_bytes(state_.memory.micro_batch_bytes);
   memory_.report();
 }
 
@@ -124,27 +124,27 @@ void Learner::fill_from(const RunStart& start) {
 
 void Learner::rehearse() {
   const std::string limit = memory_.budget().describe();
-  Cutter& cutter = memory_.cutter();
+  MicroBatcher& micro_batcher = memory_.micro_batcher();
 
-  WorstPieces training(cutter, /*trains=*/true);
+  MemoryProbe training(micro_batcher, /*trains=*/true);
   for (const auto& members : loader_.plan())
     training.consider(gather_batch(loader_.bucket(), members));
   training.require_any_to_fit("training", limit);
   for (const EncodedPairs& pair : longest_pairs(data_)) training.consider(pair);
-  accumulate_gradients(*model_, training.batches(), specials(), cutter,
+  accumulate_gradients(*model_, training.batches(), specials(), micro_batcher,
                        options_.loss.at(state_.step + 1), {.seed = state_.seed});
   model_->parameters().zero_gradients();
   training.report("training", limit);
 
   for (const ValidationSet& set : validation_) {
-    WorstPieces scoring(cutter, /*trains=*/false);
+    MemoryProbe scoring(micro_batcher, /*trains=*/false);
     set.for_each_batch([&](const EncodedPairs& batch) {
       scoring.consider(batch);
       return true;
     });
     scoring.require_any_to_fit("validation", limit);
     for (const EncodedPairs& batch : scoring.batches())
-      score_batch(*model_, batch, specials(), cutter);
+      score_batch(*model_, batch, specials(), micro_batcher);
     scoring.report("validation", limit);
   }
 }
@@ -176,8 +176,8 @@ double Learner::steps_per_epoch() const {
          static_cast<double>(batches_per_step());
 }
 
-void Learner::warn_of_too_large(const std::vector<Piece>& pairs, const ValidationSet* set) const {
-  for (const Piece& piece : pairs) {
+void Learner::warn_of_too_large(const std::vector<MicroBatch>& pairs, const ValidationSet* set) const {
+  for (const MicroBatch& piece : pairs) {
     const EncodedPair pair = (*piece.batch)[piece.begin];
     log::own_warning(fmt::format(
         "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}",
@@ -210,7 +210,7 @@ StepSums Learner::compute_gradients(std::span<const EncodedPairs> batches, doubl
   PassResult own;
   ranks_.run_share([&] {
     memory_.keep_within_limit();
-    own = accumulate_gradients(*model_, batches, specials(), memory_.cutter(), loss, part);
+    own = accumulate_gradients(*model_, batches, specials(), memory_.micro_batcher(), loss, part);
   });
   warn_of_too_large(own.too_large);
   return sum_over_ranks(ranks_, model_->parameters(), std::move(own), loss);
@@ -266,7 +266,7 @@ StepOutcome Learner::take_step() {
 PassTotals Learner::validate(const ValidationSet& set, std::uint64_t enough_tokens) {
   memory_.keep_within_limit();
   // A copy, so that how often a run validates cannot change how its steps are cut.
-  Cutter cutter = memory_.cutter();
+  MicroBatcher micro_batcher = memory_.micro_batcher();
   PassTotals totals;
   const WeightAverage::InUse averaged(average_);
   PassResult own;
@@ -275,7 +275,7 @@ PassTotals Learner::validate(const ValidationSet& set, std::uint64_t enough_toke
   ranks_.run_share([&] {
     set.for_each_batch([&](const EncodedPairs& batch) {
       if (batches++ % ranks_.count() == ranks_.rank()) {
-        const PassResult result = score_batch(*model_, batch, specials(), cutter);
+        const PassResult result = score_batch(*model_, batch, specials(), micro_batcher);
         warn_of_too_large(result.too_large, &set);
         own.counts += result.counts;
         own.loss += result.loss;
@@ -299,7 +299,7 @@ TranslatedValidation Learner::translate_validation(const ValidationSet& set, boo
   const TranslatedValidation result =
       onmt::translate_validation(set.corpus(), translator, options_.validation, ranks_,
                                  is_sample ? std::nullopt : std::optional(state_.step));
-  memory_.give_rest_to_pieces();
+  memory_.give_rest_to_micro_batches();
   return result;
 }
 
@@ -309,7 +309,7 @@ TensorFileContent Learner::checkpoint() {
       throw Diverged(fmt::format("{} has overflowed at step {}", parameter.name, state_.step));
     }
   }
-  state_.memory.piece_bytes = memory_.cutter().piece_bytes();
+  state_.memory.micro_batch_bytes = memory_.micro_batcher().micro_batch_bytes();
   TensorFileContent content = describe_model(description_, model_->parameters());
   frozen_.apply_to(content, model_->parameters());
   average_.add_state_to(content);

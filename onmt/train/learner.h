@@ -5,17 +5,17 @@
 #include <memory>
 #include <optional>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "onmt/ops/plain.h"
-#include "onmt/train/frozen_weights.h"
-#include "onmt/train/loader.h"
-#include "onmt/train/memory_plan.h"
-#include "onmt/train/optimizer.h"
-#include "onmt/train/run_state.h"
+#include "onmt/train/resume/frozen_weights.h"
+#include "onmt/train/loader/loader.h"
+#include "onmt/train/memory/memory_plan.h"
+#include "onmt/train/optim/optimizer.h"
+#include "onmt/train/resume/run_state.h"
 #include "onmt/train/step_sums.h"
 #include "onmt/train/valid_translation.h"
-#include "onmt/train/validation_set.h"
-#include "onmt/train/weight_average.h"
+#include "onmt/train/loader/validation_set.h"
+#include "onmt/train/optim/weight_average.h"
 
 namespace onmt {
 
@@ -94,9 +94,9 @@ class Learner {
   }
   // Gives the weights, the optimizer and the average their first values.
   void fill_from(const RunStart& start);
-  void warn_of_too_large(const std::vector<Piece>& pairs, const ValidationSet* set = nullptr) const;
+  void warn_of_too_large(const std::vector<MicroBatch>& pairs, const ValidationSet* set = nullptr) const;
   [[nodiscard]] bool scales_loss() const {
-    return model_->parameters().operand_type() == at::kHalf;
+    return model_->parameters().compute_type() == at::kHalf;
   }
   std::vector<EncodedPairs> take_batches();
   StepSums compute_gradients(std::span<const EncodedPairs> batches, double loss_scale);
@@ -106,7 +106,7 @@ class Learner {
   const TrainOptions& options_;
   Ranks& ranks_;
   bool began_from_other_run_;
-  std::unique_ptr<ops::PlainOpsScope> plain_ops_;
+  std::unique_ptr<ops::ReferenceOpsScope> reference_ops_;
   PreparedData data_;
   RunState state_;
   ModelDescription description_;

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "onmt/ranks/network.h"
-#include "onmt/train/cutter.h"
+#include "onmt/runtime/distributed/network.h"
+#include "onmt/train/memory/micro_batcher.h"
 
 namespace onmt {
 

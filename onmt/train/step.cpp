@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "data/random.h"
-#include "onmt/device/out_of_memory.h"
+#include "data/base/random.h"
+#include "onmt/runtime/out_of_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/ops/record.h"
@@ -15,10 +15,10 @@ namespace onmt {
 namespace {
 
 // Returns the piece that ran out of memory, or null.
-const Piece* run_pieces(const Model& model, const Cut& cut, const SpecialIds& specials,
-                        const std::optional<PieceTraining>& training, PassResult& result) {
-  for (const Piece& piece : cut.pieces) {
-    if (!fits_in_memory([&] { result.loss += run_piece(model, piece, specials, training); }))
+const MicroBatch* run_micro_batches(const Model& model, const Cut& cut, const SpecialIds& specials,
+                        const std::optional<MicroBatchTraining>& training, PassResult& result) {
+  for (const MicroBatch& piece : cut.pieces) {
+    if (!fits_in_memory([&] { result.loss += run_micro_batch(model, piece, specials, training); }))
       return &piece;
     result.counts += {.pairs = static_cast<std::int64_t>(piece.shape.pairs),
                       .source_tokens = static_cast<std::int64_t>(piece.shape.source_rows),
@@ -28,16 +28,16 @@ const Piece* run_pieces(const Model& model, const Cut& cut, const SpecialIds& sp
 }
 
 PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> batches,
-                             PairRange share, const SpecialIds& specials, Cutter& cutter,
-                             const std::optional<PieceTraining>& training) {
+                             PairRange share, const SpecialIds& specials, MicroBatcher& micro_batcher,
+                             const std::optional<MicroBatchTraining>& training) {
   const bool trains = training.has_value();
   std::set<std::size_t> given_up;
   for (std::int64_t retries = 0;; ++retries) {
-    const Cut cut = cutter.cut(batches, trains, share, given_up);
+    const Cut cut = micro_batcher.cut(batches, trains, share, given_up);
     PassResult result{.counts = {.skipped_pairs = std::ssize(cut.too_large), .retries = retries},
                       .loss_factor = training ? training->objective.scale : 1,
                       .too_large = cut.too_large};
-    const Piece* failed = run_pieces(model, cut, specials, training, result);
+    const MicroBatch* failed = run_micro_batches(model, cut, specials, training, result);
     if (failed == nullptr) return result;
     if (trains) {
       ops::forget_failed_backward();
@@ -45,11 +45,11 @@ PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> b
     }
     // Even a pair that cannot shrink gets a second try, in case the shortage has passed.
     if (retries == 0 || failed->end - failed->begin > 1 ||
-        (failed->kind == PassKind::training && cutter.may_recompute())) {
-      const std::uint64_t largest = std::ranges::max(cut.pieces, {}, &Piece::bytes).bytes;
-      cutter.lower_piece_bytes(std::min(largest, cutter.piece_bytes()) / 4 * 3);
+        (failed->kind == PassKind::training && micro_batcher.may_recompute())) {
+      const std::uint64_t largest = std::ranges::max(cut.pieces, {}, &MicroBatch::bytes).bytes;
+      micro_batcher.lower_micro_batch_bytes(std::min(largest, micro_batcher.micro_batch_bytes()) / 4 * 3);
       log::own_warning("A piece ran out of memory; starting over with pieces of up to " +
-                       format_bytes(cutter.piece_bytes()));
+                       format_bytes(micro_batcher.micro_batch_bytes()));
     } else {
       given_up.insert(failed->first_pair);
     }
@@ -87,19 +87,19 @@ PassTotals PassResult::totals() const {
 }
 
 PassResult accumulate_gradients(const Model& model, std::span<const EncodedPairs> batches,
-                                const SpecialIds& specials, Cutter& cutter,
+                                const SpecialIds& specials, MicroBatcher& micro_batcher,
                                 const LossOptions& options, const StepPart& part) {
   std::size_t count = 0;
   for (const EncodedPairs& batch : batches)
     count += options.normalization == BatchUnit::tokens ? batch.predicted_tokens() : batch.size();
   const auto step = static_cast<std::uint64_t>(part.step);
-  const PieceTraining training{
+  const MicroBatchTraining training{
       .objective = {.label_smoothing = options.label_smoothing,
                     .scale =
                         part.loss_scale / static_cast<double>(std::max<std::size_t>(count, 1))},
       .dropout = options.dropout,
       .step_key = derive_key(part.seed, RandomUse::dropout, {step})};
-  return run_with_recovery(model, batches, part.pairs, specials, cutter, training);
+  return run_with_recovery(model, batches, part.pairs, specials, micro_batcher, training);
 }
 
 double gradient_factor(const PassResult& part, const PassTotals& totals,
@@ -110,8 +110,8 @@ double gradient_factor(const PassResult& part, const PassTotals& totals,
 }
 
 PassResult score_batch(const Model& model, const EncodedPairs& batch, const SpecialIds& specials,
-                       Cutter& cutter) {
-  return run_with_recovery(model, {&batch, 1}, {}, specials, cutter, std::nullopt);
+                       MicroBatcher& micro_batcher) {
+  return run_with_recovery(model, {&batch, 1}, {}, specials, micro_batcher, std::nullopt);
 }
 
 }  // namespace onmt

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "onmt/recipe/train_options.h"
-#include "onmt/train/piece.h"
+#include "onmt/train/train_options.h"
+#include "onmt/train/micro_batch.h"
 
 namespace onmt {
 
@@ -31,7 +31,7 @@ struct PassResult {
   PassTotals counts;  // All but the loss.
   ops::PendingLoss loss;
   double loss_factor = 1;        // What the summed loss was multiplied by for the gradients.
-  std::vector<Piece> too_large;  // They point into the batches.
+  std::vector<MicroBatch> too_large;  // They point into the batches.
 
   // Waits for the device.
   [[nodiscard]] PassTotals totals() const;
@@ -51,7 +51,7 @@ struct StepPart {
 // Takes the parameters' gradients from zero to those of a part of a step. Its summed loss is
 // divided by a count that is taken beforehand from the lengths of all the step's pairs.
 PassResult accumulate_gradients(const Model& model, std::span<const EncodedPairs> batches,
-                                const SpecialIds& specials, Cutter& cutter,
+                                const SpecialIds& specials, MicroBatcher& micro_batcher,
                                 const LossOptions& options, const StepPart& part);
 
 // Turns the sum of all parts' gradients into the step's: it undoes the loss scale, and takes
@@ -61,6 +61,6 @@ double gradient_factor(const PassResult& part, const PassTotals& totals,
 
 // Without gradients or dropout.
 PassResult score_batch(const Model& model, const EncodedPairs& batch, const SpecialIds& specials,
-                       Cutter& cutter);
+                       MicroBatcher& micro_batcher);
 
 }  // namespace onmt

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onmt/ranks/ranks.h"
+#include "onmt/runtime/distributed/ranks.h"
 #include "onmt/train/step.h"
 
 namespace onmt {

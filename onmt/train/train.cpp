@@ -5,15 +5,15 @@
 #include <csignal>
 #include <new>
 
-#include "data/paths.h"
-#include "onmt/device/device.h"
-#include "onmt/device/progress.h"
-#include "onmt/device/system_memory.h"
+#include "data/base/paths.h"
+#include "onmt/runtime/device.h"
+#include "onmt/runtime/progress.h"
+#include "onmt/runtime/system_memory.h"
 #include "onmt/log/units.h"
-#include "onmt/train/dry_run.h"
-#include "onmt/train/joint_start.h"
-#include "onmt/train/remainder.h"
-#include "onmt/train/run_start.h"
+#include "onmt/train/report/dry_run.h"
+#include "onmt/train/resume/broadcast_start.h"
+#include "onmt/train/report/remaining_work.h"
+#include "onmt/train/resume/run_start.h"
 #include "onmt/train/trainer.h"
 
 namespace onmt {
@@ -45,7 +45,7 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
 void check_space(const RunOptions& run, const RunFolder& folder, Learner& learner) {
   const LongWork probing;
   const auto remainder =
-      remainder_of_run(run, learner.state().step, learner.last_step(),
+      remaining_work(run, learner.state().step, learner.last_step(),
                        !learner.validation_sets().empty(), learner.steps_per_epoch());
   const auto files =
       most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
@@ -69,7 +69,7 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
   const Device device = ranks.set_up_devices(options.device);
   const MemoryBudget budget(options.device.memory_limit, device, ranks.neighbours(),
                             ranks.count() > 1);
-  RunStart start = share_start(
+  RunStart start = broadcast_start(
       ranks, options,
       folder ? std::optional(find_start_within(budget, options, *folder)) : std::nullopt);
   const Stopwatch since_preprocessing;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onmt/recipe/train_options.h"
+#include "onmt/train/train_options.h"
 
 namespace onmt {
 

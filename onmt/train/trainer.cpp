@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onmt/device/stop_signal.h"
+#include "onmt/runtime/stop_signal.h"
 #include "onmt/log/log.h"
 
 namespace onmt {

@@ -4,8 +4,8 @@
 
 #include "onmt/log/stopwatch.h"
 #include "onmt/train/learner.h"
-#include "onmt/train/reporter.h"
-#include "onmt/train/saver.h"
+#include "onmt/train/report/reporter.h"
+#include "onmt/train/resume/saver.h"
 
 namespace onmt {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "data/atomic_file.h"
-#include "data/errors.h"
-#include "data/paths.h"
+#include "data/base/atomic_file.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 
 namespace onmt {

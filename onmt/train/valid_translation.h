@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "onmt/decode/translator.h"
+#include "onmt/inference/engine/translator.h"
 #include "onmt/metrics/translation_counts.h"
 #include "onmt/preprocess/corpus.h"
-#include "onmt/ranks/ranks.h"
-#include "onmt/recipe/validation_options.h"
+#include "onmt/runtime/distributed/ranks.h"
+#include "onmt/train/validation_options.h"
 
 namespace onmt {
 

@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

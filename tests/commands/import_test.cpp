@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "data/paths.h"
-#include "data/text.h"
+#include "data/base/paths.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 #include "tests/support/checks.h"
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <thread>
 
-#include "data/random.h"
+#include "data/base/random.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

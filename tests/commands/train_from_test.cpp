@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

@@ -1,4 +1,4 @@
-#include "data/text.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

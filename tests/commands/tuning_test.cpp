@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

@@ -15,7 +15,7 @@
 #include <thread>
 #include <utility>
 
-#include "data/binary.h"
+#include "data/base/binary.h"
 
 namespace onmt::test {
 

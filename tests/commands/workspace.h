@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/json.h"
+#include "data/base/json.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "data/random.h"
+#include "data/base/random.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -3,7 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <map>
 
-#include "data/random.h"
+#include "data/base/random.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

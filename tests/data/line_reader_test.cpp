@@ -4,7 +4,7 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

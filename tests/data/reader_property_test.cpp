@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "data/random.h"
+#include "data/base/random.h"
 #include "tests/support/checks.h"
 #include "tests/support/pairs.h"
 

@@ -13,10 +13,10 @@
 #include <new>
 #include <thread>
 
-#include "data/environment.h"
-#include "data/errors.h"
-#include "data/paths.h"
-#include "onmt/device/allocator.h"
+#include "data/base/environment.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
+#include "onmt/runtime/allocator.h"
 
 namespace {
 

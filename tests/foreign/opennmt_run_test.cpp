@@ -1,4 +1,4 @@
-#include "onmt/recipe/opennmt_run.h"
+#include "onmt/formats/opennmt/run_options.h"
 
 #include "tests/support/checks.h"
 
@@ -18,7 +18,7 @@ TEST_CASE("import refuses OpenNMT-py's other architectures by name") {
                     {"generator_function", "sparsemax"}};
   for (const auto& option : others.items()) {
     const Json opt{{option.key(), option.value()}};
-    CHECK_THAT(error_of([&] { opennmt_model_options(opt, "m.pt"); }),
+    CHECK_THAT(error_of([&] { opennmt_model_spec(opt, "m.pt"); }),
                ContainsSubstring("m.pt: " + option.key() + " is "));
   }
 }
@@ -30,9 +30,9 @@ TEST_CASE("import takes the transforms of a training corpus") {
     "data": {"valid": {"transforms": ["sentencepiece"]},
              "a": {"transforms": ["prefix"], "src_prefix": "<2fr>"},
              "b": {"transforms": ["inlinetags", "bpe", "prefix"], "src_prefix": "<2de>"}}})");
-  CHECK_THAT(error_of([&] { opennmt_coding(opt, std::nullopt, "m.pt"); }),
+  CHECK_THAT(error_of([&] { opennmt_tokenization(opt, std::nullopt, "m.pt"); }),
              ContainsSubstring("transform inlinetags is not implemented"));
-  const auto [pipeline, files] = opennmt_coding(opt, Tokens{"bpe", "prefix"}, "m.pt");
+  const auto [pipeline, files] = opennmt_tokenization(opt, Tokens{"bpe", "prefix"}, "m.pt");
   CHECK(pipeline.prefixes.source == Tokens{"<2de>"});
   CHECK(pipeline.tags == Tokens{"<2de>", "<2fr>"});
   CHECK(files.target == SubwordFile{.type = SubwordType::bpe, .model = "joint"});

@@ -1,9 +1,9 @@
 #include <array>
 #include <cstring>
 
-#include "data/text.h"
-#include "onmt/foreign/safetensors.h"
-#include "onmt/foreign/torch_file.h"
+#include "data/base/text.h"
+#include "onmt/formats/torch/safetensors.h"
+#include "onmt/formats/torch/torch_file.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,9 +1,9 @@
 // A checkpoint's container. The input is the rest of the header, a NUL, and the tensors' bytes; the
 // length and checksum before it are set right, or no change would get past them.
 
-#include "data/binary.h"
-#include "data/checksum.h"
-#include "onmt/checkpoint/tensor_file.h"
+#include "data/base/binary.h"
+#include "data/base/checksum.h"
+#include "onmt/formats/checkpoint/tensor_file.h"
 #include "tests/fuzz/fuzz.h"
 
 void onmt::fuzz::run(std::string_view bytes, unsigned choice) {

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "onmt/foreign/safetensors.h"
-#include "onmt/foreign/torch_file.h"
+#include "onmt/formats/torch/safetensors.h"
+#include "onmt/formats/torch/torch_file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace onmt::fuzz {

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "data/errors.h"
-#include "data/file.h"
+#include "data/base/errors.h"
+#include "data/base/file.h"
 #include "data/input/pair_reader.h"
-#include "data/text.h"
+#include "data/base/text.h"
 
 // A target runs in a scratch folder. It may end in a UsageError, which is a clear refusal. Any
 // other exception, a failed `require` and a sanitizer's finding are faults.

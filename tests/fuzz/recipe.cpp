@@ -5,8 +5,8 @@
 
 #include "onmt/recipe/command_line.h"
 #include "onmt/recipe/presets.h"
-#include "onmt/recipe/train_options.h"
-#include "onmt/recipe/translate_options.h"
+#include "onmt/train/train_options.h"
+#include "onmt/inference/translate_options.h"
 #include "onmt/recipe/yaml_recipe.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "data/checksum.h"
-#include "data/json.h"
+#include "data/base/checksum.h"
+#include "data/base/json.h"
 #include "data/storage/ids_file.h"
 #include "data/storage/manifest.h"
 #include "data/storage/shard.h"

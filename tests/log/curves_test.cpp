@@ -8,7 +8,7 @@
 #include <map>
 #include <sstream>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "onmt/log/axis.h"
 #include "onmt/log/metrics_file.h"
 #include "onmt/log/thinned_line.h"

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <map>
 
-#include "data/json.h"
+#include "data/base/json.h"
 #include "onmt/metrics/bleu_tokens.h"
 #include "onmt/metrics/score_files.h"
 #include "onmt/metrics/translation_counts.h"

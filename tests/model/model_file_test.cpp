@@ -1,4 +1,4 @@
-#include "onmt/model/model_file.h"
+#include "onmt/formats/checkpoint/model_file.h"
 
 #include "data/vocabulary_file.h"
 #include "tests/support/checks.h"
@@ -11,7 +11,7 @@ ModelDescription sample_description() {
   const auto vocabulary = [](const std::string& word) {
     return build_vocabulary({.entries = {{.token = word}}}, {}, {}).vocabulary;
   };
-  ModelOptions options = small_model_options();
+  ModelSpec options = small_model_options();
   options.pre_norm = false;
   return {.options = options,
           .vocabularies = {.source = vocabulary("\"quoted\\"), .target = vocabulary("ü")},
@@ -35,7 +35,7 @@ TEST_CASE_METHOD(ScratchFolder, "a model comes back whole from its file") {
     const ops::Parameter& parameter = loaded->parameters().all()[index];
     const at::Tensor& expected = model->parameters().all()[index].value;
     CHECK(parameter.value.equal(expected));
-    CHECK(parameter.operand.equal(expected.to(parameter.operand.scalar_type())));
+    CHECK(parameter.compute_weight.equal(expected.to(parameter.compute_weight.scalar_type())));
   }
 }
 

@@ -4,12 +4,12 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "data/json.h"
-#include "onmt/decode/spelling.h"
+#include "data/base/json.h"
+#include "onmt/inference/engine/alignment.h"
 #include "onmt/model/make_model.h"
 #include "onmt/ops/linear.h"
 #include "onmt/ops/output_loss.h"
-#include "tests/device/test_device.h"
+#include "tests/runtime/test_device.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
 #include "tests/support/searches.h"
@@ -118,7 +118,7 @@ void check_variants(at::Device device) {
   for (const Json& variant : fixture.at("variants")) {
     const std::string flags = variant.at("flags");
     INFO(flags);
-    const auto model = make_model(model_options(parse_flags(Command::train, flags).settings),
+    const auto model = make_model(read_model_spec(parse_flags(Command::train, flags).settings),
                                   {vocabulary, vocabulary}, at::kFloat, device);
     model->make_trainable();
     for (const ops::Parameter& parameter : model->parameters().all()) {

@@ -20,7 +20,7 @@ namespace {
 // docs/checkpoint-format.md promises. It shares no code with the model.
 class Textbook {
  public:
-  Textbook(const Model& model, const ModelOptions& options) : options_(options) {
+  Textbook(const Model& model, const ModelSpec& options) : options_(options) {
     for (const ops::Parameter& parameter : model.parameters().all())
       weights_[parameter.name] = parameter.value;
   }
@@ -107,12 +107,12 @@ class Textbook {
     return options_.pre_norm ? norm(side, stream) : stream;
   }
 
-  ModelOptions options_;
+  ModelSpec options_;
   std::map<std::string, at::Tensor> weights_;
 };
 
 TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
-  ModelOptions options = small_model_options();
+  ModelSpec options = small_model_options();
   options.decoder_layers = 3;
   options.pre_norm = GENERATE(true, false);
   options.share_embeddings = GENERATE(true, false);
@@ -148,7 +148,7 @@ TEST_CASE("initial weights have the spread that their method names") {
   const auto* table = parameters.add("table", ParameterRole::embedding, {500, 100});
   const auto* weight = parameters.add("weight", ParameterRole::weight, {300, 100});
   const auto* stacked = parameters.add("stacked", ParameterRole::query_key_value, {300, 100});
-  const ops::Affine norm = parameters.add_norm("norm", 100);
+  const ops::Linear norm = parameters.add_norm("norm", 100);
   const auto has_deviation = [](const ops::Parameter* parameter, double expected) {
     return std::abs((parameter->value.std().item<double>() / expected) - 1) < 0.02;
   };

@@ -107,10 +107,10 @@ TEST_CASE("attention over a cache equals its plain form") {
                         inputs.random({2, 6 * head_width})
                             .to(inputs.type())
                             .narrow(1, 2 * head_width, 4 * head_width));
-    const ops::Parameter distances{.value = inputs.random({7, head_width})};
+    const ops::Parameter relative_positions{.value = inputs.random({7, head_width})};
     return ops::cached_attention(
         inputs.random({static_cast<std::int64_t>(queries), 2 * head_width}).to(inputs.type()),
-        cache, layout, is_relative ? &distances : nullptr);
+        cache, layout, is_relative ? &relative_positions : nullptr);
   });
 }
 
@@ -123,7 +123,7 @@ TEST_CASE("a bf16 cache serves fp32 queries as its rounded numbers would") {
   const at::Tensor projected = at::randn({5, 210});
   const at::Tensor rounded = projected.slice(1, 70).to(at::kBFloat16).to(at::kFloat);
   const at::Tensor expected = [&] {
-    const ops::PlainOpsScope plain;
+    const ops::ReferenceOpsScope plain;
     return ops::cached_attention(projected, rounded.flip(0), layout);
   }();
   for_each_instruction_set([&] {
@@ -160,7 +160,7 @@ TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's 
   const std::vector<ops::TokenRule> rules{{}, {.banned = {first, 0}}, {.banned = {2}, .forced = 2}};
   std::vector<ops::ScoredToken> expected(15);
   {
-    const ops::PlainOpsScope plain;
+    const ops::ReferenceOpsScope plain;
     ops::best_tokens(scores, are_normalized, rules, expected);
   }
   CHECK((expected[5].token != first && expected[10].token == 2));
@@ -199,7 +199,7 @@ TEST_CASE("the best tokens have the same bits when the logits come in slices") {
   // Only a thread that works alone takes slices.
   parallel_for(2, 1, [&](std::size_t begin, std::size_t end) {
     for (std::size_t index = begin; index < end; ++index)
-      ops::best_tokens(hidden, ops::Affine{.weight = &output, .bias = &bias}, rules, found[index]);
+      ops::best_tokens(hidden, ops::Linear{.weight = &output, .bias = &bias}, rules, found[index]);
   });
   for (std::size_t place = 0; place < expected.size(); ++place) {
     CHECK(found[0][place].token == expected[place].token);

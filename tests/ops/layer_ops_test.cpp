@@ -42,8 +42,8 @@ TEST_CASE("feed_forward and its gradients match the plain form", "[device]") {
   const bool has_bias = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(shape.rows, shape.width, inputs.type());
-    const ops::Affine inner = inputs.layer(51, shape.width, has_bias);
-    const ops::Affine outer = inputs.layer(shape.width, 51, has_bias);
+    const ops::Linear inner = inputs.layer(51, shape.width, has_bias);
+    const ops::Linear outer = inputs.layer(shape.width, 51, has_bias);
     return OpInputs::differentiate(
         ops::feed_forward(input, inner, outer, inputs.dropout(rate, shape.rows)));
   });
@@ -53,7 +53,7 @@ TEST_CASE("layer_norm and its gradients match the plain form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(shape.rows, shape.width, at::kFloat).add(2);
-    const ops::Affine norm{.weight = inputs.parameter({shape.width}),
+    const ops::Linear norm{.weight = inputs.parameter({shape.width}),
                            .bias = inputs.parameter({shape.width})};
     return OpInputs::differentiate(ops::layer_norm(input, norm, 1e-2, inputs.type()));
   });
@@ -91,7 +91,7 @@ TEST_CASE("embed and its gradient match the plain form", "[device]") {
 
 TEST_CASE("a layer trains even if nothing before it needs a gradient") {
   OpInputs inputs(at::kFloat);
-  const ops::Affine layer = inputs.layer(2, 3, /*has_bias=*/false);
+  const ops::Linear layer = inputs.layer(2, 3, /*has_bias=*/false);
   layer.weight->gradient.zero_();
   ops::linear(at::ones({4, 3}), layer).sum().backward();
   CHECK(layer.weight->gradient.equal(at::ones({2, 3}).mul(4)));

@@ -45,7 +45,7 @@ TEST_CASE("output_loss and its gradients match the plain form", "[device]") {
 TEST_CASE("output_loss matches LibTorch's cross-entropy for any chunk size") {
   OpInputs inputs(at::kFloat);
   const at::Tensor hidden = inputs.activation(40, 13, at::kFloat);
-  const ops::Affine layer = inputs.layer(6, 13, /*has_bias=*/true);
+  const ops::Linear layer = inputs.layer(6, 13, /*has_bias=*/true);
   layer.weight->gradient.zero_();
   const auto targets = targets_of(40, 6);
 
@@ -74,7 +74,7 @@ TEST_CASE("output_loss joins slices of the vocabulary whose logits are far apart
   at::set_num_threads(GENERATE(1, 3));
   check_twins([&](OpInputs& inputs) {
     const at::Tensor hidden = inputs.activation(300, 5, inputs.type());
-    const ops::Affine layer = inputs.layer(1100, 5, /*has_bias=*/true);
+    const ops::Linear layer = inputs.layer(1100, 5, /*has_bias=*/true);
     layer.bias->value.narrow(0, 0, 600).sub_(200);
     const auto totals =
         ops::output_loss(hidden, layer, targets_of(300, 1100), ops::Objective{}).read();
@@ -84,10 +84,10 @@ TEST_CASE("output_loss joins slices of the vocabulary whose logits are far apart
 }
 
 TEST_CASE("in the plain form, of tied logits only one counts as correct") {
-  const ops::PlainOpsScope plain;
+  const ops::ReferenceOpsScope plain;
   OpInputs inputs(at::kBFloat16);
-  const ops::Affine layer = inputs.layer(3, 2, /*has_bias=*/false);
-  layer.weight->operand.zero_();
+  const ops::Linear layer = inputs.layer(3, 2, /*has_bias=*/false);
+  layer.weight->compute_weight.zero_();
   CHECK(ops::output_loss(at::randn({3, 2}), layer, std::vector{0, 1, 2}, std::nullopt)
             .read()
             .correct == 1);
@@ -95,7 +95,7 @@ TEST_CASE("in the plain form, of tied logits only one counts as correct") {
 
 TEST_CASE("a NaN weight makes the loss NaN") {
   OpInputs inputs(at::kFloat);
-  const ops::Affine layer = inputs.layer(40, 3, /*has_bias=*/false);
+  const ops::Linear layer = inputs.layer(40, 3, /*has_bias=*/false);
   layer.weight->value[17][0] = std::nan("");
   CHECK(std::isnan(ops::output_loss(at::randn({1, 3}), layer, std::vector{2}, std::nullopt)
                        .read()
@@ -119,7 +119,7 @@ TEST_CASE("adam_update matches the plain form", "[device]") {
                                        .decouples_decay = number == 2});
     }
     return at::stack(
-        {parameter.value, parameter.operand.to(at::kFloat), moments.mean, moments.mean_square});
+        {parameter.value, parameter.compute_weight.to(at::kFloat), moments.mean, moments.mean_square});
   });
 }
 

@@ -1,4 +1,4 @@
-#include "onmt/ops/cpu/matrix_product.h"
+#include "onmt/ops/cpu/gemm.h"
 
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
@@ -9,7 +9,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/ops/cpu/shared_product.h"
+#include "onmt/ops/cpu/parallel_gemm.h"
 #include "onmt/ops/plain.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"

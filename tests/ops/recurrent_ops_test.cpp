@@ -46,7 +46,7 @@ TEST_CASE("attention to the source, over several steps, matches the plain form",
 TEST_CASE("a linear layer in a recurrence has the gradients of one applied anew", "[device]") {
   // The rows fill the gathering twice, and leave a rest.
   const auto recur = [](OpInputs& inputs, bool gathers) {
-    const ops::Affine layer = inputs.layer(7, 7, /*has_bias=*/true);
+    const ops::Linear layer = inputs.layer(7, 7, /*has_bias=*/true);
     const ops::StepLinear step(layer);
     at::Tensor state = inputs.activation(300, 7, inputs.type());
     for (int count = 0; count < 5; ++count)

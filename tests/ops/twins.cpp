@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "onmt/ops/plain.h"
-#include "tests/device/test_device.h"
+#include "tests/runtime/test_device.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {
@@ -24,7 +24,7 @@ std::vector<at::Tensor> run(const std::function<at::Tensor(OpInputs&)>& op, OpIn
 }
 
 std::vector<at::Tensor> run_plain(const std::function<at::Tensor(OpInputs&)>& op, OpInputs inputs) {
-  const ops::PlainOpsScope plain;
+  const ops::ReferenceOpsScope plain;
   return run(op, std::move(inputs));
 }
 
@@ -61,11 +61,11 @@ const ops::Parameter* OpInputs::parameter(at::IntArrayRef shape) {
   // The gradient does not start at zero, so that an op that overwrites it is caught.
   return &parameters_.emplace_back(
       ops::Parameter{.value = value,
-                     .operand = shape.size() == 2 ? value.to(type_) : value,
+                     .compute_weight = shape.size() == 2 ? value.to(type_) : value,
                      .gradient = random(shape).mul(0.1)});
 }
 
-ops::Affine OpInputs::layer(std::int64_t out, std::int64_t in, bool has_bias) {
+ops::Linear OpInputs::layer(std::int64_t out, std::int64_t in, bool has_bias) {
   return {.weight = parameter({out, in}), .bias = has_bias ? parameter({out}) : nullptr};
 }
 

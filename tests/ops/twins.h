@@ -23,7 +23,7 @@ class OpInputs {
   [[nodiscard]] ops::Dropout dropout(double rate, std::int64_t rows) const;
   at::Tensor activation(std::int64_t rows, std::int64_t columns, at::ScalarType type);
   const ops::Parameter* parameter(at::IntArrayRef shape);
-  ops::Affine layer(std::int64_t out, std::int64_t in, bool has_bias);
+  ops::Linear layer(std::int64_t out, std::int64_t in, bool has_bias);
 
   // Runs the backward pass from a random gradient, and returns the output.
   static at::Tensor differentiate(const at::Tensor& output);

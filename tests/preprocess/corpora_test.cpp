@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "data/json.h"
+#include "data/base/json.h"
 #include "onmt/preprocess/preprocess.h"
 #include "tests/support/checks.h"
 #include "tests/support/pairs.h"
@@ -139,7 +139,7 @@ TEST_CASE_METHOD(ScratchFolder,
   write_file("sp.vocab", scores);
   const Vocabularies loaded =
       prepare("a: {path_tsv: a}", "-src_vocab sp.model -tgt_vocab sp.vocab -overwrite")
-          .coding.vocabularies;
+          .tokenization.vocabularies;
   CHECK(loaded.source.size() > 100);
   CHECK(std::ranges::count(loaded.source.tokens(), "▁") == 1);
   CHECK(loaded.target.id_of("▁the") == 4);

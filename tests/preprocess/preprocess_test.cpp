@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "data/json.h"
+#include "data/base/json.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"
 #include "tests/support/pairs.h"
@@ -73,7 +73,7 @@ TEST_CASE_METHOD(ScratchFolder, "counts, stored ids and the report follow trunca
     const PreparedData data = preprocess(options_of("-pretokenize " + flags));
     Tokens sources;
     data.corpora[0].ids.at(0).read(0, 0, 2, [&](const EncodedPair& pair, std::string_view) {
-      sources.push_back(join_tokens(data.coding.vocabularies.source.decode(pair.source)));
+      sources.push_back(join_tokens(data.tokenization.vocabularies.source.decode(pair.source)));
     });
     return sources;
   };
@@ -91,12 +91,12 @@ TEST_CASE_METHOD(
   const auto [source, target] =
       preprocess(options_of("-default_specials <s> <sep> <blank> </s> <unk> -decoder_start_token "
                             "<go> -vocab_size_multiple 1"))
-          .coding.vocabularies;
+          .tokenization.vocabularies;
   CHECK(source.tokens() == Tokens{"<s>", "<blank>", "</s>", "<unk>", "<sep>", "a"});
   CHECK(target.tokens() == Tokens{"<s>", "<blank>", "</s>", "<unk>", "<sep>", "<go>", "x"});
   CHECK(target.specials() == SpecialIds{.unknown = 3, .padding = 1, .start = 5, .end = 2});
   CHECK(preprocess(options_of("-share_vocab -decoder_start_token </s>"))
-            .coding.vocabularies.target.specials()
+            .tokenization.vocabularies.target.specials()
             .start == 3);
 }
 
@@ -178,7 +178,7 @@ TEST_CASE_METHOD(ScratchFolder,
   write_numbered_corpus("a", 50);
   const PreparedData data =
       prepare_new_run(options_of("-transforms prefix tokenize -src_prefix <2de> -share_vocab"));
-  const Vocabulary& vocabulary = data.coding.vocabularies.source;
+  const Vocabulary& vocabulary = data.tokenization.vocabularies.source;
   CHECK(vocabulary.tokens().at(4) == "<2de>");
   CHECK(vocabulary.tokens().at(5) == "<spare_0>");
   const auto ids =
@@ -195,7 +195,7 @@ TEST_CASE_METHOD(ScratchFolder,
   const std::string model = read_file("sp.model");
   const PreparedData data =
       prepare_new_run(options_of("-transforms sentencepiece -src_subword_model sp.model"));
-  CHECK(data.coding.subword_models.target->pieces().size() == 290 - 3);
+  CHECK(data.tokenization.subword_models.target->pieces().size() == 290 - 3);
   preprocess(options_of("-transforms tokenize -src_subword_model sp.model -overwrite"));
   CHECK(read_file("sp.model") == model);
 }
@@ -234,7 +234,7 @@ TEST_CASE_METHOD(
   const PreparedData data = prepare_new_run(data_options(prefix));
   CHECK(data.corpora.at(0).stored.pairs() == 1);
   CHECK(data.corpora.at(1).stored.pairs() == 2);
-  CHECK(data.coding.vocabularies.source == data.coding.vocabularies.target);
+  CHECK(data.tokenization.vocabularies.source == data.tokenization.vocabularies.target);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a corpus with nothing left is refused with the reason") {

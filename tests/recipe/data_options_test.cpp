@@ -1,4 +1,4 @@
-#include "onmt/recipe/data_options.h"
+#include "onmt/preprocess/options/data_options.h"
 
 #include <catch2/generators/catch_generators.hpp>
 

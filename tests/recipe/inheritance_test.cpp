@@ -1,4 +1,4 @@
-#include "onmt/recipe/inheritance.h"
+#include "onmt/recipe/train_from/checkpoint_options.h"
 
 #include <catch2/generators/catch_generators.hpp>
 
@@ -35,7 +35,7 @@ struct WithAncestor : ScratchFolder {
                          "-share_embeddings -pos_ffn_activation_fn silu -optim adam -decay_method "
                          "noam -learning_rate 2 -warmup_steps 70 -dropout 0.05 " +
                              flags);
-    ancestor = {.name = "base",
+    checkpoint = {.name = "base",
                 .model = by_key("encoder_type transformer decoder_type transformer enc_layers 3 "
                                 "dec_layers 3 hidden_size 32 heads 4 max_relative_positions -1 "
                                 "rotary_dim 8 position_encoding false share_embeddings true "
@@ -50,12 +50,12 @@ struct WithAncestor : ScratchFolder {
   TrainOptions inherit(const std::string& flags, std::string_view yaml = kData) {
     Recipe recipe = parse_yaml(Command::train, yaml, "-train_from base " + flags);
     TrainOptions options;
-    log = log_of([&] { options = inherited_train_options(recipe, ancestor); });
+    log = log_of([&] { options = inherited_train_options(recipe, checkpoint); });
     return options;
   }
 
   TrainOptions base;
-  Ancestor ancestor;
+  CheckpointOptions checkpoint;
   std::string log;
 };
 
@@ -83,7 +83,7 @@ TEST_CASE_METHOD(WithAncestor, "model options that differ lose in one warning, u
   inherit("-pos_ffn_activation_fn silu -norm_eps 0.000001 -rotary_dim 0 -share_embeddings True");
   CHECK_THAT(log, !ContainsSubstring("WARNING"));
 
-  ModelOptions expected = base.model;
+  ModelSpec expected = base.model;
   expected.heads = 2;
   CHECK(inherit("-heads 2 -override_opts").model == expected);
   CHECK_THAT(log, ContainsSubstring("from the recipe instead: heads is 2, and 4"));
@@ -112,10 +112,10 @@ TEST_CASE_METHOD(WithAncestor, "train_from never trains at a rate that was meant
   CHECK(inherit("-reset_optim states -optim sgd -learning_rate 0.1").schedule.method ==
         DecayMethod::stepwise);
 
-  ancestor.options["optim"] = {"sgd"};
+  checkpoint.options["optim"] = {"sgd"};
   CHECK(inherit("-reset_optim all").optimizer.kind == OptimizerKind::sgd);
 
-  ancestor.options.clear();
+  checkpoint.options.clear();
   CHECK_THAT(refusal("-optim adam"), ContainsSubstring("weights alone"));
   CHECK_THAT(refusal("-reset_optim all -learning_rate 0.1"), ContainsSubstring("default of SGD"));
   const TrainOptions tuned = inherit("-preset finetune -valid_split 5");
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(WithAncestor, "inherited transforms keep their options, and pre
       "-tgt_onmttok_kwargs {\"mode\":space}");
   const DataOptions data =
       inherit("", "data: {a: {path_src: a, path_tgt: b, transforms: [clean]}}").data;
-  CHECK(pipeline_to_json(data.translation_pipeline()) == pipeline_to_json(ancestor.pipeline));
+  CHECK(pipeline_to_json(data.translation_pipeline()) == pipeline_to_json(checkpoint.pipeline));
   CHECK(data.corpora[0].pipeline.transforms ==
         Words{"normalize", "onmt_tokenize", "prefix", "clean"});
   CHECK_THAT(log, !ContainsSubstring("WARNING"));
@@ -146,9 +146,9 @@ TEST_CASE_METHOD(WithAncestor, "a resumed run inherits what it did when it began
   constexpr std::string_view kTwo =
       "data: {a: {path_src: a, path_tgt: b, src_prefix: <2fr>}, b: {path_src: c, path_tgt: d}}";
   const TrainOptions first = inherit("", kTwo);
-  ancestor.is_of_this_run = true;
-  ancestor.pipeline = first.data.translation_pipeline();
-  ancestor.options = first.resolved;
+  checkpoint.is_of_this_run = true;
+  checkpoint.pipeline = first.data.translation_pipeline();
+  checkpoint.options = first.resolved;
   const TrainOptions again = inherit("", kTwo);
   CHECK(again.resolved == first.resolved);
   CHECK(again.data.corpora[1].pipeline.prefixes.source == Words{"<2de>"});

@@ -2,9 +2,9 @@
 #include <sstream>
 
 #include "onmt/recipe/command_line.h"
-#include "onmt/recipe/foreign_options.h"
-#include "onmt/recipe/train_options.h"
-#include "onmt/recipe/translate_options.h"
+#include "onmt/recipe/compat/foreign_options.h"
+#include "onmt/train/train_options.h"
+#include "onmt/inference/translate_options.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"
 #include "tests/support/recipes.h"
@@ -125,7 +125,7 @@ TEST_CASE_METHOD(ScratchFolder, "a scheduled value holds after its step") {
 
 TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
   const TrainOptions options = options_from(kEole, "-heads 4");
-  CHECK(options.model == ModelOptions{.encoder_layers = 3,
+  CHECK(options.model == ModelSpec{.encoder_layers = 3,
                                       .hidden_size = 512,
                                       .sinusoidal_positions = false,
                                       .heads = 4,
@@ -143,7 +143,7 @@ TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
         "bidirectional LSTM with 2 + 2 layers of width 512");
   CHECK(options_from("model:\n  architecture: transformer\n"
                      "  embeddings: {position_encoding_type: Relative, n_positions: 20}")
-            .model.farthest_distance == 20);
+            .model.max_relative_position == 20);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "save_config writes a recipe that means the same") {

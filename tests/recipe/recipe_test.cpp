@@ -4,8 +4,8 @@
 #include "onmt/recipe/command_line.h"
 #include "onmt/recipe/presets.h"
 #include "onmt/recipe/reference_page.h"
-#include "onmt/recipe/train_options.h"
-#include "onmt/recipe/translate_options.h"
+#include "onmt/train/train_options.h"
+#include "onmt/inference/translate_options.h"
 #include "tests/support/checks.h"
 #include "tests/support/recipes.h"
 

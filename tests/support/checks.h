@@ -4,7 +4,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <string>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "tests/support/files.h"
 
 namespace onmt::test {

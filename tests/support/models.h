@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "data/encoded_pairs.h"
-#include "data/random.h"
+#include "data/base/random.h"
 #include "onmt/model/make_model.h"
 #include "onmt/model/pass_memory.h"
-#include "onmt/recipe/train_options.h"
+#include "onmt/train/train_options.h"
 #include "tests/support/tensors.h"
 
 // Header-only, since the support library does not link LibTorch.
@@ -16,7 +16,7 @@ namespace onmt::test {
 
 inline constexpr TokenId kVocabularySize = 23;
 
-inline ModelOptions small_model_options() {
+inline ModelSpec small_model_options() {
   return {.hidden_size = 24,
           .heads = 3,
           .feed_forward_size = 40,
@@ -26,10 +26,10 @@ inline ModelOptions small_model_options() {
 }
 
 // Between them they have every part that the small Transformer lacks.
-inline std::vector<ModelOptions> other_model_options(std::int64_t width = 24) {
+inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
   const auto rnn = [&](RnnOptions options) {
     options.embedding_sizes = {width / 2, width};
-    return ModelOptions{.hidden_size = width, .sinusoidal_positions = false, .rnn = options};
+    return ModelSpec{.hidden_size = width, .sinusoidal_positions = false, .rnn = options};
   };
   return {rnn({}),
           rnn({.cell = RnnCell::gru,
@@ -42,7 +42,7 @@ inline std::vector<ModelOptions> other_model_options(std::int64_t width = 24) {
            .feed_forward_size = 2 * width,
            .norm = NormKind::rms,
            .activation = Activation::gated_gelu,
-           .farthest_distance = 3},
+           .max_relative_position = 3},
           {.hidden_size = width,
            .sinusoidal_positions = false,
            .heads = 2,
@@ -59,7 +59,7 @@ inline constexpr LossOptions kLossWithDropout{
     .dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3}, .label_smoothing = 0.1};
 
 // Every parameter is random, gains and biases too, so that none can be ignored unnoticed.
-inline std::unique_ptr<Model> random_model(const ModelOptions& options = small_model_options(),
+inline std::unique_ptr<Model> random_model(const ModelSpec& options = small_model_options(),
                                            at::ScalarType type = at::kFloat,
                                            TokenId vocabulary = kVocabularySize,
                                            std::uint64_t seed = 1,

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "onmt/recipe/command_line.h"
 #include "tests/support/files.h"
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "onmt/recipe/settings.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "onmt/decode/model_decoder.h"
-#include "onmt/decode/search.h"
+#include "onmt/inference/search/model_decoder.h"
+#include "onmt/inference/search/search.h"
 #include "onmt/ops/linear.h"
 #include "tests/support/models.h"
 

@@ -1,11 +1,11 @@
-#include "onmt/train/loader.h"
+#include "onmt/train/loader/loader.h"
 
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 #include <set>
 
 #include "onmt/train/step.h"
-#include "onmt/train/validation_set.h"
+#include "onmt/train/loader/validation_set.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
@@ -56,7 +56,7 @@ TEST_CASE_METHOD(ScratchFolder, "a pair reaches the model as the ids of its line
   const EncodedPairs pairs = Loader(data, {.batch = {.size = 5}, .workers = 2}, 1).next();
   const auto sources = split_lines(read_file("a.src"));
   const auto targets = split_lines(read_file("a.tgt"));
-  const Vocabulary& vocabulary = data.coding.vocabularies.source;
+  const Vocabulary& vocabulary = data.tokenization.vocabularies.source;
   for (std::size_t pair = 0; pair < 5; ++pair) {
     CHECK(join_tokens(vocabulary.decode(pairs[pair].source)) == sources.at(pairs[pair].line - 1));
     CHECK(join_tokens(vocabulary.decode(pairs[pair].target)) == targets.at(pairs[pair].line - 1));
@@ -191,7 +191,7 @@ TEST_CASE_METHOD(ScratchFolder, "data that the transforms empty is refused, neve
   const PreparedData data = prepare(corpora, "-transforms filtertoolong -src_seq_length 1");
   CHECK_THAT(error_of([&] { Loader(data, {.bucket_size = 100}, 1).next(); }),
              ContainsSubstring("no training pair; dropped 500 by filtertoolong"));
-  CHECK_THAT(error_of([&] { ValidationSet(data.corpora[1], data.coding.vocabularies, {}); }),
+  CHECK_THAT(error_of([&] { ValidationSet(data.corpora[1], data.tokenization.vocabularies, {}); }),
              ContainsSubstring("no validation pair"));
 }
 
@@ -199,13 +199,13 @@ TEST_CASE_METHOD(ScratchFolder,
                  "validation gives the same numbers for any batch size, and no gradients") {
   const PreparedData data = prepare(corpus("a", 70) + corpus("valid", 70));
   const auto model =
-      random_model(small_model_options(), at::kFloat, data.coding.vocabularies.source.size());
+      random_model(small_model_options(), at::kFloat, data.tokenization.vocabularies.source.size());
   const auto validate = [&](BatchLimit batch) {
     PassTotals totals;
-    Cutter cutter(small_pass_memory());
-    ValidationSet(data.corpora[1], data.coding.vocabularies, batch)
+    MicroBatcher micro_batcher(small_pass_memory());
+    ValidationSet(data.corpora[1], data.tokenization.vocabularies, batch)
         .for_each_batch([&](const EncodedPairs& pairs) {
-          totals += score_batch(*model, pairs, {}, cutter).totals();
+          totals += score_batch(*model, pairs, {}, micro_batcher).totals();
           return true;
         });
     return totals;

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <new>
 
-#include "onmt/device/allocator.h"
+#include "onmt/runtime/allocator.h"
 #include "onmt/ops/plain.h"
 #include "onmt/train/step.h"
 #include "tests/support/models.h"
@@ -49,19 +49,19 @@ struct Step {
   at::Tensor gradients;
 };
 
-PassResult accumulate(const Model& model, const EncodedPairs& pairs, Cutter& cutter) {
+PassResult accumulate(const Model& model, const EncodedPairs& pairs, MicroBatcher& micro_batcher) {
   model.parameters().zero_gradients();
-  return accumulate_gradients(model, {&pairs, 1}, {}, cutter, kLossWithDropout,
+  return accumulate_gradients(model, {&pairs, 1}, {}, micro_batcher, kLossWithDropout,
                               {.seed = 1, .step = 1});
 }
 
 Step step_within(const Model& model, const EncodedPairs& pairs,
-                 std::uint64_t room = Cutter::kNoLimit,
-                 std::uint64_t piece_bytes = Cutter::kNoLimit) {
-  Cutter cutter(small_pass_memory());
-  cutter.set_room(room);
-  cutter.lower_piece_bytes(piece_bytes);
-  const PassResult result = accumulate(model, pairs, cutter);
+                 std::uint64_t room = MicroBatcher::kNoLimit,
+                 std::uint64_t micro_batch_bytes = MicroBatcher::kNoLimit) {
+  MicroBatcher micro_batcher(small_pass_memory());
+  micro_batcher.set_room(room);
+  micro_batcher.lower_micro_batch_bytes(micro_batch_bytes);
+  const PassResult result = accumulate(model, pairs, micro_batcher);
   return {.result = result,
           .gradients = flat_gradients(model).mul(
               gradient_factor(result, result.totals(), kLossWithDropout))};
@@ -78,8 +78,8 @@ void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t t
 
 void check_prediction(PassMemory memory, std::size_t longest, const TuningOptions& tuning = {}) {
   install_cpu_allocator();
-  const auto plain = memory.is_plain ? std::make_unique<ops::PlainOpsScope>() : nullptr;
-  const auto model = random_model(memory.model, memory.operand_type, 1000, 1, tuning);
+  const auto plain = memory.is_plain ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
+  const auto model = random_model(memory.model, memory.compute_type, 1000, 1, tuning);
   memory.idle_layers = model->idle_layers();
   memory.lora = tuning.lora;
   using Lengths = std::tuple<int, std::size_t, std::size_t>;
@@ -87,18 +87,18 @@ void check_prediction(PassMemory memory, std::size_t longest, const TuningOption
        {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {
     EncodedPairs pairs;
     add_pairs(pairs, count, source, target);
-    Piece piece = Cutter(memory).cut({&pairs, 1}, /*trains=*/true).pieces.at(0);
+    MicroBatch piece = MicroBatcher(memory).cut({&pairs, 1}, /*trains=*/true).pieces.at(0);
     for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
       piece.kind = kind;
       const std::uint64_t before = live_tensor_bytes();
       take_peak_tensor_bytes();
       // The tuned Transformer stores no mask, but an RNN keeps what dropout gives.
-      const PieceTraining training{.dropout = {.residual = memory.model.rnn ? 0.1 : 0}};
-      run_piece(*model, piece, {},
+      const MicroBatchTraining training{.dropout = {.residual = memory.model.rnn ? 0.1 : 0}};
+      run_micro_batch(*model, piece, {},
                 kind == PassKind::scoring ? std::nullopt : std::optional(training));
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
-      CAPTURE(taken, memory.model.summary(), memory.model.farthest_distance,
-              memory.model.feed_forward_size, memory.model.pre_norm, memory.operand_type,
+      CAPTURE(taken, memory.model.summary(), memory.model.max_relative_position,
+              memory.model.feed_forward_size, memory.model.pre_norm, memory.compute_type,
               memory.is_plain, count, source, target, kind);
       CHECK(taken <= memory.bytes(piece.shape, kind));
       // Threads may or may not hold their working space at the same time.
@@ -118,11 +118,11 @@ TEST_CASE("a pass takes no more memory than predicted, and not much less") {
                                     .feed_forward_size = GENERATE(64, 512),
                                     .pre_norm = GENERATE(true, false)},
                           .target_vocabulary = 1000,
-                          .operand_type = GENERATE(at::kFloat, at::kBFloat16),
+                          .compute_type = GENERATE(at::kFloat, at::kBFloat16),
                           .threads = static_cast<std::uint64_t>(at::get_num_threads()),
                           .is_plain = GENERATE(false, true)};
   // LibTorch emulates bf16 slowly on most processors, so one model stands for all.
-  if (memory.is_plain && memory.operand_type != at::kFloat &&
+  if (memory.is_plain && memory.compute_type != at::kFloat &&
       (memory.model.encoder_layers > 1 || memory.model.feed_forward_size > 64 ||
        memory.model.pre_norm))
     return;
@@ -150,10 +150,10 @@ TEST_CASE("the prediction also holds when only the last layers or only adapters 
 TEST_CASE("the prediction also holds for the RNNs and the Transformer's variants") {
   const auto [type, is_plain] = GENERATE(
       std::pair{at::kFloat, false}, std::pair{at::kBFloat16, false}, std::pair{at::kFloat, true});
-  for (const ModelOptions& options : other_model_options(128)) {
+  for (const ModelSpec& options : other_model_options(128)) {
     check_prediction({.model = options,
                       .target_vocabulary = 1000,
-                      .operand_type = type,
+                      .compute_type = type,
                       .threads = static_cast<std::uint64_t>(at::get_num_threads()),
                       .is_plain = is_plain},
                      150);
@@ -165,10 +165,10 @@ TEST_CASE("an RNN's step survives a failed allocation, wherever it strikes") {
   const EncodedPairs pairs = random_pairs(12);
   const Step whole = step_within(*model, pairs);
   for (int first = 0, has_struck = 1; has_struck != 0; first += 23) {
-    Cutter cutter(small_pass_memory());
+    MicroBatcher micro_batcher(small_pass_memory());
     {
       const FailingAllocator failing(first, 1);
-      accumulate(*model, pairs, cutter);
+      accumulate(*model, pairs, micro_batcher);
       has_struck = failing.has_struck() ? 1 : 0;
     }
     CHECK(relative_error(flat_gradients(*model), whole.gradients) < 1e-5);
@@ -176,15 +176,15 @@ TEST_CASE("an RNN's step survives a failed allocation, wherever it strikes") {
 }
 
 TEST_CASE("cutting a step to fit, and recomputing, change its gradients by rounding only") {
-  ModelOptions options = small_model_options();
+  ModelSpec options = small_model_options();
   options.pre_norm = GENERATE(true, false);
   const auto model = random_model(options);
   const EncodedPairs pairs = random_pairs(200);
   const Step whole = step_within(*model, pairs);
   CHECK(whole.result.totals().pieces == 1);
-  const std::uint64_t piece_bytes = GENERATE(1U, 1000000U);
-  const Step cut = step_within(*model, pairs, Cutter::kNoLimit, piece_bytes);
-  CHECK(cut.result.totals().pieces >= (piece_bytes == 1 ? 200 : 4));
+  const std::uint64_t micro_batch_bytes = GENERATE(1U, 1000000U);
+  const Step cut = step_within(*model, pairs, MicroBatcher::kNoLimit, micro_batch_bytes);
+  CHECK(cut.result.totals().pieces >= (micro_batch_bytes == 1 ? 200 : 4));
   CHECK(cut.result.totals().loss.tokens == whole.result.totals().loss.tokens);
   CHECK(std::abs(cut.result.totals().cross_entropy() - whole.result.totals().cross_entropy()) <
         1e-5);
@@ -197,7 +197,7 @@ TEST_CASE("a pair that is too large alone is recomputed, and skipped only if tha
   const Step without = step_within(*model, pairs);
   add_pairs(pairs, 1, 900, 900);
   const Step whole = step_within(*model, pairs);
-  const PieceShape shape = PieceShape().with(pairs[20]);
+  const MicroBatchShape shape = MicroBatchShape().with(pairs[20]);
   const std::uint64_t needed = small_pass_memory().bytes(shape, PassKind::recomputing);
   REQUIRE(needed < small_pass_memory().bytes(shape, PassKind::training));
 
@@ -221,8 +221,8 @@ TEST_CASE("whichever allocation of a step fails, its gradients are the same and 
   int first = 0;
   for (;; ++first) {
     CAPTURE(first, recomputes);
-    Cutter cutter(small_pass_memory());
-    cutter.lower_piece_bytes(recomputes ? 1
+    MicroBatcher micro_batcher(small_pass_memory());
+    micro_batcher.lower_micro_batch_bytes(recomputes ? 1
                                         : small_pass_memory().bytes({.source_rows = 48,
                                                                      .target_rows = 48,
                                                                      .pairs = 5,
@@ -232,7 +232,7 @@ TEST_CASE("whichever allocation of a step fails, its gradients are the same and 
     PassTotals totals;
     {
       const FailingAllocator allocator(first, 1);
-      totals = accumulate(*model, pairs, cutter).totals();
+      totals = accumulate(*model, pairs, micro_batcher).totals();
       if (!allocator.has_struck()) break;
     }
     REQUIRE(totals.retries == 1);
@@ -246,13 +246,13 @@ TEST_CASE("whichever allocation of a step fails, its gradients are the same and 
 TEST_CASE("whichever allocation of a validation fails, its loss is the same") {
   const auto model = random_model();
   const EncodedPairs pairs = random_pairs(12);
-  Cutter whole(small_pass_memory());
+  MicroBatcher whole(small_pass_memory());
   const double expected = score_batch(*model, pairs, {}, whole).totals().cross_entropy();
   int first = 0;
   for (;; ++first) {
-    Cutter cutter(small_pass_memory());
+    MicroBatcher micro_batcher(small_pass_memory());
     const FailingAllocator allocator(first, 1);
-    const PassTotals totals = score_batch(*model, pairs, {}, cutter).totals();
+    const PassTotals totals = score_batch(*model, pairs, {}, micro_batcher).totals();
     if (!allocator.has_struck()) break;
     REQUIRE(totals.pieces > 1);
     REQUIRE(std::abs(totals.cross_entropy() - expected) < 1e-5);
@@ -266,11 +266,11 @@ TEST_CASE(
   const auto model = random_model();
   const EncodedPairs pairs = random_pairs(400);
   const at::Tensor expected = step_within(*model, pairs).gradients;
-  Cutter cutter(small_pass_memory());
+  MicroBatcher micro_batcher(small_pass_memory());
   limit_tensor_bytes(live_tensor_bytes() + (2 << 20));
-  const PassTotals first = accumulate(*model, pairs, cutter).totals();
-  const PassTotals second = accumulate(*model, pairs, cutter).totals();
-  limit_tensor_bytes(Cutter::kNoLimit);
+  const PassTotals first = accumulate(*model, pairs, micro_batcher).totals();
+  const PassTotals second = accumulate(*model, pairs, micro_batcher).totals();
+  limit_tensor_bytes(MicroBatcher::kNoLimit);
   CHECK(first.retries > 1);
   CHECK(second.retries == 0);
   CHECK(relative_error(flat_gradients(*model), expected) < 1e-5);
@@ -279,11 +279,11 @@ TEST_CASE(
 TEST_CASE("if every allocation fails, a step ends with no token and no gradient") {
   const auto model = random_model();
   const EncodedPairs pairs = random_pairs(5);
-  Cutter cutter(small_pass_memory());
+  MicroBatcher micro_batcher(small_pass_memory());
   PassTotals totals;
   {
     const FailingAllocator allocator(GENERATE(0, 150), 1 << 30);
-    totals = accumulate(*model, pairs, cutter).totals();
+    totals = accumulate(*model, pairs, micro_batcher).totals();
   }
   CHECK(totals.skipped_pairs == 5);
   CHECK(totals.loss.tokens == 0);

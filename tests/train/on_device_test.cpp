@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "onmt/train/learner.h"
-#include "tests/device/test_device.h"
+#include "tests/runtime/test_device.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
@@ -11,7 +11,7 @@
 namespace onmt::test {
 namespace {
 
-std::unique_ptr<Model> copy_to_device(const Model& model, const ModelOptions& options,
+std::unique_ptr<Model> copy_to_device(const Model& model, const ModelSpec& options,
                                       at::ScalarType type = at::kFloat) {
   auto copy = make_model(options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type,
                          test_device());
@@ -19,15 +19,15 @@ std::unique_ptr<Model> copy_to_device(const Model& model, const ModelOptions& op
   auto original = model.parameters().all().begin();
   for (const ops::Parameter& parameter : copy->parameters().all()) {
     parameter.value.copy_((original++)->value);
-    parameter.refresh_operand();
+    parameter.refresh_compute_weight();
   }
   return copy;
 }
 
-at::Tensor gradients_of(const Model& model, const EncodedPairs& pairs, Cutter& cutter,
+at::Tensor gradients_of(const Model& model, const EncodedPairs& pairs, MicroBatcher& micro_batcher,
                         const LossOptions& loss = {}, std::int64_t step = 1) {
   model.parameters().zero_gradients();
-  accumulate_gradients(model, {&pairs, 1}, {}, cutter, loss, {.step = step});
+  accumulate_gradients(model, {&pairs, 1}, {}, micro_batcher, loss, {.step = step});
   return flat_gradients(model).cpu();
 }
 
@@ -76,31 +76,31 @@ constexpr const char* kNoDropout = " -dropout 0 -attention_dropout 0 -activation
 
 TEST_CASE("on a device, the RNNs and the variants have the CPU's gradients", "[device]") {
   const EncodedPairs pairs = random_pairs(20);
-  Cutter cutter(small_pass_memory());
-  for (const ModelOptions& options : other_model_options()) {
+  MicroBatcher micro_batcher(small_pass_memory());
+  for (const ModelSpec& options : other_model_options()) {
     INFO(options.summary());
     const auto model = random_model(options);
-    const at::Tensor expected = gradients_of(*model, pairs, cutter);
+    const at::Tensor expected = gradients_of(*model, pairs, micro_batcher);
     const auto copy = copy_to_device(*model, options, at::kBFloat16);
-    CHECK(relative_error(gradients_of(*copy, pairs, cutter), expected) < 0.15);
+    CHECK(relative_error(gradients_of(*copy, pairs, micro_batcher), expected) < 0.15);
     take_device_waits();
-    accumulate_gradients(*copy, {&pairs, 1}, {}, cutter, kLossWithDropout, {});
+    accumulate_gradients(*copy, {&pairs, 1}, {}, micro_batcher, kLossWithDropout, {});
     CHECK(take_device_waits() == 0);
   }
 }
 
 TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") {
-  ModelOptions options = small_model_options();
+  ModelSpec options = small_model_options();
   options.hidden_size = GENERATE(24, 30);
   options.pre_norm = options.share_embeddings = options.tie_output = GENERATE(true, false);
   const auto model = random_model(options);
   const EncodedPairs pairs = random_pairs(40);
-  Cutter cutter(small_pass_memory());
-  const at::Tensor expected = gradients_of(*model, pairs, cutter);
+  MicroBatcher micro_batcher(small_pass_memory());
+  const at::Tensor expected = gradients_of(*model, pairs, micro_batcher);
   for (const auto& [type, tolerance] :
        {std::pair{at::kFloat, 1e-4}, {at::kHalf, 0.05}, {at::kBFloat16, 0.15}}) {
     CAPTURE(type);
-    CHECK(relative_error(gradients_of(*copy_to_device(*model, options, type), pairs, cutter),
+    CHECK(relative_error(gradients_of(*copy_to_device(*model, options, type), pairs, micro_batcher),
                          expected) < tolerance);
   }
 }
@@ -109,12 +109,12 @@ TEST_CASE("on a device, dropout follows the step and repeats when a layer is rec
           "[device]") {
   const auto model = copy_to_device(*random_model(), small_model_options());
   const EncodedPairs pair = random_pairs(1);
-  Cutter cutter(small_pass_memory());
-  const at::Tensor kept = gradients_of(*model, pair, cutter, kLossWithDropout);
-  CHECK(relative_error(gradients_of(*model, pair, cutter, kLossWithDropout, 2), kept) > 0.1);
-  cutter.lower_piece_bytes(1);
-  REQUIRE(cutter.cut({&pair, 1}, /*trains=*/true).pieces.at(0).kind == PassKind::recomputing);
-  CHECK(relative_error(gradients_of(*model, pair, cutter, kLossWithDropout), kept) < 1e-5);
+  MicroBatcher micro_batcher(small_pass_memory());
+  const at::Tensor kept = gradients_of(*model, pair, micro_batcher, kLossWithDropout);
+  CHECK(relative_error(gradients_of(*model, pair, micro_batcher, kLossWithDropout, 2), kept) > 0.1);
+  micro_batcher.lower_micro_batch_bytes(1);
+  REQUIRE(micro_batcher.cut({&pair, 1}, /*trains=*/true).pieces.at(0).kind == PassKind::recomputing);
+  CHECK(relative_error(gradients_of(*model, pair, micro_batcher, kLossWithDropout), kept) < 1e-5);
 }
 
 TEST_CASE("a step recovers from the device's out-of-memory error", "[device]") {
@@ -123,12 +123,12 @@ TEST_CASE("a step recovers from the device's out-of-memory error", "[device]") {
   // A card's allocator works in segments of up to 20 MiB.
   const std::size_t scale = test_device().is_cuda() ? 64 : 1;
   const EncodedPairs pairs = random_pairs(200 * scale);
-  Cutter cutter(small_pass_memory());
-  const at::Tensor expected = gradients_of(*on_cpu, pairs, cutter);
-  gradients_of(*model, random_pairs(2), cutter);
+  MicroBatcher micro_batcher(small_pass_memory());
+  const at::Tensor expected = gradients_of(*on_cpu, pairs, micro_batcher);
+  gradients_of(*model, random_pairs(2), micro_batcher);
   model->parameters().zero_gradients();
   limit_test_device(scale << 20U);
-  const PassResult result = accumulate_gradients(*model, {&pairs, 1}, {}, cutter, {}, {});
+  const PassResult result = accumulate_gradients(*model, {&pairs, 1}, {}, micro_batcher, {}, {});
   unlimit_test_device();
   CHECK(result.counts.retries > 0);
   CHECK(result.counts.skipped_pairs == 0);
@@ -195,7 +195,7 @@ TEST_CASE_METHOD(WithCorpus, "loading a checkpoint takes no more of a device tha
 
 TEST_CASE_METHOD(WithCorpus, "a step waits for the device once") {
   const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16);
-  SmallRun run("-attention_dropout 0.1", {.place = test_device(), .operand_type = type});
+  SmallRun run("-attention_dropout 0.1", {.place = test_device(), .compute_type = type});
   take_device_waits();
   for (int step = 0; step < 2; ++step) {
     const StepOutcome outcome = run.learner.take_step();
@@ -209,7 +209,7 @@ TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a low
                  "[device]") {
   const c10::Device place = GENERATE(c10::Device(at::kCPU), test_device());
   const StepOutcome expected = SmallRun(kNoDropout, {}).learner.take_step();
-  SmallRun run(kNoDropout, {.place = place, .operand_type = at::kHalf});
+  SmallRun run(kNoDropout, {.place = place, .compute_type = at::kHalf});
   LossScale& scale = run.learner.state().loss_scale;
   scale.value = 0x1p24;
   const StepOutcome found = run.learner.take_step();
@@ -224,7 +224,7 @@ TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a low
   CHECK(RunState::read(TensorFile("saved")).loss_scale.value == 8);
 
   // No scale helps a loss that is not finite.
-  run.learner.model().output_layer().weight->operand.fill_(NAN);
+  run.learner.model().output_layer().weight->compute_weight.fill_(NAN);
   CHECK(run.learner.take_step().result == StepResult::not_finite);
   CHECK(scale.value == 8);
 }

@@ -1,12 +1,12 @@
-#include "onmt/train/optimizer.h"
+#include "onmt/train/optim/optimizer.h"
 
 #include <ATen/ops/tensor.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "onmt/train/schedule.h"
-#include "onmt/train/weight_average.h"
+#include "onmt/train/optim/schedule.h"
+#include "onmt/train/optim/weight_average.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {

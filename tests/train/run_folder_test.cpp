@@ -1,11 +1,11 @@
-#include "onmt/train/run_folder.h"
+#include "onmt/train/resume/run_folder.h"
 
 #include <ATen/ops/full.h>
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "onmt/checkpoint/checkpoint_paths.h"
-#include "onmt/train/remainder.h"
+#include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/train/report/remaining_work.h"
 #include "tests/support/checks.h"
 #include "tests/support/failing_files.h"
 
@@ -68,16 +68,16 @@ TEST_CASE("the steps, validations and saves that remain are those of a plain cou
                  .save_steps = GENERATE(0, 6)};
   const std::int64_t start = GENERATE(0, 12, 13, 70);
   const std::int64_t last = run.train_steps.value_or(0);
-  Remainder expected;
+  RemainingWork expected;
   for (std::int64_t step = start + 1; step <= last; ++step) {
     const bool validates = step == last || step % run.valid_steps == 0;
     ++expected.steps;
     expected.validations += validates ? 1 : 0;
     expected.saves += validates || (run.save_steps > 0 && step % run.save_steps == 0) ? 1 : 0;
   }
-  CHECK(remainder_of_run(run, start, run.train_steps, /*validates=*/true) == expected);
+  CHECK(remaining_work(run, start, run.train_steps, /*validates=*/true) == expected);
   run.train_steps.reset();
-  CHECK_FALSE(remainder_of_run(run, start, run.train_steps, /*validates=*/true).has_value());
+  CHECK_FALSE(remaining_work(run, start, run.train_steps, /*validates=*/true).has_value());
 }
 
 }  // namespace

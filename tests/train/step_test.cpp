@@ -26,18 +26,18 @@ at::Tensor step_gradients(const Model& model, std::uint32_t per_batch = 40,
     std::iota(members.begin(), members.end(), first);
     batches.push_back(gather_batch(pairs, members));
   }
-  Cutter cutter(small_pass_memory());
-  accumulate_gradients(model, batches, {}, cutter, loss, {.seed = 1, .step = step});
+  MicroBatcher micro_batcher(small_pass_memory());
+  accumulate_gradients(model, batches, {}, micro_batcher, loss, {.seed = 1, .step = step});
   return flat_gradients(model);
 }
 
 TEST_CASE("the whole model's gradients match those of the plain ops, with dropout on") {
-  ModelOptions options = small_model_options();
+  ModelSpec options = small_model_options();
   options.pre_norm = GENERATE(true, false);
   options.share_embeddings = options.tie_output = GENERATE(true, false);
   const at::Tensor tuned = step_gradients(*random_model(options));
   const at::Tensor tuned_bf16 = step_gradients(*random_model(options, at::kBFloat16));
-  const ops::PlainOpsScope plain;
+  const ops::ReferenceOpsScope plain;
   const at::Tensor expected = step_gradients(*random_model(options));
   CHECK(relative_error(tuned, expected) < 1e-5);
   CHECK(relative_error(tuned_bf16, expected) < 0.1);
@@ -85,13 +85,13 @@ TEST_CASE("the loss is divided by target tokens with their end tokens, or by pai
 }
 
 TEST_CASE("the RNNs and the Transformer's variants match the plain ops, however they are cut") {
-  const ModelOptions options = GENERATE(from_range(other_model_options()));
+  const ModelSpec options = GENERATE(from_range(other_model_options()));
   INFO(options.summary());
   const at::Tensor whole = step_gradients(*random_model(options));
   CHECK(relative_error(step_gradients(*random_model(options), 7), whole) < 1e-5);
   CHECK(relative_error(step_gradients(*random_model(options, at::kBFloat16)), whole) < 0.1);
   CHECK(relative_error(step_gradients(*random_model(options), 40, {}), whole) > 0.1);
-  const ops::PlainOpsScope plain;
+  const ops::ReferenceOpsScope plain;
   CHECK(relative_error(step_gradients(*random_model(options)), whole) < 1e-5);
 }
 

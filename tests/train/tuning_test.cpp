@@ -2,7 +2,7 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "onmt/model/name_pattern.h"
 #include "onmt/ops/plain.h"
 #include "onmt/train/step.h"
@@ -15,7 +15,7 @@ namespace {
 using enum LayerMatrix;
 
 std::unique_ptr<Model> tuned_model(const TuningOptions& tuning,
-                                   const ModelOptions& options = small_model_options()) {
+                                   const ModelSpec& options = small_model_options()) {
   auto model = random_model(options, at::kFloat, kVocabularySize, 1, tuning);
   at::manual_seed(1);
   for (const ops::Parameter& parameter : model->parameters().all()) {
@@ -27,9 +27,9 @@ std::unique_ptr<Model> tuned_model(const TuningOptions& tuning,
 double take_gradients(const Model& model, Recomputation recomputation = Recomputation::never,
                       const LossOptions& loss = kLossWithDropout) {
   const EncodedPairs pairs = random_pairs(5);
-  Cutter cutter(small_pass_memory(), recomputation);
+  MicroBatcher micro_batcher(small_pass_memory(), recomputation);
   model.parameters().zero_gradients();
-  return accumulate_gradients(model, {&pairs, 1}, {}, cutter, loss, {.seed = 1, .step = 1})
+  return accumulate_gradients(model, {&pairs, 1}, {}, micro_batcher, loss, {.seed = 1, .step = 1})
       .totals()
       .cross_entropy();
 }
@@ -84,13 +84,13 @@ TEST_CASE("what trains gets the gradients of full training, with or without reco
 }
 
 TEST_CASE("adapters act as if they were added to their weights, and get the gradients of that") {
-  const ModelOptions options = GENERATE(small_model_options(), other_model_options()[2]);
+  const ModelSpec options = GENERATE(small_model_options(), other_model_options()[2]);
   LoraOptions lora{.matrices = {query, values, output, inner, outer},
                    .adapts_embeddings = true,
                    .rank = 3,
                    .alpha = 6};
   if (options.is_gated()) lora.matrices = {keys, factor};
-  const auto plain = GENERATE(false, true) ? std::make_unique<ops::PlainOpsScope>() : nullptr;
+  const auto plain = GENERATE(false, true) ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
   const auto model = tuned_model({.lora = lora}, options);
   const auto merged = random_model(options);
   for (const ops::Parameter& weight : model->parameters().all()) {
@@ -131,13 +131,13 @@ TEST_CASE("activation_checkpointing decides whether a pair that does not fit is 
   Random random(1);
   pairs.add({.source = random_tokens(random, 2000), .target = random_tokens(random, 2000)});
   const auto kind_within = [&](Recomputation recomputation, std::uint64_t room) {
-    Cutter cutter(small_pass_memory(), recomputation);
-    cutter.set_room(room);
-    const Cut cut = cutter.cut({&pairs, 1}, /*trains=*/true);
+    MicroBatcher micro_batcher(small_pass_memory(), recomputation);
+    micro_batcher.set_room(room);
+    const Cut cut = micro_batcher.cut({&pairs, 1}, /*trains=*/true);
     return cut.pieces.empty() ? std::nullopt : std::optional(cut.pieces[0].kind);
   };
   const std::uint64_t room =
-      small_pass_memory().bytes(PieceShape().with(pairs[0]), PassKind::training);
+      small_pass_memory().bytes(MicroBatchShape().with(pairs[0]), PassKind::training);
   CHECK(kind_within(Recomputation::when_needed, room) == PassKind::training);
   CHECK(kind_within(Recomputation::when_needed, room - 1) == PassKind::recomputing);
   CHECK(kind_within(Recomputation::always, room) == PassKind::recomputing);

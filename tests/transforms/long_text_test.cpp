@@ -2,7 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "data/text.h"
+#include "data/base/text.h"
 #include "transforms/unicode.h"
 
 namespace onmt::test {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "data/random.h"
-#include "data/text.h"
+#include "data/base/random.h"
+#include "data/base/text.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

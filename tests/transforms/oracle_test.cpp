@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "data/json.h"
+#include "data/base/json.h"
 #include "onmt/preprocess/subwords.h"
 #include "tests/support/checks.h"
 #include "tests/support/recipes.h"

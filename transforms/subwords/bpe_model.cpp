@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "transforms/onmt_escapes.h"
 #include "transforms/unicode.h"
 

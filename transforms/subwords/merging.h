@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/random.h"
+#include "data/base/random.h"
 
 // Byte-pair encoding, for merge files and for sampling from SentencePiece's BPE models.
 namespace onmt {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "data/random.h"
-#include "data/text.h"
+#include "data/base/random.h"
+#include "data/base/text.h"
 
 namespace onmt {
 

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <utility>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "data/errors.h"
+#include "data/base/errors.h"
 #include "transforms/unicode.h"
 
 namespace onmt {

@@ -1,7 +1,7 @@
 #include "transforms/subwords/subword_model.h"
 
 #include "data/input/line_reader.h"
-#include "data/paths.h"
+#include "data/base/paths.h"
 #include "transforms/subwords/bpe_model.h"
 #include "transforms/subwords/sentence_piece_model.h"
 

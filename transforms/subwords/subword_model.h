@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "data/file.h"
-#include "data/text.h"
+#include "data/base/file.h"
+#include "data/base/text.h"
 
 namespace onmt {
 

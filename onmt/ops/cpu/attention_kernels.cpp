@@ -4,14 +4,14 @@
 #include <cmath>
 #include <limits>
 
-#include "onmt/device/block_pool.h"
-#include "onmt/device/stop_signal.h"
+#include "onmt/runtime/block_pool.h"
+#include "onmt/runtime/stop_signal.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/attention_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "onmt/ops/cpu/distances-inl.h"
+#include "onmt/ops/cpu/relative_positions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {
@@ -27,9 +27,9 @@ class HeadWorker {
         dropout_(dropout),
         width_(inputs.query.columns / layout.heads),
         scale_(1 / std::sqrt(static_cast<float>(width_))),
-        distances_(inputs.distances) {}
+        distances_(inputs.relative_positions) {}
 
-  [[nodiscard]] const Distances& distances() const { return distances_; }
+  [[nodiscard]] const Distances& relative_positions() const { return distances_; }
 
   void forward(std::size_t task, const Matrix& output) {
     start(task);
@@ -208,7 +208,7 @@ void backward_tasks(const QueryKeyValue& gradients, const Matrix& output_gradien
   HeadWorker worker(inputs, layout, dropout);
   for (std::size_t task = begin; task < end; ++task)
     worker.backward(task, gradients, output_gradient);
-  worker.distances().write_gradient(gradients.distances.start);
+  worker.relative_positions().write_gradient(gradients.relative_positions.start);
 }
 
 }  // namespace
@@ -222,12 +222,12 @@ HWY_EXPORT(forward_tasks);
 HWY_EXPORT(backward_tasks);
 
 std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
-                                    std::size_t distances) {
+                                    std::size_t relative_positions) {
   const auto tile = [](std::size_t rows, std::size_t columns) {
     return BlockPool::rounded(rows * hwy::RoundUpTo(columns, 16) * sizeof(float));
   };
-  const std::size_t relative = (2 * tile(distances, head_width)) + tile(head_width, distances) +
-                               tile(kQueriesPerBlock, distances);
+  const std::size_t relative = (2 * tile(relative_positions, head_width)) + tile(head_width, relative_positions) +
+                               tile(kQueriesPerBlock, relative_positions);
   // HeadWorker's tiles, line by line.
   return relative + (3 * tile(keys, head_width)) + (3 * tile(kQueriesPerBlock, head_width)) +
          (3 * tile(keys, kQueriesPerBlock)) + tile(hwy::RoundUpTo(head_width, 16), 16);
@@ -248,15 +248,15 @@ void attend_backward(const QueryKeyValue& gradients, const Matrix& output_gradie
     HWY_DYNAMIC_DISPATCH(backward_tasks)(results, output_gradient, inputs, layout, dropout, begin,
                                          end);
   };
-  if (!inputs.distances.exists()) {
+  if (!inputs.relative_positions.exists()) {
     parallel_for(tasks, 1, [&](std::size_t begin, std::size_t end) { run(gradients, begin, end); });
     return;
   }
-  const std::size_t parts = gradients.distances.rows;
+  const std::size_t parts = gradients.relative_positions.rows;
   parallel_for(parts, 1, [&](std::size_t begin, std::size_t end) {
     for (std::size_t part = begin; part < end; ++part) {
       QueryKeyValue results = gradients;
-      results.distances.start = gradients.distances.row(part);
+      results.relative_positions.start = gradients.relative_positions.row(part);
       run(results, tasks * part / parts, tasks * (part + 1) / parts);
     }
   });

@@ -13,7 +13,7 @@ inline constexpr std::size_t kQueriesPerBlock = 48;
 
 // The most that one thread takes for groups of up to `keys` keys.
 std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
-                                    std::size_t distances);
+                                    std::size_t relative_positions);
 
 // The gradient of the table of distances comes as this many flat rows, to be summed. Fixed parts
 // keep the total the same on any number of threads.
@@ -23,7 +23,7 @@ struct QueryKeyValue {
   Matrix query;      // [queries, width]
   Matrix key;        // [keys, width]
   Matrix value;      // [keys, width]
-  Matrix distances;  // [2k + 1, head width]; optional.
+  Matrix relative_positions;  // [2k + 1, head width]; optional.
 };
 
 void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <span>
 
-#include "onmt/device/scratch.h"
+#include "onmt/runtime/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/cached_attention_kernels.cpp"
@@ -75,7 +75,7 @@ class GroupAttention {
       : query_(inputs.query.of_rows(group.queries)),
         key_(inputs.key),
         value_(inputs.value),
-        distances_(inputs.distances),
+        distances_(inputs.relative_positions),
         rows_(std::span(layout.key_rows).subspan(group.keys.begin, group.keys.count)),
         heads_(layout.heads),
         width_(query_.columns / heads_),
@@ -208,7 +208,7 @@ void store_range(const Matrix& cache, std::span<const std::int32_t> rows, const 
 void attend_range(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
                   std::size_t begin, std::size_t end) {
   const auto groups = std::span(layout.groups).subspan(begin, end - begin);
-  const bool is_plain = !inputs.query.start.is_bf16 && !inputs.distances.exists();
+  const bool is_plain = !inputs.query.start.is_bf16 && !inputs.relative_positions.exists();
   if (inputs.key.start.is_bf16) {
     (is_plain ? attend_groups<true, true> : attend_groups<false, true>)(output, inputs, layout,
                                                                         groups);

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "onmt/device/threads.h"
+#include "onmt/runtime/threads.h"
 #include "onmt/ops/attention_layout.h"
 
 namespace at {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "onmt/device/workspace.h"
+#include "onmt/runtime/workspace.h"
 
 namespace onmt::ops::cpu {
 namespace {
@@ -99,7 +99,7 @@ PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matr
   }
   product.input = operand.const_data_ptr();
   if (!library_) product.panels = view(panels_);
-  return {.operand = operand, .scales = scales, .product = product};
+  return {.compute_weight = operand, .scales = scales, .product = product};
 }
 
 at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool relu) const {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "onmt/ops/cpu/library_product.h"
+#include "onmt/ops/cpu/onednn_gemm.h"
 #include "onmt/ops/cpu/panel_kernels.h"
 
 namespace onmt::ops::cpu {

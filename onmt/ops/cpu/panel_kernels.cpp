@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/panel_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "onmt/ops/cpu/words-inl.h"
+#include "onmt/ops/cpu/gemm_pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {

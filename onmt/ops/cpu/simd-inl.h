@@ -13,7 +13,7 @@
 #include <bit>
 #include <numbers>
 
-#include "onmt/device/threads.h"
+#include "onmt/runtime/threads.h"
 #include "onmt/ops/cpu/matrix.h"
 #include "onmt/ops/dropout.h"
 

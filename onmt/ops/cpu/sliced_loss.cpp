@@ -6,10 +6,10 @@
 #include <cmath>
 #include <vector>
 
-#include "onmt/device/block_pool.h"
+#include "onmt/runtime/block_pool.h"
 #include "onmt/ops/cpu/affine.h"
 #include "onmt/ops/cpu/loss_kernels.h"
-#include "onmt/ops/cpu/matrix_product.h"
+#include "onmt/ops/cpu/gemm.h"
 
 namespace onmt::ops::cpu {
 namespace {
@@ -75,11 +75,11 @@ Matrix columns_of(const Matrix& vector, RowRange columns) {
 
 class SlicedLoss {
  public:
-  SlicedLoss(const at::Tensor& hidden, const Affine& layer, std::span<const std::int32_t> targets,
+  SlicedLoss(const at::Tensor& hidden, const Linear& layer, std::span<const std::int32_t> targets,
              bool keeps_terms)
       : hidden_(view(hidden)),
         layer_(layer),
-        weight_(view(layer.weight->operand)),
+        weight_(view(layer.weight->compute_weight)),
         targets_(targets),
         slices_({.vocabulary = weight_.rows, .threads = available_threads()}),
         by_slice_(new_matrix(2 * slices_.count(), hidden_.rows)),
@@ -164,7 +164,7 @@ class SlicedLoss {
   }
 
   Matrix hidden_;
-  const Affine& layer_;
+  const Linear& layer_;
   Matrix weight_;
   std::span<const std::int32_t> targets_;
   Slices slices_;
@@ -177,7 +177,7 @@ class SlicedLoss {
 }  // namespace
 
 LossTotals sliced_loss(const at::Tensor& hidden_gradient, const at::Tensor& hidden,
-                       const Affine& layer, std::span<const std::int32_t> targets,
+                       const Linear& layer, std::span<const std::int32_t> targets,
                        const std::optional<Objective>& objective) {
   SlicedLoss loss(hidden, layer, targets, objective.has_value());
   const LossTotals totals = loss.score();
@@ -185,7 +185,7 @@ LossTotals sliced_loss(const at::Tensor& hidden_gradient, const at::Tensor& hidd
   return totals;
 }
 
-std::size_t sliced_loss_bytes(const LossShape& shape, at::ScalarType operand_type, bool trains) {
+std::size_t sliced_loss_bytes(const LossShape& shape, at::ScalarType compute_type, bool trains) {
   const Slices slices(shape);
   const auto floats = [](std::size_t count) { return BlockPool::rounded(count * sizeof(float)); };
   const std::size_t by_slice = floats(2 * slices.count() * shape.rows);
@@ -193,7 +193,7 @@ std::size_t sliced_loss_bytes(const LossShape& shape, at::ScalarType operand_typ
       floats(slices.parts() * std::min(shape.rows, kLogitRows) * slices.widest());
   if (!trains) return by_slice + logits;
   return by_slice + std::max(logits, floats(slices.parts() * shape.rows * shape.width)) +
-         BlockPool::rounded(shape.rows * shape.vocabulary * c10::elementSize(operand_type));
+         BlockPool::rounded(shape.rows * shape.vocabulary * c10::elementSize(compute_type));
 }
 
 }  // namespace onmt::ops::cpu

@@ -10,7 +10,7 @@ namespace onmt::ops::cpu {
 // hidden: [rows, width], in the layer's operand type. With an objective it adds to the layer's
 // gradients, and fills `hidden_gradient`, which is like `hidden`. It does not count tokens.
 LossTotals sliced_loss(const at::Tensor& hidden_gradient, const at::Tensor& hidden,
-                       const Affine& layer, std::span<const std::int32_t> targets,
+                       const Linear& layer, std::span<const std::int32_t> targets,
                        const std::optional<Objective>& objective);
 
 struct LossShape {
@@ -21,6 +21,6 @@ struct LossShape {
 };
 
 // The tensor memory that it takes.
-std::size_t sliced_loss_bytes(const LossShape& shape, at::ScalarType operand_type, bool trains);
+std::size_t sliced_loss_bytes(const LossShape& shape, at::ScalarType compute_type, bool trains);
 
 }  // namespace onmt::ops::cpu

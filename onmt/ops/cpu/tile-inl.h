@@ -8,8 +8,8 @@
 
 #include <algorithm>
 
-#include "onmt/device/scratch.h"
-#include "onmt/ops/cpu/words-inl.h"
+#include "onmt/runtime/scratch.h"
+#include "onmt/ops/cpu/gemm_pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace onmt::ops::cpu::HWY_NAMESPACE {

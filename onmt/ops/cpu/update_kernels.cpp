@@ -32,7 +32,7 @@ void adam_part(const AdamBuffers& buffers, AdamFactors factors, std::size_t begi
   float* gradients = floats(buffers.gradient);
   float* means = floats(buffers.mean);
   float* squares = floats(buffers.mean_square);
-  const Row operand = buffers.operand.exists() ? buffers.operand.start.from(begin) : Row{};
+  const Row operand = buffers.compute_weight.exists() ? buffers.compute_weight.start.from(begin) : Row{};
   for_each_span(end - begin, [&](Span span) ONMT_INLINE_LAMBDA {
     const Floats earlier = load(values, span);
     const Floats gradient = hn::MulAdd(load(gradients, span), splat(factors.gradient_scale),

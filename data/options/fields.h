@@ -1,0 +1,156 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <concepts>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "data/base/text.h"
+#include "data/options/enum_names.h"
+#include "data/options/settings.h"
+
+// Binds options to the members of a plain struct. A field states an option's key, range and help;
+// its type and its default are those of the member:
+//
+//   const Fields<BeamOptions> kFields{
+//       field("beam_size", &BeamOptions::beam_size, kPositive, "1 selects greedy search.")};
+//
+// kFields.options() are then the rows for the parser and the help, and kFields.read(settings) is
+// the filled struct.
+
+namespace onmt {
+
+// How a member of type Value is declared, read from a recipe's words, and written as such words.
+// No words mean that the option has no value.
+template <class Value>
+struct FieldValue;
+
+template <>
+struct FieldValue<bool> {
+  static constexpr ValueType kType = ValueType::boolean;
+  static bool read(const Settings& settings, std::string_view key) { return settings.boolean(key); }
+  static Words write(bool value) { return {value ? "true" : "false"}; }
+};
+
+template <std::integral Value>
+struct FieldValue<Value> {
+  static constexpr ValueType kType = ValueType::integer;
+  static Value read(const Settings& settings, std::string_view key) {
+    return static_cast<Value>(settings.integer(key));
+  }
+  static Words write(Value value) { return {std::to_string(value)}; }
+};
+
+template <>
+struct FieldValue<double> {
+  static constexpr ValueType kType = ValueType::real;
+  static double read(const Settings& settings, std::string_view key) { return settings.real(key); }
+  static Words write(double value) { return {replace_all(fmt::to_string(value), "e-0", "e-")}; }
+};
+
+template <class Value>
+  requires std::is_enum_v<Value>
+struct FieldValue<Value> {
+  static constexpr ValueType kType = ValueType::choice;
+  static constexpr std::string_view kChoices = kNames<Value>;
+  static Value read(const Settings& settings, std::string_view key) {
+    return value_named<Value>(settings.text(key));
+  }
+  static Words write(Value value) { return {name_of(value)}; }
+};
+
+template <class Value>
+  requires std::same_as<Value, std::string> || std::same_as<Value, std::filesystem::path>
+struct FieldValue<Value> {
+  static constexpr ValueType kType =
+      std::same_as<Value, std::string> ? ValueType::text : ValueType::path;
+  static Value read(const Settings& settings, std::string_view key) { return settings.text(key); }
+  static Words write(const Value& value) {
+    return value.empty() ? Words() : Words{std::string(value)};
+  }
+};
+
+template <>
+struct FieldValue<Words> {
+  static constexpr ValueType kType = ValueType::words;
+  static Words read(const Settings& settings, std::string_view key) { return settings.words(key); }
+  static Words write(const Words& value) { return value; }
+};
+
+template <class Value>
+struct FieldValue<std::optional<Value>> : FieldValue<Value> {
+  static Words write(const std::optional<Value>& value) {
+    return value ? FieldValue<Value>::write(*value) : Words();
+  }
+};
+
+template <class Options>
+struct Field {
+  // For an option that fills no member by itself, because its module combines it with others.
+  Field(OptionSpec declared) : option(std::move(declared)) {}
+
+  OptionSpec option;
+  // Both are null for such an option. `read` needs the option to have a value.
+  std::function<void(const Settings&, Options&)> read;
+  std::function<Words(const Options&)> write;
+};
+
+// `key` and `help` are literals. The range matters for numbers only.
+template <class Options, class Value>
+Field<Options> field(std::string_view key, Value Options::* member, Range range,
+                     std::string_view help) {
+  using Codec = FieldValue<Value>;
+  Field<Options> made({.name = key,
+                       .type = Codec::kType,
+                       .fallback = join_tokens(Codec::write(Options().*member)),
+                       .help = help,
+                       .range = range});
+  if constexpr (requires { Codec::kChoices; }) made.option.choices = Codec::kChoices;
+  made.read = [=](const Settings& settings, Options& options) {
+    options.*member = Codec::read(settings, key);
+  };
+  made.write = [=](const Options& options) { return Codec::write(options.*member); };
+  return made;
+}
+
+template <class Options, class Value>
+Field<Options> field(std::string_view key, Value Options::* member, std::string_view help) {
+  return field(key, member, Range{}, help);
+}
+
+// All options of one struct, in the order of the help.
+template <class Options>
+class Fields {
+ public:
+  Fields(std::initializer_list<Field<Options>> fields) : fields_(fields) {}
+
+  [[nodiscard]] std::vector<OptionSpec> options() const {
+    std::vector<OptionSpec> rows;
+    rows.reserve(fields_.size());
+    for (const Field<Options>& each : fields_) rows.push_back(each.option);
+    return rows;
+  }
+
+  // A member whose option has no value keeps its default.
+  [[nodiscard]] Options read(const Settings& settings) const {
+    Options options;
+    for (const Field<Options>& each : fields_) {
+      if (each.read && settings.has(each.option.name)) each.read(settings, options);
+    }
+    return options;
+  }
+
+  [[nodiscard]] auto begin() const { return fields_.begin(); }
+  [[nodiscard]] auto end() const { return fields_.end(); }
+
+ private:
+  std::vector<Field<Options>> fields_;
+};
+
+}  // namespace onmt

@@ -1,0 +1,187 @@
+#include "onmt/formats/checkpoint/model_file.h"
+
+#include <ATen/ops/empty.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "data/base/errors.h"
+#include "data/base/json.h"
+#include "onmt/formats/checkpoint/scaled_rows.h"
+#include "onmt/model/make_model.h"
+#include "onmt/model/options_json.h"
+#include "transforms/pipeline_json.h"
+
+namespace onmt {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpecialIds, unknown, padding, start, end)
+
+namespace {
+
+constexpr std::string_view kWeightPrefix = "model.";
+
+// A later release may add keys within this format version; skipping one would run another model.
+void require_understood(const Json& stored, const Json& understood, const TensorFile& file) {
+  for (const auto& [key, value] : stored.items()) {
+    if (understood.contains(key) && understood[key] == value) continue;
+    throw UsageError(fmt::format("{} sets {} to {:.80}, which this release cannot run; upgrade",
+                                 file.name(), key, value.dump()));
+  }
+}
+
+ModelSpec read_options(const TensorFile& file) {
+  const Json json = parse_json(file.metadata("model"));
+  const ModelSpec options = options_from_json(json);
+  require_understood(json, options_to_json(options), file);
+  if (const std::string reason = options.contradiction(); !reason.empty())
+    file.refuse("its model has impossible sizes: " + reason);
+  return options;
+}
+
+Json vocabulary_to_json(const Vocabulary& vocabulary) {
+  return {{"specials", vocabulary.specials()}, {"tokens", vocabulary.tokens()}};
+}
+
+Vocabularies read_vocabularies(const TensorFile& file) {
+  const Json json = parse_json(file.metadata("vocabulary"));
+  const auto side = [&](const char* key) {
+    return Vocabulary(json.at(key).at("tokens").get<Tokens>(),
+                      json.at(key).at("specials").get<SpecialIds>());
+  };
+  return {.source = side("src"), .target = side(json.contains("tgt") ? "tgt" : "src")};
+}
+
+at::Tensor as_tensor(const std::string& bytes) {
+  at::Tensor tensor = at::empty({std::ssize(bytes)}, at::kByte);
+  bytes.copy(static_cast<char*>(tensor.data_ptr()), bytes.size());
+  return tensor;
+}
+
+std::string subword_tensor_name(SubwordType type, Side side) {
+  return (type == SubwordType::bpe ? "merges." : "subwords.") + side_name(side);
+}
+
+void add_subword_model(const SubwordModel& model, Side side, TensorFileContent& content) {
+  const std::string name = subword_tensor_name(model.type(), side);
+  content.tensors.emplace_back(name, as_tensor(model.bytes()));
+  if (model.restriction().empty()) return;
+  content.tensors.emplace_back(name + ".restriction", as_tensor(join_tokens(model.restriction())));
+}
+
+std::string read_bytes_if_present(const TensorFile& file, const std::string& name) {
+  if (!file.has_tensor(name)) return "";
+  const at::Tensor bytes = file.read(name);
+  return {static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()};
+}
+
+SharedSubwordModel read_subword_model(const TensorFile& file, Side side) {
+  for (const SubwordType type : {SubwordType::sentencepiece, SubwordType::bpe}) {
+    const std::string name = subword_tensor_name(type, side);
+    std::string bytes = read_bytes_if_present(file, name);
+    if (bytes.empty()) continue;
+    return make_subword_model(type, std::move(bytes), fmt::format("{} in {}", name, file.name()),
+                              split_tokens(read_bytes_if_present(file, name + ".restriction")));
+  }
+  return nullptr;
+}
+
+PipelineSettings read_pipeline(const TensorFile& file) {
+  const Json json = parse_json(file.metadata("pipeline"));
+  PipelineSettings pipeline = pipeline_from_json(json).for_translation();
+  require_understood(json, pipeline_to_json(pipeline), file);
+  const SharedSubwordModel source = read_subword_model(file, Side::source);
+  const SharedSubwordModel target = read_subword_model(file, Side::target);
+  pipeline.subword_models = {source, target ? target : source};
+  for (const Side side : kSides) {
+    const SharedSubwordModel& model = pipeline.subword_models[side];
+    const SubwordType type = pipeline.subword_types[side];
+    if (type != SubwordType::none && (!model || model->type() != type)) {
+      file.refuse("it has no subword model");
+    }
+  }
+  return pipeline;
+}
+
+}  // namespace
+
+std::unique_ptr<Model> ModelDescription::make_model(at::ScalarType compute_type,
+                                                    at::Device device) const {
+  return onmt::make_model(
+      options, BothSides<TokenId>{vocabularies.source.size(), vocabularies.target.size()},
+      compute_type, device);
+}
+
+TensorFileContent describe_model(const ModelDescription& description,
+                                 const ParameterSet& parameters) {
+  const auto& [options, vocabularies, pipeline] = description;
+  Json vocabulary{{"src", vocabulary_to_json(vocabularies.source)}};
+  if (vocabularies.target != vocabularies.source)
+    vocabulary["tgt"] = vocabulary_to_json(vocabularies.target);
+  TensorFileContent content{.metadata = {{"model", options_to_json(options).dump()},
+                                         {"vocabulary", vocabulary.dump()},
+                                         {"pipeline", pipeline_to_json(pipeline).dump()}}};
+  for (const ops::Parameter& parameter : parameters.all()) {
+    content.tensors.emplace_back(std::string(kWeightPrefix) + parameter.name, parameter.value);
+  }
+  const auto& [source, target] = pipeline.subword_models;
+  if (source) add_subword_model(*source, Side::source, content);
+  if (target && target != source) add_subword_model(*target, Side::target, content);
+  return content;
+}
+
+ModelDescription read_model_description(const TensorFile& file) {
+  try {
+    ModelDescription description{.options = read_options(file),
+                                 .vocabularies = read_vocabularies(file),
+                                 .pipeline = read_pipeline(file)};
+    if (description.options.share_embeddings &&
+        description.vocabularies.source != description.vocabularies.target) {
+      file.refuse("it shares embeddings between two vocabularies");
+    }
+    return description;
+  } catch (const Json::exception& error) {
+    file.refuse(fmt::format("its description is malformed ({})", error.what()));
+  }
+}
+
+bool is_adapter(const TensorFile& file) {
+  return file.has_metadata("adapter");
+}
+
+void require_whole_model(const TensorFile& file) {
+  if (!is_adapter(file)) return;
+  throw UsageError(fmt::format(
+      "{} is a LoRA adapter; make a whole model of it with onmt-model merge", file.name()));
+}
+
+void read_weight(const TensorFile& file, const ops::Parameter& parameter) {
+  require_whole_model(file);
+  read_plain_or_scaled(file, std::string(kWeightPrefix) + parameter.name, parameter.value);
+  parameter.refresh_compute_weight();
+}
+
+void read_weights(const TensorFile& file, const ParameterSet& parameters) {
+  for (const ops::Parameter& parameter : parameters.all()) read_weight(file, parameter);
+}
+
+std::vector<std::string> describe_conflicts(const ModelDescription& stored,
+                                            const ModelSpec& options,
+                                            const PipelineSettings& pipeline) {
+  Json before = options_to_json(stored.options);
+  before.update(pipeline_to_json(stored.pipeline));
+  Json now = options_to_json(options);
+  now.update(pipeline_to_json(pipeline));
+  // A checkpoint has this key only if it is true.
+  before["add_source_eos"] = stored.pipeline.ends_source;
+  now["add_source_eos"] = pipeline.ends_source;
+  std::vector<std::string> conflicts;
+  for (const auto& [key, value] : now.items()) {
+    // Where a key is new, another says why: the list of transforms, or the kind of model.
+    if (!before.contains(key) || value == before.at(key)) continue;
+    conflicts.push_back(fmt::format("{} is {}, and {} in the checkpoint", key, value.dump(),
+                                    before.at(key).dump()));
+  }
+  return conflicts;
+}
+
+}  // namespace onmt

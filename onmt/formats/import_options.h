@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "data/base/file.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
+
+namespace onmt {
+
+struct Recipe;
+
+// These take the place of what an OpenNMT-py checkpoint says.
+struct ImportOverrides {
+  BothSides<Path> subword_models;  // Empty if not given.
+  BothSides<Path> subword_vocabularies;
+  std::optional<Tokens> transforms;
+
+  bool operator==(const ImportOverrides&) const = default;
+};
+
+struct ImportOptions {
+  Path model;
+  Path output;
+  ImportOverrides overrides;
+};
+
+// Throws UsageError.
+ImportOptions import_options(const Recipe& recipe);
+
+}  // namespace onmt

@@ -1,0 +1,301 @@
+#include "onmt/inference/engine/translator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "data/base/errors.h"
+#include "data/input/line_reader.h"
+#include "data/base/random.h"
+#include "onmt/inference/engine/alignment.h"
+#include "onmt/runtime/system_memory.h"
+#include "onmt/log/units.h"
+#include "transforms/long_text.h"
+
+namespace onmt {
+namespace {
+
+// Text of more bytes than this for each token allowed is too long without being tokenized.
+constexpr std::size_t kMostBytesPerToken = 64;
+constexpr std::uint64_t kSmallHeap = 4 * kMebibyte;
+
+AttentionView aligning_view(const ModelSpec& model, const AlignmentOptions& options) {
+  if (model.rnn) return {};
+  const std::int64_t layers = model.decoder_layers;
+  const std::int64_t layer = options.layer.value_or(std::max<std::int64_t>(-3, -layers));
+  if (layer < -layers || layer >= layers) {
+    throw UsageError(fmt::format("alignment_layer is {}; this model has 0 to {}, or -{} to -1",
+                                 layer, layers - 1, layers));
+  }
+  if (options.heads > model.heads) {
+    throw UsageError(
+        fmt::format("alignment_heads is {}; this model has {}", options.heads, model.heads));
+  }
+  return {.layer = layer, .heads = options.heads};
+}
+
+// The first view serves coverage and unknown words, and the last alignments.
+std::vector<Member> members_of(const std::vector<const Model*>& models,
+                               const TranslatorOptions& options) {
+  const LineOptions& lines = options.lines;
+  std::vector<Member> members;
+  for (const Model* model : models) {
+    std::vector<AttentionView> views;
+    if (lines.replaces_unknown || lines.shows_attention ||
+        options.search.coverage_penalty != CoveragePenalty::none)
+      views.emplace_back();
+    if (lines.alignment) views.push_back(aligning_view(model->options(), *lines.alignment));
+    const auto& rnn = model->options().rnn;
+    if (!views.empty() && rnn && rnn->attention == GlobalAttention::none) {
+      throw UsageError(
+          "replace_unk, coverage_penalty and alignments need attention, and this model's "
+          "global_attention is none");
+    }
+    members.push_back({.model = model, .views = std::move(views)});
+  }
+  return members;
+}
+
+}  // namespace
+
+Translator::Translator(const std::vector<const Model*>& models, const Vocabularies& vocabularies,
+                       const PipelineSettings& pipeline, TranslatorOptions options,
+                       const MemoryBudget& budget)
+    : vocabularies_(vocabularies),
+      budget_(budget),
+      pipeline_(pipeline),
+      heap_per_line_byte_(transform_heap_bytes(pipeline, 1)),
+      options_(options.lines),
+      phrases_(std::move(options.phrases)),
+      queue_(members_of(models, options), options.search, vocabularies.target.specials(),
+             options.batch, budget, options.threads) {
+  if (options_.forces_target_tags) forced_tags_ = pipeline.prefixes.target;
+}
+
+std::uint64_t Translator::line_bytes(const InputLine& line) const {
+  constexpr std::uint64_t kBytesPerToken = 64;
+  const SearchOptions& search = queue_.options();
+  const std::uint64_t source = (line.text.size() / 2) + 8;
+  const std::uint64_t target = line.target.size() / 2;
+  const std::uint64_t output = std::max<std::uint64_t>(2 * source, search.min_length) + target;
+  const bool shows = options_.shows_attention || options_.shows_alignment;
+  return (kBytesPerToken * (source + (2 * target) + (search.n_best * output))) +
+         (shows ? 8 * source * output : 0);
+}
+
+std::uint64_t Translator::room_for_lines() const {
+  return std::min(budget_.is_for_host() ? budget_.left_beside(queue_.host_bytes()) / 4 : UINT64_MAX,
+                  64 * kMebibyte);
+}
+
+bool Translator::has_room_for(std::size_t bytes) const {
+  const std::uint64_t heap = bytes * heap_per_line_byte_;
+  if (heap <= kSmallHeap) return true;
+  trim_heap();
+  const std::uint64_t other = resident_other_bytes() + heap;
+  if (budget_.left_beside(other) == 0) return false;
+  budget_.reserve(other);
+  return true;
+}
+
+std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
+  const std::size_t limit = options_.max_input_length;
+  const std::size_t max_bytes = limit == 0 ? SIZE_MAX : limit * kMostBytesPerToken;
+  if (line.was_too_long || !has_room_for(std::min(line.text.size(), max_bytes))) {
+    fate = line.was_too_long ? LineFate::too_long : LineFate::out_of_memory;
+    return {};
+  }
+  std::vector<Tokens> parts;
+  if (line.text.size() <= max_bytes) {
+    parts.push_back(pipeline_.apply_to_source(line.text));
+    if (limit == 0 || parts[0].size() <= limit) return parts;
+    parts.clear();
+  }
+  const std::string tag(pipeline_.inline_tag(line.text));
+  const std::string_view rest = std::string_view(line.text).substr(tag.size());
+  const auto tokens_of = [&](std::string_view text) {
+    return pipeline_.apply_to_source(tag + std::string(text));
+  };
+  const auto fits = [&](std::string_view text) { return tokens_of(text).size() <= limit; };
+  // A score is of the whole pair or of nothing, and a forced start may span several sentences.
+  const bool has_start = options_.target_use == TargetUse::prefix && !line.target.empty();
+  if (options_.on_long_line == OnLongLine::refuse ||
+      options_.target_use == TargetUse::scored_alone ||
+      (has_start && options_.on_long_line == OnLongLine::split)) {
+    fate = LineFate::too_long;
+  } else if (options_.on_long_line == OnLongLine::crop) {
+    fate = LineFate::cropped;
+    parts.push_back(tokens_of(fitting_start(rest, max_bytes, fits)));
+  } else if (has_room_for(line.text.size())) {
+    fate = LineFate::split;
+    for (const std::string_view text : split_into_sentences(rest, max_bytes, fits))
+      parts.push_back(tokens_of(text));
+  } else {
+    fate = LineFate::out_of_memory;
+  }
+  return parts;
+}
+
+Tokens Translator::target_tokens(const InputLine& line, LineFate& fate) {
+  // Misaligned corpora have such pairs, and their cost grows with the square of the length.
+  const std::size_t limit =
+      options_.max_input_length == 0 ? kMaxLineBytes : 4 * options_.max_input_length;
+  if (line.target_was_too_long || line.target.size() > limit * kMostBytesPerToken) {
+    fate = LineFate::too_long;
+    return {};
+  }
+  if (!has_room_for(line.target.size())) {
+    fate = LineFate::out_of_memory;
+    return {};
+  }
+  Tokens tokens = options_.target_use == TargetUse::prefix
+                      ? pipeline_.apply_to_target_start(line.target)
+                      : pipeline_.apply_to_target(line.target);
+  if (tokens.size() <= limit) return tokens;
+  fate = LineFate::too_long;
+  return {};
+}
+
+void Translator::plan(const InputLine& line, Work& work) {
+  TranslatedLine& result = work.results.emplace_back();
+  std::vector<Tokens> parts = cut(line, result.fate);
+  Tokens start;
+  if (options_.target_use == TargetUse::prefix) start = target_tokens(line, result.fate);
+  if (result.has_failed()) return;
+  if (start.empty()) start = forced_tags_;
+  for (Tokens& tokens : parts) {
+    if (tokens.empty()) continue;
+    SearchJob job{
+        .source = pipeline_.source_ids(tokens, vocabularies_.source),
+        .forced = vocabularies_.target.encode(start),
+        .key = derive_key(options_.seed, RandomUse::sampling, {line.number, result.parts})};
+    result.unknown_source_tokens += static_cast<std::size_t>(
+        std::ranges::count(job.source, vocabularies_.source.specials().unknown));
+    if (options_.target_use != TargetUse::scored_alone) {
+      work.jobs.push_back(std::move(job));
+      work.parts.push_back({.line = work.results.size() - 1,
+                            .first_source_token = result.source_tokens.size(),
+                            .source_tokens = tokens.size(),
+                            .forced = start});
+    }
+    std::ranges::move(tokens, std::back_inserter(result.source_tokens));
+    ++result.parts;
+  }
+  if (options_.target_use != TargetUse::prefix) plan_reference(line, work);
+}
+
+void Translator::plan_reference(const InputLine& line, Work& work) {
+  TranslatedLine& result = work.results.back();
+  if (result.fate != LineFate::whole || result.parts == 0) return;
+  LineFate fate = LineFate::whole;
+  Tokens tokens = target_tokens(line, fate);
+  if (options_.target_use == TargetUse::scored_alone) result.fate = fate;
+  if (tokens.empty()) return;
+  work.jobs.push_back({.source = pipeline_.source_ids(result.source_tokens, vocabularies_.source),
+                       .forced = vocabularies_.target.encode(tokens),
+                       .is_only_scored = true});
+  work.parts.push_back({.line = work.results.size() - 1,
+                        .source_tokens = result.source_tokens.size(),
+                        .forced = std::move(tokens)});
+}
+
+void Translator::spell(const std::vector<Hypothesis>& hypotheses,
+                       std::span<const std::string> source, Part& part) const {
+  const Vocabulary& vocabulary = vocabularies_.target;
+  for (const Hypothesis& hypothesis : hypotheses) {
+    Translation translation{.tokens = vocabulary.decode(hypothesis.tokens),
+                            .score = hypothesis.score,
+                            .log_probability = hypothesis.log_probability,
+                            .coverage_cost = hypothesis.coverage_cost,
+                            .reached_limit = hypothesis.reached_limit};
+    std::ranges::copy(part.forced, translation.tokens.begin());
+    const auto attention = of_first_columns(hypothesis.attention, source.size());
+    if (options_.alignment) translation.alignment = align(attention.back());
+    if (part.found.empty() && options_.shows_attention)
+      tabulate_attention(attention.front(), source, translation.tokens, part.attention_tables);
+    if (part.found.empty() && options_.shows_alignment)
+      tabulate_attention(attention.back(), source, translation.tokens, part.attention_tables);
+    const auto unknown = static_cast<std::size_t>(vocabulary.specials().unknown);
+    translation.text =
+        pipeline_.restore(options_.replaces_unknown
+                              ? replace_unknown(translation.tokens, vocabulary.tokens()[unknown],
+                                                attention.front(), source, phrases_)
+                              : translation.tokens);
+    part.found.push_back(std::move(translation));
+  }
+}
+
+// The n-th translation of a line is the n-th of each part, or its last.
+void Translator::join(std::span<Part> parts, TranslatedLine& result) const {
+  std::size_t ranks = 0;
+  for (Part& part : parts) {
+    if (part.found.empty()) result.fate = LineFate::out_of_memory;
+    ranks = std::max(ranks, part.found.size());
+    std::ranges::move(part.attention_tables, std::back_inserter(result.attention_tables));
+  }
+  if (result.has_failed()) return;
+  if (parts.size() == 1) {
+    result.translations = std::move(parts[0].found);
+    return;
+  }
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    Translation whole;
+    std::size_t length = 0;
+    for (const Part& part : parts) {
+      const Translation& own = part.found[std::min(rank, part.found.size() - 1)];
+      for (const auto& [source, target] : own.alignment)
+        whole.alignment.emplace_back(part.first_source_token + source,
+                                     whole.tokens.size() + target);
+      append_sentence(whole.text, own.text);
+      whole.tokens.insert(whole.tokens.end(), own.tokens.begin(), own.tokens.end());
+      whole.log_probability += own.log_probability;
+      whole.coverage_cost += own.coverage_cost;
+      whole.reached_limit = whole.reached_limit || own.reached_limit;
+      length += own.tokens.size() + (own.reached_limit ? 0 : 1);
+    }
+    whole.score =
+        penalized_score(queue_.options(), whole.log_probability, length, whole.coverage_cost);
+    result.translations.push_back(std::move(whole));
+  }
+  std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
+}
+
+std::vector<TranslatedLine> Translator::translate(std::span<const InputLine> lines,
+                                                  const std::function<void(double)>& progress) {
+  Work work;
+  for (const InputLine& line : lines) plan(line, work);
+  double all_tokens = 0;
+  for (const SearchJob& job : work.jobs) all_tokens += static_cast<double>(job.source.size());
+  double tokens_done = 0;
+  queue_.run(work.jobs, [&](std::size_t index, const std::vector<Hypothesis>& hypotheses) {
+    Part& part = work.parts[index];
+    TranslatedLine& result = work.results[part.line];
+    const SearchJob& job = work.jobs[index];
+    spell(hypotheses,
+          std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens),
+          part);
+    if (job.is_only_scored && !part.found.empty()) {
+      result.reference = std::move(part.found[0]);
+      result.reference->text = lines[part.line].target;
+    } else if (options_.target_use == TargetUse::scored_alone) {
+      result.fate = LineFate::out_of_memory;
+    }
+    tokens_done += static_cast<double>(job.source.size());
+    if (progress) progress(tokens_done / all_tokens);
+  });
+  if (options_.target_use == TargetUse::scored_alone) return std::move(work.results);
+  std::size_t first = 0;
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    TranslatedLine& result = work.results[line];
+    if (result.parts > 0) {
+      join(std::span(work.parts).subspan(first, result.parts), result);
+    } else if (!result.has_failed()) {
+      result.translations.resize(queue_.options().n_best);
+    }
+    while (first < work.parts.size() && work.parts[first].line == line) ++first;
+  }
+  return std::move(work.results);
+}
+
+}  // namespace onmt

@@ -1,0 +1,136 @@
+#include "onmt/inference/jobs/job_input.h"
+
+#include <algorithm>
+
+#include "data/base/errors.h"
+#include "onmt/log/log.h"
+#include "onmt/preprocess/drop_report.h"
+
+namespace onmt {
+namespace {
+
+// Lines are sorted by length within a window, which bounds memory. The first is short, so that
+// output starts at once.
+constexpr std::size_t kFirstWindowLines = 8;
+constexpr std::size_t kWindowLines = 4096;
+
+File open_source(const TranslateOptions& options) {
+  return options.source ? File::open(*options.source) : File::standard_input();
+}
+
+LineReader open_text(File file, const TextFormat& format) {
+  LineReader reader(std::move(file), format);
+  reader.skip_long_lines();
+  return reader;
+}
+
+// Returns how many lines it has read in all.
+std::uint64_t skip_to(LineReader& reader, std::uint64_t lines) {
+  for (std::string_view line; reader.lines_read() < lines && reader.next_unchecked(line);) {
+  }
+  return reader.lines_read();
+}
+
+std::uint64_t lines_before(std::uint64_t part, std::uint64_t parts, std::uint64_t lines) {
+  return (lines / parts * part) + (lines % parts * part / parts);
+}
+
+}  // namespace
+
+JobInput::JobInput(const TranslateOptions& options, std::uint64_t done)
+    : JobInput(options, done, open_source(options),
+               options.targets ? std::optional(File::open(*options.targets)) : std::nullopt) {}
+
+JobInput::JobInput(const TranslateOptions& options, std::uint64_t done, File source,
+                   std::optional<File> targets)
+    : source_(open_text(std::move(source), options.source_format)),
+      skips_invalid_(options.source_format.on_invalid == OnInvalid::skip) {
+  if (const auto [index, count] = options.part; count > 1) {
+    LineReader whole = open_text(open_source(options), options.source_format);
+    const std::uint64_t lines = skip_to(whole, UINT64_MAX);
+    first_line_ = lines_before(index - 1, count, lines);
+    last_line_ = lines_before(index, count, lines);
+    log::info("Part {} of {} has {} lines, after the first {}", index, count,
+              last_line_ - first_line_, first_line_);
+  }
+  first_line_ += done;
+  if (first_line_ > last_line_ || skip_to(source_, first_line_) < first_line_) {
+    throw UsageError(fmt::format(
+        "resume: the output has results for {} lines, which is more than the input has", done));
+  }
+  first_share_ = source_.share_read();
+  if (!targets) return;
+  targets_ = open_text(std::move(*targets), options.source_format);
+  skip_to(*targets_, first_line_);
+}
+
+bool JobInput::read_text(LineReader& reader, Repairs& repairs, std::string& text) const {
+  std::string_view line;
+  if (!reader.next(line)) return false;
+  if (reader.was_repaired() && repairs.lines++ == 0) repairs.first = reader.lines_read();
+  text = reader.was_repaired() && skips_invalid_ ? "" : line;
+  return true;
+}
+
+bool JobInput::read_line(InputLine& line) {
+  if (source_.lines_read() == last_line_ || !read_text(source_, source_repairs_, line.text))
+    return false;
+  line.number = source_.lines_read();
+  line.was_too_long = source_.was_too_long();
+  line.target_was_too_long =
+      targets_ && read_text(*targets_, target_repairs_, line.target) && targets_->was_too_long();
+  return true;
+}
+
+std::vector<InputLine> JobInput::read_window(
+    std::uint64_t room, const std::function<std::uint64_t(const InputLine&)>& bytes_of) {
+  if (failure_) std::rethrow_exception(failure_);
+  const std::size_t most = source_.lines_read() == first_line_ ? kFirstWindowLines : kWindowLines;
+  std::vector<InputLine> lines;
+  const auto is_ready = [&] {
+    return lines.empty() || (source_.is_ready() && (!targets_ || targets_->is_ready()));
+  };
+  std::uint64_t bytes = 0;
+  try {
+    for (InputLine line; lines.size() < most && bytes <= room && is_ready() && read_line(line);) {
+      bytes += bytes_of(line);
+      lines.push_back(std::exchange(line, {}));
+    }
+  } catch (const std::runtime_error&) {
+    if (lines.empty()) throw;
+    failure_ = std::current_exception();
+  }
+  return lines;
+}
+
+double JobInput::share_read() const {
+  if (last_line_ == UINT64_MAX)
+    return first_share_ < 1 ? (source_.share_read() - first_share_) / (1 - first_share_) : 0;
+  return static_cast<double>(source_.lines_read() - first_line_) /
+         static_cast<double>(std::max<std::uint64_t>(last_line_ - first_line_, 1));
+}
+
+void JobInput::warn_of_repairs(const LineReader& reader, const Repairs& repairs) const {
+  report_inner_returns(reader.name(), reader.inner_returns());
+  if (repairs.lines == 0) return;
+  log::warning(
+      "{} lines were not valid UTF-8, first {}:{}; {}. If the text is in another "
+      "encoding, name that with -encoding",
+      repairs.lines, reader.name(), repairs.first,
+      skips_invalid_ ? "they were read as blank" : "their bad bytes were read as U+FFFD");
+}
+
+void JobInput::warn_of_repairs() const {
+  warn_of_repairs(source_, source_repairs_);
+  if (targets_) warn_of_repairs(*targets_, target_repairs_);
+}
+
+void JobInput::require_equal_lengths() {
+  if (!targets_ || skip_to(*targets_, UINT64_MAX) == skip_to(source_, UINT64_MAX)) return;
+  throw RunError(
+      fmt::format("tgt: {} has {} lines and the input has {}, so they may not belong together; the "
+                  "output has a result for each input line",
+                  targets_->name(), targets_->lines_read(), source_.lines_read()));
+}
+
+}  // namespace onmt

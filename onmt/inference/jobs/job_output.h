@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "onmt/inference/translate_options.h"
+
+namespace onmt {
+
+// Throws UsageError unless a job can read its files and write its output, and has the ordinary
+// files that resume and part need.
+void check_job_files(const TranslateOptions& options, std::span<const Path> checkpoints);
+
+// Throws UsageError if the output is that file.
+void require_other_than_output(const Path& input, const TranslateOptions& options);
+
+// Where a job's results go. {output}.job lies beside a file and says what job it is, so that resume
+// can refuse to append another's results. A job without resume removes it at its end.
+class JobOutput {
+ public:
+  // With resume, finds how far the job has come. Changes nothing yet. The options outlive it.
+  JobOutput(const TranslateOptions& options, std::span<const Path> checkpoints);
+
+  // The input lines that have their results already.
+  [[nodiscard]] std::uint64_t lines_done() const { return lines_done_; }
+
+  // Empties the file, or with resume cuts off a half-written result.
+  void open();
+  // For each input line, in order. It may wait for the next flush.
+  void add(std::string_view text, bool has_failed);
+  void flush();
+  void finish();
+  // Throws RunError if a line that was done before this invocation has no result.
+  void require_earlier_lines() const;
+
+ private:
+  void read_note(const Path& note);
+  void write_note();
+  void count_results(const Path& output);
+
+  const TranslateOptions& options_;
+  std::string job_;  // JSON.
+  std::optional<Path> note_;
+  std::uint64_t lines_done_ = 0;
+  std::uint64_t bytes_done_ = 0;
+  std::uint64_t lines_added_ = 0;
+  std::uint64_t first_failed_ = 0;  // Among the job's lines, from 1; 0 is none.
+  std::string unwritten_;
+  File file_ = File::standard_output();
+};
+
+}  // namespace onmt

@@ -1,0 +1,142 @@
+#include "onmt/inference/jobs/translate.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "data/base/errors.h"
+#include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/inference/engine/ensemble.h"
+#include "onmt/inference/jobs/job_input.h"
+#include "onmt/inference/jobs/job_output.h"
+#include "onmt/inference/jobs/line_report.h"
+#include "onmt/inference/jobs/output_format.h"
+#include "onmt/inference/engine/translator.h"
+#include "onmt/runtime/device.h"
+#include "onmt/log/log.h"
+#include "onmt/log/progress_bar.h"
+#include "onmt/log/stopwatch.h"
+
+namespace onmt {
+namespace {
+
+// `key` is src_prefix, tgt_prefix or src_suffix.
+Tokens checked_tags(const PipelineSettings& pipeline, std::string_view key, Tokens tags) {
+  const std::string_view transform = key.substr(key.find('_') + 1);
+  if (!pipeline.uses(transform)) {
+    throw UsageError(fmt::format("{}: this model was trained without the {} transform; remove it",
+                                 key, transform));
+  }
+  for (const std::string& token : tags) {
+    if (std::ranges::count(pipeline.tags, token) > 0) continue;
+    throw UsageError(fmt::format("{}: the model was not trained with '{}'; it knows {}", key, token,
+                                 fmt::join(pipeline.tags, " ")));
+  }
+  return tags;
+}
+
+PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings pipeline) {
+  if (PipelineSettings{.transforms = options.named_transforms}.tokenizes() &&
+      !pipeline.tokenizes()) {
+    throw UsageError(
+        "transforms: this model was trained on text that was tokenized beforehand, and applies no "
+        "other transforms than its own; remove the key, and tokenize the input in the same way");
+  }
+  if (options.source_prefix)
+    pipeline.prefixes.source = checked_tags(pipeline, "src_prefix", *options.source_prefix);
+  if (options.source_suffix)
+    pipeline.suffixes.source = checked_tags(pipeline, "src_suffix", *options.source_suffix);
+  if (options.target_prefix)
+    pipeline.prefixes.target = checked_tags(pipeline, "tgt_prefix", *options.target_prefix);
+  return pipeline;
+}
+
+TranslatorOptions translator_options(const TranslateOptions& options, const Vocabulary& target,
+                                     const Device& device) {
+  TranslatorOptions result{
+      .search = options.search, .batch = options.batch, .lines = options.lines};
+  if (device.packed_type) result.threads = static_cast<std::size_t>(at::get_num_threads());
+  if (options.phrase_table) result.phrases = read_phrase_table(*options.phrase_table);
+  const Tokens& known = target.tokens();
+  for (const std::string& token : options.unblocked_tokens) {
+    const auto found = std::ranges::find(known, token);
+    if (found == known.end()) {
+      log::warning("ignore_when_blocking: the model has no token '{}'", token);
+    } else {
+      result.search.unblocked_tokens.push_back(static_cast<TokenId>(found - known.begin()));
+    }
+  }
+  return result;
+}
+
+void translate_stream(JobInput& input, Translator& translator, JobOutput& output,
+                      const TranslateOptions& options, LineReport& report) {
+  // It would be in the way of what is typed or shown on the same terminal.
+  const bool shows_progress = (options.source || ::isatty(STDIN_FILENO) == 0) &&
+                              (options.output || ::isatty(STDOUT_FILENO) == 0);
+  const std::uint64_t room = translator.room_for_lines();
+  ProgressBar bar;
+  std::uint64_t lines_done = 0;
+  while (true) {
+    const double share_before = input.share_read();
+    const std::vector<InputLine> lines =
+        input.read_window(room, [&](const InputLine& line) { return translator.line_bytes(line); });
+    if (lines.empty()) return;
+    const double share_after = input.share_read();
+    const auto results = translator.translate(lines, [&](double of_window) {
+      if (!shows_progress) return;
+      const double share = std::lerp(share_before, share_after, of_window);
+      std::optional<double> seconds_left;
+      if (share > 0 && lines_done > 0) seconds_left = bar.seconds_spent() * (1 - share) / share;
+      const auto in_window =
+          static_cast<std::uint64_t>(of_window * static_cast<double>(lines.size()));
+      bar.update(seconds_left, fmt::format("{} lines", lines_done + in_window));
+    });
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+      output.add(format_line(lines[index].number, results[index], options),
+                 results[index].has_failed());
+      report.add(lines[index].number, results[index]);
+    }
+    output.flush();
+    lines_done += lines.size();
+  }
+}
+
+}  // namespace
+
+void translate(const TranslateOptions& options) {
+  // A closed output ends the job quietly, also under a parent that ignores the signal.
+  static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+  std::vector<Path> checkpoints;
+  checkpoints.reserve(options.models.size());
+  for (const Path& model : options.models) checkpoints.push_back(resolve_model_path(model));
+  check_job_files(options, checkpoints);
+  JobOutput output(options, checkpoints);
+  const Device device = set_up_device(options.device);
+  Ensemble ensemble(checkpoints, options.base_model);
+  for (const Path& base : ensemble.bases()) require_other_than_output(base, options);
+  const Vocabularies& vocabularies = ensemble.description().vocabularies;
+  const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
+  const MemoryBudget budget(options.device.memory_limit, device);
+  Translator translator(ensemble.load(device, budget), vocabularies, pipeline,
+                        translator_options(options, vocabularies.target, device), budget);
+  JobInput input(options, output.lines_done());
+  LineReport report(options, input.name());
+  output.open();
+  const Stopwatch watch;
+  as_started_work([&] {
+    translate_stream(input, translator, output, options, report);
+    report.summarize(watch.seconds());
+    input.warn_of_repairs();
+    output.finish();
+    input.require_equal_lengths();
+  });
+  report.require_complete(budget.describe());
+  output.require_earlier_lines();
+}
+
+}  // namespace onmt

@@ -1,0 +1,196 @@
+#include "onmt/recipe/compat/foreign_options.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "data/base/errors.h"
+#include "data/base/text.h"
+#include "onmt/log/log.h"
+
+namespace onmt {
+namespace {
+
+using Text = std::string_view;
+
+constexpr auto kOldNames = std::to_array<std::pair<Text, Text>>({
+    {"rnn_size", "hidden_size"},
+    {"enc_rnn_size", "enc_hid_size"},
+    {"dec_rnn_size", "dec_hid_size"},
+    {"fix_word_vecs_enc", "freeze_word_vecs_enc"},
+    {"fix_word_vecs_dec", "freeze_word_vecs_dec"},
+    {"override-opts", "override_opts"},
+    {"lambda_prior_lambda", "lm_prior_lambda"},
+    {"lambda_prior_tau", "lm_prior_tau"},
+    {"top_k", "random_sampling_topk"},
+    {"top_p", "random_sampling_topp"},
+    {"temperature", "random_sampling_temp"},
+});
+
+// None changes the model or the data here. Many only tune something that is refused below.
+constexpr Text kObsolete =
+    // Preprocessing.
+    "max_shard_size lower shuffle dynamic_dict features_vocabs_prefix subword_prefix "
+    "subword_prefix_is_joiner src_dir sample_rate window window_size window_stride "
+    "image_channel_size dump_fields dump_transforms vocab_sample_queue_size "
+    // Training.
+    "bucket_size_init bucket_size_increment prefetch_factor save_format "
+    "max_generator_batches queue_size pool_factor epochs gpu_rank device_id gpu_verbose_level "
+    "gpu_backend master_ip master_port apex_opt_level loss_scale exp exp_host log_file_level "
+    "train_metrics train_eval_steps adagrad_accumulator_init "
+    // Models.
+    "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
+    "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "
+    "copy_loss_by_seqlength lm_prior_lambda lm_prior_tau "
+    "quant_type w_bit group_size full_context_alignment feat_merge "
+    "feat_vec_size feat_vec_exponent "
+    // Transforms.
+    "reversible_tokenization permute_sent_ratio rotate_ratio insert_ratio random_ratio mask_ratio "
+    "mask_length poisson_lambda replace_length doc_length max_context response_patterns "
+    // Translation.
+    "fast max_sent_length report_bleu report_rouge dump_beam profile "
+    // Eole.
+    "use_amp torch_compile self_attn_backend tensorboard_log_dir_dated log_attention_entropy "
+    "attention_entropy_types attention_entropy_layers attention_entropy_aggregation "
+    "max_position_embeddings eole_version inference";
+
+// Options of one command that another once had.
+constexpr Text kObsoleteInTrain = "verbose alignment_layer alignment_heads";
+constexpr Text kObsoleteInPreprocess = "seed report_every";
+constexpr Text kObsoleteInTranslate = "shard_size share_vocab self_attn_type world_size gpu_ranks";
+
+struct Refused {
+  Text names;
+  Text harmless;  // The values that switch it off, with spaces between.
+  Text feature;
+};
+
+constexpr auto kRefused = std::to_array<Refused>({
+    {"train_align valid_align path_align lambda_align", "0", "guided alignment"},
+    {"n_src_feats src_feats_defaults src_feats_vocab", "0", "word features"},
+    {"data_type model_type", "text", "input other than text"},
+    {"model_task", "seq2seq", "language models"},
+    {"path_txt zero_out_prompt_loss lm_prior_model", "0", "language models"},
+    {"generator_function global_attention_function", "softmax log_softmax", "sparsemax"},
+    {"multiquery num_kv heads_kv parallel_residual shared_layer_norm sliding_window num_experts "
+     "relative_positions_buckets",
+     "0", "this variant of the Transformer"},
+    {"copy_attn", "0", "copy attention"},
+    {"coverage_attn lambda_coverage", "0", "coverage attention"},
+    {"context_gate", "", "context gates"},
+    {"truncated_decoder", "0", "truncated back-propagation"},
+    {"quant_layers", "0", "training quantized layers"},
+    {"parallel_mode", "data_parallel", "tensor parallelism"},
+    {"pre_word_vecs_enc pre_word_vecs_dec", "", "pickled vectors; src_embeddings reads text"},
+    {"src_noise src_noise_prob data_to_noise", "0", "this noise; see tokendrop and tokenmask"},
+    {"gpt2_pretok", "0", "GPT-2's tokenization"},
+    {"langid lang_id", "", "language identification"},
+    {"add_estimator path_sco", "0", "quality estimation"},
+    {"stepwise_penalty ratio", "0", "this part of beam search"},
+});
+
+constexpr auto kForeignValues = std::to_array<std::pair<Text, Text>>({
+    {"encoder_type", "mean cnn ggnn transformer_lm"},
+    {"decoder_type", "cnn transformer_lm"},
+    {"rnn_type", "SRU"},
+    {"self_attn_type", "average"},
+    {"max_relative_positions", "-2"},
+    {"position_encoding_type", "Alibi Learned"},
+    {"optim", "adagrad adadelta adafactor"},
+    {"valid_metrics", "TER WER COMET"},
+    {"early_stopping_criteria", "TER"},
+    {"transforms",
+     "bart docify fuzzymatch inlinetags terminology inferfeats insert_mask_before_placeholder"},
+});
+
+bool lists(Text names, Text name) {
+  return std::ranges::count(split_tokens(names), name) > 0;
+}
+
+void append_names(Text names, std::vector<Text>& all) {
+  for_each_token(names, [&](Text name) { all.push_back(name); });
+}
+
+Text obsolete_only_in(Command command) {
+  if (command == Command::preprocess) return kObsoleteInPreprocess;
+  return command == Command::translate ? kObsoleteInTranslate : kObsoleteInTrain;
+}
+
+bool is_harmless(const std::string& word, Text harmless) {
+  const std::optional<double> number = parse_boolean(word) == false ? 0 : parse_real(word);
+  return word.empty() || word == "None" || lists(harmless, word) ||
+         (number && lists(harmless, fmt::to_string(*number + 0.0)));
+}
+
+}  // namespace
+
+std::string_view present_name(std::string_view name) {
+  const auto* found = std::ranges::find(kOldNames, name, &std::pair<Text, Text>::first);
+  return found == kOldNames.end() ? name : found->second;
+}
+
+std::vector<std::string_view> obsolete_option_names() {
+  std::vector<Text> names;
+  append_names(kObsolete, names);
+  return names;
+}
+
+std::vector<std::string_view> refused_option_names() {
+  std::vector<Text> names;
+  for (const Refused& refused : kRefused) append_names(refused.names, names);
+  return names;
+}
+
+const OptionSpec* find_foreign_option(Command command, std::string_view name) {
+  static const std::vector<OptionSpec> options = [] {
+    std::vector<Text> names = refused_option_names();
+    for (const Text list :
+         {kObsolete, kObsoleteInTrain, kObsoleteInPreprocess, kObsoleteInTranslate})
+      append_names(list, names);
+    std::vector<OptionSpec> all;
+    all.reserve(names.size());
+    for (const Text known : names) all.push_back({.name = known, .type = ValueType::words});
+    return all;
+  }();
+  const auto found = std::ranges::find(options, name, &OptionSpec::name);
+  if (found == options.end() || find_option(command, "config") == nullptr) return nullptr;
+  const bool is_ours = find_option(Command::train, name) != nullptr ||
+                       find_option(Command::translate, name) != nullptr;
+  return !is_ours || lists(obsolete_only_in(command), name) ? &*found : nullptr;
+}
+
+bool is_foreign_value(std::string_view option, std::string_view word) {
+  return std::ranges::any_of(kForeignValues, [&](const auto& entry) {
+    return entry.first == option && lists(entry.second, word);
+  });
+}
+
+void refuse_unimplemented(const Settings& settings) {
+  for (const Refused& refused : kRefused) {
+    for (const std::string& name : split_tokens(refused.names)) {
+      for (const std::string& word : settings.words_or_none(name)) {
+        if (is_harmless(word, refused.harmless)) continue;
+        throw UsageError(fmt::format("{} is '{:.80}', but this release does not implement {}", name,
+                                     word, refused.feature));
+      }
+    }
+  }
+}
+
+void note_obsolete_options(const Recipe& recipe) {
+  std::vector<Text> names = obsolete_option_names();
+  append_names(obsolete_only_in(recipe.command), names);
+  std::erase_if(names, [&](Text name) {
+    return !recipe.settings.is_given(name) ||
+           std::ranges::count(recipe.other_commands_keys, name) > 0;
+  });
+  if (names.empty()) return;
+  log::info("These options are not needed here, and have no effect: {}", fmt::join(names, ", "));
+  if (recipe.settings.has("epochs"))
+    log::warning("epochs does not end the run; set train_epochs for that");
+}
+
+}  // namespace onmt

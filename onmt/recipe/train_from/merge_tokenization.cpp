@@ -1,0 +1,153 @@
+// The transforms, subwords and vocabulary options of a run with train_from.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "data/base/paths.h"
+#include "onmt/log/log.h"
+#include "onmt/recipe/train_from/recipe_merger.h"
+#include "transforms/pipeline_json.h"
+
+namespace onmt {
+namespace {
+
+// Those that translation would use, at the top level or in any corpus.
+PipelineSettings named_transforms(const Recipe& recipe) {
+  PipelineSettings named{.transforms = recipe.settings.words_or_none("transforms")};
+  for (const CorpusSettings& corpus : recipe.corpora) {
+    std::ranges::copy(corpus.settings.words_or_none("transforms"),
+                      std::back_inserter(named.transforms));
+  }
+  return named.for_translation();
+}
+
+// Filters and noise stay, and follow the ancestor's transforms.
+void inherit_transforms(RecipeMerger& merger) {
+  Settings& top = merger.recipe.settings;
+  const Tokens& inherited = merger.checkpoint.pipeline.transforms;
+  const bool wants_none = top.has("transforms") && top.words("transforms").empty();
+  if (inherited.empty() || wants_none || !named_transforms(merger.recipe).transforms.empty()) return;
+  const auto put_first = [&](Settings& settings) {
+    Words names = inherited;
+    std::ranges::copy(settings.words_or_none("transforms"), std::back_inserter(names));
+    const Origin origin =
+        settings.has("transforms") ? settings.origin("transforms") : Origin::preset;
+    settings.set(*find_option(Command::train, "transforms"), names, origin, merger.checkpoint.name);
+  };
+  put_first(top);
+  for (CorpusSettings& corpus : merger.recipe.corpora) {
+    if (corpus.settings.has("transforms")) put_first(corpus.settings);
+  }
+  merger.has_taken_transforms = true;
+  merger.taken.push_back("transforms " + join_tokens(inherited));
+}
+
+// The options of the ancestor's transforms, as a recipe would write them.
+std::map<std::string, std::string> transform_options_of(const PipelineSettings& pipeline) {
+  std::map<std::string, std::string> options;
+  std::map<std::string, Json> mappings;
+  const Json stored = pipeline_to_json(pipeline);
+  for (const auto& [key, value] : stored.items()) {
+    if (key == "transforms" || key == "tags") continue;
+    if (const std::size_t dot = key.find('.'); dot != std::string::npos) {
+      mappings[key.substr(0, dot)][key.substr(dot + 1)] = value;
+    } else if (value.is_array()) {
+      options[key] = join_tokens(value.get<Tokens>());
+    } else {
+      options[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    }
+  }
+  for (const auto& [key, mapping] : mappings) options[key] = mapping.dump();
+  return options;
+}
+
+void inherit_transform_options(RecipeMerger& merger) {
+  const CheckpointOptions& checkpoint = merger.checkpoint;
+  const bool has_tokenizer =
+      checkpoint.pipeline.uses(kOnmtTokenize) && named_transforms(merger.recipe).uses(kOnmtTokenize);
+  std::map<std::string, std::string> options = transform_options_of(checkpoint.pipeline);
+  std::erase_if(options, [&](const auto& option) {
+    const std::string& key = option.first;
+    if (!key.ends_with("_subword_type") && !key.ends_with("_onmttok_kwargs"))
+      return merger.states(key);
+    // The source's value stands for the target's too.
+    return !has_tokenizer || merger.states(key) || merger.states("src" + key.substr(3));
+  });
+  for (const auto& [key, value] : options) {
+    if (!checkpoint.is_of_this_run) {
+      if (!value.empty()) merger.set(key, {value});
+    } else if (checkpoint.options.contains(key)) {
+      // Its pipeline is that of one corpus, whose own keys must not spread to the others.
+      merger.set(key, checkpoint.options.at(key));
+    }
+  }
+}
+
+void inherit_share_vocab(RecipeMerger& merger) {
+  const Settings& settings = merger.recipe.settings;
+  const Words stored{merger.checkpoint.has_one_vocabulary ? "true" : "false"};
+  if (settings.boolean("update_vocab")) {
+    if (!settings.is_given("share_vocab")) merger.set("share_vocab", stored);
+    return;
+  }
+  if (settings.is_given("share_vocab") && merger.differs("share_vocab", stored)) {
+    log::warning("share_vocab has no effect: without update_vocab, the vocabulary is that of {}",
+                 merger.checkpoint.name);
+  }
+  // As a flag, so that it stands against the manifest of flag-style shards.
+  merger.set("share_vocab", stored, Origin::flag);
+}
+
+void add_missing(const Tokens& tokens, Tokens& list) {
+  for (const std::string& token : tokens) {
+    if (std::ranges::count(list, token) == 0) list.push_back(token);
+  }
+}
+
+}  // namespace
+
+void inherit_tokenization(RecipeMerger& merger) {
+  const Settings& settings = merger.recipe.settings;
+  inherit_transforms(merger);
+  inherit_transform_options(merger);
+  inherit_share_vocab(merger);
+  if (!merger.states("decoder_start_token"))
+    merger.set("decoder_start_token", {merger.checkpoint.start_token});
+  const CheckpointOptions& checkpoint = merger.checkpoint;
+  const bool provides_subwords = checkpoint.is_of_this_run
+                                     ? checkpoint.options.contains("src_subword_model")
+                                     : checkpoint.pipeline.uses_subwords();
+  // This stand-in is never opened as a subword model: it says that none need be given or learned.
+  if (provides_subwords && !settings.has("src_subword_model") &&
+      !settings.has("tgt_subword_model") && !settings.boolean("learn_subwords")) {
+    merger.set("src_subword_model", settings.words("train_from"));
+  }
+}
+
+void complete_tokenization(const RecipeMerger& merger, TrainOptions& options) {
+  const Settings& settings = merger.recipe.settings;
+  const PipelineSettings& stored = merger.checkpoint.pipeline;
+  DataOptions& data = options.data;
+  // The model still knows the tags that the new corpora do not use.
+  add_missing(stored.tags, data.vocabulary.reserved);
+  for (CorpusOptions& corpus : data.corpora) {
+    add_missing(stored.tags, corpus.pipeline.tags);
+    std::ranges::sort(corpus.pipeline.tags);
+  }
+  if (!options.run.updates_vocabulary) return;
+  const bool has_stand_in =
+      settings.has("src_subword_model") && !settings.is_given("src_subword_model");
+  options.run.keeps_subwords = data.subwords && has_stand_in;
+  if (!options.run.keeps_subwords && !merger.has_taken_transforms) return;
+  // onmt-preprocess reads no checkpoint, so what it counts under save_data are other tokens.
+  for (const Side side : kSides) {
+    const std::string name = side_name(data.vocabulary.shared ? Side::source : side);
+    if (!settings.has(name + "_vocab"))
+      data.vocabulary.files[side] = with_suffix(options.run.save_model, ".vocab." + name);
+  }
+}
+
+}  // namespace onmt

@@ -1,0 +1,71 @@
+#include "onmt/runtime/gpu.h"
+
+#include <ATen/Context.h>
+#include <c10/core/Event.h>
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <cuda_runtime_api.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
+namespace onmt::gpu {
+
+Cards find_cards() {
+  int count = 0;
+  if (const cudaError_t error = cudaGetDeviceCount(&count); error != cudaSuccess)
+    return {.why_none = fmt::format("CUDA says '{}'", cudaGetErrorString(error))};
+  Cards cards{.why_none = "CUDA finds no card"};
+  for (int index = 0; index < count; ++index) {
+    cudaDeviceProp card{};
+    C10_CUDA_CHECK(cudaGetDeviceProperties(&card, index));
+    constexpr int kAmpere = 8;
+    cards.visible.push_back({.name = std::data(card.name),
+                             .identity = {std::begin(card.uuid.bytes), std::end(card.uuid.bytes)},
+                             .has_bf16 = card.major >= kAmpere});
+  }
+  return cards;
+}
+
+void use(c10::DeviceIndex card) {
+  at::globalContext().lazyInitDevice(at::kCUDA);
+  c10::cuda::set_device(card);
+  // cuDNN's attention compiles a plan for each new shape, and nearly every batch has one.
+  at::globalContext().setSDPUseCuDNN(false);
+}
+
+Memory memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  const auto stats = c10::cuda::CUDACachingAllocator::getDeviceStats(c10::cuda::current_device());
+  constexpr auto kAllPools = static_cast<std::size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+  return {.total = total,
+          .free = free,
+          .live = static_cast<std::uint64_t>(stats.allocated_bytes[kAllPools].current),
+          .pooled = static_cast<std::uint64_t>(stats.reserved_bytes[kAllPools].current),
+          .peak_pooled = static_cast<std::uint64_t>(stats.reserved_bytes[kAllPools].peak)};
+}
+
+void limit_pool(std::uint64_t bytes) {
+  const double share = static_cast<double>(bytes) / static_cast<double>(memory().total);
+  c10::cuda::CUDACachingAllocator::setMemoryFraction(std::min(share, 1.0),
+                                                     c10::cuda::current_device());
+}
+
+at::Tensor copy_ahead(const at::Tensor& values) {
+  static const c10::cuda::CUDAStream side = c10::cuda::getStreamFromPool();
+  const c10::cuda::CUDAStream main = c10::cuda::getCurrentCUDAStream();
+  const c10::cuda::CUDAStreamGuard on_side(side);
+  // The pinned allocator keeps the source until the copy has run.
+  at::Tensor copy = values.pin_memory().to(at::TensorOptions(side.device()), /*non_blocking=*/true);
+  c10::Event copied(at::kCUDA);
+  copied.record(side);
+  copied.block(main);
+  // Or its memory could go to the next copy while the main stream still reads it.
+  c10::cuda::CUDACachingAllocator::recordStream(copy.storage().data_ptr(), main);
+  return copy;
+}
+
+}  // namespace onmt::gpu

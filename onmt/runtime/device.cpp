@@ -1,0 +1,167 @@
+#include "onmt/runtime/device.h"
+
+#include <ATen/Parallel.h>
+#include <c10/core/AutogradState.h>
+#include <c10/core/thread_pool.h>
+#include <omp.h>
+#include <sched.h>
+
+#include <algorithm>
+
+#include "data/base/environment.h"
+#include "data/base/errors.h"
+#include "onmt/runtime/allocator.h"
+#include "onmt/runtime/control_groups.h"
+#include "onmt/runtime/system_memory.h"
+#include "onmt/log/log.h"
+
+namespace onmt {
+namespace {
+
+bool cpu_multiplies_bf16() {
+#if defined(__x86_64__) && defined(ONMT_WITH_ONEDNN)
+  return __builtin_cpu_supports("avx512bf16");
+#elif defined(__x86_64__)
+  // Our own kernel uses only AMD's.
+  return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+c10::ScalarType compute_type(Precision precision, bool has_bf16) {
+  if (precision == Precision::int8) return c10::kChar;
+  if (precision == Precision::fp16) return c10::kHalf;
+  const bool is_bf16 = precision == Precision::automatic ? has_bf16 : precision == Precision::bf16;
+  return is_bf16 ? c10::kBFloat16 : c10::kFloat;
+}
+
+std::size_t card_index(const DeviceOptions& options, std::size_t cards,
+                       const Neighbours& neighbours) {
+  if (options.cards.empty()) {
+    // A scheduler may show each rank its own card alone.
+    if (cards == 1) return 0;
+    if (neighbours.count <= cards) return neighbours.index;
+    throw UsageError(fmt::format(
+        "{} ranks on this machine need a GPU each, and it has {}; start fewer ranks, or "
+        "use -device cpu",
+        neighbours.count, cards));
+  }
+  if (options.cards.size() < neighbours.count) {
+    throw UsageError(
+        fmt::format("gpuid lists {} GPUs for {} ranks on this machine; list one for each",
+                    options.cards.size(), neighbours.count));
+  }
+  const std::size_t index = options.cards[neighbours.index];
+  if (index < cards) return index;
+  throw UsageError(
+      fmt::format("there is no GPU {}: the {} here are numbered from 0; choose one of them, or use "
+                  "-device cpu",
+                  index, cards));
+}
+
+// LibTorch would give every rank all cores, or one.
+int threads_beside(const Neighbours& neighbours) {
+  cpu_set_t allowed;
+  std::size_t threads = c10::TaskThreadPoolBase::defaultNumThreads() / neighbours.count;
+  if (::sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
+    threads =
+        std::min(threads, static_cast<std::size_t>(CPU_COUNT(&allowed)) / neighbours.on_same_cores);
+  }
+  return std::max(static_cast<int>(threads), 1);
+}
+
+// Threads beyond a container's quota would use it up by waiting for each other.
+void keep_threads_within_quota(const Neighbours& neighbours) {
+  const std::optional<double> quota = processor_quota();
+  if (!quota) return;
+  const int threads = std::max(static_cast<int>(*quota / static_cast<double>(neighbours.count)), 1);
+  if (threads >= at::get_num_threads()) return;
+  at::set_num_threads(threads);
+  log::info("The control group allows the time of {:g} processors, which limits the threads",
+            *quota);
+}
+
+// oneDNN deals a product out to the threads that it asks for, and does not notice if fewer come.
+void ask_only_for_granted_threads() {
+  omp_set_dynamic(0);
+  const int granted = omp_get_max_active_levels() == 0 ? 1 : omp_get_thread_limit();
+  if (granted >= at::get_num_threads()) return;
+  log::warning("OMP_THREAD_LIMIT or OMP_MAX_ACTIVE_LEVELS allows {} of the {} threads", granted,
+               at::get_num_threads());
+  at::set_num_threads(granted);
+}
+
+void report(const Device& device) {
+  const c10::ScalarType type = device.packed_type.value_or(device.compute_type);
+  std::string_view type_name = "fp32";
+  if (type != c10::kFloat) type_name = type == c10::kHalf ? "fp16" : "bf16";
+  if (type == c10::kChar) type_name = "int8";
+  const std::string_view key = device.packed_type ? "precision" : "model_dtype";
+  if (!device.place.is_cpu()) {
+    log::info("Device: GPU {}, {}, {} products", device.place.index(), device.name, type_name);
+    return;
+  }
+  if (type == c10::kBFloat16 && !cpu_multiplies_bf16())
+    log::warning("This processor has no bf16 instructions, so {}: fp32 would be faster", key);
+  if (type == c10::kHalf)
+    log::warning("fp16 is meant for GPUs; on the CPU, {}: auto is many times faster", key);
+  log::info("Device: CPU, {} threads, {} products", at::get_num_threads(), type_name);
+}
+
+}  // namespace
+
+Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool cpu_has_bf16,
+                     const Neighbours& neighbours) {
+  if (options.kind == DeviceKind::cuda && cards.visible.empty()) {
+    throw UsageError(fmt::format("{} asks for a GPU, but {}; use -device cpu to run without one",
+                                 options.asked_by, cards.why_none));
+  }
+  if (options.kind == DeviceKind::cpu || cards.visible.empty()) {
+    const c10::ScalarType type = compute_type(options.precision, cpu_has_bf16);
+    if (!options.translates) {
+      // LibTorch's fp16 products would take hours for a step on most processors.
+      return {.compute_type =
+                  type == c10::kHalf ? compute_type(Precision::automatic, cpu_has_bf16) : type};
+    }
+    return {.packed_type = options.precision == Precision::automatic ? c10::kChar : type};
+  }
+  if (options.precision == Precision::int8)
+    throw UsageError("precision is int8, which is for the CPU; use auto, or -device cpu");
+  const std::size_t index = card_index(options, cards.visible.size(), neighbours);
+  const gpu::Card& card = cards.visible[index];
+  if (options.precision == Precision::bf16 && !card.has_bf16) {
+    throw UsageError(fmt::format("{} is bf16, which the {} does not have; use fp16 or fp32",
+                                 options.translates ? "precision" : "model_dtype", card.name));
+  }
+  return {.place = {c10::kCUDA, static_cast<c10::DeviceIndex>(index)},
+          .compute_type = compute_type(options.precision, card.has_bf16),
+          .name = card.name,
+          .identity = card.identity};
+}
+
+Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours) {
+  install_cpu_allocator();
+  tune_heap();
+  if (options.threads > 0) {
+    at::set_num_threads(options.threads);
+  } else if (!environment_variable("OMP_NUM_THREADS")) {
+    if (neighbours.count > 1) at::set_num_threads(threads_beside(neighbours));
+    keep_threads_within_quota(neighbours);
+  }
+  ask_only_for_granted_threads();
+  // A GPU's backward pass would get its own thread, which could outlast a failed allocation.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  // Looking starts the driver, which takes time and memory.
+  const gpu::Cards cards = options.kind == DeviceKind::cpu ? gpu::Cards{} : gpu::find_cards();
+  Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
+  if (device.place.is_cuda()) gpu::use(device.place.index());
+  if (options.kind == DeviceKind::automatic && cards.visible.empty())
+    log::info("No GPU is used: {}", cards.why_none);
+  if (options.precision == Precision::fp16 && device.place.is_cpu() && !options.translates)
+    log::warning("model_dtype is fp16, which is for GPUs; on the CPU it counts as auto");
+  report(device);
+  return device;
+}
+
+}  // namespace onmt

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "data/base/file.h"
+
+// All that needs MPI's header, and no decisions: mpi/network.cpp, or no_network.cpp in a build
+// without it. Any thread may call these. Only start and finish wait for other ranks.
+namespace onmt::network {
+
+struct Membership {
+  std::size_t rank = 0;
+  std::size_t count = 1;
+};
+
+// These two throw UsageError in a build without MPI.
+Membership start();
+// The mpiexec of the library in use, else that name alone.
+Path launcher();
+
+void finish();
+// Ends every rank, whatever it is doing.
+[[noreturn]] void abort(int status);
+
+// Moves an operation on, and says whether it is done. Its buffers must live until then.
+using Poll = std::function<bool()>;
+
+// `all` has a part for each rank, and this rank's is filled in.
+Poll all_gather(std::span<std::byte> all);
+Poll broadcast_from_first(std::span<std::byte> bytes);
+Poll sum(std::span<float> values);
+
+struct Message {
+  std::size_t sender = 0;
+  std::string text;
+};
+
+// Short messages, beside the operations above. Those between two ranks keep their order.
+void send(std::size_t rank, std::string text);
+std::optional<Message> receive();
+
+}  // namespace onmt::network

@@ -1,0 +1,106 @@
+#include "onmt/runtime/memory_budget.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "onmt/runtime/allocator.h"
+#include "onmt/runtime/system_memory.h"
+#include "onmt/log/log.h"
+#include "onmt/log/units.h"
+
+namespace onmt {
+namespace {
+
+std::uint64_t less(std::uint64_t amount, std::uint64_t taken) {
+  return amount - std::min(amount, taken);
+}
+
+// A card does not tell one process's share from another's, so on a GPU these are estimates: of the
+// context with its loaded kernels, and of NCCL's buffers. scripts/gpu-check measures the first.
+std::uint64_t overhead_bytes(bool is_for_gpu, bool has_other_ranks) {
+  if (is_for_gpu) return (has_other_ranks ? 768 + 512 : 768) * kMebibyte;
+  return has_other_ranks ? 16 * kMebibyte : 0;
+}
+
+// With what the process holds already.
+std::optional<std::uint64_t> most_bytes(bool is_for_gpu, const Neighbours& neighbours) {
+  if (is_for_gpu) {
+    const gpu::Memory memory = gpu::memory();
+    return std::min(memory.total, memory.free + overhead_bytes(is_for_gpu, false));
+  }
+  const auto available = available_bytes();
+  if (!available) return std::nullopt;
+  return (*available / neighbours.count) + resident_bytes();
+}
+
+}  // namespace
+
+MemoryBudget::MemoryBudget(std::optional<std::uint64_t> limit, const Device& device,
+                           const Neighbours& neighbours, bool has_other_ranks)
+    : is_given_(limit.has_value()),
+      is_for_gpu_(device.place.is_cuda()),
+      overhead_(overhead_bytes(is_for_gpu_, has_other_ranks)) {
+  constexpr std::uint64_t kUnknown = std::numeric_limits<std::int64_t>::max();
+  const auto available = most_bytes(is_for_gpu_, neighbours);
+  const std::uint64_t most = available.value_or(kUnknown);
+  limit_ = limit.value_or(most / 10 * 9);
+  if (!limit && !available) {
+    log::warning("The system does not say how much memory is free; set memory_limit");
+  } else if (limit_ > most && is_for_gpu_) {
+    log::warning("{} is more than the {} that the card has free, so pieces may have to start over",
+                 describe(), format_bytes(most));
+  } else if (limit_ > most) {
+    log::warning("{} is more than the {} that is available now, so the system may kill this run",
+                 describe(), format_bytes(most));
+  } else {
+    log::info("Staying within {}", describe());
+  }
+}
+
+std::string MemoryBudget::describe() const {
+  return fmt::format("{} ({}{})", is_given_ ? "memory_limit" : "the available memory",
+                     format_bytes(limit_), is_for_gpu_ ? " on the GPU" : "");
+}
+
+std::uint64_t MemoryBudget::other_bytes(std::uint64_t host_bytes) const {
+  return overhead_ + (is_for_gpu_ ? 0 : std::max(host_bytes, least_host_bytes_));
+}
+
+MemoryBudget MemoryBudget::keeping(std::uint64_t host_bytes) const {
+  MemoryBudget copy = *this;
+  copy.least_host_bytes_ = host_bytes;
+  return copy;
+}
+
+void MemoryBudget::reserve(std::uint64_t host_bytes) const {
+  (is_for_gpu_ ? gpu::limit_pool : limit_tensor_bytes)(less(limit_, other_bytes(host_bytes)));
+}
+
+std::uint64_t MemoryBudget::left_beside(std::uint64_t host_bytes) const {
+  return less(limit_,
+              other_bytes(host_bytes) + (is_for_gpu_ ? gpu::memory().live : live_tensor_bytes()));
+}
+
+std::uint64_t MemoryBudget::pooled_bytes() const {
+  return is_for_gpu_ ? gpu::memory().pooled : resident_tensor_bytes();
+}
+
+std::uint64_t MemoryBudget::held_bytes() const {
+  return is_for_gpu_ ? overhead_ + gpu::memory().pooled : resident_bytes();
+}
+
+std::uint64_t MemoryBudget::peak_bytes() const {
+  return is_for_gpu_ ? overhead_ + gpu::memory().peak_pooled : peak_resident_bytes();
+}
+
+std::uint64_t resident_other_bytes() {
+  return less(resident_bytes(), resident_tensor_bytes());
+}
+
+std::uint64_t compute_overhead_bytes() {
+  return (24 + (8 * static_cast<std::uint64_t>(at::get_num_threads()))) * kMebibyte;
+}
+
+}  // namespace onmt

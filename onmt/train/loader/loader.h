@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <future>
+#include <stop_token>
+#include <string>
+
+#include "data/batching.h"
+#include "onmt/preprocess/preprocess.h"
+#include "onmt/train/train_options.h"
+#include "onmt/train/loader/bucket.h"
+#include "onmt/train/loader/mixing.h"
+
+namespace onmt {
+
+// How far training has come through the data. Resuming rebuilds one bucket and replays nothing.
+struct DataPosition {
+  std::uint64_t bucket = 0;
+  std::map<std::string, std::uint64_t> pairs_drawn;  // Before that bucket, by corpus.
+  std::uint64_t batches_taken = 0;                   // From that bucket.
+  std::string batching;      // A digest of the options that made those batches.
+  std::uint64_t epochs = 0;  // Finished.
+  std::map<std::string, std::uint64_t> pairs_trained;  // In all batches taken, by corpus.
+
+  bool operator==(const DataPosition&) const = default;
+};
+
+// The endless stream of training batches: a function of the data, the options and the seed alone.
+// It holds the current bucket, and builds the next in the background.
+class Loader {
+ public:
+  // Waits for the first batch. Throws DataError if the transforms leave none. `data` outlives this
+  // object.
+  Loader(const PreparedData& data, const LoaderOptions& options, std::uint64_t seed,
+         const DataPosition& start = {});
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+  ~Loader() { stop_.request_stop(); }
+
+  // Throws Interrupted if a stop signal comes while it waits for a bucket.
+  EncodedPairs next();
+
+  // Whether the next batch belongs to one of the first so many epochs. It waits as next() does.
+  bool has_batch_within(std::uint64_t epochs);
+  // About how many there are, going by the current bucket.
+  [[nodiscard]] std::uint64_t batches_within(std::uint64_t epochs) const;
+
+  // The current bucket, and all its batches.
+  [[nodiscard]] const EncodedPairs& bucket() const { return current_.bucket.pairs; }
+  [[nodiscard]] const BatchPlan& plan() const { return current_.plan; }
+  [[nodiscard]] std::uint64_t buckets_per_epoch() const { return mixer_.buckets_per_epoch(); }
+  void await_next_bucket() const;
+
+  // After the batches that next() has returned.
+  [[nodiscard]] DataPosition position() const;
+  // Spent in next() waiting for a bucket.
+  [[nodiscard]] double wait_seconds() const { return wait_seconds_; }
+
+  // Logs what the transforms have kept of the buckets so far.
+  void report(std::string_view subject) const;
+  // Logs each corpus's share and passes, over the whole run.
+  void report_mix() const;
+
+ private:
+  struct Loaded {
+    BucketPosition start;
+    BucketPosition end;
+    Bucket bucket;
+    BatchPlan plan;
+  };
+
+  void start_loading();
+  // Moves on to the next bucket that has a batch.
+  void take_loaded();
+  void move_past_used_bucket();
+  [[nodiscard]] std::uint64_t epochs_finished() const;
+
+  std::vector<const Corpus*> corpora_;
+  LoaderOptions options_;
+  std::uint64_t seed_;
+  std::string batching_;
+  CorpusMixer mixer_;
+  BucketReader reader_;
+  BucketPosition next_start_;
+  Loaded current_;
+  std::uint64_t batches_taken_ = 0;
+  std::vector<std::uint64_t> pairs_trained_;
+  std::uint64_t kept_ = 0;
+  DropCounts dropped_;
+  double wait_seconds_ = 0;
+  std::stop_source stop_;
+  std::future<Loaded> loading_;  // Last, so that its thread ends before the rest is destroyed.
+};
+
+}  // namespace onmt

@@ -1,0 +1,136 @@
+#include "onmt/train/memory/memory_plan.h"
+
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+
+#include "data/base/errors.h"
+#include "onmt/runtime/allocator.h"
+#include "onmt/runtime/system_memory.h"
+#include "onmt/log/log.h"
+#include "onmt/log/units.h"
+#include "onmt/ops/cpu/gemm.h"
+
+namespace onmt {
+namespace {
+
+// Measured with the pinned LibTorch, oneDNN and MPI, and rounded up.
+constexpr std::uint64_t kProgramBytes = 152 * kMebibyte;
+// A token's tables, and its share of a checkpoint's header.
+constexpr std::uint64_t kBytesPerToken = 512;
+constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
+
+// It takes no memory.
+std::unique_ptr<Model> model_shapes(const ModelDescription& description,
+                                    const TuningOptions& tuning, const Device& device) {
+  auto shapes = description.make_model(device.compute_type, at::kMeta);
+  shapes->make_trainable(tuning);
+  return shapes;
+}
+
+PassMemory pass_memory(const ModelDescription& description, const TuningOptions& tuning,
+                       const Device& device) {
+  return {.model = description.options,
+          .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
+          .compute_type = device.compute_type,
+          .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+          .is_plain = device.needs_reference_ops(),
+          .idle_layers = model_shapes(description, tuning, device)->idle_layers(),
+          .lora = tuning.lora};
+}
+
+std::uint64_t rounded_up(std::uint64_t bytes) {
+  return (bytes + kReserveStep - 1) / kReserveStep * kReserveStep;
+}
+
+// A formula, so that a recipe is always cut alike. The measurement counts only if it is more.
+std::uint64_t runtime_bytes(const Vocabularies& vocabularies, at::ScalarType compute_type) {
+  const auto tokens = static_cast<std::uint64_t>(vocabularies.source.size()) +
+                      static_cast<std::uint64_t>(vocabularies.target.size());
+  trim_heap();
+  return std::max(kProgramBytes + (tokens * kBytesPerToken), rounded_up(resident_other_bytes())) +
+         compute_overhead_bytes() +
+         (ops::cpu::goes_to_library(compute_type) ? ops::cpu::kLibraryKernelBytes : 0);
+}
+
+std::string describe(const FixedMemory& fixed) {
+  return fmt::format("weights {}, gradients {}, optimizer {}, data {}, program {}",
+                     format_bytes(fixed.weights), format_bytes(fixed.gradients),
+                     format_bytes(fixed.optimizer), format_bytes(fixed.data),
+                     format_bytes(fixed.runtime));
+}
+
+std::string remedies(const FixedMemory& fixed, const ModelSpec& model) {
+  if (fixed.data > fixed.tensors()) {
+    return "lower bucket_size or num_workers, or remove very long lines from the corpora";
+  }
+  return fmt::format(
+      "choose a smaller preset, hidden_size, transformer_ff or layers; shrink the vocabulary with "
+      "src_vocab_size or learn_subwords_size{}",
+      model.share_embeddings && model.tie_output
+          ? ""
+          : "; set share_embeddings and share_decoder_embeddings");
+}
+
+}  // namespace
+
+MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
+                       const ModelDescription& description, const Device& device,
+                       std::uint64_t data_bytes)
+    : budget_(budget),
+      micro_batcher_(pass_memory(description, options.tuning, device), options.tuning.recomputation) {
+  const auto shapes = model_shapes(description, options.tuning, device);
+  const std::uint64_t values = shapes->parameters().value_bytes();
+  const std::uint64_t trained = shapes->parameters().trained_bytes();
+  if (trained == 0)
+    throw UsageError("the freeze options and train_only leave no parameter to train");
+  fixed_ = {
+      .runtime = budget.other_bytes(runtime_bytes(description.vocabularies, device.compute_type)),
+      .data = budget.is_for_host() ? data_bytes : 0,
+      .weights = values + shapes->parameters().compute_weight_bytes(),
+      .gradients = trained,
+      .optimizer = (options.optimizer.kind == OptimizerKind::adam ? 2 * trained : 0) +
+                   (options.optimizer.average_decay > 0 ? trained : 0)};
+  constexpr MicroBatchShape kShortPair{
+      .source_rows = 64, .target_rows = 64, .pairs = 1, .longest_source = 64, .longest_target = 64};
+  const std::uint64_t least =
+      pass_memory(description, options.tuning, device).bytes(kShortPair, PassKind::training);
+  if (fixed_.total() + least > budget.limit()) {
+    throw UsageError(fmt::format(
+        "this run needs at least {} and must stay within {}: {}, one short pair {}. Give it more "
+        "memory, or {}. batch_size makes no difference",
+        format_bytes(fixed_.total() + least), budget.describe(), describe(fixed_),
+        format_bytes(least), remedies(fixed_, description.options)));
+  }
+  give_rest_to_micro_batches();
+}
+
+void MemoryPlan::report() const {
+  log::info("Memory: {}; up to {} for a piece of a step", describe(fixed_),
+            format_bytes(micro_batcher_.micro_batch_bytes()));
+}
+
+void MemoryPlan::give_rest_to_micro_batches() {
+  budget_.reserve(fixed_.runtime + fixed_.data - budget_.other_bytes(0));
+  const std::uint64_t room = budget_.limit() - std::min(budget_.limit(), fixed_.total());
+  micro_batcher_.set_room(room);
+  // CUDA's allocator counts whole segments, which pieces of changing shapes do not fill.
+  if (!budget_.is_for_host()) micro_batcher_.lower_micro_batch_bytes(room / 5 * 4);
+}
+
+void MemoryPlan::keep_within_limit() {
+  if (!budget_.is_for_host()) return;
+  // What one more pass could add.
+  const std::uint64_t margin = compute_overhead_bytes() / 3;
+  const std::uint64_t reserved = fixed_.runtime + fixed_.data;
+  // The heap's free pages count, since the next pass takes back whatever is trimmed.
+  const std::uint64_t needed = resident_other_bytes() + margin;
+  if (needed <= reserved) return;
+  trim_heap();
+  fixed_.runtime += rounded_up(needed - reserved);
+  give_rest_to_micro_batches();
+  log::info("The program and its data have grown, which leaves up to {} for a piece of a step",
+            format_bytes(micro_batcher_.micro_batch_bytes()));
+}
+
+}  // namespace onmt

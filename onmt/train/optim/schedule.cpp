@@ -1,0 +1,64 @@
+#include "onmt/train/optim/schedule.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace onmt {
+namespace {
+
+double stepwise_factor(const ScheduleOptions& schedule, std::int64_t step) {
+  const std::int64_t cuts =
+      std::max<std::int64_t>(step - schedule.start_decay_steps + schedule.decay_steps, 0) /
+      schedule.decay_steps;
+  return std::pow(schedule.decay, static_cast<double>(cuts));
+}
+
+double factor(const ScheduleOptions& schedule, std::int64_t step) {
+  using enum DecayMethod;
+  const auto warmup = static_cast<double>(schedule.warmup_steps);
+  const double progress = static_cast<double>(step) / std::max(warmup, 1.0);
+  const double peaked = std::min(progress, 1 / std::sqrt(progress));
+  const double scaled =
+      peaked / std::sqrt(std::max(warmup, 1.0) * static_cast<double>(schedule.hidden_size));
+  switch (schedule.method) {
+    case stepwise:
+      return stepwise_factor(schedule, step);
+    case noam:
+      return scaled;
+    case noam_stepwise:
+      return scaled * stepwise_factor(schedule, step);
+    case rsqrt:
+      return 1 / std::sqrt(std::max(static_cast<double>(step), warmup));
+    case inverse_sqrt:
+      return peaked;
+    case cosine:
+      break;
+  }
+  if (progress < 1) return progress;
+  const double done =
+      (static_cast<double>(step) - warmup) / (static_cast<double>(schedule.last_step) - warmup);
+  return (1 + std::cos(std::numbers::pi * std::min(done, 1.0))) / 2;
+}
+
+}  // namespace
+
+double learning_rate(const ScheduleOptions& schedule, std::int64_t step) {
+  return schedule.learning_rate * factor(schedule, step);
+}
+
+std::string describe_schedule(const ScheduleOptions& schedule) {
+  const std::string cuts =
+      fmt::format(", times {:g} at step {} and every {} steps after", schedule.decay,
+                  schedule.start_decay_steps, schedule.decay_steps);
+  if (schedule.method == DecayMethod::stepwise)
+    return fmt::format("{:g}{}", schedule.learning_rate, cuts);
+  const std::int64_t peak = std::max<std::int64_t>(schedule.warmup_steps, 1);
+  return fmt::format("{}, with {:.3g} at step {}{}", name_of(schedule.method),
+                     learning_rate(schedule, peak), peak,
+                     schedule.method == DecayMethod::noam_stepwise ? cuts : "");
+}
+
+}  // namespace onmt

@@ -1,0 +1,151 @@
+#include "onmt/train/report/reporter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "data/base/paths.h"
+#include "onmt/runtime/progress.h"
+#include "onmt/log/log.h"
+
+namespace onmt {
+namespace {
+
+double ratio(std::int64_t amount, auto per) {
+  return static_cast<double>(amount) / static_cast<double>(per);
+}
+
+}  // namespace
+
+Reporter::Reporter(const TrainOptions& options, Learner& learner)
+    : options_(options), learner_(learner), first_step_(learner.state().step) {
+  if (!learner.ranks().is_first()) return;
+  // A run that has yet to save keeps no line of an earlier attempt, whatever step it starts at.
+  metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"),
+                   learner.began_from_other_run() ? 0 : first_step_);
+  charts_.emplace(options.run, learner.state());
+}
+
+void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
+                        const StepOutcome& outcome, std::optional<double> seconds_to_max_time) {
+  interval_.seconds += outcome.seconds;
+  interval_.data_wait_seconds += outcome.data_wait_seconds;
+  interval_.next_rate = outcome.next_rate;
+  interval_.loss_scale = outcome.loss_scale;
+  if (outcome.result == StepResult::updated) {
+    interval_.totals += outcome.totals;
+    since_start_ += outcome.totals;
+    interval_.gradient_norms += outcome.gradient_norm;
+    ++interval_.updates;
+    interval_.batches += outcome.batches;
+  }
+  std::optional<double> seconds_left = seconds_to_max_time;
+  if (last_step) {
+    const double for_steps =
+        progress_.seconds_spent() * ratio(*last_step - step, step - first_step_);
+    seconds_left = std::min(for_steps, seconds_left.value_or(for_steps));
+  }
+  progress_.update(seconds_left,
+                   fmt::format("step {}, ppl {:.1f}", step, outcome.totals.perplexity()));
+}
+
+void Reporter::report_training(const RunState& state) {
+  if (interval_.updates == 0) return;
+  const auto [totals, updates, batches, gradient_norms, next_rate, loss_scale, seconds,
+              data_wait_seconds] = std::exchange(interval_, {});
+  const TrainMetrics metrics{.step = state.step,
+                             .xent = totals.cross_entropy(),
+                             .ppl = totals.perplexity(),
+                             .acc = totals.accuracy_percent(),
+                             .lr = next_rate,
+                             .grad_norm = gradient_norms / static_cast<double>(updates),
+                             .loss_scale = loss_scale,
+                             .src_tokens = totals.source_tokens,
+                             .tgt_tokens = totals.loss.tokens,
+                             .tgt_tokens_per_s = ratio(totals.loss.tokens, seconds),
+                             .pieces = totals.pieces,
+                             .retries = totals.retries,
+                             .skipped_steps = state.skipped_steps,
+                             .skipped_pairs = state.skipped_pairs,
+                             .peak_memory_bytes = learner_.budget().peak_bytes(),
+                             .data_wait_s = data_wait_seconds,
+                             .elapsed_s = state.elapsed_s};
+  if (metrics_) metrics_->write(metrics);
+  if (charts_) charts_->add(metrics);
+  const auto last = options_.run.train_steps;
+  log::info(
+      "Step {:2}{}; acc: {:2.1f}; ppl: {:5.1f}; xent: {:2.1f}; lr: {:7.5f}; sents: {:7}; "
+      "bsz: {:4.0f}/{:4.0f}/{:2.0f}; {:3.0f}/{:3.0f} tok/s; {:6.0f} sec;",
+      state.step, last ? fmt::format("/{:5}", *last) : "", metrics.acc, metrics.ppl, metrics.xent,
+      metrics.lr, totals.pairs, ratio(metrics.src_tokens, batches),
+      ratio(metrics.tgt_tokens, batches), ratio(totals.pairs, batches),
+      ratio(metrics.src_tokens, seconds), metrics.tgt_tokens_per_s, state.elapsed_s);
+}
+
+void Reporter::report_translation(const TranslatedValidation& translated) {
+  if (translated.reached_limit > 0) {
+    log::info(
+        "{} of {} translations were cut off at the length limit, as when they repeat themselves",
+        translated.reached_limit, translated.counts.lines);
+  }
+  if (translated.too_large > 0)
+    log::warning("{} lines did not fit in memory, and count as blank", translated.too_large);
+  const ValidationOptions& options = options_.validation;
+  const bool splits_at_spaces =
+      options.tokenizer == BleuTokenizer::v13a || options.tokenizer == BleuTokenizer::none;
+  if (splits_at_spaces && translated.counts.lacks_spaces() &&
+      std::ranges::count(options.translation_metrics, Metric::bleu) > 0 &&
+      !std::exchange(has_warned_of_spaces_, true)) {
+    log::warning("The references have few spaces, so BLEU needs bleu_tokenizer: zh or char");
+  }
+}
+
+void Reporter::report_validation(std::int64_t step, std::span<const SetResult> results) {
+  for (const auto& [corpus, totals, score] : results) {
+    const ValidMetrics metrics{.step = step,
+                               .xent = score.xent,
+                               .ppl = totals.perplexity(),
+                               .acc = score.acc,
+                               .tgt_tokens = score.tgt_tokens,
+                               .pieces = totals.pieces,
+                               .skipped_pairs = totals.skipped_pairs,
+                               .bleu = score.bleu,
+                               .chrf = score.chrf,
+                               .corpus = corpus};
+    if (metrics_) metrics_->write(metrics);
+    if (charts_) charts_->add(metrics, /*is_first=*/corpus == results[0].corpus);
+  }
+  if (charts_) {
+    const LongWork drawing;
+    charts_->draw_curves();
+  }
+  const PassTotals& totals = results[0].totals;
+  const ValidationScore& score = results[0].score;
+  if (score.bleu) log::info("validation BLEU: {:g}", *score.bleu);
+  if (score.chrf) log::info("validation chrF: {:g}", *score.chrf);
+  if (since_start_.pairs > 0) {
+    log::info("Train perplexity: {:g}", since_start_.perplexity());
+    log::info("Train accuracy: {:g}", since_start_.accuracy_percent());
+    log::info("Sentences processed: {}", since_start_.pairs);
+  }
+  log::info("Validation perplexity: {:g}", totals.perplexity());
+  log::info("Validation accuracy: {:g}", totals.accuracy_percent());
+  for (const SetResult& other : results.subspan(1)) {
+    log::info("Corpus {}: perplexity {:g}, accuracy {:g}{}{}", other.corpus,
+              other.totals.perplexity(), other.score.acc,
+              other.score.bleu ? fmt::format(", BLEU {:g}", *other.score.bleu) : "",
+              other.score.chrf ? fmt::format(", chrF {:g}", *other.score.chrf) : "");
+  }
+}
+
+void Reporter::report_end(const RunState& state, std::string_view reason) {
+  if (metrics_) metrics_->write_end(state.step, reason, state.elapsed_s);
+  if (charts_) charts_->draw_curves();
+  log::info("Training ended at step {}: {}", state.step, reason);
+  if (state.skipped_steps + state.skipped_pairs > 0) {
+    log::warning("In all, {} steps made no update and {} pairs were skipped for lack of memory",
+                 state.skipped_steps, state.skipped_pairs);
+  }
+  if (state.best) log::info("Best model found at step {}", state.best->step);
+}
+
+}  // namespace onmt

@@ -1,0 +1,64 @@
+#include "onmt/train/resume/run_state.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "data/base/checksum.h"
+#include "data/base/json.h"
+
+// Nothing is null, whichever release of the library this is.
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(json& stored, const std::optional<Value>& value) {
+    stored = value ? json(*value) : json();
+  }
+  static void from_json(const json& stored, std::optional<Value>& value) {
+    value = stored.is_null() ? std::nullopt : std::optional(stored.get<Value>());
+  }
+};
+
+namespace onmt {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching,
+                                   epochs, pairs_trained)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValidationScore, xent, acc, tgt_tokens, bleu, chrf)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, score)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best, worse, stalled)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, shared_bytes, micro_batch_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScale, value, updates)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, run_id, seed, step, skipped_steps, skipped_pairs,
+                                   elapsed_s, corpus_digests, position, patience, memory,
+                                   loss_scale, step_ranks, validation_due, validation_is_extra,
+                                   best)
+
+RunState RunState::start(std::optional<std::uint64_t> seed) {
+  std::random_device entropy;
+  return {.run_id = to_hex(std::uniform_int_distribution<std::uint64_t>()(entropy)),
+          .seed = seed.value_or(entropy())};
+}
+
+RunState RunState::from_text(const std::string& text) {
+  return parse_json(text).get<RunState>();
+}
+
+std::string RunState::to_text() const {
+  return Json(*this).dump();
+}
+
+RunState RunState::read(const TensorFile& file) {
+  try {
+    RunState state = from_text(file.metadata("run"));
+    parse_json(file.metadata("options")).get_to(state.options);
+    return state;
+  } catch (const Json::exception& error) {
+    file.refuse(fmt::format("its run state is malformed ({})", error.what()));
+  }
+}
+
+void RunState::add_to(TensorFileContent& content) const {
+  content.metadata["run"] = to_text();
+  content.metadata["options"] = Json(options).dump();
+}
+
+}  // namespace onmt

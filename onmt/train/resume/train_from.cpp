@@ -1,0 +1,142 @@
+#include "onmt/train/resume/train_from.h"
+
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "data/base/paths.h"
+#include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/log/log.h"
+#include "onmt/preprocess/subwords.h"
+#include "onmt/preprocess/vocabularies.h"
+#include "onmt/train/resume/checkpoint_compat.h"
+#include "onmt/train/resume/run_start.h"
+
+namespace onmt {
+namespace {
+
+void check_weights(const TrainOptions& options, const ModelDescription& stored,
+                   const std::string& name) {
+  const auto conflicts = shape_conflicts(stored.options, options.model);
+  if (conflicts.empty()) return;
+  throw UsageError(fmt::format(
+      "override_opts: the weights of {} do not fit the recipe's model: {}. Remove that from the "
+      "recipe, or switch override_opts off",
+      name, fmt::join(conflicts, "; ")));
+}
+
+void check_transforms(const TrainOptions& options, const ModelDescription& stored,
+                      const std::string& name) {
+  PipelineSettings pipeline = options.data.translation_pipeline();
+  // Which of its tags a corpus has does not change the model.
+  pipeline.prefixes = stored.pipeline.prefixes;
+  pipeline.suffixes = stored.pipeline.suffixes;
+  pipeline.tags = stored.pipeline.tags;
+  if (const auto conflicts = describe_conflicts(stored, stored.options, pipeline);
+      !conflicts.empty()) {
+    if (!options.run.overrides_model && !options.run.updates_vocabulary) {
+      throw UsageError(fmt::format(
+          "train_from: the recipe prepares text in another way than {}: {}. Remove that to use the "
+          "checkpoint's, or set override_opts or update_vocab",
+          name, fmt::join(conflicts, "; ")));
+    }
+    log::info("The transforms are the recipe's: {}", fmt::join(conflicts, "; "));
+  }
+  if (options.run.keeps_subwords && lacks_subwords(stored, options.data)) {
+    throw UsageError(fmt::format(
+        "train_from: a corpus uses subwords, and {} has none of that kind; set update_vocab, with "
+        "src_subword_model or learn_subwords",
+        name));
+  }
+}
+
+void check_tags(const DataOptions& data, const Vocabularies& vocabularies,
+                const std::string& name) {
+  for (const CorpusOptions& corpus : data.corpora) {
+    for (const Side side : kSides) {
+      Tokens tags = corpus.pipeline.prefixes[side];
+      tags.insert(tags.end(), corpus.pipeline.suffixes[side].begin(),
+                  corpus.pipeline.suffixes[side].end());
+      for (const std::string& tag : tags) {
+        if (vocabularies[side].id_of(tag) != vocabularies[side].specials().unknown) continue;
+        throw UsageError(fmt::format(
+            "train_from: corpus {} has the tag '{:.80}', which {} does not know; set update_vocab",
+            corpus.name, tag, name));
+      }
+    }
+  }
+}
+
+void log_sources(const RunOptions& run, const RunState& state, const ModelDescription& stored,
+                 const std::string& name) {
+  Tokens parts{"weights"};
+  if (!run.updates_vocabulary) parts.emplace_back("vocabulary");
+  if (run.keeps_subwords && stored.pipeline.uses_subwords()) parts.emplace_back("subwords");
+  if (run.inherits.moments) parts.emplace_back("optimizer state");
+  if (run.inherits.step) parts.push_back(fmt::format("step {}", state.step));
+  log::info("Starting a new run from {}, with its {}; all else is the recipe's", name,
+            fmt::join(parts, ", "));
+}
+
+PreparedData prepare_updated(const TrainOptions& options, const ModelDescription& stored) {
+  PreparedData data = options.run.keeps_subwords
+                          ? prepare_new_run(options.data, stored.pipeline.subword_models)
+                          : prepare_new_run(options.data);
+  for (const Side side : kSides) {
+    const Vocabulary& former = stored.vocabularies[side];
+    const Vocabulary& updated = data.tokenization.vocabularies[side];
+    const auto kept = std::ssize(kept_tokens(former, updated));
+    log::info("update_vocab: {} {} tokens are kept, {} are new and {} are dropped", kept,
+              side_name(side), updated.size() - kept, former.size() - kept);
+  }
+  return data;
+}
+
+}  // namespace
+
+TensorFile open_train_from(const Path& model) {
+  const Path path = resolve_model_path(model, "train_from");
+  require_readable(path, "train_from");
+  TensorFile file(path);
+  require_whole_model(file);
+  return file;
+}
+
+RunStart start_from(const TrainOptions& options, const Path& model) {
+  const RunOptions& run = options.run;
+  TensorFile checkpoint = open_train_from(model);
+  const std::string name = checkpoint.name();
+  ModelDescription stored = read_model_description(checkpoint);
+  check_weights(options, stored, name);
+  check_transforms(options, stored, name);
+  if (!run.updates_vocabulary) check_tags(options.data, stored.vocabularies, name);
+  RunState state = RunState::start(options.seed);
+  if (run.inherits.step) state.step = RunState::read(checkpoint).step;
+  if (run.train_steps && *run.train_steps <= state.step) {
+    throw UsageError(
+        fmt::format("train_from: no steps remain, since {} is at step {} and train_steps is {}; it "
+                    "counts from step 0, so raise it",
+                    name, state.step, *run.train_steps));
+  }
+  log_sources(run, state, stored, name);
+  std::optional<Vocabularies> former;
+  if (run.updates_vocabulary) former = stored.vocabularies;
+  return {.data = former ? prepare_updated(options, stored)
+                         : prepare_resumed_run(options.data, tokenization_of(std::move(stored)), {}),
+          .state = std::move(state),
+          .checkpoint = std::move(checkpoint),
+          .inherits = run.inherits,
+          .is_of_other_run = true,
+          .former_vocabularies = std::move(former)};
+}
+
+Tokenization open_updated_tokenization(const TrainOptions& options, const ModelDescription& stored) {
+  const VocabularyOptions& vocabulary = options.data.vocabulary;
+  const Vocabulary source = load_vocabulary(vocabulary, Side::source);
+  return {.subword_models = options.run.keeps_subwords ? stored.pipeline.subword_models
+                                                       : load_subword_models(options.data),
+          .vocabularies = {source,
+                           vocabulary.shared ? source : load_vocabulary(vocabulary, Side::target)}};
+}
+
+}  // namespace onmt
