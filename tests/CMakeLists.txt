@@ -2,38 +2,60 @@ find_package(Catch2 3 REQUIRED)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 include(Catch)
 
-onmt_library(onmt_test_support FOLDERS support PUBLIC onmt_text Catch2::Catch2
+# Optimising the tests' own code would double the time to build them, for nothing.
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(catch_headers <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>
+  <catch2/matchers/catch_matchers_string.hpp>)
+
+onmt_find_sources(sources support)
+add_library(onmt_test_support STATIC ${sources})
+onmt_join_units(onmt_test_support)
+target_link_libraries(onmt_test_support PUBLIC onmt_text Catch2::Catch2
   PRIVATE ${ICONV_LIBRARY} LibLZMA::LibLZMA ZLIB::ZLIB zstd::libzstd ${CMAKE_DL_LIBS})
 target_compile_definitions(onmt_test_support PRIVATE
   ONMT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ONMT_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
+# A program of the tests in the given folders.
 function(onmt_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "FOLDERS;LINK")
-  list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp")
-  file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  onmt_find_sources(sources ${ARG_FOLDERS})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARG_LINK} onmt_test_support Catch2::Catch2WithMain)
-  # Optimising the tests' own code would double the time to build them, for nothing.
-  target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-onmt_tests(text_tests FOLDERS data foreign transforms recipe log metrics preprocess
+onmt_tests(text_tests FOLDERS data foreign layout log metrics preprocess recipe transforms
   LINK EXPAT::EXPAT sentencepiece sentencepiece_train)
-onmt_tests(neural_tests FOLDERS device ops checkpoint model decode train LINK onmt_neural)
-target_compile_options(neural_tests PRIVATE -include tests/support/catch_over_torch.h)
-onmt_tests(command_tests FOLDERS commands)
+onmt_join_units(text_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
+
+# The tests of ops are compiled once, and linked both with the ordinary and the sanitized ops.
+onmt_find_sources(sources ops)
+add_library(op_tests OBJECT ${sources})
+target_link_libraries(op_tests PUBLIC onmt_compute onmt_test_support)
+target_compile_options(op_tests PUBLIC "SHELL:-include tests/support/catch_over_torch.h")
+onmt_join_units(op_tests)
+
+onmt_tests(neural_tests FOLDERS formats inference model runtime train LINK op_tests onmt_neural)
+onmt_join_units(neural_tests ${ONMT_COMMON_HEADERS} <ATen/core/Tensor.h>
+  support/catch_over_torch.h ${catch_headers})
+
+if(ONMT_SANITIZE_OPS)
+  add_subdirectory(sanitized)
+endif()
+
+set(folders commands)
+if(ONMT_WITH_MPI)
+  list(APPEND folders ranks)
+endif()
+onmt_tests(command_tests FOLDERS ${folders})
+onmt_join_units(command_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
 add_dependencies(command_tests installed model-logits)
-set_property(SOURCE commands/install_test.cpp PROPERTY COMPILE_DEFINITIONS
-  ONMT_CMAKE="${CMAKE_COMMAND}")
+target_compile_definitions(command_tests PRIVATE
+  ONMT_CMAKE="${CMAKE_COMMAND}" ONMT_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 if(ONMT_WITH_MPI)
   add_executable(faulty-train ../apps/train.cpp faults/faults.cpp)
   target_link_libraries(faulty-train PRIVATE onmt_neural)
-  set_target_properties(faulty-train PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  file(GLOB sources CONFIGURE_DEPENDS ranks/*.cpp)
-  target_sources(command_tests PRIVATE ${sources})
-  set_property(SOURCE ${sources} PROPERTY COMPILE_DEFINITIONS ONMT_MPIEXEC="${MPIEXEC_EXECUTABLE}")
   add_dependencies(command_tests faulty-train)
 endif()
 add_subdirectory(fuzz)

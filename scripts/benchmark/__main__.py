@@ -2,10 +2,10 @@
 
 import argparse
 
-from benchmark import freezing, limits, ranks, scale, sizing, speed, workloads
+from benchmark import baseline, freezing, limits, ranks, scale, sizing, speed, workloads
 from benchmark.translate import command as translate
 
-TABLES = "speed ranks long-lines limit dry-run presets scale loader translate freezing"
+TABLES = "speed ranks long-lines limit dry-run presets scale loader translate freezing baseline"
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
         nargs="+",
         choices=workloads.STEPS,
         default=["small"],
-        help="for speed, ranks, limit and dry-run; default: small",
+        help="for speed, ranks, limit, dry-run and baseline; default: small",
     )
     parser.add_argument(
         "--trainers",
@@ -55,6 +55,8 @@ def main() -> None:
             limits.compare_speed(arguments.workloads, arguments.rounds)
         case "freezing":
             freezing.compare(arguments.rounds)
+        case "baseline":
+            baseline.compare(arguments.workloads, arguments.rounds)
         case "dry-run":
             sizing.compare_forecasts(arguments.workloads, arguments.rounds)
         case "presets":

@@ -14,6 +14,7 @@ from typing import Any
 from benchmark import workloads
 
 OUTPUT = Path("run/bench/output")
+PROGRAMS = Path("build/bin")
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,14 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
     return Finished(stdout.read_text(), log.read_text(), seconds, busy, usage.ru_maxrss * 1024)
 
 
-def run_ours(recipe: Path, *flags: object) -> Finished:
-    return run(["build/bin/onmt-train", "-config", recipe, "-save_model", OUTPUT / "model", *flags])
+def run_ours(recipe: Path, *flags: object, programs: Path = PROGRAMS) -> Finished:
+    command = [programs / "onmt-train", "-config", recipe, "-save_model", OUTPUT / "model"]
+    return run([*command, *flags])
 
 
 def dry_run(recipe: Path, *flags: object) -> dict[str, Any]:
     """Preprocesses beforehand, so that the forecast is for the same work as a later run does."""
-    run(["build/bin/onmt-preprocess", "-config", recipe])
+    run([PROGRAMS / "onmt-preprocess", "-config", recipe])
     forecast: dict[str, Any] = json.loads(run_ours(recipe, "-dry_run", *flags).stdout)
     return forecast
 
@@ -81,7 +83,8 @@ def overall_rate(reports: Sequence[tuple[float, float]]) -> float:
     return tokens / sum(count / rate for count, rate in reports[1:])
 
 
-def time_ours(workload: str, *flags: object) -> Timing:
-    finished = run_ours(workloads.recipe(workload), *timed_steps(workload), *flags)
+def time_ours(workload: str, *flags: object, programs: Path = PROGRAMS) -> Timing:
+    recipe = workloads.recipe(workload)
+    finished = run_ours(recipe, *timed_steps(workload), *flags, programs=programs)
     reports = [(line["tgt_tokens"], line["tgt_tokens_per_s"]) for line in events("train")]
     return Timing(overall_rate(reports), finished.peak_bytes)

@@ -1,0 +1,61 @@
+# How sources become translation units. Most of a file's compile time goes into the headers of
+# LibTorch, JSON and the standard library, so the files of a folder are compiled together and those
+# headers are precompiled. File-local names must therefore be unique within a folder.
+
+# With more, an edit to one file would take over a minute to rebuild.
+set(ONMT_FILES_PER_UNIT 7)
+
+set(ONMT_COMMON_HEADERS
+  <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex>
+  <numeric> <optional> <ranges> <set> <span> <string> <thread> <unordered_map> <vector>
+  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+
+# Sets `variable` to the sources under the given folders, without those that need an optional
+# library or stand in for one; these are added by name.
+function(onmt_find_sources variable)
+  list(TRANSFORM ARGN APPEND "/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "/(cuda|mpi)/[^/]*$|/no_[^/]*$")
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# onmt_join_units(TARGET [HEADER...]) groups the target's sources by folder into unity units of
+# about equally many files, and precompiles the headers, if any are given.
+function(onmt_join_units target)
+  if(NOT ONMT_UNITY_BUILD)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  if(ARGN)
+    target_precompile_headers(${target} PRIVATE ${ARGN})
+  endif()
+
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    # A Highway source includes itself once for each instruction set, so it is compiled alone.
+    file(STRINGS ${source} is_highway REGEX "^#include <hwy/foreach_target.h>")
+    if(is_highway)
+      set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}/" folder)
+    list(APPEND folders ${folder})
+    list(APPEND sources_of_${folder} ${source})
+  endforeach()
+
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    list(LENGTH sources_of_${folder} count)
+    math(EXPR units "(${count} + ${ONMT_FILES_PER_UNIT} - 1) / ${ONMT_FILES_PER_UNIT}")
+    set(index 0)
+    foreach(source IN LISTS sources_of_${folder})
+      math(EXPR unit "${index} * ${units} / ${count}")
+      set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder}${unit})
+      math(EXPR index "${index} + 1")
+    endforeach()
+  endforeach()
+endfunction()
+
+# Without this, ccache cannot cache a unit that uses a precompiled header.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
