@@ -1,28 +1,29 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <concepts>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "data/base/text.h"
-#include "data/options/enum_names.h"
+#include "data/options/option.h"
 #include "data/options/settings.h"
 
 // Binds options to the members of a plain struct. A field states an option's key, range and help;
 // its type and its default are those of the member:
 //
-//   const Fields<BeamOptions> kFields{
-//       field("beam_size", &BeamOptions::beam_size, kPositive, "1 selects greedy search.")};
+//   Fields<BeamOptions> beam_fields() {
+//     return {field("beam_size", &BeamOptions::beam_size, kPositive, "1 selects greedy search.")};
+//   }
 //
-// kFields.options() are then the rows for the parser and the help, and kFields.read(settings) is
-// the filled struct.
+// beam_fields().options() are then the rows for the parser and the help, and
+// beam_fields().read(settings) is the filled struct.
 
 namespace onmt {
 
@@ -51,7 +52,7 @@ template <>
 struct FieldValue<double> {
   static constexpr ValueType kType = ValueType::real;
   static double read(const Settings& settings, std::string_view key) { return settings.real(key); }
-  static Words write(double value) { return {replace_all(fmt::to_string(value), "e-0", "e-")}; }
+  static Words write(double value) { return {spell_real(value)}; }
 };
 
 template <class Value>
@@ -94,6 +95,8 @@ template <class Options>
 struct Field {
   // For an option that fills no member by itself, because its module combines it with others.
   Field(OptionSpec declared) : option(std::move(declared)) {}
+  // Lets also_as, refusing and one_of amend a field.
+  explicit operator OptionSpec&() { return option; }
 
   OptionSpec option;
   // Both are null for such an option. `read` needs the option to have a value.
@@ -106,11 +109,11 @@ template <class Options, class Value>
 Field<Options> field(std::string_view key, Value Options::* member, Range range,
                      std::string_view help) {
   using Codec = FieldValue<Value>;
-  Field<Options> made({.name = key,
-                       .type = Codec::kType,
-                       .fallback = join_tokens(Codec::write(Options().*member)),
-                       .help = help,
-                       .range = range});
+  Field<Options> made(OptionSpec{.name = key,
+                                 .type = Codec::kType,
+                                 .fallback = join_tokens(Codec::write(Options().*member)),
+                                 .help = help,
+                                 .range = range});
   if constexpr (requires { Codec::kChoices; }) made.option.choices = Codec::kChoices;
   made.read = [=](const Settings& settings, Options& options) {
     options.*member = Codec::read(settings, key);
@@ -137,9 +140,8 @@ class Fields {
     return rows;
   }
 
-  // A member whose option has no value keeps its default.
-  [[nodiscard]] Options read(const Settings& settings) const {
-    Options options;
+  // A member whose option has no value stays as it is in `options`.
+  [[nodiscard]] Options read(const Settings& settings, Options options = {}) const {
     for (const Field<Options>& each : fields_) {
       if (each.read && settings.has(each.option.name)) each.read(settings, options);
     }

@@ -1,13 +1,20 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
-// The declaration of one option. YAML, flags, help and the page of options all derive from it.
+// The declaration of an option. The YAML reader, the flags, the help, the shell completions and
+// the page of options all derive from it.
 
 namespace onmt {
+
+// An option's value is kept as the words that the user wrote, in YAML or after a flag.
+using Words = std::vector<std::string>;
 
 enum class ValueType : std::uint8_t {
   boolean,
@@ -20,7 +27,7 @@ enum class ValueType : std::uint8_t {
   duration,
   size,
   choice,
-  choices,
+  choices,  // A list.
   words,    // A list.
   mapping,  // Kept as one word, in YAML's flow style.
 };
@@ -33,6 +40,14 @@ struct Range {
   bool includes_max = true;
 };
 
+inline constexpr Range kPositive{.min = 1};
+inline constexpr Range kOrMinusOne{.min = -1};
+inline constexpr Range kAboveZero{.includes_min = false};
+inline constexpr Range kBelowOne{.max = 1, .includes_max = false};
+inline constexpr Range kShare{.max = 1};
+
+// One row of the table of options. Its views must point to text that lasts as long as the
+// program, such as literals.
 struct OptionSpec {
   std::string_view name;
   ValueType type;
@@ -41,6 +56,9 @@ struct OptionSpec {
   Range range;
   std::string_view choices;  // Separated by spaces. For a number: a word that may stand for one.
   std::string_view letter;   // A flag of one letter, where OpenNMT-py has one.
+  // Values that other toolkits accept, separated by spaces. They are refused as not implemented,
+  // so that the user does not look for a typing mistake.
+  std::string_view unimplemented;
 
   [[nodiscard]] bool is_list() const {
     return type == ValueType::integers || type == ValueType::reals || type == ValueType::choices ||
@@ -48,4 +66,71 @@ struct OptionSpec {
   }
 };
 
+// Returns null if none of the rows has that name.
+const OptionSpec* find_option(std::span<const OptionSpec> rows, std::string_view name);
+
+// How recipes and checkpoints spell an enum's values: in their order, with spaces between. An enum
+// that is an option's value specialises this beside its definition.
+template <class Enum>
+inline constexpr std::string_view kNames;
+
+std::string nth_name(std::string_view names, std::size_t index);
+std::size_t index_of_name(std::string_view names, std::string_view name);  // 0 if it is absent.
+
+template <class Enum>
+std::string name_of(Enum value) {
+  return nth_name(kNames<Enum>, static_cast<std::size_t>(value));
+}
+
+// An unknown name gives the first value, so a caller with unchecked input must compare name_of
+// the result with its input.
+template <class Enum>
+Enum value_named(std::string_view name) {
+  return static_cast<Enum>(index_of_name(kNames<Enum>, name));
+}
+
+// Short ways to write a row by hand, for an option that is not a field of a struct (fields.h).
+namespace option_kinds {
+
+using Text = std::string_view;
+
+OptionSpec boolean(Text name, Text fallback, Text help);
+OptionSpec integer(Text name, Text fallback, Range range, Text help);
+OptionSpec integers(Text name, Range range, Text help);
+OptionSpec real(Text name, Text fallback, Range range, Text help);
+OptionSpec text(Text name, Text help);
+OptionSpec path(Text name, Text fallback, Text help);
+OptionSpec duration(Text name, Text help);
+OptionSpec size(Text name, Text help);
+OptionSpec choice(Text name, Text fallback, Text choices, Text help);
+OptionSpec list(Text name, Text choices, Text help);
+OptionSpec words(Text name, Text help);
+OptionSpec mapping(Text name, Text help);
+
+// Makes an integer or a real take one value for each stage of a run.
+OptionSpec staged(OptionSpec option);
+
+// Each of these three amends a row, which may be an OptionSpec or a Field.
+template <class Row>
+Row also_as(Text letter, Row row) {
+  static_cast<OptionSpec&>(row).letter = letter;
+  return row;
+}
+
+template <class Row>
+Row refusing(Text unimplemented, Row row) {
+  static_cast<OptionSpec&>(row).unimplemented = unimplemented;
+  return row;
+}
+
+// Limits a text, or each word of a list, to the choices.
+template <class Row>
+Row one_of(Text choices, Row row) {
+  auto& option = static_cast<OptionSpec&>(row);
+  option.type = option.is_list() ? ValueType::choices : ValueType::choice;
+  option.choices = choices;
+  return row;
+}
+
+}  // namespace option_kinds
 }  // namespace onmt

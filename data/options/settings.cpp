@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -20,13 +21,14 @@ void Settings::set(const OptionSpec& option, Words words, Origin origin, std::st
   const auto found = values_.find(option.name);
   if (found != values_.end() && found->second.origin > origin) return;
   check_value(option, words, place);
-  values_[std::string(option.name)] = {.words = std::move(words), .origin = origin};
+  values_[std::string(option.name)] = {
+      .words = std::move(words), .origin = origin, .fallback = option.fallback};
 }
 
 void Settings::set_fallbacks(std::span<const OptionSpec> options) {
   for (const OptionSpec& option : options) {
     if (option.fallback.empty()) continue;
-    set(option, {std::string(option.fallback)}, Origin::fallback, "default");
+    set(option, {option.fallback}, Origin::fallback, "default");
   }
 }
 

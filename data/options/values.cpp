@@ -8,12 +8,11 @@
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
-#include "onmt/recipe/compat/foreign_options.h"
 
 namespace onmt {
 namespace {
 
-bool contains(const Range& range, double value) {
+bool is_in_range(const Range& range, double value) {
   return (range.includes_min ? value >= range.min : value > range.min) &&
          (range.includes_max ? value <= range.max : value < range.max);
 }
@@ -31,13 +30,13 @@ bool accepts(const OptionSpec& option, const std::string& word) {
     case ValueType::integer:
     case ValueType::integers: {
       const auto value = parse_integer(word);
-      return value && contains(option.range, static_cast<double>(*value));
+      return value && is_in_range(option.range, static_cast<double>(*value));
     }
     case ValueType::real:
     case ValueType::reals: {
       if (!word.empty() && word == option.choices) return true;
       const auto value = parse_real(word);
-      return value && contains(option.range, *value);
+      return value && is_in_range(option.range, *value);
     }
     case ValueType::duration:
       return parse_seconds(word).has_value();
@@ -49,7 +48,7 @@ bool accepts(const OptionSpec& option, const std::string& word) {
     case ValueType::path:
       return !word.empty() && word.find('\0') == std::string::npos;
     case ValueType::mapping:
-      return true;  // Its reader knows its keys.
+      return true;  // The module that reads the mapping checks its keys.
     case ValueType::words:
     case ValueType::text:
       return std::ranges::none_of(word, [](unsigned char byte) { return byte < ' '; });
@@ -57,6 +56,7 @@ bool accepts(const OptionSpec& option, const std::string& word) {
   return false;
 }
 
+// Levenshtein's distance, in bytes.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), std::size_t{0});
@@ -115,6 +115,10 @@ std::optional<std::uint64_t> parse_bytes(std::string_view word) {
   return static_cast<std::uint64_t>(bytes);
 }
 
+std::string spell_real(double value) {
+  return replace_all(fmt::to_string(value), "e-0", "e-");
+}
+
 std::string describe_values(const OptionSpec& option) {
   switch (option.type) {
     case ValueType::boolean:
@@ -159,7 +163,7 @@ void check_value(const OptionSpec& option, const Words& words, std::string_view 
       throw UsageError(fmt::format("{}: {} is not valid UTF-8", place, option.name));
     }
     if (accepts(option, word)) continue;
-    if (is_foreign_value(option.name, word)) {
+    if (std::ranges::count(split_tokens(option.unimplemented), word) > 0) {
       throw UsageError(
           fmt::format("{}: {} is {}, which this release does not implement; it takes {}", place,
                       option.name, word, describe_values(option)));
@@ -174,7 +178,7 @@ void check_value(const OptionSpec& option, const Words& words, std::string_view 
 std::string suggestion(std::string_view word, std::span<const std::string_view> names) {
   const std::string lower = ascii_lower_case(word.substr(0, 100));
   const auto distance = [&](std::string_view name) { return edit_distance(lower, name); };
-  // Of equally near names, the one that agrees for longest from the start.
+  // Of equally near names, this takes the one that shares the longest prefix with the word.
   auto nearest = std::ranges::min_element(names, {}, [&](std::string_view name) {
     return std::pair(distance(name), lower.begin() - std::ranges::mismatch(lower, name).in1);
   });

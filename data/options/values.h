@@ -5,14 +5,15 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "data/options/option.h"
 
-// Option values are kept as the words that the user wrote, in YAML or as flags.
-namespace onmt {
+// Parses and checks the words of an option's value. A parse function returns nothing for a word
+// that is not of its type.
 
-using Words = std::vector<std::string>;
+namespace onmt {
 
 std::optional<bool> parse_boolean(std::string_view word);
 std::optional<std::int64_t> parse_integer(std::string_view word);
@@ -22,6 +23,14 @@ std::optional<double> parse_seconds(std::string_view word);
 
 // "2GiB", "1.5G", "800 MB". K, M, G and T alone count in 1024s, as in Slurm and Docker.
 std::optional<std::uint64_t> parse_bytes(std::string_view word);
+
+// The entries of a mapping in YAML's flow style, which a Python literal of this kind is too. Throws
+// UsageError, naming the option `key`.
+std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text,
+                                                         std::string_view key);
+
+// The shortest word that parse_real reads as the value: "0.1", "1", "1e-6".
+std::string spell_real(double value);
 
 // What the option accepts, as in "a whole number, at least 1".
 std::string describe_values(const OptionSpec& option);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "data/options/settings.h"
 
-// What a command was told, before any module has read its options from it.
+// What a command was told by its flags and its YAML file, before any module has read its options
+// from it.
 
 namespace onmt {
 
@@ -22,18 +25,44 @@ enum class Command : std::uint8_t {
   import
 };
 
+// One section of the help and of the page of options.
+struct OptionGroup {
+  std::string_view title;
+  std::vector<Command> commands;
+  std::vector<OptionSpec> options;
+
+  [[nodiscard]] bool serves(Command command) const;
+};
+
+std::vector<const OptionSpec*> options_of(std::span<const OptionGroup> groups, Command command);
+
+// Returns null if the command has no such option.
+const OptionSpec* find_option(std::span<const OptionGroup> groups, Command command,
+                              std::string_view name);
+
+// The keys of one corpus under `data`.
 struct CorpusSettings {
   std::string name;
   std::string place;  // File and line, for messages.
   Settings settings;
 };
 
-// All that one command was told.
 struct Recipe {
   Command command;
+  // The options of all commands, which last as long as the program.
+  std::span<const OptionGroup> groups;
   Settings settings;
   std::vector<CorpusSettings> corpora;  // The `data` mapping, in file order.
-  Words other_commands_keys;            // Checked, but not for this command.
+  Words other_commands_keys;            // These were checked, but are not for this command.
+  Words obsolete_keys;                  // Other toolkits' options, which do nothing here.
+  Words obsolete_warnings;              // For those of them that the user may be counting on.
 };
+
+// Logs the recipe's obsolete keys in one line, if it has any, and then their warnings.
+void note_obsolete_options(const Recipe& recipe);
+
+// Warns that each of the keys has no effect, if the user has set it to other than its default.
+// The keys have spaces between them.
+void warn_of_idle(const Settings& settings, std::string_view keys, std::string_view reason);
 
 }  // namespace onmt

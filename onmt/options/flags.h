@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "onmt/options/help.h"
+#include "onmt/options/recipe.h"
+
+// Reads a command's flags, which take one dash or two. This is the only module that sees CLI11.
+
+namespace onmt {
+
+struct FlagRules {
+  std::string version;      // What -version prints.
+  std::string_view footer;  // A sentence at the end of both help texts.
+  // Gives the present name for an old one, and any other name as it is.
+  std::function<std::string_view(std::string_view)> present_name;
+  // Called for a name that is none of the command's options. It returns a row that the help does
+  // not show, or throws UsageError. A list without a help text may stand alone, and is then "true".
+  std::function<const OptionSpec*(std::string_view)> find_unlisted;
+};
+
+// Sets the command's defaults and then its flags in recipe.settings. `arguments` leaves out the
+// program's name. Returns false if they asked for help or the version, which then went to `out`.
+// Throws UsageError for anything that it does not understand.
+bool read_flags(const CommandText& command, const FlagRules& rules, const Words& arguments,
+                Recipe& recipe, std::ostream& out);
+
+}  // namespace onmt
