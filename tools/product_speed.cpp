@@ -11,19 +11,21 @@
 #include <span>
 #include <string>
 
+#include "onmt/log/units.h"
+#include "onmt/ops/cpu/gemm/gemm.h"
+#include "onmt/ops/cpu/gemm/onednn_gemm.h"
+#include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/runtime/allocator.h"
-#include "onmt/log/stopwatch.h"
-#include "onmt/ops/cpu/gemm.h"
 
 namespace {
 
 namespace cpu = onmt::ops::cpu;
 
-cpu::Factor plain(const at::Tensor& matrix) {
+cpu::GemmOperand as_stored(const at::Tensor& matrix) {
   return {.stored = cpu::view(matrix)};
 }
 
-cpu::Factor transposed(const at::Tensor& matrix) {
+cpu::GemmOperand transposed(const at::Tensor& matrix) {
   return {.stored = cpu::view(matrix), .is_transposed = true};
 }
 
@@ -42,17 +44,17 @@ double best_gigaflops(double operations, const Product& product) {
   return best;
 }
 
-std::string measure(const at::Tensor& room, const cpu::Factor& left, const cpu::Factor& right,
-                    bool adds) {
+std::string measure(const at::Tensor& room, const cpu::GemmOperand& left,
+                    const cpu::GemmOperand& right, bool adds) {
   const cpu::Matrix result = cpu::view(room);
   const auto operations =
       static_cast<double>(2 * left.stored.rows * left.stored.columns * result.columns);
   const double ours = best_gigaflops(operations, [&] {
-    cpu::multiply(result, left, right, {.adds = adds});
+    cpu::gemm(result, left, right, {.adds = adds});
     return true;
   });
   const double library =
-      best_gigaflops(operations, [&] { return cpu::library_product(result, left, right, adds); });
+      best_gigaflops(operations, [&] { return cpu::onednn_gemm(result, left, right, adds); });
   return fmt::format(R"({{"ours": {:.0f}, "onednn": {:.0f}}})", ours, library);
 }
 
@@ -75,8 +77,8 @@ int main(int count, char** words) {
     const at::Tensor output = at::randn({rows, out}).to(type);
     fmt::print(
         "{{\"forward\": {}, \"input_gradient\": {}, \"weight_gradient\": {}}}\n",
-        measure(at::zeros({rows, out}, type), plain(input), transposed(weight), /*adds=*/false),
-        measure(at::zeros({rows, in}, type), plain(output), plain(weight), /*adds=*/false),
-        measure(at::zeros({out, in}), transposed(output), plain(input), /*adds=*/true));
+        measure(at::zeros({rows, out}, type), as_stored(input), transposed(weight), /*adds=*/false),
+        measure(at::zeros({rows, in}, type), as_stored(output), as_stored(weight), /*adds=*/false),
+        measure(at::zeros({out, in}), transposed(output), as_stored(input), /*adds=*/true));
   }
 }

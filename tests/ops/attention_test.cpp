@@ -1,4 +1,4 @@
-#include "onmt/ops/attention.h"
+#include "onmt/ops/ops.h"
 
 #include <ATen/ops/randn.h>
 
@@ -34,7 +34,7 @@ std::int64_t rows_through(ops::RowRange last) {
   return static_cast<std::int64_t>(last.end()) + kFillerRows;
 }
 
-TEST_CASE("self-attention and its gradient match the plain form", "[device]") {
+TEST_CASE("self-attention and its gradient match the reference form", "[device]") {
   const std::int64_t width = GENERATE(2, 14, 64, 80);
   const double rate = GENERATE(0.0, 0.25);
   // The longest takes three blocks of queries.
@@ -48,7 +48,7 @@ TEST_CASE("self-attention and its gradient match the plain form", "[device]") {
   });
 }
 
-TEST_CASE("attention to other rows and its gradients match the plain form", "[device]") {
+TEST_CASE("attention to other rows and its gradients match the reference form", "[device]") {
   const std::int64_t width = GENERATE(14, 64);
   const double rate = GENERATE(0.0, 0.25);
   const auto layout = layout_of({3, 60, 1, 9}, {33, 2, 70, 1}, /*is_causal=*/false);
@@ -79,7 +79,7 @@ TEST_CASE("a NaN in one sentence's attention shows there and nowhere else") {
   CHECK(output.slice(0, 4).isfinite().all().item<bool>());
 }
 
-TEST_CASE("relative positions and their gradient match the plain form", "[device]") {
+TEST_CASE("relative positions and their gradient match the reference form", "[device]") {
   const std::vector<std::size_t> lengths{1, 53, 5};
   const auto layout = layout_of(lengths, lengths, /*is_causal=*/GENERATE(false, true));
   const std::int64_t rows = rows_through(layout.groups.back().queries);

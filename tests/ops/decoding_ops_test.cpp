@@ -6,11 +6,11 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/ops/best_tokens.h"
-#include "onmt/ops/cached_attention.h"
-#include "onmt/ops/cpu/packed_weight.h"
-#include "onmt/ops/cpu/panel_kernels.h"
-#include "onmt/ops/plain.h"
+#include "onmt/ops/cpu/gemm/packed_weight.h"
+#include "onmt/ops/cpu/gemm/panel_kernels.h"
+#include "onmt/ops/cpu/kernels/tensor_view.h"
+#include "onmt/ops/dispatch.h"
+#include "onmt/ops/ops.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -37,7 +37,7 @@ TEST_CASE("a packed weight multiplies as its rounded numbers do") {
   const auto [rows, in, out] = GENERATE(table<std::int64_t, std::int64_t, std::int64_t>(
       {{1, 1, 1}, {3, 7, 5}, {7, 33, 41}, {14, 64, 96}, {301, 210, 77}}));
   const at::ScalarType type = GENERATE(at::kFloat, at::kChar, at::kBFloat16, at::kHalf);
-  const Multiplier multiplier = GENERATE(Multiplier::panels, Multiplier::library);
+  const Multiplier multiplier = GENERATE(Multiplier::panels, Multiplier::onednn);
   at::manual_seed(1);
   const at::Tensor weight = at::randn({out, in});
   const at::Tensor input = at::randn({rows, in});
@@ -78,7 +78,7 @@ TEST_CASE("several threads can use one packed weight at once") {
   at::manual_seed(1);
   const at::Tensor input = at::randn({40, 300});
   const ops::cpu::PackedWeight packed(at::randn({200, 300}), GENERATE(at::kFloat, at::kChar),
-                                      Multiplier::library);
+                                      Multiplier::onednn);
   const at::Tensor expected = packed.apply(input, {}, false);
   std::vector<at::Tensor> results(8);
   parallel_for(results.size(), 1, [&](std::size_t begin, std::size_t end) {
@@ -88,7 +88,7 @@ TEST_CASE("several threads can use one packed weight at once") {
   for (const at::Tensor& result : results) CHECK(relative_error(result, expected) < 1e-6);
 }
 
-TEST_CASE("attention over a cache equals its plain form") {
+TEST_CASE("attention over a cache equals its reference form") {
   const std::int64_t head_width = GENERATE(3, 40, 72);
   const bool is_relative = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
@@ -123,7 +123,7 @@ TEST_CASE("a bf16 cache serves fp32 queries as its rounded numbers would") {
   const at::Tensor projected = at::randn({5, 210});
   const at::Tensor rounded = projected.slice(1, 70).to(at::kBFloat16).to(at::kFloat);
   const at::Tensor expected = [&] {
-    const ops::ReferenceOpsScope plain;
+    const ops::ReferenceOpsScope reference;
     return ops::cached_attention(projected, rounded.flip(0), layout);
   }();
   for_each_instruction_set([&] {
@@ -160,7 +160,7 @@ TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's 
   const std::vector<ops::TokenRule> rules{{}, {.banned = {first, 0}}, {.banned = {2}, .forced = 2}};
   std::vector<ops::ScoredToken> expected(15);
   {
-    const ops::ReferenceOpsScope plain;
+    const ops::ReferenceOpsScope reference;
     ops::best_tokens(scores, are_normalized, rules, expected);
   }
   CHECK((expected[5].token != first && expected[10].token == 2));

@@ -6,11 +6,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/ops/activation.h"
-#include "onmt/ops/embedding.h"
-#include "onmt/ops/layer_norm.h"
-#include "onmt/ops/linear.h"
-#include "onmt/ops/residual.h"
+#include "onmt/ops/ops.h"
 #include "tests/ops/twins.h"
 
 namespace onmt::test {
@@ -26,7 +22,7 @@ auto odd_shapes() {
   return Catch::Generators::values<Shape>({{1, 5}, {7, 16}, {67, 37}, {130, 200}});
 }
 
-TEST_CASE("linear and its gradients match the plain form", "[device]") {
+TEST_CASE("linear and its gradients match the reference form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const std::int64_t out = GENERATE(1, 19);
   const bool has_bias = GENERATE(false, true);
@@ -36,7 +32,7 @@ TEST_CASE("linear and its gradients match the plain form", "[device]") {
   });
 }
 
-TEST_CASE("feed_forward and its gradients match the plain form", "[device]") {
+TEST_CASE("feed_forward and its gradients match the reference form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const double rate = GENERATE(0.0, 0.3);
   const bool has_bias = GENERATE(false, true);
@@ -49,17 +45,17 @@ TEST_CASE("feed_forward and its gradients match the plain form", "[device]") {
   });
 }
 
-TEST_CASE("layer_norm and its gradients match the plain form", "[device]") {
+TEST_CASE("layer_norm and its gradients match the reference form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(shape.rows, shape.width, at::kFloat).add(2);
-    const ops::Linear norm{.weight = inputs.parameter({shape.width}),
-                           .bias = inputs.parameter({shape.width})};
+    const ops::Norm norm{.gain = inputs.parameter({shape.width}),
+                         .bias = inputs.parameter({shape.width})};
     return OpInputs::differentiate(ops::layer_norm(input, norm, 1e-2, inputs.type()));
   });
 }
 
-TEST_CASE("add_residual and its gradients match the plain form", "[device]") {
+TEST_CASE("add_residual and its gradients match the reference form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const double rate = GENERATE(0.0, 0.3);
   check_twins([&](OpInputs& inputs) {
@@ -70,7 +66,7 @@ TEST_CASE("add_residual and its gradients match the plain form", "[device]") {
   });
 }
 
-TEST_CASE("embed and its gradient match the plain form", "[device]") {
+TEST_CASE("embed and its gradient match the reference form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const bool has_positions = GENERATE(false, true);
   std::vector<std::int32_t> ids;
@@ -116,21 +112,23 @@ TEST_CASE(
   CHECK(is_near(first.mul(mask(2)), 1));
 }
 
-TEST_CASE("the smooth activations and their gradients match the plain form", "[device]") {
+TEST_CASE("the smooth activations and their gradients match the reference form", "[device]") {
   const ops::Smooth function = GENERATE(ops::Smooth::gelu, ops::Smooth::swish);
   const bool is_gated = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(9, 37, inputs.type()).mul(4);
-    const at::Tensor factor = is_gated ? inputs.activation(9, 37, inputs.type()) : at::Tensor();
-    return OpInputs::differentiate(ops::activate(input, factor, function, inputs.dropout(0.25, 9)));
+    const at::Tensor up_projection =
+        is_gated ? inputs.activation(9, 37, inputs.type()) : at::Tensor();
+    return OpInputs::differentiate(
+        ops::activate(input, up_projection, function, inputs.dropout(0.25, 9)));
   });
 }
 
-TEST_CASE("RMS norm and its gradients match the plain form", "[device]") {
+TEST_CASE("RMS norm and its gradients match the reference form", "[device]") {
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(70, 37, at::kFloat).add(1);
     return OpInputs::differentiate(
-        ops::layer_norm(input, {.weight = inputs.parameter({37})}, 1e-2, inputs.type()));
+        ops::layer_norm(input, {.gain = inputs.parameter({37})}, 1e-2, inputs.type()));
   });
 }
 

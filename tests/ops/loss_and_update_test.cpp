@@ -10,9 +10,8 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/ops/output_loss.h"
-#include "onmt/ops/plain.h"
-#include "onmt/ops/update.h"
+#include "onmt/ops/dispatch.h"
+#include "onmt/ops/ops.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -27,7 +26,7 @@ std::vector<std::int32_t> targets_of(std::int32_t rows, std::int32_t vocabulary)
   return targets;
 }
 
-TEST_CASE("output_loss and its gradients match the plain form", "[device]") {
+TEST_CASE("output_loss and its gradients match the reference form", "[device]") {
   const std::int32_t vocabulary = GENERATE(5, 16, 203, 1601);
   const double smoothing = GENERATE(0.0, 0.1);
   const bool has_bias = GENERATE(false, true);
@@ -83,8 +82,8 @@ TEST_CASE("output_loss joins slices of the vocabulary whose logits are far apart
   at::set_num_threads(threads);
 }
 
-TEST_CASE("in the plain form, of tied logits only one counts as correct") {
-  const ops::ReferenceOpsScope plain;
+TEST_CASE("in the reference form, of tied logits only one counts as correct") {
+  const ops::ReferenceOpsScope reference;
   OpInputs inputs(at::kBFloat16);
   const ops::Linear layer = inputs.layer(3, 2, /*has_bias=*/false);
   layer.weight->compute_weight.zero_();
@@ -102,7 +101,7 @@ TEST_CASE("a NaN weight makes the loss NaN") {
                        .negative_log_likelihood));
 }
 
-TEST_CASE("adam_update matches the plain form", "[device]") {
+TEST_CASE("adam_update matches the reference form", "[device]") {
   const std::int64_t columns = GENERATE(1, 37, 5003);
   check_twins([&](OpInputs& inputs) {
     const ops::Parameter& parameter = *inputs.parameter({3, columns});
@@ -118,12 +117,12 @@ TEST_CASE("adam_update matches the plain form", "[device]") {
                                        .weight_decay = 0.2,
                                        .decouples_decay = number == 2});
     }
-    return at::stack(
-        {parameter.value, parameter.compute_weight.to(at::kFloat), moments.mean, moments.mean_square});
+    return at::stack({parameter.value, parameter.compute_weight.to(at::kFloat), moments.mean,
+                      moments.mean_square});
   });
 }
 
-TEST_CASE("sum_of_squares matches the plain form", "[device]") {
+TEST_CASE("sum_of_squares matches the reference form", "[device]") {
   const std::int64_t count = GENERATE(1, 33, 20001);
   check_twins([&](OpInputs& inputs) {
     return at::tensor(ops::sum_of_squares(inputs.random({count})).read());

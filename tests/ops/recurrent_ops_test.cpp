@@ -3,17 +3,14 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 
-#include "onmt/ops/linear.h"
-#include "onmt/ops/recurrent_cell.h"
-#include "onmt/ops/source_attention.h"
-#include "onmt/ops/step_linear.h"
+#include "onmt/ops/ops.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {
 namespace {
 
-TEST_CASE("the recurrent cells and their gradients match the plain form", "[device]") {
+TEST_CASE("the recurrent cells and their gradients match the reference form", "[device]") {
   const std::int64_t width = GENERATE(3, 37);
   const bool is_lstm = GENERATE(true, false);
   check_twins([&](OpInputs& inputs) {
@@ -26,7 +23,7 @@ TEST_CASE("the recurrent cells and their gradients match the plain form", "[devi
   });
 }
 
-TEST_CASE("attention to the source, over several steps, matches the plain form", "[device]") {
+TEST_CASE("attention to the source, over several steps, matches the reference form", "[device]") {
   const std::int64_t width = GENERATE(3, 19);
   const bool is_additive = GENERATE(true, false);
   check_twins([&](OpInputs& inputs) {

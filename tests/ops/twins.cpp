@@ -8,8 +8,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <numeric>
 
-#include "onmt/ops/plain.h"
-#include "tests/runtime/test_device.h"
+#include "onmt/ops/dispatch.h"
+#include "tests/ops/test_device.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {
@@ -23,8 +23,9 @@ std::vector<at::Tensor> run(const std::function<at::Tensor(OpInputs&)>& op, OpIn
   return tensors;
 }
 
-std::vector<at::Tensor> run_plain(const std::function<at::Tensor(OpInputs&)>& op, OpInputs inputs) {
-  const ops::ReferenceOpsScope plain;
+std::vector<at::Tensor> run_reference(const std::function<at::Tensor(OpInputs&)>& op,
+                                      OpInputs inputs) {
+  const ops::ReferenceOpsScope reference;
   return run(op, std::move(inputs));
 }
 
@@ -100,7 +101,7 @@ void for_each_instruction_set(const std::function<void()>& body) {
 void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
   // bf16 has 8 bits, and the two forms round at different places.
   for (const auto& [type, tolerance] : {std::pair{at::kFloat, 1e-5}, {at::kBFloat16, 2e-2}}) {
-    const auto expected = run_plain(op, OpInputs(type));
+    const auto expected = run_reference(op, OpInputs(type));
     INFO(c10::toString(type));
     for_each_instruction_set([&] { check_close(run(op, OpInputs(type)), expected, tolerance); });
   }
@@ -108,7 +109,7 @@ void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
   for (const auto& [type, tolerance] :
        {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-2}, {at::kBFloat16, 3e-2}}) {
     INFO(c10::toString(type) << " on " << test_device().str());
-    const auto expected = run_plain(op, OpInputs(type, at::kCPU, /*drops=*/false));
+    const auto expected = run_reference(op, OpInputs(type, at::kCPU, /*drops=*/false));
     check_close(run(op, OpInputs(type, test_device(), /*drops=*/false)), expected, tolerance);
   }
 }

@@ -6,9 +6,10 @@
 #include <functional>
 #include <vector>
 
-#include "onmt/ops/dropout.h"
-#include "onmt/ops/parameter.h"
+#include "onmt/ops/base/parameter.h"
+#include "onmt/ops/base/types.h"
 
+// Compares each op on the CPU back end, and on the test device, with its reference form.
 namespace onmt::test {
 
 // Makes an op's random inputs, the same ones in every run, and collects their gradients.
@@ -16,10 +17,10 @@ class OpInputs {
  public:
   explicit OpInputs(at::ScalarType type, at::Device device = at::kCPU, bool drops = true);
 
-  [[nodiscard]] at::ScalarType type() const { return type_; }  // Of the products' operands.
+  [[nodiscard]] at::ScalarType type() const { return type_; }  // The compute type.
 
   [[nodiscard]] at::Tensor random(at::IntArrayRef shape) const;
-  // None where it could not be compared: a GPU draws other masks.
+  // The rate is 0 where results could not be compared, since a GPU draws other masks.
   [[nodiscard]] ops::Dropout dropout(double rate, std::int64_t rows) const;
   at::Tensor activation(std::int64_t rows, std::int64_t columns, at::ScalarType type);
   const ops::Parameter* parameter(at::IntArrayRef shape);
@@ -40,12 +41,12 @@ class OpInputs {
 
 ops::Dropout keyed_dropout(double rate, std::int64_t rows);
 
-// Of this machine.
+// Runs `body` once for each SIMD instruction set that this machine and this build have.
 void for_each_instruction_set(const std::function<void()>& body);
 
-// Runs `op` in its plain form, then tuned under each instruction set of this machine, in fp32 and
-// bf16, and checks that its result and all gradients agree. Then it holds the test device to the
-// CPU, in fp16 too.
+// Runs `op` in its reference form, then on the CPU back end under each instruction set of this
+// machine, in fp32 and bf16, and checks that its result and all gradients agree. Then it compares
+// the test device with the CPU, in fp16 too.
 void check_twins(const std::function<at::Tensor(OpInputs&)>& op);
 
 }  // namespace onmt::test

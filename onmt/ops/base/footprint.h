@@ -1,0 +1,75 @@
+#pragma once
+
+#include <c10/core/ScalarType.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+// The scratch sizes and limits of a back end's ops. The models' memory formulas ask for these, so
+// they need not know which back end runs.
+namespace onmt::ops {
+
+struct AttentionShape {
+  std::size_t longest = 0;  // The most keys of any sentence.
+  std::size_t head_width = 0;
+  std::size_t relative_positions = 0;  // The rows of their table, or 0.
+  std::size_t threads = 1;
+};
+
+struct LossShape {
+  std::size_t rows = 0;
+  std::size_t width = 0;
+  std::size_t vocabulary = 0;
+  std::size_t threads = 1;
+};
+
+// Each field describes the ops that are named above it. An op that falls back to the reference
+// brings the reference's fields with it.
+struct Footprint {
+  // linear, StepLinear
+  // Callers should round their number of rows up to a multiple of this.
+  std::size_t (*row_multiple)(c10::ScalarType compute_type) = nullptr;
+  // A weight's gradient is made in the compute type, and copied to fp32, before it is added.
+  bool copies_weight_gradients = false;
+
+  // embed, feed_forward, activate, layer_norm, drop_out, add_residual
+  // The backward pass keeps dropout's mask and result and a norm's statistics, where it could
+  // compute them again.
+  bool stores_masks = false;
+
+  // activate
+  bool keeps_gate = false;  // A gated activation also keeps function(input).
+
+  // attention, self_attention
+  std::uint64_t most_pairs = UINT64_MAX;  // The most sentences that one call takes.
+  // If not 0, sentences are padded to the longest and heads to a multiple of this, and relative
+  // positions take whole matrices of scores.
+  std::uint64_t padded_head_multiple = 0;
+  // The working space of all threads, beside the inputs, results and padded copies.
+  std::size_t (*attention_bytes)(const AttentionShape& shape) = nullptr;
+
+  // output_loss
+  std::size_t loss_chunk_rows = 0;
+  std::size_t (*loss_chunk_bytes)(const LossShape& chunk, c10::ScalarType compute_type,
+                                  bool trains) = nullptr;
+  std::uint64_t loss_vectors = 0;  // Indices, masks and the like, each of one float per row.
+
+  // lstm_step, gru_step
+  // A cell keeps 7 (LSTM) or 6 (GRU) separate matrices of the state's size. Otherwise it keeps one
+  // matrix of four gates and one of its new state.
+  bool keeps_gates_apart = false;
+
+  // SourceAttention
+  // Keys and values are padded to the longest sentence, and each step keeps its probabilities.
+  bool pads_source = false;
+
+  // The logits and their gradient, for a loss over any number of rows.
+  [[nodiscard]] std::size_t loss_bytes(LossShape shape, c10::ScalarType compute_type,
+                                       bool trains) const {
+    shape.rows = std::min(shape.rows, loss_chunk_rows);
+    return loss_chunk_bytes(shape, compute_type, trains);
+  }
+};
+
+}  // namespace onmt::ops

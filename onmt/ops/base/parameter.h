@@ -1,0 +1,103 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+// The weights of a model, as the ops see them. A ParameterSet (onmt/model) creates and owns them.
+
+namespace onmt::ops {
+
+namespace cpu {
+class PackedWeight;
+}
+
+// What a parameter is for. This decides its initial values, and whether it can be packed.
+enum class ParameterRole : std::uint8_t {
+  weight,            // A matrix that enters a gemm and has none of the roles below.
+  query_key_value,   // An attention's input projections: square matrices stacked by rows.
+  embedding,         // A row for each token, which is only looked up.
+  output_embedding,  // A row for each token, which is only the output layer's weight.
+  tied_embedding,    // Both of these.
+  table,             // Starts like a weight, but enters no gemm.
+  lstm_gates,        // A cell's weights or biases, stacked by gate.
+  gru_gates,
+  bias,
+  norm_gain,
+  norm_bias,
+  adapter_down,   // The first factor of a LoRA adapter on a weight.
+  adapter_basis,  // The same on an embedding table.
+  adapter_up,     // The second factor of either.
+};
+
+// How a parameter's values are held.
+enum class Storage : std::uint8_t {
+  trained,  // In fp32, with a gradient.
+  frozen,   // In fp32, without one.
+  packed,   // In the layout and type of the CPU's gemm for translation.
+};
+
+struct Parameter;
+
+// LoRA: a weight's rows from `first_row` on count as if scale * up x down were added to them.
+struct Adapter {
+  const Parameter* down = nullptr;  // [rank, columns]
+  const Parameter* up = nullptr;    // [rows, rank]; all adapters of a weight have as many rows.
+  std::int64_t first_row = 0;
+  double scale = 1;
+  double dropout = 0;      // The rate on the adapter's input.
+  std::uint32_t site = 0;  // Of that dropout.
+};
+
+// Weights live outside autograd: ops add their gradients straight into `gradient`, where autograd
+// would round them to bf16. A parameter outlives every graph that uses it.
+struct Parameter {
+  std::string name;
+  ParameterRole role = ParameterRole::weight;
+  at::Tensor value;           // fp32. A packed parameter keeps its rows only if they are looked up.
+  at::Tensor compute_weight;  // `value` in the type of the gemms; the same tensor if that is fp32.
+  at::Tensor gradient;        // fp32; undefined unless the parameter trains.
+  std::shared_ptr<const cpu::PackedWeight> packed;  // If set, gemms use it in place of the above.
+  std::vector<Adapter> adapters;                    // The model applies them; the ops do not.
+
+  [[nodiscard]] bool trains() const { return gradient.defined(); }
+  [[nodiscard]] Storage storage() const {
+    if (packed) return Storage::packed;
+    return trains() ? Storage::trained : Storage::frozen;
+  }
+  [[nodiscard]] bool is_of_adapter() const { return role >= ParameterRole::adapter_down; }
+  // How many separate matrices its rows hold: 3 for the queries, keys and values of self-attention.
+  [[nodiscard]] std::int64_t stacked_matrices() const {
+    return role == ParameterRole::query_key_value ? value.size(0) / value.size(1) : 1;
+  }
+
+  // Call it after changing `value` other than through ParameterSet::fill.
+  void refresh_compute_weight() const {
+    if (!compute_weight.is_same(value)) compute_weight.copy_(value);
+  }
+};
+
+// False for a null pointer, which stands for a parameter that the model does not have.
+inline bool trains(const Parameter* parameter) {
+  return parameter != nullptr && parameter->trains();
+}
+
+struct Linear {
+  const Parameter* weight = nullptr;  // [out, in]
+  const Parameter* bias = nullptr;    // [out]; null if there is none.
+
+  [[nodiscard]] bool trains() const { return weight->trains() || ops::trains(bias); }
+  [[nodiscard]] at::ScalarType compute_type() const { return weight->compute_weight.scalar_type(); }
+};
+
+struct Norm {
+  const Parameter* gain = nullptr;  // [width]
+  const Parameter* bias = nullptr;  // [width]; null in an RMS norm, which subtracts no mean either.
+
+  [[nodiscard]] bool trains() const { return gain->trains() || ops::trains(bias); }
+};
+
+}  // namespace onmt::ops

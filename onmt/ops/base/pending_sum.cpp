@@ -1,0 +1,47 @@
+#include "onmt/ops/base/pending_sum.h"
+
+#include <ATen/ops/stack.h>
+
+#include <cmath>
+#include <vector>
+
+namespace onmt::ops {
+
+PendingSum& PendingSum::operator+=(const PendingSum& other) {
+  known_ += other.known_;
+  if (other.unread_.defined())
+    unread_ = unread_.defined() ? unread_.add(other.unread_) : other.unread_;
+  return *this;
+}
+
+void PendingSum::fetch(std::initializer_list<PendingSum*> sums) {
+  std::vector<at::Tensor> unread;
+  for (const PendingSum* sum : sums) {
+    if (sum->unread_.defined()) unread.push_back(sum->unread_);
+  }
+  if (unread.empty()) return;
+  const at::Tensor fetched = at::stack(unread).cpu();
+  const auto* value = fetched.const_data_ptr<double>();
+  for (PendingSum* sum : sums) {
+    if (sum->unread_.defined()) *sum = PendingSum(sum->known_ + *value++);
+  }
+}
+
+double PendingSum::read() const {
+  return known_ + (unread_.defined() ? unread_.item<double>() : 0);
+}
+
+PendingLoss& PendingLoss::operator+=(const PendingLoss& other) {
+  negative_log_likelihood += other.negative_log_likelihood;
+  correct += other.correct;
+  tokens += other.tokens;
+  return *this;
+}
+
+LossTotals PendingLoss::read() const {
+  return {.negative_log_likelihood = negative_log_likelihood.read(),
+          .correct = std::llround(correct.read()),
+          .tokens = tokens};
+}
+
+}  // namespace onmt::ops

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <vector>
+
+// The ops' arguments that hold no tensor. The SIMD kernels include this file, so it must stay free
+// of LibTorch's headers.
+namespace onmt::ops {
+
+inline constexpr std::uint32_t kGoldenRatio32 = 0x9e3779b9;
+inline constexpr std::uint32_t kHashFactor1 = 0x7feb352d;
+inline constexpr std::uint32_t kHashFactor2 = 0x846ca68b;
+
+// Chris Wellons's lowbias32 hash. cpu/kernels/simd-inl.h has the same function for vectors.
+constexpr std::uint32_t hash32(std::uint32_t value) {
+  value = (value ^ (value >> 16U)) * kHashFactor1;
+  value = (value ^ (value >> 15U)) * kHashFactor2;
+  return value ^ (value >> 16U);
+}
+
+// A dropout mask as a pure function of a row's key, the site and the column. It is never stored,
+// and it does not depend on the row's neighbours or on which thread asks.
+struct Dropout {
+  double rate = 0;                                             // In [0, 1).
+  std::uint32_t site = 0;                                      // Tells the uses in one model apart.
+  std::shared_ptr<const std::vector<std::uint32_t>> row_keys;  // Needed if the rate is not 0.
+
+  [[nodiscard]] bool is_active() const { return rate > 0; }
+  [[nodiscard]] float kept_scale() const { return static_cast<float>(1 / (1 - rate)); }
+  // An element is dropped if its hash is below this.
+  [[nodiscard]] std::uint32_t threshold() const {
+    return static_cast<std::uint32_t>(rate * 0x1p32);
+  }
+
+  [[nodiscard]] std::uint32_t row_seed(std::size_t row, std::uint32_t head = 0) const {
+    return hash32((*row_keys)[row] ^ hash32((site * kGoldenRatio32) + head));
+  }
+
+  // What an element of the row with that seed is multiplied by: 0 or kept_scale().
+  [[nodiscard]] float factor(std::uint32_t seed, std::uint32_t column) const {
+    return hash32(seed + (column * kGoldenRatio32)) < threshold() ? 0 : kept_scale();
+  }
+};
+
+// The activations other than ReLU: x times the normal distribution at x, and x times its sigmoid.
+enum class Smooth : std::uint8_t { gelu, swish };
+
+struct RowRange {
+  std::size_t begin = 0;
+  std::size_t count = 0;
+
+  [[nodiscard]] std::size_t end() const { return begin + count; }
+};
+
+// Queries that attend to the same keys: a sentence, or in decoding a sentence's hypotheses.
+struct AttentionGroup {
+  RowRange queries;
+  RowRange keys;  // Not empty.
+};
+
+namespace reference {
+struct PaddedLayout;
+}
+
+// Rows are tokens, one sequence after another with no padding between them, so this takes the place
+// of a mask. The groups' queries follow each other from row 0; later rows are filler, and their
+// output is 0. When gradients are needed, the same holds for the keys.
+struct AttentionLayout {
+  std::vector<AttentionGroup> groups;
+  std::size_t heads = 1;
+  bool is_causal = false;  // Query i of a group sees its keys 0 to i; it has as many of each.
+  // The reference form keeps its padding indices here for the next layer. So a layout serves one
+  // shape of input, on one device and one thread.
+  mutable std::shared_ptr<const reference::PaddedLayout> padded;
+};
+
+// For decoding: the groups' keys are places in `key_rows`, which names rows of a cache.
+struct CachedLayout : AttentionLayout {
+  std::vector<std::int32_t> key_rows;
+};
+
+inline constexpr float kImpossible = -std::numeric_limits<float>::infinity();
+
+// Which tokens may follow one hypothesis.
+struct TokenRule {
+  std::vector<std::int32_t> banned;
+  std::int32_t forced = -1;  // If not negative, only this token may, even if it is banned.
+};
+
+struct ScoredToken {
+  std::int32_t token = 0;
+  float log_probability = kImpossible;  // It stays so in a place that no token fills.
+};
+
+// The target of a row that does not count in the loss.
+inline constexpr std::int32_t kNoTarget = -1;
+
+// The function that is differentiated: scale * the sum over rows of the smoothed cross-entropy.
+struct Objective {
+  double label_smoothing = 0;  // Spread over the whole vocabulary.
+  double scale = 1;
+};
+
+struct AdamStep {
+  double rate = 0;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  std::int64_t number = 1;    // Counts the updates, from 1.
+  double gradient_scale = 1;  // For clipping, and to undo loss scaling.
+  double weight_decay = 0;
+  bool decouples_decay = false;  // As in AdamW; else the decay goes through the moments.
+};
+
+}  // namespace onmt::ops

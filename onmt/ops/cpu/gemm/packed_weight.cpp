@@ -1,0 +1,137 @@
+#include "onmt/ops/cpu/gemm/packed_weight.h"
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "onmt/ops/cpu/kernels/tensor_view.h"
+#include "onmt/runtime/workspace.h"
+
+namespace onmt::ops::cpu {
+namespace {
+
+constexpr std::size_t kWordBytes = 4;
+
+std::size_t words_in(std::size_t bytes) {
+  return (bytes + kWordBytes - 1) / kWordBytes;
+}
+
+std::int64_t panels_for(std::int64_t outputs) {
+  const auto width = static_cast<std::int64_t>(panel_format().width);
+  return (outputs + width - 1) / width;
+}
+
+// weight: [out, in], fp32 or int8. Returns [panels, depth * panel width] words.
+at::Tensor cut_into_panels(const at::Tensor& weight) {
+  const auto outputs = static_cast<std::size_t>(weight.size(0));
+  const std::size_t row_bytes = weight.nbytes() / outputs;
+  const std::size_t depth = words_in(row_bytes);
+  const std::size_t width = panel_format().width;
+  at::Tensor panels =
+      at::zeros({panels_for(weight.size(0)), static_cast<std::int64_t>(depth * width)});
+  const auto* rows = static_cast<const std::byte*>(weight.const_data_ptr());
+  auto* words = panels.data_ptr<float>();
+  parallel_for(outputs, 4 * width, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t output = begin; output < end; ++output) {
+      const std::byte* from = rows + (output * row_bytes);
+      float* to = words + (output / width * depth * width) + (output % width);
+      std::size_t left = row_bytes;
+      for (; left >= kWordBytes; left -= kWordBytes, from += kWordBytes, to += width)
+        std::memcpy(to, from, kWordBytes);
+      if (left > 0) std::memcpy(to, from, left);
+    }
+  });
+  return panels;
+}
+
+}  // namespace
+
+PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier)
+    : type_(type), outputs_(value.size(0)) {
+  const at::Tensor weight = type == at::kChar ? quantize(value) : value.to(type);
+  if (multiplier == Multiplier::onednn) {
+    onednn_ = OneDnnWeight::make(weight, OneDnnDemand::none);
+  } else if (multiplier == Multiplier::fastest && type != at::kFloat) {
+    const bool panels_are_fast = type == at::kChar && panel_format().has_vnni;
+    onednn_ =
+        OneDnnWeight::make(weight, panels_are_fast ? OneDnnDemand::amx : OneDnnDemand::packs_once);
+  }
+  const bool has_wide_sums =
+      multiplier != Multiplier::onednn && (onednn_ || panel_format().has_vnni);
+  largest_byte_ = has_wide_sums ? kEightBits : kSevenBits;
+  if (!onednn_) panels_ = cut_into_panels(type == at::kChar ? weight : weight.to(at::kFloat));
+}
+
+at::Tensor PackedWeight::quantize(const at::Tensor& value) {
+  const std::int64_t filled =
+      panels_for(outputs_) * static_cast<std::int64_t>(panel_format().width);
+  steps_ = at::zeros({filled});
+  sums_ = at::zeros({filled});
+  at::Tensor quantized = at::empty(value.sizes(), at::kChar);
+  quantize_weights(quantized.data_ptr<std::int8_t>(), steps_.data_ptr<float>(),
+                   sums_.data_ptr<float>(), view(value));
+  return quantized;
+}
+
+PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matrix& bias,
+                                             bool relu) const {
+  const Matrix values = view(input);
+  const std::int64_t rows = input.size(0);
+  const std::int64_t filled = onednn_ ? OneDnnWeight::filled_rows(rows) : rows;
+  PanelGemm product{.depth = values.columns, .epilogue = {.bias = bias.start, .relu = relu}};
+  at::Tensor operand = input;
+  at::Tensor scales;
+  if (type_ == at::kChar) {
+    product.depth = words_in(values.columns);
+    const std::size_t stride = onednn_ ? values.columns : product.depth * kWordBytes;
+    operand = new_matrix(filled, static_cast<std::int64_t>(stride), at::kByte);
+    scales = new_matrix(rows, 2);
+    auto* of_rows = static_cast<RowScale*>(scales.data_ptr());
+    quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values, largest_byte_);
+    product.epilogue.rows = of_rows;
+    product.epilogue.weight_steps = steps_.const_data_ptr<float>();
+    product.epilogue.weight_sums = sums_.const_data_ptr<float>();
+  } else if (onednn_) {
+    operand = at::zeros({filled, input.size(1)}, type_);
+    operand.narrow(0, 0, rows).copy_(input);
+  } else if (type_ != at::kFloat) {
+    operand = input.to(type_).to(at::kFloat);
+  }
+  product.input = operand.const_data_ptr();
+  if (!onednn_) product.panels = view(panels_);
+  return {.operand = operand, .scales = scales, .product = product};
+}
+
+at::Tensor PackedWeight::apply(const at::Tensor& input, const Matrix& bias, bool relu) const {
+  const auto [operand, scales, product] = prepare(input, bias, relu);
+  at::Tensor output = new_matrix(operand.size(0), outputs_);
+  if (!onednn_) {
+    panel_gemm(view(output), product);
+    return output;
+  }
+  onednn_->multiply(output, operand);
+  output = output.narrow(0, 0, input.size(0));
+  if (type_ == at::kChar || bias.exists() || relu) apply_epilogue(view(output), product.epilogue);
+  return output;
+}
+
+void PackedWeight::apply_in_slices(const at::Tensor& input, const Matrix& bias, std::size_t columns,
+                                   c10::function_ref<void(const Matrix&, std::size_t)> take) const {
+  if (onednn_ || available_threads() > 1) {
+    take(view(apply(input, bias, /*relu=*/false)), 0);
+    return;
+  }
+  const Prepared prepared = prepare(input, bias, /*relu=*/false);
+  const at::Tensor room = new_matrix(input.size(0), static_cast<std::int64_t>(columns));
+  Matrix slice = view(room);
+  const auto outputs = static_cast<std::size_t>(outputs_);
+  for (std::size_t first = 0; first < outputs; first += columns) {
+    slice.columns = std::min(columns, outputs - first);
+    panel_gemm(slice, prepared.product.from(first));
+    take(slice, first);
+  }
+}
+
+}  // namespace onmt::ops::cpu

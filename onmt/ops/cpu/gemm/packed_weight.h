@@ -1,0 +1,61 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
+
+#include <memory>
+
+#include "onmt/ops/cpu/gemm/onednn_gemm.h"
+#include "onmt/ops/cpu/gemm/panel_kernels.h"
+
+// The linear layers of translation on the CPU, whose weights are packed once, as they are loaded.
+namespace onmt::ops::cpu {
+
+// Which kernel multiplies. oneDNN is the faster where it has instructions for the type that the
+// panel kernels lack, such as AMX, bf16 and fp16; tests ask for each.
+enum class Multiplier : std::uint8_t { fastest, panels, onednn };
+
+// A linear layer's weight that no longer trains, laid out for decoding. Inputs and results are fp32
+// whatever the type of the product. Its Parameter owns it, and several threads may use it at once.
+//
+// In int8, each output's weights have the scale 127 / their largest magnitude, and each input row
+// is spread over its own range: in 8 bits with VNNI, else in 7. The panel kernel has no
+// bf16 or fp16 arithmetic, so it computes in fp32 with numbers that were rounded to those types.
+class PackedWeight {
+ public:
+  // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf or kChar.
+  PackedWeight(const at::Tensor& value, at::ScalarType type,
+               Multiplier multiplier = Multiplier::fastest);
+
+  // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
+  [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
+
+  // Calls take(result, its first column). A thread that works alone gets the result in slices of
+  // `columns` columns, from first to last, and that must be a multiple of a panel's width.
+  // Otherwise the result comes whole.
+  void apply_in_slices(const at::Tensor& input, const Matrix& bias, std::size_t columns,
+                       c10::function_ref<void(const Matrix&, std::size_t)> take) const;
+
+  [[nodiscard]] at::ScalarType type() const { return type_; }
+  [[nodiscard]] std::int64_t outputs() const { return outputs_; }
+
+ private:
+  // An input in the kernel's type. `product` points into the two tensors.
+  struct Prepared {
+    at::Tensor operand, scales;
+    PanelGemm product;
+  };
+
+  [[nodiscard]] Prepared prepare(const at::Tensor& input, const Matrix& bias, bool relu) const;
+  [[nodiscard]] at::Tensor quantize(const at::Tensor& value);
+
+  at::ScalarType type_;
+  std::int64_t outputs_;
+  std::unique_ptr<OneDnnWeight> onednn_;
+  float largest_byte_ = 0;
+  at::Tensor panels_;
+  at::Tensor steps_;  // For int8, as in PanelEpilogue.
+  at::Tensor sums_;
+};
+
+}  // namespace onmt::ops::cpu

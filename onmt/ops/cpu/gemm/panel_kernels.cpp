@@ -1,0 +1,262 @@
+// Unlike the other kernels, these gain from VNNI and not from bf16.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (ONMT_UNUSED_TARGETS | HWY_AVX3_ZEN4)
+
+#include "onmt/ops/cpu/gemm/panel_kernels.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "onmt/ops/cpu/gemm/panel_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "onmt/ops/cpu/kernels/gemm_pack-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onmt::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::ScalableTag<std::int32_t> kSums;
+using Integers = hn::Vec<hn::ScalableTag<std::int32_t>>;
+
+// A tile's sums and a product's operands must fit in the registers.
+constexpr std::size_t kVectors = kLanes >= 16 ? 4 : 2;
+constexpr std::size_t kWidth = kVectors * kLanes;
+template <class Element>
+constexpr std::size_t kNarrowTileRows = sizeof(Element) == 1 ? 4 : 5;
+template <class Element>
+constexpr std::size_t kTileRows = kLanes >= 16 ? 6 : kNarrowTileRows<Element>;
+
+// With few rows, the weights come from memory as they are used, so they are prefetched this far
+// ahead. With narrower vectors the inner loop has no time for the extra loads.
+constexpr std::size_t kFetchedWords = kLanes >= 16 ? 1024 : 0;
+
+PanelFormat format_of_panels() {
+  return {.width = kWidth, .has_vnni = kHasVnni};
+}
+
+void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
+                    float largest, std::size_t begin, std::size_t end) {
+  constexpr hn::Rebind<std::uint8_t, hn::ScalableTag<float>> kNarrow;
+  for (std::size_t row = begin; row < end; ++row) {
+    const auto* values = static_cast<const float*>(input.row(row).data);
+    Floats low = splat(values[0]);
+    Floats high = low;
+    for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      low = hn::Min(low, within(span, load(values, span), low));
+      high = hn::Max(high, within(span, load(values, span), high));
+    });
+    const float lowest = hn::ReduceMin(kFloats, low);
+    const float step = (hn::ReduceMax(kFloats, high) - lowest) / largest;
+    scales[row] = {.lowest = lowest, .step = step};
+    const Floats inverse = splat(step > 1e-30F ? 1 / step : 0);
+    std::uint8_t* to = bytes + (row * stride);
+    for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      const Floats steps = hn::Mul(hn::Sub(load(values, span), splat(lowest)), inverse);
+      const auto narrow = hn::DemoteTo(kNarrow, hn::NearestInt(steps));
+      if (span.count == hn::Lanes(kFloats)) {
+        hn::StoreU(narrow, kNarrow, to + span.at);
+      } else {
+        hn::StoreN(narrow, kNarrow, to + span.at, span.count);
+      }
+    });
+    std::fill(to + input.columns, to + stride, 0);
+  }
+}
+
+void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const float* values,
+                         std::size_t columns) {
+  constexpr hn::Rebind<std::int8_t, hn::ScalableTag<float>> kNarrow;
+  Floats largest = splat(0);
+  for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
+    largest = hn::Max(largest, hn::Abs(load(values, span)));
+  });
+  const float magnitude = hn::ReduceMax(kFloats, largest);
+  const float scale = magnitude > 1e-30F ? 127 / magnitude : 1;
+  Integers total = hn::Zero(kSums);
+  for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
+    const Integers rounded = hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
+    hn::StoreN(hn::DemoteTo(kNarrow, rounded), kNarrow, bytes + span.at, span.count);
+    total = hn::Add(total, rounded);
+  });
+  step = 1 / scale;
+  sum = static_cast<float>(hn::ReduceSum(kSums, total)) * step;
+}
+
+HWY_INLINE Floats scale_back(Integers sums, const PanelEpilogue& epilogue, std::size_t row,
+                             Span span) {
+  const Floats products =
+      hn::Mul(hn::ConvertTo(kFloats, sums), hn::LoadU(kFloats, epilogue.weight_steps + span.at));
+  return hn::MulAdd(products, splat(epilogue.rows[row].step),
+                    hn::Mul(hn::LoadU(kFloats, epilogue.weight_sums + span.at),
+                            splat(epilogue.rows[row].lowest)));
+}
+
+HWY_INLINE Floats scale_back(Floats sums, const PanelEpilogue& /*epilogue*/, std::size_t /*row*/,
+                             Span /*span*/) {
+  return sums;
+}
+
+template <class Vector>
+HWY_INLINE void put(Vector sums, float* to, const PanelEpilogue& epilogue, std::size_t row,
+                    Span span) {
+  Floats values = scale_back(sums, epilogue, row, span);
+  if (epilogue.bias.data != nullptr)
+    values = hn::Add(values, load(static_cast<const float*>(epilogue.bias.data), span));
+  if (epilogue.relu) values = relu(values);
+  store(values, to, span);
+}
+
+// kRows rows by one panel, in registers.
+template <class Element, std::size_t kRows>
+HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelGemm& product, std::size_t row,
+                                std::size_t panel, Prefetcher& ahead) {
+  const std::size_t row_bytes = product.depth * sizeof(Word);
+  auto sums = gemm_inner_loop<Element, kRows, kVectors, kFetchedWords>(
+      {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
+       .row_step = row_bytes,
+       .depth_step = sizeof(Word)},
+      {.first = static_cast<const Word*>(product.panels.row(panel).data), .depth_step = kWidth},
+      row_bytes / sizeof(Element), &ahead);
+  const PanelEpilogue epilogue = product.epilogue;
+  const std::size_t column = panel * kWidth;
+  const std::size_t stride = output.stride;
+  float* results = static_cast<float*>(output.start.data) + (row * stride);
+  const auto put_rows = [&](std::size_t count) ONMT_INLINE_LAMBDA {
+    unrolled<kRows * kVectors>([&](std::size_t index) ONMT_INLINE_LAMBDA {
+      const std::size_t offset = index / kVectors;
+      const std::size_t at = index % kVectors * kLanes;
+      if (at >= count) return;
+      put(sums[index], results + (offset * stride), epilogue, row + offset,
+          {.at = column + at, .count = std::min(count - at, kLanes)});
+    });
+  };
+  // Inlined twice, so that a whole panel pays nothing for masking.
+  if (column + kWidth <= output.columns) {
+    put_rows(kWidth);
+  } else {
+    put_rows(output.columns - column);
+  }
+}
+
+template <class Element, std::size_t kRows = kTileRows<Element>>
+HWY_INLINE void multiply_rows(const Matrix& output, const PanelGemm& product, std::size_t row,
+                              std::size_t panel, Prefetcher& ahead) {
+  if constexpr (kRows > 0) {
+    if (row + kRows <= output.rows) {
+      multiply_tile<Element, kRows>(output, product, row, panel, ahead);
+    } else {
+      multiply_rows<Element, kRows - 1>(output, product, row, panel, ahead);
+    }
+  }
+}
+
+// A block of the input stays in the L2 cache while a group of panels stays in L1, and
+// the next group is on its way from memory.
+template <class Element>
+void multiply_blocks(const Matrix& output, const PanelGemm& product, std::size_t begin,
+                     std::size_t end) {
+  constexpr std::size_t kBlockWords = 48 << 10;
+  constexpr std::size_t kGroupWords = 4 << 10;
+  constexpr std::size_t kRows = kTileRows<Element>;
+  const std::size_t block_rows = hwy::RoundUpTo((kBlockWords / product.depth) + 1, kRows);
+  const Matrix& panels = product.panels;
+  const std::size_t group_panels = std::max<std::size_t>(kGroupWords / panels.columns, 1);
+  Prefetcher ahead;
+  for (std::size_t block = 0; block < output.rows; block += block_rows) {
+    const std::size_t block_end = std::min(block + block_rows, output.rows);
+    for (std::size_t group = begin; group < end; group += group_panels) {
+      const std::size_t group_end = std::min(group + group_panels, end);
+      ahead.aim_at(panels.of_rows({.begin = group_end,
+                                   .count = std::min(group_panels, panels.rows - group_end)}),
+                   {});
+      for (std::size_t row = block; row < block_end; row += kRows) {
+        for (std::size_t panel = group; panel < group_end; ++panel)
+          multiply_rows<Element>(output, product, row, panel, ahead);
+      }
+    }
+  }
+}
+
+void multiply_range(const Matrix& output, const PanelGemm& product, std::size_t begin,
+                    std::size_t end) {
+  if (product.epilogue.rows == nullptr) {
+    multiply_blocks<float>(output, product, begin, end);
+  } else {
+    multiply_blocks<std::int8_t>(output, product, begin, end);
+  }
+}
+
+void apply_epilogue_to_row(const Matrix& output, const PanelEpilogue& epilogue, std::size_t row) {
+  auto* values = static_cast<float*>(output.row(row).data);
+  for_each_span(output.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+    if (epilogue.rows == nullptr) {
+      put(load(values, span), values, epilogue, row, span);
+    } else {
+      put(hn::BitCast(kSums, load(values, span)), values, epilogue, row, span);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace onmt::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onmt::ops::cpu {
+
+HWY_EXPORT(format_of_panels);
+HWY_EXPORT(quantize_range);
+HWY_EXPORT(quantize_weight_row);
+HWY_EXPORT(multiply_range);
+HWY_EXPORT(apply_epilogue_to_row);
+
+PanelFormat panel_format() {
+  return HWY_DYNAMIC_DISPATCH(format_of_panels)();
+}
+
+void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
+                   float largest) {
+  parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, largest, begin, end);
+  });
+}
+
+void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight) {
+  for_each_row(weight, [&](std::size_t row) {
+    HWY_DYNAMIC_DISPATCH(quantize_weight_row)(bytes + (row * weight.columns), steps[row], sums[row],
+                                              static_cast<const float*>(weight.row(row).data),
+                                              weight.columns);
+  });
+}
+
+PanelGemm PanelGemm::from(std::size_t output) const {
+  PanelGemm rest = *this;
+  const std::size_t first = output / panel_format().width;
+  rest.panels = panels.of_rows({.begin = first, .count = panels.rows - first});
+  if (epilogue.bias.data != nullptr) rest.epilogue.bias = epilogue.bias.from(output);
+  if (epilogue.rows != nullptr) {
+    rest.epilogue.weight_steps += output;
+    rest.epilogue.weight_sums += output;
+  }
+  return rest;
+}
+
+void panel_gemm(const Matrix& output, const PanelGemm& product) {
+  constexpr std::size_t kWordsPerThread = 32 << 10;
+  if (output.rows == 0) return;
+  const std::size_t width = panel_format().width;
+  const std::size_t grain = kWordsPerThread / (output.rows * product.depth * width);
+  parallel_for(hwy::DivCeil(output.columns, width), grain, [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(multiply_range)(output, product, begin, end);
+  });
+}
+
+void apply_epilogue(const Matrix& output, const PanelEpilogue& epilogue) {
+  for_each_row(output, [&](std::size_t row) {
+    HWY_DYNAMIC_DISPATCH(apply_epilogue_to_row)(output, epilogue, row);
+  });
+}
+
+}  // namespace onmt::ops::cpu
+#endif

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+
+#include "onmt/ops/cpu/kernels/matrix.h"
+
+// The gemm of decoding, whose weight is packed once. Its input has few rows, and their number
+// changes at each step. A row's result does not depend on the other rows.
+//
+// The weight, [out, in], is cut into panels of `width` outputs, the last filled with zeros.
+// A panel is [depth, width] words, where a word is one fp32 weight or four in int8.
+namespace onmt::ops::cpu {
+
+struct PanelFormat {
+  std::size_t width = 0;
+  bool has_vnni = false;
+};
+
+// The format for this processor.
+PanelFormat panel_format();
+
+// input[row][column] is about lowest + step * its byte.
+struct RowScale {
+  float lowest = 0;
+  float step = 0;
+};
+
+// Bytes up to this keep the sum of two products with int8 weights within 16 bits, which is all that
+// processors without VNNI have for it.
+inline constexpr float kSevenBits = 127;
+inline constexpr float kEightBits = 255;
+
+// Writes each row of `input` as bytes from 0 to `largest`, `stride` apart with zeros in the gap.
+void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
+                   float largest);
+
+// Writes each row of `weight` in int8, its largest magnitude as 127, and what PanelEpilogue needs
+// of it.
+void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight);
+
+// What turns sums into results. The arrays of the weight have an element for each output, and are
+// filled up to whole panels.
+struct PanelEpilogue {
+  // For int8, else null.
+  const RowScale* rows = nullptr;
+  const float* weight_steps = nullptr;
+  const float* weight_sums = nullptr;  // The sums of each output's dequantized weights.
+
+  Row bias;  // Optional, and not filled up.
+  bool relu = false;
+};
+
+struct PanelGemm {
+  const void* input = nullptr;  // [rows, depth] words.
+  Matrix panels;                // One in each row. Any past the result's end are prefetched.
+  std::size_t depth = 0;
+  PanelEpilogue epilogue;
+
+  // The product for the outputs from this one on, which starts a panel.
+  [[nodiscard]] PanelGemm from(std::size_t output) const;
+};
+
+// output: [rows, out], fp32.
+void panel_gemm(const Matrix& output, const PanelGemm& product);
+
+// Applies the epilogue in place to a product of oneDNN's. In int8 the matrix holds int32 sums
+// before.
+void apply_epilogue(const Matrix& output, const PanelEpilogue& epilogue);
+
+}  // namespace onmt::ops::cpu

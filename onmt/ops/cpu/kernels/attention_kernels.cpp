@@ -1,0 +1,333 @@
+#include "onmt/ops/cpu/kernels/attention_kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "onmt/runtime/block_pool.h"
+#include "onmt/runtime/long_work.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "onmt/ops/cpu/kernels/attention_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "onmt/ops/cpu/kernels/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace onmt::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+// Adds the terms of relative positions to attention, and sums their table's gradient.
+//
+// Below, r(i, j) is the table's row for query i of the block and key j. `vectors` and `sums` are
+// [block, head width]; `scores` and `weights` are [keys, block]. Without a table it does nothing.
+class RelativePositions {
+ public:
+  HWY_INLINE explicit RelativePositions(const Matrix& table) : exists_(table.exists()) {
+    if (!exists_) return;
+    table_.read(table);
+    transposed_.transpose(table_);
+    gradient_.reshape_to_zeros(table.rows, table.columns);
+  }
+
+  [[nodiscard]] HWY_INLINE bool exist() const { return exists_; }
+
+  HWY_INLINE void start_block(std::size_t first_position) { first_position_ = first_position; }
+
+  // scores[j][i] += vectors[i] . r(i, j)
+  HWY_INLINE void add_products(Tile& scores, const Tile& vectors) {
+    if (!exists_) return;
+    multiply(by_distance_, as_operand(vectors), transposed_);
+    for (std::size_t query = 0; query < scores.columns(); ++query) {
+      for (std::size_t key = 0; key < scores.rows(); ++key)
+        scores.row(key)[query] += by_distance_.row(query)[table_row(query, key)];
+    }
+  }
+
+  // sums[i] += weights[j][i] * r(i, j), over all j
+  HWY_INLINE void add_weighted(Tile& sums, const Tile& weights) {
+    if (!exists_) return;
+    sum_by_distance(weights);
+    add_product(sums, as_operand(by_distance_), table_);
+  }
+
+  // The gradient of r(i, j) += weights[j][i] * vectors[i]
+  HWY_INLINE void add_gradient(const Tile& weights, const Tile& vectors) {
+    if (!exists_) return;
+    sum_by_distance(weights);
+    add_product(gradient_, transposed(by_distance_), vectors);
+  }
+
+  HWY_INLINE void write_gradient(Row flat) const {
+    if (exists_) gradient_.write({.start = flat, .stride = table_.columns()});
+  }
+
+ private:
+  [[nodiscard]] HWY_INLINE std::size_t table_row(std::size_t query, std::size_t key) const {
+    const std::size_t position = first_position_ + query;
+    return std::clamp(key + (table_.rows() / 2), position, position + table_.rows() - 1) - position;
+  }
+
+  HWY_INLINE void sum_by_distance(const Tile& weights) {
+    by_distance_.reshape_to_zeros(weights.columns(), table_.rows());
+    for (std::size_t query = 0; query < weights.columns(); ++query) {
+      for (std::size_t key = 0; key < weights.rows(); ++key)
+        by_distance_.row(query)[table_row(query, key)] += weights.row(key)[query];
+    }
+  }
+
+  bool exists_;
+  std::size_t first_position_ = 0;
+  Tile table_, gradient_;  // [2k + 1, head width]
+  Tile transposed_;
+  Tile by_distance_;  // [block, 2k + 1]
+};
+
+// Works through one head of one group at a time, reusing its tiles. The scores are transposed:
+// each key is a row and each query a SIMD lane, so a softmax needs no sums across lanes.
+class HeadWorker {
+ public:
+  HeadWorker(const QueryKeyValue& inputs, const AttentionLayout& layout, const Dropout& dropout)
+      : inputs_(inputs),
+        layout_(layout),
+        dropout_(dropout),
+        width_(inputs.query.columns / layout.heads),
+        scale_(1 / std::sqrt(static_cast<float>(width_))),
+        positions_(inputs.relative_positions) {}
+
+  [[nodiscard]] const RelativePositions& relative_positions() const { return positions_; }
+
+  void forward(std::size_t task, const Matrix& output) {
+    start(task);
+    wide_.read(part(inputs_.value, group_.keys));
+    for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock) {
+      const RowRange block = block_from(first);
+      if (positions_.exist()) queries_.read(part(inputs_.query, block));
+      find_probabilities(block, dropout_);
+      fetch_ahead(inputs_.value, next_.keys);
+      multiply(result_, transposed(probabilities_), wide_);
+      positions_.add_weighted(result_, probabilities_);
+      fetch_ahead(output, next_.queries);
+      result_.write(part(output, block));
+    }
+  }
+
+  void backward(std::size_t task, const QueryKeyValue& gradients, const Matrix& output_gradient) {
+    start(task);
+    wide_.read(part(inputs_.key, group_.keys));
+    key_gradient_.reshape_to_zeros(group_.keys.count, width_);
+    value_gradient_.reshape_to_zeros(group_.keys.count, width_);
+    for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock) {
+      const RowRange block = block_from(first);
+      queries_.read(part(inputs_.query, block));
+      output_gradient_.read(part(output_gradient, block));
+      find_probabilities(block, no_dropout_);
+      fetch_ahead(inputs_.value, next_.keys);
+      multiply_rows(score_gradient_, part(inputs_.value, visible_keys(block)),
+                    part(output_gradient, block), packed_);
+      positions_.add_products(score_gradient_, output_gradient_);
+      fetch_ahead(output_gradient, next_.queries);
+      kept_.reshape(probabilities_.rows(), block.count);
+      for_each_span(block.count,
+                    [&](Span span) ONMT_INLINE_LAMBDA { softmax_backward(block, span); });
+      fetch_ahead(gradients.value, next_.keys);
+      add_product(value_gradient_, as_operand(kept_), output_gradient_);
+      fetch_ahead(gradients.key, next_.keys);
+      add_product(key_gradient_, as_operand(score_gradient_), queries_);
+      fetch_ahead(gradients.query, next_.queries);
+      multiply(result_, transposed(score_gradient_), wide_);
+      positions_.add_weighted(result_, score_gradient_);
+      positions_.add_gradient(score_gradient_, queries_);
+      positions_.add_gradient(kept_, output_gradient_);
+      result_.write(part(gradients.query, block));
+    }
+    key_gradient_.write(part(gradients.key, group_.keys));
+    value_gradient_.write(part(gradients.value, group_.keys));
+  }
+
+ private:
+  void start(std::size_t task) {
+    group_ = layout_.groups[task / layout_.heads];
+    head_ = static_cast<std::uint32_t>(task % layout_.heads);
+    const std::size_t next = (task / layout_.heads) + 1;
+    next_ = next < layout_.groups.size() ? layout_.groups[next] : AttentionGroup{};
+  }
+
+  // Prefetches rows of the next sentence, since a short one ends before the processor's prefetcher
+  // sees a pattern. The calls are spread over a task, because few reads can be under way at once.
+  HWY_INLINE void fetch_ahead(const Matrix& matrix, RowRange rows) const {
+    if (rows.count <= kQueriesPerBlock) prefetch(part(matrix, rows));
+  }
+
+  // This head's columns of those rows.
+  [[nodiscard]] Matrix part(const Matrix& matrix, RowRange rows) const {
+    return matrix.part(rows, {.begin = head_ * width_, .count = width_});
+  }
+
+  [[nodiscard]] RowRange block_from(std::size_t first) const {
+    throw_if_stopping();
+    return {.begin = group_.queries.begin + first,
+            .count = std::min(kQueriesPerBlock, group_.queries.count - first)};
+  }
+
+  // The keys that at least one query of the block can see.
+  [[nodiscard]] RowRange visible_keys(RowRange block) const {
+    if (!layout_.is_causal) return group_.keys;
+    return {.begin = group_.keys.begin, .count = block.end() - group_.queries.begin};
+  }
+
+  // Keys that a query cannot see get probability 0.
+  HWY_NOINLINE void find_probabilities(RowRange block, const Dropout& dropout) {
+    const std::size_t first = block.begin - group_.queries.begin;
+    fetch_ahead(inputs_.query, next_.queries);
+    multiply_rows(probabilities_, part(inputs_.key, visible_keys(block)),
+                  part(inputs_.query, block), packed_);
+    fetch_ahead(inputs_.key, next_.keys);
+    positions_.start_block(group_.keys.count - group_.queries.count + first);
+    positions_.add_products(probabilities_, queries_);
+    for_each_span(block.count, [&](Span span) ONMT_INLINE_LAMBDA {
+      softmax(span.at, layout_.is_causal ? first + span.at : group_.keys.count,
+              DropoutMask(dropout, {.at = block.begin + span.at, .count = span.count}, head_));
+    });
+  }
+
+  // For one vector of queries, whose first sees the keys up to `last_key`, and each next one more.
+  HWY_INLINE void softmax(std::size_t column, std::size_t last_key, const DropoutMask& dropout) {
+    const std::size_t keys = probabilities_.rows();
+    const std::size_t stride = probabilities_.stride();
+    float* scores = probabilities_.row(0) + column;
+    const Words last_keys = hn::Iota(kWords, static_cast<std::uint32_t>(last_key));
+    const auto is_hidden = [&](std::size_t key) ONMT_INLINE_LAMBDA {
+      return hn::RebindMask(kFloats,
+                            hn::Gt(hn::Set(kWords, static_cast<std::uint32_t>(key)), last_keys));
+    };
+    Floats largest = hn::Load(kFloats, scores);
+    for (std::size_t key = 1; key < keys; ++key) {
+      largest = hn::IfThenElse(is_hidden(key), largest,
+                               hn::Max(largest, hn::Load(kFloats, scores + (key * stride))));
+    }
+    const Floats scale = splat(scale_);
+    Floats total = splat(0);
+    for (std::size_t key = 0; key < keys; ++key) {
+      const Floats lead = hn::Sub(hn::Load(kFloats, scores + (key * stride)), largest);
+      const Floats term = hn::IfThenZeroElse(is_hidden(key), quick_exp(hn::Mul(lead, scale)));
+      hn::Store(term, kFloats, scores + (key * stride));
+      total = hn::Add(total, term);
+    }
+    const Floats inverse = hn::Div(splat(1), total);
+    for (std::size_t key = 0; key < keys; ++key) {
+      const Floats probability = hn::Mul(hn::Load(kFloats, scores + (key * stride)), inverse);
+      hn::Store(dropout.apply(probability, key), kFloats, scores + (key * stride));
+    }
+  }
+
+  // For one vector of queries: fills kept_ with the probabilities after dropout, and turns
+  // score_gradient_ from their gradient into that of the scores.
+  HWY_INLINE void softmax_backward(RowRange block, Span span) {
+    const DropoutMask dropout(dropout_, {.at = block.begin + span.at, .count = span.count}, head_);
+    const std::size_t keys = probabilities_.rows();
+    const std::size_t stride = probabilities_.stride();
+    const float* probabilities = probabilities_.row(0) + span.at;
+    float* kept = kept_.row(0) + span.at;
+    float* gradients = score_gradient_.row(0) + span.at;
+    Floats expected = splat(0);
+    for (std::size_t key = 0, at = 0; key < keys; ++key, at += stride) {
+      const Floats weight = dropout.apply(hn::Load(kFloats, probabilities + at), key);
+      const Floats weighted = hn::Mul(weight, hn::Load(kFloats, gradients + at));
+      hn::Store(weight, kFloats, kept + at);
+      hn::Store(weighted, kFloats, gradients + at);
+      expected = hn::Add(expected, weighted);
+    }
+    const Floats scale = splat(scale_);
+    for (std::size_t at = 0; at < keys * stride; at += stride) {
+      const Floats excess = hn::NegMulAdd(hn::Load(kFloats, probabilities + at), expected,
+                                          hn::Load(kFloats, gradients + at));
+      hn::Store(hn::Mul(excess, scale), kFloats, gradients + at);
+    }
+  }
+
+  const QueryKeyValue& inputs_;
+  const AttentionLayout& layout_;
+  const Dropout& dropout_;
+  const Dropout no_dropout_;
+  std::size_t width_;  // Of one head.
+  float scale_;
+  RelativePositions positions_;
+  AttentionGroup group_, next_;
+  std::uint32_t head_ = 0;
+  Tile wide_;                                   // [keys, width]: values; keys in the backward pass.
+  Tile key_gradient_, value_gradient_;          // [keys, width]
+  Tile queries_, output_gradient_, result_;     // [block, width]
+  Tile probabilities_, kept_, score_gradient_;  // [keys, block]
+  Tile packed_;                                 // [width, one vector]
+};
+
+void forward_tasks(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,
+                   const Dropout& dropout, std::size_t begin, std::size_t end) {
+  HeadWorker worker(inputs, layout, dropout);
+  for (std::size_t task = begin; task < end; ++task) worker.forward(task, output);
+}
+
+void backward_tasks(const QueryKeyValue& gradients, const Matrix& output_gradient,
+                    const QueryKeyValue& inputs, const AttentionLayout& layout,
+                    const Dropout& dropout, std::size_t begin, std::size_t end) {
+  HeadWorker worker(inputs, layout, dropout);
+  for (std::size_t task = begin; task < end; ++task)
+    worker.backward(task, gradients, output_gradient);
+  worker.relative_positions().write_gradient(gradients.relative_positions.start);
+}
+
+}  // namespace
+}  // namespace onmt::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onmt::ops::cpu {
+
+HWY_EXPORT(forward_tasks);
+HWY_EXPORT(backward_tasks);
+
+std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
+                                    std::size_t relative_positions) {
+  const auto tile = [](std::size_t rows, std::size_t columns) {
+    return BlockPool::rounded(rows * hwy::RoundUpTo(columns, 16) * sizeof(float));
+  };
+  const std::size_t relative = (2 * tile(relative_positions, head_width)) +
+                               tile(head_width, relative_positions) +
+                               tile(kQueriesPerBlock, relative_positions);
+  // The terms follow the lines that declare HeadWorker's tiles.
+  return relative + (3 * tile(keys, head_width)) + (3 * tile(kQueriesPerBlock, head_width)) +
+         (3 * tile(keys, kQueriesPerBlock)) + tile(hwy::RoundUpTo(head_width, 16), 16);
+}
+
+void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,
+            const Dropout& dropout) {
+  parallel_for(layout.groups.size() * layout.heads, 1, [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(forward_tasks)(output, inputs, layout, dropout, begin, end);
+  });
+}
+
+void attend_backward(const QueryKeyValue& gradients, const Matrix& output_gradient,
+                     const QueryKeyValue& inputs, const AttentionLayout& layout,
+                     const Dropout& dropout) {
+  const std::size_t tasks = layout.groups.size() * layout.heads;
+  const auto run = [&](const QueryKeyValue& results, std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(backward_tasks)(results, output_gradient, inputs, layout, dropout, begin,
+                                         end);
+  };
+  if (!inputs.relative_positions.exists()) {
+    parallel_for(tasks, 1, [&](std::size_t begin, std::size_t end) { run(gradients, begin, end); });
+    return;
+  }
+  const std::size_t parts = gradients.relative_positions.rows;
+  parallel_for(parts, 1, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t part = begin; part < end; ++part) {
+      QueryKeyValue results = gradients;
+      results.relative_positions.start = gradients.relative_positions.row(part);
+      run(results, tasks * part / parts, tasks * (part + 1) / parts);
+    }
+  });
+}
+
+}  // namespace onmt::ops::cpu
+#endif

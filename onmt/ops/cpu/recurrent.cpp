@@ -1,0 +1,180 @@
+// The CPU forms of an RNN's cells, linear layers and attention.
+
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros.h>
+
+#include <utility>
+#include <vector>
+
+#include "onmt/ops/base/record.h"
+#include "onmt/ops/cpu/backend.h"
+#include "onmt/ops/cpu/kernels/recurrent_kernels.h"
+#include "onmt/ops/cpu/kernels/tensor_view.h"
+#include "onmt/ops/reference/backend.h"
+
+namespace onmt::ops::cpu {
+namespace {
+
+at::Tensor gates_like(const at::Tensor& state, std::int64_t gates, at::ScalarType type) {
+  return at::empty({state.size(0), gates * state.size(1)}, type);
+}
+
+RecurrentState lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                         const at::Tensor& cell) {
+  const at::Tensor gates = gates_like(cell, 4, at::kFloat);
+  const at::Tensor both = at::empty({2, cell.size(0), cell.size(1)});
+  lstm_forward({.hidden = view(both[0]), .cell = view(both[1])},
+               {.from_input = view(from_input), .from_state = view(from_state)},
+               {.gates = view(gates), .earlier = view(cell)});
+  const auto backward = [gates, cell,
+                         type = from_input.scalar_type()](const at::Tensor& gradient) -> Operands {
+    // The gates are not needed again, so in fp32 their gradient overwrites them.
+    const at::Tensor of_gates = type == at::kFloat ? gates : gates_like(cell, 4, type);
+    const at::Tensor of_cell = at::empty(cell.sizes());
+    lstm_backward(view(of_gates), view(of_cell),
+                  {.hidden = view(gradient[0]), .cell = view(gradient[1])},
+                  {.gates = view(gates), .earlier = view(cell)});
+    return {of_gates, of_gates, of_cell};
+  };
+  const auto states =
+      record(both, {from_input, from_state, cell}, /*trains_parameters=*/false, backward).unbind();
+  return {.hidden = states[0], .cell = states[1]};
+}
+
+RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                        const at::Tensor& hidden) {
+  const at::Tensor gates = gates_like(hidden, 4, at::kFloat);
+  const at::Tensor next = at::empty(hidden.sizes());
+  gru_forward(view(next), {.from_input = view(from_input), .from_state = view(from_state)},
+              {.gates = view(gates), .earlier = view(hidden)});
+  const auto backward = [gates, hidden,
+                         type = from_input.scalar_type()](const at::Tensor& gradient) {
+    Operands results{gates_like(hidden, 3, type), gates_like(hidden, 3, type),
+                     at::empty(hidden.sizes())};
+    gru_backward({.from_input = view(results[0]), .from_state = view(results[1])}, view(results[2]),
+                 view(gradient), {.gates = view(gates), .earlier = view(hidden)});
+    return results;
+  };
+  return {.hidden = record(next, {from_input, from_state, hidden}, /*trains_parameters=*/false,
+                           backward)};
+}
+
+class GemmLinearPasses final : public LinearPasses {
+ public:
+  explicit GemmLinearPasses(const Linear& layer) : layer_(layer) {}
+
+  [[nodiscard]] at::Tensor cast(const at::Tensor& input) const override {
+    return to_compute_type(input, layer_);
+  }
+  [[nodiscard]] at::Tensor forward(const at::Tensor& input) const override {
+    return linear_forward(input, layer_);
+  }
+  [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient,
+                                          at::ScalarType type) const override {
+    return linear_input_gradient(gradient, layer_, type);
+  }
+  void add_gradients(const at::Tensor& gradient, const at::Tensor& input) const override {
+    add_linear_gradients(view(gradient), view(input), layer_);
+  }
+
+ private:
+  Linear layer_;
+};
+
+std::unique_ptr<LinearPasses> linear_passes(const Linear& layer) {
+  return std::make_unique<GemmLinearPasses>(layer);
+}
+
+// What the backward functions of all steps of a source attention share.
+struct SourceRows {
+  at::Tensor keys;
+  at::Tensor values;
+  std::vector<RowRange> sentences;
+  const Parameter* score_weight;
+  Operands gradients;  // Of the keys and values; fp32, summed over the steps so far.
+
+  [[nodiscard]] SourceQueries views(const at::Tensor& query,
+                                    std::span<const RowRange> ranges) const {
+    return {.queries = view(query),
+            .keys = view(keys),
+            .values = view(values),
+            .score_weight = view_of(score_weight),
+            .ranges = ranges};
+  }
+
+  at::Tensor backward(const at::Tensor& gradient, const at::Tensor& query) {
+    if (!gradients[0].defined()) gradients = {at::zeros(keys.sizes()), at::zeros(values.sizes())};
+    at::Tensor of_query = at::empty(query.sizes());
+    const at::Tensor of_weight = score_weight == nullptr ? at::Tensor() : at::empty(query.sizes());
+    attend_to_source_backward({.queries = view(of_query),
+                               .keys = view(gradients[0]),
+                               .values = view(gradients[1]),
+                               .score_weight = view(of_weight)},
+                              view(gradient), views(query, sentences));
+    if (trains(score_weight)) add_column_sums(view(score_weight->gradient), view(of_weight));
+    return of_query;
+  }
+};
+
+class UnpaddedSource final : public AttendedSource {
+ public:
+  UnpaddedSource(const at::Tensor& keys, const at::Tensor& values,
+                 std::span<const RowRange> sentences, const Parameter* score_weight)
+      : source_(std::make_shared<SourceRows>(
+            SourceRows{.keys = keys.detach(),
+                       .values = values.detach(),
+                       .sentences = {sentences.begin(), sentences.end()},
+                       .score_weight = score_weight})),
+        anchor_(record(at::empty({0}), {keys, values}, trains(score_weight),
+                       [source = source_](const at::Tensor& /*nothing*/) {
+                         return std::exchange(source->gradients, {});
+                       })) {}
+
+  [[nodiscard]] at::Tensor attend(const at::Tensor& query,
+                                  std::span<const std::int32_t> sentences) const override {
+    std::vector<RowRange> chosen;
+    for (const std::int32_t sentence : sentences)
+      chosen.push_back(source_->sentences[static_cast<std::size_t>(sentence)]);
+    const at::Tensor context = at::empty(query.sizes());
+    attend_to_source(view(context),
+                     source_->views(query, chosen.empty() ? source_->sentences : chosen));
+    return record(context, {query, anchor_}, /*trains_parameters=*/false,
+                  [source = source_, query](const at::Tensor& gradient) -> Operands {
+                    return {source->backward(gradient, query)};
+                  });
+  }
+
+  // The kernel does not return its probabilities, so the reference computes them from the keys.
+  [[nodiscard]] at::Tensor weights(const at::Tensor& query,
+                                   std::span<const std::int32_t> sentences) override {
+    if (!padded_) {
+      padded_ = reference::attended_source(source_->keys, source_->keys, source_->sentences,
+                                           source_->score_weight);
+    }
+    return padded_->weights(query, sentences);
+  }
+
+ private:
+  std::shared_ptr<SourceRows> source_;
+  // An input of every step. Its backward function therefore runs after all of theirs, and passes on
+  // the sums of their gradients.
+  at::Tensor anchor_;
+  std::unique_ptr<AttendedSource> padded_;
+};
+
+std::unique_ptr<AttendedSource> attended_source(const at::Tensor& keys, const at::Tensor& values,
+                                                std::span<const RowRange> sentences,
+                                                const Parameter* score_weight) {
+  return std::make_unique<UnpaddedSource>(keys, values, sentences, score_weight);
+}
+
+}  // namespace
+
+void add_recurrent_ops(Backend& backend) {
+  backend.lstm_step = cpu::lstm_step;
+  backend.gru_step = cpu::gru_step;
+  backend.linear_passes = cpu::linear_passes;
+  backend.attended_source = cpu::attended_source;
+}
+
+}  // namespace onmt::ops::cpu

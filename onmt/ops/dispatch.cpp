@@ -1,0 +1,79 @@
+#include "onmt/ops/dispatch.h"
+
+#include "onmt/ops/cpu/backend.h"
+#include "onmt/ops/reference/backend.h"
+
+namespace onmt::ops {
+namespace {
+
+thread_local int reference_scopes = 0;
+
+}  // namespace
+
+const Backend& reference_backend() {
+  static const Backend backend = reference::make_backend();
+  return backend;
+}
+
+const Backend& choose_backend(c10::Device device, c10::ScalarType compute_type) {
+  static const Backend on_cpu = with_fallback(cpu::make_backend());
+  return device.is_cpu() && compute_type != c10::kHalf ? on_cpu : reference_backend();
+}
+
+const Backend& backend_of(const at::Tensor& input) {
+  return reference_scopes > 0 ? reference_backend() : choose_backend(input.device(), c10::kFloat);
+}
+
+Backend with_fallback(Backend partial) {
+  const Backend& complete = reference_backend();
+  // A missing op brings with it the fields of the footprint that describe it.
+  const auto fill = [&](auto op, auto... fields) {
+    if (partial.*op != nullptr) return;
+    partial.*op = complete.*op;
+    ((partial.footprint.*fields = complete.footprint.*fields), ...);
+  };
+  fill(&Backend::embed, &Footprint::stores_masks);
+  fill(&Backend::linear, &Footprint::row_multiple, &Footprint::copies_weight_gradients);
+  fill(&Backend::feed_forward, &Footprint::stores_masks, &Footprint::copies_weight_gradients);
+  fill(&Backend::activate, &Footprint::stores_masks, &Footprint::keeps_gate);
+  fill(&Backend::layer_norm, &Footprint::stores_masks);
+  fill(&Backend::drop_out, &Footprint::stores_masks);
+  fill(&Backend::add_residual, &Footprint::stores_masks);
+  fill(&Backend::attention, &Footprint::most_pairs, &Footprint::padded_head_multiple);
+  fill(&Backend::self_attention, &Footprint::most_pairs, &Footprint::padded_head_multiple);
+  fill(&Backend::rotate);
+  fill(&Backend::store_in_cache);
+  fill(&Backend::cached_attention);
+  fill(&Backend::cached_attention_weights);
+  fill(&Backend::best_tokens);
+  fill(&Backend::best_output_tokens);
+  fill(&Backend::lstm_step, &Footprint::keeps_gates_apart);
+  fill(&Backend::gru_step, &Footprint::keeps_gates_apart);
+  fill(&Backend::linear_passes, &Footprint::copies_weight_gradients);
+  fill(&Backend::attended_source, &Footprint::pads_source);
+  fill(&Backend::chunk_loss, &Footprint::loss_chunk_rows, &Footprint::loss_chunk_bytes,
+       &Footprint::loss_vectors, &Footprint::copies_weight_gradients);
+  fill(&Backend::sum_of_squares);
+  fill(&Backend::adam_update);
+  fill(&Backend::sgd_update);
+  // A back end that has only one of the two attention ops still needs its own working space.
+  if (partial.footprint.attention_bytes == nullptr)
+    partial.footprint.attention_bytes = complete.footprint.attention_bytes;
+  return partial;
+}
+
+ReferenceOpsScope::ReferenceOpsScope() {
+  ++reference_scopes;
+}
+
+ReferenceOpsScope::~ReferenceOpsScope() {
+  --reference_scopes;
+}
+
+std::unique_ptr<ReferenceOpsScope> reference_scope_for(c10::Device device,
+                                                       c10::ScalarType compute_type) {
+  if (&choose_backend(device, compute_type) != &reference_backend()) return nullptr;
+  return std::make_unique<ReferenceOpsScope>();
+}
+
+}  // namespace onmt::ops

@@ -1,0 +1,152 @@
+// The reference forms of embeddings, linear layers, activations, norms and dropout, and of
+// the best tokens after the output layer.
+
+#include <ATen/Context.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/gelu.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/native_dropout.h>
+#include <ATen/ops/rms_norm.h>
+#include <ATen/ops/silu.h>
+#include <ATen/ops/tensor.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "data/base/random.h"
+#include "onmt/ops/base/record.h"
+#include "onmt/ops/reference/backend.h"
+#include "onmt/runtime/device.h"
+
+namespace onmt::ops::reference {
+namespace {
+
+at::Tensor embed(const std::vector<std::int32_t>& ids, const std::vector<std::int32_t>& positions,
+                 const EmbeddingTables& tables, const Dropout& dropout) {
+  const Parameter& tokens = *tables.tokens;
+  const float scale = tables.token_scale;
+  const at::Tensor rows = upload(ids, tokens.value.device());
+  const at::Tensor sum = tokens.value.index_select(0, rows).mul_(scale);
+  if (tables.positions.defined())
+    sum.add_(tables.positions.index_select(0, upload(positions, sum.device())));
+  // Autograd would make a gradient of the whole table.
+  const auto add_gradient = [&tokens, rows, scale](const at::Tensor& gradient) {
+    tokens.gradient.index_add_(0, rows, gradient, scale);
+    return Operands{};
+  };
+  return reference::drop_out(record(sum, {}, tokens.trains(), add_gradient), dropout);
+}
+
+at::Tensor feed_forward(const at::Tensor& input, const Linear& inner, const Linear& outer,
+                        const Dropout& dropout) {
+  return reference::linear(reference::drop_out(reference::linear(input, inner).relu(), dropout),
+                           outer);
+}
+
+at::Tensor activate(const at::Tensor& input, const at::Tensor& up_projection, Smooth function,
+                    const Dropout& dropout) {
+  const at::Tensor gate = function == Smooth::gelu ? at::gelu(input) : at::silu(input);
+  return reference::drop_out(up_projection.defined() ? gate.mul(up_projection) : gate, dropout);
+}
+
+at::Tensor layer_norm(const at::Tensor& input, const Norm& norm, double epsilon,
+                      at::ScalarType result_type) {
+  const at::Tensor gain = tracked_value(*norm.gain);
+  if (norm.bias == nullptr)
+    return at::rms_norm(input, {input.size(1)}, gain, epsilon).to(result_type);
+  return at::layer_norm(input, {input.size(1)}, gain, tracked_value(*norm.bias), epsilon)
+      .to(result_type);
+}
+
+at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branch,
+                        const Dropout& dropout) {
+  return stream.add(reference::drop_out(branch, dropout));
+}
+
+void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const TokenRule> rules,
+                 std::span<ScoredToken> best) {
+  std::vector<std::int64_t> banned;
+  std::vector<std::int32_t> forced;
+  for (const TokenRule& rule : rules) {
+    for (const std::int32_t token : rule.banned)
+      banned.push_back((std::ssize(forced) * scores.size(1)) + token);
+    forced.push_back(std::max(rule.forced, 0));
+  }
+  const std::size_t places = best.size() / rules.size();
+  const at::Tensor all = are_normalized ? scores.clone() : scores.log_softmax(1, at::kFloat);
+  const at::Tensor of_forced = all.gather(1, upload(forced, all.device()).unsqueeze(1)).cpu();
+  all.view(-1).index_fill_(0, upload(at::tensor(banned), all.device()), kImpossible);
+  const auto [top, ids] = all.topk(std::min(static_cast<std::int64_t>(places), all.size(1)), 1);
+  const at::Tensor values = top.cpu().contiguous();
+  const at::Tensor tokens = ids.cpu().to(at::kInt).contiguous();
+  const auto found = static_cast<std::size_t>(top.size(1));
+  for (std::size_t row = 0; row < rules.size(); ++row) {
+    if (rules[row].forced >= 0) {
+      best[row * places] = {rules[row].forced, of_forced.const_data_ptr<float>()[row]};
+      continue;
+    }
+    for (std::size_t place = 0; place < found; ++place) {
+      best[(row * places) + place] = {tokens.const_data_ptr<std::int32_t>()[(row * found) + place],
+                                      values.const_data_ptr<float>()[(row * found) + place]};
+    }
+  }
+}
+
+void best_output_tokens(const at::Tensor& hidden, const Linear& layer,
+                        std::span<const TokenRule> rules, std::span<ScoredToken> best) {
+  reference::best_tokens(reference::linear(hidden, layer), /*are_normalized=*/false, rules, best);
+}
+
+}  // namespace
+
+at::Tensor linear(const at::Tensor& input, const Linear& layer) {
+  const at::Tensor cast = input.to(layer.compute_type()).contiguous();
+  const at::Tensor weight = tracked_compute_weight(*layer.weight).t();
+  if (layer.bias == nullptr) return cast.mm(weight);
+  return tracked_value(*layer.bias).to(cast.scalar_type()).addmm(cast, weight);
+}
+
+void reseed(at::Device device, const Dropout& dropout) {
+  const std::vector<std::uint32_t>& keys = *dropout.row_keys;
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(generator.mutex());
+  generator.set_current_seed(derive_key(keys.front(), {keys[keys.size() / 2], dropout.site}));
+}
+
+at::Tensor drop_out(const at::Tensor& input, const Dropout& dropout) {
+  if (!dropout.is_active()) return input;
+  if (!input.is_cpu()) {
+    reseed(input.device(), dropout);
+    return std::get<0>(at::native_dropout(input, dropout.rate, /*train=*/true));
+  }
+  const at::Tensor mask = at::empty(input.sizes());
+  auto* factor = mask.data_ptr<float>();
+  for (std::int64_t row = 0; row < input.size(0); ++row) {
+    const std::uint32_t seed = dropout.row_seed(static_cast<std::size_t>(row));
+    for (std::uint32_t column = 0; column < input.size(1); ++column) {
+      *factor++ = dropout.factor(seed, column);
+    }
+  }
+  return input.mul(mask).to(input.scalar_type());
+}
+
+void add_layer_ops(Backend& backend) {
+  backend.embed = reference::embed;
+  backend.linear = reference::linear;
+  backend.feed_forward = reference::feed_forward;
+  backend.activate = reference::activate;
+  backend.layer_norm = reference::layer_norm;
+  backend.drop_out = reference::drop_out;
+  backend.add_residual = reference::add_residual;
+  backend.best_tokens = reference::best_tokens;
+  backend.best_output_tokens = reference::best_output_tokens;
+  // A GPU's tensor cores work in tiles.
+  backend.footprint.row_multiple = [](at::ScalarType type) -> std::size_t {
+    return type == at::kFloat ? 8 : 64;
+  };
+  backend.footprint.copies_weight_gradients = true;
+  backend.footprint.stores_masks = true;
+  backend.footprint.keeps_gate = true;
+}
+
+}  // namespace onmt::ops::reference

@@ -1,0 +1,143 @@
+// The reference forms of an RNN's cells, linear layers and attention.
+
+#include <limits>
+
+#include "onmt/ops/base/record.h"
+#include "onmt/ops/base/row_selection.h"
+#include "onmt/ops/reference/backend.h"
+#include "onmt/runtime/device.h"
+
+namespace onmt::ops::reference {
+namespace {
+
+RecurrentState fp32_lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                              const at::Tensor& cell) {
+  const auto gates = from_input.add(from_state).chunk(4, 1);
+  const at::Tensor next = gates[1].sigmoid().mul(cell).addcmul(gates[0].sigmoid(), gates[2].tanh());
+  return {.hidden = gates[3].sigmoid().mul(next.tanh()), .cell = next};
+}
+
+at::Tensor fp32_gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                         const at::Tensor& hidden) {
+  const auto own = from_input.chunk(3, 1);
+  const auto earlier = from_state.chunk(3, 1);
+  const at::Tensor reset = own[0].add(earlier[0]).sigmoid();
+  const at::Tensor update = own[1].add(earlier[1]).sigmoid();
+  // Without the copy, autograd would keep all three gates alive through this view.
+  const at::Tensor candidate = own[2].add(reset.mul(earlier[2].clone())).tanh();
+  return candidate.addcmul(update, hidden.sub(candidate));
+}
+
+RecurrentState lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                         const at::Tensor& cell) {
+  return fp32_lstm_step(from_input.to(at::kFloat), from_state.to(at::kFloat), cell);
+}
+
+RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                        const at::Tensor& hidden) {
+  return {.hidden = fp32_gru_step(from_input.to(at::kFloat), from_state.to(at::kFloat), hidden)};
+}
+
+class AtenLinearPasses final : public LinearPasses {
+ public:
+  explicit AtenLinearPasses(const Linear& layer) : layer_(layer) {
+    if (layer.bias != nullptr) bias_ = layer.bias->value.to(layer.compute_type());
+  }
+
+  [[nodiscard]] at::Tensor cast(const at::Tensor& input) const override {
+    return input.to(layer_.compute_type()).contiguous();
+  }
+
+  [[nodiscard]] at::Tensor forward(const at::Tensor& input) const override {
+    const at::Tensor weight = layer_.weight->compute_weight.t();
+    return bias_.defined() ? bias_.addmm(input, weight) : input.mm(weight);
+  }
+
+  [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient,
+                                          at::ScalarType type) const override {
+    return gradient.mm(layer_.weight->compute_weight).to(type);
+  }
+
+  void add_gradients(const at::Tensor& gradient, const at::Tensor& input) const override {
+    if (layer_.weight->trains()) layer_.weight->gradient.add_(gradient.t().mm(input));
+    if (trains(layer_.bias))
+      layer_.bias->gradient.add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
+  }
+
+ private:
+  Linear layer_;
+  at::Tensor bias_;  // In the compute type.
+};
+
+std::unique_ptr<LinearPasses> linear_passes(const Linear& layer) {
+  return std::make_unique<AtenLinearPasses>(layer);
+}
+
+class PaddedSource final : public AttendedSource {
+ public:
+  PaddedSource(const at::Tensor& keys, const at::Tensor& values,
+               std::span<const RowRange> sentences, const Parameter* score_weight) {
+    const Padding padding(sentences, keys.size(0), keys.device());
+    values_ = padding.pad(values.to(at::kFloat));
+    keys_ = keys.is_same(values) ? values_ : padding.pad(keys.to(at::kFloat));
+    if (padding.is_token().defined()) is_padding_ = padding.is_token().squeeze(1).logical_not();
+    if (score_weight != nullptr) score_weight_ = tracked_value(*score_weight).squeeze(0);
+  }
+
+  [[nodiscard]] at::Tensor attend(const at::Tensor& query,
+                                  std::span<const std::int32_t> sentences) const override {
+    const at::Tensor chosen = sentences.empty() ? at::Tensor() : upload(sentences, query.device());
+    return probabilities(query, chosen).bmm(of_rows(values_, query, chosen)).squeeze(1);
+  }
+
+  [[nodiscard]] at::Tensor weights(const at::Tensor& query,
+                                   std::span<const std::int32_t> sentences) override {
+    return probabilities(query, upload(sentences, query.device())).squeeze(1);
+  }
+
+ private:
+  // `all` has a matrix for each sentence. Returns the one for each row of the query. `chosen` names
+  // the rows' sentences; if it is undefined, row i belongs to sentence i.
+  static at::Tensor of_rows(const at::Tensor& all, const at::Tensor& query,
+                            const at::Tensor& chosen) {
+    if (chosen.defined()) return all.index_select(0, chosen);
+    return all.size(0) == query.size(0) ? all : all.narrow(0, 0, query.size(0));
+  }
+
+  // Returns [rows, 1, longest].
+  [[nodiscard]] at::Tensor probabilities(const at::Tensor& query, const at::Tensor& chosen) const {
+    const at::Tensor keys = of_rows(keys_, query, chosen);
+    const at::Tensor queries = query.unsqueeze(1);
+    at::Tensor scores = score_weight_.defined()
+                            ? keys.add(queries).tanh_().matmul(score_weight_).unsqueeze(1)
+                            : queries.bmm(keys.transpose(1, 2));
+    if (is_padding_.defined())
+      scores = scores.masked_fill(of_rows(is_padding_, query, chosen),
+                                  -std::numeric_limits<float>::infinity());
+    return scores.softmax(2);
+  }
+
+  at::Tensor keys_;  // [sentences, longest, width], fp32, as are the values.
+  at::Tensor values_;
+  at::Tensor is_padding_;  // [sentences, 1, longest]; undefined if there is none.
+  at::Tensor score_weight_;
+};
+
+}  // namespace
+
+std::unique_ptr<AttendedSource> attended_source(const at::Tensor& keys, const at::Tensor& values,
+                                                std::span<const RowRange> sentences,
+                                                const Parameter* score_weight) {
+  return std::make_unique<PaddedSource>(keys, values, sentences, score_weight);
+}
+
+void add_recurrent_ops(Backend& backend) {
+  backend.lstm_step = reference::lstm_step;
+  backend.gru_step = reference::gru_step;
+  backend.linear_passes = reference::linear_passes;
+  backend.attended_source = reference::attended_source;
+  backend.footprint.keeps_gates_apart = true;
+  backend.footprint.pads_source = true;
+}
+
+}  // namespace onmt::ops::reference
