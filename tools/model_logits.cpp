@@ -9,8 +9,8 @@
 
 #include "data/base/json.h"
 #include "onmt/formats/checkpoint/model_file.h"
-#include "onmt/ops/linear.h"
-#include "onmt/preprocess/pair_encoder.h"
+#include "onmt/ops/ops.h"
+#include "onmt/preprocess/corpus.h"
 
 namespace {
 

@@ -7,6 +7,8 @@
 
 #include "onmt/model/sequences.h"
 
+// The interface through which a search runs a model, one token at a time.
+
 namespace onmt {
 
 inline constexpr std::int32_t kNoParent = -1;
@@ -19,29 +21,31 @@ struct NextTokens {
   std::vector<std::int32_t> parents;    // Rows of the previous call; kNoParent for a start token.
 };
 
-// The mean attention to the source of a Transformer layer's first heads. An RNN has only one kind.
+// Asks for the attention to the source, averaged over the first heads of one Transformer layer. An
+// RNN has only one attention, and gives that for any view.
 struct AttentionView {
   std::int64_t layer = -1;  // Negative counts from the end.
   std::int64_t heads = 1;   // 0 is all.
 };
 
 struct DecodedStep {
-  at::Tensor hidden;
+  at::Tensor hidden;  // [hypotheses, hidden_size]
   // For each view: [hypotheses, at least their longest source], fp32.
   std::vector<at::Tensor> attention;
 };
 
-// What a model keeps of some sentences and their hypotheses from token to token. It is used without
-// gradients, and the model outlives it. After an exception it is of no more use.
+// What a model keeps of some sentences and their hypotheses from token to token. One search owns it
+// and calls it from one thread, without gradients. The model outlives it. After an exception it
+// must be discarded.
 class Decoding {
  public:
   virtual ~Decoding() = default;
 
   // If not, sentences may be added only when all earlier ones are done.
   [[nodiscard]] virtual bool takes_sentences_midway() const = 0;
-  // Encodes them. They start in the next call of advance.
+  // Encodes the sentences. They start in the next call of advance.
   virtual void add(const Sequences& source) = 0;
-  // The model has each layer and head that the views name; an RNN with views has attention.
+  // The model must have each layer and head that the views name; an RNN must have attention.
   virtual DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) = 0;
 };
 

@@ -3,32 +3,28 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <optional>
 #include <string>
-#include <vector>
 
-#include "onmt/ops/parameter.h"
 #include "onmt/model/spec.h"
 #include "onmt/model/tuning_options.h"
+#include "onmt/ops/base/parameter.h"
+
+// Creates a model's parameters, chooses their storage, and fills them with values.
 
 namespace onmt {
 
-// What a parameter is for, which decides how it starts.
-enum class ParameterRole : std::uint8_t {
-  embedding,
-  weight,
-  table,            // Starts like a weight, but enters no matrix product.
-  query_key_value,  // Square matrices stacked by rows: any of an attention's input projections.
-  lstm_gates,       // Weights and biases, stacked by gate.
-  gru_gates,
-  bias,
-  norm_gain,
-  norm_bias,
-  adapter_down,  // Of a matrix; that of a table is next.
-  adapter_basis,
-  adapter_up,
-};
+using ops::ParameterRole;
 
-// Owns a model's parameters, at fixed addresses. Their values start unspecified.
+// Where values come from: a checkpoint, another toolkit's file or a random draw. It writes those of
+// one parameter into `values`, which is fp32 and has the parameter's shape and device.
+using WeightSource = std::function<void(const ops::Parameter& parameter, const at::Tensor& values)>;
+
+// Random values by each parameter's role. They depend on the seed and the parameter's name alone.
+WeightSource initial_weights(const InitOptions& options, std::uint64_t seed);
+
+// Owns a model's parameters, at fixed addresses. Each starts frozen, with unspecified values. The
+// Model owns the set; several threads may read it while none changes it.
 class ParameterSet {
  public:
   // On the meta device, parameters have shapes and take no memory.
@@ -37,32 +33,35 @@ class ParameterSet {
   ParameterSet(const ParameterSet&) = delete;
   ParameterSet& operator=(const ParameterSet&) = delete;
 
-  const ops::Parameter* add(std::string name, ParameterRole role, at::IntArrayRef shape);
-  // These add {name}.weight and {name}.bias.
+  const ops::Parameter* add(std::string name, ParameterRole role, at::IntArrayRef shape,
+                            std::int64_t stacked = 1);
+  // These add {name}.weight, and {name}.bias if there is one.
   ops::Linear add_linear(const std::string& name, ParameterRole role, std::int64_t out,
                          std::int64_t in, bool has_bias);
-  ops::Linear add_norm(const std::string& name, std::int64_t width,
-                       NormKind kind = NormKind::standard);
-  // Adds {name}.lora_down and {name}.lora_up, for `rows` rows of one of these parameters.
-  void add_adapter(const ops::Parameter& weight, const std::string& name, std::int64_t first_row,
-                   std::int64_t rows, const LoraOptions& options);
-  [[nodiscard]] bool is_of_adapter(const ops::Parameter& parameter) const;
+  ops::Norm add_norm(const std::string& name, std::int64_t width,
+                     NormKind kind = NormKind::standard);
+  // `weight` and the adapter's two factors are of this set.
+  void attach(const ops::Parameter& weight, const ops::Adapter& adapter);
 
-  // Each parameter's values depend on the seed and its name alone.
-  void initialize(const InitOptions& options, std::uint64_t seed, bool only_adapters = false);
   // Gives the parameters that `trains` picks a gradient of zeros.
   void make_trainable(const std::function<bool(const ops::Parameter&)>& trains);
   void zero_gradients() const;
-  // See Model. `output` is the one embedding that enters a product.
-  void load_packed(at::ScalarType type, const std::function<void(const ops::Parameter&)>& read,
-                   const ops::Parameter* output, bool output_is_looked_up);
+
+  // Asks the source for each parameter in turn, and brings its compute_weight up to date. Where
+  // the source writes nothing, the parameter keeps its values.
+  //
+  // With `packed_type`, the source must write them all. The weight of each gemm is then packed in
+  // that type before the next is read, so the fp32 model never exists whole. That is for
+  // translation on the CPU, with fp32 as the compute type, and a set is packed only once.
+  void fill(const WeightSource& source, std::optional<at::ScalarType> packed_type = std::nullopt);
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
   // The one vector that holds all gradients, with a few zeros between them.
   [[nodiscard]] const at::Tensor& gradients() const { return gradients_; }
   [[nodiscard]] std::int64_t element_count() const;
   [[nodiscard]] std::int64_t trained_count() const;
-  // Of the fp32 values, of those that train, and of the copies in another operand type.
+  // As the allocator counts them: of all fp32 values, of those that train, and of the copies in
+  // another compute type.
   [[nodiscard]] std::uint64_t value_bytes() const;
   [[nodiscard]] std::uint64_t trained_bytes() const;
   [[nodiscard]] std::uint64_t compute_weight_bytes() const;
@@ -70,12 +69,11 @@ class ParameterSet {
   [[nodiscard]] at::Device device() const { return device_; }
 
  private:
-  [[nodiscard]] std::size_t index_of(const ops::Parameter& parameter) const;
+  void fill_packed(const WeightSource& source, at::ScalarType type);
 
   at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;
-  std::vector<ParameterRole> roles_;
   at::Tensor gradients_;
 };
 

@@ -4,14 +4,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
-#include "data/encoded_pairs.h"
+#include "data/batching.h"
 #include "onmt/model/spec.h"
 #include "onmt/model/tuning_options.h"
+#include "onmt/ops/base/footprint.h"
+
+// The inputs of a model's memory prediction; see pass_bytes in factory/make_model.h.
 
 namespace onmt {
 
-// All that the memory of a pass over some pairs depends on.
+// What the memory of a pass needs to know about its sentence pairs.
 struct MicroBatchShape {
   std::uint64_t source_rows = 0;
   std::uint64_t target_rows = 0;  // With end tokens.
@@ -20,7 +24,16 @@ struct MicroBatchShape {
   std::uint64_t longest_target = 0;
 
   [[nodiscard]] std::uint64_t longest() const { return std::max(longest_source, longest_target); }
-  [[nodiscard]] MicroBatchShape with(const EncodedPair& pair) const;
+
+  [[nodiscard]] MicroBatchShape with(const EncodedPair& pair) const {
+    const std::uint64_t source = pair.source.size();
+    const std::uint64_t target = pair.target.size() + 1;
+    return {.source_rows = source_rows + source,
+            .target_rows = target_rows + target,
+            .pairs = pairs + 1,
+            .longest_source = std::max(longest_source, source),
+            .longest_target = std::max(longest_target, target)};
+  }
 };
 
 enum class PassKind : std::uint8_t {
@@ -29,27 +42,28 @@ enum class PassKind : std::uint8_t {
   recomputing,  // Only each layer's input is kept, and the backward pass runs the layer again.
 };
 
-// Predicts the most tensor memory that a pass through a model and its loss holds at once,
-// beside the parameters. It mirrors what the ops keep, and errs a little high; a test holds
-// it to the allocator's count.
+// What the memory of a pass needs to know about the run.
 struct PassMemory {
   ModelSpec model;
   std::uint64_t target_vocabulary = 0;
   c10::ScalarType compute_type = c10::kFloat;
   std::uint64_t threads = 1;
-  bool is_plain = false;                // The ops take their plain form, as on a GPU.
+  ops::Footprint footprint;             // Of the back end that runs the ops. It must be given.
   BothSides<std::int64_t> idle_layers;  // See Model.
   std::optional<LoraOptions> lora;
 
-  // A GPU's fused attention takes no more.
-  [[nodiscard]] std::uint64_t most_pairs() const { return is_plain ? 65535 : UINT64_MAX; }
-  [[nodiscard]] std::uint64_t bytes(MicroBatchShape shape, PassKind kind) const;
-
-  // Its parts. The first is a chunk's logits and their gradient.
-  [[nodiscard]] std::uint64_t logit_bytes(std::uint64_t rows, PassKind kind) const;
-  [[nodiscard]] std::uint64_t transformer_bytes(MicroBatchShape shape, PassKind kind) const;
-  [[nodiscard]] std::uint64_t rnn_bytes(const RnnOptions& rnn, MicroBatchShape shape,
-                                        PassKind kind) const;
+  [[nodiscard]] std::uint64_t most_pairs() const { return footprint.most_pairs; }
+  [[nodiscard]] std::uint64_t width() const {
+    return static_cast<std::uint64_t>(model.hidden_size);
+  }
+  // The bytes of one number in the compute type.
+  [[nodiscard]] std::uint64_t element() const { return c10::elementSize(compute_type); }
+  // What the loss over so many rows holds at once: a chunk's logits and their gradient.
+  [[nodiscard]] std::uint64_t logit_bytes(std::uint64_t rows, PassKind kind) const {
+    return footprint.loss_bytes(
+        {.rows = rows, .width = width(), .vocabulary = target_vocabulary, .threads = threads},
+        compute_type, kind != PassKind::scoring);
+  }
 };
 
 }  // namespace onmt

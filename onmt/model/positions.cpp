@@ -6,7 +6,7 @@
 #include <cmath>
 #include <mutex>
 
-#include "onmt/runtime/upload.h"
+#include "onmt/runtime/device.h"
 
 namespace onmt {
 

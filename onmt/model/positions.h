@@ -7,9 +7,11 @@
 
 #include "onmt/model/spec.h"
 
+// The tables of sines and cosines that sinusoidal and rotary positions use.
+
 namespace onmt {
 
-// Sines and cosines of positions. No sequence is too long for them.
+// No sequence is too long for it. A Model owns it, and several threads may call look_up.
 class SinusoidalPositions {
  public:
   // Later positions are computed on each use, so that one long line leaves no large table behind.
@@ -19,6 +21,7 @@ class SinusoidalPositions {
     at::Tensor table;        // [some rows, width], fp32.
     std::int32_t first = 0;  // The position of its first row.
 
+    // The table's row for each of the positions.
     [[nodiscard]] std::vector<std::int32_t> rows_of(std::vector<std::int32_t> positions) const;
   };
 
@@ -26,6 +29,7 @@ class SinusoidalPositions {
                       double base = 10000)
       : width_(width), order_(order), device_(device), base_(base) {}
 
+  // Returns a table that has all of the positions, of which there is at least one.
   Lookup look_up(const std::vector<std::int32_t>& positions);
 
  private:

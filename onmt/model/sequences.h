@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "data/vocabulary.h"
-#include "onmt/ops/attention_layout.h"
-#include "onmt/ops/dropout.h"
 #include "onmt/model/spec.h"
+#include "onmt/ops/base/types.h"
+
+// The token sequences that go through a model together, and the keys of their dropout.
 
 namespace onmt {
 
@@ -22,10 +23,12 @@ struct Sequences {
 
   // The sequence is `first`, if there is one, and then `tokens`. It is not empty.
   void add(std::span<const TokenId> tokens, std::optional<TokenId> first = std::nullopt);
+  // Adds filler until the number of rows is a multiple of this.
   void add_filler(std::size_t row_multiple);
 };
 
-// The dropout of one Sequences. The default is none.
+// Gives the dropout for the rows of one Sequences at each site, which is a number for a place in a
+// model that drops. The default drops nothing. It is a value whose copies any thread may use.
 class SequenceDropout {
  public:
   SequenceDropout() = default;
@@ -33,7 +36,7 @@ class SequenceDropout {
   SequenceDropout(const Sequences& sequences, std::span<const std::uint64_t> keys,
                   DropoutRates rates);
 
-  // For a matrix of those rows. A negative one is filler.
+  // The dropout for a matrix that is made of those rows. A negative index stands for filler.
   [[nodiscard]] SequenceDropout of_rows(std::span<const std::int32_t> rows) const;
 
   [[nodiscard]] ops::Dropout residual(std::uint32_t site) const {
@@ -45,7 +48,7 @@ class SequenceDropout {
   [[nodiscard]] ops::Dropout activation(std::uint32_t site) const {
     return at(rates_.activation, site);
   }
-  // At a rate of the caller's; none outside training.
+  // With a rate that the caller chooses. Outside training it drops nothing.
   [[nodiscard]] ops::Dropout with_rate(double rate, std::uint32_t site) const {
     return at(row_keys_ ? rate : 0, site);
   }

@@ -6,11 +6,12 @@
 #include <string_view>
 
 #include "data/base/sides.h"
-#include "data/options/enum_names.h"
+#include "data/options/option.h"
+
+// The description of a model's architecture, as a plain value. A member's initialiser is the
+// default of its option; spec_options.cpp gives the option's key and help.
 
 namespace onmt {
-
-class Settings;
 
 enum class SinusoidOrder : std::uint8_t { interleaved, concatenated, marian };
 template <>
@@ -20,6 +21,11 @@ inline constexpr std::string_view kNames<SinusoidOrder> =
 enum class NormKind : std::uint8_t { standard, rms };
 template <>
 inline constexpr std::string_view kNames<NormKind> = "standard rms";
+
+// On each sublayer's input, with a final norm for each stack; or on each residual sum.
+enum class NormPosition : std::uint8_t { pre, post };
+template <>
+inline constexpr std::string_view kNames<NormPosition> = "pre post";
 
 enum class Activation : std::uint8_t { relu, gelu, swish, gated_gelu, gated_swish };
 template <>
@@ -33,81 +39,96 @@ enum class GlobalAttention : std::uint8_t { general, dot, mlp, none };
 template <>
 inline constexpr std::string_view kNames<GlobalAttention> = "general dot mlp none";
 
-struct RotaryOptions {
+struct RotarySpec {
   bool interleaves = false;
   double theta = 10000;
-  std::int64_t width = 0;  // Of a head's part that turns; even.
+  std::int64_t width = 0;  // How many columns of each head are rotated; even.
 
-  bool operator==(const RotaryOptions&) const = default;
+  bool operator==(const RotarySpec&) const = default;
 };
 
-// Both stacks are equally deep.
-struct RnnOptions {
+struct AttentionSpec {
+  std::int64_t heads = 8;  // Divides hidden_size.
+  bool has_bias = false;   // For queries, keys and values.
+  bool has_output_bias = false;
+  // The rest is for self-attention only.
+  std::int64_t max_relative_position = 0;  // The largest distance with a vector of its own, or 0.
+  std::optional<RotarySpec> rotary;
+
+  bool operator==(const AttentionSpec&) const = default;
+};
+
+struct NormSpec {
+  NormPosition position = NormPosition::pre;
+  NormKind kind = NormKind::standard;
+  double epsilon = 1e-6;
+
+  [[nodiscard]] bool is_pre() const { return position == NormPosition::pre; }
+
+  bool operator==(const NormSpec&) const = default;
+};
+
+struct FeedForwardSpec {
+  std::int64_t width = 2048;
+  Activation activation = Activation::relu;
+  bool has_bias = false;
+
+  [[nodiscard]] bool is_gated() const { return activation >= Activation::gated_gelu; }
+
+  bool operator==(const FeedForwardSpec&) const = default;
+};
+
+struct RnnSpec {
   RnnCell cell = RnnCell::lstm;
   bool is_bidirectional = false;  // The encoder; each direction has half of hidden_size.
   bool feeds_input = true;
   bool has_bridge = false;
   GlobalAttention attention = GlobalAttention::general;
-  BothSides<std::int64_t> embedding_sizes;
+  BothSides<std::int64_t> embedding_sizes{500, 500};
 
   [[nodiscard]] std::int64_t gates() const { return cell == RnnCell::lstm ? 4 : 3; }
 
-  bool operator==(const RnnOptions&) const = default;
+  bool operator==(const RnnSpec&) const = default;
 };
 
 // All that decides the parameters' shapes and what the model computes with them.
 struct ModelSpec {
   std::int64_t encoder_layers = 2;
   std::int64_t decoder_layers = 2;
-  std::int64_t hidden_size = 512;
-  bool sinusoidal_positions = true;  // Also scales the embeddings by the root of their width.
+  std::int64_t hidden_size = 500;
+  bool sinusoidal_positions = false;  // Also scales the embeddings by the root of their width.
   SinusoidOrder sinusoid_order = SinusoidOrder::interleaved;
   bool share_embeddings = false;  // Between encoder and decoder.
   bool tie_output = false;        // The output layer's weight is the decoder's table.
   bool output_bias = true;
-  std::optional<RnnOptions> rnn;  // Else it is a Transformer, which the rest describes.
+  std::optional<RnnSpec> rnn;  // Without it, the model is a Transformer.
 
-  std::int64_t heads = 8;  // Divides hidden_size.
-  std::int64_t feed_forward_size = 2048;
-  bool pre_norm = true;  // Else the norm follows each residual sum.
-  NormKind norm = NormKind::standard;
-  double norm_epsilon = 1e-6;
-  Activation activation = Activation::relu;
-  bool attention_bias = false;  // For queries, keys and values.
-  bool attention_output_bias = false;
-  bool feed_forward_bias = false;
-  std::int64_t max_relative_position = 0;  // That relative positions tell apart; 0 is none.
-  std::optional<RotaryOptions> rotary;
+  // The sublayers of a Transformer, which are alike in both stacks.
+  AttentionSpec attention;
+  NormSpec norm;
+  FeedForwardSpec feed_forward;
 
+  // The source's stack is the encoder, and the target's is the decoder.
+  [[nodiscard]] std::int64_t layers(Side side) const {
+    return side == Side::source ? encoder_layers : decoder_layers;
+  }
   [[nodiscard]] std::int64_t embedding_size(Side side) const {
     return rnn ? rnn->embedding_sizes[side] : hidden_size;
   }
-  [[nodiscard]] bool is_gated() const { return activation >= Activation::gated_gelu; }
-  // "Transformer with 6 + 6 layers of width 512".
+  [[nodiscard]] std::int64_t head_width() const { return hidden_size / attention.heads; }
+  // For example "Transformer with 6 + 6 layers of width 512".
   [[nodiscard]] std::string summary() const;
-  // Why no model can be built from these, in the recipe's terms; empty if one can.
+  // Why no model can be built from this, in the recipe's terms; empty if one can.
   [[nodiscard]] std::string contradiction() const;
 
   bool operator==(const ModelSpec&) const = default;
 };
 
-enum class InitMethod : std::uint8_t { uniform, xavier_uniform, normal, transformer };
-template <>
-inline constexpr std::string_view kNames<InitMethod> = "uniform xavier_uniform normal transformer";
-
-struct InitOptions {
-  InitMethod method = InitMethod::transformer;
-  double spread = 0.1;  // The bound for uniform, and the deviation for normal.
-};
-
+// These belong to a step of training and not to the model, so a checkpoint does not fix them.
 struct DropoutRates {
   double residual = 0;  // On embeddings and sublayer outputs, and wherever an RNN has dropout.
   double attention = 0;
   double activation = 0;
 };
-
-// These check the options against each other, and throw UsageError.
-ModelSpec read_model_spec(const Settings& given);
-InitOptions init_options(const Settings& settings);
 
 }  // namespace onmt

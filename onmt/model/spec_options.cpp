@@ -1,107 +1,452 @@
-// The rows of the option table that describe a model and how it starts.
+#include "onmt/model/spec_options.h"
 
-#include "onmt/model/spec.h"
-#include "data/options/option_kinds.h"
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "data/base/errors.h"
+#include "data/base/json.h"
+#include "data/options/fields.h"
+#include "onmt/log/log.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt {
 namespace {
 
-using namespace option_kinds;
+// The keys of checkpoint format 1, which are always stored. Never add to them. Any other option is
+// left out when it has its default, so that default must be the old behaviour, and must not change.
+constexpr std::string_view kFormat1Keys =
+    "encoder_type decoder_type enc_layers dec_layers hidden_size src_word_vec_size "
+    "tgt_word_vec_size position_encoding position_encoding_type share_embeddings "
+    "share_decoder_embeddings generator_bias heads transformer_ff pos_ffn_activation_fn "
+    "norm_position layer_norm norm_eps add_qkvbias add_final_linear_bias add_ffnbias "
+    "max_relative_positions rotary_interleave rotary_theta rotary_dim rnn_type input_feed bridge "
+    "global_attention";
 
-constexpr Range kLayers{.min = 1, .max = 1000};
-constexpr Range kWidth{.min = 1, .max = 1 << 20};
-constexpr Range kJointWidth{.min = -1, .max = kWidth.max};
+constexpr Range kLayerCount{.min = 1, .max = 1000};
+constexpr Range kModelWidth{.min = 1, .max = 1 << 20};
+constexpr Range kJointWidth{.min = -1, .max = kModelWidth.max};
+constexpr std::int64_t kMeansRotary = -1;  // As a value of max_relative_positions.
 
-std::vector<OptionSpec> common_options() {
+// An option, and how its value maps to a ModelSpec. One that only recipes have is a row alone.
+struct SpecField {
+  OptionSpec row;
+  std::function<Json(const ModelSpec&)> get;         // Gives null if the option does not apply.
+  std::function<void(ModelSpec&, const Json&)> set;  // Called only if it applies.
+
+  explicit operator OptionSpec&() { return row; }
+  [[nodiscard]] std::string key() const { return std::string(row.name); }
+  [[nodiscard]] Json value_in(const ModelSpec& spec) const { return get ? get(spec) : Json(); }
+  [[nodiscard]] bool applies_to(const ModelSpec& spec) const { return !value_in(spec).is_null(); }
+};
+
+// The struct of this type within the spec, or null if such a model has none.
+template <class Part>
+Part* part_of(ModelSpec& spec) {
+  const auto if_transformer = [&](auto& part) { return spec.rnn ? nullptr : &part; };
+  const auto if_present = [](auto& part) { return part ? &*part : nullptr; };
+  return std::get<Part*>(std::tuple(&spec, if_transformer(spec.attention),
+                                    if_transformer(spec.norm), if_transformer(spec.feed_forward),
+                                    if_present(spec.attention.rotary), if_present(spec.rnn)));
+}
+
+// Binds a row to a member of ModelSpec or of one of its parts.
+template <class Part, class Value>
+SpecField bind_row(OptionSpec row, Value Part::* member) {
+  const auto get = [member](ModelSpec spec) -> Json {
+    const Part* part = part_of<Part>(spec);
+    if (part == nullptr) return nullptr;
+    if constexpr (std::is_enum_v<Value>) {
+      return name_of(part->*member);
+    } else {
+      return part->*member;
+    }
+  };
+  const auto set = [member](ModelSpec& spec, const Json& value) {
+    if constexpr (std::is_enum_v<Value>) {
+      part_of<Part>(spec)->*member = value_named<Value>(value.get<std::string>());
+    } else {
+      value.get_to(part_of<Part>(spec)->*member);
+    }
+  };
+  return {.row = std::move(row), .get = get, .set = set};
+}
+
+// The usual field. It takes the arguments of field(), so its type and default are the member's.
+template <class Part, class Value, class... RangeAndHelp>
+SpecField spec_field(std::string_view key, Value Part::* member, RangeAndHelp... rest) {
+  return bind_row(field(key, member, rest...).option, member);
+}
+
+SpecField only_with(bool ModelSpec::* condition, SpecField each) {
+  each.get = [condition, get = each.get](const ModelSpec& spec) {
+    return spec.*condition ? get(spec) : Json();
+  };
+  return each;
+}
+
+// A Transformer's embeddings have its own width, so only an RNN stores this.
+SpecField embedding_size_field(Side side, OptionSpec row) {
+  return {.row = std::move(row),
+          .get =
+              [side](const ModelSpec& spec) {
+                return spec.rnn ? Json(spec.rnn->embedding_sizes[side]) : Json();
+              },
+          .set =
+              [side](ModelSpec& spec, const Json& value) {
+                if (spec.rnn) value.get_to(spec.rnn->embedding_sizes[side]);
+              }};
+}
+
+SpecField encoder_type_field(OptionSpec row) {
+  return {.row = std::move(row),
+          .get = [](const ModelSpec& spec) -> Json {
+            if (!spec.rnn) return "transformer";
+            return spec.rnn->is_bidirectional ? "brnn" : "rnn";
+          },
+          .set =
+              [](ModelSpec& spec, const Json& value) {
+                if (spec.rnn) spec.rnn->is_bidirectional = value == "brnn";
+              }};
+}
+
+// It has nothing to set, because it is read before all others; see read_fields.
+SpecField decoder_type_field(OptionSpec row) {
+  return {.row = std::move(row),
+          .get = [](const ModelSpec& spec) -> Json { return spec.rnn ? "rnn" : "transformer"; }};
+}
+
+SpecField relative_positions_field(OptionSpec row) {
+  return {.row = std::move(row),
+          .get = [](const ModelSpec& spec) -> Json {
+            if (spec.rnn) return nullptr;
+            return spec.attention.rotary ? kMeansRotary : spec.attention.max_relative_position;
+          },
+          .set =
+              [](ModelSpec& spec, const Json& value) {
+                const auto relative = value.get<std::int64_t>();
+                if (relative == kMeansRotary) spec.attention.rotary.emplace();
+                if (relative > 0) spec.attention.max_relative_position = relative;
+              }};
+}
+
+// The list of fields, in three groups. A field comes after those that decide whether it applies.
+
+std::vector<SpecField> model_fields() {
+  using namespace option_kinds;
   return {
-      choice("encoder_type", "rnn", "rnn brnn transformer", "brnn reads in both directions."),
-      choice("decoder_type", "rnn", "rnn transformer", "transformer for both, or for neither."),
-      integer("layers", "-1", {.min = -1, .max = kLayers.max},
-              "If positive, sets enc_layers and dec_layers."),
-      integer("enc_layers", "2", kLayers, "Encoder layers."),
-      integer("dec_layers", "2", kLayers, "Decoder layers; in an RNN, as many."),
-      integer("hidden_size", "-1", kJointWidth,
-              "If positive, sets the next two: the model's width. Also rnn_size."),
-      integer("enc_hid_size", "500", kWidth, "Also enc_rnn_size."),
-      integer("dec_hid_size", "500", kWidth, "It must be the same. Also dec_rnn_size."),
-      integer("word_vec_size", "-1", kJointWidth, "If positive, sets the next two."),
-      integer("src_word_vec_size", "", kWidth,
-              "Width of the source's embeddings. Unset: 500 in an RNN. A Transformer needs "
-              "hidden_size."),
-      integer("tgt_word_vec_size", "", kWidth, "The same for the target."),
-      boolean("position_encoding", "false",
-              "Add sinusoidal positions to embeddings scaled by the root of their width."),
-      choice("position_encoding_type", "SinusoidalInterleaved", kNames<SinusoidOrder>,
-             "Sines and cosines in turn, or all sines first. Marian's has the frequencies of the "
-             "first and the order of the second."),
-      boolean("share_embeddings", "false",
-              "One embedding table for encoder and decoder; needs share_vocab."),
-      boolean("share_decoder_embeddings", "false",
-              "Use the decoder's table as the output layer's weight."),
-      boolean("generator_bias", "true", "A bias in the output layer."),
+      encoder_type_field(refusing("mean cnn ggnn transformer_lm",
+                                  choice("encoder_type", "rnn", "rnn brnn transformer",
+                                         "The kind of encoder. brnn reads in both directions."))),
+      decoder_type_field(
+          refusing("cnn transformer_lm",
+                   choice("decoder_type", "rnn", "rnn transformer",
+                          "The kind of decoder. Set both types to transformer, or neither."))),
+      {integer("layers", "-1", {.min = -1, .max = kLayerCount.max},
+               "If positive, sets enc_layers and dec_layers.")},
+      spec_field("enc_layers", &ModelSpec::encoder_layers, kLayerCount, "Encoder layers."),
+      spec_field("dec_layers", &ModelSpec::decoder_layers, kLayerCount,
+                 "Decoder layers. An RNN needs as many as its encoder has."),
+      bind_row(integer("hidden_size", "-1", kJointWidth,
+                       "The model's width. If positive, sets enc_hid_size and dec_hid_size. Also "
+                       "rnn_size."),
+               &ModelSpec::hidden_size),
+      {field("enc_hid_size", &ModelSpec::hidden_size, kModelWidth,
+             "The encoder's width. Also enc_rnn_size.")
+           .option},
+      {field("dec_hid_size", &ModelSpec::hidden_size, kModelWidth,
+             "The decoder's width, which must be the same. Also dec_rnn_size.")
+           .option},
+      {integer("word_vec_size", "-1", kJointWidth,
+               "If positive, sets src_word_vec_size and tgt_word_vec_size.")},
+      embedding_size_field(Side::source,
+                           integer("src_word_vec_size", "", kModelWidth,
+                                   "Width of the source's embeddings. Unset: 500 in an RNN. In a "
+                                   "Transformer it must equal hidden_size.")),
+      embedding_size_field(Side::target, integer("tgt_word_vec_size", "", kModelWidth,
+                                                 "The same for the target's embeddings.")),
+      spec_field("position_encoding", &ModelSpec::sinusoidal_positions,
+                 "Add sinusoidal positions to embeddings scaled by the root of their width."),
+      only_with(
+          &ModelSpec::sinusoidal_positions,
+          refusing("Alibi Learned",
+                   spec_field("position_encoding_type", &ModelSpec::sinusoid_order,
+                              "Sines and cosines in turn, or all sines first. Marian's has the "
+                              "frequencies of the first and the order of the second."))),
+      spec_field("share_embeddings", &ModelSpec::share_embeddings,
+                 "One embedding table for encoder and decoder; needs share_vocab."),
+      spec_field("share_decoder_embeddings", &ModelSpec::tie_output,
+                 "Use the decoder's embedding table as the output layer's weight."),
+      spec_field("generator_bias", &ModelSpec::output_bias, "A bias in the output layer."),
   };
 }
 
-std::vector<OptionSpec> transformer_options() {
+std::vector<SpecField> transformer_fields() {
+  using namespace option_kinds;
   return {
-      integer("heads", "8", kWidth, "Attention heads; they must divide hidden_size."),
-      integer("transformer_ff", "2048", kWidth, "Width of the feed-forward layers."),
-      choice("pos_ffn_activation_fn", "relu", "relu gelu swish gated-gelu gated-silu silu",
-             "As in OpenNMT-py, silu means gated-silu; swish is the same function with no gate."),
-      choice("norm_position", "pre", "pre post",
-             "Normalise each sublayer's input, with a final norm per stack; or each residual sum, "
-             "with none."),
-      choice("layer_norm", "standard", kNames<NormKind>, "rms has no mean and no bias."),
-      real("norm_eps", "1e-6", kAboveZero, "Added to the variance in the norms."),
-      boolean("add_qkvbias", "false", "Biases for queries, keys and values."),
-      boolean("add_final_linear_bias", "", "A bias in attention's output. Unset: add_qkvbias."),
-      boolean("add_ffnbias", "false", "Biases in the feed-forward layers."),
-      integer("max_relative_positions", "0", {.min = -1, .max = 4096},
-              "Instead of position_encoding: learn vectors for distances up to this, or with -1 "
-              "use rotary positions."),
-      boolean("rotary_interleave", "false", "Turn neighbouring columns, not the two halves."),
-      real("rotary_theta", "10000", kPositive, "The base of the rotary frequencies."),
-      integer("rotary_dim", "0", {.max = kWidth.max}, "Columns of a head that turn; 0 is all."),
-      choice("self_attn_type", "scaled-dot", "scaled-dot scaled-dot-flash",
-             "Both names mean the same attention here."),
+      spec_field("heads", &AttentionSpec::heads, kModelWidth,
+                 "Attention heads; they must divide hidden_size."),
+      spec_field("transformer_ff", &FeedForwardSpec::width, kModelWidth,
+                 "Width of the feed-forward layers."),
+      one_of("relu gelu swish gated-gelu gated-silu silu",
+             spec_field(
+                 "pos_ffn_activation_fn", &FeedForwardSpec::activation,
+                 "The feed-forward layers' activation. As in OpenNMT-py, silu means gated-silu; "
+                 "swish is the same function with no gate.")),
+      spec_field(
+          "norm_position", &NormSpec::position,
+          "pre normalises each sublayer's input and each stack's output. post normalises each "
+          "residual sum."),
+      spec_field("layer_norm", &NormSpec::kind, "The kind of norm. rms has no mean and no bias."),
+      spec_field("norm_eps", &NormSpec::epsilon, kAboveZero, "Added to the variance in the norms."),
+      spec_field("add_qkvbias", &AttentionSpec::has_bias, "Biases for queries, keys and values."),
+      bind_row(boolean("add_final_linear_bias", "",
+                       "A bias in attention's output. Unset: the same as add_qkvbias."),
+               &AttentionSpec::has_output_bias),
+      spec_field("add_ffnbias", &FeedForwardSpec::has_bias, "Biases in the feed-forward layers."),
+      relative_positions_field(refusing(
+          "-2", field("max_relative_positions", &AttentionSpec::max_relative_position,
+                      {.min = -1, .max = 4096},
+                      "Instead of position_encoding: learn vectors for distances up to this, or "
+                      "with -1 use rotary positions.")
+                    .option)),
+      spec_field("rotary_interleave", &RotarySpec::interleaves,
+                 "Rotate pairs of neighbouring columns, not one column from each half."),
+      spec_field("rotary_theta", &RotarySpec::theta, kPositive,
+                 "The base of the rotary frequencies."),
+      spec_field("rotary_dim", &RotarySpec::width, Range{.max = kModelWidth.max},
+                 "How many columns of each head are rotated; 0 is all."),
+      {refusing("average", choice("self_attn_type", "scaled-dot", "scaled-dot scaled-dot-flash",
+                                  "Both names mean the same attention here."))},
   };
 }
 
-std::vector<OptionSpec> rnn_options() {
+std::vector<SpecField> rnn_fields() {
+  using namespace option_kinds;
   return {
-      choice("rnn_type", "LSTM", kNames<RnnCell>, "The cell."),
-      boolean("brnn", "false", "The old way to say encoder_type: brnn."),
-      boolean("input_feed", "true", "Feed the decoder's last output to its first layer."),
-      boolean("bridge", "false", "A linear layer and ReLU between the two stacks' states."),
-      choice("global_attention", "general", kNames<GlobalAttention>,
-             "How the decoder scores source positions."),
+      refusing("SRU", spec_field("rnn_type", &RnnSpec::cell, "The kind of recurrent cell.")),
+      {boolean("brnn", "false", "The old way to say encoder_type: brnn.")},
+      spec_field("input_feed", &RnnSpec::feeds_input,
+                 "Feed the decoder's previous output to its first layer."),
+      spec_field("bridge", &RnnSpec::has_bridge,
+                 "Pass the encoder's last states through a linear layer and ReLU to the decoder."),
+      spec_field("global_attention", &RnnSpec::attention,
+                 "How the decoder scores source positions."),
   };
 }
 
-std::vector<OptionSpec> weight_options() {
-  return {
-      choice("param_init_method", "", kNames<InitMethod>,
-             "transformer is Xavier with normal embeddings and smaller query, key and value "
-             "weights. Unset: from the next two options."),
-      real("param_init", "0.1", {},
-           "The bound for uniform, or the deviation for normal; 0 selects Xavier."),
-      boolean("param_init_glorot", "false", "Select Xavier initialisation."),
-      path("src_embeddings", "",
-           "Start from these vectors: a word and its numbers on each line. Other words get zeros."),
-      path("tgt_embeddings", "", "The same for the target."),
-      path("both_embeddings", "", "One such file for both sides."),
-      choice("embeddings_type", "", "GloVe word2vec",
-             "word2vec has a header line. Unset: told from the file."),
-  };
+const std::vector<SpecField>& spec_fields() {
+  static const std::vector<SpecField> all = [] {
+    std::vector<SpecField> joined;
+    for (const auto& group : {model_fields(), transformer_fields(), rnn_fields()})
+      joined.insert(joined.end(), group.begin(), group.end());
+    return joined;
+  }();
+  return all;
+}
+
+std::vector<OptionSpec> rows_of_fields(const std::vector<SpecField>& fields) {
+  std::vector<OptionSpec> rows(fields.size());
+  std::ranges::transform(fields, rows.begin(), &SpecField::row);
+  return rows;
+}
+
+// `word` is one that the row accepts.
+Json json_of_word(const OptionSpec& row, const std::string& word) {
+  if (row.type == ValueType::boolean) return parse_boolean(word).value_or(false);
+  if (row.type == ValueType::integer) return parse_integer(word).value_or(0);
+  if (row.type == ValueType::real) return parse_real(word).value_or(0);
+  return word;
+}
+
+bool is_default_value(const OptionSpec& row, const Json& value) {
+  return !row.fallback.empty() && value == json_of_word(row, row.fallback);
+}
+
+bool is_among(std::string_view words, std::string_view word) {
+  return std::ranges::count(split_tokens(words), word) > 0;
+}
+
+// Sets each field that applies, from `value_of`. Where that gives none, the default stays.
+ModelSpec read_fields(bool is_rnn,
+                      const std::function<std::optional<Json>(const SpecField&)>& value_of) {
+  ModelSpec spec;
+  if (is_rnn) spec.rnn.emplace();
+  for (const SpecField& each : spec_fields()) {
+    if (!each.set || !each.applies_to(spec)) continue;
+    if (const std::optional<Json> value = value_of(each)) each.set(spec, *value);
+  }
+  return spec;
+}
+
+// The next three apply the rules by which a recipe's options depend on each other.
+
+void complete_rnn(const Settings& settings, RnnSpec& rnn) {
+  if (settings.boolean("brnn")) rnn.is_bidirectional = true;
+  Tokens idle;
+  for (const SpecField& each : transformer_fields()) {
+    if (each.applies_to(ModelSpec{})) idle.push_back(each.key());
+  }
+  warn_of_idle(settings, join_tokens(idle) + " attention_dropout activation_dropout",
+               "the model is an RNN; set encoder_type and decoder_type for a Transformer");
+}
+
+void complete_positions(const Settings& settings, ModelSpec& spec) {
+  if (settings.integer("max_relative_positions") == 0) {
+    if (!spec.sinusoidal_positions)
+      log::warning("This Transformer cannot see word order; set position_encoding: true");
+    return;
+  }
+  if (spec.sinusoidal_positions && settings.origin("position_encoding") >= Origin::recipe)
+    throw UsageError("set position_encoding or max_relative_positions, not both");
+  spec.sinusoidal_positions = false;
+  std::optional<RotarySpec>& rotary = spec.attention.rotary;
+  if (rotary && rotary->width == 0) rotary->width = spec.head_width();
+}
+
+void complete_transformer(const Settings& settings, ModelSpec& spec) {
+  if (settings.text("pos_ffn_activation_fn") == "silu")
+    spec.feed_forward.activation = Activation::gated_swish;
+  if (!settings.has("add_final_linear_bias"))
+    spec.attention.has_output_bias = spec.attention.has_bias;
+  complete_positions(settings, spec);
+  for (const char* key : {"src_word_vec_size", "tgt_word_vec_size"}) {
+    if (!settings.has(key) || settings.integer(key) == spec.hidden_size) continue;
+    throw UsageError(fmt::format("word_vec_size {} must equal hidden_size {} in a Transformer",
+                                 settings.integer(key), spec.hidden_size));
+  }
+  for (const SpecField& each : rnn_fields())
+    warn_of_idle(settings, each.row.name, "the model is a Transformer");
 }
 
 }  // namespace
 
-std::vector<OptionGroup> model_option_groups() {
-  return {{"Model", {Command::train}, common_options()},
-          {"Transformer", {Command::train}, transformer_options()},
-          {"RNN", {Command::train}, rnn_options()},
-          {"Starting weights", {Command::train}, weight_options()}};
+std::vector<OptionSpec> model_rows() {
+  return rows_of_fields(model_fields());
+}
+
+std::vector<OptionSpec> transformer_rows() {
+  return rows_of_fields(transformer_fields());
+}
+
+std::vector<OptionSpec> rnn_rows() {
+  return rows_of_fields(rnn_fields());
+}
+
+Settings with_sizes_by_side(Settings settings) {
+  using Keys = std::array<std::string_view, 3>;
+  const std::vector<OptionSpec> rows = model_rows();
+  for (const auto& [joint, source, target] :
+       {Keys{"layers", "enc_layers", "dec_layers"},
+        Keys{"hidden_size", "enc_hid_size", "dec_hid_size"},
+        Keys{"word_vec_size", "src_word_vec_size", "tgt_word_vec_size"}}) {
+    for (const std::string_view own : {source, target}) {
+      if (!settings.has(joint) || settings.integer(joint) <= 0) continue;
+      if (settings.has(own) && settings.origin(own) == settings.origin(joint) &&
+          settings.integer(own) != settings.integer(joint)) {
+        log::warning("{} has no effect: {} overrides it", own, joint);
+      }
+      settings.set(*find_option(rows, own), settings.words(joint), settings.origin(joint), joint);
+    }
+    settings.erase(joint);
+  }
+  return settings;
+}
+
+ModelSpec read_model_spec(const Settings& given) {
+  const Settings settings = with_sizes_by_side(given);
+  const bool is_transformer = settings.text("encoder_type") == "transformer";
+  if (is_transformer != (settings.text("decoder_type") == "transformer")) {
+    throw UsageError(fmt::format(
+        "encoder_type is {} and decoder_type is {}; set both to transformer, or neither",
+        settings.text("encoder_type"), settings.text("decoder_type")));
+  }
+  ModelSpec spec = read_fields(!is_transformer, [&](const SpecField& each) -> std::optional<Json> {
+    if (!settings.has(each.row.name)) return std::nullopt;
+    return std::make_optional(json_of_word(each.row, settings.text(each.row.name)));
+  });
+  spec.hidden_size = settings.integer("enc_hid_size");
+  if (spec.hidden_size != settings.integer("dec_hid_size")) {
+    throw UsageError(
+        fmt::format("enc_hid_size {} must equal dec_hid_size {}; hidden_size sets both",
+                    spec.hidden_size, settings.integer("dec_hid_size")));
+  }
+  if (spec.rnn) {
+    complete_rnn(settings, *spec.rnn);
+  } else {
+    complete_transformer(settings, spec);
+  }
+  if (!spec.sinusoidal_positions) {
+    warn_of_idle(settings, "position_encoding_type", "position_encoding is off");
+    spec.sinusoid_order = {};
+  }
+  if (!spec.attention.rotary) {
+    warn_of_idle(settings, "rotary_interleave rotary_theta rotary_dim",
+                 "it is for a Transformer with max_relative_positions: -1");
+  }
+  if (const std::string reason = spec.contradiction(); !reason.empty()) throw UsageError(reason);
+  if (spec.share_embeddings && !settings.boolean("share_vocab"))
+    throw UsageError("share_embeddings needs share_vocab, in preprocessing too");
+  return spec;
+}
+
+Json spec_values(const ModelSpec& spec) {
+  Json values;
+  for (const SpecField& each : spec_fields()) {
+    if (each.applies_to(spec)) values[each.key()] = each.get(spec);
+  }
+  return values;
+}
+
+Json spec_to_json(const ModelSpec& spec) {
+  Json json = spec_values(spec);
+  for (const SpecField& each : spec_fields()) {
+    if (!is_among(kFormat1Keys, each.row.name) && is_default_value(each.row, each.value_in(spec)))
+      json.erase(each.key());
+  }
+  return json;
+}
+
+ModelSpec spec_from_json(const Json& json) {
+  return read_fields(json.at("decoder_type") == "rnn",
+                     [&](const SpecField& each) -> std::optional<Json> {
+                       if (!json.contains(each.key()) && !is_among(kFormat1Keys, each.row.name))
+                         return std::nullopt;
+                       return std::make_optional(json.at(each.key()));
+                     });
+}
+
+std::map<std::string, std::string> spec_differences(const ModelSpec& stored,
+                                                    const ModelSpec& wanted) {
+  std::map<std::string, std::string> differences;
+  for (const SpecField& each : spec_fields()) {
+    const Json before = each.value_in(stored);
+    const Json now = each.value_in(wanted);
+    // Where it applies to only one of them, another option says why, such as the kind of model.
+    if (before.is_null() || now.is_null() || before == now) continue;
+    differences[each.key()] =
+        fmt::format("{} is {}, and {} in the checkpoint", each.key(), now.dump(), before.dump());
+  }
+  return differences;
+}
+
+std::string unsupported_option(const ModelSpec& spec, std::span<const SupportedOption> supported) {
+  for (const SpecField& each : spec_fields()) {
+    const Json value = each.value_in(spec);
+    if (value.is_null()) continue;
+    const std::string word = value.is_string() ? value.get<std::string>() : value.dump();
+    const auto listed = std::ranges::find(supported, each.row.name, &SupportedOption::key);
+    const bool is_supported = listed == supported.end()
+                                  ? is_default_value(each.row, value)
+                                  : listed->values.empty() || is_among(listed->values, word);
+    if (!is_supported) return fmt::format("{}: {}", each.row.name, word);
+  }
+  return "";
 }
 
 }  // namespace onmt

@@ -1,19 +1,53 @@
 #include "onmt/model/tuning_options.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "data/base/errors.h"
-#include "onmt/options/common_options.h"
-#include "data/options/settings.h"
+#include "data/options/fields.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt {
 namespace {
 
+Fields<TuningOptions> freezing_fields() {
+  using namespace option_kinds;
+  return {
+      field("freeze", &TuningOptions::freeze,
+            "Do not train the parameters whose names match these patterns, such as encoder or "
+            "decoder.layers.0-3."),
+      field("train_only", &TuningOptions::train_only,
+            "Train only the parameters that match these patterns. freeze wins over it."),
+      boolean("freeze_encoder", "false", "Do not train the encoder, apart from its embeddings."),
+      boolean("freeze_decoder", "false",
+              "Do not train the decoder, apart from its embeddings and the output layer."),
+      boolean("freeze_word_vecs_enc", "false",
+              "Do not train the source's embeddings. Also fix_word_vecs_enc."),
+      boolean("freeze_word_vecs_dec", "false",
+              "Do not train the target's embeddings. Also fix_word_vecs_dec."),
+      choice("activation_checkpointing", "auto", "auto true false True False",
+             "Keep only each Transformer layer's input, and run the layer again for its "
+             "gradients. auto does so for a pair that would not fit otherwise."),
+      list("use_ckpting", "ffn mha lora", "Any of these means activation_checkpointing true.")};
+}
+
+Fields<LoraOptions> lora_fields() {
+  return {
+      option_kinds::list(
+          "lora_layers", kNames<LayerMatrix>,
+          "Train only low-rank adapters, on these matrices of each Transformer layer."),
+      field("lora_embedding", &LoraOptions::adapts_embeddings,
+            "Train low-rank adapters on the embeddings."),
+      field("lora_rank", &LoraOptions::rank, {.min = 1, .max = 1024}, "The rank of each adapter."),
+      field("lora_alpha", &LoraOptions::alpha, kAboveZero,
+            "An adapter's result is scaled by this over the rank."),
+      field("lora_dropout", &LoraOptions::dropout, kBelowOne,
+            "Dropout on the input of each matrix's adapter.")};
+}
+
 std::optional<LoraOptions> lora_options(const Settings& settings) {
-  LoraOptions lora{.adapts_embeddings = settings.boolean("lora_embedding"),
-                   .rank = settings.integer("lora_rank"),
-                   .alpha = settings.real("lora_alpha"),
-                   .dropout = settings.real("lora_dropout")};
+  LoraOptions lora = lora_fields().read(settings);
   for (const std::string& name : settings.words_or_none("lora_layers")) {
     const auto matrix = value_named<LayerMatrix>(name);
     if (std::ranges::count(lora.matrices, matrix) == 0) lora.matrices.push_back(matrix);
@@ -32,7 +66,7 @@ std::optional<LoraOptions> lora_options(const Settings& settings) {
   return lora;
 }
 
-Recomputation recomputation(const Settings& settings) {
+Recomputation read_recomputation(const Settings& settings) {
   if (const auto is_on = parse_boolean(settings.text("activation_checkpointing")))
     return *is_on ? Recomputation::always : Recomputation::never;
   return settings.words_or_none("use_ckpting").empty() ? Recomputation::when_needed
@@ -41,15 +75,48 @@ Recomputation recomputation(const Settings& settings) {
 
 }  // namespace
 
+std::vector<OptionSpec> init_rows() {
+  using namespace option_kinds;
+  return {choice("param_init_method", "", kNames<InitMethod>,
+                 "How the first weights are drawn. transformer is Xavier with normal embeddings "
+                 "and smaller query, key and value weights. Unset: from the next two options."),
+          field("param_init", &InitOptions::spread,
+                "The bound for uniform, or the deviation for normal; 0 selects Xavier.")
+              .option,
+          boolean("param_init_glorot", "false", "Select Xavier initialisation.")};
+}
+
+OptionSpec base_model_option() {
+  return option_kinds::path("base_model", "",
+                            "Where an adapter's base model is now, if it has moved.");
+}
+
+std::vector<OptionSpec> tuning_rows() {
+  std::vector<OptionSpec> rows = freezing_fields().options();
+  for (const auto& each : lora_fields()) rows.push_back(each.option);
+  rows.push_back(base_model_option());
+  return rows;
+}
+
+InitOptions init_options(const Settings& settings) {
+  const double spread = settings.real("param_init");
+  const bool wants_xavier = settings.boolean("param_init_glorot") || spread == 0;
+  const std::string name =
+      settings.text_or("param_init_method", wants_xavier ? "xavier_uniform" : "uniform");
+  if (name != "xavier_uniform")
+    warn_of_idle(settings, "param_init_glorot", "param_init_method overrides it");
+  if (spread == 0 && (name == "uniform" || name == "normal"))
+    throw UsageError(fmt::format("param_init_method {} needs a param_init above 0", name));
+  return {.method = value_named<InitMethod>(name), .spread = spread};
+}
+
 TuningOptions tuning_options(const Settings& settings) {
-  TuningOptions options{
-      .freeze = settings.words_or_none("freeze"),
-      .train_only = settings.words_or_none("train_only"),
-      .frozen_stacks = {settings.boolean("freeze_encoder"), settings.boolean("freeze_decoder")},
-      .frozen_embeddings = {settings.boolean("freeze_word_vecs_enc"),
-                            settings.boolean("freeze_word_vecs_dec")},
-      .lora = lora_options(settings),
-      .recomputation = recomputation(settings)};
+  TuningOptions options = freezing_fields().read(settings);
+  options.frozen_stacks = {settings.boolean("freeze_encoder"), settings.boolean("freeze_decoder")};
+  options.frozen_embeddings = {settings.boolean("freeze_word_vecs_enc"),
+                               settings.boolean("freeze_word_vecs_dec")};
+  options.lora = lora_options(settings);
+  options.recomputation = read_recomputation(settings);
   if (settings.has("base_model")) options.base_model = settings.text("base_model");
   if (settings.boolean("share_embeddings") &&
       options.frozen_embeddings.source != options.frozen_embeddings.target) {

@@ -2,18 +2,31 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "data/base/file.h"
 #include "data/base/sides.h"
 #include "data/base/text.h"
-#include "data/options/enum_names.h"
+#include "data/options/option.h"
+
+// The options that prepare a model for training: how its weights start, and which of them train.
 
 namespace onmt {
 
 class Settings;
 
-// OpenNMT-py's names for the matrices of a Transformer layer.
-enum class LayerMatrix : std::uint8_t { query, keys, values, output, inner, outer, factor };
+enum class InitMethod : std::uint8_t { uniform, xavier_uniform, normal, transformer };
+template <>
+inline constexpr std::string_view kNames<InitMethod> = "uniform xavier_uniform normal transformer";
+
+struct InitOptions {
+  InitMethod method = InitMethod::uniform;
+  double spread = 0.1;  // The bound for uniform, and the deviation for normal.
+};
+
+// The matrices of a Transformer layer, with OpenNMT-py's names for them. In a gated feed-forward
+// layer, the result of up_projection multiplies the activation of inner's.
+enum class LayerMatrix : std::uint8_t { query, keys, values, output, inner, outer, up_projection };
 template <>
 inline constexpr std::string_view kNames<LayerMatrix> =
     "linear_query linear_keys linear_values final_linear w_1 w_2 w_3";
@@ -26,21 +39,28 @@ struct LoraOptions {
   double dropout = 0;
 };
 
+// When the backward pass runs a layer again, so that its activations need not be kept.
 enum class Recomputation : std::uint8_t { when_needed, always, never };
 
-// What trains, and what is kept for it. The default is everything.
+// Which parameters train. By default, all do.
 struct TuningOptions {
   Tokens freeze;  // Patterns over parameter names; see matches_pattern.
   Tokens train_only;
   BothSides<bool> frozen_stacks;  // The encoder and the decoder, without their embeddings.
   BothSides<bool> frozen_embeddings;
-  std::optional<LoraOptions>
-      lora;  // Then only adapters train, on the matrices that the rest leaves.
+  // With it, only adapters train. They go on the matrices that the above would let train.
+  std::optional<LoraOptions> lora;
   std::optional<Path> base_model;
   Recomputation recomputation = Recomputation::when_needed;
 };
 
-// Checks the options against each other, and throws UsageError.
+std::vector<OptionSpec> init_rows();
+std::vector<OptionSpec> tuning_rows();
+// The last of tuning_rows, which the other commands that open an adapter take too.
+OptionSpec base_model_option();
+
+// These check the options against each other, and throw UsageError.
+InitOptions init_options(const Settings& settings);
 TuningOptions tuning_options(const Settings& settings);
 
 }  // namespace onmt

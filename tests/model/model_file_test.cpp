@@ -12,10 +12,12 @@ ModelDescription sample_description() {
     return build_vocabulary({.entries = {{.token = word}}}, {}, {}).vocabulary;
   };
   ModelSpec options = small_model_options();
-  options.pre_norm = false;
+  options.norm.position = NormPosition::post;
   return {.options = options,
           .vocabularies = {.source = vocabulary("\"quoted\\"), .target = vocabulary("ü")},
-          .pipeline = {.transforms = {"prefix"}, .prefixes = {{"<2de>"}, {}}, .tags = {"<2de>"}}};
+          .pipeline = {.transforms = {"prefix"},
+                       .options = {{"src_prefix", Tokens{"<2de>"}}},
+                       .tags = {"<2de>"}}};
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a model comes back whole from its file") {
@@ -28,7 +30,8 @@ TEST_CASE_METHOD(ScratchFolder, "a model comes back whole from its file") {
   CHECK(read.options == description.options);
   CHECK(read.vocabularies.source == description.vocabularies.source);
   CHECK(read.vocabularies.target == description.vocabularies.target);
-  CHECK(read.pipeline.prefixes == description.pipeline.prefixes);
+  for (const Side side : kSides)
+    CHECK(read.pipeline.affix(kPrefix, side) == description.pipeline.affix(kPrefix, side));
   const auto loaded = read.make_model(at::kBFloat16);
   read_weights(file, loaded->parameters());
   for (std::size_t index = 0; index < model->parameters().all().size(); ++index) {

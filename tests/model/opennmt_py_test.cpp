@@ -6,10 +6,10 @@
 
 #include "data/base/json.h"
 #include "onmt/inference/engine/alignment.h"
-#include "onmt/model/make_model.h"
-#include "onmt/ops/linear.h"
-#include "onmt/ops/output_loss.h"
-#include "tests/runtime/test_device.h"
+#include "onmt/model/factory/make_model.h"
+#include "onmt/model/spec_options.h"
+#include "onmt/ops/ops.h"
+#include "tests/ops/test_device.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
 #include "tests/support/searches.h"
@@ -120,7 +120,7 @@ void check_variants(at::Device device) {
     INFO(flags);
     const auto model = make_model(read_model_spec(parse_flags(Command::train, flags).settings),
                                   {vocabulary, vocabulary}, at::kFloat, device);
-    model->make_trainable();
+    make_trainable(*model);
     for (const ops::Parameter& parameter : model->parameters().all()) {
       parameter.value.copy_(pattern(parameter)
                                 .mul_(variant.at("spread").get<double>())

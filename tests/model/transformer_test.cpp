@@ -10,7 +10,7 @@
 #include <cmath>
 #include <map>
 
-#include "onmt/ops/linear.h"
+#include "onmt/ops/ops.h"
 #include "tests/support/models.h"
 
 namespace onmt::test {
@@ -47,18 +47,18 @@ class Textbook {
     const bool is_attention = name.find("attention") != std::string::npos;
     return at::linear(
         input, weights_.at(name + ".weight"),
-        bias(name, is_attention ? options_.attention_bias : options_.feed_forward_bias));
+        bias(name, is_attention ? options_.attention.has_bias : options_.feed_forward.has_bias));
   }
 
   [[nodiscard]] at::Tensor norm(const std::string& name, const at::Tensor& input) const {
     return at::layer_norm(input, {options_.hidden_size}, weights_.at(name + ".norm.weight"),
-                          weights_.at(name + ".norm.bias"), options_.norm_epsilon);
+                          weights_.at(name + ".norm.bias"), options_.norm.epsilon);
   }
 
   [[nodiscard]] at::Tensor attend(const at::Tensor& query, const at::Tensor& key,
                                   const at::Tensor& value, bool is_causal) const {
     const auto heads = [&](const at::Tensor& rows) {
-      return rows.reshape({rows.size(0), options_.heads, -1}).transpose(0, 1);
+      return rows.reshape({rows.size(0), options_.attention.heads, -1}).transpose(0, 1);
     };
     return at::scaled_dot_product_attention(heads(query), heads(key), heads(value), {}, 0,
                                             is_causal)
@@ -68,8 +68,8 @@ class Textbook {
 
   [[nodiscard]] at::Tensor sublayer(const std::string& name, const at::Tensor& input,
                                     const auto& branch) const {
-    return options_.pre_norm ? input.add(branch(name, norm(name, input)))
-                             : norm(name, input.add(branch(name, input)));
+    return options_.norm.is_pre() ? input.add(branch(name, norm(name, input)))
+                                  : norm(name, input.add(branch(name, input)));
   }
 
   [[nodiscard]] at::Tensor embed(const std::string& side,
@@ -104,7 +104,7 @@ class Textbook {
       if (memory.defined()) stream = sublayer(layer + ".cross_attention", stream, to_source);
       stream = sublayer(layer + ".feed_forward", stream, feed_forward);
     }
-    return options_.pre_norm ? norm(side, stream) : stream;
+    return options_.norm.is_pre() ? norm(side, stream) : stream;
   }
 
   ModelSpec options_;
@@ -114,11 +114,11 @@ class Textbook {
 TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
   ModelSpec options = small_model_options();
   options.decoder_layers = 3;
-  options.pre_norm = GENERATE(true, false);
+  options.norm.position = GENERATE(NormPosition::pre, NormPosition::post);
   options.share_embeddings = GENERATE(true, false);
   options.tie_output = GENERATE(true, false);
   if (GENERATE(true, false)) {
-    options.attention_bias = options.attention_output_bias = options.output_bias =
+    options.attention.has_bias = options.attention.has_output_bias = options.output_bias =
         options.sinusoidal_positions = false;
   }
   const auto model = random_model(options);
@@ -148,20 +148,35 @@ TEST_CASE("initial weights have the spread that their method names") {
   const auto* table = parameters.add("table", ParameterRole::embedding, {500, 100});
   const auto* weight = parameters.add("weight", ParameterRole::weight, {300, 100});
   const auto* stacked = parameters.add("stacked", ParameterRole::query_key_value, {300, 100});
-  const ops::Linear norm = parameters.add_norm("norm", 100);
+  const ops::Norm norm = parameters.add_norm("norm", 100);
   const auto has_deviation = [](const ops::Parameter* parameter, double expected) {
     return std::abs((parameter->value.std().item<double>() / expected) - 1) < 0.02;
   };
-  parameters.initialize({.method = InitMethod::xavier_uniform}, 1);
+  parameters.fill(initial_weights({.method = InitMethod::xavier_uniform}, 1));
   CHECK(has_deviation(table, std::sqrt(2.0 / 600)));
   CHECK(has_deviation(weight, std::sqrt(2.0 / 400)));
   CHECK(has_deviation(stacked, std::sqrt(2.0 / 200)));
-  parameters.initialize({.method = InitMethod::transformer}, 1);
+  parameters.fill(initial_weights({.method = InitMethod::transformer}, 1));
   CHECK(has_deviation(table, 0.1));
   CHECK(has_deviation(stacked, std::sqrt(1.0 / 200)));
-  parameters.initialize({.method = InitMethod::uniform, .spread = 0.3}, 1);
+  parameters.fill(initial_weights({.method = InitMethod::uniform, .spread = 0.3}, 1));
   CHECK(has_deviation(weight, 0.3 / std::sqrt(3.0)));
-  CHECK(norm.weight->value.eq(1).all().item<bool>());
+  CHECK(norm.gain->value.eq(1).all().item<bool>());
+}
+
+TEST_CASE("filling with a packed type packs the weight of each gemm, and keeps what is looked up") {
+  ModelSpec spec = small_model_options();
+  spec.tie_output = GENERATE(false, true);
+  const auto model = make_model(spec, {kVocabularySize, kVocabularySize}, at::kFloat);
+  model->parameters().fill(initial_weights({}, 1), at::kChar);
+  for (const ops::Parameter& parameter : model->parameters().all()) {
+    INFO(parameter.name);
+    const bool is_looked_up = parameter.name.ends_with("embeddings.weight");
+    const bool is_packed =
+        &parameter == model->output_layer().weight || (parameter.value.dim() == 2 && !is_looked_up);
+    CHECK(parameter.storage() == (is_packed ? ops::Storage::packed : ops::Storage::frozen));
+    CHECK((parameter.value.numel() > 0) == (is_looked_up || !is_packed));
+  }
 }
 
 }  // namespace

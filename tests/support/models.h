@@ -4,32 +4,32 @@
 
 #include <memory>
 
-#include "data/encoded_pairs.h"
 #include "data/base/random.h"
-#include "onmt/model/make_model.h"
-#include "onmt/model/pass_memory.h"
-#include "onmt/train/train_options.h"
+#include "data/batching.h"
+#include "onmt/model/factory/make_model.h"
+#include "onmt/model/factory/tuning.h"
+#include "onmt/ops/dispatch.h"
+#include "onmt/train/step/step_options.h"
 #include "tests/support/tensors.h"
 
-// Header-only, since the support library does not link LibTorch.
+// Small models and random pairs for tests. Header-only, since the support library does not link
+// LibTorch.
 namespace onmt::test {
 
 inline constexpr TokenId kVocabularySize = 23;
 
 inline ModelSpec small_model_options() {
   return {.hidden_size = 24,
-          .heads = 3,
-          .feed_forward_size = 40,
-          .attention_bias = true,
-          .attention_output_bias = true,
-          .feed_forward_bias = true};
+          .sinusoidal_positions = true,
+          .attention = {.heads = 3, .has_bias = true, .has_output_bias = true},
+          .feed_forward = {.width = 40, .has_bias = true}};
 }
 
 // Between them they have every part that the small Transformer lacks.
 inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
-  const auto rnn = [&](RnnOptions options) {
+  const auto rnn = [&](RnnSpec options) {
     options.embedding_sizes = {width / 2, width};
-    return ModelSpec{.hidden_size = width, .sinusoidal_positions = false, .rnn = options};
+    return ModelSpec{.hidden_size = width, .rnn = options};
   };
   return {rnn({}),
           rnn({.cell = RnnCell::gru,
@@ -37,26 +37,24 @@ inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
                .has_bridge = true,
                .attention = GlobalAttention::mlp}),
           {.hidden_size = width,
-           .sinusoidal_positions = false,
-           .heads = 2,
-           .feed_forward_size = 2 * width,
-           .norm = NormKind::rms,
-           .activation = Activation::gated_gelu,
-           .max_relative_position = 3},
+           .attention = {.heads = 2, .max_relative_position = 3},
+           .norm = {.kind = NormKind::rms},
+           .feed_forward = {.width = 2 * width, .activation = Activation::gated_gelu}},
           {.hidden_size = width,
-           .sinusoidal_positions = false,
-           .heads = 2,
-           .feed_forward_size = 2 * width,
-           .activation = Activation::swish,
-           .rotary = RotaryOptions{.width = width / 2}}};
+           .attention = {.heads = 2, .rotary = RotarySpec{.width = width / 2}},
+           .feed_forward = {.width = 2 * width, .activation = Activation::swish}}};
 }
 
 inline PassMemory small_pass_memory() {
-  return {.model = small_model_options(), .target_vocabulary = kVocabularySize};
+  return {.model = small_model_options(),
+          .target_vocabulary = kVocabularySize,
+          .footprint = ops::choose_backend(at::kCPU, at::kFloat).footprint};
 }
 
 inline constexpr LossOptions kLossWithDropout{
-    .dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3}, .label_smoothing = 0.1};
+    .dropout = {.residual = 0.2, .attention = 0.1, .activation = 0.3},
+    .label_smoothing = 0.1,
+    .normalization = BatchUnit::tokens};
 
 // Every parameter is random, gains and biases too, so that none can be ignored unnoticed.
 inline std::unique_ptr<Model> random_model(const ModelSpec& options = small_model_options(),
@@ -65,8 +63,8 @@ inline std::unique_ptr<Model> random_model(const ModelSpec& options = small_mode
                                            std::uint64_t seed = 1,
                                            const TuningOptions& tuning = {}) {
   auto model = make_model(options, BothSides<TokenId>{vocabulary, vocabulary}, type);
-  model->make_trainable(tuning);
-  model->parameters().initialize({.method = InitMethod::uniform, .spread = 0.3}, seed);
+  make_trainable(*model, tuning);
+  model->parameters().fill(initial_weights({.method = InitMethod::uniform, .spread = 0.3}, seed));
   Random random(seed);
   for (const ops::Parameter& parameter : model->parameters().all()) {
     if (parameter.value.dim() != 1) continue;

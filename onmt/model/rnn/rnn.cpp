@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "onmt/runtime/upload.h"
 #include "onmt/model/rnn/time_steps.h"
-#include "onmt/ops/linear.h"
+#include "onmt/ops/ops.h"
+#include "onmt/runtime/device.h"
 
 namespace onmt {
 
@@ -46,11 +46,11 @@ class Rnn::StepwiseDecoding final : public Decoding {
   std::int32_t length_ = 0;
 };
 
-Rnn::Rnn(const ModelSpec& options, const RnnOptions& rnn, BothSides<TokenId> vocabulary_sizes,
+Rnn::Rnn(const ModelSpec& spec, const RnnSpec& rnn, BothSides<TokenId> vocabulary_sizes,
          at::ScalarType compute_type, at::Device device)
-    : Model(options, vocabulary_sizes, compute_type, device),
-      encoder_(parameters(), options, rnn),
-      decoder_(parameters(), options, rnn) {}
+    : Model(spec, vocabulary_sizes, compute_type, device),
+      encoder_(parameters(), spec, rnn),
+      decoder_(parameters(), spec, rnn) {}
 
 EncodedSource Rnn::encode(const Sequences& source, const SequenceDropout& dropout) const {
   return encoder_.encode(embed(Side::source, source, dropout), source, dropout);

@@ -1,16 +1,18 @@
 #pragma once
 
 #include "onmt/model/model.h"
-#include "onmt/model/rnn/rnn_decoder.h"
-#include "onmt/model/rnn/rnn_encoder.h"
+#include "onmt/model/pass_memory.h"
+#include "onmt/model/rnn/stacks.h"
+
+// OpenNMT's recurrent encoder-decoder with global attention.
 
 namespace onmt {
 
-// OpenNMT's recurrent encoder-decoder with global attention.
+// See Model for who owns it and which threads may call it.
 class Rnn final : public Model {
  public:
-  Rnn(const ModelSpec& options, const RnnOptions& rnn, BothSides<TokenId> vocabulary_sizes,
-      at::ScalarType compute_type, at::Device device = at::kCPU);
+  Rnn(const ModelSpec& spec, const RnnSpec& rnn, BothSides<TokenId> vocabulary_sizes,
+      at::ScalarType compute_type, at::Device device);
 
   [[nodiscard]] at::Tensor run(const Pass& pass) const override;
   [[nodiscard]] std::unique_ptr<Decoding> start_decoding() const override;
@@ -23,5 +25,10 @@ class Rnn final : public Model {
   RnnEncoder encoder_;
   RnnDecoder decoder_;
 };
+
+// The memory of Rnn::run and the loss; see pass_bytes. It is linear in length already, so an RNN
+// recomputes nothing.
+std::uint64_t rnn_pass_bytes(const PassMemory& pass, const RnnSpec& rnn,
+                             const MicroBatchShape& shape, PassKind kind);
 
 }  // namespace onmt

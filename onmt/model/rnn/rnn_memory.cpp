@@ -1,105 +1,113 @@
+// The memory prediction of an RNN. It follows what stacks.cpp and the recurrent ops keep.
+
 #include <algorithm>
 
-#include "onmt/runtime/block_pool.h"
-#include "onmt/model/pass_memory.h"
 #include "onmt/model/positions.h"
+#include "onmt/model/rnn/rnn.h"
 #include "onmt/model/rnn/time_steps.h"
-#include "onmt/ops/linear.h"
-#include "onmt/ops/step_linear.h"
+#include "onmt/ops/ops.h"
+#include "onmt/runtime/block_pool.h"
 
 namespace onmt {
 namespace {
 
-// One side of a piece.
+// The time steps of one side of a micro-batch.
 struct Walk {
   std::uint64_t pairs;
   std::uint64_t steps;
   std::uint64_t slots;  // The rows of all steps, with filler.
 
-  // Of a matrix for each step. Each is rounded up to pages.
+  // The bytes of a separate matrix for each step, each rounded up to pages.
   [[nodiscard]] std::uint64_t stepwise(std::uint64_t row_bytes) const {
     return std::min(steps * BlockPool::rounded(pairs * row_bytes),
                     (slots * row_bytes) + (steps * BlockPool::rounded(1)));
   }
+  // The bytes of one matrix for all steps.
   [[nodiscard]] std::uint64_t whole(std::uint64_t row_bytes) const {
     return BlockPool::rounded(slots * row_bytes);
   }
 };
 
-Walk walk_of(std::uint64_t rows, std::uint64_t pairs, std::uint64_t longest, c10::ScalarType type) {
+Walk walk_of(std::uint64_t rows, std::uint64_t pairs, std::uint64_t longest,
+             const PassMemory& pass) {
+  const c10::ScalarType type = pass.compute_type;
   const std::uint64_t spare = type == c10::kFloat ? 0 : longest * (TimeSteps::kRowMultiple - 1);
   return {.pairs = pairs,
           .steps = longest,
-          .slots = std::min(rows + spare, pairs * longest) + ops::preferred_row_multiple(type)};
+          .slots = std::min(rows + spare, pairs * longest) + pass.footprint.row_multiple(type)};
 }
 
 }  // namespace
 
-// An RNN's pass is linear in length already, so it has nothing to recompute.
-std::uint64_t PassMemory::rnn_bytes(const RnnOptions& rnn, MicroBatchShape shape, PassKind kind) const {
-  const auto width = static_cast<std::uint64_t>(model.hidden_size);
-  const auto layers = static_cast<std::uint64_t>(model.decoder_layers);
+std::uint64_t rnn_pass_bytes(const PassMemory& pass, const RnnSpec& rnn,
+                             const MicroBatchShape& shape, PassKind kind) {
+  const ops::Footprint& footprint = pass.footprint;
+  const std::uint64_t width = pass.width();
+  const auto layers = static_cast<std::uint64_t>(pass.model.decoder_layers);
   const auto embedding =
       static_cast<std::uint64_t>(std::max(rnn.embedding_sizes.source, rnn.embedding_sizes.target));
-  const std::uint64_t element = c10::elementSize(compute_type);
-  const Walk source = walk_of(shape.source_rows, shape.pairs, shape.longest_source, compute_type);
-  const Walk target = walk_of(shape.target_rows, shape.pairs, shape.longest_target, compute_type);
+  const std::uint64_t element = pass.element();
+  const Walk source = walk_of(shape.source_rows, shape.pairs, shape.longest_source, pass);
+  const Walk target = walk_of(shape.target_rows, shape.pairs, shape.longest_target, pass);
 
   // The bytes of one row.
   const std::uint64_t state = width * sizeof(float);
   const std::uint64_t gates = static_cast<std::uint64_t>(rnn.gates()) * width * element;
   const std::uint64_t input = std::max(embedding, width) * sizeof(float);
   const std::uint64_t narrowed = element == sizeof(float) ? 0 : width * element;
-  const std::uint64_t padded = is_plain ? shape.pairs * shape.longest_source * state : 0;
+  const std::uint64_t padded =
+      footprint.pads_source ? shape.pairs * shape.longest_source * state : 0;
   const bool is_mlp = rnn.attention == GlobalAttention::mlp;
 
-  // Whatever the kind: a sweep's or the decoder's inputs and outputs, and one step's matrices.
+  // In any kind of pass: a sweep's or the decoder's inputs and outputs, and one step's matrices.
   const auto in_flight = [&](const Walk& walk) {
     return walk.whole(gates) + (2 * walk.whole(input)) + walk.whole(state) +
            walk.stepwise(2 * state) +
            (BlockPool::rounded(shape.pairs * state) * (16 + (8 * layers)));
   };
   const std::uint64_t memory = (2 * source.whole(state)) + ((is_mlp ? 4 : 2) * padded);
-  const std::uint64_t loss = (3 * target.whole(state)) + logit_bytes(target.slots, kind) +
-                             (is_plain ? 24 * target.whole(sizeof(float)) : 0);
+  const std::uint64_t loss = (3 * target.whole(state)) + pass.logit_bytes(target.slots, kind) +
+                             (footprint.loss_vectors * target.whole(sizeof(float)));
   const std::uint64_t positions =
-      model.sinusoidal_positions ? 2 * (SinusoidalPositions::kKeptPositions * input) : 0;
+      pass.model.sinusoidal_positions ? 2 * (SinusoidalPositions::kKeptPositions * input) : 0;
   if (kind == PassKind::scoring)
     return positions + std::max({in_flight(source), memory + in_flight(target), loss});
 
-  // Kept by a layer's cells: gates, states, and the operand of the next step's product.
+  // Kept by a layer's cells: gates, states, and the input of the next step's gemm.
   const bool is_lstm = rnn.cell == RnnCell::lstm;
   const auto cells = [&](const Walk& walk, std::uint64_t directions) {
     const std::uint64_t own = state / directions;
     const std::uint64_t kept =
-        is_plain ? (is_lstm ? 7 : 6) * walk.stepwise(own)
-                 : walk.stepwise(4 * own) + walk.stepwise((is_lstm ? 2 : 1) * own);
+        footprint.keeps_gates_apart
+            ? (is_lstm ? 7 : 6) * walk.stepwise(own)
+            : walk.stepwise(4 * own) + walk.stepwise((is_lstm ? 2 : 1) * own);
     return directions * (kept + walk.stepwise(narrowed / directions));
   };
   const std::uint64_t directions = rnn.is_bidirectional ? 2 : 1;
-  const std::uint64_t masks = is_plain ? 1 : 0;
-  const std::uint64_t operand = std::max(embedding, width) * element;
+  const std::uint64_t masks = footprint.stores_masks ? 1 : 0;
+  const std::uint64_t cast_input = std::max(embedding, width) * element;
   const std::uint64_t encoder =
-      layers * (cells(source, directions) + (directions * source.whole(operand)) +
+      layers * (cells(source, directions) + (directions * source.whole(cast_input)) +
                 (masks * source.whole(input)));
   // The output layer's input and result, what dropout makes of that, and the query of mlp.
   const std::uint64_t attention =
       target.stepwise(2 * width * element) + ((2 + masks) * target.stepwise(state)) +
-      (is_plain ? target.stepwise(shape.longest_source * sizeof(float)) : 0) +
-      (is_plain && is_mlp ? target.stepwise(shape.longest_source * state) : 0);
+      (footprint.pads_source ? target.stepwise(shape.longest_source * sizeof(float)) : 0) +
+      (footprint.pads_source && is_mlp ? target.stepwise(shape.longest_source * state) : 0);
   const std::uint64_t decoder =
       (layers * cells(target, 1)) +
       ((layers - 1) * (target.stepwise(width * element) + (masks * target.stepwise(state)))) +
-      target.whole(operand) + (masks * target.whole(input)) + attention;
+      target.whole(cast_input) + (masks * target.whole(input)) + attention;
   // The backward pass frees activations as it gathers their gradients for the weights, and then
-  // joins them. The plain form makes each weight's gradient before it adds it.
+  // joins them. A back end may make each weight's gradient before it adds it.
   const std::uint64_t gathered =
       std::min(std::max(source.slots, target.slots), ops::StepLinear::kGatheredRows + shape.pairs) *
       (gates + state);
   const std::uint64_t weight =
-      is_plain ? std::max(target_vocabulary * width, 4 * width * std::max(embedding, width)) *
-                     (element + sizeof(float))
-               : 0;
+      footprint.copies_weight_gradients
+          ? std::max(pass.target_vocabulary * width, 4 * width * std::max(embedding, width)) *
+                (element + sizeof(float))
+          : 0;
   return positions + encoder + weight + gathered +
          std::max(in_flight(source), (2 * memory) + decoder + std::max(in_flight(target), loss));
 }

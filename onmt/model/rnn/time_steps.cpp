@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "onmt/ops/linear.h"
+#include "onmt/ops/ops.h"
 
 namespace onmt {
 namespace {
@@ -73,8 +73,8 @@ TimeSteps::TimeSteps(const Sequences& sequences, bool is_reversed, at::ScalarTyp
     : order_(longest_first(sequences)),
       steps_(plan(sequences, order_, compute_type == at::kFloat ? 1 : kRowMultiple)),
       rows_(row_of_each_slot(sequences, is_reversed)),
-      filler_(shortfall(std::ssize(rows_),
-                        static_cast<std::int64_t>(ops::preferred_row_multiple(compute_type)))),
+      filler_(shortfall(std::ssize(rows_), static_cast<std::int64_t>(
+                                               ops::preferred_row_multiple(device, compute_type)))),
       sorted_(order_, std::ssize(order_), device),
       arranged_(with_gaps(rows_, filler_), std::ssize(sequences.ids), device) {}
 

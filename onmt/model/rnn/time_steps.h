@@ -7,12 +7,15 @@
 #include <vector>
 
 #include "onmt/model/sequences.h"
-#include "onmt/ops/row_selection.h"
+#include "onmt/ops/base/row_selection.h"
+
+// Reorders the rows of sequences for a recurrence, and back.
 
 namespace onmt {
 
-// Sequences as a recurrence takes them: longest first, and then by position, so that each step is
-// a run of rows for the first few sequences. All results are differentiable.
+// Rows are sorted by position, and within a position by sequence, longest first. So each time step
+// is a run of rows, called slots, for the sequences that have not ended. All results are
+// differentiable. One pass owns it, on one thread.
 class TimeSteps {
  public:
   // Outside fp32, a step's rows are rounded up to this while there are sequences to fill them,
@@ -28,14 +31,14 @@ class TimeSteps {
   [[nodiscard]] std::span<const std::int32_t> rows(std::size_t step) const;
   // The sequences, longest first.
   [[nodiscard]] const std::vector<std::int32_t>& order() const { return order_; }
-  // Puts one row for each sequence in that order.
+  // Puts a matrix with one row for each sequence into that order.
   [[nodiscard]] const ops::RowSelection& sorted() const { return sorted_; }
 
-  // From the sequences' rows to those of all steps, and some filler.
+  // Takes a matrix with the sequences' rows, and gives one with all steps' slots and some filler.
   [[nodiscard]] at::Tensor arrange(const at::Tensor& rows) const { return arranged_(rows); }
-  // One matrix for each step, from one that is so arranged.
+  // Splits a result of arrange into one matrix for each step.
   [[nodiscard]] std::vector<at::Tensor> split(const at::Tensor& arranged) const;
-  // Back to the sequences' rows.
+  // Undoes split and arrange.
   [[nodiscard]] at::Tensor join(const std::vector<at::Tensor>& steps) const;
   // The rows of a step's matrix whose sequences end there. Undefined if none does.
   [[nodiscard]] at::Tensor ending(std::size_t step, const at::Tensor& matrix) const;

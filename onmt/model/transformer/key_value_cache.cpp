@@ -7,7 +7,7 @@
 namespace onmt {
 namespace {
 
-void clear(ops::CachedLayout& layout) {
+void clear_layout(ops::CachedLayout& layout) {
   layout.groups.clear();
   layout.key_rows.clear();
   layout.padded.reset();
@@ -83,7 +83,7 @@ const CachedStep& KeyValueCache::advance(const NextTokens& next) {
 
 void KeyValueCache::lay_out_self() {
   ops::CachedLayout& layout = step_.self;
-  clear(layout);
+  clear_layout(layout);
   for (const std::int32_t newest : step_.new_rows) {
     const ops::RowRange keys{.begin = layout.key_rows.size(), .count = link(newest).length};
     layout.groups.push_back({.queries = {.begin = layout.groups.size(), .count = 1}, .keys = keys});
@@ -95,7 +95,7 @@ void KeyValueCache::lay_out_self() {
 
 void KeyValueCache::lay_out_cross(const NextTokens& next) {
   ops::CachedLayout& layout = step_.cross;
-  clear(layout);
+  clear_layout(layout);
   std::size_t first = 0;
   for (auto source = sources_.begin(); source != sources_.end();) {
     const auto& [sentence, rows] = *source;

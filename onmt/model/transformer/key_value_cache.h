@@ -5,6 +5,8 @@
 
 #include "onmt/model/decoding.h"
 
+// The keys and values that a Transformer's decoder keeps from one step of a search to the next.
+
 namespace onmt {
 
 // Where one step of decoding writes and reads in the cache; the same in each layer.
@@ -14,9 +16,9 @@ struct CachedStep {
   ops::CachedLayout cross;
 };
 
-// A Transformer decoder's keys and values. Each source token has a row in every layer's table, and
-// so has each token of a hypothesis. Hypotheses share the rows of their common start, and a row is
-// free again when the last of them is dropped.
+// Each source token has a row in every layer's table, and so has each token of a hypothesis.
+// Hypotheses share the rows of their common prefix, so nothing moves when a beam is reordered, and
+// a row is free again when the last of them is dropped. One Decoding owns it, on one thread.
 class KeyValueCache {
  public:
   // A table is [capacity, columns], with the type and device of `options`.
@@ -28,14 +30,14 @@ class KeyValueCache {
 
   // Gives each hypothesis a row for its token, and frees what none of them needs.
   const CachedStep& advance(const NextTokens& next);
-  // Of the tokens of the last call.
+  // Writes the position of each token that the last call of advance was given.
   void write_positions(std::vector<std::int32_t>& positions) const;
 
   // Valid until the next call that takes rows.
   [[nodiscard]] const at::Tensor& table(std::size_t layer) const { return tables_[layer]; }
 
  private:
-  // Of a hypothesis's row.
+  // Chains the row of a hypothesis's token to that of the token before it.
   struct Link {
     std::int32_t previous = kNoParent;
     std::int32_t holders = 0;  // Later rows, and live hypotheses that end here.
@@ -45,6 +47,7 @@ class KeyValueCache {
   [[nodiscard]] Link& link(std::int32_t row) { return links_[static_cast<std::size_t>(row)]; }
   void make_room(std::size_t rows);
   std::int32_t take_row();
+  // Drops one holder of the row, and frees it and its ancestors as far as they have none left.
   void release(std::int32_t row);
   void lay_out_self();
   void lay_out_cross(const NextTokens& next);
@@ -52,9 +55,9 @@ class KeyValueCache {
   std::vector<at::Tensor> tables_;
   std::vector<Link> links_;
   std::vector<std::int32_t> free_rows_;
-  std::map<std::int32_t, std::vector<std::int32_t>> sources_;  // Their rows, by sentence.
+  std::map<std::int32_t, std::vector<std::int32_t>> sources_;  // Each sentence's rows.
   std::int32_t sentences_added_ = 0;
-  std::vector<std::int32_t> parent_rows_;
+  std::vector<std::int32_t> parent_rows_;  // A member so that a step allocates nothing.
   CachedStep step_;
 };
 

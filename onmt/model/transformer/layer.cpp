@@ -1,153 +1,361 @@
 #include "onmt/model/transformer/layer.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <stdexcept>
 
-#include "onmt/model/adapters.h"
-#include "onmt/ops/activation.h"
-#include "onmt/ops/attention.h"
-#include "onmt/ops/cached_attention.h"
-#include "onmt/ops/layer_norm.h"
-#include "onmt/ops/linear.h"
-#include "onmt/ops/residual.h"
+#include "onmt/model/lora/lora.h"
+#include "onmt/model/model.h"
+#include "onmt/ops/ops.h"
+#include "onmt/runtime/block_pool.h"
 
 namespace onmt {
 namespace {
 
-// A layer's dropout sites, counted from its first. Site 0 of a stack is its embeddings'.
-enum Site : std::uint8_t {
-  kSelfProbabilities,
-  kSelfOutput,
-  kCrossProbabilities,
-  kCrossOutput,
-  kActivation,
-  kFeedForwardOutput,
-  kSitesPerLayer,
-};
+// Each sublayer has two dropout sites: one inside it, then one on its output. A layer has the sites
+// of three sublayers, also in the encoder. Site 0 of a stack is that of its embeddings.
+constexpr std::uint32_t kSitesPerSublayer = 2;
 
-at::Tensor attend_with_cache(const at::Tensor& projected, const at::Tensor& cache,
-                             const CachedStep& step, const ops::Parameter* relative_positions) {
-  ops::store_in_cache(cache, step.new_rows, projected);
-  return ops::cached_attention(projected, cache, step.self, relative_positions);
+std::uint64_t round_up(std::uint64_t count, std::uint64_t multiple) {
+  return (count + multiple - 1) / multiple * multiple;
+}
+
+// One for each distance from -max to max, or none.
+std::uint64_t relative_position_count(const ModelSpec& spec) {
+  const auto farthest = static_cast<std::uint64_t>(spec.attention.max_relative_position);
+  return farthest == 0 ? 0 : (2 * farthest) + 1;
+}
+
+// Attention keeps an input in the layout that it works in.
+std::uint64_t attention_input_bytes(const StackSizes& sizes) {
+  return std::max(sizes.narrow, sizes.padded);
+}
+
+// What either attention keeps on the side of its queries: those, its result, and their adapters.
+std::uint64_t query_bytes(const PassMemory& pass, const StackSizes& sizes) {
+  return attention_input_bytes(sizes) + sizes.padded + sizes.narrow +
+         adapter_bytes(pass, LayerMatrix::query, sizes.rows, sizes.narrow) +
+         adapter_bytes(pass, LayerMatrix::output, sizes.rows, sizes.narrow);
+}
+
+// And on the side of its keys and values.
+std::uint64_t key_value_bytes(const PassMemory& pass, const StackSizes& sizes) {
+  return (2 * attention_input_bytes(sizes)) +
+         adapter_bytes(pass, LayerMatrix::keys, sizes.rows, sizes.narrow) +
+         adapter_bytes(pass, LayerMatrix::values, sizes.rows, sizes.narrow);
 }
 
 }  // namespace
 
-Layer::Layer(ParameterSet& parameters, const std::string& name, std::uint32_t index,
-             const ModelSpec& options, bool is_decoder)
-    : pre_norm_(options.pre_norm),
-      activation_(options.activation),
-      norm_epsilon_(options.norm_epsilon),
-      compute_type_(parameters.compute_type()),
-      first_site_(1 + (index * kSitesPerLayer)) {
-  const std::int64_t width = options.hidden_size;
-  const auto norm = [&](const std::string& part) {
-    return parameters.add_norm(name + part + ".norm", width, options.norm);
-  };
-  const auto projection = [&](const std::string& part, std::int64_t stacked) {
-    return parameters.add_linear(name + part, ParameterRole::query_key_value, stacked * width,
-                                 width, options.attention_bias);
-  };
-  const auto linear = [&](const std::string& part, std::int64_t out, std::int64_t in,
-                          bool has_bias) {
-    return parameters.add_linear(name + part, ParameterRole::weight, out, in, has_bias);
-  };
-  self_ = {.norm = norm(".self_attention"),
-           .query_key_value = projection(".self_attention.query_key_value", 3),
-           .output = linear(".self_attention.output", width, width, options.attention_output_bias)};
-  if (options.max_relative_position > 0) {
-    self_.relative_positions =
-        parameters.add(name + ".self_attention.distances.weight", ParameterRole::table,
-                       {(2 * options.max_relative_position) + 1, width / options.heads});
-  }
-  if (is_decoder) {
-    cross_ = {
-        .norm = norm(".cross_attention"),
-        .query = projection(".cross_attention.query", 1),
-        .key_value = projection(".cross_attention.key_value", 2),
-        .output = linear(".cross_attention.output", width, width, options.attention_output_bias)};
-  }
-  feed_forward_ = {.norm = norm(".feed_forward"),
-                   .inner = linear(".feed_forward.inner", options.feed_forward_size, width,
-                                   options.feed_forward_bias),
-                   .outer = linear(".feed_forward.outer", width, options.feed_forward_size,
-                                   options.feed_forward_bias)};
-  if (options.is_gated()) {
-    feed_forward_.factor =
-        linear(".feed_forward.factor", options.feed_forward_size, width, options.feed_forward_bias);
-  }
+StackSizes::StackSizes(const PassMemory& pass, std::uint64_t tokens, std::uint64_t pairs,
+                       std::uint64_t longest_sentence)
+    : rows(round_up(tokens, pass.footprint.row_multiple(pass.compute_type))),
+      longest(longest_sentence),
+      slots(pairs * longest),
+      stream(matrix(pass.width() * sizeof(float))),
+      narrow(matrix(pass.width() * pass.element())),
+      padded_head(pass.footprint.padded_head_multiple == 0
+                      ? 0
+                      : round_up(static_cast<std::uint64_t>(pass.model.head_width()),
+                                 pass.footprint.padded_head_multiple)),
+      padded(padded_head == 0 ? 0
+                              : BlockPool::rounded(
+                                    slots * static_cast<std::uint64_t>(pass.model.attention.heads) *
+                                    padded_head * pass.element())) {}
+
+std::uint64_t StackSizes::matrix(std::uint64_t row_bytes) const {
+  return BlockPool::rounded(rows * row_bytes);
 }
 
-at::Tensor Layer::feed_forward(const at::Tensor& input, const SequenceDropout& dropout) const {
-  const auto& [norm, inner, outer, factor] = feed_forward_;
-  const ops::Dropout mask = dropout.activation(first_site_ + kActivation);
-  if (activation_ == Activation::relu) {
-    if (inner.weight->adapters.empty() && outer.weight->adapters.empty())
-      return ops::feed_forward(input, inner, outer, mask);
-    const at::Tensor activated = adapted_linear(input, inner, dropout).relu();
-    return adapted_linear(
-        mask.is_active() ? ops::drop_out(activated.to(at::kFloat), mask) : activated, outer,
-        dropout);
-  }
-  const bool is_gelu = activation_ == Activation::gelu || activation_ == Activation::gated_gelu;
-  const at::Tensor operand = input.to(compute_type_);
-  const at::Tensor activated = ops::activate(
-      adapted_linear(operand, inner, dropout),
-      factor.weight == nullptr ? at::Tensor() : adapted_linear(operand, factor, dropout),
-      is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, mask);
-  return adapted_linear(activated, outer, dropout);
-}
-
-template <class Branch>
-at::Tensor Layer::sublayer(const at::Tensor& stream, const ops::Linear& norm,
-                           const ops::Dropout& dropout, const Branch& branch) const {
-  if (pre_norm_) {
-    return ops::add_residual(
-        stream, branch(ops::layer_norm(stream, norm, norm_epsilon_, compute_type_)), dropout);
-  }
-  return ops::layer_norm(ops::add_residual(stream, branch(stream), dropout), norm, norm_epsilon_,
-                         at::kFloat);
-}
-
-at::Tensor Layer::project_source(const at::Tensor& memory, const SequenceDropout& dropout) const {
-  if (!cross_) throw std::logic_error("an encoder layer does not attend to a source");
-  return adapted_linear(memory, cross_->key_value, dropout);
-}
-
-at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
-                          const at::Tensor& key_values, at::Tensor* source_query) const {
-  const SequenceDropout& dropout = context.dropout;
-  const auto attend_to_self = [&](const at::Tensor& input) {
-    at::Tensor projected = adapted_linear(input, self_.query_key_value, dropout);
-    if (context.rotation) projected = ops::rotate(projected, *context.rotation);
-    const at::Tensor attended =
-        context.cached != nullptr
-            ? attend_with_cache(projected, key_values, *context.cached, self_.relative_positions)
-            : ops::self_attention(projected, context.self,
-                                  dropout.attention(first_site_ + kSelfProbabilities),
-                                  self_.relative_positions);
-    return adapted_linear(attended, self_.output, dropout);
+// What the three kinds share: the norm, the dropout and the residual connection around a branch.
+// Members are declared in the order of their parameters, which checkpoints and optimizers follow.
+class Layer::Sublayer {
+ public:
+  struct Bytes {
+    std::uint64_t kept = 0;
+    // Short-lived. Of a layer's sublayers, only the largest `widest` counts, but each `beside`.
+    std::uint64_t widest = 0;
+    std::uint64_t beside = 0;
   };
-  stream =
-      sublayer(stream, self_.norm, dropout.residual(first_site_ + kSelfOutput), attend_to_self);
 
-  if (cross_) {
-    const CrossAttention& cross = *cross_;
-    const auto attend_to_source = [&](const at::Tensor& input) {
-      const at::Tensor query = adapted_linear(input, cross.query, dropout);
+ protected:
+  Sublayer(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
+           std::uint32_t first_site)
+      : norm_spec_(spec.norm),
+        compute_type_(parameters.compute_type()),
+        first_site_(first_site),
+        norm_(parameters.add_norm(name + ".norm", spec.hidden_size, spec.norm.kind)) {}
+
+  template <class Branch>
+  [[nodiscard]] at::Tensor wrap(const at::Tensor& stream, const SequenceDropout& dropout,
+                                const Branch& branch) const {
+    const ops::Dropout mask = dropout.residual(first_site_ + 1);
+    if (norm_spec_.is_pre()) {
+      return ops::add_residual(
+          stream, branch(ops::layer_norm(stream, norm_, epsilon(), compute_type_)), mask);
+    }
+    return ops::layer_norm(ops::add_residual(stream, branch(stream), mask), norm_, epsilon(),
+                           at::kFloat);
+  }
+
+  // That keeps the inputs of the norm and of the branch's first gemm. A back end may add the
+  // dropout mask, the norm's two statistics for each row, and attention's for each slot.
+  static std::uint64_t wrap_bytes(const PassMemory& pass, const StackSizes& sizes) {
+    if (!pass.footprint.stores_masks) return sizes.stream + sizes.narrow;
+    const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
+    return sizes.stream + sizes.narrow + sizes.matrix(pass.width()) +
+           (2 * sizes.matrix(sizeof(float))) +
+           BlockPool::rounded(sizes.slots * (heads + 4) * sizeof(float));
+  }
+
+  // An attention's input projections, `stacked` in one weight.
+  static ops::Linear add_projections(ParameterSet& parameters, const ModelSpec& spec,
+                                     const std::string& name, std::int64_t stacked) {
+    return parameters.add_linear(name, ParameterRole::query_key_value, stacked * spec.hidden_size,
+                                 spec.hidden_size, spec.attention.has_bias);
+  }
+
+  static ops::Linear add_attention_output(ParameterSet& parameters, const ModelSpec& spec,
+                                          const std::string& name) {
+    return parameters.add_linear(name, ParameterRole::weight, spec.hidden_size, spec.hidden_size,
+                                 spec.attention.has_output_bias);
+  }
+
+  [[nodiscard]] std::uint32_t inner_site() const { return first_site_; }
+  [[nodiscard]] double epsilon() const { return norm_spec_.epsilon; }
+
+ private:
+  NormSpec norm_spec_;
+  at::ScalarType compute_type_;
+  std::uint32_t first_site_;
+  ops::Norm norm_;
+};
+
+class Layer::SelfAttention : public Sublayer {
+ public:
+  SelfAttention(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
+                std::uint32_t first_site)
+      : Sublayer(parameters, spec, name, first_site),
+        query_key_value_(add_projections(parameters, spec, name + ".query_key_value", 3)),
+        output_(add_attention_output(parameters, spec, name + ".output")) {
+    if (const auto count = static_cast<std::int64_t>(relative_position_count(spec)); count > 0) {
+      relative_positions_ = parameters.add(name + ".distances.weight", ParameterRole::table,
+                                           {count, spec.head_width()});
+    }
+  }
+
+  // `cache` is used only in decoding.
+  [[nodiscard]] at::Tensor forward(const at::Tensor& stream, const LayerContext& context,
+                                   const at::Tensor& cache) const {
+    return wrap(stream, context.dropout, [&](const at::Tensor& input) {
+      at::Tensor projected = adapted_linear(input, query_key_value_, context.dropout);
+      if (context.rotation) projected = ops::rotate(projected, *context.rotation);
+      return adapted_linear(attend(projected, context, cache), output_, context.dropout);
+    });
+  }
+
+  static Bytes bytes(const PassMemory& pass, const StackSizes& sizes) {
+    const std::uint64_t relative = relative_bytes(pass, sizes);
+    const std::uint64_t rotating = pass.model.attention.rotary ? sizes.narrow : 0;
+    return {.kept = wrap_bytes(pass, sizes) + query_bytes(pass, sizes) +
+                    key_value_bytes(pass, sizes) + relative,
+            // The three projections; or those padded, and their gradients.
+            .widest = std::max((3 * sizes.narrow) + rotating, (6 * sizes.padded) + relative)};
+  }
+
+ private:
+  [[nodiscard]] at::Tensor attend(const at::Tensor& projected, const LayerContext& context,
+                                  const at::Tensor& cache) const {
+    if (context.cached == nullptr) {
+      return ops::self_attention(projected, context.self, context.dropout.attention(inner_site()),
+                                 relative_positions_);
+    }
+    ops::store_in_cache(cache, context.cached->new_rows, projected);
+    return ops::cached_attention(projected, cache, context.cached->self, relative_positions_);
+  }
+
+  // With relative positions, padded attention keeps whole matrices of scores and copies of its
+  // inputs in fp32, and two matrices of indices.
+  static std::uint64_t relative_bytes(const PassMemory& pass, const StackSizes& sizes) {
+    const std::uint64_t count = relative_position_count(pass.model);
+    if (count == 0 || sizes.padded_head == 0) return 0;
+    const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
+    const std::uint64_t per_query = (3 * sizes.longest) + (2 * count) + (3 * sizes.padded_head);
+    return BlockPool::rounded(sizes.slots * heads * per_query * sizeof(float)) +
+           (2 * BlockPool::rounded(sizes.longest * sizes.longest * sizeof(std::int64_t)));
+  }
+
+  ops::Linear query_key_value_;
+  ops::Linear output_;
+  const ops::Parameter* relative_positions_ = nullptr;
+};
+
+class Layer::CrossAttention : public Sublayer {
+ public:
+  CrossAttention(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
+                 std::uint32_t first_site)
+      : Sublayer(parameters, spec, name, first_site),
+        query_(add_projections(parameters, spec, name + ".query", 1)),
+        key_value_(add_projections(parameters, spec, name + ".key_value", 2)),
+        output_(add_attention_output(parameters, spec, name + ".output")) {}
+
+  [[nodiscard]] at::Tensor project(const at::Tensor& memory, const SequenceDropout& dropout) const {
+    return adapted_linear(memory, key_value_, dropout);
+  }
+
+  [[nodiscard]] at::Tensor forward(const at::Tensor& stream, const LayerContext& context,
+                                   const at::Tensor& key_values, at::Tensor* source_query) const {
+    return wrap(stream, context.dropout, [&](const at::Tensor& input) {
+      const at::Tensor query = adapted_linear(input, query_, context.dropout);
       if (source_query != nullptr) *source_query = query;
       const at::Tensor attended =
           context.cached != nullptr
               ? ops::cached_attention(query, key_values, context.cached->cross)
               : ops::attention(query, key_values, context.cross,
-                               dropout.attention(first_site_ + kCrossProbabilities));
-      return adapted_linear(attended, cross.output, dropout);
-    };
-    stream = sublayer(stream, cross.norm, dropout.residual(first_site_ + kCrossOutput),
-                      attend_to_source);
+                               context.dropout.attention(inner_site()));
+      return adapted_linear(attended, output_, context.dropout);
+    });
   }
 
-  return sublayer(stream, feed_forward_.norm, dropout.residual(first_site_ + kFeedForwardOutput),
-                  [&](const at::Tensor& input) { return feed_forward(input, dropout); });
+  static Bytes bytes(const PassMemory& pass, const StackSizes& sizes, const StackSizes& source) {
+    // After post-norm the encoder's output is fp32, and each layer casts it for itself.
+    const bool casts_source = !pass.model.norm.is_pre() && pass.element() != sizeof(float);
+    return {.kept = wrap_bytes(pass, sizes) + query_bytes(pass, sizes) +
+                    key_value_bytes(pass, source) + (casts_source ? source.narrow : 0),
+            // The keys and values or their gradients, and a padded copy.
+            .beside = (2 * attention_input_bytes(source)) + (2 * source.padded)};
+  }
+
+ private:
+  ops::Linear query_;
+  ops::Linear key_value_;
+  ops::Linear output_;
+};
+
+class Layer::FeedForward : public Sublayer {
+ public:
+  FeedForward(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
+              std::uint32_t first_site)
+      : Sublayer(parameters, spec, name, first_site), activation_(spec.feed_forward.activation) {
+    const auto add = [&](const char* part, std::int64_t out, std::int64_t in) {
+      return parameters.add_linear(name + part, ParameterRole::weight, out, in,
+                                   spec.feed_forward.has_bias);
+    };
+    inner_ = add(".inner", spec.feed_forward.width, spec.hidden_size);
+    outer_ = add(".outer", spec.hidden_size, spec.feed_forward.width);
+    if (spec.feed_forward.is_gated())
+      up_projection_ = add(".factor", spec.feed_forward.width, spec.hidden_size);
+  }
+
+  [[nodiscard]] at::Tensor forward(const at::Tensor& stream, const SequenceDropout& dropout) const {
+    return wrap(stream, dropout, [&](const at::Tensor& input) {
+      return activation_ == Activation::relu ? with_relu(input, dropout)
+                                             : with_smooth_activation(input, dropout);
+    });
+  }
+
+  static Bytes bytes(const PassMemory& pass, const StackSizes& sizes) {
+    const FeedForwardSpec& spec = pass.model.feed_forward;
+    const auto width = static_cast<std::uint64_t>(spec.width);
+    const std::uint64_t hidden = sizes.matrix(width * pass.element());
+    const std::uint64_t adapters =
+        adapter_bytes(pass, LayerMatrix::inner, sizes.rows, sizes.narrow) +
+        adapter_bytes(pass, LayerMatrix::outer, sizes.rows, hidden) +
+        adapter_bytes(pass, LayerMatrix::up_projection, sizes.rows, sizes.narrow);
+    // The outer gemm's input, and the activation's unless that is fused into the gemms.
+    std::uint64_t inside = hidden;
+    if (spec.activation != Activation::relu || adapters > 0) inside += hidden;
+    if (spec.is_gated()) inside += (pass.footprint.keeps_gate ? 2 : 1) * hidden;
+    if (pass.footprint.stores_masks) inside += hidden + sizes.matrix(width);
+    // With LoRA anywhere, an adapter's result and its sum with the gemm's are in flight. Here they
+    // are wider, and dropout adds copies in fp32 if the compute type is another.
+    std::uint64_t adapting = pass.lora ? 2 * sizes.narrow : 0;
+    if (adapters > 0 && pass.element() != sizeof(float)) adapting = 4 * hidden;
+    return {
+        .kept = wrap_bytes(pass, sizes) + inside + adapters, .widest = inside, .beside = adapting};
+  }
+
+ private:
+  [[nodiscard]] at::Tensor with_relu(const at::Tensor& input,
+                                     const SequenceDropout& dropout) const {
+    const ops::Dropout mask = dropout.activation(inner_site());
+    if (inner_.weight->adapters.empty() && outer_.weight->adapters.empty())
+      return ops::feed_forward(input, inner_, outer_, mask);
+    const at::Tensor activated = adapted_linear(input, inner_, dropout).relu();
+    return adapted_linear(
+        mask.is_active() ? ops::drop_out(activated.to(at::kFloat), mask) : activated, outer_,
+        dropout);
+  }
+
+  [[nodiscard]] at::Tensor with_smooth_activation(const at::Tensor& input,
+                                                  const SequenceDropout& dropout) const {
+    const ops::Dropout mask = dropout.activation(inner_site());
+    const bool is_gelu = activation_ == Activation::gelu || activation_ == Activation::gated_gelu;
+    const at::Tensor cast = input.to(inner_.compute_type());
+    const at::Tensor activated = ops::activate(
+        adapted_linear(cast, inner_, dropout),
+        up_projection_.weight == nullptr ? at::Tensor()
+                                         : adapted_linear(cast, up_projection_, dropout),
+        is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, mask);
+    return adapted_linear(activated, outer_, dropout);
+  }
+
+  Activation activation_;
+  ops::Linear inner_;
+  ops::Linear outer_;
+  ops::Linear up_projection_;  // Only if it is gated: its result multiplies the activation.
+};
+
+Layer::Layer(ParameterSet& parameters, const ModelSpec& spec, Side side, std::uint32_t index) {
+  const std::string name = fmt::format("{}.layers.{}", stack_name(side), index);
+  const auto first_site = [&](std::uint32_t sublayer) {
+    return 1 + (((3 * index) + sublayer) * kSitesPerSublayer);
+  };
+  self_ =
+      std::make_unique<SelfAttention>(parameters, spec, name + ".self_attention", first_site(0));
+  if (side == Side::target) {
+    cross_ = std::make_unique<CrossAttention>(parameters, spec, name + ".cross_attention",
+                                              first_site(1));
+  }
+  feed_forward_ =
+      std::make_unique<FeedForward>(parameters, spec, name + ".feed_forward", first_site(2));
+}
+
+Layer::~Layer() = default;
+
+at::Tensor Layer::project_source(const at::Tensor& memory, const SequenceDropout& dropout) const {
+  if (!cross_) throw std::logic_error("an encoder layer does not attend to a source");
+  return cross_->project(memory, dropout);
+}
+
+at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
+                          const at::Tensor& key_values, at::Tensor* source_query) const {
+  stream = self_->forward(stream, context, key_values);
+  if (cross_) stream = cross_->forward(stream, context, key_values, source_query);
+  return feed_forward_->forward(stream, context.dropout);
+}
+
+LayerBytes Layer::bytes(const PassMemory& pass, const StackSizes& own, const StackSizes* source) {
+  Sublayer::Bytes all;
+  for (const Sublayer::Bytes& each :
+       {SelfAttention::bytes(pass, own), FeedForward::bytes(pass, own),
+        source == nullptr ? Sublayer::Bytes() : CrossAttention::bytes(pass, own, *source)}) {
+    all = {.kept = all.kept + each.kept,
+           .widest = std::max(all.widest, each.widest),
+           .beside = all.beside + each.beside};
+  }
+  // Around any sublayer, three residual streams and a branch's input and output may be alive.
+  return {.kept = all.kept,
+          .in_flight = (3 * own.stream) + (2 * own.narrow) + all.widest + all.beside};
+}
+
+std::uint64_t Layer::scratch_bytes(const PassMemory& pass, std::uint64_t longest) {
+  return pass.footprint.attention_bytes(
+      {.longest = longest,
+       .head_width = static_cast<std::size_t>(pass.model.head_width()),
+       .relative_positions = relative_position_count(pass.model),
+       .threads = pass.threads});
 }
 
 }  // namespace onmt

@@ -1,13 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
-#include "onmt/model/transformer/key_value_cache.h"
 #include "onmt/model/parameter_set.h"
+#include "onmt/model/pass_memory.h"
 #include "onmt/model/sequences.h"
-#include "onmt/ops/rotary.h"
+#include "onmt/model/transformer/key_value_cache.h"
+#include "onmt/ops/base/backend.h"
+
+// One layer of a Transformer. In layer.cpp, each of its sublayers has its parameters, its forward
+// pass and its memory in one class.
 
 namespace onmt {
 
@@ -20,13 +25,39 @@ struct LayerContext {
   const CachedStep* cached = nullptr;  // In decoding, in place of the two layouts.
 };
 
-// One Transformer layer: self-attention, in the decoder attention to the source, and feed-forward.
+// The sizes of a micro-batch's matrices in one stack, for the memory prediction.
+struct StackSizes {
+  StackSizes(const PassMemory& pass, std::uint64_t tokens, std::uint64_t pairs,
+             std::uint64_t longest_sentence);
+
+  // The bytes of a matrix with these rows, as the allocator counts them.
+  [[nodiscard]] std::uint64_t matrix(std::uint64_t row_bytes) const;
+
+  std::uint64_t rows;  // With filler.
+  std::uint64_t longest;
+  std::uint64_t slots;   // The rows if all sentences were padded to the longest.
+  std::uint64_t stream;  // The bytes of [rows, width] in fp32.
+  std::uint64_t narrow;  // The same in the compute type.
+  // A head's width and the bytes of `narrow` as attention pads them; 0 if it does not.
+  std::uint64_t padded_head;
+  std::uint64_t padded;
+};
+
+struct LayerBytes {
+  std::uint64_t kept = 0;       // From the forward pass until the backward pass.
+  std::uint64_t in_flight = 0;  // The most beside that while the layer runs, in either direction.
+};
+
+// Self-attention, then in the decoder attention to the source, then feed-forward. The Transformer
+// owns its layers, and any thread that may use it may call them.
 class Layer {
  public:
-  Layer(ParameterSet& parameters, const std::string& name, std::uint32_t index,
-        const ModelSpec& options, bool is_decoder);
+  Layer(ParameterSet& parameters, const ModelSpec& spec, Side side, std::uint32_t index);
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+  ~Layer();
 
-  // Decoder only. memory: the encoder's output, [source rows, width].
+  // Decoder only: the keys and values of `memory`, the encoder's output, [source rows, width].
   [[nodiscard]] at::Tensor project_source(const at::Tensor& memory,
                                           const SequenceDropout& dropout = {}) const;
 
@@ -37,35 +68,20 @@ class Layer {
                                    const at::Tensor& key_values = {},
                                    at::Tensor* source_query = nullptr) const;
 
+  // The memory of project_source and forward. `source` is null for a layer of the encoder.
+  static LayerBytes bytes(const PassMemory& pass, const StackSizes& own, const StackSizes* source);
+  // The working space that the back end needs for attention, beside that.
+  static std::uint64_t scratch_bytes(const PassMemory& pass, std::uint64_t longest);
+
  private:
-  struct SelfAttention {
-    ops::Linear norm, query_key_value, output;
-    const ops::Parameter* relative_positions = nullptr;
-  };
-  struct CrossAttention {
-    ops::Linear norm, query, key_value, output;
-  };
-  struct FeedForward {
-    ops::Linear norm, inner, outer;
-    ops::Linear factor;  // If it is gated.
-  };
+  class Sublayer;
+  class SelfAttention;
+  class CrossAttention;
+  class FeedForward;
 
-  // Wraps a branch in its norm, dropout and residual connection.
-  template <class Branch>
-  at::Tensor sublayer(const at::Tensor& stream, const ops::Linear& norm,
-                      const ops::Dropout& dropout, const Branch& branch) const;
-
-  [[nodiscard]] at::Tensor feed_forward(const at::Tensor& input,
-                                        const SequenceDropout& dropout) const;
-
-  bool pre_norm_;
-  Activation activation_;
-  double norm_epsilon_;
-  at::ScalarType compute_type_;
-  std::uint32_t first_site_;
-  SelfAttention self_;
-  std::optional<CrossAttention> cross_;
-  FeedForward feed_forward_;
+  std::unique_ptr<const SelfAttention> self_;
+  std::unique_ptr<const CrossAttention> cross_;  // Null in the encoder.
+  std::unique_ptr<const FeedForward> feed_forward_;
 };
 
 }  // namespace onmt

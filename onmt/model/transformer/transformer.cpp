@@ -1,20 +1,19 @@
 #include "onmt/model/transformer/transformer.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <memory>
 #include <utility>
 
-#include "onmt/runtime/upload.h"
-#include "onmt/ops/cached_attention.h"
-#include "onmt/ops/cpu/packed_weight.h"
-#include "onmt/ops/layer_norm.h"
-#include "onmt/ops/recompute.h"
+#include "onmt/ops/cpu/gemm/packed_weight.h"
+#include "onmt/ops/ops.h"
+#include "onmt/runtime/block_pool.h"
+#include "onmt/runtime/device.h"
 
 namespace onmt {
 namespace {
 
-// Reading the cache is bound by memory, and beside int8 products its rounding does not count.
+// With int8 weights the cache is bf16: reading it is bound by memory bandwidth, and its rounding
+// error is small beside that of the gemms.
 at::ScalarType cache_type(const Model& model) {
   const auto& packed = model.output_layer().weight->packed;
   return packed && packed->type() == at::kChar ? at::kBFloat16 : model.parameters().compute_type();
@@ -27,9 +26,9 @@ class Transformer::CachedDecoding final : public Decoding {
   explicit CachedDecoding(const Transformer& model)
       : model_(model),
         layers_(model.stacks_.target.layers),
-        cache_(layers_.size(), 2 * model.options().hidden_size,
+        cache_(layers_.size(), 2 * model.spec().hidden_size,
                at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
-               static_cast<std::size_t>(model.options().heads)) {}
+               static_cast<std::size_t>(model.spec().attention.heads)) {}
 
   [[nodiscard]] bool takes_sentences_midway() const override { return true; }
 
@@ -53,8 +52,9 @@ class Transformer::CachedDecoding final : public Decoding {
       for (std::size_t index = 0; index < views.size(); ++index) {
         const auto [wanted, heads] = views[index];
         if (std::cmp_not_equal(layer, wanted < 0 ? wanted + std::ssize(layers_) : wanted)) continue;
-        step.attention[index] = ops::cached_attention_weights(
-            query, cache_.table(layer), cached.cross, heads == 0 ? model_.options().heads : heads);
+        step.attention[index] =
+            ops::cached_attention_weights(query, cache_.table(layer), cached.cross,
+                                          heads == 0 ? model_.spec().attention.heads : heads);
       }
     }
     step.hidden = model_.finish(Side::target, step.hidden);
@@ -63,41 +63,36 @@ class Transformer::CachedDecoding final : public Decoding {
 
  private:
   const Transformer& model_;
-  const std::vector<Layer>& layers_;
+  const std::deque<Layer>& layers_;
   KeyValueCache cache_;
-  Sequences newest_;  // Kept for its capacity.
+  Sequences newest_;  // The tokens of a step. It is a member so that a step allocates nothing.
 };
 
-Transformer::Transformer(const ModelSpec& options, BothSides<TokenId> vocabulary_sizes,
+Transformer::Transformer(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
                          at::ScalarType compute_type, at::Device device)
-    : Model(options, vocabulary_sizes, compute_type, device) {
+    : Model(spec, vocabulary_sizes, compute_type, device) {
   for (const Side side : kSides) {
-    const bool is_decoder = side == Side::target;
-    const std::int64_t layers = is_decoder ? options.decoder_layers : options.encoder_layers;
-    for (std::uint32_t index = 0; std::cmp_less(index, layers); ++index) {
-      stacks_[side].layers.emplace_back(parameters(),
-                                        fmt::format("{}.layers.{}", stack_name(side), index), index,
-                                        options, is_decoder);
-    }
-    if (options.pre_norm) {
+    for (std::uint32_t index = 0; std::cmp_less(index, spec.layers(side)); ++index)
+      stacks_[side].layers.emplace_back(parameters(), spec, side, index);
+    if (spec.norm.is_pre()) {
       stacks_[side].final_norm =
-          parameters().add_norm(stack_name(side) + ".norm", options.hidden_size, options.norm);
+          parameters().add_norm(stack_name(side) + ".norm", spec.hidden_size, spec.norm.kind);
     }
   }
-  if (const auto& rotary = options.rotary)
+  if (const auto& rotary = spec.attention.rotary)
     rotary_angles_.emplace(rotary->width, SinusoidOrder::interleaved, device, rotary->theta);
 }
 
 at::Tensor Transformer::finish(Side side, const at::Tensor& stream) const {
-  const std::optional<ops::Linear>& norm = stacks_[side].final_norm;
+  const std::optional<ops::Norm>& norm = stacks_[side].final_norm;
   if (!norm) return stream;
-  return ops::layer_norm(stream, *norm, options().norm_epsilon, parameters().compute_type());
+  return ops::layer_norm(stream, *norm, spec().norm.epsilon, parameters().compute_type());
 }
 
 ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
                                          std::span<const ops::RowRange> keys,
                                          bool is_causal) const {
-  ops::AttentionLayout result{.heads = static_cast<std::size_t>(options().heads),
+  ops::AttentionLayout result{.heads = static_cast<std::size_t>(spec().attention.heads),
                               .is_causal = is_causal};
   for (std::size_t group = 0; group < queries.size(); ++group) {
     result.groups.push_back({.queries = queries[group], .keys = keys[group]});
@@ -106,14 +101,14 @@ ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
 }
 
 std::optional<ops::Rotation> Transformer::rotation(const Sequences& sequences) const {
-  const std::optional<RotaryOptions>& rotary = options().rotary;
+  const std::optional<RotarySpec>& rotary = spec().attention.rotary;
   if (!rotary || !rotary_angles_) return std::nullopt;
   const auto angles = rotary_angles_->look_up(sequences.positions);
   const at::Tensor rows = upload(angles.rows_of(sequences.positions), angles.table.device());
   const at::Tensor pairs = angles.table.index_select(0, rows).unflatten(1, {-1, 2});
   return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
                        .cosines = pairs.select(2, 1).contiguous(),
-                       .heads = options().heads,
+                       .heads = spec().attention.heads,
                        .interleaves = rotary->interleaves};
 }
 
@@ -143,6 +138,53 @@ at::Tensor Transformer::run_stack(Side side, const Pass& pass, const at::Tensor&
 
 at::Tensor Transformer::run(const Pass& pass) const {
   return run_stack(Side::target, pass, run_stack(Side::source, pass, {}));
+}
+
+std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchShape& shape,
+                                     PassKind kind) {
+  const ModelSpec& spec = pass.model;
+  const bool trains = kind != PassKind::scoring;
+  const StackSizes source(pass, shape.source_rows, shape.pairs, shape.longest_source);
+  const StackSizes target(pass, shape.target_rows, shape.pairs, shape.longest_target);
+  const LayerBytes encoder = Layer::bytes(pass, source, nullptr);
+  const LayerBytes decoder = Layer::bytes(pass, target, &source);
+
+  // At any time, a back end may hold vectors with an entry for each row, and the gradient of the
+  // largest weight in two types.
+  std::uint64_t loose =
+      pass.footprint.loss_vectors * BlockPool::rounded(shape.target_rows * sizeof(float));
+  if (trains && pass.footprint.copies_weight_gradients) {
+    loose += pass.width() * (pass.element() + sizeof(float)) *
+             std::max({pass.target_vocabulary, 3 * pass.width(),
+                       static_cast<std::uint64_t>(spec.feed_forward.width)});
+  }
+  // The encoder's output and the tables of positions last through the pass.
+  const std::uint64_t memory = source.stream + source.narrow;
+  const auto heads = static_cast<std::uint64_t>(spec.attention.heads);
+  const std::uint64_t always =
+      memory + (spec.attention.rotary ? (source.stream + target.stream) / heads : 0) +
+      (SinusoidalPositions::kKeptPositions * pass.width() * sizeof(float));
+  // What is in flight in each of its three phases. In training, that includes memory's gradient.
+  const std::uint64_t scratch = Layer::scratch_bytes(pass, shape.longest()) + loose;
+  const std::uint64_t encoding = encoder.in_flight + scratch;
+  const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0);
+  const std::uint64_t loss =
+      target.stream + (2 * target.narrow) + pass.logit_bytes(target.rows, kind) + loose;
+  if (!trains) return always + std::max({encoding, decoding, loss});
+
+  // Idle layers keep nothing.
+  const auto encoders = static_cast<std::uint64_t>(spec.encoder_layers - pass.idle_layers.source);
+  const auto decoders = static_cast<std::uint64_t>(spec.decoder_layers - pass.idle_layers.target);
+  const std::uint64_t output = target.stream + target.narrow;
+  if (kind == PassKind::training) {
+    return always + (encoders * encoder.kept) +
+           std::max(encoding, (decoders * decoder.kept) + output + std::max(decoding, loss));
+  }
+  // Each layer keeps its input, and one at a time runs again.
+  return always + (encoders * source.stream) +
+         std::max(source.stream + (encoders == 0 ? 0 : encoder.kept) + encoding,
+                  (decoders * target.stream) + output +
+                      std::max(target.stream + decoder.kept + decoding, loss));
 }
 
 std::unique_ptr<Decoding> Transformer::start_decoding() const {

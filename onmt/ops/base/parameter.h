@@ -62,6 +62,9 @@ struct Parameter {
   at::Tensor gradient;        // fp32; undefined unless the parameter trains.
   std::shared_ptr<const cpu::PackedWeight> packed;  // If set, gemms use it in place of the above.
   std::vector<Adapter> adapters;                    // The model applies them; the ops do not.
+  // How many equal layers its rows belong to, which other toolkits keep apart: 3 in the weight and
+  // the bias for self-attention's queries, keys and values.
+  std::int64_t stacked = 1;
 
   [[nodiscard]] bool trains() const { return gradient.defined(); }
   [[nodiscard]] Storage storage() const {
@@ -69,10 +72,6 @@ struct Parameter {
     return trains() ? Storage::trained : Storage::frozen;
   }
   [[nodiscard]] bool is_of_adapter() const { return role >= ParameterRole::adapter_down; }
-  // How many separate matrices its rows hold: 3 for the queries, keys and values of self-attention.
-  [[nodiscard]] std::int64_t stacked_matrices() const {
-    return role == ParameterRole::query_key_value ? value.size(0) / value.size(1) : 1;
-  }
 
   // Call it after changing `value` other than through ParameterSet::fill.
   void refresh_compute_weight() const {

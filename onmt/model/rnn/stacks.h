@@ -4,16 +4,53 @@
 #include <span>
 #include <vector>
 
-#include "onmt/model/rnn/recurrence.h"
+#include "onmt/model/parameter_set.h"
 #include "onmt/model/sequences.h"
-#include "onmt/ops/source_attention.h"
-#include "onmt/ops/step_linear.h"
+#include "onmt/ops/ops.h"
+
+// The encoder and the decoder of an RNN. The Rnn owns both, and they are as thread-safe as it is.
 
 namespace onmt {
 
-// Layers that the options leave out have no weight.
+// One direction of one LSTM or GRU layer. Both parts have a bias, as in PyTorch.
+struct CellWeights {
+  ops::Linear input;
+  ops::Linear state;
+};
+
+// Applies the function to the hidden state and, in an LSTM, to the cell.
+template <class Function>
+ops::RecurrentState map_state(const ops::RecurrentState& state, const Function& function) {
+  return {.hidden = function(state.hidden),
+          .cell = state.cell.defined() ? function(state.cell) : at::Tensor()};
+}
+
+at::Tensor first_rows(const at::Tensor& matrix, std::int64_t count);
+
+struct EncodedSource {
+  at::Tensor memory;                        // [source rows, hidden_size], fp32.
+  std::vector<ops::RecurrentState> states;  // Each layer's last: [sentences, hidden_size].
+};
+
+class RnnEncoder {
+ public:
+  RnnEncoder(ParameterSet& parameters, const ModelSpec& model, const RnnSpec& rnn);
+
+  // embedded: [source rows, embedding size].
+  [[nodiscard]] EncodedSource encode(const at::Tensor& embedded, const Sequences& source,
+                                     const SequenceDropout& dropout) const;
+
+ private:
+  void cross_bridge(std::vector<ops::RecurrentState>& states) const;
+
+  RnnSpec rnn_;
+  std::vector<std::vector<CellWeights>> layers_;  // By direction, forward first.
+  std::vector<ops::Linear> bridges_;              // For the hidden states, then the cells.
+};
+
+// The decoder's parameters. A layer that the spec leaves out has no weight.
 struct RnnDecoder {
-  RnnDecoder(ParameterSet& parameters, const ModelSpec& model, const RnnOptions& options);
+  RnnDecoder(ParameterSet& parameters, const ModelSpec& model, const RnnSpec& rnn);
 
   GlobalAttention attention;
   std::vector<CellWeights> layers;
@@ -25,7 +62,7 @@ struct RnnDecoder {
 };
 
 // A decoder on its way through the targets of some sentences, in training or decoding. It starts
-// with one row for each sentence.
+// with one row for each sentence, and is for one thread.
 class RnnDecoderPass {
  public:
   // The decoder outlives this object. `sentences` are in the order of the states' rows.
