@@ -9,14 +9,14 @@
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
 
 namespace onmt {
 namespace {
 
 using MakeIterator = icu::BreakIterator* (*)(const icu::Locale&, UErrorCode&);
 
-// Where each unit ends, in bytes.
+// The byte offset at which each of the iterator's sentences, words or characters ends.
 std::vector<std::size_t> boundaries(std::string_view text, MakeIterator make) {
   UErrorCode status = U_ZERO_ERROR;
   // This locale knows that "Mr." ends no sentence; its other rules are those of every language.
@@ -46,7 +46,7 @@ std::string_view fitting_start(std::string_view text, std::size_t max_bytes, con
   for (const MakeIterator make :
        {&icu::BreakIterator::createLineInstance, &icu::BreakIterator::createCharacterInstance}) {
     std::vector<std::size_t> ends = boundaries(text.substr(0, size), make);
-    // The last is only where the search stopped.
+    // The last offset is only where the text was cut off, so it is no true boundary.
     if (size < text.size() && !ends.empty()) ends.pop_back();
     const auto too_far =
         std::ranges::partition_point(ends, [&](std::size_t end) { return fits(start(end)); });

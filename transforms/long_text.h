@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-// For text that is longer than a model can take. Boundaries are Unicode's, from ICU; the text is
-// valid UTF-8, and the results are views of it without outer spaces.
+// Splits text that is longer than a model can take, at Unicode's boundaries as ICU finds them. The
+// text must be valid UTF-8, and the results are views of it without outer spaces.
 namespace onmt {
 
 // Whether a text is short enough. If so, so is any start of it.
@@ -16,7 +16,7 @@ using Fits = std::function<bool(std::string_view)>;
 // character. No start of more than `max_bytes` is tried.
 std::string_view fitting_start(std::string_view text, std::size_t max_bytes, const Fits& fits);
 
-// Its sentences, with those that do not fit cut further as above.
+// The text's sentences. One that does not fit is cut further by fitting_start.
 std::vector<std::string_view> split_into_sentences(std::string_view text, std::size_t max_bytes,
                                                    const Fits& fits);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,61 +10,75 @@
 #include "data/base/text_pair.h"
 #include "data/vocabulary.h"
 #include "transforms/pipeline_settings.h"
-#include "transforms/transform.h"
-#include "transforms/truncation.h"
+
+// Runs the transforms: from a line of text to the tokens that the model sees, and back.
 
 namespace onmt {
 
-// The most heap that a pipeline takes while it works on text of that length.
+// The most heap memory that a pipeline takes while it works on text of that length.
 inline std::uint64_t transform_heap_bytes(const PipelineSettings& settings,
                                           std::uint64_t text_bytes) {
-  // Measured on the worst case, a token for each byte or each two.
+  // Measured on the worst case, in which every byte or every second byte becomes a token.
   return text_bytes * (settings.tokenizes() ? 400 : 48);
 }
 
-// The most that its caches hold once it has seen that much text.
+// The most memory that a pipeline's caches hold once it has seen that much text.
 std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint64_t text_bytes);
 
-// Turns lines into the tokens that the model sees, and back. Each thread needs its own.
+// The transforms of one corpus or model, ready to run. They keep caches, so each thread needs its
+// own Pipeline. It keeps no reference to its settings.
 class Pipeline {
  public:
-  // Token noise needs the vocabularies, which outlive this object. Throws UsageError for settings
-  // that cannot work.
+  // The vocabularies must outlive this object; they may be null unless a transform needs them.
+  // Throws UsageError for settings that cannot work, and DataError for an unknown transform.
   explicit Pipeline(const PipelineSettings& settings, const Vocabularies* vocabularies = nullptr);
 
-  // Returns why the pair is dropped, or "" if it is kept. Random transforms act only with a key,
-  // which is for training; they draw from it and the pair's line.
+  // Transforms and truncates a corpus pair. Returns why it is dropped, or "" if it is kept. Noise
+  // and subword sampling act only with a training key, and draw from it and the pair's line number.
   [[nodiscard]] std::string_view apply(const TextPair& pair, TokenPair& tokens,
                                        std::optional<std::uint64_t> training_key = std::nullopt);
 
-  // Of those that apply has kept so far.
+  // How many of the pairs that `apply` has kept so far were truncated.
   [[nodiscard]] std::uint64_t pairs_truncated() const { return pairs_truncated_; }
 
   // For translation: no filter runs, and nothing is truncated.
   [[nodiscard]] Tokens apply_to_source(std::string_view line);
   [[nodiscard]] Tokens apply_to_target(std::string_view line);
-  // For what a translation must start with, so it gets no suffix.
+  // For text that a translation must start with, which therefore gets no suffix.
   [[nodiscard]] Tokens apply_to_target_start(std::string_view line);
 
   // What the encoder reads for a source's tokens: an id for each, and then perhaps the end token.
   [[nodiscard]] std::vector<TokenId> source_ids(const Tokens& tokens,
                                                 const Vocabulary& source) const;
-  // The start of a source line that names its target language, and holds for all its sentences.
-  // Empty unless text follows it.
+  // The tag, such as >>deu<<, with which a source line names the target language of all its
+  // sentences. Empty if the tokenizer knows no such tags, or if no text follows the tag.
   [[nodiscard]] std::string_view inline_tag(std::string_view line) const;
 
-  // The model's output as one line of valid UTF-8.
+  // Undoes the transforms on the model's output, and returns it as one line of valid UTF-8.
   [[nodiscard]] std::string restore(Tokens target) const;
 
  private:
-  Tokens apply_to_side(Side side, std::string_view line, const Transform* skipped = nullptr);
+  struct Stage {
+    const TransformDescriptor* descriptor;
+    std::unique_ptr<Transform> transform;
+  };
+
+  // Runs the stages for which `skips` returns false.
+  template <class Skips>
+  Tokens apply_to_side(Side side, std::string_view line, const Skips& skips);
+  Tokens find_suffix_to_keep(Side side);
+  // Cuts the end of the text of each side that is too long. Its prefix and suffix stay, and count
+  // toward the length. Returns whether either side was cut.
+  bool truncate(TokenPair& pair) const;
 
   bool ends_source_;
-  bool has_inline_tags_;
-  std::vector<std::unique_ptr<Transform>> stages_;
-  const Transform* suffix_ = nullptr;
+  TokenizerTraits tokenizer_;
+  std::vector<Stage> stages_;
+  const Stage* suffix_ = nullptr;
   BothSides<std::size_t> max_bytes_{SIZE_MAX, SIZE_MAX};
-  Truncation truncation_;
+  std::string_view too_many_bytes_;    // The name of the transform that sets max_bytes_.
+  BothSides<std::size_t> max_tokens_;  // For truncation; 0 is no limit.
+  TokenPair kept_suffixes_;            // In pieces, if a tokenizer comes after the suffix.
   std::uint64_t pairs_truncated_ = 0;
 };
 

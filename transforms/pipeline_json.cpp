@@ -1,6 +1,7 @@
 #include "transforms/pipeline_json.h"
 
 #include "data/base/checksum.h"
+#include "data/base/json.h"
 
 namespace onmt {
 
@@ -10,64 +11,61 @@ NLOHMANN_JSON_SERIALIZE_ENUM(SubwordType, {{SubwordType::none, "none"},
 
 namespace {
 
-template <class Settings, class Visit>
-void for_each_setting_of_side(Settings& settings, Side side, const Visit& visit) {
-  const std::string key = side_name(side) + '_';
-  if (settings.uses(kFilterTooLong)) visit(key + "seq_length", settings.max_tokens[side]);
-  if (settings.truncation[side] > 0) visit(key + "seq_length_trunc", settings.truncation[side]);
-  if (settings.uses(kPrefix)) visit(key + "prefix", settings.prefixes[side]);
-  if (settings.uses(kSuffix)) visit(key + "suffix", settings.suffixes[side]);
-  if (settings.uses(kNormalize)) visit(key + "lang", settings.normalize.languages[side]);
-  if (settings.tokenizes()) visit(key + "subword_type", settings.subword_types[side]);
-  if (settings.samples_subwords(side)) {
+// Visits the key and value of each stored setting that is not a transform's own option. Earlier
+// settings decide which of the later ones are visited.
+template <class Stored, class Visit>
+void for_each_shared_setting(Stored& settings, const Visit& visit) {
+  visit("transforms", settings.transforms);
+  visit("tags", settings.tags);
+  for (const Side side : kSides) {
+    const std::string key = side_name(side) + '_';
+    if (settings.truncation[side] > 0) visit(key + "seq_length_trunc", settings.truncation[side]);
+    if (settings.tokenizes()) visit(key + "subword_type", settings.subword_types[side]);
+    if (!settings.samples_subwords(side)) continue;
     visit(key + "subword_nbest", settings.sampling[side].nbest);
     visit(key + "subword_alpha", settings.sampling[side].alpha);
   }
-  if (settings.uses(kClean)) {
-    visit(key + "scripts", settings.clean.sampled[side].scripts);
-    visit(key + "has_spaces", settings.clean.sampled[side].has_spaces);
-  }
-  if (!settings.uses(kOnmtTokenize)) return;
-  for_each_tokenizer_option(settings.tokenizer[side], [&](const char* name, auto& value) {
-    visit(key + "onmttok_kwargs." + name, value);
-  });
 }
 
-// Earlier settings decide which of the later ones are visited.
-template <class Settings, class Visit>
-void for_each_setting(Settings& settings, const Visit& visit) {
-  visit("transforms", settings.transforms);
-  visit("tags", settings.tags);
-  for (const Side side : kSides) for_each_setting_of_side(settings, side, visit);
-  if (settings.uses(kNormalize)) {
-    visit("penn", settings.normalize.rewrites_penn_quotes);
-    visit("norm_quote_commas", settings.normalize.moves_commas);
-    visit("norm_numbers", settings.normalize.rewrites_numbers);
-    visit("pre_replace_unicode_punct", settings.normalize.rewrites_wide_punctuation);
-    visit("post_remove_control_chars", settings.normalize.removes_controls);
+// Every option of the transforms in use, with its default where the settings have no value.
+OptionValues options_in_use(const PipelineSettings& settings) {
+  OptionValues values;
+  for (const TransformDescriptor* each : settings.descriptors()) {
+    for (const auto& [key, fallback] : each->options.defaults) {
+      const auto found = settings.options.find(key);
+      values[key] = found == settings.options.end() ? fallback : found->second;
+    }
   }
-  if (settings.uses(kClean)) {
-    visit("src_eq_tgt", settings.clean.drops_equal_sides);
-    visit("same_char", settings.clean.drops_repeated_characters);
-    visit("same_word", settings.clean.drops_repeated_words);
-    visit("avg_tok_min", settings.clean.min_token_length);
-    visit("avg_tok_max", settings.clean.max_token_length);
-    visit("src_tgt_ratio", settings.clean.max_ratio);
-    visit("scripts_ok", settings.clean.allowed_scripts);
-    visit("scripts_nok", settings.clean.banned_scripts);
+  return values;
+}
+
+// Stored keys such as src_onmttok_kwargs.mode are the entries of a mapping, and are joined again.
+std::map<std::string, std::string> as_recipe_values(const Json& stored) {
+  std::map<std::string, std::string> values;
+  std::map<std::string, Json> mappings;
+  for (const auto& [key, value] : stored.items()) {
+    if (key == "transforms" || key == "tags") continue;
+    if (const std::size_t dot = key.find('.'); dot != std::string::npos) {
+      mappings[key.substr(0, dot)][key.substr(dot + 1)] = value;
+    } else if (value.is_array()) {
+      values[key] = join_tokens(value.get<Tokens>());
+    } else {
+      values[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    }
   }
-  auto& noise = settings.noise;
-  if (settings.uses(kUppercase)) visit("upper_corpus_ratio", noise.uppercase_share);
-  if (settings.uses(kSwitchOut)) visit("switchout_temperature", noise.switchout_temperature);
-  if (settings.uses(kTokenDrop)) visit("tokendrop_temperature", noise.drop_temperature);
-  if (settings.uses(kTokenMask)) visit("tokenmask_temperature", noise.mask_temperature);
+  for (const auto& [key, mapping] : mappings) values[key] = mapping.dump();
+  return values;
 }
 
 }  // namespace
 
 Json pipeline_to_json(const PipelineSettings& settings) {
   Json json;
-  for_each_setting(settings, [&](const std::string& key, const auto& value) { json[key] = value; });
+  for_each_shared_setting(settings,
+                          [&](const std::string& key, const auto& value) { json[key] = value; });
+  for (const auto& option : options_in_use(settings)) {
+    std::visit([&](const auto& value) { json[option.first] = value; }, option.second);
+  }
   // Left out if false, so that the digests of other pipelines do not depend on it.
   if (settings.ends_source) json["add_source_eos"] = true;
   return json;
@@ -75,8 +73,13 @@ Json pipeline_to_json(const PipelineSettings& settings) {
 
 PipelineSettings pipeline_from_json(const Json& json) {
   PipelineSettings settings;
-  for_each_setting(settings,
-                   [&](const std::string& key, auto& value) { json.at(key).get_to(value); });
+  for_each_shared_setting(settings,
+                          [&](const std::string& key, auto& value) { json.at(key).get_to(value); });
+  settings.options = options_in_use(settings);
+  for (auto& option : settings.options) {
+    if (!json.contains(option.first)) continue;
+    std::visit([&](auto& value) { json.at(option.first).get_to(value); }, option.second);
+  }
   settings.ends_source = json.value("add_source_eos", false);
   return settings;
 }
@@ -89,6 +92,26 @@ std::string pipeline_digest(const PipelineSettings& settings) {
     text += to_hex(checksum(model->bytes())) + to_hex(checksum(join_tokens(model->restriction())));
   }
   return to_hex(checksum(text));
+}
+
+std::map<std::string, std::string> inherited_options(
+    const PipelineSettings& stored, const PipelineSettings& named,
+    const std::function<bool(const std::string&)>& is_stated) {
+  const TransformDescriptor* tokenizer = stored.find_tokenizer();
+  std::map<std::string, std::string> values = as_recipe_values(pipeline_to_json(stored));
+  std::erase_if(values, [&](const auto& option) {
+    const std::string& key = option.first;
+    if (is_stated(key)) return true;
+    if (tokenizer == nullptr) return false;
+    const bool is_type = key.ends_with("_subword_type");
+    if (!is_type && find_option(tokenizer->options.rows, key) == nullptr) return false;
+    // A tokenizer's options pass only to the same tokenizer, and its kind of model only if that is
+    // a choice. Where the recipe sets the source's key, that value stands for the target too.
+    return !named.uses(tokenizer->name) ||
+           (is_type && tokenizer->tokenizer.subword_type != SubwordType::none) ||
+           (key.starts_with("tgt_") && is_stated("src" + key.substr(3)));
+  });
+  return values;
 }
 
 }  // namespace onmt

@@ -1,6 +1,9 @@
 #include "transforms/pipeline_settings.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "transforms/filters/filters.h"
 
 namespace onmt {
 
@@ -8,31 +11,125 @@ bool PipelineSettings::uses(std::string_view transform) const {
   return std::ranges::find(transforms, transform) != transforms.end();
 }
 
-bool PipelineSettings::tokenizes() const {
-  return std::ranges::find_first_of(transforms, kTokenizers) != transforms.end();
+std::vector<const TransformDescriptor*> PipelineSettings::descriptors() const {
+  std::vector<const TransformDescriptor*> found;
+  for (const std::string& name : transforms) {
+    if (const TransformDescriptor* each = find_transform(name)) found.push_back(each);
+  }
+  return found;
+}
+
+bool PipelineSettings::reads_option(std::string_view key) const {
+  return std::ranges::any_of(descriptors(), [&](const TransformDescriptor* each) {
+    return each->options.defaults.contains(key);
+  });
+}
+
+bool PipelineSettings::is_random() const {
+  return samples_subwords(Side::source) || samples_subwords(Side::target) ||
+         std::ranges::count(descriptors(), TransformRole::noise, &TransformDescriptor::role) > 0;
+}
+
+const TransformDescriptor* PipelineSettings::find_tokenizer() const {
+  for (const std::string& name : transforms) {
+    const TransformDescriptor* each = find_transform(name);
+    if (each != nullptr && each->role == TransformRole::tokenizer) return each;
+  }
+  return nullptr;
+}
+
+TokenizerTraits PipelineSettings::tokenizer() const {
+  const TransformDescriptor* found = find_tokenizer();
+  return found == nullptr ? TokenizerTraits{} : found->tokenizer;
 }
 
 bool PipelineSettings::samples_subwords(Side side) const {
   return sampling[side].is_active(subword_types[side]);
 }
 
-bool PipelineSettings::is_random() const {
-  return samples_subwords(Side::source) || samples_subwords(Side::target) || uses(kUppercase) ||
-         std::ranges::find_first_of(transforms, kTokenNoise) != transforms.end();
+WordSplitter PipelineSettings::word_splitter(Side side) const {
+  if (const auto make = tokenizer().word_splitter) return make(options, side);
+  return [](std::string_view sentence, const auto& visit) { for_each_token(sentence, visit); };
 }
 
-PipelineSettings PipelineSettings::without(std::span<const std::string_view> removed) const {
+Tokens PipelineSettings::affix(std::string_view transform, Side side) const {
+  Tokens tokens;
+  load_option(options, side_key(side, transform), tokens);
+  return tokens;
+}
+
+void PipelineSettings::set_affix(std::string_view transform, Side side, Tokens tokens) {
+  options[side_key(side, transform)] = std::move(tokens);
+}
+
+Tokens PipelineSettings::affixes(Side side) const {
+  Tokens tokens;
+  for (const TransformDescriptor& each : transform_table()) {
+    if (each.adds_tags()) append_tokens(join_tokens(affix(each.name, side)), tokens);
+  }
+  return tokens;
+}
+
+void PipelineSettings::take_tags_from(const PipelineSettings& other) {
+  tags = other.tags;
+  for (const TransformDescriptor& each : transform_table()) {
+    if (!each.adds_tags()) continue;
+    for (const Side side : kSides) set_affix(each.name, side, other.affix(each.name, side));
+  }
+}
+
+std::vector<std::string> PipelineSettings::adapt_to_corpus(const CorpusSample& sample) {
+  std::vector<std::string> notes;
+  for (const TransformDescriptor& each : transform_table()) {
+    if (each.adapt_to_corpus != nullptr && uses(each.name)) {
+      notes.push_back(each.adapt_to_corpus(sample, options));
+    }
+  }
+  std::erase(notes, "");
+  return notes;
+}
+
+bool PipelineSettings::drops_all_it_truncates(Side side) const {
+  const auto stages = descriptors();
+  const auto filter = std::ranges::find(stages, kFilterTooLong, &TransformDescriptor::name);
+  const auto adds_tokens = [](const TransformDescriptor* each) {
+    return each->adds_tags() || each->role == TransformRole::tokenizer;
+  };
+  return filter != stages.end() && std::none_of(filter, stages.end(), adds_tokens) &&
+         !fits_length_limit(options, side, truncation[side]);
+}
+
+PipelineSettings PipelineSettings::without(std::string_view transform) const {
   PipelineSettings rest = *this;
-  for (const std::string_view transform : removed) std::erase(rest.transforms, transform);
+  std::erase(rest.transforms, transform);
+  return rest;
+}
+
+PipelineSettings PipelineSettings::before_vocabulary() const {
+  PipelineSettings rest = *this;
+  for (const TransformDescriptor* each : descriptors()) {
+    if (each->needs_vocabularies) std::erase(rest.transforms, each->name);
+  }
   return rest;
 }
 
 PipelineSettings PipelineSettings::for_translation() const {
-  PipelineSettings rest =
-      without(kTokenNoise).without(std::array{kFilterTooLong, kClean, kUppercase});
+  PipelineSettings rest = *this;
+  for (const TransformDescriptor* each : descriptors()) {
+    if (each->training_only()) std::erase(rest.transforms, each->name);
+  }
   rest.sampling = {};
   rest.truncation = {};
   return rest;
+}
+
+std::vector<TransformInstructions> PipelineSettings::instructions(
+    const ExportedFiles& files) const {
+  std::vector<TransformInstructions> steps;
+  for (const TransformDescriptor* each : descriptors()) {
+    if (!each->training_only()) steps.push_back(each->instructions(context(), files));
+  }
+  return steps;
 }
 
 }  // namespace onmt

@@ -12,20 +12,25 @@ namespace {
 std::deque<Pipeline> make_pipelines() {
   std::deque<Pipeline> pipelines;
   const auto add = [&](const Tokens& transforms, SubwordType type, const char* file,
-                       const OnmtTokenizerSettings& tokenizer = {}) {
+                       const OptionValues& kwargs = {}) {
     const auto model = type == SubwordType::none ? nullptr : load_subword_model(type, file);
+    OptionValues options{{"src_lang", "en"},
+                         {"tgt_lang", "de"},
+                         {"pre_replace_unicode_punct", true},
+                         {"post_remove_control_chars", true},
+                         {"src_eq_tgt", false},
+                         {"scripts_ok", Tokens{"Latin"}},
+                         {"upper_corpus_ratio", 1.0}};
+    for (const auto& [name, value] : kwargs) {
+      for (const Side side : kSides) options[side_key(side, "onmttok_kwargs." + name)] = value;
+    }
     pipelines.emplace_back(
         PipelineSettings{.transforms = transforms,
+                         .options = options,
                          .tags = {"<x>"},
                          .subword_types = {type, type},
                          .subword_models = {model, model},
-                         .sampling = {{.nbest = -1, .alpha = 0.2}, {.nbest = 2, .alpha = 0.2}},
-                         .tokenizer = {tokenizer, tokenizer},
-                         .normalize = {.languages = {"en", "de"},
-                                       .rewrites_wide_punctuation = true,
-                                       .removes_controls = true},
-                         .clean = {.drops_equal_sides = false, .allowed_scripts = {"Latin"}},
-                         .noise = {.uppercase_share = 1}});
+                         .sampling = {{.nbest = -1, .alpha = 0.2}, {.nbest = 2, .alpha = 0.2}}});
   };
   add({"normalize", "uppercase", "clean"}, SubwordType::none, "");
   add({"tokenize"}, SubwordType::sentencepiece, "bpe.model");
@@ -33,16 +38,16 @@ std::deque<Pipeline> make_pipelines() {
   add({"bpe"}, SubwordType::bpe, "merges.txt");
   for (const char* mode : {"none", "space", "char", "conservative", "aggressive"}) {
     add({"onmt_tokenize"}, SubwordType::sentencepiece, "unigram.model",
-        {.mode = mode, .spacer_annotate = true, .no_substitution = true});
+        {{"mode", mode}, {"spacer_annotate", true}, {"no_substitution", true}});
     add({"onmt_tokenize"}, SubwordType::bpe, "merges.txt",
-        {.mode = mode,
-         .segment_alphabet = {"Han"},
-         .joiner_annotate = true,
-         .preserve_placeholders = true,
-         .preserve_segmented_tokens = true,
-         .segment_case = true,
-         .segment_numbers = true,
-         .segment_alphabet_change = true});
+        {{"mode", mode},
+         {"segment_alphabet", Tokens{"Han"}},
+         {"joiner_annotate", true},
+         {"preserve_placeholders", true},
+         {"preserve_segmented_tokens", true},
+         {"segment_case", true},
+         {"segment_numbers", true},
+         {"segment_alphabet_change", true}});
   }
   return pipelines;
 }

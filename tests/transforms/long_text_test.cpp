@@ -3,7 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "data/base/text.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
 
 namespace onmt::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "transforms/subwords/merge_learner.h"
+#include "transforms/subwords/subword_learner.h"
 
 #include <algorithm>
 #include <map>

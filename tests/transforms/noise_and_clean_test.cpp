@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "tests/support/checks.h"
-#include "transforms/clean.h"
 #include "transforms/pipeline.h"
 
 namespace onmt::test {
@@ -19,7 +18,7 @@ TEST_CASE("token noise changes k of n tokens with a chance in proportion to exp(
   const std::string name = GENERATE("switchout", "tokendrop", "tokenmask");
   const double temperature = GENERATE(0.0, 0.7);
   CAPTURE(name, temperature);
-  Pipeline pipeline({.transforms = {name}, .noise = {0, temperature, temperature, temperature}},
+  Pipeline pipeline({.transforms = {name}, .options = {{name + "_temperature", temperature}}},
                     &vocabularies());
   const Tokens words{"a", "b", "c", "d"};
   constexpr int kDraws = 8000;
@@ -57,7 +56,7 @@ TEST_CASE("token noise changes k of n tokens with a chance in proportion to exp(
 
 TEST_CASE("uppercase takes its share of the pairs, both sides at once, and spares tags") {
   Pipeline pipeline(
-      {.transforms = {"uppercase"}, .tags = {"<2de>"}, .noise = {.uppercase_share = 0.25}});
+      {.transforms = {"uppercase"}, .options = {{"upper_corpus_ratio", 0.25}}, .tags = {"<2de>"}});
   const TokenPair capitals{{"<2de>", "ETE"}, {"STRASSE", "ЕЛКА"}};
   int changed = 0;
   TokenPair tokens;
@@ -69,9 +68,12 @@ TEST_CASE("uppercase takes its share of the pairs, both sides at once, and spare
 }
 
 TEST_CASE("random transforms do nothing in validation and translation") {
-  Pipeline pipeline(
-      {.transforms = {"uppercase", "switchout", "tokendrop", "tokenmask"}, .noise = {1, 0, 0, 0}},
-      &vocabularies());
+  Pipeline pipeline({.transforms = {"uppercase", "switchout", "tokendrop", "tokenmask"},
+                     .options = {{"upper_corpus_ratio", 1.0},
+                                 {"switchout_temperature", 0.0},
+                                 {"tokendrop_temperature", 0.0},
+                                 {"tokenmask_temperature", 0.0}}},
+                    &vocabularies());
   TokenPair tokens;
   for (std::uint64_t line = 0; line < 20; ++line) {
     CHECK(pipeline.apply({line, "a b c d", "x y"}, tokens).empty());
@@ -80,15 +82,12 @@ TEST_CASE("random transforms do nothing in validation and translation") {
   CHECK(pipeline.apply_to_source("a b c d") == tokens.source);
 }
 
-std::string reason(std::string_view source, std::string_view target, CleanSettings clean = {},
+std::string reason(std::string_view source, std::string_view target, OptionValues options = {},
                    std::string_view target_sample = "ein Satz") {
-  BothSides<ScriptCensus> census;
-  census.source.add("a sentence");
-  census.target.add(target_sample);
-  clean.sampled = {census.source.writing(), census.target.writing()};
+  PipelineSettings clean{.transforms = {"clean"}, .options = std::move(options)};
+  clean.adapt_to_corpus([&](const PairVisitor& visit) { visit({1, "a sentence", target_sample}); });
   TokenPair tokens;
-  return std::string(
-      Pipeline({.transforms = {"clean"}, .clean = clean}).apply({1, source, target}, tokens));
+  return std::string(Pipeline(clean).apply({1, source, target}, tokens));
 }
 
 TEST_CASE("clean names the rule that a pair breaks") {
@@ -97,8 +96,8 @@ TEST_CASE("clean names the rule that a pair breaks") {
   CHECK(reason("cat", "eine sehr kleine").empty());
   CHECK(reason("cat", "eine sehr kleine Katze") == "clean.src_tgt_ratio");
   CHECK(reason("the cat", "die кошка") == "clean.scripts");
-  CHECK(reason("the cat", "die кошка", {.allowed_scripts = {"Latin", "Cyrl"}}).empty());
-  CHECK(reason("the cat", "die Katze", {.banned_scripts = {"Latin"}}) == "clean.scripts");
+  CHECK(reason("the cat", "die кошка", {{"scripts_ok", Tokens{"Latin", "Cyrl"}}}).empty());
+  CHECK(reason("the cat", "die Katze", {{"scripts_nok", Tokens{"Latin"}}}) == "clean.scripts");
   CHECK(reason("the caaaat", "die Katze") == "clean.same_char");
   CHECK(reason("the cat sat", "nein nein nein danke") == "clean.same_word");
 }
@@ -110,7 +109,7 @@ TEST_CASE("clean keeps a corpus in another script, with or without spaces") {
   CHECK(reason(english, russian, {}, russian).empty());
   CHECK(reason(english, chinese, {}, chinese).empty());
   CHECK(reason(english, russian, {}, chinese) == "clean.scripts");
-  CHECK(reason(english, chinese, {.max_ratio = 2}, chinese) == "clean.src_tgt_ratio");
+  CHECK(reason(english, chinese, {{"src_tgt_ratio", 2.0}}, chinese) == "clean.src_tgt_ratio");
 }
 
 }  // namespace

@@ -24,9 +24,11 @@ const Tokens& training_text() {
 PipelineSettings settings(Tokens transforms) {
   static const SharedSubwordModel model = learn_subword_model(training_text(), std::nullopt);
   return {.transforms = std::move(transforms),
-          .max_tokens = {4, 4},
-          .prefixes = {{"<2de>"}, {"<de>"}},
-          .suffixes = {{"<end>"}, {}},
+          .options = {{"src_seq_length", 4},
+                      {"tgt_seq_length", 4},
+                      {"src_prefix", Tokens{"<2de>"}},
+                      {"tgt_prefix", Tokens{"<de>"}},
+                      {"src_suffix", Tokens{"<end>"}}},
           .tags = {"<2de>", "<de>", "<end>"},
           .subword_types = {SubwordType::sentencepiece, SubwordType::sentencepiece},
           .subword_models = {model, model}};
@@ -114,13 +116,12 @@ TEST_CASE("truncation keeps the first tokens and the affixes, whatever the order
                         Tokens{"filtertoolong", "prefix", "suffix", "tokenize"},
                         Tokens{"prefix", "sentencepiece", "filtertoolong", "suffix"},
                         Tokens{"suffix", "prefix", "sentencepiece", "filtertoolong"}));
-  cutting.max_tokens = {20, 20};
+  cutting.options["src_seq_length"] = cutting.options["tgt_seq_length"] = 20;
   std::string line;
   for (int word = 0; word < 2000; ++word) line += "the Hund ";
   const Tokens whole = Pipeline(cutting).apply_to_source(line);
   const auto suffix =
-      std::ranges::mismatch(whole, Pipeline(cutting.without({&kSuffix, 1})).apply_to_source(line))
-          .in1;
+      std::ranges::mismatch(whole, Pipeline(cutting.without(kSuffix)).apply_to_source(line)).in1;
   REQUIRE(suffix != whole.end());
   Tokens expected(whole.begin(), whole.begin() + 20 - (whole.end() - suffix));
   expected.insert(expected.end(), suffix, whole.end());

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "tests/support/checks.h"
-#include "transforms/subwords/piece_encoder.h"
+#include "transforms/subwords/sentence_piece_model.h"
 
 namespace onmt::test {
 namespace {

@@ -5,15 +5,14 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
-#include "transforms/onmt_escapes.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
 
 namespace onmt {
 namespace {
 
 std::string_view take_tokenizer_symbol(std::string_view& text) {
   const std::string_view start = text;
-  // All but the last of an escape's characters, so that marks after that one go with it.
+  // An escape's last character is left to the step below, which takes its combining marks too.
   for (auto left = text.starts_with(kEscapeMark) ? kEscapeDigits : 0; left > 0 && !text.empty();
        --left) {
     take_character(text);

@@ -11,12 +11,18 @@
 #include "transforms/subwords/merging.h"
 #include "transforms/subwords/subword_model.h"
 
+// Byte-pair encoding by a file of merges.
+
 namespace onmt {
 
 inline constexpr std::string_view kBpeContinues = "@@";
 inline constexpr std::string_view kBpeWordEnd = "</w>";
 
-// What merging starts from, as views of the word. See SplitOptions for `follows_tokenizer`.
+// The OpenNMT Tokenizer writes a space within a token as U+FF05 and four hexadecimal digits.
+inline constexpr std::string_view kEscapeMark = "\uFF05";
+inline constexpr std::size_t kEscapeDigits = 4;
+
+// The symbols that merging starts from, as views of the word. SplitOptions explains the flag.
 std::vector<std::string_view> unmerged_symbols(std::string_view word, bool follows_tokenizer);
 
 // A list of merges, as subword-nmt, fastBPE and the OpenNMT Tokenizer write it.
@@ -24,20 +30,20 @@ class BpeModel final : public SubwordModel {
  public:
   struct SplitOptions {
     Dropout dropout;
-    // As the OpenNMT Tokenizer: combining marks stay with their character, an escaped character
+    // Splits as the OpenNMT Tokenizer does: combining marks stay with their character, an escape
     // stays whole, and a merge is known by its result, not by its two parts.
     bool follows_tokenizer = false;
-    // How the restriction would list a piece, given whether it is its word's first and last.
+    // Spells a piece as restriction() would list it, given whether it is first and last in a word.
     std::function<std::string(std::string_view, bool, bool)> spell;
   };
 
-  // `text` has LF line ends. Throws DataError with `origin` and the line.
+  // `text` has LF line ends. Throws DataError, naming `origin` and the line, for a bad merge.
   BpeModel(std::string text, std::string_view origin, Tokens restriction);
 
   [[nodiscard]] SubwordType type() const override { return SubwordType::bpe; }
   [[nodiscard]] Tokens pieces() const override;
 
-  // Views of the word, which is not empty.
+  // Returns the pieces as views of the word, which must not be empty.
   [[nodiscard]] std::vector<std::string_view> split(std::string_view word,
                                                     const SplitOptions& options) const;
 
@@ -46,6 +52,7 @@ class BpeModel final : public SubwordModel {
 
   // Returns false for a line that is no merge.
   bool add_merge(std::string_view line);
+  // Undoes merges until each piece is allowed or is a single symbol.
   [[nodiscard]] std::vector<std::string_view> restrict(std::vector<std::string_view> pieces,
                                                        std::string_view word,
                                                        const SplitOptions& options) const;
@@ -54,7 +61,7 @@ class BpeModel final : public SubwordModel {
   absl::flat_hash_map<Merge, std::size_t> ranks_;  // Indices into merges_.
   absl::flat_hash_map<std::string, std::size_t> ranks_by_result_;
   absl::flat_hash_set<std::string_view> allowed_;
-  bool attaches_word_end_ = false;  // To the last character, from version 0.2.
+  bool attaches_word_end_ = false;  // From version 0.2, </w> is part of the last character.
 };
 
 }  // namespace onmt

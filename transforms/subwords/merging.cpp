@@ -11,11 +11,12 @@ namespace {
 struct Candidate {
   double rank;
   std::size_t left;   // The left symbol's index, which breaks ties.
-  std::size_t bytes;  // Of both; another total shows that one has grown since.
+  std::size_t bytes;  // Both symbols' length. If it has changed, the candidate is out of date.
 
   auto operator<=>(const Candidate&) const = default;
 };
 
+// The symbols of a word, as a linked list.
 // A merged symbol keeps its left part's index, and the right part becomes empty.
 class Chain {
  public:

@@ -17,17 +17,17 @@ struct Dropout {
 };
 
 enum class MergeStyle : std::uint8_t {
-  // Each round makes the best merge wherever it can, and a dropped one gets a new chance in the
-  // next.
+  // Each round makes the best merge wherever it can. A dropped merge gets a new chance next round.
   subword_nmt,
-  // One merge at a time, and a dropped one is lost.
+  // Makes one merge at a time, and never tries a dropped merge again.
   sentencepiece,
 };
 
 // The rank of merging two neighbours, lowest first; nothing if they do not merge.
 using MergeRank = std::function<std::optional<double>(std::string_view, std::string_view)>;
 
-// The symbols lie end to end in one string, and so do those returned. The time is n log n.
+// Merges neighbours until no pair has a rank. The symbols must lie end to end in one string, and
+// so do those returned. It takes O(n log n) time.
 std::vector<std::string_view> merge_symbols(std::vector<std::string_view> symbols,
                                             const MergeRank& rank, MergeStyle style,
                                             Dropout dropout);

@@ -6,8 +6,8 @@
 #include <limits>
 #include <vector>
 
+#include "data/base/unicode.h"
 #include "transforms/subwords/merging.h"
-#include "transforms/unicode.h"
 
 namespace onmt {
 namespace {

@@ -9,13 +9,16 @@
 #include "data/base/random.h"
 #include "data/base/text.h"
 
+// Subword sampling for SentencePiece models. The library's own sampler draws from a generator that
+// cannot be keyed, so its results could not be repeated.
+
 namespace onmt {
 
-// The ordinary pieces of a SentencePiece model, for sampling: the library's own sampler draws from
-// a generator that cannot be keyed. Each `text` below is a run of such pieces.
+// The ordinary pieces of a model, with their scores. Each `text` below must be a run of such
+// pieces. A SentencePieceModel owns it; once it is filled, threads may share it.
 class PieceScores {
  public:
-  // A piece that is not usable is only a step on the way to longer ones.
+  // A piece that is not usable is never given out, but may be merged into longer ones.
   void add(const std::string& piece, float score, bool is_usable);
 
   [[nodiscard]] bool is_usable(std::string_view piece) const;
@@ -30,7 +33,7 @@ class PieceScores {
 
  private:
   struct Entry {
-    std::optional<float> score;  // None for what is only the start of a piece.
+    std::optional<float> score;  // Empty if the key is only the start of a piece.
     bool is_usable = false;
   };
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "data/base/errors.h"
@@ -16,7 +17,8 @@ namespace {
 using sentencepiece::ModelProto;
 using sentencepiece::TrainerSpec;
 
-// On a line this short, the library's sums in single precision are far more exact than this lead.
+// The library sums scores in single precision. On a line this short, its rounding cannot overturn a
+// best segmentation that leads by this much.
 constexpr std::size_t kShortLineBytes = 1000;
 constexpr double kSafeLead = 0.02;
 
@@ -24,7 +26,7 @@ void require_ok(const sentencepiece::util::Status& status) {
   if (!status.ok()) throw RunError(fmt::format("SentencePiece failed: {}", status.message()));
 }
 
-// No piece and no rule of normalisation reaches over a space.
+// Whether no piece and no rule of normalisation reaches across a space.
 bool keeps_words_apart(const ModelProto& model) {
   const auto& normalizer = model.normalizer_spec();
   const Tokens known_rules = split_tokens("identity nfkc nmt_nfkc nfkc_cf nmt_nfkc_cf");
@@ -156,6 +158,34 @@ void SentencePieceModel::resample(std::span<const std::string> best, double alph
       best, scores_, goes_by_words_,
       [&](std::string_view run) { (scores_.*sample)(run, alpha, random, pieces); },
       [&](const std::string& piece) { pieces.push_back(piece); });
+}
+
+void PieceEncoder::encode(std::string_view line, Random* random, Tokens& pieces) {
+  if (random == nullptr || !sampling_.is_active(SubwordType::sentencepiece)) {
+    encode_best(line, pieces);
+  } else if (model_->samples_among_best(sampling_)) {
+    std::ranges::move(model_->sample_among_best(line, sampling_, *random),
+                      std::back_inserter(pieces));
+  } else {
+    Tokens best;
+    encode_best(line, best);
+    model_->resample(best, sampling_.alpha, *random, pieces);
+  }
+}
+
+void PieceEncoder::encode_best(std::string_view line, Tokens& pieces) {
+  const std::size_t kept = pieces.size();
+  bool by_words = model_->goes_by_words(line);
+  for_each_token(line, [&](std::string_view word) {
+    by_words = by_words && word.size() <= WordCache::kLongestWord;
+    if (!by_words) return;
+    const std::string_view cut = cache_.find(word, [&] { return model_->encode_word(word); });
+    by_words = !cut.empty();
+    append_tokens(cut, pieces);
+  });
+  if (by_words) return;
+  pieces.resize(kept);
+  std::ranges::move(model_->encode(line), std::back_inserter(pieces));
 }
 
 }  // namespace onmt

@@ -7,6 +7,9 @@
 
 #include "transforms/subwords/piece_scores.h"
 #include "transforms/subwords/subword_model.h"
+#include "transforms/subwords/word_cache.h"
+
+// SentencePiece models, with a cache of words and with sampling that a key can repeat.
 
 namespace sentencepiece {
 class SentencePieceProcessor;
@@ -21,7 +24,7 @@ class SentencePieceModel final : public SubwordModel {
   ~SentencePieceModel() override;
 
   [[nodiscard]] SubwordType type() const override { return SubwordType::sentencepiece; }
-  // In id order, without the model's own specials.
+  // In the order of their ids, without the model's own special tokens.
   [[nodiscard]] Tokens pieces() const override;
   // Whether characters outside the model are spelled as bytes.
   [[nodiscard]] bool has_byte_fallback() const;
@@ -29,9 +32,9 @@ class SentencePieceModel final : public SubwordModel {
   [[nodiscard]] Tokens encode(std::string_view text) const;
   [[nodiscard]] std::string decode(std::span<const std::string> pieces) const;
 
-  // Whether this line's pieces are those of its words, each by itself, if encode_word has them.
+  // Whether the line may be encoded a word at a time by encode_word, with the same result.
   [[nodiscard]] bool goes_by_words(std::string_view line) const;
-  // The pieces with spaces between them. Empty if the rest of the line could change them: in a
+  // The word's pieces, with spaces between. Empty if the rest of a line could change them: in a
   // unigram model, rounding decides between segmentations that are about as good.
   [[nodiscard]] std::string encode_word(std::string_view word) const;
 
@@ -50,6 +53,26 @@ class SentencePieceModel final : public SubwordModel {
   PieceScores scores_;
   bool is_unigram_ = false;
   bool goes_by_words_ = false;
+};
+
+// Cuts lines with a SentencePiece model, from a cache of words wherever that gives the library's
+// result. A tokenizer owns it, and each thread needs its own.
+class PieceEncoder {
+ public:
+  PieceEncoder(const SharedSubwordModel& model, const SubwordSampling& sampling)
+      : model_(model_as<SentencePieceModel>(model)), sampling_(sampling) {}
+
+  [[nodiscard]] const SentencePieceModel& model() const { return *model_; }
+
+  // Appends to `pieces`. It samples only if `random` is not null.
+  void encode(std::string_view line, Random* random, Tokens& pieces);
+
+ private:
+  void encode_best(std::string_view line, Tokens& pieces);
+
+  std::shared_ptr<const SentencePieceModel> model_;
+  SubwordSampling sampling_;
+  WordCache cache_;
 };
 
 }  // namespace onmt

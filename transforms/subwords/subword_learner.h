@@ -1,17 +1,34 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "transforms/subwords/subword_model.h"
 
+// Learns subword models from text: a SentencePiece model, or a file of BPE merges.
+
 namespace onmt {
 
-// Learns a BPE model with byte fallback and no Unicode normalisation, so that any text survives
-// encoding and decoding. Without `size` it is chosen to suit the amount of text. The model is
-// smaller than asked if the text has too few distinct pieces. The result is deterministic.
+// Learns a SentencePiece model of type BPE, with byte fallback and no Unicode normalisation,
+// so any text survives encoding and decoding. An unset `size` is chosen to suit the amount of text.
+// The model is smaller than asked if the text has too few pieces. The result is deterministic.
 SharedSubwordModel learn_subword_model(const std::vector<std::string>& sentences,
                                        std::optional<int> size);
+
+using WordCounts = absl::flat_hash_map<std::string, std::int64_t>;  // No word is empty.
+
+struct LearnedMerges {
+  std::string text;  // A merge file of version 0.2.
+  std::size_t count = 0;
+};
+
+// Does as subword-nmt's learn_bpe: merges the most frequent pair of symbols, and among equally
+// frequent pairs the one that sorts last, until there are `most` merges or no pair occurs twice.
+// BpeModel::SplitOptions explains `follows_tokenizer`.
+LearnedMerges learn_merges(const WordCounts& words, std::size_t most, bool follows_tokenizer);
 
 }  // namespace onmt

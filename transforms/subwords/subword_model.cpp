@@ -1,11 +1,38 @@
 #include "transforms/subwords/subword_model.h"
 
-#include "data/input/line_reader.h"
+#include <fmt/format.h>
+
+#include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/input/line_reader.h"
+#include "data/vocabulary_file.h"
 #include "transforms/subwords/bpe_model.h"
 #include "transforms/subwords/sentence_piece_model.h"
 
 namespace onmt {
+namespace {
+
+Tokens read_restriction(const SubwordFile& file, Side side) {
+  if (file.restriction.empty()) return {};
+  require_readable(file.restriction, side_name(side) + "_subword_vocab");
+  Tokens allowed;
+  for (auto& [token, count] : read_vocabulary_file(file.restriction).entries) {
+    if (count.value_or(1) >= file.threshold) allowed.push_back(std::move(token));
+  }
+  if (allowed.empty()) {
+    throw UsageError(fmt::format("{}_vocab_threshold: no token of {} has a count of {}; lower it",
+                                 side_name(side), file.restriction.string(), file.threshold));
+  }
+  return allowed;
+}
+
+SharedSubwordModel load_subword_file(const SubwordFile& file, Side side) {
+  if (file.type == SubwordType::none) return nullptr;
+  require_readable(file.model, side_name(side) + "_subword_model");
+  return load_subword_model(file.type, file.model, read_restriction(file, side));
+}
+
+}  // namespace
 
 SharedSubwordModel make_subword_model(SubwordType type, std::string bytes, std::string_view origin,
                                       Tokens restriction) {
@@ -21,6 +48,12 @@ SharedSubwordModel load_subword_model(SubwordType type, const Path& path, Tokens
                             type == SubwordType::bpe ? read_text_file(path, kMaxModelBytes)
                                                      : read_whole_file(path, kMaxModelBytes),
                             path.string(), std::move(restriction));
+}
+
+BothSides<SharedSubwordModel> load_subword_files(const BothSides<SubwordFile>& files) {
+  const SharedSubwordModel source = load_subword_file(files.source, Side::source);
+  if (files.target == files.source) return {source, source};
+  return {source, load_subword_file(files.target, Side::target)};
 }
 
 }  // namespace onmt

@@ -8,7 +8,10 @@
 #include <utility>
 
 #include "data/base/file.h"
+#include "data/base/sides.h"
 #include "data/base/text.h"
+
+// What the two kinds of subword model have in common, and how one is loaded.
 
 namespace onmt {
 
@@ -27,20 +30,21 @@ struct SubwordSampling {
   }
 };
 
-// A SentencePiece model, or a list of merges. Threads may share it.
+// A SentencePiece model, or a list of merges. It never changes, so the pipelines of all threads
+// share one through a SharedSubwordModel.
 class SubwordModel {
  public:
   SubwordModel(const SubwordModel&) = delete;
   SubwordModel& operator=(const SubwordModel&) = delete;
   virtual ~SubwordModel() = default;
 
-  // These three make the model again.
+  // From these three, make_subword_model makes the same model again.
   [[nodiscard]] virtual SubwordType type() const = 0;
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
-  // If not empty, other pieces are cut further, down to single characters.
+  // The allowed pieces, or empty to allow all. Others are cut further, down to single characters.
   [[nodiscard]] const Tokens& restriction() const { return restriction_; }
 
-  // All that it can give, as its own transform spells them.
+  // Every piece that it can give, spelled as the sentencepiece or bpe transform does.
   [[nodiscard]] virtual Tokens pieces() const = 0;
 
  protected:
@@ -58,6 +62,19 @@ using SharedSubwordModel = std::shared_ptr<const SubwordModel>;
 SharedSubwordModel make_subword_model(SubwordType type, std::string bytes, std::string_view origin,
                                       Tokens restriction = {});
 SharedSubwordModel load_subword_model(SubwordType type, const Path& path, Tokens restriction = {});
+
+// Where a side's subword model and its list of allowed pieces are.
+struct SubwordFile {
+  SubwordType type = SubwordType::none;
+  Path model;
+  Path restriction;             // A vocabulary file of the allowed pieces; empty to allow all.
+  std::uint64_t threshold = 0;  // The count that a piece needs in that file.
+
+  bool operator==(const SubwordFile&) const = default;
+};
+
+// A side of type none gets null, and equal files give one object. Errors name the options' keys.
+BothSides<SharedSubwordModel> load_subword_files(const BothSides<SubwordFile>& files);
 
 template <class Model>
 std::shared_ptr<const Model> model_as(const SharedSubwordModel& model) {

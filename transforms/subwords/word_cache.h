@@ -6,15 +6,17 @@
 #include <string>
 #include <string_view>
 
+// Remembers how recent words were cut, since a few thousand words make up most of any text.
+
 namespace onmt {
 
-// Remembers how recent words were cut, since most of a text is a few thousand of them.
+// A tokenizer owns one for each side, and one thread uses it. When it is full it is emptied.
 class WordCache {
  public:
   static constexpr std::size_t kLongestWord = 64;
   static constexpr std::uint64_t kMaxBytes = 7 << 20;
 
-  // What `cut` returns for the word. It is valid until the next call.
+  // Returns what `cut` returns for the word, as a view that is valid until the next call.
   template <class Cut>
   std::string_view find(std::string_view word, const Cut& cut) {
     if (word.size() > kLongestWord) return uncached_ = cut();

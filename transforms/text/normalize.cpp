@@ -1,4 +1,4 @@
-#include "transforms/normalize.h"
+// `normalize`: applies Moses's rules for punctuation.
 
 #include <fmt/format.h>
 #include <unicode/regex.h>
@@ -8,10 +8,38 @@
 #include <utility>
 
 #include "data/base/errors.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
+#include "transforms/text/text_transforms.h"
 
 namespace onmt {
 namespace {
+
+struct NormalizeOptions {
+  bool rewrites_penn_quotes = true;
+  bool moves_commas = true;
+  bool rewrites_numbers = true;
+  bool rewrites_wide_punctuation = false;
+  bool removes_controls = false;
+  std::string source_language;
+  std::string target_language;
+};
+
+TransformFields<NormalizeOptions> normalize_fields() {
+  using O = NormalizeOptions;
+  return {
+      {"penn", &O::rewrites_penn_quotes, "normalize: rewrite backticks and doubled apostrophes."},
+      {"norm_quote_commas", &O::moves_commas,
+       "normalize: order quotes, commas and periods as en, de, es or fr does."},
+      {"norm_numbers", &O::rewrites_numbers,
+       "normalize: a no-break space between digits becomes a period, or a comma for de, es, cs "
+       "and fr."},
+      {"pre_replace_unicode_punct", &O::rewrites_wide_punctuation,
+       "normalize: CJK and full-width punctuation and digits become ASCII."},
+      {"post_remove_control_chars", &O::removes_controls,
+       "normalize: delete the characters of Unicode's category C."},
+      {"src_lang", &O::source_language},
+      {"tgt_lang", &O::target_language}};
+}
 
 constexpr std::string_view kNoBreak = "\u00A0";
 
@@ -22,12 +50,12 @@ class Rules {
     rules_.push_back({.needle = std::string(text), .by = std::string(by)});
   }
 
-  // Each of these characters.
+  // Adds a replacement for each of the characters.
   void replace_each(std::string_view characters, std::string_view by) {
     while (!characters.empty()) replace(take_character(characters).bytes, by);
   }
 
-  // Every match holds `needle`, so that most lines need not meet the pattern.
+  // Every match must contain `needle`, so that the slow pattern is not tried on most lines.
   void replace_pattern(std::string_view needle, std::string_view pattern, std::string_view by) {
     UErrorCode status = U_ZERO_ERROR;
     replace(needle, by);
@@ -39,7 +67,7 @@ class Rules {
   void join_spaces() { replace_pattern("  ", " +", " "); }
 
   void run(std::string& line) {
-    std::bitset<256> bytes;  // At least those of the line.
+    std::bitset<256> bytes;  // The line has no byte that is not in this set.
     const auto note = [&](std::string_view text) {
       for (const char byte : text) bytes.set(static_cast<unsigned char>(byte));
     };
@@ -115,7 +143,7 @@ void straighten_quotes(Rules& rules) {
 }
 
 void resolve_no_break_spaces(Rules& rules) {
-  // In a form, _ is one that goes, and ~ one that becomes a space.
+  // In a form, _ is a no-break space that is deleted, and ~ one that becomes a plain space.
   for (const char* form : {"_%", "nº~", "_:", "~ºC", "~cm", "_?", "_!", "_;", ",~"}) {
     rules.replace(replace_all(replace_all(form, "_", kNoBreak), "~", kNoBreak),
                   replace_all(replace_all(form, "_", ""), "~", " "));
@@ -123,35 +151,35 @@ void resolve_no_break_spaces(Rules& rules) {
   rules.join_spaces();
 }
 
-Rules rules_for(const NormalizeSettings& settings, const std::string& tag) {
+Rules rules_for(const NormalizeOptions& options, const std::string& tag) {
   const std::string language = ascii_lower_case(tag.substr(0, tag.find_first_of("-_")));
   const auto is_among = [&](std::string_view codes) {
     return std::ranges::count(split_tokens(codes), language) > 0;
   };
   Rules rules;
-  if (settings.rewrites_wide_punctuation) narrow_wide_punctuation(rules);
+  if (options.rewrites_wide_punctuation) narrow_wide_punctuation(rules);
   space_brackets(rules);
-  if (settings.rewrites_penn_quotes) {
+  if (options.rewrites_penn_quotes) {
     rules.replace("`", "'");
     rules.replace("''", " \" ");
   }
   straighten_quotes(rules);
   resolve_no_break_spaces(rules);
-  if (settings.moves_commas && is_among("en")) rules.replace_pattern("\"", "\"([,.]+)", "$1\"");
-  if (settings.moves_commas && is_among("de es fr")) {
+  if (options.moves_commas && is_among("en")) rules.replace_pattern("\"", "\"([,.]+)", "$1\"");
+  if (options.moves_commas && is_among("de es fr")) {
     rules.replace(",\"", "\",");
     // A run of periods is tried once, or a line of them would take quadratic time.
     rules.replace_pattern(".\"", R"re((?:\G|(?<!\.))(\.++)"(\s*[^<]))re", "\"$1$2");
   }
-  if (settings.rewrites_numbers) {
+  if (options.rewrites_numbers) {
     rules.replace_pattern(kNoBreak, R"((\d)\u00A0(\d))",
                           is_among("de es cz cs fr") ? "$1,$2" : "$1.$2");
   }
-  if (settings.removes_controls) rules.replace_pattern("", "\\p{C}", "");
+  if (options.removes_controls) rules.replace_pattern("", "\\p{C}", "");
   return rules;
 }
 
-// Of Unicode's spaces too, as Python strips a line.
+// Trims all of Unicode's spaces from both ends, as Python's strip() does.
 std::string_view trim_separators(std::string_view line) {
   std::size_t begin = line.size();
   std::size_t end = line.size();
@@ -166,9 +194,11 @@ std::string_view trim_separators(std::string_view line) {
 
 class Normalize final : public Transform {
  public:
-  explicit Normalize(const NormalizeSettings& settings)
-      : rules_{rules_for(settings, settings.languages.source),
-               rules_for(settings, settings.languages.target)} {}
+  explicit Normalize(const TransformContext& context) {
+    const NormalizeOptions options = normalize_fields().read(context.options);
+    rules_ = {rules_for(options, options.source_language),
+              rules_for(options, options.target_language)};
+  }
 
   void apply(Side side, Tokens& tokens) override {
     std::string line = join_tokens(tokens);
@@ -183,8 +213,17 @@ class Normalize final : public Transform {
 
 }  // namespace
 
-std::unique_ptr<Transform> make_normalize(const NormalizeSettings& settings) {
-  return std::make_unique<Normalize>(settings);
+TransformDescriptor normalize_transform() {
+  return {.name = "normalize",
+          .role = TransformRole::rewriter,
+          .options = normalize_fields().options(),
+          .has_options_per_corpus = true,
+          .make = make_transform<Normalize>,
+          .instructions = [](const TransformContext&, const ExportedFiles& files) {
+            return TransformInstructions{
+                "normalize its punctuation by Moses's rules, under the options in " +
+                files.options_file};
+          }};
 }
 
 }  // namespace onmt

@@ -1,19 +1,20 @@
-#include "transforms/bpe.h"
+// `bpe`: gives the pieces that subword-nmt gives. All but the last piece of a word end in @@.
 
 #include <utility>
 
 #include "transforms/subwords/bpe_model.h"
 #include "transforms/subwords/word_cache.h"
+#include "transforms/tokenizers/tokenizers.h"
 
 namespace onmt {
 namespace {
 
-class Bpe final : public Segmenter {
+class Bpe final : public Tokenizer {
  public:
-  explicit Bpe(const PipelineSettings& settings)
-      : models_{model_as<BpeModel>(settings.subword_models.source),
-                model_as<BpeModel>(settings.subword_models.target)},
-        dropout_{settings.sampling.source.alpha, settings.sampling.target.alpha} {}
+  explicit Bpe(const TransformContext& context)
+      : models_{model_as<BpeModel>(context.subword_models.source),
+                model_as<BpeModel>(context.subword_models.target)},
+        dropout_{context.sampling.source.alpha, context.sampling.target.alpha} {}
 
   void reverse(Tokens& target) const override {
     target = split_tokens(replace_all(join_tokens(target) + ' ', "@@ ", ""));
@@ -52,8 +53,16 @@ class Bpe final : public Segmenter {
 
 }  // namespace
 
-std::unique_ptr<Transform> make_bpe(const PipelineSettings& settings) {
-  return std::make_unique<Bpe>(settings);
+TransformDescriptor bpe_transform() {
+  return {.name = "bpe",
+          .role = TransformRole::tokenizer,
+          .tokenizer = {.subword_type = SubwordType::bpe},
+          .make = make_transform<Bpe>,
+          .instructions = [](const TransformContext&, const ExportedFiles& files) {
+            return TransformInstructions{
+                "cut it by subword-nmt's apply-bpe" + files.with_source_files,
+                "join each piece that ends in @@ to the next"};
+          }};
 }
 
 }  // namespace onmt

@@ -1,26 +1,27 @@
-#include "transforms/onmt_words.h"
+#include "transforms/tokenizers/onmt_words.h"
 
+#include <fmt/format.h>
 #include <unicode/uchar.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <utility>
 
-#include "transforms/onmt_escapes.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
+#include "transforms/subwords/bpe_model.h"
 
 namespace onmt {
 namespace {
 
-using Words = std::vector<OnmtWord>;
-
-// The characters that the Tokenizer reserves get look-alikes.
+// A character that the Tokenizer reserves for its own marks is replaced by a look-alike.
 void append_character(std::string& text, const Character& character,
-                      const OnmtTokenizerSettings& settings) {
+                      const OnmtTokenizerOptions& options) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kStandIns{
       {{"▁", "_"}, {"￭", "■"}, {"￨", "│"}, {"％", "%"}, {"＃", "#"}, {"：", ":"}}};
   std::string_view bytes = character.bytes;
   for (const auto& [reserved, stand_in] : kStandIns) {
-    if (character.code < 0x80 || settings.no_substitution) break;
+    if (character.code < 0x80 || options.no_substitution) break;
     if (!bytes.starts_with(reserved)) continue;
     text += stand_in;
     bytes.remove_prefix(reserved.size());
@@ -29,8 +30,18 @@ void append_character(std::string& text, const Character& character,
   text += bytes;
 }
 
-std::string escaped(const Character& separator, const OnmtTokenizerSettings& settings) {
-  return settings.no_substitution ? to_utf8(separator.code) : escape_of(separator.code);
+std::string escaped(const Character& separator, const OnmtTokenizerOptions& options) {
+  if (options.no_substitution) return to_utf8(separator.code);
+  return fmt::format("{}{:0{}x}", kEscapeMark, separator.code, kEscapeDigits);
+}
+
+// The code point of the escape that the text starts with, or 0 if there is none.
+std::uint16_t escaped_code(std::string_view text) {
+  if (!text.starts_with(kEscapeMark) || text.size() < kEscapeMark.size() + kEscapeDigits) return 0;
+  const char* const digits = text.data() + kEscapeMark.size();
+  std::uint16_t code = 0;
+  const char* const end = std::from_chars(digits, digits + kEscapeDigits, code, 16).ptr;
+  return end == digits + kEscapeDigits ? code : std::uint16_t{0};
 }
 
 bool is_ignored(UChar32 code) {
@@ -38,33 +49,33 @@ bool is_ignored(UChar32 code) {
 }
 
 // Takes the placeholder that the line starts with. One that is not closed takes the whole line.
-OnmtWord take_placeholder(std::string_view& line, const OnmtTokenizerSettings& settings,
+OnmtWord take_placeholder(std::string_view& line, const OnmtTokenizerOptions& options,
                           bool drops_controls) {
   OnmtWord word;
   while (!line.empty() && !word.text.ends_with(kPlaceholderEnd)) {
     const Character character = take_character(line);
     if (character.kind() == CharacterKind::separator) {
-      word.text += escaped(character, settings);
+      word.text += escaped(character, options);
     } else if (!drops_controls || !is_ignored(character.code)) {
       word.text += character.bytes;
     }
   }
-  word.is_preserved = settings.preserve_placeholders && word.text.ends_with(kPlaceholderEnd);
+  word.is_preserved = options.preserve_placeholders && word.text.ends_with(kPlaceholderEnd);
   return word;
 }
 
-// The modes none and space.
-Words split_at_placeholders(std::string_view line, const OnmtTokenizerSettings& settings) {
-  const bool splits_at_spaces = settings.mode == "space";
-  Words words;
-  bool is_open = false;  // The last word may grow.
+// Splits a line in the modes none and space.
+OnmtWords split_at_placeholders(std::string_view line, const OnmtTokenizerOptions& options) {
+  const bool splits_at_spaces = options.mode == "space";
+  OnmtWords words;
+  bool is_open = false;  // Whether the next character may join the last word.
   bool follows_space = true;
   while (!line.empty()) {
     if (line.starts_with(kPlaceholderStart)) {
       if (!follows_space) words.back().joins_right = true;
-      if (is_open) words.back().is_preserved = settings.preserve_segmented_tokens;
-      OnmtWord& word = words.emplace_back(take_placeholder(line, settings, false));
-      word.is_preserved |= settings.preserve_segmented_tokens && is_placeholder(word.text);
+      if (is_open) words.back().is_preserved = options.preserve_segmented_tokens;
+      OnmtWord& word = words.emplace_back(take_placeholder(line, options, false));
+      word.is_preserved |= options.preserve_segmented_tokens && is_placeholder(word.text);
       is_open = follows_space = false;
       continue;
     }
@@ -75,7 +86,7 @@ Words split_at_placeholders(std::string_view line, const OnmtTokenizerSettings& 
     } else {
       if (!is_open && !follows_space && !is_space) words.back().joins_right = true;
       if (!std::exchange(is_open, true)) words.emplace_back();
-      append_character(words.back().text, character, settings);
+      append_character(words.back().text, character, options);
     }
     follows_space = is_space;
   }
@@ -107,29 +118,29 @@ class CaseTracker {
 
   [[nodiscard]] bool is_after_first_capital() const { return length_ == 1 && case_ == Case::upper; }
 
-  Case case_ = Case::none;  // That the next letter must have.
-  std::size_t length_ = 0;  // Combining marks included.
+  Case case_ = Case::none;  // The case that the next letter must have to continue the word.
+  std::size_t length_ = 0;  // The characters so far, combining marks included.
 };
 
-// The modes conservative, aggressive and char.
+// Splits a line in the modes conservative, aggressive and char, by the kinds of its characters.
 class KindSplitter {
  public:
-  explicit KindSplitter(const OnmtTokenizerSettings& settings)
-      : settings_(settings),
-        is_conservative_(settings.mode == "conservative"),
-        splits_all_(settings.mode == "char") {
-    for (const std::string& name : settings.segment_alphabet) {
+  explicit KindSplitter(const OnmtTokenizerOptions& options)
+      : options_(options),
+        is_conservative_(options.mode == "conservative"),
+        splits_all_(options.mode == "char") {
+    for (const std::string& name : options.segment_alphabet) {
       split_scripts_.push_back(find_script(name).value_or(USCRIPT_INVALID_CODE));
     }
   }
 
-  Words split(std::string_view line) {
+  OnmtWords split(std::string_view line) {
     while (!line.empty()) {
       std::string_view rest = line;
       if (is_ignored(take_character(rest).code)) {
         line = rest;
       } else if (line.starts_with(kPlaceholderStart)) {
-        start_word(Kind::placeholder, take_placeholder(line, settings_, true));
+        start_word(Kind::placeholder, take_placeholder(line, options_, true));
       } else {
         const Character character = take_character_with_marks(line);
         add(character, line);
@@ -144,7 +155,8 @@ class KindSplitter {
   // Stands for the script of digits, and of what the conservative mode keeps within words.
   static constexpr int kDigits = -2;
 
-  // The joint goes to the less important of two words: a symbol, else a placeholder, else a number.
+  // If no space precedes the new word, the less important of the two neighbours gets the joiner:
+  // a symbol, else a placeholder, else a number.
   void start_word(Kind kind, OnmtWord word = {}) {
     const bool is_lesser = kind == Kind::symbol ||
                            (kind == Kind::placeholder && last_ == Kind::number) ||
@@ -155,9 +167,9 @@ class KindSplitter {
     case_ = {};
   }
 
-  // Within a run of letters or of digits.
+  // Starts a new word within a run of letters or of digits.
   void cut() {
-    words_.back().is_preserved |= settings_.preserve_segmented_tokens;
+    words_.back().is_preserved |= options_.preserve_segmented_tokens;
     start_word(last_);
   }
 
@@ -186,17 +198,17 @@ class KindSplitter {
   void add_letter(const Character& letter, int script) {
     const bool changes_script = script != script_ || last_ == Kind::placeholder;
     if (last_ != Kind::letter) {
-      if (last_ == Kind::placeholder && settings_.segment_alphabet_change) {
-        words_.back().is_preserved |= settings_.preserve_segmented_tokens;
+      if (last_ == Kind::placeholder && options_.segment_alphabet_change) {
+        words_.back().is_preserved |= options_.preserve_segmented_tokens;
       }
       start_word(Kind::letter);
-    } else if ((changes_script ? settings_.segment_alphabet_change
+    } else if ((changes_script ? options_.segment_alphabet_change
                                : std::ranges::count(split_scripts_, script) > 0) ||
-               (settings_.segment_case && case_.breaks_at(letter.code))) {
+               (options_.segment_case && case_.breaks_at(letter.code))) {
       cut();
     }
     script_ = script;
-    if (settings_.segment_case) case_.add(letter.code, count_characters(letter.bytes));
+    if (options_.segment_case) case_.add(letter.code, count_characters(letter.bytes));
   }
 
   void add_separator(const Character& separator) {
@@ -205,7 +217,7 @@ class KindSplitter {
     if (marks.empty()) {
       last_ = Kind::space;
     } else {
-      start_word(Kind::symbol, {.text = escaped(separator, settings_).append(marks)});
+      start_word(Kind::symbol, {.text = escaped(separator, options_).append(marks)});
     }
   }
 
@@ -220,24 +232,24 @@ class KindSplitter {
     } else if (splits_all_ || (kind != CharacterKind::letter && kind != CharacterKind::number)) {
       const bool is_stray_mark = kind == CharacterKind::mark;
       start_word(Kind::symbol,
-                 {.is_preserved = is_stray_mark && settings_.preserve_segmented_tokens});
+                 {.is_preserved = is_stray_mark && options_.preserve_segmented_tokens});
     } else if (kind == CharacterKind::letter) {
       add_letter(character, script_of(character));
     } else if (last_ != Kind::number) {
       start_word(Kind::number);
-    } else if (settings_.segment_numbers) {
+    } else if (options_.segment_numbers) {
       cut();
     }
-    append_character(words_.back().text, character, settings_);
+    append_character(words_.back().text, character, options_);
   }
 
-  const OnmtTokenizerSettings& settings_;
+  const OnmtTokenizerOptions& options_;
   bool is_conservative_;
   bool splits_all_;
   std::vector<int> split_scripts_;
-  Words words_;
+  OnmtWords words_;
   Kind last_ = Kind::space;
-  int script_ = USCRIPT_INVALID_CODE;  // Of the last letter.
+  int script_ = USCRIPT_INVALID_CODE;  // The script of the last letter.
   CaseTracker case_;
 };
 
@@ -249,11 +261,24 @@ bool is_placeholder(std::string_view text) {
          text.find(kPlaceholderEnd, start + kPlaceholderStart.size() + 1) != std::string_view::npos;
 }
 
-Words split_onmt_words(std::string_view line, const OnmtTokenizerSettings& settings) {
-  if (settings.mode == "none" || settings.mode == "space") {
-    return split_at_placeholders(line, settings);
+OnmtWords split_onmt_words(std::string_view line, const OnmtTokenizerOptions& options) {
+  if (options.mode == "none" || options.mode == "space") {
+    return split_at_placeholders(line, options);
   }
-  return KindSplitter(settings).split(line);
+  return KindSplitter(options).split(line);
+}
+
+std::string unescaped(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    if (const std::uint16_t code = escaped_code(text); code != 0) {
+      result += to_utf8(code);
+      text.remove_prefix(kEscapeMark.size() + kEscapeDigits);
+    } else {
+      result += take_character(text).bytes;
+    }
+  }
+  return result;
 }
 
 }  // namespace onmt

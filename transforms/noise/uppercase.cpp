@@ -1,4 +1,4 @@
-#include "transforms/uppercase.h"
+// `uppercase`: writes a share of the training pairs in capitals without accents. Tags stay.
 
 #include <unicode/locid.h>
 #include <unicode/normalizer2.h>
@@ -6,10 +6,20 @@
 
 #include <algorithm>
 #include <new>
-#include <utility>
+
+#include "transforms/noise/noise.h"
 
 namespace onmt {
 namespace {
+
+struct UppercaseOptions {
+  double share = 0.01;
+};
+
+TransformFields<UppercaseOptions> uppercase_fields() {
+  return {{"upper_corpus_ratio", &UppercaseOptions::share, kShare,
+           "uppercase: the share of pairs that it changes."}};
+}
 
 std::string in_bare_capitals(const std::string& token) {
   UErrorCode status = U_ZERO_ERROR;
@@ -27,7 +37,8 @@ std::string in_bare_capitals(const std::string& token) {
 
 class Uppercase final : public Transform {
  public:
-  Uppercase(double share, Tokens tags) : share_(share), tags_(std::move(tags)) {}
+  explicit Uppercase(const TransformContext& context)
+      : share_(uppercase_fields().read(context.options).share), tags_(context.tags) {}
 
   void apply_in_training(TokenPair& pair, Random& random) override {
     if (random.uniform() >= share_) return;
@@ -46,8 +57,11 @@ class Uppercase final : public Transform {
 
 }  // namespace
 
-std::unique_ptr<Transform> make_uppercase(double share, Tokens tags) {
-  return std::make_unique<Uppercase>(share, std::move(tags));
+TransformDescriptor uppercase_transform() {
+  return {.name = "uppercase",
+          .role = TransformRole::noise,
+          .options = uppercase_fields().options(),
+          .make = make_transform<Uppercase>};
 }
 
 }  // namespace onmt
