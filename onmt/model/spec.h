@@ -54,6 +54,7 @@ struct AttentionSpec {
   // The rest is for self-attention only.
   std::int64_t max_relative_position = 0;  // The largest distance with a vector of its own, or 0.
   std::optional<RotarySpec> rotary;
+  bool qk_norm = false;  // RMS-normalises each head's queries and keys, before they are rotated.
 
   bool operator==(const AttentionSpec&) const = default;
 };

@@ -204,6 +204,9 @@ std::vector<SpecField> transformer_fields() {
           "residual sum."),
       spec_field("layer_norm", &NormSpec::kind, "The kind of norm. rms has no mean and no bias."),
       spec_field("norm_eps", &NormSpec::epsilon, kAboveZero, "Added to the variance in the norms."),
+      spec_field("qk_norm", &AttentionSpec::qk_norm,
+                 "In self-attention, RMS-normalise each head's queries and keys with a learned "
+                 "gain, before rotary positions, as Qwen 3 does. It uses norm_eps."),
       spec_field("add_qkvbias", &AttentionSpec::has_bias, "Biases for queries, keys and values."),
       bind_row(boolean("add_final_linear_bias", "",
                        "A bias in attention's output. Unset: the same as add_qkvbias."),

@@ -22,7 +22,19 @@ class Textbook {
  public:
   Textbook(const Model& model, const ModelSpec& options) : options_(options) {
     for (const ops::Parameter& parameter : model.parameters().all())
-      weights_[parameter.name] = parameter.value;
+      leaves_[parameter.name] = parameter.value.clone().set_requires_grad(true);
+    for (const ops::Parameter& parameter : model.parameters().all()) {
+      const at::Tensor& weight = weights_[parameter.name] = leaves_.at(parameter.name).clone();
+      for (const ops::Adapter& adapter : parameter.adapters) {
+        const at::Tensor change = leaves_.at(adapter.up->name).mm(leaves_.at(adapter.down->name));
+        weight.narrow(0, adapter.first_row, change.size(0)).add_(change, adapter.scale);
+      }
+    }
+  }
+
+  // After a backward pass from logits.
+  [[nodiscard]] at::Tensor gradient(const std::string& name) const {
+    return leaves_.at(name).grad();
   }
 
   [[nodiscard]] at::Tensor logits(const std::vector<TokenId>& source,
@@ -53,6 +65,26 @@ class Textbook {
   [[nodiscard]] at::Tensor norm(const std::string& name, const at::Tensor& input) const {
     return at::layer_norm(input, {options_.hidden_size}, weights_.at(name + ".norm.weight"),
                           weights_.at(name + ".norm.bias"), options_.norm.epsilon);
+  }
+
+  // The queries or keys of self-attention as in Transformers' Qwen3Attention: each head is
+  // normalised, and then all of its columns are rotated.
+  [[nodiscard]] at::Tensor prepare(const std::string& norm_name, const at::Tensor& rows) const {
+    at::Tensor heads = rows.reshape({rows.size(0), options_.attention.heads, -1});
+    if (options_.attention.qk_norm) {
+      const at::Tensor mean_square = heads.square().mean(-1, /*keepdim=*/true);
+      heads = heads.div(mean_square.add(options_.norm.epsilon).sqrt())
+                  .mul(weights_.at(norm_name + ".weight"));
+    }
+    if (!options_.attention.rotary) return heads.flatten(1);
+    const auto width = static_cast<double>(heads.size(2));
+    const at::Tensor rates = at::arange(0, width, 2).mul(-std::log(10000.0) / width).exp();
+    const at::Tensor angles =
+        at::arange(rows.size(0), at::kFloat).outer(rates).repeat({1, 2}).unsqueeze(1);
+    const auto halves = heads.chunk(2, 2);
+    return heads.mul(angles.cos())
+        .add(at::cat({halves[1].neg(), halves[0]}, 2).mul(angles.sin()))
+        .flatten(1);
   }
 
   [[nodiscard]] at::Tensor attend(const at::Tensor& query, const at::Tensor& key,
@@ -86,7 +118,9 @@ class Textbook {
                                  const at::Tensor& memory) const {
     const auto to_self = [&](const std::string& name, const at::Tensor& input) {
       const auto parts = linear(name + ".query_key_value", input).chunk(3, 1);
-      return linear(name + ".output", attend(parts[0], parts[1], parts[2], memory.defined()));
+      return linear(name + ".output",
+                    attend(prepare(name + ".query_norm", parts[0]),
+                           prepare(name + ".key_norm", parts[1]), parts[2], memory.defined()));
     };
     const auto to_source = [&](const std::string& name, const at::Tensor& input) {
       const auto parts = linear(name + ".key_value", memory).chunk(2, 1);
@@ -108,7 +142,8 @@ class Textbook {
   }
 
   ModelSpec options_;
-  std::map<std::string, at::Tensor> weights_;
+  std::map<std::string, at::Tensor> leaves_;
+  std::map<std::string, at::Tensor> weights_;  // With their adapters added in.
 };
 
 TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
@@ -141,6 +176,56 @@ TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
   const at::Tensor logits =
       ops::linear(model->run({.source = sources, .target = targets}), model->output_layer());
   CHECK(relative_error(logits.slice(0, 0, real_rows), at::cat(expected)) < 1e-5);
+}
+
+TEST_CASE("qk_norm gives the textbook's logits and gradients, also with LoRA") {
+  const auto [type, is_reference] = GENERATE(
+      std::pair{at::kFloat, false}, std::pair{at::kFloat, true}, std::pair{at::kBFloat16, false});
+  const auto scope = is_reference ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
+  ModelSpec spec = small_model_options();
+  spec.attention.qk_norm = true;
+  spec.norm.epsilon = 0.05;  // Large enough to show in the result.
+  if (GENERATE(false, true)) spec.attention.rotary = RotarySpec{.width = spec.head_width()};
+  TuningOptions tuning;
+  if (GENERATE(false, true))
+    tuning.lora = LoraOptions{.matrices = {LayerMatrix::query, LayerMatrix::keys}};
+  const auto model = random_model(spec, type, kVocabularySize, 1, tuning);
+  // An adapter starts at zero, which would hide it.
+  model->parameters().fill([](const ops::Parameter& parameter, const at::Tensor& values) {
+    if (parameter.role == ParameterRole::adapter_up)
+      initial_weights({}, 2)({.name = parameter.name}, values);
+  });
+  const Textbook textbook(*model, spec);
+
+  Random random(5);
+  Pass pass;
+  std::vector<at::Tensor> expected;
+  for (const std::size_t length : {9U, 1U, 30U}) {
+    const auto source = random_tokens(random, length);
+    const auto target = random_tokens(random, length + 2);
+    pass.source.add(source);
+    pass.target.add(target);
+    expected.push_back(textbook.logits(source, target));
+  }
+  const auto real_rows = std::ssize(pass.target.ids);
+  pass.source.add_filler(64);
+  pass.target.add_filler(64);
+  const at::Tensor logits =
+      ops::linear(model->run(pass), model->output_layer()).slice(0, 0, real_rows).to(at::kFloat);
+  CAPTURE(type, is_reference, spec.attention.rotary.has_value(), tuning.lora.has_value());
+  CHECK(relative_error(logits, at::cat(expected)) < (type == at::kFloat ? 1e-5 : 0.03));
+
+  logits.square().sum().backward();
+  at::cat(expected).square().sum().backward();
+  std::vector<at::Tensor> gradients;
+  for (const ops::Parameter& parameter : model->parameters().all()) {
+    if (!parameter.trains()) continue;
+    gradients.push_back(textbook.gradient(parameter.name).flatten());
+    if (type != at::kFloat || !parameter.name.ends_with("_norm.weight")) continue;
+    CHECK(relative_error(parameter.gradient, gradients.back()) < 1e-4);
+  }
+  CHECK(relative_error(flat_gradients(*model), at::cat(gradients)) <
+        (type == at::kFloat ? 1e-4 : 0.1));
 }
 
 TEST_CASE("initial weights have the spread that their method names") {

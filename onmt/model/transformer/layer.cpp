@@ -1,9 +1,11 @@
 #include "onmt/model/transformer/layer.h"
 
+#include <ATen/ops/cat.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>
+#include <vector>
 
 #include "onmt/model/lora/lora.h"
 #include "onmt/model/model.h"
@@ -143,6 +145,10 @@ class Layer::SelfAttention : public Sublayer {
       relative_positions_ = parameters.add(name + ".distances.weight", ParameterRole::table,
                                            {count, spec.head_width()});
     }
+    if (spec.attention.qk_norm) {
+      query_norm_ = parameters.add_norm(name + ".query_norm", spec.head_width(), NormKind::rms);
+      key_norm_ = parameters.add_norm(name + ".key_norm", spec.head_width(), NormKind::rms);
+    }
   }
 
   // `cache` is used only in decoding.
@@ -150,6 +156,7 @@ class Layer::SelfAttention : public Sublayer {
                                    const at::Tensor& cache) const {
     return wrap(stream, context.dropout, [&](const at::Tensor& input) {
       at::Tensor projected = adapted_linear(input, query_key_value_, context.dropout);
+      if (query_norm_.gain != nullptr) projected = normalize_heads(projected);
       if (context.rotation) projected = ops::rotate(projected, *context.rotation);
       return adapted_linear(attend(projected, context, cache), output_, context.dropout);
     });
@@ -158,13 +165,36 @@ class Layer::SelfAttention : public Sublayer {
   static Bytes bytes(const PassMemory& pass, const StackSizes& sizes) {
     const std::uint64_t relative = relative_bytes(pass, sizes);
     const std::uint64_t rotating = pass.model.attention.rotary ? sizes.narrow : 0;
+    const Bytes norms = head_norm_bytes(pass, sizes);
     return {.kept = wrap_bytes(pass, sizes) + query_bytes(pass, sizes) +
-                    key_value_bytes(pass, sizes) + relative,
+                    key_value_bytes(pass, sizes) + relative + norms.kept,
             // The three projections; or those padded, and their gradients.
-            .widest = std::max((3 * sizes.narrow) + rotating, (6 * sizes.padded) + relative)};
+            .widest = std::max(
+                {(3 * sizes.narrow) + rotating, (6 * sizes.padded) + relative, norms.widest})};
   }
 
  private:
+  // projected: [rows, 3 * width]. Each head of a query or a key becomes a row of its norm's input.
+  [[nodiscard]] at::Tensor normalize_heads(const at::Tensor& projected) const {
+    const auto normalize = [&](const at::Tensor& part, const ops::Norm& norm) {
+      const at::Tensor heads =
+          part.to(at::kFloat).contiguous().view({-1, norm.gain->value.size(0)});
+      return ops::layer_norm(heads, norm, epsilon(), part.scalar_type()).view(part.sizes());
+    };
+    const std::vector<at::Tensor> parts = projected.chunk(3, 1);
+    return at::cat({normalize(parts[0], query_norm_), normalize(parts[1], key_norm_), parts[2]}, 1);
+  }
+
+  // Both norms keep their input in fp32, and on some back ends also its normalised form and a
+  // statistic for each head. The projections exist twice while they are joined again.
+  static Bytes head_norm_bytes(const PassMemory& pass, const StackSizes& sizes) {
+    if (!pass.model.attention.qk_norm) return {};
+    const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
+    const std::uint64_t stored =
+        pass.footprint.stores_masks ? sizes.stream + sizes.matrix(heads * sizeof(float)) : 0;
+    return {.kept = 2 * (sizes.stream + stored), .widest = (6 * sizes.narrow) + (2 * stored)};
+  }
+
   [[nodiscard]] at::Tensor attend(const at::Tensor& projected, const LayerContext& context,
                                   const at::Tensor& cache) const {
     if (context.cached == nullptr) {
@@ -189,6 +219,8 @@ class Layer::SelfAttention : public Sublayer {
   ops::Linear query_key_value_;
   ops::Linear output_;
   const ops::Parameter* relative_positions_ = nullptr;
+  ops::Norm query_norm_;  // Neither has a gain without qk_norm.
+  ops::Norm key_norm_;
 };
 
 class Layer::CrossAttention : public Sublayer {
