@@ -92,47 +92,35 @@ SpecField only_with(bool ModelSpec::* condition, SpecField each) {
 
 // A Transformer's embeddings have its own width, so only an RNN stores this.
 SpecField embedding_size_field(Side side, OptionSpec row) {
-  return {.row = std::move(row),
-          .get =
-              [side](const ModelSpec& spec) {
-                return spec.rnn ? Json(spec.rnn->embedding_sizes[side]) : Json();
-              },
-          .set =
-              [side](ModelSpec& spec, const Json& value) {
-                if (spec.rnn) value.get_to(spec.rnn->embedding_sizes[side]);
-              }};
+  const auto get = [side](const ModelSpec& spec) {
+    return spec.rnn ? Json(spec.embedding_size(side)) : Json();
+  };
+  return {std::move(row), get, [side](ModelSpec& spec, const Json& value) {
+            if (spec.rnn) value.get_to(spec.rnn->embedding_sizes[side]);
+          }};
 }
 
-SpecField encoder_type_field(OptionSpec row) {
-  return {.row = std::move(row),
-          .get = [](const ModelSpec& spec) -> Json {
-            if (!spec.rnn) return "transformer";
-            return spec.rnn->is_bidirectional ? "brnn" : "rnn";
-          },
-          .set =
-              [](ModelSpec& spec, const Json& value) {
-                if (spec.rnn) spec.rnn->is_bidirectional = value == "brnn";
-              }};
-}
-
-// It has nothing to set, because it is read before all others; see read_fields.
-SpecField decoder_type_field(OptionSpec row) {
-  return {.row = std::move(row),
-          .get = [](const ModelSpec& spec) -> Json { return spec.rnn ? "rnn" : "transformer"; }};
+// Whether the model is an RNN is decided before any field is set; see read_fields.
+SpecField stack_type_field(Side side, OptionSpec row) {
+  const auto get = [side](const ModelSpec& spec) -> Json {
+    if (!spec.rnn) return "transformer";
+    return side == Side::source && spec.rnn->is_bidirectional ? "brnn" : "rnn";
+  };
+  return {std::move(row), get, [side](ModelSpec& spec, const Json& value) {
+            if (spec.rnn && side == Side::source) spec.rnn->is_bidirectional = value == "brnn";
+          }};
 }
 
 SpecField relative_positions_field(OptionSpec row) {
-  return {.row = std::move(row),
-          .get = [](const ModelSpec& spec) -> Json {
-            if (spec.rnn) return nullptr;
-            return spec.attention.rotary ? kMeansRotary : spec.attention.max_relative_position;
-          },
-          .set =
-              [](ModelSpec& spec, const Json& value) {
-                const auto relative = value.get<std::int64_t>();
-                if (relative == kMeansRotary) spec.attention.rotary.emplace();
-                if (relative > 0) spec.attention.max_relative_position = relative;
-              }};
+  const auto get = [](const ModelSpec& spec) -> Json {
+    if (spec.rnn) return nullptr;
+    return spec.attention.rotary ? kMeansRotary : spec.attention.max_relative_position;
+  };
+  return {std::move(row), get, [](ModelSpec& spec, const Json& value) {
+            const auto relative = value.get<std::int64_t>();
+            if (relative == kMeansRotary) spec.attention.rotary.emplace();
+            if (relative > 0) spec.attention.max_relative_position = relative;
+          }};
 }
 
 // The list of fields, in three groups. A field comes after those that decide whether it applies.
@@ -140,10 +128,12 @@ SpecField relative_positions_field(OptionSpec row) {
 std::vector<SpecField> model_fields() {
   using namespace option_kinds;
   return {
-      encoder_type_field(refusing("mean cnn ggnn transformer_lm",
-                                  choice("encoder_type", "rnn", "rnn brnn transformer",
-                                         "The kind of encoder. brnn reads in both directions."))),
-      decoder_type_field(
+      stack_type_field(Side::source,
+                       refusing("mean cnn ggnn transformer_lm",
+                                choice("encoder_type", "rnn", "rnn brnn transformer",
+                                       "The kind of encoder. brnn reads in both directions."))),
+      stack_type_field(
+          Side::target,
           refusing("cnn transformer_lm",
                    choice("decoder_type", "rnn", "rnn transformer",
                           "The kind of decoder. Set both types to transformer, or neither."))),
@@ -281,7 +271,7 @@ ModelSpec read_fields(bool is_rnn,
   ModelSpec spec;
   if (is_rnn) spec.rnn.emplace();
   for (const SpecField& each : spec_fields()) {
-    if (!each.set || !each.applies_to(spec)) continue;
+    if (!each.applies_to(spec)) continue;
     if (const std::optional<Json> value = value_of(each)) each.set(spec, *value);
   }
   return spec;
