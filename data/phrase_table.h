@@ -6,12 +6,14 @@
 #include "data/base/file.h"
 #include "data/base/text.h"
 
+// The phrase table that translation uses to replace unknown words.
 namespace onmt {
 
-// What to write for a source token.
+// Maps a source token to the tokens that are written in its place.
 using PhraseTable = std::unordered_map<std::string, Tokens>;
 
-// Lines of "source|||target"; a source's last line counts. Throws DataError, with file and line.
+// Reads lines of "source|||target". If a source occurs twice, its last line counts. Throws
+// DataError, with file and line.
 PhraseTable read_phrase_table(const Path& path);
 
 }  // namespace onmt

@@ -11,6 +11,7 @@
 #include "data/base/sides.h"
 #include "data/base/text.h"
 
+// Maps tokens to the ids that a model works with, and back.
 namespace onmt {
 
 using TokenId = std::int32_t;
@@ -29,7 +30,7 @@ inline constexpr std::array<std::string_view, 4> kSpecialTokens{"<unk>", "<blank
 
 bool is_special_token(std::string_view token);
 
-// Tokens in id order.
+// The tokens of one side, in the order of their ids. It never changes, so threads may share it.
 class Vocabulary {
  public:
   // Throws DataError if a token occurs twice or a special id is out of range.
@@ -39,8 +40,8 @@ class Vocabulary {
   [[nodiscard]] const Tokens& tokens() const { return tokens_; }
   [[nodiscard]] const SpecialIds& specials() const { return specials_; }
 
-  // Text never becomes padding, <s> or the end: a token spelled like one of them is unknown. Any
-  // other start token stays a token of the text.
+  // A token of the text that is spelled like padding, <s> or the end gets the unknown id. A start
+  // token other than <s> keeps its own id when it occurs in the text.
   [[nodiscard]] TokenId id_of(const std::string& token) const {
     const auto found = ids_.find(token);
     return found == ids_.end() ? specials_.unknown : found->second;

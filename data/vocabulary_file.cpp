@@ -13,7 +13,7 @@
 namespace onmt {
 namespace {
 
-// So many entries are read whatever the limits, which shows the kind of file.
+// This many entries are kept whatever the limits, so that the kind of file can be recognised.
 constexpr std::size_t kSampleEntries = 4096;
 
 struct Line {
@@ -27,7 +27,7 @@ std::string_view trim_blanks(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
 
-// `text` is trimmed. Nothing if it is malformed.
+// `text` must be trimmed. Returns nothing if the line is malformed.
 std::optional<Line> parse_line(std::string_view text) {
   const std::size_t gap = text.find_first_of(" \t");
   Line line{.entry = {.token = std::string(text.substr(0, gap))}};
@@ -39,7 +39,7 @@ std::optional<Line> parse_line(std::string_view text) {
   return line.entry.count || line.has_score ? std::optional(line) : std::nullopt;
 }
 
-// "the,120" would pass for a bare token.
+// Recognises lines like "the,120", which would otherwise pass for bare tokens.
 bool is_saved_as_csv(const std::vector<VocabularyEntry>& entries) {
   const auto ends_in_count = [](const VocabularyEntry& entry) {
     const std::size_t gap = entry.token.find_last_of(",;");
@@ -49,7 +49,8 @@ bool is_saved_as_csv(const std::vector<VocabularyEntry>& entries) {
   return 2 * std::ranges::count_if(entries, ends_in_count) > std::ssize(entries);
 }
 
-// Those of JSON, of Marian's YAML and of a spreadsheet that quotes all cells would pass for tokens.
+// Recognises JSON, Marian's YAML and a spreadsheet that quotes all cells, whose keys and quoted
+// strings would otherwise pass for tokens.
 bool has_keys_or_quotes(const std::vector<VocabularyEntry>& entries) {
   const auto is_marked_up = [](const std::string& token) {
     return token.size() > 1 && (token.ends_with(':') || (token.starts_with('"') &&
@@ -139,7 +140,8 @@ void write_vocabulary_file(const Path& path, const std::vector<VocabularyEntry>&
   for (const auto& entry : entries) {
     text += fmt::format("{}\t{}\n", entry.token, entry.count.value_or(0));
   }
-  // The reader drops one leading mark, which must not be the first token's own.
+  // The reader drops one leading byte order mark, so a first token that starts with one needs
+  // another in front.
   if (text.starts_with(kByteOrderMark)) text.insert(0, kByteOrderMark);
   write_atomically(path, text);
 }

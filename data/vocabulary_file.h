@@ -8,6 +8,7 @@
 #include "data/base/file.h"
 #include "data/vocabulary.h"
 
+// Reads and writes vocabulary files, and builds a Vocabulary from one under the recipe's limits.
 namespace onmt {
 
 struct VocabularyEntry {
@@ -19,7 +20,7 @@ struct VocabularyLimits {
   std::size_t max_size = 0;  // Specials included, fillers not; 0 is no limit.
   std::uint64_t min_frequency = 0;
   std::size_t size_multiple = 1;
-  bool size_is_default = false;  // Then it does not apply to a SentencePiece model's pieces.
+  bool size_is_default = false;  // The default size does not limit a SentencePiece model's pieces.
 };
 
 struct VocabularyList {
@@ -36,7 +37,7 @@ VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& li
 void write_vocabulary_file(const Path& path, const std::vector<VocabularyEntry>& entries);
 
 struct SpecialTokens {
-  Tokens order{kSpecialTokens.begin(), kSpecialTokens.end()};  // Always those four.
+  Tokens order{kSpecialTokens.begin(), kSpecialTokens.end()};  // Only their order can vary.
   std::string start = "<s>";  // The decoder's first input: one of them, or any other token.
 };
 

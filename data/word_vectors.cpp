@@ -47,7 +47,7 @@ std::size_t read_word_vectors(const Path& path, std::optional<bool> has_header,
     for_each_token(line, [&](std::string_view field) { fields.push_back(field); });
     if (fields.empty() || (reader.lines_read() == 1 && has_header != false && is_header(fields)))
       continue;
-    // A few words are spaces or contain them, and then the first field is no word of its own.
+    // Published files have a few words that are spaces or contain them. Their lines are skipped.
     if (has_seen_vector &&
         (fields.size() > width + 1 || (fields.size() == width && parse_number<double>(fields[0]))))
       continue;

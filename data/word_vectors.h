@@ -6,6 +6,7 @@
 #include "data/base/file.h"
 #include "data/vocabulary.h"
 
+// Reads pretrained word embeddings.
 namespace onmt {
 
 // Reads GloVe's or word2vec's text format, a line at a time, into the rows of `table`, which is

@@ -10,6 +10,7 @@
 
 #include "data/base/errors.h"
 
+// Writes and reads the little-endian numbers and length-prefixed fields of our binary formats.
 namespace onmt {
 
 static_assert(std::endian::native == std::endian::little, "the file formats are little-endian");
@@ -19,7 +20,7 @@ void append_number(std::string& bytes, Number value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-// A u32 length, then the bytes.
+// Appends a 32-bit length, and then the bytes.
 inline void append_field(std::string& bytes, std::string_view field) {
   append_number(bytes, static_cast<std::uint32_t>(field.size()));
   bytes += field;

@@ -6,15 +6,16 @@
 #include <string>
 #include <string_view>
 
+// Checksums that detect damage to files, and identify content.
 namespace onmt {
 
-// XXH3, 64 bits, seed 0. The file formats fix this choice.
+// XXH3 with 64 bits and seed 0. The file formats depend on this choice.
 std::uint64_t checksum(std::string_view bytes);
 
-// The same, of all that `next_part` returns until it returns nothing.
+// The same checksum of a stream. `next_part` is called until it returns an empty string.
 std::uint64_t checksum_in_parts(const std::function<std::string()>& next_part);
 
-// XXH3, 128 bits: wide enough to stand for the bytes among billions.
+// XXH3 with 128 bits, which is wide enough to tell billions of texts apart.
 std::array<std::uint64_t, 2> wide_checksum(std::string_view bytes, std::uint64_t seed);
 
 // Sixteen lower-case hexadecimal digits.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+// Reads the process's environment.
 namespace onmt {
 
 inline std::optional<std::string> environment_variable(const char* name) {

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <new>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
+// The exceptions that commands report to the user, and the exit status of each.
 namespace onmt {
 
 // Every message names the place, what was found and what to do.
@@ -30,13 +34,36 @@ class IoError : public RunError {
   using RunError::RunError;
 };
 
-// Runs the part of a command that follows its checks, where bad input is a failed run.
+// Runs the part of a command that follows its checks. Bad input that is found there counts as a
+// failed run, so a UsageError becomes a RunError.
 template <class Work>
 auto as_started_work(const Work& work) {
   try {
     return work();
   } catch (const UsageError& error) {
     throw RunError(error.what());
+  }
+}
+
+// How a command ends when its work has thrown.
+struct Failure {
+  int status = 1;
+  std::string message;
+};
+
+// The exit status and message for the exception that is being handled. Call it only inside a catch
+// block for a std::exception.
+inline Failure current_failure() {
+  try {
+    throw;
+  } catch (const UsageError& error) {
+    return {.status = 2, .message = error.what()};
+  } catch (const std::bad_alloc&) {
+    return {.message = "out of memory"};
+  } catch (const std::exception& error) {
+    // LibTorch appends a stack trace to its messages.
+    const std::string_view message = error.what();
+    return {.message = std::string(message.substr(0, message.find("\nException raised from")))};
   }
 }
 

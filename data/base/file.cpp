@@ -38,7 +38,7 @@ File::File(int descriptor, std::string name, std::string_view action)
 
 File File::open(const Path& path) {
   if (path == kStandardInputPath) return standard_input();
-  // One program may feed two pipes, and open them in either order.
+  // Opening must not block, because one program may feed two pipes and open them in either order.
   return {open_descriptor(path, O_RDONLY | O_NONBLOCK), path.string(), "open"};
 }
 

@@ -6,20 +6,22 @@
 #include <string>
 #include <string_view>
 
+// Access to files and pipes through their descriptors.
 namespace onmt {
 
 using Path = std::filesystem::path;
 
 inline constexpr std::string_view kStandardInputPath = "/dev/stdin";
 
-// An open file descriptor. Every failure is an IoError with the file's name and the system's
-// reason.
+// Owns an open file descriptor. One thread at a time may use it, except where a method says
+// otherwise. Every failure is an IoError with the file's name and the system's reason.
 class File {
  public:
-  static File open(const Path& path);        // Does not wait for the writer of a named pipe.
-  static File create(const Path& path);      // Empties an existing file.
-  static File append(const Path& path);      // Creates a missing file.
-  static File nameless(const Path& folder);  // For reading and writing; it ends with this object.
+  static File open(const Path& path);    // Does not wait for the writer of a named pipe.
+  static File create(const Path& path);  // Empties an existing file.
+  static File append(const Path& path);  // Creates a missing file.
+  // A scratch file for reading and writing, which disappears with this object.
+  static File nameless(const Path& folder);
   static File standard_input();
   static File standard_output();
 
@@ -43,10 +45,10 @@ class File {
   [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t bytes) const;
 
   void write(std::string_view bytes);
-  // Takes disk space for this many bytes.
+  // Reserves disk space for this many bytes.
   void allocate(std::uint64_t bytes);
   void truncate(std::uint64_t bytes);
-  // Asks the disk to take what has been written, without waiting, so that sync has less to do.
+  // Starts writing to the disk without waiting, so that a later sync has less to do.
   void start_sync() const;
   void sync();
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+// The whole JSON library. Headers include json_fwd.h instead, which compiles much faster.
 namespace onmt {
 
 using Json = nlohmann::json;

@@ -6,12 +6,14 @@
 
 #include "data/base/file.h"
 
+// Builds paths, checks them on behalf of an option, and handles whole files.
 namespace onmt {
 
 // Appends to the last component: ("run/model", ".best") gives "run/model.best".
 Path with_suffix(const Path& prefix, std::string_view suffix);
 
-// Any text as part of a file name: bytes other than ASCII letters, digits, _ and - become %XX.
+// Makes any text safe as part of a file name: bytes other than ASCII letters, digits, _ and -
+// become %XX.
 std::string file_name_part(std::string_view text);
 
 // The folder that holds a path; "." for a bare name.
@@ -20,7 +22,7 @@ Path folder_of(const Path& path);
 // False also when the path cannot be inspected.
 bool path_exists(const Path& path);
 
-// Standard input, a pipe or a terminal.
+// Whether the path is standard input, a pipe or a terminal, whose content can be read only once.
 bool is_read_once(const Path& path);
 
 // Throws UsageError, naming the option `key`, unless the path is a file that can be read.

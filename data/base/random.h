@@ -5,10 +5,11 @@
 #include <utility>
 #include <vector>
 
+// Seeded random numbers that are the same on every machine.
 namespace onmt {
 
 // Randomness is keyed: each use derives its own key from the run's seed and its place in the run,
-// so threads, pieces and restarts cannot change it. The standard library's distributions and
+// so threads, micro-batches and restarts cannot change it. The standard library's distributions and
 // shuffle are avoided because their results differ between implementations.
 
 // Keeps different uses of one seed apart. Changing a value changes every seeded run.
@@ -51,6 +52,7 @@ class Random {
   std::uint64_t state_;
 };
 
+// Mixes numbers that identify a place in the run, such as a step and a row, into a key.
 inline std::uint64_t derive_key(std::uint64_t key, std::initializer_list<std::uint64_t> place) {
   for (const std::uint64_t part : place) key = Random(Random(key).next() ^ part).next();
   return key;

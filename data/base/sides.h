@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <string>
 
+// The source and the target of a translation, and values that exist once for each.
 namespace onmt {
 
 enum class Side : std::uint8_t { source, target };
 
 inline constexpr std::array kSides{Side::source, Side::target};
 
-// As options and files spell it.
+// "src" or "tgt", as options and files spell it.
 inline std::string side_name(Side side) {
   return side == Side::source ? "src" : "tgt";
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+// Small operations on UTF-8 text and on tokens that are separated by spaces.
 namespace onmt {
 
 using Tokens = std::vector<std::string>;
@@ -31,7 +32,7 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 
 std::string ascii_lower_case(std::string_view text);
 
-// Nothing unless the whole word is a number of that type.
+// Returns nothing unless the whole word is a number of that type.
 template <class Number>
 std::optional<Number> parse_number(std::string_view word) {
   Number value{};
@@ -48,7 +49,7 @@ std::string repair_utf8(std::string_view text, std::string_view replacement = "\
 // Turns tab, LF, CR, NUL, U+0085, U+2028 and U+2029 into spaces, so that no other program sees a
 // second line or column.
 void flatten_line(std::string& line);
-// Whether flatten_line might change the line.
+// A quick test. If it is false, flatten_line would leave the line unchanged.
 bool may_need_flattening(std::string_view line);
 
 }  // namespace onmt

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+// A sentence pair as text, and the reasons for which one can be dropped.
 namespace onmt {
 
 // A view of a pair in the buffer of whatever read it.
@@ -16,10 +17,10 @@ struct TextPair {
   bool operator==(const TextPair&) const = default;
 };
 
-using DropCounts = std::map<std::string, std::uint64_t>;  // Pairs by reason.
+using DropCounts = std::map<std::string, std::uint64_t>;  // How many pairs for each reason.
 
-// Reasons for dropping a pair, beside those of the transforms. The manifest and the report hold
-// these words.
+// The reasons for dropping a pair while a corpus is read; the transforms have their own. The
+// manifest and the report store these words.
 inline constexpr std::string_view kEmptySide = "empty";
 inline constexpr std::string_view kInvalidText = "invalid_text";
 inline constexpr std::string_view kMalformedRow = "malformed_row";

@@ -7,12 +7,13 @@
 
 #include "data/base/file.h"
 
+// Streams of bytes from files and pipes, unpacked if they are compressed.
 namespace onmt {
 
 // How much of a file's start is used to tell its format.
 inline constexpr std::size_t kSampleBytes = 1 << 16;
 
-// A stream of bytes: a file or pipe, or what is decoded from one.
+// A stream of bytes: a file or pipe, or what is decoded from one. One thread reads it.
 class ByteSource {
  public:
   virtual ~ByteSource() = default;
@@ -37,8 +38,8 @@ NamedSource file_source(File file);
 // A source whose start can be looked at before it is read.
 class PeekedSource final : public ByteSource {
  public:
-  // Takes up to kSampleBytes. On a pipe it waits for the first byte, and then only while the bytes
-  // so far are part of one of the signatures.
+  // Reads up to kSampleBytes ahead. On a pipe it waits for the first byte, and after that only
+  // while the bytes so far could still become one of the signatures.
   PeekedSource(std::unique_ptr<ByteSource> source, std::span<const std::string_view> signatures);
 
   // Valid until the first read.
@@ -54,5 +55,10 @@ class PeekedSource final : public ByteSource {
   std::string start_;
   bool has_ended_ = false;  // A terminal reports its end only once.
 };
+
+// The content of a file or pipe, unpacked if its first bytes are those of gzip, zstd or xz. Throws
+// DataError for an archive that it recognises but cannot read. Reading throws DataError if the data
+// is damaged or cut short.
+std::unique_ptr<ByteSource> open_unpacked(NamedSource packed);
 
 }  // namespace onmt

@@ -16,7 +16,7 @@
 namespace onmt {
 namespace {
 
-using namespace std::string_view_literals;
+using std::string_view_literals::operator""sv;
 
 constexpr std::string_view kUtf8 = "UTF-8";
 constexpr std::array kByteOrderMarks{kByteOrderMark, "\xff\xfe\0\0"sv, "\xff\xfe"sv, "\xfe\xff"sv,
@@ -24,7 +24,8 @@ constexpr std::array kByteOrderMarks{kByteOrderMark, "\xff\xfe\0\0"sv, "\xff\xfe
 constexpr std::array kMarkedEncodings{kUtf8, "UTF-32LE"sv, "UTF-16LE"sv, "UTF-16BE"sv,
                                       "UTF-32BE"sv};
 
-// Null for an unknown name. It stops at what is not valid, where ICU would substitute.
+// Returns null for an unknown name. The converter stops at invalid bytes, where ICU would by
+// default substitute them.
 icu::LocalUConverterPointer open_converter(const std::string& encoding) {
   UErrorCode status = U_ZERO_ERROR;
   icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
@@ -70,8 +71,9 @@ class ConvertedSource final : public ByteSource {
     }
   }
 
-  // Judged at the first bytes beyond ASCII, since the files of a recipe may differ. Text in another
-  // encoding is next to never valid UTF-8, but for a character or two of a multi-byte one.
+  // Whether the file is UTF-8 although another encoding was named, as happens when the files of a
+  // recipe differ. The first bytes beyond ASCII decide. Text in another encoding is almost never
+  // valid UTF-8, apart from a character or two in a multi-byte encoding.
   bool is_utf8(std::string_view chunk) {
     if (is_utf8_) return *is_utf8_;
     if (ucnv_getMinCharSize(converter_.getAlias()) > 1) return false;
@@ -135,7 +137,8 @@ std::string declared_in_xml(std::string_view start) {
   if (quote == std::string_view::npos) return "";
   declaration.remove_prefix(quote + 1);
   const std::string name(declaration.substr(0, declaration.find_first_of("'\"")));
-  // The declaration was just read as ASCII: the file was converted, and its old name left.
+  // We have just read the declaration as ASCII, so one that says UTF-16 or UTF-32 is left over from
+  // before the file was converted.
   return ascii_lower_case(name).starts_with("utf") ? "" : name;
 }
 

@@ -6,6 +6,7 @@
 
 #include "data/input/byte_source.h"
 
+// Detects a text's encoding, and converts the text to UTF-8.
 namespace onmt {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -13,18 +14,20 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 bool is_known_encoding(const std::string& name);
 
 struct DecodedSource {
-  // UTF-8 without a byte order mark. What is not valid in the encoding is not valid here either.
+  // UTF-8 without a byte order mark. Bytes that are invalid in the original encoding become invalid
+  // UTF-8, so that the reader can report them.
   std::unique_ptr<ByteSource> text;
   std::string encoding;
 };
 
-// The encoding is the first of these: what a byte order mark says; UTF-16 if the start is
-// plainly that; UTF-8 if the first bytes beyond ASCII are; `named`; what an XML declaration says;
-// UTF-8. Messages call the source `name`.
+// Takes the first encoding that applies: that of a byte order mark; UTF-16, if the start clearly is
+// that; UTF-8, if the first bytes beyond ASCII are valid UTF-8; `named`; that of an XML
+// declaration; UTF-8. Messages call the source `name`.
 DecodedSource decode_text(std::unique_ptr<ByteSource> bytes, const std::string& named,
                           std::string_view name);
 
-// The finding and the remedy, for text that is not valid in `encoding`. `sample` starts there.
+// The end of an error message about text that is not valid in `encoding`, with a remedy. `sample`
+// starts at the invalid line.
 std::string explain_invalid_text(std::string_view encoding, std::string_view sample);
 
 }  // namespace onmt

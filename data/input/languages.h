@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+// Compares language tags, and recognises the names of languages.
 namespace onmt {
 
 // In rising order of fit.
@@ -13,8 +14,8 @@ enum class LanguageMatch : std::uint8_t { none, broader, narrower, exact };
 // en-GB is none. Case does not count, and _ is -.
 LanguageMatch match_language(std::string_view wanted, std::string_view found);
 
-// Whether the word is a code of the tag's language, of two letters or three, or its name in
-// English, in itself or in the other tag's language. False for an empty tag.
+// Whether the word names the language of `tag`: as a code of two or three letters, or by its name
+// in English, in that language, or in the language of `other_tag`. False for an empty tag.
 bool names_language(std::string_view word, const std::string& tag, const std::string& other_tag);
 
 // The ISO 639-1 code of a word that is such a code, or a language's name in English or in that

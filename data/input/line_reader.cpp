@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "data/base/errors.h"
-#include "data/input/decompression.h"
 #include "data/base/paths.h"
 #include "data/base/text.h"
+#include "data/input/byte_source.h"
+#include "data/options/fields.h"
 
 namespace onmt {
 namespace {
@@ -17,7 +18,32 @@ namespace {
 constexpr std::size_t kChunkBytes = 1 << 17;
 constexpr std::size_t kNone = std::string_view::npos;
 
+Fields<TextFormat> text_format_fields() {
+  return {
+      field("encoding", &TextFormat::encoding,
+            "The encoding of files that are neither UTF-8 nor UTF-16, such as windows-1252 or "
+            "Shift_JIS."),
+      field("on_invalid", &TextFormat::on_invalid,
+            "For a pair that is not valid text: stop, drop it, or read its bad bytes as U+FFFD. "
+            "skip and replace also drop a table's malformed rows.")};
+}
+
 }  // namespace
+
+std::vector<OptionSpec> text_format_rows() {
+  return text_format_fields().options();
+}
+
+TextFormat text_format(const Settings& settings) {
+  TextFormat format = text_format_fields().read(settings);
+  if (!format.encoding.empty() && !is_known_encoding(format.encoding)) {
+    throw UsageError(
+        fmt::format("encoding is '{:.80}', but must be a name such as windows-1252, ISO-8859-2, "
+                    "GB18030 or Shift_JIS",
+                    format.encoding));
+  }
+  return format;
+}
 
 std::string_view tidy_text(std::string_view text, std::string& storage) {
   if (may_need_flattening(text)) {
@@ -138,6 +164,13 @@ bool LineReader::is_ready() {
     read_more();
   }
   return true;
+}
+
+std::string describe_inner_returns(std::uint64_t returns) {
+  return fmt::format(
+      "{} carriage returns inside lines became spaces; if they should end lines, convert them with "
+      "tr '\\r' '\\n'",
+      returns);
 }
 
 std::string read_text_file(const Path& path, std::size_t max_bytes) {

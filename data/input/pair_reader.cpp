@@ -1,9 +1,5 @@
 #include "data/input/pair_reader.h"
 
-#include "data/input/paired_files.h"
-#include "data/input/tmx_reader.h"
-#include "data/input/tsv_reader.h"
-
 namespace onmt {
 
 bool PairReader::next(TextPair& pair) {
@@ -29,11 +25,6 @@ bool PairReader::next(TextPair& pair) {
     ++totals_.dropped[std::string(reason)];
   }
   return false;
-}
-
-std::unique_ptr<PairReader> open_pairs(const CorpusInput& input) {
-  if (input.format == CorpusFormat::tsv) return open_tsv(input);
-  return input.format == CorpusFormat::tmx ? open_tmx(input) : open_paired_files(input);
 }
 
 }  // namespace onmt

@@ -1,35 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "data/input/line_reader.h"
 #include "data/base/sides.h"
 #include "data/base/text.h"
 #include "data/base/text_pair.h"
+#include "data/input/line_reader.h"
 
+// The interface that the reader of every corpus format implements. See corpus_format.h.
 namespace onmt {
-
-// What is unset is judged from the first rows.
-struct TsvFormat {
-  std::optional<char> delimiter;
-  std::optional<bool> has_header;
-  std::optional<bool> has_quotes;
-  Tokens columns;  // None, or the source's and the target's: numbers from 1, or names.
-};
-
-enum class CorpusFormat : std::uint8_t { paired, tsv, tmx };
-
-struct CorpusInput {
-  CorpusFormat format = CorpusFormat::paired;
-  std::vector<Path> files;  // Source and target, or the one file.
-  TextFormat text;
-  TsvFormat tsv;
-  BothSides<std::string> languages;  // Needed for TMX; a TSV header may use them.
-};
 
 struct EmptySide {
   std::uint64_t line = 0;
@@ -44,7 +26,9 @@ struct ReadTotals {
   std::optional<EmptySide> first_empty;
 };
 
-// Reads a corpus from start to end, once, in bounded memory. Wrong content is a DataError.
+// Reads a corpus from start to end, once, in bounded memory. A format implements read(), and this
+// class tidies the pairs and counts those that are dropped. One thread uses it. Wrong content is a
+// DataError.
 class PairReader {
  public:
   explicit PairReader(OnInvalid on_invalid) : on_invalid_(on_invalid) {}
@@ -57,10 +41,11 @@ class PairReader {
   bool next(TextPair& pair);
 
   [[nodiscard]] const ReadTotals& totals() const { return totals_; }
+  // From 0 to 1, for the progress bar; 0 if the size is not known.
   [[nodiscard]] virtual double share_read() const = 0;
-  // See LineReader.
+  // See LineReader::inner_returns.
   [[nodiscard]] virtual std::uint64_t inner_returns() const { return 0; }
-  // For people: what the reader has found out about the file, if anything.
+  // What the reader has detected about the file, for the log. It may be empty.
   [[nodiscard]] virtual std::string findings() const { return ""; }
 
  protected:
@@ -71,7 +56,8 @@ class PairReader {
     std::string_view drop_reason;
   };
 
-  // Nothing at the end.
+  // The next entry of the file, whose text must last until the next call. Returns nothing at the
+  // end.
   virtual std::optional<Record> read() = 0;
 
  private:
@@ -79,7 +65,5 @@ class PairReader {
   ReadTotals totals_;
   BothSides<std::string> tidied_;
 };
-
-std::unique_ptr<PairReader> open_pairs(const CorpusInput& input);
 
 }  // namespace onmt

@@ -8,14 +8,94 @@
 #include <span>
 
 #include "data/base/errors.h"
-#include "data/input/tsv_titles.h"
+#include "data/base/text.h"
+#include "data/input/languages.h"
 
 namespace onmt {
 namespace {
 
+constexpr std::string_view kSourceWords = "source src original input";
+constexpr std::string_view kTargetWords = "target tgt trg translation translated output";
+constexpr std::string_view kOtherWords = "text sentence segment string language lang";
+constexpr std::size_t kLongestTitle = 60;
+
+bool lists(std::string_view words, const std::string& word) {
+  return std::ranges::count(split_tokens(words), ascii_lower_case(word)) > 0;
+}
+
+// What a cell says if it reads like the title of a column of sentences.
+struct Title {
+  std::optional<Side> by_language;  // It names that side's language.
+  std::optional<Side> by_word;      // It says "source" or the like.
+  std::string language;             // The language that it names, even if it is neither side's.
+
+  [[nodiscard]] std::optional<Side> side() const { return by_language ? by_language : by_word; }
+};
+
+using Titles = std::vector<std::optional<Title>>;
+
+// Notes the language that `word` names in the title. Returns false if it names none.
+bool read_language(const std::string& word, const BothSides<std::string>& languages, Title& title) {
+  // "No" and "It" are words; codes are written in one case.
+  if (word.size() == 2 && std::isupper(static_cast<unsigned char>(word[0])) != 0 &&
+      std::islower(static_cast<unsigned char>(word[1])) != 0) {
+    return false;
+  }
+  const bool is_source = names_language(word, languages.source, languages.target);
+  const bool is_target = names_language(word, languages.target, languages.source);
+  if (is_source != is_target) title.by_language = is_source ? Side::source : Side::target;
+  title.language = is_source || is_target ? languages[is_source ? Side::source : Side::target]
+                                          : language_code_of(word);
+  return !title.language.empty();
+}
+
+std::optional<Title> read_title(const Cell& cell, const BothSides<std::string>& languages) {
+  if (cell.text.size() > kLongestTitle || cell.is_blank()) return std::nullopt;
+  for (const Side side : kSides) {
+    if (match_language(languages[side], trim_spaces(cell.text)) == LanguageMatch::exact) {
+      return Title{.by_language = side, .language = languages[side]};
+    }
+  }
+  std::string spaced = cell.text;
+  std::ranges::replace_if(
+      spaced,
+      [](char byte) { return std::string_view("_-()[]:*").find(byte) != std::string::npos; }, ' ');
+  const Tokens words = split_tokens(spaced);
+  Title title;
+  for (const std::string& word : words) {
+    const bool is_region = !title.language.empty() && word.size() == 2;
+    if (lists(kSourceWords, word)) {
+      title.by_word = Side::source;
+    } else if (lists(kTargetWords, word)) {
+      title.by_word = Side::target;
+    } else if (!is_region && !lists(kOtherWords, word) && !read_language(word, languages, title)) {
+      return std::nullopt;
+    }
+  }
+  return words.empty() ? std::nullopt : std::optional(title);
+}
+
+Titles titles_of(const Row& row, const BothSides<std::string>& languages) {
+  Titles titles;
+  for (const Cell& cell : row.cells) titles.push_back(read_title(cell, languages));
+  return titles;
+}
+
+// Whether the titles name two sides or two languages, unlike the pair "German", "Deutsch".
+bool tell_columns_apart(const Titles& titles) {
+  std::set<std::optional<Side>> sides{std::nullopt};
+  std::set<std::string> languages{""};
+  for (const std::optional<Title>& title : titles) {
+    if (!title) continue;
+    sides.insert(title->side());
+    languages.insert(title->language);
+  }
+  return sides.size() > 2 || languages.size() > 2;
+}
+
 constexpr std::ptrdiff_t kMostRowsAboveHeader = 6;
 
-// Not a number, date or web address.
+// Whether the cell holds words, and not a number, a date or a web address.
 bool is_text(const Cell& cell) {
   const auto is_letter = [](unsigned char byte) { return byte >= 0x80 || std::isalpha(byte) != 0; };
   const auto is_digit = [](unsigned char byte) { return std::isdigit(byte) != 0; };
@@ -26,7 +106,7 @@ bool is_text(const Cell& cell) {
   return letters > (is_one_word ? std::ranges::count_if(text, is_digit) : 0);
 }
 
-// Most of its filled cells hold text, and not just a few labels.
+// Whether most of the column's filled cells hold text, and not just a few recurring labels.
 bool holds_sentences(std::span<const Row> rows, std::size_t column) {
   std::size_t filled = 0;
   std::size_t with_text = 0;
@@ -44,22 +124,23 @@ bool holds_sentences(std::span<const Row> rows, std::size_t column) {
 class ColumnFinder {
  public:
   // The first row fills two cells or more.
-  ColumnFinder(std::span<const Row> rows, std::size_t width, const CorpusInput& input,
-               std::string_view name)
+  ColumnFinder(std::span<const Row> rows, std::size_t width, const TsvOptions& options,
+               const BothSides<std::string>& languages, std::string_view name)
       : first_(rows.front()),
         body_(rows.subspan(1)),
-        input_(input),
+        options_(options),
+        languages_(languages),
         name_(name),
         width_(width),
-        titles_(titles_of(first_, input.languages)) {}
+        titles_(titles_of(first_, languages)) {}
 
   TsvColumns find() {
     TsvColumns found;
-    if (input_.tsv.has_header.value_or(starts_with_header())) {
+    if (options_.has_header.value_or(starts_with_header())) {
       found.header = first_;
       width_ = std::max(width_, first_.cells.size());
     }
-    const Tokens& chosen = input_.tsv.columns;
+    const Tokens& chosen = options_.columns;
     found.width = chosen.empty() ? width_ : kMaxColumns;
     if (!chosen.empty()) {
       found.indices = {column_called(chosen[0]), column_called(chosen[1])};
@@ -88,7 +169,7 @@ class ColumnFinder {
   void require_fitting_titles(BothSides<std::size_t> columns) const {
     for (const Side side : kSides) {
       const Title title = titles_[columns[side]].value_or(Title{});
-      const std::string& wanted = input_.languages[side];
+      const std::string& wanted = languages_[side];
       if (!wanted.empty() && !title.language.empty() && title.language != wanted) {
         refuse(fmt::format("{}_lang is {}, and no title says so", side_name(side), wanted));
       }
@@ -97,7 +178,7 @@ class ColumnFinder {
   }
 
   [[nodiscard]] bool starts_with_header() const {
-    if (!std::ranges::all_of(input_.tsv.columns, [](const std::string& word) {
+    if (!std::ranges::all_of(options_.columns, [](const std::string& word) {
           return parse_number<std::size_t>(word).has_value();
         })) {
       return true;
@@ -108,7 +189,7 @@ class ColumnFinder {
     const auto titled = std::ranges::count_if(titles_, &std::optional<Title>::has_value);
     if (tell_columns_apart(titles_) || (titled > 1 && std::ranges::any_of(titles_, is_generic)))
       return true;
-    // Or a word stands above a column of numbers.
+    // A word above a column of numbers also shows a header.
     for (std::size_t column = 0; width_ > 2 && column < first_.cells.size(); ++column) {
       const auto has_number = [&](const Row& row) {
         return column < row.cells.size() && !row.cells[column].is_blank() &&
@@ -175,7 +256,8 @@ class ColumnFinder {
 
   const Row& first_;
   std::span<const Row> body_;
-  const CorpusInput& input_;
+  const TsvOptions& options_;
+  const BothSides<std::string>& languages_;
   std::string_view name_;
   std::size_t width_;
   Titles titles_;
@@ -183,19 +265,19 @@ class ColumnFinder {
 
 }  // namespace
 
-TsvColumns find_columns(const std::vector<Row>& rows, const CorpusInput& input,
-                        std::string_view name) {
+TsvColumns find_columns(const std::vector<Row>& rows, const TsvOptions& options,
+                        const BothSides<std::string>& languages, std::string_view name) {
   auto first = std::ranges::find_if(rows, [](const Row& row) { return row.filled_cells() > 1; });
   // An export may put its date, or a row that groups the columns, above the header.
   for (auto row = first;
-       input.tsv.has_header != false && row != rows.end() && row - first < kMostRowsAboveHeader;
+       options.has_header != false && row != rows.end() && row - first < kMostRowsAboveHeader;
        ++row) {
-    if (!tell_columns_apart(titles_of(*row, input.languages))) continue;
+    if (!tell_columns_apart(titles_of(*row, languages))) continue;
     first = row;
     break;
   }
   if (first != rows.end()) {
-    return ColumnFinder({first, rows.end()}, usual_width(rows), input, name).find();
+    return ColumnFinder({first, rows.end()}, usual_width(rows), options, languages, name).find();
   }
   if (std::ranges::all_of(rows, &Row::is_malformed)) return {};
   throw DataError(

@@ -1,22 +1,34 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "data/input/pair_reader.h"
+#include "data/base/sides.h"
+#include "data/base/text.h"
 #include "data/input/tsv_rows.h"
 
+// Finds a table's header, and the two columns that hold the sentences.
 namespace onmt {
+
+// What is unset is detected from the table's first rows.
+struct TsvOptions {
+  std::optional<char> delimiter;
+  std::optional<bool> has_header;
+  std::optional<bool> has_quotes;
+  Tokens columns;  // None, or the source's and the target's: numbers from 1, or titles.
+};
 
 struct TsvColumns {
   BothSides<std::size_t> indices{0, 1};
-  std::size_t width = 2;  // Text in a later cell shows a stray delimiter.
+  std::size_t width = 2;  // Text in a cell beyond this many shows a stray delimiter.
   std::optional<Row> header;
 };
 
-// From the input's options and the table's first rows. Throws DataError, naming the file as `name`,
-// unless it is clear which two columns are meant.
-TsvColumns find_columns(const std::vector<Row>& rows, const CorpusInput& input,
-                        std::string_view name);
+// `rows` are the table's first rows, and the languages may be empty. Throws DataError, naming the
+// file as `name`, unless it is clear which two columns are meant.
+TsvColumns find_columns(const std::vector<Row>& rows, const TsvOptions& options,
+                        const BothSides<std::string>& languages, std::string_view name);
 
 }  // namespace onmt

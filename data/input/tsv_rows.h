@@ -2,18 +2,20 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "data/input/line_reader.h"
 
-// Cuts the lines of a table into cells.
+// Cuts the lines of a table into cells, and detects its delimiter and its style of quotes. What is
+// ambiguous is a DataError that names the option to set.
 namespace onmt {
 
 inline constexpr std::size_t kMaxColumns = 16384;
 inline constexpr std::size_t kMaxLinesInRow = 100;
 
-// A file's lines, of which some can be looked at before they are taken.
+// A file's lines, with the ability to look ahead before taking them. One thread uses it.
 class LineWindow {
  public:
   struct Line {
@@ -24,7 +26,8 @@ class LineWindow {
 
   LineWindow(File file, const TextFormat& format) : reader_(std::move(file), format) {}
 
-  // Null past the end. The line lasts until it is taken.
+  // The line that is `ahead` lines after the next one, or null past the end. It stays valid until
+  // it is taken.
   const Line* peek(std::size_t ahead);
   void take(std::size_t lines);
   // Peeks at up to 1,000 lines or 1 MiB, and returns how many there are.
@@ -49,7 +52,8 @@ struct Row {
   std::uint64_t line = 0;  // Where it starts.
   std::size_t lines = 1;
   bool was_repaired = false;
-  bool is_malformed = false;  // A quoted cell does not end where it should. It is then one line.
+  // A quoted cell does not end where it should. The row then covers one line.
+  bool is_malformed = false;
 
   [[nodiscard]] std::size_t filled_cells() const;
 };
@@ -58,10 +62,42 @@ struct Row {
 // with a quote runs to the next single one, over delimiters and line ends, as spreadsheets write.
 Row peek_row(LineWindow& lines, std::size_t ahead, char delimiter, bool has_quotes);
 
-// The rows of peek_sample.
+// The rows that start within the lines of peek_sample.
 std::vector<Row> peek_rows(LineWindow& lines, char delimiter, bool has_quotes);
 
 // The commonest number of cells among rows that fill two or more; 0 if there are none.
 std::size_t usual_width(const std::vector<Row>& rows);
+
+// Returns a tab if most lines have one, or else a comma or semicolon that gives the rows one width.
+char find_delimiter(LineWindow& lines);
+
+// Corpus tools write quotes as plain text, while spreadsheets wrap cells in them. This collects the
+// evidence for each style.
+class QuoteJudge {
+ public:
+  // Whether cells are quoted, judging by the window's sample and all earlier samples. Returns
+  // nothing as long as no cell has held a quote.
+  std::optional<bool> judge(LineWindow& lines, char delimiter);
+
+ private:
+  struct Signs {
+    std::uint64_t count = 0;
+    std::uint64_t first_line = 0;
+
+    void add(std::uint64_t line) {
+      if (count++ == 0) first_line = line;
+    }
+  };
+
+  void weigh(const Cell& cell, std::uint64_t line);
+
+  Signs of_literal_quotes_;
+  Signs of_quoting_;
+  // Counts of cells that prove nothing alone, but break a tie.
+  std::uint64_t wrapped_ = 0;
+  std::uint64_t wrapped_without_comma_ = 0;
+  std::uint64_t bare_phrases_ = 0;
+  std::uint64_t bare_with_comma_ = 0;
+};
 
 }  // namespace onmt

@@ -45,7 +45,7 @@ void BlockFileWriter::write_block(std::string_view bytes, std::uint32_t pairs) {
 }
 
 std::uint64_t BlockFileWriter::finish() {
-  // The buffers go, since many files may await their commit.
+  // The buffers are freed here, because many files may be waiting for their commit.
   std::string tail;
   std::string rest;
   tail.swap(index_);

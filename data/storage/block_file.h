@@ -24,18 +24,19 @@ struct BlockEntry {
   std::uint64_t checksum = 0;
 };
 
-// Holds the index in memory.
+// Writes a block file under a temporary name, keeping its index in memory until the end. One thread
+// uses it.
 class BlockFileWriter {
  public:
   BlockFileWriter(const Path& path, const BlockFileKind& kind,
                   const std::vector<std::string>& fields);
 
-  // Each pair takes eight bytes or more.
+  // The reader requires each pair to take eight bytes or more.
   void write_block(std::string_view bytes, std::uint32_t pairs);
 
   // Completes the file under its temporary name and returns the digest of its content.
   std::uint64_t finish();
-  // Waits for the disk and closes a finished file, so that many can await their commit.
+  // Syncs and closes a finished file, so that many files can wait for their commit.
   void close() { file_.finish(); }
   // Gives a finished file its name. Without this call it is removed.
   void commit() { file_.commit(); }
@@ -48,8 +49,9 @@ class BlockFileWriter {
   std::uint64_t offset_ = 0;
 };
 
-// A verified index. It keeps no file open, so a corpus may have any number of them. Damage is a
-// DataError: to the header or index on opening, to a block on reading it.
+// Holds a block file's verified index, and reads its blocks. It keeps no file open, so a corpus may
+// have any number of them, and threads may share it. Damage is a DataError: on opening if it is in
+// the header or the index, and otherwise on reading the block.
 class BlockFileReader {
  public:
   BlockFileReader(Path path, const BlockFileKind& kind);

@@ -5,12 +5,13 @@
 
 #include "data/storage/stored_corpus.h"
 
+// Mixes weighted corpora into buckets, the sets of pairs that training sorts and cuts into batches.
 namespace onmt {
 
 // Where a bucket starts. With the seed, this decides all that the bucket holds.
 struct BucketPosition {
   std::uint64_t bucket = 0;                // Buckets before this one.
-  std::vector<std::uint64_t> pairs_drawn;  // From each corpus before it, over all passes.
+  std::vector<std::uint64_t> pairs_drawn;  // By corpus: the pairs drawn so far, in all passes.
 
   bool operator==(const BucketPosition&) const = default;
 };
@@ -21,7 +22,7 @@ struct BlockSlice {
   std::size_t block = 0;
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
-  std::uint64_t pass = 0;  // Of its corpus, from 0.
+  std::uint64_t pass = 0;  // Which pass through the corpus this is, from 0.
 };
 
 struct WeightedCorpus {
@@ -29,9 +30,10 @@ struct WeightedCorpus {
   double weight;               // Its share of the pairs drawn, before filtering. 0 is never drawn.
 };
 
-// Decides which pairs go into each bucket, without reading any. An epoch is one pass of the corpus
-// that takes longest to finish. It is cut into equal buckets of about `bucket_size` pairs at most,
-// so a bucket never holds that corpus twice.
+// Decides which pairs go into each bucket, without reading any. An epoch is one pass through the
+// corpus that takes longest to finish. It is cut into equal buckets of at most about `bucket_size`
+// pairs, so a bucket never holds a pair of that corpus twice. It does not change after
+// construction, so threads may share it.
 class CorpusMixer {
  public:
   // At least one weight is positive.
@@ -48,7 +50,8 @@ class CorpusMixer {
     return pairs_per_epoch_[corpus] / static_cast<double>(corpora_[corpus].corpus->pairs());
   }
 
-  // Numbers the bucket anew, for a position that was reached under other weights or sizes.
+  // Recomputes the bucket's number, for a position that was reached with other weights or another
+  // bucket size.
   void renumber(BucketPosition& position) const;
 
   // The slices of the bucket at `position`, which is moved to the next bucket.

@@ -4,12 +4,12 @@
 #include <string>
 #include <string_view>
 
-#include "data/encoded_pairs.h"
 #include "data/base/sides.h"
+#include "data/batching.h"
 #include "data/storage/block_file.h"
 
-// A shard's pairs after transforms, as ids, block for block. The file is disposable: a release may
-// change its layout, and writes it anew.
+// Stores a shard's pairs as ids after the transforms, with the same blocks as the shard. The file
+// is a cache: a release may change its layout, and then writes it again.
 namespace onmt {
 
 // `drop_reason` is empty for a pair that the transforms keep.
@@ -19,9 +19,11 @@ void append_ids(std::string& block, const EncodedPair& pair, std::string_view dr
 
 Path ids_path(const Path& shard);
 
-// `fingerprint` stands for all that decides the ids, beside the shard.
+// `fingerprint` identifies everything but the shard that the ids depend on: the transforms, the
+// vocabularies and the release.
 BlockFileWriter create_ids_file(const BlockFileReader& shard, const std::string& fingerprint);
 
+// Reads the ids of one shard. Threads may share it.
 class IdsReader {
  public:
   // Throws DataError or IoError if the file is missing, damaged, or made from something else.

@@ -8,17 +8,18 @@
 
 #include "data/storage/spill_file.h"
 
+// Counts tokens or pairs exactly, even when there are more distinct ones than memory can hold.
 namespace onmt {
 
 struct KeyCount {
   std::uint64_t count = 0;
-  std::uint64_t first = 0;  // The lowest place that the key was added at.
+  std::uint64_t first = 0;  // The earliest position at which the key occurred.
 
   bool operator==(const KeyCount&) const = default;
 };
 
-// Counts any number of distinct keys exactly, in bounded memory. A full table is spilled to disk,
-// divided by the keys' hashes, and each part is later counted by itself.
+// When a table in memory is full, it is spilled to disk, divided into parts by the keys' hashes.
+// Each part is later counted by itself. Every worker thread has its own table.
 class KeyCounter {
  public:
   // About 25 MB.

@@ -8,8 +8,8 @@
 #include "data/base/file.h"
 #include "data/base/text_pair.h"
 
-// The manifest lists a preprocessing's shards. It is written last, so it exists only beside
-// complete ones. docs/shard-format.md gives its keys.
+// The manifest lists the shards that preprocessing has written. It is written last, so it exists
+// only beside complete shards. docs/shard-format.md gives its keys.
 namespace onmt {
 
 // How an input looked when it was read; a difference makes the shards stale.
@@ -31,7 +31,7 @@ struct ShardRecord {
 struct LongPair {
   std::uint64_t index = 0;  // Among the corpus's stored pairs, from 0.
   std::uint64_t line = 0;
-  std::uint64_t bytes = 0;  // Of both sides.
+  std::uint64_t bytes = 0;  // Both sides together.
 };
 
 struct CorpusRecord {
@@ -43,13 +43,14 @@ struct CorpusRecord {
   std::uint64_t pairs_read = 0;
   std::uint64_t pairs = 0;  // Stored.
   DropCounts dropped;
-  std::uint64_t repaired = 0;  // This and the next are ReadTotals'.
+  std::uint64_t repaired = 0;  // For this and the next, see ReadTotals.
   std::uint64_t stripped_tags = 0;
-  std::string findings;  // PairReader's.
+  std::string findings;  // From PairReader::findings.
   std::vector<LongPair> longest;
   std::vector<ShardRecord> shards;
 
-  // Of the stored content, so it survives moving the shards or rebuilding them from the same text.
+  // A digest of the stored content. It stays the same if the shards are moved, or rebuilt from the
+  // same text.
   [[nodiscard]] std::string digest() const;
 };
 

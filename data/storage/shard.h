@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "data/storage/block_file.h"
 #include "data/base/text_pair.h"
+#include "data/storage/block_file.h"
 
-// A file of pairs as text. docs/shard-format.md gives the bytes.
+// A shard is a file of sentence pairs as text, in blocks. docs/shard-format.md gives the bytes.
 namespace onmt {
 
 // Pairs with the bytes that they refer to. It can be moved, not copied.
@@ -24,9 +24,10 @@ struct TextBlock {
   [[nodiscard]] auto end() const { return pairs.end(); }
 };
 
-// As a block holds it.
+// Appends the pair in the layout that a block has.
 void append_pair(std::string& block, const TextPair& pair);
 
+// Collects pairs into blocks and writes them. One thread uses it.
 class ShardWriter {
  public:
   explicit ShardWriter(const Path& path);
@@ -34,7 +35,7 @@ class ShardWriter {
   void add(const TextPair& pair);
   [[nodiscard]] std::uint64_t pairs() const { return pairs_; }
 
-  // See BlockFileWriter.
+  // These three work as in BlockFileWriter.
   std::uint64_t finish();
   void close() { file_.close(); }
   void commit() { file_.commit(); }
@@ -48,6 +49,7 @@ class ShardWriter {
   std::uint64_t pairs_ = 0;
 };
 
+// Reads a shard's blocks in any order. Threads may share it.
 class ShardReader {
  public:
   explicit ShardReader(Path path);

@@ -9,10 +9,11 @@
 
 #include "data/base/file.h"
 
+// Scratch space on disk, for data that memory cannot hold.
 namespace onmt {
 
-// Disk space for what memory cannot hold, in numbered parts. The file has no name, so nothing
-// outlives the process, and it is not created until needed.
+// Stores chunks of bytes in numbered parts. The file is created when it is first needed and has no
+// name, so nothing outlives the process.
 class SpillFile {
  public:
   explicit SpillFile(Path folder) : folder_(std::move(folder)) {}
@@ -23,7 +24,7 @@ class SpillFile {
   // One more than the highest part that has a chunk.
   [[nodiscard]] std::size_t parts() const { return chunks_.size(); }
 
-  // In the order they were appended.
+  // Visits a part's chunks in the order they were appended. No thread may append meanwhile.
   void for_each_chunk(std::size_t part, const std::function<void(std::string_view)>& visit) const;
 
  private:

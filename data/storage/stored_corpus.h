@@ -7,6 +7,7 @@
 #include "data/storage/manifest.h"
 #include "data/storage/shard.h"
 
+// Reads a preprocessed corpus from its shards.
 namespace onmt {
 
 struct BlockPlace {
@@ -14,7 +15,7 @@ struct BlockPlace {
   std::uint32_t block;  // In that shard.
 };
 
-// All shards of one corpus, as one sequence of blocks in corpus order.
+// All shards of one corpus, as one sequence of blocks in corpus order. Threads may share it.
 class StoredCorpus {
  public:
   // Throws DataError if a shard is missing, damaged, or not the one that the record names.
@@ -40,7 +41,8 @@ class StoredCorpus {
   [[nodiscard]] std::vector<std::size_t> shuffled_blocks(std::uint64_t seed,
                                                          std::uint64_t pass) const;
 
-  // Blocks from all over the corpus, the same each time, until they reach either limit.
+  // Blocks from all over the corpus, the same ones on every call, until their pairs or their bytes
+  // reach the limit.
   [[nodiscard]] std::vector<std::size_t> sample_blocks(std::uint64_t pairs,
                                                        std::uint64_t bytes) const;
 

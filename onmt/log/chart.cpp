@@ -9,12 +9,39 @@
 #include <string_view>
 
 #include "data/base/text.h"
-#include "onmt/log/axis.h"
+#include "data/base/unicode.h"
 #include "onmt/log/log.h"
-#include "transforms/unicode.h"
 
 namespace onmt {
 namespace {
+
+constexpr double kMaxIntervals = 6;
+// In a narrower range, relative to its values, the labels would need many digits.
+constexpr double kMinRelativeRange = 0.02;
+// A tolerance, so that a rounding error in a round value does not add an interval.
+constexpr double kSlack = 1e-9;
+
+double round_spacing(double at_least) {
+  const double power = std::pow(10, std::floor(std::log10(at_least)));
+  for (const double factor : {1, 2, 5}) {
+    if (factor * power >= at_least * (1 - kSlack)) return factor * power;
+  }
+  return 10 * power;
+}
+
+// All labels of an axis take the same form; `largest` is the size of its largest value.
+std::string tick_label(double value, double spacing, double largest) {
+  if (value == 0) return "0";
+  if (largest >= 1e9 || spacing < 1e-6 * (1 - kSlack)) {
+    const double digits =
+        std::floor(std::log10(std::abs(value)) + kSlack) - std::floor(std::log10(spacing) + kSlack);
+    return fmt::format("{:.{}e}", value, static_cast<int>(digits));
+  }
+  if (largest >= 1e6) return fmt::format("{:g}M", value / 1e6);
+  if (largest >= 1e4) return fmt::format("{:g}k", value / 1e3);
+  const int decimals = -static_cast<int>(std::floor(std::log10(spacing) + kSlack));
+  return fmt::format("{:.{}f}", value, std::max(decimals, 0));
+}
 
 // Sizes in pixels.
 constexpr double kWidth = 1200;
@@ -99,7 +126,7 @@ Axis step_axis(const Chart& chart) {
     }
   }
   if (steps.empty()) return {0, 1, 1};
-  // Only a run that was taken over late does not start at zero.
+  // The axis starts at zero, unless the run continued another one at a late step.
   const bool starts_late = steps.low < steps.high && steps.low > steps.high / 2;
   return {starts_late ? steps.low : std::min(steps.low, 0.0), steps.high, 1};
 }
@@ -126,7 +153,7 @@ Extent values_up_to(const Panel& panel, double limit) {
   return values;
 }
 
-// The panel has points.
+// The panel must have points.
 Axis value_axis(const Panel& panel) {
   Extent values = values_up_to(
       panel, panel.range == ValueRange::without_outliers ? outlier_threshold(panel) : kInfinity);
@@ -227,6 +254,71 @@ std::string draw_panel(const Panel& panel, const Box& box, const Axis& steps) {
 }
 
 }  // namespace
+
+Axis::Axis(double low, double high, double min_spacing) {
+  const double size = std::max(std::abs(low), std::abs(high));
+  if (size < 1 / kMaxAxisValue) {
+    low = 0;
+    high = 1;
+  } else if (const double missing = (kMinRelativeRange * size) - (high - low); missing > 0) {
+    low -= missing / 2;
+    high += missing / 2;
+  }
+  const double spacing = round_spacing(std::max((high - low) / kMaxIntervals, min_spacing));
+  const auto first = static_cast<int>(std::floor((low / spacing) + kSlack));
+  const int last = std::max(first + 1, static_cast<int>(std::ceil((high / spacing) - kSlack)));
+  const double largest = spacing * std::max(std::abs(first), std::abs(last));
+  for (int multiple = first; multiple <= last; ++multiple) {
+    const double value = multiple * spacing;
+    ticks_.push_back({.value = value, .label = tick_label(value, spacing, largest)});
+  }
+}
+
+double Axis::share(double value) const {
+  return (value - ticks_.front().value) / (ticks_.back().value - ticks_.front().value);
+}
+
+void ThinnedLine::Run::join(const Run& other) {
+  if (other.lowest.y < lowest.y) lowest = other.lowest;
+  if (other.highest.y > highest.y) highest = other.highest;
+}
+
+void ThinnedLine::add(Point point) {
+  if (count_ == 0) first_ = point;
+  last_ = point;
+  if (count_ == kMaxRuns * run_length_) double_run_length();
+  const Run alone{.lowest = point, .highest = point};
+  if (count_ % run_length_ == 0) {
+    runs_.push_back(alone);
+  } else {
+    runs_.back().join(alone);
+  }
+  ++count_;
+}
+
+void ThinnedLine::double_run_length() {
+  for (std::size_t run = 0; run < kMaxRuns / 2; ++run) {
+    runs_[run] = runs_[2 * run];
+    runs_[run].join(runs_[(2 * run) + 1]);
+  }
+  runs_.resize(kMaxRuns / 2);
+  run_length_ *= 2;
+}
+
+std::vector<Point> ThinnedLine::points() const {
+  if (count_ == 0) return {};
+  std::vector<Point> kept{first_};
+  const auto keep = [&](Point point) {
+    if (point != kept.back()) kept.push_back(point);
+  };
+  for (const Run& run : runs_) {
+    const auto [earlier, later] = std::ranges::minmax(run.lowest, run.highest, {}, &Point::x);
+    keep(earlier);
+    keep(later);
+  }
+  keep(last_);
+  return kept;
+}
 
 std::string draw_chart(const Chart& chart) {
   const double height = kHeadingHeight + (kRowHeight * static_cast<double>(chart.rows.size()));

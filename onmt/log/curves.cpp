@@ -9,9 +9,7 @@
 
 #include "data/base/atomic_file.h"
 #include "data/base/json.h"
-#include "onmt/log/axis.h"
 #include "onmt/log/chart.h"
-#include "onmt/log/thinned_line.h"
 #include "onmt/log/units.h"
 
 namespace onmt {

@@ -8,11 +8,13 @@
 
 #include "data/base/file.h"
 
+// Writes scalars in TensorBoard's event format.
 namespace onmt {
 
 double seconds_since_1970();
 
-// Scalars for TensorBoard. Nothing is buffered, so a killed run loses none. Throws IoError.
+// One event file. Nothing is buffered, so a killed run loses no value. One thread uses it. Throws
+// IoError.
 class EventFile {
  public:
   // Makes a new file in a folder that exists. It tells TensorBoard to drop the points from

@@ -14,13 +14,14 @@ namespace onmt::log {
 // Appends all later messages to this file as well.
 void also_to_file(const Path& path);
 
-// Drops all later messages but errors and own_warning's, and opens no log file.
+// From now on, only errors and own_warning's messages are written, and no log file is opened.
 void mute();
 [[nodiscard]] bool is_muted();
-// For one of several ranks. All but rank 0 are muted, since they would repeat it.
+// Tells the log that this process is one of several ranks. All but rank 0 are muted, because they
+// would repeat its messages.
 void set_rank(std::size_t rank);
 
-// About something that happened to this rank alone.
+// Warns of something that happened to this rank alone, even if the rank is muted.
 void own_warning(std::string_view message);
 
 void write(std::string_view level, std::string_view message);

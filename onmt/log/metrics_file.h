@@ -7,6 +7,8 @@
 
 #include "data/base/file.h"
 
+// The machine-readable record of a training run. The members' names are the keys in the file, where
+// "pieces" counts micro-batches.
 namespace onmt {
 
 // The steps since the last report. docs/training.md explains the fields.
@@ -46,18 +48,20 @@ struct ValidMetrics {
 struct ValidationScore {
   double xent = 0;
   double acc = 0;
-  std::int64_t tgt_tokens = 0;  // Another count means another validation set.
+  std::int64_t tgt_tokens = 0;  // A different count shows that the validation set has changed.
   std::optional<double> bleu;
   std::optional<double> chrf;
 
   bool operator==(const ValidationScore&) const = default;
 };
 
-// {save_model}.metrics.jsonl: one JSON object per line. A number that is not finite is null.
+// {save_model}.metrics.jsonl, with one JSON object per line. A number that is not finite is null.
+// One thread of rank 0 writes it.
 class MetricsFile {
  public:
-  // Cuts an existing file back to the whole lines of steps up to `step`, where the run continues.
-  // An end line is then never last, so that it cannot be taken for this invocation's.
+  // Cuts an existing file back to the complete lines of steps up to `step`, where the run
+  // continues. A trailing "end" line is removed too, so that it cannot be mistaken for the end of
+  // this invocation.
   MetricsFile(const Path& path, std::int64_t step);
 
   // The first validation at that step, if the file holds it.

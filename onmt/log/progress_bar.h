@@ -6,15 +6,17 @@
 #include <string_view>
 #include <utility>
 
-#include "onmt/log/stopwatch.h"
+#include "onmt/log/units.h"
 
+// Shows how far a long task has come.
 namespace onmt {
 
 // "[=====     ]  52% detail, 3m10s left". Without an estimate there is only the detail.
 std::string format_progress(double seconds_spent, std::optional<double> seconds_left,
                             std::string_view detail);
 
-// Keeps a progress line at the foot of a terminal while it lives; silent elsewhere.
+// Shows a progress line at the foot of a terminal for as long as it lives. It does nothing if
+// stderr is not a terminal. One thread updates it.
 class ProgressBar {
  public:
   ProgressBar() = default;
@@ -32,7 +34,8 @@ class ProgressBar {
   double next_draw_s_ = 0;
 };
 
-// For one long task: a bar on a terminal, and a log line every half minute for everyone else.
+// Reports on one long task with a bar on a terminal, and with a log line every half minute. One
+// thread updates it.
 class TaskProgress {
  public:
   explicit TaskProgress(std::string task) : task_(std::move(task)) {}

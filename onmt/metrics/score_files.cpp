@@ -9,7 +9,7 @@
 #include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
-#include "onmt/metrics/bleu_tokens.h"
+#include "onmt/metrics/metric.h"
 #include "onmt/metrics/translation_counts.h"
 
 namespace onmt {
@@ -65,7 +65,7 @@ TranslationCounts count_files(const ScoreOptions& options) {
 
 void score_files(const ScoreOptions& options) {
   const TranslationCounts counts = count_files(options);
-  const std::string_view tokenizer = bleu_tokenizer_name(options.tokenizer);
+  const std::string tokenizer = name_of(options.tokenizer);
   if (counts.lacks_spaces() &&
       (options.tokenizer == BleuTokenizer::v13a || options.tokenizer == BleuTokenizer::none)) {
     log::warning(

@@ -6,6 +6,7 @@
 #include "data/input/line_reader.h"
 #include "onmt/metrics/metric.h"
 
+// onmt-model score, which compares a file of translations with a file of references.
 namespace onmt {
 
 struct ScoreOptions {
@@ -13,7 +14,7 @@ struct ScoreOptions {
   Path references;
   BleuTokenizer tokenizer = BleuTokenizer::v13a;
   bool lowercase = false;  // For both metrics.
-  TextFormat format;       // Of both files. No line is skipped: OnInvalid::skip acts as replace.
+  TextFormat format;       // For both files. No line is skipped: OnInvalid::skip acts as replace.
 };
 
 // Prints BLEU and chrF as one line of JSON, holding only a line of each file at a time. Throws

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "data/base/text.h"
-#include "onmt/metrics/bleu_tokens.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
+#include "onmt/metrics/metric.h"
 
 namespace onmt {
 namespace {

@@ -7,9 +7,10 @@
 
 #include "onmt/metrics/metric.h"
 
+// Computes corpus BLEU and chrF, as sacreBLEU does.
 namespace onmt {
 
-// For n-grams of one length.
+// How many n-grams of one length the translations and the references have, and how many match.
 struct NgramCounts {
   std::int64_t hypothesis = 0;
   std::int64_t reference = 0;

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "data/storage/ids_file.h"
 #include "data/storage/stored_corpus.h"
 #include "onmt/preprocess/options/data_options.h"
+#include "transforms/pipeline.h"
 
+// A preprocessed corpus, and the encoder that turns its pairs into ids.
 namespace onmt {
 
 // A corpus as the recipe describes it, with its shards.
@@ -15,12 +18,30 @@ struct Corpus {
   StoredCorpus stored;
   std::vector<IdsReader> ids;  // One for each shard if it is pretokenized, else none.
 
-  // For Pipeline::apply. The validation corpus has none.
+  // The key of the random transforms in one pass, for Pipeline::apply. A validation corpus has
+  // none.
   [[nodiscard]] std::optional<std::uint64_t> training_key(std::uint64_t seed,
                                                           std::uint64_t pass) const;
 };
 
-// The one named valid, and then the others in order. The first chooses the best checkpoint.
+// The corpus named valid, and then the other validation corpora in order. The first one decides
+// which checkpoint is the best.
 std::vector<const Corpus*> validation_corpora(const std::vector<Corpus>& corpora);
+
+// Runs text pairs through the transforms and looks up their ids. Each thread needs its own. The
+// vocabularies must outlive it.
+class PairEncoder {
+ public:
+  PairEncoder(const PipelineSettings& settings, const Vocabularies& vocabularies)
+      : pipeline_(settings, &vocabularies), vocabularies_(vocabularies) {}
+
+  // The visitor is called for each pair, dropped or not. See Pipeline::apply for the key.
+  void encode(std::span<const TextPair> pairs, std::optional<std::uint64_t> training_key,
+              const IdsVisitor& visit);
+
+ private:
+  Pipeline pipeline_;
+  const Vocabularies& vocabularies_;
+};
 
 }  // namespace onmt

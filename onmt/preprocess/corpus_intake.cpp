@@ -2,13 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "data/base/checksum.h"
 #include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/drop_report.h"
 
 namespace onmt {
 namespace {
+
+constexpr std::size_t kLongestKept = 8;
 
 constexpr std::uint64_t kPairsBetweenUpdates = 1 << 14;
 
@@ -25,8 +33,7 @@ std::string describe_empty(const CorpusInput& input, EmptySide empty) {
   const bool is_source = empty.side == Side::source;
   return fmt::format("{}{}{}: the {} is empty",
                      (is_source ? input.files.front() : input.files.back()).string(),
-                     input.format == CorpusFormat::tmx ? ", unit " : ":", empty.line,
-                     is_source ? "source" : "target");
+                     input.format->before_line, empty.line, is_source ? "source" : "target");
 }
 
 void refuse_empty_side(const CorpusOptions& corpus, const ReadTotals& totals) {
@@ -69,7 +76,8 @@ void read_pairs(const CorpusOptions& corpus, PendingCorpus& shards, const Take& 
   }
   refuse_empty_side(corpus, reader->totals());
   warn_of_empty_sides(corpus, reader->totals());
-  report_inner_returns("Corpus " + corpus.name, reader->inner_returns());
+  if (const std::uint64_t returns = reader->inner_returns(); returns > 0)
+    log::warning("Corpus {}: {}", corpus.name, describe_inner_returns(returns));
   CorpusRecord& record = shards.record();
   record.pairs_read = reader->totals().pairs;
   add_to(record.dropped, reader->totals().dropped);
@@ -78,6 +86,7 @@ void read_pairs(const CorpusOptions& corpus, PendingCorpus& shards, const Take& 
   record.findings = repair_utf8(reader->findings());
 }
 
+// Finding duplicates and drawing validation pairs both need to see all pairs before storing any.
 void take_in_two_passes(const CorpusOptions& corpus, const Path& scratch_folder, SplitRole split,
                         PendingCorpus& shards) {
   PairSpool spool(scratch_folder, corpus.removes_duplicates);
@@ -101,6 +110,57 @@ void take_in_two_passes(const CorpusOptions& corpus, const Path& scratch_folder,
 
 }  // namespace
 
+PendingCorpus::PendingCorpus(CorpusRecord record, Path save_data, std::uint64_t shard_size)
+    : record_(std::move(record)), save_data_(std::move(save_data)), shard_size_(shard_size) {
+  // Removes the temporary files that a killed process may have left.
+  for (std::size_t number = 0;; ++number) {
+    const Path leftover = with_suffix(shard_path(number), kTemporarySuffix);
+    if (!path_exists(leftover)) break;
+    remove_file(leftover);
+  }
+}
+
+Path PendingCorpus::shard_path(std::size_t number) const {
+  return with_suffix(save_data_, fmt::format(".{}.{}.shard", file_name_part(record_.name), number));
+}
+
+void PendingCorpus::add(const TextPair& pair) {
+  if (shards_.empty() || shards_.back().pairs() == shard_size_) {
+    if (!shards_.empty()) finish_shard();
+    const Path path = shard_path(shards_.size());
+    shards_.emplace_back(path);
+    record_.shards.push_back({.file = path.filename().string()});
+  }
+  shards_.back().add(pair);
+  note_length(pair);
+  ++record_.pairs;
+}
+
+void PendingCorpus::finish() {
+  finish_shard();
+  shards_.back().close();
+}
+
+void PendingCorpus::finish_shard() {
+  // Closing waits for the disk, so each shard is closed only once the next one is written.
+  if (shards_.size() > 1) shards_[shards_.size() - 2].close();
+  record_.shards.back().pairs = shards_.back().pairs();
+  record_.shards.back().digest = to_hex(shards_.back().finish());
+}
+
+void PendingCorpus::note_length(const TextPair& pair) {
+  const std::uint64_t bytes = pair.source.size() + pair.target.size();
+  auto& longest = record_.longest;
+  if (longest.size() == kLongestKept && bytes <= longest.back().bytes) return;
+  longest.insert(std::ranges::upper_bound(longest, bytes, std::greater(), &LongPair::bytes),
+                 {.index = record_.pairs, .line = pair.line, .bytes = bytes});
+  if (longest.size() > kLongestKept) longest.pop_back();
+}
+
+void PendingCorpus::commit() {
+  for (ShardWriter& shard : shards_) shard.commit();
+}
+
 void take_in_corpus(const CorpusOptions& corpus, const Path& scratch_folder, SplitRole split,
                     PendingCorpus& shards) {
   log::info("Corpus {}: reading {}", corpus.name, file_names(corpus.input));
@@ -115,7 +175,7 @@ void take_in_corpus(const CorpusOptions& corpus, const Path& scratch_folder, Spl
                                 split.valid->record().pairs, corpus.name, record.pairs));
   }
   if (record.pairs == 0) {
-    const bool is_paired = corpus.input.format == CorpusFormat::paired;
+    const bool is_paired = corpus.input.files.size() > 1;
     throw DataError(fmt::format("corpus {} has no pairs: {} {} {} {}{}", corpus.name,
                                 file_names(corpus.input), is_paired ? "have" : "has",
                                 record.pairs_read,

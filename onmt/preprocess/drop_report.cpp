@@ -40,14 +40,6 @@ std::string describe_drops(const DropCounts& dropped) {
   return text;
 }
 
-void report_inner_returns(std::string_view subject, std::uint64_t returns) {
-  if (returns == 0) return;
-  log::warning(
-      "{}: {} carriage returns inside lines became spaces; if they should end lines, convert them "
-      "with tr '\\r' '\\n'",
-      subject, returns);
-}
-
 void report_kept(std::string_view subject, std::uint64_t kept, const DropCounts& dropped) {
   const std::uint64_t total = kept + total_of(dropped);
   DropCounts lost = dropped;

@@ -6,6 +6,7 @@
 
 #include "data/base/text_pair.h"
 
+// Adds up dropped pairs, and describes them for the log.
 namespace onmt {
 
 std::uint64_t total_of(const DropCounts& dropped);
@@ -13,9 +14,6 @@ void add_to(DropCounts& total, const DropCounts& more);
 
 // "; dropped 3 with an empty side, 2 by filtertoolong (...)", or "" if nothing was dropped.
 std::string describe_drops(const DropCounts& dropped);
-
-// Warns if there were any. See LineReader::inner_returns.
-void report_inner_returns(std::string_view subject, std::uint64_t returns);
 
 // Logs "<subject>: kept N of M pairs; dropped ...", as a warning if the loss is heavy.
 void report_kept(std::string_view subject, std::uint64_t kept, const DropCounts& dropped);

@@ -7,25 +7,26 @@
 #include <optional>
 #include <string>
 
-#include "data/storage/key_counter.h"
 #include "data/base/text_pair.h"
+#include "data/storage/key_counter.h"
 
 // Choices among pairs that need the whole corpus to have been seen, in bounded memory.
 namespace onmt {
 
-// Stands for a pair's text.
+// A 128-bit hash that identifies a pair's text.
 using PairKey = std::array<std::uint64_t, 2>;
 PairKey key_of(const TextPair& pair, std::uint64_t seed);
 
-// The distinct pairs with the lowest keys: a draw that neither order nor copies affect.
+// Draws validation pairs by keeping the `count` distinct pairs with the lowest keys, so neither the
+// order of the corpus nor duplicates affect the draw. One thread uses it.
 class HeldOutPairs {
  public:
   HeldOutPairs(std::uint64_t count, std::uint64_t seed) : count_(count), seed_(seed) {}
 
   void offer(const TextPair& pair);
 
-  // After all offers. Nothing if the pair is not held out, else whether it is met for the first
-  // time.
+  // Call this only after all offers. Returns nothing if the pair is not held out, and otherwise
+  // whether this is the first call for it.
   std::optional<bool> meet(const TextPair& pair);
 
  private:
@@ -34,7 +35,8 @@ class HeldOutPairs {
   std::map<PairKey, bool> was_met_;
 };
 
-// Keeps pairs in a scratch file, since a pipe cannot be read twice.
+// Keeps pairs in a scratch file for a second pass, since a pipe cannot be read twice. One thread
+// uses it.
 class PairSpool {
  public:
   PairSpool(const Path& folder, bool finds_duplicates);
@@ -42,7 +44,8 @@ class PairSpool {
   void add(const TextPair& pair);
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
-  // Once, in order. The flag marks a copy of an earlier pair, if those are looked for.
+  // Visits the pairs in order; call it once. With finds_duplicates, the flag marks a copy of an
+  // earlier pair.
   void replay(const std::function<void(const TextPair&, bool)>& visit);
 
  private:

@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <functional>
 
+// Spreads preprocessing over threads, without LibTorch's thread pool.
 namespace onmt {
 
-// As many of `threads` as that many blocks are worth.
+// How many threads are worth starting for that many blocks; at most `threads`.
 std::size_t workers_for(std::size_t blocks, std::size_t threads);
 
 // Calls work(worker, item) once for each item, in about their order. Worker 0 is the calling

@@ -3,46 +3,38 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/base/atomic_file.h"
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
-#include "onmt/preprocess/dump.h"
+#include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/pretokenize.h"
 #include "onmt/preprocess/report.h"
+#include "onmt/preprocess/shards.h"
 #include "onmt/preprocess/subwords.h"
 #include "onmt/preprocess/vocabularies.h"
-#include "transforms/clean.h"
 
 namespace onmt {
 namespace {
 
+// The message names save_data if the path is derived from it, and otherwise the option `key`.
 void require_writable(const DataOptions& data, const Path& path, const std::string& key) {
   const bool is_default = path.string().starts_with(data.save_data.string() + '.');
   require_writable_folder(path, is_default ? "save_data" : key);
 }
 
-BothSides<Writing> sample_writing(const Corpus& corpus) {
+// Gives each pipeline the subword models, and a sample of its corpus if a transform asks for one.
+void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector<Corpus>& corpora) {
   constexpr std::uint64_t kSampledPairs = 10000;
   constexpr std::uint64_t kSampledBytes = 4 << 20;
-  BothSides<ScriptCensus> census;
-  for (const std::size_t block : corpus.stored.sample_blocks(kSampledPairs, kSampledBytes)) {
-    for (const TextPair& pair : corpus.stored.read_block(block)) {
-      census.source.add(pair.source);
-      census.target.add(pair.target);
-    }
-  }
-  return {census.source.writing(), census.target.writing()};
-}
-
-// Gives the pipelines what comes from files.
-void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector<Corpus>& corpora) {
   for (Corpus& corpus : corpora) {
-    PipelineSettings& pipeline = corpus.options.pipeline;
-    pipeline.subword_models = models;
-    if (!pipeline.uses(kClean)) continue;
-    const auto& [source, target] = pipeline.clean.sampled = sample_writing(corpus);
-    if (!pipeline.clean.allowed_scripts.empty()) continue;
-    log::info("Corpus {}: clean allows the scripts [{}] in the source and [{}] in the target",
-              corpus.options.name, join_tokens(source.scripts), join_tokens(target.scripts));
+    const auto visit_sample = [&](const PairVisitor& visit) {
+      for (const std::size_t block : corpus.stored.sample_blocks(kSampledPairs, kSampledBytes)) {
+        for (const TextPair& pair : corpus.stored.read_block(block)) visit(pair);
+      }
+    };
+    corpus.options.pipeline.subword_models = models;
+    for (const std::string& note : corpus.options.pipeline.adapt_to_corpus(visit_sample))
+      log::info("Corpus {}: {}", corpus.options.name, note);
   }
 }
 
@@ -114,6 +106,59 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
   return {.corpora = std::move(corpora), .tokenization = std::move(tokenization)};
 }
 
+constexpr std::uint64_t kPrintedSamples = 10;
+constexpr std::uint64_t kWrittenSamples = 1000;
+
+void dump_samples_of(const Corpus& corpus, const Vocabularies& vocabularies, std::uint64_t wanted,
+                     const Path& prefix, File& output) {
+  PairEncoder encoder(corpus.options.pipeline, vocabularies);
+  BothSides<AtomicFile> files{AtomicFile(with_suffix(prefix, ".src")),
+                              AtomicFile(with_suffix(prefix, ".tgt"))};
+  std::uint64_t dumped = 0;
+  const auto dump = [&](const EncodedPair& pair, std::string_view drop_reason) {
+    if (!drop_reason.empty() || dumped == wanted) return;
+    const std::string source = join_tokens(vocabularies.source.decode(pair.source));
+    const std::string target = join_tokens(vocabularies.target.decode(pair.target));
+    files.source.write(source + '\n');
+    files.target.write(target + '\n');
+    if (++dumped > kPrintedSamples) return;
+    output.write(fmt::format("{}\t{}\t{}\t{}\n", log::printable(corpus.options.name), pair.line,
+                             source, target));
+  };
+  for (std::size_t block = 0; block < corpus.stored.blocks() && dumped < wanted; ++block) {
+    encoder.encode(corpus.stored.read_block(block).pairs,
+                   corpus.training_key(/*seed=*/0, /*pass=*/0), dump);
+  }
+  for (const Side side : kSides) files[side].commit();
+  log::info("Wrote {} pairs to {}.src and .tgt", dumped, prefix.string());
+}
+
+// Writes each stored pair as "source<TAB>target".
+void dump_pairs(const StoredCorpus& corpus, File& output) {
+  for (std::size_t block = 0; block < corpus.blocks(); ++block) {
+    std::string text;
+    for (const TextPair& pair : corpus.read_block(block)) {
+      text.append(pair.source).append("\t").append(pair.target).append("\n");
+    }
+    output.write(text);
+  }
+}
+
+// Shows the first pairs of each corpus as the model will see them: a few go to `output` as
+// "corpus<TAB>line<TAB>source<TAB>target", and more to sample files named as in OpenNMT-py.
+void dump_samples(const DataOptions& data, const std::vector<Corpus>& corpora,
+                  const Vocabularies& vocabularies, File& output) {
+  const File lock = lock_save_data(data);
+  const std::uint64_t sample_pairs = data.vocabulary.sample_pairs;
+  for (const Corpus& corpus : corpora) {
+    const Path prefix =
+        folder_of(data.save_data) / "sample" / (file_name_part(corpus.options.name) + ".sample");
+    require_writable_folder(prefix, "dump_samples");
+    dump_samples_of(corpus, vocabularies, sample_pairs > 0 ? sample_pairs : kWrittenSamples, prefix,
+                    output);
+  }
+}
+
 }  // namespace
 
 PreparedData preprocess(const DataOptions& data) {
@@ -160,9 +205,9 @@ PreparedData open_prepared(const DataOptions& data, std::optional<Tokenization> 
   if (!tokenization) {
     const Vocabulary source = load_vocabulary(data.vocabulary, Side::source);
     tokenization = {.subword_models = load_subword_models(data),
-              .vocabularies = {source, data.vocabulary.shared
-                                           ? source
-                                           : load_vocabulary(data.vocabulary, Side::target)}};
+                    .vocabularies = {source, data.vocabulary.shared
+                                                 ? source
+                                                 : load_vocabulary(data.vocabulary, Side::target)}};
   }
   complete_pipelines(tokenization->subword_models, corpora);
   if (data.pretokenizes) open_ids(data, tokenization->vocabularies, corpora);

@@ -6,7 +6,7 @@
 #include "data/base/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
-#include "onmt/preprocess/pair_encoder.h"
+#include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/parallel.h"
 #include "onmt/preprocess/shards.h"
 #include "transforms/pipeline_json.h"
@@ -14,9 +14,10 @@
 namespace onmt {
 namespace {
 
-constexpr std::uint64_t kWaveBytes = 4 << 20;  // Of text that is encoded before any is written.
+constexpr std::uint64_t kWaveBytes = 4 << 20;  // Text that is encoded before any is written.
 
-// The release counts too, since a later one may correct a transform.
+// Identifies what the ids depend on. That includes the release, since a later one may correct a
+// transform.
 std::string fingerprint(const PipelineSettings& pipeline, const Vocabularies& vocabularies) {
   return fmt::format("{} {} {} {}", ONMT_VERSION, pipeline_digest(pipeline),
                      to_hex(checksum(join_tokens(vocabularies.source.tokens()))),

@@ -13,7 +13,6 @@
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/drop_report.h"
-#include "onmt/preprocess/overlap.h"
 #include "onmt/preprocess/shards.h"
 #include "onmt/preprocess/survey.h"
 

@@ -5,6 +5,7 @@
 #include "data/vocabulary.h"
 #include "onmt/preprocess/corpus.h"
 
+// Tells the user what preprocessing has found in the data.
 namespace onmt {
 
 // Surveys the corpora, logs the findings as tables and warnings, and writes them to

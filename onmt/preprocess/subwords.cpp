@@ -7,8 +7,6 @@
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/shards.h"
-#include "transforms/onmt_words.h"
-#include "transforms/subwords/merge_learner.h"
 #include "transforms/subwords/subword_learner.h"
 
 namespace onmt {
@@ -17,9 +15,10 @@ namespace {
 // Bounds the learner's memory and time, whatever the size of the corpora.
 constexpr std::size_t kLearnedFromBytes = 64 << 20;
 
-// Each corpus may fill an equal part of the sample, with blocks from all over it.
+// Calls visit(block, pipeline) for the sample that subwords are learned from. Each corpus may fill
+// an equal part of it, with blocks from all over that corpus.
 template <class Visit>
-void for_each_sampled_sentence(const std::vector<Corpus>& corpora, const Visit& visit) {
+void for_each_sampled_block(const std::vector<Corpus>& corpora, const Visit& visit) {
   std::vector<const Corpus*> sampled;
   for (const Corpus& corpus : corpora) {
     if (corpus.options.is_trained_on() && corpus.options.pipeline.uses_subwords()) {
@@ -34,10 +33,7 @@ void for_each_sampled_sentence(const std::vector<Corpus>& corpora, const Visit& 
   for (const Corpus* corpus : sampled) {
     for (const std::size_t block :
          corpus->stored.sample_blocks(UINT64_MAX, kLearnedFromBytes / sampled.size())) {
-      for (const TextPair& pair : corpus->stored.read_block(block)) {
-        visit(pair.source, corpus->options.pipeline, Side::source);
-        visit(pair.target, corpus->options.pipeline, Side::target);
-      }
+      visit(corpus->stored.read_block(block), corpus->options.pipeline);
     }
   }
 }
@@ -53,27 +49,31 @@ void require_room_for_copies(const std::vector<std::string>& sentences) {
 
 std::string learn_sentence_piece(const std::vector<Corpus>& corpora, std::optional<int> size) {
   std::vector<std::string> sentences;
-  for_each_sampled_sentence(corpora, [&](std::string_view sentence, const PipelineSettings&, Side) {
-    sentences.emplace_back(sentence);
+  for_each_sampled_block(corpora, [&](const TextBlock& block, const PipelineSettings&) {
+    for (const TextPair& pair : block) {
+      sentences.emplace_back(pair.source);
+      sentences.emplace_back(pair.target);
+    }
   });
   require_room_for_copies(sentences);
   log::info("Learning subwords from {} sentences", sentences.size());
   return learn_subword_model(sentences, size)->bytes();
 }
 
-std::string learn_bpe(const std::vector<Corpus>& corpora, std::size_t size,
-                      bool follows_tokenizer) {
+std::string learn_bpe(const std::vector<Corpus>& corpora, std::size_t size) {
   WordCounts words;
-  for_each_sampled_sentence(
-      corpora, [&](std::string_view sentence, const PipelineSettings& pipeline, Side side) {
-        if (!pipeline.uses(kOnmtTokenize)) {
-          for_each_token(sentence, [&](std::string_view word) { ++words[word]; });
-          return;
-        }
-        for (const OnmtWord& word : split_onmt_words(sentence, pipeline.tokenizer[side])) {
-          if (!is_placeholder(word.text)) ++words[word.text];
-        }
-      });
+  const auto count = [&](std::string_view word) { ++words[word]; };
+  for_each_sampled_block(corpora, [&](const TextBlock& block, const PipelineSettings& pipeline) {
+    const WordSplitter split_source = pipeline.word_splitter(Side::source);
+    const WordSplitter split_target = pipeline.word_splitter(Side::target);
+    for (const TextPair& pair : block) {
+      split_source(pair.source, count);
+      split_target(pair.target, count);
+    }
+  });
+  const bool follows_tokenizer = std::ranges::any_of(corpora, [](const Corpus& corpus) {
+    return corpus.options.pipeline.tokenizer().respells_pieces;
+  });
   log::info("Learning merges from {} distinct words", words.size());
   LearnedMerges merges = learn_merges(words, size, follows_tokenizer);
   if (merges.count == 0) {
@@ -89,26 +89,6 @@ std::string learn_bpe(const std::vector<Corpus>& corpora, std::size_t size,
   return std::move(merges.text);
 }
 
-Tokens read_restriction(const SubwordFile& file, Side side) {
-  if (file.restriction.empty()) return {};
-  require_readable(file.restriction, side_name(side) + "_subword_vocab");
-  Tokens allowed;
-  for (auto& [token, count] : read_vocabulary_file(file.restriction).entries) {
-    if (count.value_or(1) >= file.threshold) allowed.push_back(std::move(token));
-  }
-  if (allowed.empty()) {
-    throw UsageError(fmt::format("{}_vocab_threshold: no token of {} has a count of {}; lower it",
-                                 side_name(side), file.restriction.string(), file.threshold));
-  }
-  return allowed;
-}
-
-SharedSubwordModel load_model(const SubwordFile& file, Side side) {
-  if (file.type == SubwordType::none) return nullptr;
-  require_readable(file.model, side_name(side) + "_subword_model");
-  return load_subword_model(file.type, file.model, read_restriction(file, side));
-}
-
 }  // namespace
 
 bool will_learn_subwords(const DataOptions& data, bool overwrite) {
@@ -122,22 +102,20 @@ void learn_subwords(const DataOptions& data, const std::vector<Corpus>& corpora)
   const SubwordFile& file = data.subwords->files.source;
   const std::optional<int> size = data.subwords->size;
   write_atomically(file.model, file.type == SubwordType::bpe && size
-                                   ? learn_bpe(corpora, static_cast<std::size_t>(*size),
-                                               data.any_uses(kOnmtTokenize))
+                                   ? learn_bpe(corpora, static_cast<std::size_t>(*size))
                                    : learn_sentence_piece(corpora, size));
   log::info("Wrote {}", file.model.string());
 }
 
 BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data) {
   if (!data.subwords) return {};
-  const auto& [source_file, target_file] = data.subwords->files;
-  const SharedSubwordModel source = load_model(source_file, Side::source);
-  if (source) {
-    log::info("Using the subword model {}, with {} pieces{}", source_file.model.string(),
-              source->pieces().size(),
+  BothSides<SharedSubwordModel> models = load_subword_files(data.subwords->files);
+  if (models.source) {
+    log::info("Using the subword model {}, with {} pieces{}",
+              data.subwords->files.source.model.string(), models.source->pieces().size(),
               data.subwords->learn ? "; onmt-preprocess -overwrite learns it anew" : "");
   }
-  return {source, target_file == source_file ? source : load_model(target_file, Side::target)};
+  return models;
 }
 
 }  // namespace onmt

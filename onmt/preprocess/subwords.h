@@ -4,15 +4,16 @@
 
 #include "onmt/preprocess/corpus.h"
 
+// Learns the subword model from the corpora, or loads it.
 namespace onmt {
 
-// If the model is to be learned, and is missing or to be overwritten.
+// Whether the recipe asks for a learned model, and its file is missing or to be overwritten.
 bool will_learn_subwords(const DataOptions& data, bool overwrite);
 
-// Learns it from a sample of the training corpora, and writes its file.
+// Learns the model from a sample of the training corpora, and writes its file.
 void learn_subwords(const DataOptions& data, const std::vector<Corpus>& corpora);
 
-// Null for a side that no pipeline needs a model for.
+// A side's model is null if no pipeline needs one.
 BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data);
 
 }  // namespace onmt

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "data/vocabulary.h"
 #include "onmt/preprocess/corpus.h"
 
+// Counts the vocabularies on the corpora, and loads them from their files.
 namespace onmt {
 
 // Whether this side's vocabulary file is to be written. SentencePiece's own files never are.

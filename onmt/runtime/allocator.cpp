@@ -1,6 +1,7 @@
 #include "onmt/runtime/allocator.h"
 
 #include <c10/core/Allocator.h>
+#include <c10/core/CPUAllocator.h>
 
 #include <algorithm>
 #include <mutex>
@@ -72,6 +73,13 @@ std::uint64_t take_peak_tensor_bytes() {
 
 std::uint64_t resident_tensor_bytes() {
   return locked([](const PooledAllocator& allocator) { return allocator.pool.resident_bytes(); });
+}
+
+void Scratch::grow(std::size_t floats) {
+  memory_.reset();
+  capacity_ = 0;
+  memory_ = c10::GetCPUAllocator()->allocate(floats * sizeof(float)).move_context();
+  capacity_ = floats;
 }
 
 }  // namespace onmt

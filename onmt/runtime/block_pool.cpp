@@ -66,8 +66,8 @@ void BlockPool::unmap_idle_segments() {
 }
 
 void BlockPool::give_back_excess() {
-  // Best fit takes small blocks before large ones, and a block from its start, so the ends of the
-  // large ones are missed least.
+  // Best fit takes small blocks before large ones, and uses a block from its start. So the ends of
+  // the largest free blocks are the pages least likely to be needed again.
   for (const auto& [bytes, address] : free_by_size_ | std::views::reverse) {
     Segment& segment = *blocks_.at(address).segment;
     std::size_t kept = bytes;
@@ -92,7 +92,8 @@ std::byte* BlockPool::allocate(std::size_t bytes) {
   if (used_bytes_ + bytes > limit_) throw std::bad_alloc();
   auto fit = free_by_size_.lower_bound({bytes, nullptr});
   if (fit == free_by_size_.end()) {
-    // They are all too small, so keeping them would only raise the peak.
+    // The idle segments are all too small for this block, so keeping them would only raise the
+    // peak.
     unmap_idle_segments();
     add_segment(std::max(bytes, segment_bytes_));
     fit = free_by_size_.lower_bound({bytes, nullptr});

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+// The pool of pages behind the allocator of CPU tensors.
 namespace onmt {
 
 // Hands out whole pages of large mapped segments and keeps them when they come back, so that a
@@ -22,7 +23,7 @@ class BlockPool {
   BlockPool& operator=(const BlockPool&) = delete;
   ~BlockPool();
 
-  // What a block of this size counts for.
+  // The size that a block counts for: `bytes` rounded up to whole pages.
   static std::size_t rounded(std::size_t bytes);
 
   // Throws std::bad_alloc at the limit, or if the system refuses more memory.
@@ -34,14 +35,14 @@ class BlockPool {
 
   [[nodiscard]] std::size_t used_bytes() const { return used_bytes_; }
   [[nodiscard]] std::size_t mapped_bytes() const { return mapped_bytes_; }
-  // Asks the system.
+  // Asks the system how much of the segments is in RAM.
   [[nodiscard]] std::size_t resident_bytes() const;
 
  private:
   struct Segment {
     std::byte* start;
     std::size_t bytes;
-    std::vector<bool> is_held;  // By page: it may be in RAM.
+    std::vector<bool> is_held;  // For each page, whether it may be in RAM.
   };
   struct Block {
     std::size_t bytes;

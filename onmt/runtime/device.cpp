@@ -1,6 +1,7 @@
 #include "onmt/runtime/device.h"
 
 #include <ATen/Parallel.h>
+#include <ATen/ops/empty.h>
 #include <c10/core/AutogradState.h>
 #include <c10/core/thread_pool.h>
 #include <omp.h>
@@ -10,10 +11,10 @@
 
 #include "data/base/environment.h"
 #include "data/base/errors.h"
-#include "onmt/runtime/allocator.h"
-#include "onmt/runtime/control_groups.h"
-#include "onmt/runtime/system_memory.h"
 #include "onmt/log/log.h"
+#include "onmt/runtime/allocator.h"
+#include "onmt/runtime/gpu.h"
+#include "onmt/runtime/system_resources.h"
 
 namespace onmt {
 namespace {
@@ -22,7 +23,7 @@ bool cpu_multiplies_bf16() {
 #if defined(__x86_64__) && defined(ONMT_WITH_ONEDNN)
   return __builtin_cpu_supports("avx512bf16");
 #elif defined(__x86_64__)
-  // Our own kernel uses only AMD's.
+  // Without oneDNN, our own gemm uses bf16 instructions only on AMD's processors.
   return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
 #else
   return false;
@@ -60,7 +61,7 @@ std::size_t card_index(const DeviceOptions& options, std::size_t cards,
                   index, cards));
 }
 
-// LibTorch would give every rank all cores, or one.
+// This rank's share of the cores. LibTorch's default would give every rank all cores, or one.
 int threads_beside(const Neighbours& neighbours) {
   cpu_set_t allowed;
   std::size_t threads = c10::TaskThreadPoolBase::defaultNumThreads() / neighbours.count;
@@ -82,7 +83,8 @@ void keep_threads_within_quota(const Neighbours& neighbours) {
             *quota);
 }
 
-// oneDNN deals a product out to the threads that it asks for, and does not notice if fewer come.
+// oneDNN divides a gemm among the threads that it asks OpenMP for, and does not notice if it gets
+// fewer.
 void ask_only_for_granted_threads() {
   omp_set_dynamic(0);
   const int granted = omp_get_max_active_levels() == 0 ? 1 : omp_get_thread_limit();
@@ -152,7 +154,7 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   ask_only_for_granted_threads();
   // A GPU's backward pass would get its own thread, which could outlast a failed allocation.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
-  // Looking starts the driver, which takes time and memory.
+  // Looking for GPUs starts their driver, which takes time and memory.
   const gpu::Cards cards = options.kind == DeviceKind::cpu ? gpu::Cards{} : gpu::find_cards();
   Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
   if (device.place.is_cuda()) gpu::use(device.place.index());
@@ -162,6 +164,17 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
     log::warning("model_dtype is fp16, which is for GPUs; on the CPU it counts as auto");
   report(device);
   return device;
+}
+
+at::Tensor upload(const at::Tensor& values, at::Device device) {
+  if (device.is_cuda()) return gpu::copy_ahead(values);
+  return values.to(at::TensorOptions(device), /*non_blocking=*/true);
+}
+
+at::Tensor upload(std::span<const std::int32_t> indices, at::Device device) {
+  const at::Tensor values = at::empty({std::ssize(indices)}, at::kLong);
+  std::ranges::copy(indices, values.data_ptr<std::int64_t>());
+  return upload(values, device);
 }
 
 }  // namespace onmt

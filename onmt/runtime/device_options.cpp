@@ -4,11 +4,36 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/options/fields.h"
 #include "onmt/log/log.h"
-#include "data/options/settings.h"
 
 namespace onmt {
 namespace {
+
+Fields<DeviceOptions> device_fields() {
+  return {field("device", &DeviceOptions::kind,
+                "auto takes a GPU if there is one. If set, it overrides gpu_ranks, gpuid and gpu."),
+          field("threads", &DeviceOptions::threads, {.max = 1024},
+                "Compute threads of each process. 0 follows OMP_NUM_THREADS, or else takes the "
+                "process's share of the cores or of a container's quota."),
+          option_kinds::size("memory_limit",
+                             "Most memory that each process holds; on a GPU, of the card's memory. "
+                             "Unset: nine tenths of what is available.")};
+}
+
+Fields<RankOptions> rank_fields() {
+  using option_kinds::integers;
+  constexpr Range kRanks{.max = 65536};
+  return {field("world_size", &RankOptions::world_size, {.min = 1, .max = kRanks.max},
+                "The number of ranks, which are started on this machine unless mpirun or srun has "
+                "started them. Unset: as many as were started, else one for each listed GPU."),
+          integers("gpu_ranks", kRanks,
+                   "Train on this machine's first GPUs, one for each number; an empty list is the "
+                   "CPU."),
+          integers("gpuid", kRanks, "Train on these of this machine's GPUs."),
+          field("timeout", &RankOptions::timeout_seconds, {.min = 1, .max = 1e6},
+                "Seconds within which all ranks end when one hangs.")};
+}
 
 std::vector<std::size_t> distinct_numbers(const Settings& settings, std::string_view key) {
   std::vector<std::size_t> numbers;
@@ -19,13 +44,10 @@ std::vector<std::size_t> distinct_numbers(const Settings& settings, std::string_
   return numbers;
 }
 
-// `key` is OpenNMT's way to say the same, which `device` overrides.
+// `key` is OpenNMT-py's option for choosing a GPU. It decides the kind unless `device` is given.
 DeviceOptions device_options(const Settings& settings, std::string_view key, bool key_wants_gpu) {
-  DeviceOptions options{.kind = DeviceKind::automatic,
-                        .threads = static_cast<int>(settings.integer("threads")),
-                        .memory_limit = parse_bytes(settings.text_or("memory_limit", ""))};
-  if (settings.text("device") == "cpu") options.kind = DeviceKind::cpu;
-  if (settings.text("device") == "cuda") options.kind = DeviceKind::cuda;
+  DeviceOptions options = device_fields().read(settings);
+  options.memory_limit = parse_bytes(settings.text_or("memory_limit", ""));
   if (!settings.is_given(key)) return options;
   if (!settings.is_given("device")) {
     options.kind = key_wants_gpu ? DeviceKind::cuda : DeviceKind::cpu;
@@ -36,7 +58,7 @@ DeviceOptions device_options(const Settings& settings, std::string_view key, boo
   return options;
 }
 
-// The one that lists the GPUs, if either does.
+// Whichever of gpuid and gpu_ranks lists the GPUs; gpuid if neither is given.
 std::string_view gpu_list_key(const Settings& settings) {
   const std::size_t cards = distinct_numbers(settings, "gpuid").size();
   const std::size_t ranks = distinct_numbers(settings, "gpu_ranks").size();
@@ -48,6 +70,14 @@ std::string_view gpu_list_key(const Settings& settings) {
 }
 
 }  // namespace
+
+std::vector<OptionSpec> device_rows() {
+  return device_fields().options();
+}
+
+std::vector<OptionSpec> rank_rows() {
+  return rank_fields().options();
+}
 
 DeviceOptions training_device_options(const Settings& settings) {
   const std::string_view key = gpu_list_key(settings);
@@ -73,14 +103,12 @@ DeviceOptions translation_device_options(const Settings& settings) {
 }
 
 RankOptions rank_options(const Settings& settings) {
-  RankOptions options{.timeout_seconds = settings.integer("timeout")};
+  RankOptions options = rank_fields().read(settings);
   const std::string_view key = gpu_list_key(settings);
   if (settings.text("device") != "cpu") options.listed_gpus = settings.words_or_none(key).size();
-  if (!settings.has("world_size")) return options;
-  options.world_size = settings.count("world_size");
-  if (settings.count("world_size") < options.listed_gpus) {
+  if (options.world_size && *options.world_size < options.listed_gpus) {
     throw UsageError(fmt::format("{} lists {} GPUs, but world_size is {}; make them agree", key,
-                                 options.listed_gpus, settings.count("world_size")));
+                                 options.listed_gpus, *options.world_size));
   }
   return options;
 }

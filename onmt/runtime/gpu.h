@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-// All that needs CUDA's headers, and no decisions: cuda/gpu.cpp, or no_gpu.cpp in a build without
-// them. A process uses one card.
+// Thin wrappers around everything that needs CUDA's headers. They are implemented in cuda/gpu.cpp,
+// or in no_gpu.cpp for a build without CUDA. A process uses one card.
 namespace onmt::gpu {
 
 struct Card {
@@ -18,18 +18,18 @@ struct Card {
 
 struct Cards {
   std::vector<Card> visible;
-  std::string why_none;  // If there are none.
+  std::string why_none;  // The reason, if no card is visible.
 };
 
 Cards find_cards();
 
-// Makes the card current. The functions below need that.
+// Makes the card the current one. Call it before the functions below.
 void use(c10::DeviceIndex card);
 
 struct Memory {
   std::uint64_t total = 0;
   std::uint64_t free = 0;
-  // LibTorch's caching allocator: in live tensors, taken from the card, and the most ever taken.
+  // What LibTorch's caching allocator holds: in live tensors, in all, and in all at its peak.
   std::uint64_t live = 0;
   std::uint64_t pooled = 0;
   std::uint64_t peak_pooled = 0;
@@ -40,7 +40,8 @@ Memory memory();
 // Beyond this, the allocator gives back what it has cached and then throws c10::OutOfMemoryError.
 void limit_pool(std::uint64_t bytes);
 
-// Through pinned memory on a side stream, so that the copy overlaps the work that is queued.
+// Copies a tensor to the card through pinned memory on a side stream, so that the copy overlaps the
+// work that is queued.
 at::Tensor copy_ahead(const at::Tensor& values);
 
 }  // namespace onmt::gpu

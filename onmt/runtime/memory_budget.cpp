@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "onmt/runtime/allocator.h"
-#include "onmt/runtime/system_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "onmt/runtime/allocator.h"
+#include "onmt/runtime/system_resources.h"
 
 namespace onmt {
 namespace {
@@ -24,7 +24,7 @@ std::uint64_t overhead_bytes(bool is_for_gpu, bool has_other_ranks) {
   return has_other_ranks ? 16 * kMebibyte : 0;
 }
 
-// With what the process holds already.
+// The most memory that this process could have, including what it holds already.
 std::optional<std::uint64_t> most_bytes(bool is_for_gpu, const Neighbours& neighbours) {
   if (is_for_gpu) {
     const gpu::Memory memory = gpu::memory();

@@ -1,16 +1,22 @@
 #pragma once
 
+#include <c10/util/Exception.h>
+
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <string>
 
 #include "onmt/runtime/device.h"
 
+// Keeps a process within memory_limit.
 namespace onmt {
 
-// Divides the limit on the device's memory between the tensors and all else. Only the tensors' part
-// can be enforced, so the rest is reserved: on the CPU the program, its libraries and the heap; on
-// a GPU the CUDA context. Sizes called `host_bytes` are of the former, and do not count on a GPU.
+// Divides the limit on the device's memory between tensors and everything else. Only the tensors'
+// part can be enforced, so the rest is set aside: on the CPU for the program, its libraries and the
+// heap, and on a GPU for the CUDA context. A parameter called `host_bytes` is the caller's estimate
+// of the former, and is ignored on a GPU. The class is a plain value, but reserve() sets the limit
+// of the whole process.
 class MemoryBudget {
  public:
   // Without a limit it takes nine tenths of what is available, on the CPU shared among
@@ -23,17 +29,18 @@ class MemoryBudget {
   [[nodiscard]] std::string describe() const;
   [[nodiscard]] bool is_for_host() const { return !is_for_gpu_; }
 
-  // What the device holds beside tensors.
+  // The memory that is set aside for everything but tensors.
   [[nodiscard]] std::uint64_t other_bytes(std::uint64_t host_bytes) const;
-  // Limits the tensors to what that leaves.
+  // Limits the tensors to what other_bytes leaves of the limit.
   void reserve(std::uint64_t host_bytes) const;
-  // A copy that never reserves less, for work that borrows the room of a piece.
+  // A copy that sets aside at least `host_bytes`, for work that borrows the memory of a
+  // micro-batch, such as translation during validation.
   [[nodiscard]] MemoryBudget keeping(std::uint64_t host_bytes) const;
-  // What is left beside that and the live tensors.
+  // What is left of the limit after other_bytes and the live tensors.
   [[nodiscard]] std::uint64_t left_beside(std::uint64_t host_bytes) const;
 
-  // What the process holds of the device: for tensors, in all, and at most so far. A CUDA context
-  // counts with its reserve.
+  // The device memory that the process holds: for tensors, in all, and in all at its peak. A CUDA
+  // context counts with its estimated size.
   [[nodiscard]] std::uint64_t pooled_bytes() const;
   [[nodiscard]] std::uint64_t held_bytes() const;
   [[nodiscard]] std::uint64_t peak_bytes() const;
@@ -41,7 +48,7 @@ class MemoryBudget {
  private:
   bool is_given_;
   bool is_for_gpu_;
-  std::uint64_t overhead_;  // Of the context on a GPU, and of summing gradients.
+  std::uint64_t overhead_;  // For the CUDA context, and for summing gradients over ranks.
   std::uint64_t limit_;
   std::uint64_t least_host_bytes_ = 0;
 };
@@ -49,7 +56,21 @@ class MemoryBudget {
 // What the process holds in RAM now, apart from tensors.
 std::uint64_t resident_other_bytes();
 
-// What a pass through a model may add to that: library code, and the threads' packing buffers.
+// What a pass through a model may add to resident_other_bytes: library code, and the threads'
+// packing buffers.
 std::uint64_t compute_overhead_bytes();
+
+// Returns false if `work` ran out of memory, on the CPU or on a GPU.
+template <class Work>
+bool fits_in_memory(const Work& work) {
+  try {
+    work();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  } catch (const c10::OutOfMemoryError&) {
+    return false;
+  }
+}
 
 }  // namespace onmt

@@ -4,9 +4,10 @@
 
 #include <cstddef>
 
+// Parallel loops on LibTorch's threads, without including its headers.
 namespace onmt {
 
-// How many threads parallel_for would use here: one, within another.
+// How many threads parallel_for would use here. Inside another parallel loop, that is one.
 std::size_t available_threads();
 
 // Calls body(begin, end) on disjoint parts of [0, count), on the threads that LibTorch and oneDNN

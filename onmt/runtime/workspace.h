@@ -4,11 +4,12 @@
 
 #include <vector>
 
+// Lets a decoding loop reuse its matrices, so that its steps allocate nothing.
 namespace onmt {
 
-// Matrices that a loop uses again and again, so that after its first rounds it allocates nothing,
-// not even tensor handles. One is free again when its last handle and view outside are gone. It is
-// for one thread, and for work without gradients.
+// Owns matrices that a loop uses again and again. After its first rounds the loop allocates
+// nothing, not even tensor handles. A matrix is free for reuse once no handle or view of it exists
+// outside the workspace. It is for one thread, and for work without gradients.
 class Workspace {
  public:
   // While this lives, new_matrix on its thread takes from the workspace.
@@ -31,7 +32,7 @@ class Workspace {
   std::vector<at::Tensor> matrices_;
 };
 
-// Contiguous, on the CPU, with unspecified content.
+// A contiguous CPU matrix with unspecified content, from this thread's workspace if one is in use.
 at::Tensor new_matrix(std::int64_t rows, std::int64_t columns, at::ScalarType type = at::kFloat);
 
 }  // namespace onmt

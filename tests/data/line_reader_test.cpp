@@ -10,7 +10,7 @@
 namespace onmt::test {
 namespace {
 
-using namespace std::string_literals;
+using std::string_literals::operator""s;
 
 Tokens lines_of(std::string_view bytes, const TextFormat& format = {}) {
   write_file("text", bytes);

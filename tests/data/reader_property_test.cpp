@@ -11,7 +11,7 @@
 namespace onmt::test {
 namespace {
 
-using namespace std::string_literals;
+using std::string_literals::operator""s;
 
 constexpr std::uint64_t kSeeds = 150;
 
@@ -112,7 +112,7 @@ TEST_CASE_METHOD(ScratchFolder, "a table gives its pairs, however it is saved") 
       text += row(std::to_string(text.size()), source.saved, target.saved);
     }
     writer.save("table", text);
-    check_read_back(pairs, {.format = CorpusFormat::tsv, .files = {"table"}});
+    check_read_back(pairs, {.format = &tsv_format(), .files = {"table"}});
   }
 }
 
@@ -138,7 +138,7 @@ TEST_CASE_METHOD(ScratchFolder, "a translation memory gives its pairs, however i
     }
     writer.save("memory", text + "</body></tmx>\n");
     check_read_back(pairs,
-                    {.format = CorpusFormat::tmx, .files = {"memory"}, .languages = {"en", "de"}});
+                    {.format = &tmx_format(), .files = {"memory"}, .languages = {"en", "de"}});
   }
 }
 

@@ -1,7 +1,7 @@
 #include "data/storage/shard.h"
 #include "data/base/checksum.h"
-#include "data/storage/stored_corpus.h"
 #include "data/base/text.h"
+#include "data/storage/stored_corpus.h"
 #include "tests/support/checks.h"
 #include "tests/support/pairs.h"
 

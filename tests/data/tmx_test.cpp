@@ -21,13 +21,13 @@ std::string memory(std::string_view units) {
 
 ReadResult read_memory(std::string_view text, CorpusInput input = {}) {
   write_file("memory", text);
-  input.format = CorpusFormat::tmx;
+  input.format = &tmx_format();
   input.files = {"memory"};
   if (input.languages.source.empty()) input.languages = {"en", "de"};
   return read_all(input);
 }
 
-std::string refusal(std::string_view text) {
+std::string memory_refusal(std::string_view text) {
   return error_of([&] { read_memory(text); });
 }
 
@@ -59,7 +59,7 @@ TEST_CASE_METHOD(ScratchFolder,
                  "a memory's declared encoding counts, and invalid bytes are handled") {
   const std::string text = memory(unit("one", "eins") + unit("caf\xe9", "\x80"));
   CHECK(read_memory("<?xml version='1.0' encoding='windows-1252'?>" + text).pairs[1] == "café|€");
-  CHECK_THAT(refusal(text), ContainsSubstring("memory:4: the text is not valid UTF-8"));
+  CHECK_THAT(memory_refusal(text), ContainsSubstring("memory:4: the text is not valid UTF-8"));
   CHECK(read_memory(text, {.text = {.on_invalid = OnInvalid::replace}}).pairs[1] ==
         "caf\uFFFD|\uFFFD");
   CHECK(read_memory(text, {.text = {.on_invalid = OnInvalid::skip}}).totals.dropped ==
@@ -69,16 +69,17 @@ TEST_CASE_METHOD(ScratchFolder,
 TEST_CASE_METHOD(ScratchFolder, "a memory that is cut short, foreign or past a limit is refused") {
   const std::string text = memory(unit("one", "eins"));
   for (std::size_t size = 0; size + 1 < text.size(); ++size) {
-    CHECK_THAT(refusal(text.substr(0, size)), ContainsSubstring("cut short"));
+    CHECK_THAT(memory_refusal(text.substr(0, size)), ContainsSubstring("cut short"));
   }
-  CHECK_THAT(refusal("<xliff/>"), ContainsSubstring("<xliff>, so this is not TMX"));
-  CHECK_THAT(refusal(memory(unit("a&nbsp;b", "c"))), ContainsSubstring("memory:3: &nbsp;"));
-  CHECK_THAT(refusal("<!DOCTYPE tmx [<!ENTITY a 'aa'>]><tmx/>"), ContainsSubstring("entity a"));
-  CHECK_THAT(refusal(memory(replace_all(std::string(100, '.'), ".", "<tu>"))),
+  CHECK_THAT(memory_refusal("<xliff/>"), ContainsSubstring("<xliff>, so this is not TMX"));
+  CHECK_THAT(memory_refusal(memory(unit("a&nbsp;b", "c"))), ContainsSubstring("memory:3: &nbsp;"));
+  CHECK_THAT(memory_refusal("<!DOCTYPE tmx [<!ENTITY a 'aa'>]><tmx/>"),
+             ContainsSubstring("entity a"));
+  CHECK_THAT(memory_refusal(memory(replace_all(std::string(100, '.'), ".", "<tu>"))),
              ContainsSubstring("nested deeper"));
-  CHECK_THAT(refusal(memory(unit(std::string(kMaxLineBytes + 1, 'x'), "y"))),
+  CHECK_THAT(memory_refusal(memory(unit(std::string(kMaxLineBytes + 1, 'x'), "y"))),
              ContainsSubstring("segment is longer"));
-  CHECK_THAT(refusal("<tmx><!--" + std::string(5 * kMaxLineBytes, 'x')),
+  CHECK_THAT(memory_refusal("<tmx><!--" + std::string(5 * kMaxLineBytes, 'x')),
              ContainsSubstring("comment is longer"));
 }
 

@@ -1,5 +1,6 @@
 #include <catch2/generators/catch_generators.hpp>
 
+#include "data/input/tsv_columns.h"
 #include "tests/support/checks.h"
 #include "tests/support/pairs.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 ReadResult read_table(std::string_view text, CorpusInput input = {}) {
   write_file("table", text);
-  input.format = CorpusFormat::tsv;
+  input.format = &tsv_format();
   input.files = {"table"};
   return read_all(input);
 }
@@ -40,11 +41,15 @@ TEST_CASE_METHOD(ScratchFolder, "languages, titles or numbers choose among colum
   CHECK_THAT(refusal(text), ContainsSubstring("3 of its 3 columns hold text; set tsv_columns") &&
                                 ContainsSubstring("2: 'fr'"));
   CHECK(read_table(text, {.languages = {"en", "de"}}).pairs == Tokens{"yes|ja"});
-  CHECK(read_table(text, {.tsv = {.columns = {"FR", "de"}}}).pairs == Tokens{"oui|ja"});
-  CHECK(read_table(text, {.tsv = {.has_header = false, .columns = {"3", "2"}}}).pairs ==
-        Tokens{"en|fr", "yes|oui"});
-  CHECK_THAT(refusal(text, {.tsv = {.columns = {"1", "4"}}}), ContainsSubstring("no column 4"));
-  CHECK_THAT(refusal(text, {.tsv = {.columns = {"de", "es"}}}), ContainsSubstring("title 'es'"));
+  CHECK(read_table(text, {.options = TsvOptions{.columns = {"FR", "de"}}}).pairs ==
+        Tokens{"oui|ja"});
+  CHECK(
+      read_table(text, {.options = TsvOptions{.has_header = false, .columns = {"3", "2"}}}).pairs ==
+      Tokens{"en|fr", "yes|oui"});
+  CHECK_THAT(refusal(text, {.options = TsvOptions{.columns = {"1", "4"}}}),
+             ContainsSubstring("no column 4"));
+  CHECK_THAT(refusal(text, {.options = TsvOptions{.columns = {"de", "es"}}}),
+             ContainsSubstring("title 'es'"));
   CHECK_THAT(refusal("en\tfr\nyes\toui\n", {.languages = {"en", "de"}}),
              ContainsSubstring("tgt_lang is de"));
   CHECK(read_table("German\tDeutsch\nyes\tja\n").pairs.size() == 2);
@@ -92,8 +97,8 @@ TEST_CASE_METHOD(ScratchFolder, "what is ambiguous in a table is refused with it
   const std::string mixed = "\"a \"\"b\"\"\"\tc\n\"d\" e\tf\n";
   CHECK_THAT(refusal(mixed), ContainsSubstring("line 1 quotes its cells") &&
                                  ContainsSubstring("line 2 has quotes as plain text"));
-  CHECK(read_table(mixed, {.tsv = {.has_quotes = false}}).pairs.size() == 2);
-  CHECK_THAT(refusal(mixed, {.tsv = {.has_quotes = true}}),
+  CHECK(read_table(mixed, {.options = TsvOptions{.has_quotes = false}}).pairs.size() == 2);
+  CHECK_THAT(refusal(mixed, {.options = TsvOptions{.has_quotes = true}}),
              ContainsSubstring("table:2: a cell starts with a quote"));
   CHECK_THAT(refusal("Well, here it is.\nNo, it is not.\n"), ContainsSubstring("have a tab"));
   CHECK_THAT(refusal("a,b;c\nd,e;f\n"), ContainsSubstring("both commas and semicolons"));
@@ -103,8 +108,8 @@ TEST_CASE_METHOD(ScratchFolder, "what is ambiguous in a table is refused with it
 TEST_CASE_METHOD(ScratchFolder, "a stray tab or quote costs its own row and no other") {
   const std::string text = "a\tb\nc\td\te\n\"f\tg\nh\ti\n";
   CHECK_THAT(refusal(text), ContainsSubstring("table:2: the row has 3 cells where most have 2"));
-  const ReadResult result =
-      read_table(text, {.text = {.on_invalid = OnInvalid::skip}, .tsv = {.has_quotes = true}});
+  const ReadResult result = read_table(
+      text, {.text = {.on_invalid = OnInvalid::skip}, .options = TsvOptions{.has_quotes = true}});
   CHECK(result.pairs == Tokens{"a|b", "h|i"});
   CHECK(result.totals.dropped == DropCounts{{"malformed_row", 2}});
 }

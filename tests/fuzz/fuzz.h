@@ -6,8 +6,8 @@
 
 #include "data/base/errors.h"
 #include "data/base/file.h"
-#include "data/input/pair_reader.h"
 #include "data/base/text.h"
+#include "data/input/corpus_format.h"
 
 // A target runs in a scratch folder. It may end in a UsageError, which is a clear refusal. Any
 // other exception, a failed `require` and a sanitizer's finding are faults.

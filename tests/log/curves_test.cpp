@@ -9,9 +9,8 @@
 #include <sstream>
 
 #include "data/base/text.h"
-#include "onmt/log/axis.h"
+#include "onmt/log/chart.h"
 #include "onmt/log/metrics_file.h"
-#include "onmt/log/thinned_line.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -9,11 +9,11 @@
 #include <map>
 
 #include "data/base/json.h"
-#include "onmt/metrics/bleu_tokens.h"
+#include "data/base/unicode.h"
+#include "onmt/metrics/metric.h"
 #include "onmt/metrics/score_files.h"
 #include "onmt/metrics/translation_counts.h"
 #include "tests/support/checks.h"
-#include "transforms/unicode.h"
 
 namespace onmt::test {
 namespace {

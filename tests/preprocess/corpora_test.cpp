@@ -1,13 +1,15 @@
-// Removing duplicates, holding out pairs, and the report.
+// Corpus formats, removing duplicates, holding out pairs, and the report.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "data/base/json.h"
 #include "onmt/preprocess/preprocess.h"
 #include "tests/support/checks.h"
+#include "tests/support/logged.h"
 #include "tests/support/pairs.h"
 #include "tests/support/recipes.h"
 
@@ -128,6 +130,55 @@ TEST_CASE_METHOD(ScratchFolder, "a change in how a corpus is read is noticed") {
   CHECK(first("on_invalid: replace") == "caf\uFFFD");
   CHECK(first("encoding: latin1") == "café");
   CHECK(first("encoding: latin1, tsv_columns: [2, 1]") == "x");
+}
+
+// The expected values are those that release 0.1.0 writes. Others would make its shards stale.
+TEST_CASE_METHOD(ScratchFolder, "the manifest stores each format's options as it always has") {
+  write_file("a", "en;de\nyes;ja\n");
+  write_file("m",
+             "<tmx><tu><tuv lang='en'><seg>yes</seg></tuv><tuv lang='de'><seg>ja</seg></tuv></tu>"
+             "</tmx>");
+  const PreparedData data = prepare(
+      "p: {path_src: a, path_tgt: a}, m: {path_tmx: m}, "
+      "t: {path_tsv: a, tsv_columns: [de, 1], tsv_header: yes, tsv_quotes: no, "
+      "tsv_delimiter: semicolon, on_invalid: skip}",
+      "-src_lang en -tgt_lang de");
+  using Stored = std::map<std::string, std::string>;
+  CHECK(data.corpora.at(0).record.options == Stored{{"shard_size", "1000000"}});
+  CHECK(
+      data.corpora.at(1).record.options ==
+      Stored{{"format", "tmx"}, {"shard_size", "1000000"}, {"src_lang", "en"}, {"tgt_lang", "de"}});
+  CHECK(data.corpora.at(2).record.options == Stored{{"format", "tsv"},
+                                                    {"on_invalid", "skip"},
+                                                    {"shard_size", "1000000"},
+                                                    {"src_lang", "en"},
+                                                    {"tgt_lang", "de"},
+                                                    {"tsv_columns", "de\t1"},
+                                                    {"tsv_delimiter", ";"},
+                                                    {"tsv_header", "true"},
+                                                    {"tsv_quotes", "false"}});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a corpus names all files of exactly one format") {
+  const auto refusal = [](const std::string& keys) {
+    return error_of([&] { prepare("a: {" + keys + "}"); });
+  };
+  const auto names_all =
+      ContainsSubstring("needs just one of: path_src with path_tgt; path_tsv; path_tmx");
+  CHECK_THAT(refusal("weight: 1"), names_all);
+  CHECK_THAT(refusal("path_tgt: a, path_tsv: a"), names_all);
+  CHECK_THAT(refusal("path_tgt: a"), ContainsSubstring("needs both path_src and path_tgt"));
+  CHECK_THAT(refusal("path_tmx: a"), ContainsSubstring("path_tmx needs src_lang and tgt_lang"));
+  CHECK_THAT(refusal("path_tsv: a, tsv_columns: [1]"), ContainsSubstring("takes two columns"));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "an option of another format gets a warning") {
+  write_file("a", "yes\n");
+  CHECK_THAT(
+      log_of([] { prepare("a: {path_src: a, path_tgt: a, tsv_header: no, src_lang: en}"); }),
+      ContainsSubstring("data.a.tsv_header has no effect: it is for path_tsv") &&
+          ContainsSubstring(
+              "data.a.src_lang has no effect: only path_tmx, path_tsv and normalize use it"));
 }
 
 TEST_CASE_METHOD(ScratchFolder,

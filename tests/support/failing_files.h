@@ -18,7 +18,7 @@ class FailingFiles {
   FailingFiles& operator=(const FailingFiles&) = delete;
   ~FailingFiles();
 
-  // Of the last one that lived.
+  // Whether the most recent FailingFiles made a call fail.
   static bool has_struck();
 };
 

@@ -30,7 +30,7 @@ std::vector<std::string> split_lines(const std::string& text);
 std::string gzip(std::string_view bytes);
 std::string zstd(std::string_view bytes);
 std::string xz(std::string_view bytes);
-// By iconv, which the product does not use.
+// Converts UTF-8 with iconv, which the product does not use, so it is an independent oracle.
 std::string encoded_as(const char* encoding, std::string text);
 
 // Every file under a folder, sorted, as relative paths.

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/input/pair_reader.h"
+#include "data/input/corpus_format.h"
 #include "data/storage/stored_corpus.h"
 
 namespace onmt::test {

@@ -1,72 +1,62 @@
-#include "onmt/preprocess/options/corpus_options.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 
 #include "data/base/errors.h"
-#include "data/input/languages.h"
 #include "data/base/paths.h"
-#include "onmt/preprocess/options/corpus_of_files.h"
-#include "onmt/preprocess/options/flag_style_corpora.h"
+#include "data/options/fields.h"
+#include "onmt/preprocess/options/readers.h"
+#include "transforms/pipeline_options.h"
 
 namespace onmt {
 namespace {
 
 constexpr double kLeastWeight = 1e-6;
 
-TsvFormat tsv_format(const Settings& settings, std::string_view place) {
-  TsvFormat format{.columns = settings.words_or_none("tsv_columns")};
-  if (!format.columns.empty() && format.columns.size() != 2) {
-    throw UsageError(fmt::format("{}: tsv_columns takes two columns, as in [2, 3]", place));
-  }
-  if (settings.has("tsv_header")) format.has_header = settings.boolean("tsv_header");
-  if (settings.has("tsv_quotes")) format.has_quotes = settings.boolean("tsv_quotes");
-  const std::string delimiter = settings.text_or("tsv_delimiter", "");
-  if (delimiter == "tab") format.delimiter = '\t';
-  if (delimiter == "comma") format.delimiter = ',';
-  if (delimiter == "semicolon") format.delimiter = ';';
-  return format;
+Fields<CorpusOptions> shared_corpus_fields() {
+  using option_kinds::text;
+  return {field("skip_empty_level", &CorpusOptions::on_empty,
+                "For a pair with an empty side: drop it, drop it and warn, or stop."),
+          text("src_lang",
+               "The source's language code. TMX files, a table's header and normalize use it."),
+          text("tgt_lang", "The same for the target."),
+          field("dedupe", &CorpusOptions::removes_duplicates,
+                "Store only the first of equal pairs in each training corpus.")};
 }
 
-void read_single_file(const Settings& settings, std::string_view place, CorpusInput& input) {
-  input.languages = {settings.text_or("src_lang", ""), settings.text_or("tgt_lang", "")};
-  input.format = settings.has("path_tsv") ? CorpusFormat::tsv : CorpusFormat::tmx;
-  if (input.format == CorpusFormat::tsv) {
-    input.tsv = tsv_format(settings, place);
-    return;
-  }
-  const auto& [source, target] = input.languages;
-  if (source.empty() || target.empty() || match_language(source, target) == LanguageMatch::exact) {
-    throw UsageError(
-        fmt::format("{}: path_tmx needs src_lang and tgt_lang, and they must differ", place));
-  }
+std::vector<OptionSpec> own_corpus_rows() {
+  using namespace option_kinds;
+  std::vector<OptionSpec> rows = corpus_format_rows();
+  rows.push_back(
+      real("weight", "1", {.max = 1e6},
+           "The corpus's share of the pairs drawn, before filtering; 0 is never drawn. Corpora "
+           "whose weight is size get weights in proportion to their pairs, with a mean of 1."));
+  rows.back().choices = "size";
+  rows.push_back(choice("role", "", "train valid",
+                        "valid makes it one more validation set, as the name valid does."));
+  return rows;
 }
 
+// One entry of the recipe's `data` mapping. `top` holds the recipe's top-level options.
 CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
   if (!is_valid_utf8(entry.name)) throw UsageError(fmt::format("{}: not valid UTF-8", entry.place));
   const Settings& own = entry.settings;
   const Settings settings = top.overridden_by(own);
   const std::string place = fmt::format("{}: corpus {}", entry.place, entry.name);
-  std::vector<Words> forms{{"path_src", "path_tgt"}, {"path_tsv"}, {"path_tmx"}};
-  std::erase_if(forms,
-                [&](const Words& keys) { return !own.has(keys[0]) && !own.has(keys.back()); });
-  if (forms.size() != 1) {
-    throw UsageError(
-        fmt::format("{} needs just one of: path_src with path_tgt; path_tsv; path_tmx", place));
-  }
+  const CorpusFormat& format = choose_corpus_format(own, place);
   Words paths;
-  for (const std::string& key : forms[0]) {
-    if (!own.has(key)) throw UsageError(fmt::format("{} needs both path_src and path_tgt", place));
-    paths.push_back(own.text(key));
-  }
+  for (const OptionSpec& key : format.path_options) paths.push_back(own.text(key.name));
   CorpusOptions corpus = corpus_of_files(entry.name, paths, settings);
-  if (forms[0].size() == 1) read_single_file(settings, place, corpus.input);
-  for (const std::string& key : forms[0]) {
-    corpus.path_keys.push_back(fmt::format("data.{}.{}", entry.name, key));
-  }
+  for (const OptionSpec& key : format.path_options)
+    corpus.path_keys.push_back(fmt::format("data.{}.{}", entry.name, key.name));
+  corpus.input.format = &format;
+  if (format.uses_languages)
+    corpus.input.languages = {settings.text_or("src_lang", ""), settings.text_or("tgt_lang", "")};
+  if (format.read_options != nullptr) format.read_options(settings, place, corpus.input);
+
   if (entry.name == kValidCorpus && own.text_or("role", "") == "train")
     throw UsageError(fmt::format("{}: that name is for validation; choose another", place));
   corpus.has_valid_role = own.text_or("role", "") == "valid";
@@ -105,8 +95,43 @@ void require_streams_read_once(const DataOptions& data) {
 
 }  // namespace
 
+std::vector<OptionSpec> shared_corpus_rows() {
+  std::vector<OptionSpec> rows = text_format_rows();
+  std::ranges::copy(shared_corpus_fields().options(), std::back_inserter(rows));
+  return rows;
+}
+
+std::span<const OptionSpec> corpus_rows() {
+  static const std::vector<OptionSpec> rows = [] {
+    std::vector<OptionSpec> all = own_corpus_rows();
+    const auto allow_override = [&](const Words& keys, const std::vector<OptionSpec>& top_level) {
+      for (const std::string& key : keys) {
+        OptionSpec& option = all.emplace_back(*find_option(top_level, key));
+        option.fallback.clear();
+        option.help = {};
+      }
+    };
+    allow_override({"encoding", "on_invalid", "src_lang", "tgt_lang", "dedupe"},
+                   shared_corpus_rows());
+    allow_override(corpus_transform_keys(), transform_rows());
+    return all;
+  }();
+  return rows;
+}
+
+CorpusOptions corpus_of_files(std::string_view name, const Words& paths, const Settings& settings) {
+  CorpusOptions corpus = shared_corpus_fields().read(settings);
+  corpus.name = name;
+  if (name == kValidCorpus) corpus.removes_duplicates = false;
+  corpus.input.text = text_format(settings);
+  corpus.pipeline = pipeline_settings(settings);
+  for (const std::string& path : paths)
+    corpus.input.files.emplace_back(path == "-" ? kStandardInputPath : path);
+  return corpus;
+}
+
 void read_corpora(Recipe& recipe, DataOptions& data) {
-  Settings& settings = recipe.settings;
+  const Settings& settings = recipe.settings;
   const bool has_flags =
       std::ranges::any_of(Words{"train_src", "train_tgt", "valid_src", "valid_tgt"},
                           [&](const std::string& key) { return settings.has(key); });
@@ -116,9 +141,9 @@ void read_corpora(Recipe& recipe, DataOptions& data) {
   }
   data.save_data = settings.text_or("save_data", settings.text_or("save_model", "model") + "_data");
   if (has_prefix && recipe.command == Command::train) {
-    read_prefix_corpora(settings, data);
+    read_prefix_corpora(recipe, data);
   } else if (has_flags) {
-    read_flag_corpora(settings, data);
+    read_flag_corpora(recipe, data);
   } else {
     for (const CorpusSettings& corpus : recipe.corpora) {
       data.corpora.push_back(recipe_corpus(corpus, settings));

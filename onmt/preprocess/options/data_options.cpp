@@ -1,29 +1,62 @@
 #include "onmt/preprocess/options/data_options.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <thread>
+#include <utility>
 
 #include "data/base/errors.h"
+#include "data/options/fields.h"
 #include "onmt/log/log.h"
-#include "onmt/preprocess/options/corpus_options.h"
-#include "onmt/recipe/compat/foreign_options.h"
-#include "onmt/preprocess/options/transform_options.h"
-#include "onmt/preprocess/options/vocabulary_options.h"
+#include "onmt/preprocess/options/readers.h"
 
 namespace onmt {
 namespace {
 
 constexpr unsigned kMostDefaultThreads = 8;
 
-// Sorted, so that ids do not depend on the order of the corpora.
+Fields<DataOptions> data_fields() {
+  using namespace option_kinds;
+  return {
+      path("data", "",
+           "In a recipe, the corpora by name. For onmt-train it may instead be the save_data "
+           "prefix of a flag-style onmt-preprocess."),
+      path("save_data", "",
+           "Prefix of the shards, the manifest and what is learned from them. Unset: save_model "
+           "with _data appended."),
+      field("overwrite", &DataOptions::overwrite,
+            "Let onmt-preprocess replace the vocabulary and a learned subword model. onmt-train "
+            "never does."),
+      integer("valid_split", "0", {.max = 100000},
+              "Hold out this many pairs of the first training corpus for validation. Copies of "
+              "them are removed from all training corpora."),
+      integer("valid_split_seed", "0", {}, "Decides which pairs valid_split holds out."),
+      field("shard_size", &DataOptions::shard_size, "Pairs per shard; 0 is one shard per corpus."),
+      field("pretokenize", &DataOptions::pretokenizes,
+            "Store ids beside the shards, so that training need not transform text. The batches "
+            "are the same."),
+      field("num_threads", &DataOptions::threads, {.max = 64},
+            "Threads for preprocessing; 0 is one per core, up to 8. No result depends on it.")};
+}
+
+Fields<PreprocessOptions> inspection_fields() {
+  return {field("dump", &PreprocessOptions::dumped_corpus,
+                "Print this corpus's stored pairs as TSV, and do nothing else."),
+          field("dump_samples", &PreprocessOptions::dumps_samples,
+                "Print ten pairs of each corpus as the model will see them, and write the first "
+                "n_sample, or 1000, to sample/NAME.sample.src and .tgt beside save_data.")};
+}
+
+// The prefix and suffix tokens of all corpora. They are sorted, so that their ids do not depend on
+// the order of the corpora.
 Tokens collect_tags(const DataOptions& data) {
   Tokens tags;
   for (const CorpusOptions& corpus : data.corpora) {
-    for (const Side side : kSides) {
-      std::ranges::copy(corpus.pipeline.prefixes[side], std::back_inserter(tags));
-      std::ranges::copy(corpus.pipeline.suffixes[side], std::back_inserter(tags));
-    }
+    for (const Side side : kSides)
+      std::ranges::copy(corpus.pipeline.affixes(side), std::back_inserter(tags));
   }
   std::ranges::sort(tags);
   tags.erase(std::ranges::unique(tags).begin(), tags.end());
@@ -34,18 +67,31 @@ Tokens collect_tags(const DataOptions& data) {
   return tags;
 }
 
+// The options of formats that no corpus has, and the languages if nothing reads them.
+void add_idle_format_options(const DataOptions& data, std::vector<IdleOptions>& idle) {
+  std::set<std::string_view> formats_with_languages;
+  for (const CorpusFormat* format : corpus_formats()) {
+    const std::string_view path_key = format->path_options.front().name;
+    if (format->uses_languages) formats_with_languages.insert(path_key);
+    const auto has_format = [&](const CorpusOptions& corpus) {
+      return corpus.input.format == format;
+    };
+    if (std::ranges::any_of(data.corpora, has_format)) continue;
+    for (const OptionSpec& option : format->own_options)
+      idle.push_back({std::string(option.name), fmt::format("it is for {}", path_key)});
+  }
+  if (std::ranges::none_of(data.corpora, [](const CorpusOptions& corpus) {
+        return corpus.input.format->uses_languages || corpus.pipeline.reads_option("src_lang");
+      })) {
+    idle.push_back({"src_lang tgt_lang", fmt::format("only {} and normalize use it",
+                                                     fmt::join(formats_with_languages, ", "))});
+  }
+}
+
+// All options that would have no effect if they were given.
 std::vector<IdleOptions> idle_options(const Recipe& recipe, const DataOptions& data) {
   std::vector<IdleOptions> idle = idle_transform_options(data);
-  const auto any_is = [&](CorpusFormat format) {
-    return std::ranges::any_of(
-        data.corpora, [&](const CorpusOptions& corpus) { return corpus.input.format == format; });
-  };
-  if (!any_is(CorpusFormat::tsv)) {
-    idle.push_back({"tsv_columns tsv_header tsv_quotes tsv_delimiter", "it is for path_tsv"});
-    if (!any_is(CorpusFormat::tmx) && !data.any_uses(kNormalize)) {
-      idle.push_back({"src_lang tgt_lang", "only path_tmx, path_tsv and normalize use it"});
-    }
-  }
+  add_idle_format_options(data, idle);
   idle.push_back(overruled_target_options(recipe.settings, data.vocabulary));
   if (data.style != DataStyle::flags) {
     idle.push_back({"train_ids filter_valid", "it is for onmt-preprocess with train_src"});
@@ -83,6 +129,18 @@ void warn_of_idle_options(const Recipe& recipe, const DataOptions& data) {
 
 }  // namespace
 
+std::vector<OptionSpec> data_rows() {
+  std::vector<OptionSpec> rows = data_fields().options();
+  const std::vector<OptionSpec> shared = shared_corpus_rows();
+  rows.insert(std::ranges::find(rows, "valid_split", &OptionSpec::name), shared.begin(),
+              shared.end());
+  return rows;
+}
+
+std::vector<OptionSpec> inspection_rows() {
+  return inspection_fields().options();
+}
+
 PipelineSettings DataOptions::translation_pipeline() const {
   auto chosen = std::ranges::find_if(corpora, [](const CorpusOptions& corpus) {
     return corpus.is_trained_on() && corpus.pipeline.tokenizes();
@@ -102,10 +160,8 @@ DataOptions data_options(Recipe& recipe) {
   DataOptions data;
   read_corpora(recipe, data);
   const Settings& settings = recipe.settings;
-  data.shard_size = settings.count("shard_size");
-  data.overwrite = settings.boolean("overwrite");
-  data.pretokenizes = settings.boolean("pretokenize");
-  data.threads = settings.count("num_threads");
+  // Only now, because read_corpora may have added options from a manifest.
+  data = data_fields().read(settings, std::move(data));
   if (data.threads == 0) {
     data.threads = std::clamp(std::thread::hardware_concurrency(), 1U, kMostDefaultThreads);
   }
@@ -118,10 +174,10 @@ DataOptions data_options(Recipe& recipe) {
 }
 
 PreprocessOptions preprocess_options(Recipe& recipe) {
-  PreprocessOptions options{.data = data_options(recipe),
-                            .dumps_samples = recipe.settings.boolean("dump_samples")};
-  if (!recipe.settings.has("dump")) return options;
-  const std::string& name = recipe.settings.text("dump");
+  PreprocessOptions options =
+      inspection_fields().read(recipe.settings, {.data = data_options(recipe)});
+  if (!options.dumped_corpus) return options;
+  const std::string& name = *options.dumped_corpus;
   Tokens names;
   for (const CorpusOptions& corpus : options.data.corpora) names.push_back(corpus.name);
   if (std::ranges::count(names, name) == 0) {
@@ -129,7 +185,6 @@ PreprocessOptions preprocess_options(Recipe& recipe) {
         fmt::format("dump: there is no corpus '{:.80}'; data has {}", name, join_tokens(names)));
   }
   if (options.dumps_samples) log::warning("dump_samples has no effect: dump does no more");
-  options.dumped_corpus = name;
   return options;
 }
 

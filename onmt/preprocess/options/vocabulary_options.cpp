@@ -1,5 +1,3 @@
-#include "onmt/preprocess/options/vocabulary_options.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -7,6 +5,8 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/options/fields.h"
+#include "onmt/preprocess/options/readers.h"
 
 namespace onmt {
 namespace {
@@ -14,6 +14,38 @@ namespace {
 constexpr std::size_t kDefaultSize = 32768;
 constexpr std::size_t kFlagStyleDefaultSize = 50000;
 constexpr int kSpareTokens = 8;
+
+// Most of these depend on each other or on the transforms, so vocabulary_options combines them.
+Fields<VocabularyOptions> vocabulary_fields() {
+  using namespace option_kinds;
+  OptionSpec start_token =
+      text("decoder_start_token",
+           "The decoder's first input. It is added to the target vocabulary if that lacks it.");
+  start_token.fallback = SpecialTokens().start;
+  return {
+      path("src_vocab", "",
+           "Source vocabulary: a list of tokens, or SentencePiece's .vocab or .model. Created if "
+           "missing. Unset: {save_data}.vocab.src."),
+      path("tgt_vocab", "",
+           "Target vocabulary, unused with share_vocab. Unset: {save_data}.vocab.tgt."),
+      field("share_vocab", &VocabularyOptions::shared,
+            "One vocabulary for both sides, under the source's limits."),
+      integer("n_sample", "-1", kOrMinusOne,
+              "Count the vocabulary on the first N pairs of each corpus; -1 and 0 count all. "
+              "Training always uses every pair."),
+      integer("src_vocab_size", "", {},
+              "Most source tokens, specials included; 0 is no limit. Unset: 32768, or 50000 with "
+              "train_src, and no limit with tokenize or SentencePiece's own list."),
+      integer("tgt_vocab_size", "", {}, "The same for the target."),
+      integer("src_words_min_frequency", "0", {}, "Leave out source tokens with a lower count."),
+      integer("tgt_words_min_frequency", "0", {}, "The same for the target."),
+      integer("vocab_size_multiple", "8", {.min = 1, .max = 4096},
+              "Round the size up to a multiple of this with filler tokens."),
+      words("default_specials",
+            "The tokens with the first ids: `<unk>`, `<blank>`, `<s>` and `</s>` in any order, "
+            "then any others to reserve. Unset: those four."),
+      start_token};
+}
 
 void require_one_token(const std::string& text, std::string_view key) {
   if (!text.empty() && text.find(' ') == std::string::npos) return;
@@ -58,9 +90,15 @@ BothSides<SpecialTokens> special_tokens(const Settings& settings) {
 
 }  // namespace
 
+std::vector<OptionSpec> vocabulary_rows() {
+  return vocabulary_fields().options();
+}
+
 VocabularyOptions vocabulary_options(const Settings& settings, const DataOptions& data,
                                      const Tokens& tags) {
-  const bool tokenizes = data.any_uses(kTokenize);
+  const bool tokenizes = std::ranges::any_of(data.corpora, [](const CorpusOptions& corpus) {
+    return corpus.pipeline.tokenizer().covers_any_text;
+  });
   const std::size_t default_size =
       data.style == DataStyle::recipe ? kDefaultSize : kFlagStyleDefaultSize;
   const auto file = [&](const std::string& side) -> Path {
@@ -73,24 +111,24 @@ VocabularyOptions vocabulary_options(const Settings& settings, const DataOptions
             .size_multiple = settings.count("vocab_size_multiple"),
             .size_is_default = !settings.has(side + "_vocab_size")};
   };
-  const bool shared = settings.boolean("share_vocab");
-  const std::string target = shared ? "src" : "tgt";
-  VocabularyOptions vocabulary{
-      .files = {file("src"), file(target)},
-      .limits = {limits("src"), limits(target)},
-      .shared = shared,
-      .files_are_inputs = {data.style == DataStyle::flags && settings.has("src_vocab"),
-                           data.style == DataStyle::flags && settings.has(target + "_vocab")},
-      .sample_pairs =
-          static_cast<std::uint64_t>(std::max<std::int64_t>(settings.integer("n_sample"), 0)),
-      .reserved = extra_specials(settings),
-      .specials = special_tokens(settings)};
+  VocabularyOptions vocabulary = vocabulary_fields().read(settings);
+  for (const Side side : kSides) {
+    const std::string key = side_name(vocabulary.shared ? Side::source : side);
+    vocabulary.files[side] = file(key);
+    vocabulary.limits[side] = limits(key);
+    vocabulary.files_are_inputs[side] =
+        data.style == DataStyle::flags && settings.has(key + "_vocab");
+  }
+  vocabulary.sample_pairs =
+      static_cast<std::uint64_t>(std::max<std::int64_t>(settings.integer("n_sample"), 0));
+  vocabulary.reserved = extra_specials(settings);
+  vocabulary.specials = special_tokens(settings);
   std::ranges::copy(tags, std::back_inserter(vocabulary.reserved));
-  if (data.any_uses(kTokenMask)) vocabulary.reserved.emplace_back(kMaskToken);
+  std::ranges::copy(reserved_by_transforms(data), std::back_inserter(vocabulary.reserved));
   for (int spare = 0; tokenizes && spare < kSpareTokens; ++spare) {
     vocabulary.reserved.push_back(fmt::format("<spare_{}>", spare));
   }
-  if (!shared && vocabulary.files.source == vocabulary.files.target) {
+  if (!vocabulary.shared && vocabulary.files.source == vocabulary.files.target) {
     throw UsageError("src_vocab and tgt_vocab are the same file; set share_vocab, or name two");
   }
   return vocabulary;

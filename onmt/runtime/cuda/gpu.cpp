@@ -63,7 +63,7 @@ at::Tensor copy_ahead(const at::Tensor& values) {
   c10::Event copied(at::kCUDA);
   copied.record(side);
   copied.block(main);
-  // Or its memory could go to the next copy while the main stream still reads it.
+  // Without this, its memory could go to the next copy while the main stream still reads it.
   c10::cuda::CUDACachingAllocator::recordStream(copy.storage().data_ptr(), main);
   return copy;
 }

@@ -25,7 +25,7 @@ std::optional<std::size_t> number_in(const char* variable) {
   return number >= 0 ? std::optional<std::size_t>(number) : std::nullopt;
 }
 
-// Open MPI's settings; other libraries ignore them, and the user's own win.
+// Sets defaults for Open MPI. Other MPI libraries ignore them, and the user's own values win.
 void prepare_environment() {
   for (const auto& [name, value] :
        {std::pair{"OMPI_ALLOW_RUN_AS_ROOT", "1"},
@@ -41,7 +41,8 @@ void prepare_environment() {
 }
 
 [[noreturn]] void become(Words command, sigset_t blocked) {
-  // In its own group, so that Ctrl-C reaches the parent alone. Orphaned ranks save and stop.
+  // The child gets its own process group, so that Ctrl-C reaches only the parent. If the parent
+  // dies, the ranks are told to save and stop.
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, kForwardedSignal);
   // A scheduler sends SIGTERM to every process. It stays blocked here, so that the ranks can save.

@@ -2,10 +2,11 @@
 
 #include <cstddef>
 
-#include "onmt/runtime/distributed/network.h"
-#include "onmt/runtime/device_options.h"
 #include "data/options/values.h"
+#include "onmt/runtime/device_options.h"
+#include "onmt/runtime/distributed/network.h"
 
+// Starts the ranks of a training run, or finds that a launcher has started them.
 namespace onmt {
 
 // What mpirun or srun has told this process through its environment; rank 0 of 1 without them.

@@ -8,8 +8,8 @@
 
 #include "data/base/file.h"
 
-// All that needs MPI's header, and no decisions: mpi/network.cpp, or no_network.cpp in a build
-// without it. Any thread may call these. Only start and finish wait for other ranks.
+// Thin wrappers around MPI, implemented in mpi/network.cpp, or in no_network.cpp for a build
+// without MPI. Any thread may call them. Only start and finish wait for other ranks.
 namespace onmt::network {
 
 struct Membership {
@@ -19,14 +19,15 @@ struct Membership {
 
 // These two throw UsageError in a build without MPI.
 Membership start();
-// The mpiexec of the library in use, else that name alone.
+// The path of the mpiexec that belongs to the MPI library in use, or else just "mpiexec".
 Path launcher();
 
 void finish();
 // Ends every rank, whatever it is doing.
 [[noreturn]] void abort(int status);
 
-// Moves an operation on, and says whether it is done. Its buffers must live until then.
+// Advances an operation that has been started, and returns whether it is done. The operation's
+// buffers must live until then.
 using Poll = std::function<bool()>;
 
 // `all` has a part for each rank, and this rank's is filled in.

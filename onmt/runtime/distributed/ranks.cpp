@@ -12,11 +12,10 @@
 
 #include "data/base/checksum.h"
 #include "data/base/errors.h"
-#include "onmt/runtime/progress.h"
-#include "onmt/runtime/stop_signal.h"
 #include "onmt/log/log.h"
 #include "onmt/runtime/distributed/launch.h"
 #include "onmt/runtime/distributed/nccl.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {
@@ -50,8 +49,9 @@ Neighbours neighbours_of(std::size_t rank, const std::vector<Whereabouts>& all) 
   return neighbours;
 }
 
-// For calls that wait for all ranks and cannot be polled. A cluster takes a while to load a program
-// and wake its GPUs, however short the timeout.
+// Runs a call that waits for all ranks and cannot be polled, and ends the process if it takes too
+// long. It allows at least a minute, because a cluster takes a while to load a program and wake its
+// GPUs.
 void within_timeout(std::int64_t timeout, std::string_view event,
                     const std::function<void()>& work) {
   const std::chrono::seconds limit(std::max<std::int64_t>(timeout, 60));
@@ -77,7 +77,7 @@ Ranks::Ranks(const RankOptions& options) : timeout_seconds_(options.timeout_seco
                     "remove world_size",
                     options.world_size.value_or(0), launched));
   }
-  // The rest of the timeout is for ending them all.
+  // A silent rank is given three quarters of the timeout. The rest is for ending all ranks.
   patience_ = std::chrono::milliseconds(options.timeout_seconds * 750);
   std::vector<Whereabouts> all;
   within_timeout(options.timeout_seconds, "started", [&] {
@@ -186,7 +186,7 @@ void Ranks::sum(const at::Tensor& values) {
   summed_ = values;
   try {
     for (const at::Tensor& bucket : values.split(values.is_cpu() ? kHostBucket : kCardBucket)) {
-      // A little longer than the watchdog's, which can name the rank.
+      // The limit is a little longer than the watchdog's, whose message can name the rank.
       await(bucket.is_cpu()
                 ? network::sum({bucket.data_ptr<float>(), static_cast<std::size_t>(bucket.numel())})
                 : nccl::sum(bucket),

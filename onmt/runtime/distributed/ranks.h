@@ -12,11 +12,13 @@
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/distributed/watchdog.h"
 
+// Data-parallel training: what the processes of one run exchange, and how they stop together.
 namespace onmt {
 
-// The processes that train one model together; without a launcher, this one alone, and MPI is not
-// started. Every rank must call the methods that exchange something, in the same order. They wait
-// as long as the others make progress, and throw RunError on rank 0 if one has failed.
+// The processes that train one model together. Without a launcher it is this process alone, and MPI
+// is not started. The training command owns it, and only the training thread calls it. Every rank
+// must call the methods that exchange something, in the same order. They wait for as long as the
+// others make progress, and throw RunError on rank 0 if one has failed.
 class Ranks {
  public:
   Ranks() = default;
@@ -25,7 +27,7 @@ class Ranks {
 
   [[nodiscard]] std::size_t rank() const { return self_.rank; }
   [[nodiscard]] std::size_t count() const { return self_.count; }
-  // It alone writes files.
+  // Only the first rank writes files.
   [[nodiscard]] bool is_first() const { return self_.rank == 0; }
   [[nodiscard]] const Neighbours& neighbours() const { return neighbours_; }
 
@@ -41,21 +43,23 @@ class Ranks {
     gather_in_place(std::as_writable_bytes(std::span(all)));
     return all;
   }
-  // Rank 0's text.
+  // Returns rank 0's text on every rank.
   std::string broadcast(const std::string& text);
-  // In place, of a contiguous fp32 vector on the device.
+  // Sums a contiguous fp32 vector on the device over all ranks, in place.
   void sum(const at::Tensor& values);
 
   // The signal that has asked any rank to stop, or 0. It then counts as received here too.
   int agree_on_stop();
   // Runs this rank's part of a job, and throws Interrupted on all ranks or on none.
   void run_share(const std::function<void()>& work);
-  // For work that a run_share follows: if it is interrupted, the others learn of it there.
+  // Runs work that comes before a run_share. If this rank is interrupted in it, the other ranks
+  // learn of that in their run_share.
   void agree_if_interrupted(const std::function<void()>& work);
 
   // From now on, another rank's failure leaves rank 0 the time to save.
   void leave_time_to_save();
-  // Runs all that a rank does. Among several, an exception ends them all, with its message.
+  // Runs everything that a rank does. If there are several ranks, an exception ends them all, with
+  // its message.
   void run_to_end(const std::function<void()>& work);
 
  private:

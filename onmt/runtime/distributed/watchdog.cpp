@@ -4,9 +4,8 @@
 #include <csignal>
 #include <utility>
 
-#include "onmt/runtime/progress.h"
-#include "onmt/runtime/stop_signal.h"
 #include "onmt/log/log.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {

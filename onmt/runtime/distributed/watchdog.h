@@ -8,19 +8,21 @@
 #include <thread>
 #include <vector>
 
-#include "onmt/log/failure.h"
+#include "data/base/errors.h"
 #include "onmt/runtime/distributed/network.h"
 
+// Notices a rank that has failed or hangs, so that a run never waits forever.
 namespace onmt {
 
-// A thread that ends all ranks when one fails or hangs. Rank 0 and each other rank send each other
-// a sign of life, but only while their work makes progress (device/progress.h). Rank 0 learns of
-// every failure, and so gives the one message, unless it is the one that is silent.
+// A thread that ends all ranks when one fails or hangs. Rank 0 exchanges signs of life with every
+// other rank, but each sends them only while its work makes progress (see long_work.h). Rank 0
+// learns of every failure and prints the one message, unless it is the silent rank itself. Ranks
+// owns it, and calls it from the training thread.
 class Watchdog {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // `hosts` names each rank's machine.
+  // `hosts` names each rank's machine. A rank that is silent for `patience` counts as failed.
   Watchdog(network::Membership self, std::vector<std::string> hosts, Clock::duration patience);
 
   // From now on, rank 0 does not end at once on another's failure: it interrupts its work, and
@@ -30,7 +32,7 @@ class Watchdog {
 
   // Ends all ranks. A failure that is known already comes first.
   [[noreturn]] void end(const Failure& failure);
-  // For a failure that rank 0 finds too.
+  // Waits to be ended by rank 0, after a failure that rank 0 knows of.
   [[noreturn]] static void await_end();
 
   // Returns once every rank has called it.

@@ -1,8 +1,7 @@
-#include "onmt/runtime/system_memory.h"
+#include "onmt/runtime/system_resources.h"
 
 #include <new>
 
-#include "onmt/runtime/control_groups.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

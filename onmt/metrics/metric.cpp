@@ -1,4 +1,4 @@
-#include "onmt/metrics/bleu_tokens.h"
+#include "onmt/metrics/metric.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "data/base/text.h"
-#include "transforms/unicode.h"
+#include "data/base/unicode.h"
 
 namespace onmt {
 namespace {
@@ -52,7 +52,7 @@ constexpr auto k13aReplacements =
                                                                   {"&lt;", "<"},
                                                                   {"&gt;", ">"}});
 
-// The ranges ascend.
+// The ranges must be in ascending order.
 bool is_among(std::span<const CodeRange> ranges, UChar32 code) {
   const auto range = std::ranges::lower_bound(ranges, code, {}, &CodeRange::last);
   return range != ranges.end() && range->first <= code;
@@ -163,9 +163,11 @@ std::string split_zh(std::string_view text) {
 
 }  // namespace
 
-std::string_view bleu_tokenizer_name(BleuTokenizer tokenizer) {
-  constexpr std::array<std::string_view, 4> kNames{"13a", "zh", "char", "none"};
-  return kNames.at(static_cast<std::size_t>(tokenizer));
+OptionSpec bleu_tokenizer_option() {
+  return option_kinds::choice(
+      "bleu_tokenizer", "13a", kNames<BleuTokenizer>,
+      "sacreBLEU's: zh for Chinese, char for other text without spaces, none for "
+      "tokenized text.");
 }
 
 std::string bleu_tokens(std::string_view text, BleuTokenizer tokenizer) {

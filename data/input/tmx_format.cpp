@@ -1,5 +1,3 @@
-#include "data/input/tmx_reader.h"
-
 #include <expat.h>
 #include <fmt/ranges.h>
 #include <simdutf.h>
@@ -15,9 +13,12 @@
 #include <utility>
 
 #include "data/base/errors.h"
-#include "data/input/decompression.h"
+#include "data/input/byte_source.h"
+#include "data/input/corpus_format.h"
 #include "data/input/languages.h"
 
+// Reads TMX. Each translation unit gives one pair, from the variants that fit src_lang and tgt_lang
+// best. The native codes in inline tags are left out; highlighted text stays.
 namespace onmt {
 namespace {
 
@@ -26,7 +27,8 @@ constexpr std::size_t kMaxMarkupBytes = 4 * kMaxLineBytes;
 // A noncharacter that XML allows. It stands for invalid bytes, at which the parser would stop.
 constexpr std::string_view kInvalidMark = "\uFDD0";
 
-// With a digit, or a letter of one or two bytes: scripts without spaces take three.
+// Whether the text starts with a digit or with a letter of one or two bytes. The letters of scripts
+// that have no spaces take three.
 bool starts_spaced_word(std::string_view text) {
   const unsigned char first = text.empty() ? 0 : static_cast<unsigned char>(text[0]);
   return std::isalnum(first) != 0 || (first >= 0xc3 && first <= 0xdf);
@@ -55,7 +57,7 @@ void blank_forbidden_characters(std::string& text) {
   }
 }
 
-// Without a character or a reference that the next chunk completes.
+// The length of the text without a trailing character or reference that the next chunk completes.
 std::size_t whole_bytes(std::string_view text) {
   const std::size_t reference =
       text.find('&', text.size() - std::min(text.size(), kLongestReference));
@@ -149,7 +151,7 @@ class UnitBuilder {
   std::deque<Unit> finished_;
   Unit unit_;
   std::uint64_t units_ = 0;
-  std::optional<Side> side_;  // Of the open variant, if it is wanted.
+  std::optional<Side> side_;  // The side of the open variant, if it is wanted.
   bool follows_placeholder_ = false;
   std::size_t depth_ = 0;
   std::size_t segment_depth_ = 0;  // 0 outside a wanted segment.
@@ -228,7 +230,7 @@ class TmxReader final : public PairReader {
         builder.add_text({text, static_cast<std::size_t>(size)});
       });
     });
-    // Under a DOCTYPE that names a DTD, the parser would pass over these.
+    // If the DOCTYPE names a DTD, the parser would silently skip undefined entities.
     XML_SetSkippedEntityHandler(parser_.get(), [](void* reader, const char* name, int) {
       handle(reader, [&](UnitBuilder&) {
         throw DataError(fmt::format("&{:.40}; is not defined in XML; write the character", name));
@@ -248,10 +250,10 @@ class TmxReader final : public PairReader {
   }
 
   void parse_more() {
-    constexpr std::size_t kChunkBytes = 1 << 16;
+    constexpr std::size_t kParsedAtOnce = 1 << 16;
     std::string text = std::move(held_back_);
     const std::size_t kept = text.size();
-    text.resize(kept + kChunkBytes);
+    text.resize(kept + kParsedAtOnce);
     text.resize(kept + source_.text->read_some(std::span(text).subspan(kept)));
     has_ended_ = text.size() == kept;
     const std::size_t whole = has_ended_ ? text.size() : whole_bytes(text);
@@ -291,17 +293,37 @@ class TmxReader final : public PairReader {
   UnitBuilder builder_;
   std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_;
   std::exception_ptr failure_;
-  std::string held_back_;  // The end of the last chunk.
+  std::string held_back_;  // The incomplete end of the last chunk.
   std::size_t bytes_without_event_ = 0;
   bool has_begun_ = false;
   bool has_ended_ = false;
   Unit unit_;
 };
 
-}  // namespace
+void check_tmx_languages(const Settings& /*settings*/, std::string_view place, CorpusInput& input) {
+  const auto& [source, target] = input.languages;
+  if (source.empty() || target.empty() || match_language(source, target) == LanguageMatch::exact) {
+    throw UsageError(
+        fmt::format("{}: path_tmx needs src_lang and tgt_lang, and they must differ", place));
+  }
+}
 
 std::unique_ptr<PairReader> open_tmx(const CorpusInput& input) {
   return std::make_unique<TmxReader>(File::open(input.files.at(0)), input);
+}
+
+}  // namespace
+
+const CorpusFormat& tmx_format() {
+  static const CorpusFormat format{
+      .name = "tmx",
+      .path_options = {option_kinds::path(
+          "path_tmx", "", "Instead, a translation memory. It needs src_lang and tgt_lang.")},
+      .uses_languages = true,
+      .before_line = ", unit ",
+      .read_options = check_tmx_languages,
+      .open = open_tmx};
+  return format;
 }
 
 }  // namespace onmt

@@ -1,5 +1,3 @@
-#include "onmt/preprocess/options/flag_style_corpora.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -7,8 +5,10 @@
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/storage/manifest.h"
-#include "onmt/preprocess/options/corpus_of_files.h"
+#include "onmt/preprocess/options/readers.h"
 
+// The options of OpenNMT-py 1's two commands: onmt-preprocess takes its files from flags, and
+// onmt-train then names the shards by their prefix.
 namespace onmt {
 namespace {
 
@@ -16,7 +16,7 @@ constexpr std::string_view kCorpusWithoutId = "train";
 constexpr std::string_view kBeforeId = "train_";  // So that no id can name the validation corpus.
 constexpr std::size_t kDefaultMaxWords = 50;
 
-// `key` lists the ids.
+// The names of the corpora whose ids the option `key` lists.
 Words corpus_names(const Settings& settings, std::string_view key) {
   Words names;
   for (const std::string& id : settings.words_or_none(key)) {
@@ -87,8 +87,10 @@ void add_validation_corpus(const Settings& settings, DataOptions& data) {
   }
 }
 
-void note_options_for_manifest(const Settings& settings, DataOptions& data) {
-  for (const OptionGroup& group : option_groups()) {
+// Collects the options that both commands have, so that onmt-train need not be given them again.
+void note_options_for_manifest(const Recipe& recipe, DataOptions& data) {
+  const Settings& settings = recipe.settings;
+  for (const OptionGroup& group : recipe.groups) {
     if (group.commands != std::vector{Command::preprocess, Command::train}) continue;
     for (const OptionSpec& option : group.options) {
       const std::string name(option.name);
@@ -101,7 +103,7 @@ void note_options_for_manifest(const Settings& settings, DataOptions& data) {
   }
 }
 
-// The training corpora that data_ids names, in its order; without it, all in the manifest's.
+// The training corpora that data_ids names, in that order. Without it, all that the manifest has.
 Words selected_corpora(const Settings& settings, const Manifest& manifest) {
   Words all;
   Words ids;
@@ -136,15 +138,35 @@ void set_weights(const Words& weights, std::vector<CorpusOptions>& corpora) {
 
 }  // namespace
 
-void read_flag_corpora(const Settings& settings, DataOptions& data) {
+std::vector<OptionSpec> flag_style_rows() {
+  using namespace option_kinds;
+  return {words("train_src", "Training source files, one for each corpus, instead of data."),
+          words("train_tgt", "Their target files."),
+          words("train_ids", "A name for each of those corpora; needed for more than one."),
+          path("valid_src", "", "Validation source file."),
+          path("valid_tgt", "", "Validation target file."),
+          boolean("filter_valid", "false",
+                  "Drop validation pairs over src_seq_length or tgt_seq_length words too.")};
+}
+
+std::vector<OptionSpec> prefix_rows() {
+  using namespace option_kinds;
+  return {words("data_ids", "With data as a prefix, the train_ids to train on. Unset: all."),
+          integers("data_weights", {.max = 1e6},
+                   "Each of those corpora's share of the pairs drawn. Unset: 1 for each.")};
+}
+
+void read_flag_corpora(const Recipe& recipe, DataOptions& data) {
+  const Settings& settings = recipe.settings;
   if (!settings.has("save_data")) throw UsageError("flag-style preprocessing needs save_data");
   data.style = DataStyle::flags;
   add_training_corpora(settings, data);
   if (settings.has("valid_src") || settings.has("valid_tgt")) add_validation_corpus(settings, data);
-  note_options_for_manifest(settings, data);
+  note_options_for_manifest(recipe, data);
 }
 
-void read_prefix_corpora(Settings& settings, DataOptions& data) {
+void read_prefix_corpora(Recipe& recipe, DataOptions& data) {
+  Settings& settings = recipe.settings;
   data.style = DataStyle::prefix;
   data.save_data = settings.text("data");
   const Path path = manifest_path(data.save_data);
@@ -162,7 +184,7 @@ void read_prefix_corpora(Settings& settings, DataOptions& data) {
                     data.save_data.string()));
   }
   for (const auto& [name, words] : manifest.options) {
-    const OptionSpec* option = find_option(Command::train, name);
+    const OptionSpec* option = find_option(recipe.groups, Command::train, name);
     if (option == nullptr) {
       throw DataError(
           fmt::format("{} sets '{}', which this release lacks; upgrade", path.string(), name));

@@ -1,4 +1,4 @@
-#include "onmt/runtime/stop_signal.h"
+#include "onmt/runtime/long_work.h"
 
 #include <atomic>
 #include <csignal>
@@ -7,10 +7,30 @@
 namespace onmt {
 namespace {
 
+std::atomic<bool> has_progressed{false};
+std::atomic<int> long_works{0};
+
 std::atomic<int> received{0};
 static_assert(std::atomic<int>::is_always_lock_free, "a signal handler writes it");
 
 }  // namespace
+
+void note_progress() {
+  has_progressed.store(true, std::memory_order_relaxed);
+}
+
+bool take_progress() {
+  return has_progressed.exchange(false) || long_works > 0;
+}
+
+LongWork::LongWork() {
+  ++long_works;
+}
+
+LongWork::~LongWork() {
+  --long_works;
+  note_progress();
+}
 
 void catch_stop_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {

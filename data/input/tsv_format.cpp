@@ -1,29 +1,31 @@
-#include "data/input/tsv_reader.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "data/base/errors.h"
+#include "data/input/corpus_format.h"
 #include "data/input/tsv_columns.h"
-#include "data/input/tsv_dialect.h"
+#include "data/input/tsv_rows.h"
+#include "data/options/fields.h"
 
+// Reads a table that has a pair in each row. tsv_rows.h cuts it into cells, and tsv_columns.h finds
+// the sentences among them.
 namespace onmt {
 namespace {
 
 class TsvReader final : public PairReader {
  public:
-  explicit TsvReader(const CorpusInput& input)
+  TsvReader(const CorpusInput& input, const TsvOptions& options)
       : PairReader(input.text.on_invalid),
         lines_(File::open(input.files.at(0)), input.text),
         carries_on_(input.text.on_invalid != OnInvalid::error),
-        delimiter_(input.tsv.delimiter ? *input.tsv.delimiter : find_delimiter(lines_)),
-        has_quotes_(input.tsv.has_quotes) {
-    // Sentences hold commas, so such a table cannot do without quotes.
+        delimiter_(options.delimiter ? *options.delimiter : find_delimiter(lines_)),
+        has_quotes_(options.has_quotes) {
+    // Sentences contain commas and semicolons, so a table with those delimiters must use quotes.
     if (!has_quotes_) has_quotes_ = delimiter_ == '\t' ? quotes_.judge(lines_, delimiter_) : true;
-    columns_ = find_columns(peek_rows(lines_, delimiter_, has_quotes_.value_or(false)), input,
-                            lines_.reader().name());
+    columns_ = find_columns(peek_rows(lines_, delimiter_, has_quotes_.value_or(false)), options,
+                            input.languages, lines_.reader().name());
   }
 
   [[nodiscard]] double share_read() const override { return lines_.reader().share_read(); }
@@ -79,14 +81,14 @@ class TsvReader final : public PairReader {
     return column < row.cells.size() ? std::string_view(row.cells[column].text) : "";
   }
 
-  // Joining tables repeats it.
+  // Whether the current row stands above the header, or repeats it, as in concatenated tables.
   [[nodiscard]] bool belongs_to(const Row& header) const {
     return row_.line < header.line ||
            std::ranges::all_of(
                kSides, [&](Side side) { return cell_of(row_, side) == cell_of(header, side); });
   }
 
-  // The finding and a remedy; empty if the row is sound.
+  // What is wrong with the current row, with a remedy; empty if nothing is.
   [[nodiscard]] std::string find_flaw() const {
     if (row_.is_malformed) {
       return fmt::format(
@@ -111,10 +113,53 @@ class TsvReader final : public PairReader {
   Row row_;
 };
 
-}  // namespace
+Fields<TsvOptions> tsv_fields() {
+  return {
+      field("tsv_columns", &TsvOptions::columns,
+            "The source's column and the target's, by number from 1 or by title. If unset, this "
+            "option and the next three are detected from the table."),
+      field("tsv_header", &TsvOptions::has_header, "Whether the first row holds titles."),
+      field("tsv_quotes", &TsvOptions::has_quotes,
+            "Whether cells are quoted as a spreadsheet does it."),
+      option_kinds::choice("tsv_delimiter", "", "tab comma semicolon", "What divides the cells.")};
+}
+
+void read_tsv_options(const Settings& settings, std::string_view place, CorpusInput& input) {
+  TsvOptions options = tsv_fields().read(settings);
+  if (!options.columns.empty() && options.columns.size() != 2) {
+    throw UsageError(fmt::format("{}: tsv_columns takes two columns, as in [2, 3]", place));
+  }
+  const std::string delimiter = settings.text_or("tsv_delimiter", "");
+  if (delimiter == "tab") options.delimiter = '\t';
+  if (delimiter == "comma") options.delimiter = ',';
+  if (delimiter == "semicolon") options.delimiter = ';';
+
+  auto& stored = input.stored_options;
+  if (options.delimiter) stored["tsv_delimiter"] = fmt::to_string(*options.delimiter);
+  if (options.has_header) stored["tsv_header"] = fmt::to_string(*options.has_header);
+  if (options.has_quotes) stored["tsv_quotes"] = fmt::to_string(*options.has_quotes);
+  if (!options.columns.empty())
+    stored["tsv_columns"] = options.columns[0] + '\t' + options.columns[1];
+  input.options = std::move(options);
+}
 
 std::unique_ptr<PairReader> open_tsv(const CorpusInput& input) {
-  return std::make_unique<TsvReader>(input);
+  return std::make_unique<TsvReader>(
+      input, input.options.has_value() ? std::any_cast<TsvOptions>(input.options) : TsvOptions());
+}
+
+}  // namespace
+
+const CorpusFormat& tsv_format() {
+  static const CorpusFormat format{
+      .name = "tsv",
+      .path_options = {option_kinds::path("path_tsv", "",
+                                          "Instead, a table with a pair in each row.")},
+      .own_options = tsv_fields().options(),
+      .uses_languages = true,
+      .read_options = read_tsv_options,
+      .open = open_tsv};
+  return format;
 }
 
 }  // namespace onmt

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "data/base/file.h"
+
+// What Linux says about this process's memory and processors, including the control groups that
+// limit a container or a job. A parameter `root` is the folder that holds proc and sys; tests
+// replace it.
+namespace onmt {
+
+struct ControlGroup {
+  Path folder;  // It need not exist.
+  bool is_version_1 = false;
+};
+
+// This process's group for a controller such as "memory", and all groups above it.
+std::vector<ControlGroup> control_groups(const Path& root, std::string_view controller);
+
+// Reads the number after the word `key`, or with no key the file's first word. Returns nothing for
+// a missing file, "max" or -1.
+std::optional<std::uint64_t> read_number(const Path& path, std::string_view key = {});
+
+// How many processors' time the tightest group allows, if any sets a quota.
+std::optional<double> processor_quota(const Path& root = "/");
+
+// What this process holds in RAM now, and the most that it has held.
+std::uint64_t resident_bytes();
+std::uint64_t peak_resident_bytes();
+
+// How much more memory the process could take: the least that the machine and each control group
+// above the process have left, counting file caches as free. Returns nothing if the system does not
+// say.
+std::optional<std::uint64_t> available_bytes(const Path& root = "/");
+
+// Tells malloc how much freed memory to keep. Call it once, early.
+void tune_heap();
+// Gives the heap's free pages back to the system.
+void trim_heap();
+
+// While it lives, allocations throw std::bad_alloc once the process has grown by `bytes`.
+class GrowthLimit {
+ public:
+  explicit GrowthLimit(std::uint64_t bytes);
+  GrowthLimit(const GrowthLimit&) = delete;
+  GrowthLimit& operator=(const GrowthLimit&) = delete;
+  ~GrowthLimit();
+
+ private:
+  std::uint64_t previous_;
+};
+
+}  // namespace onmt
