@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "onmt/ops/cpu/gemm/packed_weight.h"
 #include "onmt/runtime/workspace.h"
-#include "onmt/ops/cpu/packed_weight.h"
 #include "tests/support/searches.h"
 
 namespace {
@@ -39,21 +39,21 @@ namespace {
 TEST_CASE("a step of beam search allocates only when a list has to grow") {
   constexpr std::size_t kSteps = 400;
   ModelSpec options = small_model_options();
-  options.pre_norm = GENERATE(false, true);
-  if (options.pre_norm) options.activation = Activation::gated_gelu;
+  options.norm.position = GENERATE(NormPosition::post, NormPosition::pre);
+  if (options.norm.is_pre()) options.feed_forward.activation = Activation::gated_gelu;
   const at::ScalarType type = GENERATE(at::kFloat, at::kChar);
   // oneDNN makes heap objects at each call.
-  const auto demand =
-      ops::cpu::panel_format().has_vnni ? ops::cpu::Demand::amx : ops::cpu::Demand::packs_once;
-  if (type == at::kChar && ops::cpu::LibraryProduct::make(at::ones({24, 24}, type), demand))
+  const auto demand = ops::cpu::panel_format().has_vnni ? ops::cpu::OneDnnDemand::amx
+                                                        : ops::cpu::OneDnnDemand::packs_once;
+  if (type == at::kChar && ops::cpu::OneDnnWeight::make(at::ones({24, 24}, type), demand))
     SKIP("int8 goes to oneDNN on this processor");
   const auto model = packed_copy(*random_model(options), type);
   const SearchOptions endless{
       .beam_size = 3, .min_length = kSteps, .max_length = kSteps + 1, .max_length_ratio = 0};
-  const SearchJob first{.source = {5, 6, 7}};
-  const SearchJob second{.source = {8, 9}};
+  const SearchJob first{.source = {5, 6, 7}, .options = &endless};
+  const SearchJob second{.source = {8, 9}, .options = &endless};
   ModelDecoder decoder({{.model = model.get()}});
-  Search search(decoder, endless, kSpecials);
+  Search search(decoder, kSpecials);
   search.add(std::vector{&first, &second});
   std::size_t allocating_steps = 0;
   for (std::size_t step = 0; step < kSteps; ++step) {

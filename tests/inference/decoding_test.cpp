@@ -3,11 +3,11 @@
 #include <catch2/generators/catch_generators_range.hpp>
 #include <optional>
 
-#include "onmt/inference/engine/search_queue.h"
 #include "onmt/inference/engine/alignment.h"
-#include "onmt/runtime/allocator.h"
+#include "onmt/inference/engine/search_queue.h"
 #include "onmt/model/transformer/key_value_cache.h"
-#include "onmt/ops/plain.h"
+#include "onmt/ops/dispatch.h"
+#include "onmt/runtime/allocator.h"
 #include "tests/support/searches.h"
 
 namespace onmt::test {
@@ -17,7 +17,7 @@ std::vector<ModelSpec> all_model_options() {
   std::vector<ModelSpec> all = other_model_options();
   all.push_back(small_model_options());
   all.push_back(small_model_options());
-  all.back().pre_norm = false;
+  all.back().norm.position = NormPosition::post;
   all.back().tie_output = true;
   return all;
 }
@@ -104,16 +104,17 @@ TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the
       *random_model(GENERATE(small_model_options(), other_model_options()[1])), at::kFloat);
   Random random(4);
   std::vector<SearchJob> jobs;
-  while (jobs.size() < 33) jobs.push_back({.source = random_tokens(random, 1 + random.below(9))});
   const SearchOptions options{.beam_size = 3, .coverage_penalty = CoveragePenalty::wu, .beta = 0.2};
+  while (jobs.size() < 33)
+    jobs.push_back({.source = random_tokens(random, 1 + random.below(9)), .options = &options});
   const std::vector<Member> members{{.model = model.get(), .views = {{}}}};
   const MemoryBudget budget(std::nullopt);
   const std::size_t threads = GENERATE(1U, 2U);
   const BatchLimit batch =
       threads == 1 ? BatchLimit{.size = 8} : BatchLimit{.size = 30, .unit = BatchUnit::tokens};
   std::vector<std::vector<Hypothesis>> found(jobs.size());
-  SearchQueue(members, options, kSpecials, batch, budget, threads)
-      .run(jobs, [&](std::size_t job, const std::vector<Hypothesis>& hypotheses) {
+  SearchQueue(kSpecials, batch, budget, threads)
+      .run(members, jobs, [&](std::size_t job, const std::vector<Hypothesis>& hypotheses) {
         found[job].insert(found[job].end(), hypotheses.begin(), hypotheses.end());
       });
   limit_tensor_bytes(UINT64_MAX);

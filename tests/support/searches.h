@@ -1,20 +1,21 @@
 #pragma once
 
-#include "onmt/inference/search/model_decoder.h"
 #include "onmt/inference/search/search.h"
-#include "onmt/ops/linear.h"
+#include "onmt/ops/ops.h"
 #include "tests/support/models.h"
 
-// Header-only, since the support library does not link LibTorch.
+// Helpers for tests of decoding. Header-only, since the support library does not link LibTorch.
 namespace onmt::test {
 
 using Ids = std::vector<TokenId>;
 inline constexpr SpecialIds kSpecials;
 
 inline std::unique_ptr<Model> packed_copy(const Model& model, at::ScalarType type) {
-  auto copy = make_model(model.options(), {kVocabularySize, kVocabularySize}, at::kFloat);
+  auto copy = make_model(model.spec(), {kVocabularySize, kVocabularySize}, at::kFloat);
   auto original = model.parameters().all().begin();
-  copy->load_packed(type, [&](const ops::Parameter& own) { own.value.copy_((original++)->value); });
+  copy->parameters().fill([&](const ops::Parameter& /*own*/,
+                              const at::Tensor& values) { values.copy_((original++)->value); },
+                          type);
   return copy;
 }
 
@@ -29,14 +30,17 @@ inline at::Tensor full_pass(const Model& model, const Ids& source, const Ids& pr
       .detach();
 }
 
-// All in one batch. Returns each one's hypotheses.
+// Runs the jobs in one batch, with `options` for those that have none. Returns their hypotheses.
 inline std::vector<std::vector<Hypothesis>> run_jobs(NextTokenModel& model,
-                                                     const std::vector<SearchJob>& jobs,
+                                                     std::vector<SearchJob> jobs,
                                                      const SearchOptions& options) {
   std::vector<const SearchJob*> all;
   all.reserve(jobs.size());
-  for (const SearchJob& job : jobs) all.push_back(&job);
-  Search search(model, options, kSpecials);
+  for (SearchJob& job : jobs) {
+    if (job.options == nullptr) job.options = &options;
+    all.push_back(&job);
+  }
+  Search search(model, kSpecials);
   search.add(all);
   std::vector<std::vector<Hypothesis>> found(jobs.size());
   for (std::size_t left = jobs.size(); left > 0;) {

@@ -4,14 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "data/base/text.h"
 #include "data/phrase_table.h"
 #include "onmt/inference/search/hypothesis.h"
-#include "onmt/inference/engine/translated_line.h"
 
-// What attention adds to a hypothesis on its way to text.
+// What is read from a finished hypothesis: alignments, replacements for unknown words, and loops.
 namespace onmt {
 
-// Without the column of a source's end token, which is no word to copy or to align to.
+// Copies the first columns of each view. That drops a source's end token, which is no word to copy
+// or to align to.
 std::vector<AttentionMatrix> of_first_columns(std::span<const AttentionMatrix> views,
                                               std::size_t columns);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
-#include "onmt/runtime/out_of_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "onmt/runtime/memory_budget.h"
 #include "transforms/pipeline.h"
 
 namespace onmt {
@@ -19,7 +19,7 @@ bool have_same_subwords(const PipelineSettings& one, const PipelineSettings& oth
   });
 }
 
-// At the peak of loading.
+// The most memory that the model's weights take while it is loaded.
 std::uint64_t weight_bytes(const ModelDescription& description, const Device& device) {
   const auto shapes = description.make_model(device.compute_type, at::kMeta);
   const ParameterSet& parameters = shapes->parameters();
@@ -71,14 +71,9 @@ std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudge
   const std::uint64_t least = weights + budget.other_bytes(host) + kOneSentence;
   const auto read_all = [&] {
     for (const MergedModel& file : files_) {
-      const auto read = [&](const ops::Parameter& parameter) { file.read_weight(parameter); };
-      Model& model =
-          *models_.emplace_back(file.description().make_model(device.compute_type, device.place));
-      if (device.packed_type) {
-        model.load_packed(*device.packed_type, read);
-      } else {
-        std::ranges::for_each(model.parameters().all(), read);
-      }
+      models_.emplace_back(file.description().make_model(device.compute_type, device.place))
+          ->parameters()
+          .fill(file.weights(), device.packed_type);
       log::info("Loaded {}{}", file.file().name(),
                 file.base() ? ", an adapter of " + file.base()->name() : "");
     }

@@ -4,12 +4,14 @@
 #include <span>
 #include <vector>
 
-#include "onmt/runtime/memory_budget.h"
 #include "onmt/formats/checkpoint/adapter_file.h"
+#include "onmt/runtime/memory_budget.h"
 
+// Loading the models that an engine translates with.
 namespace onmt {
 
-// The checkpoints of one job, mostly just one. The first brings the transforms.
+// One or more checkpoints that translate together; the first supplies the transforms. It owns the
+// loaded models, so the engine's client keeps it as long as the engine. One thread calls it.
 class Ensemble {
  public:
   // Reads all but the weights. Throws UsageError unless they take and give the same tokens.
@@ -17,10 +19,10 @@ class Ensemble {
 
   [[nodiscard]] const ModelDescription& description() const { return files_[0].description(); }
 
-  // Of the adapters.
+  // The base models of those checkpoints that are LoRA adapters.
   [[nodiscard]] std::vector<Path> bases() const;
 
-  // The models live as long as this object. Throws UsageError if they do not fit.
+  // Reads the weights. Throws UsageError if they do not fit in the budget.
   std::vector<const Model*> load(const Device& device, const MemoryBudget& budget);
 
  private:

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <utility>
 
-#include "onmt/runtime/out_of_memory.h"
-#include "onmt/runtime/system_memory.h"
+#include "onmt/runtime/memory_budget.h"
+#include "onmt/runtime/system_resources.h"
 #include "onmt/runtime/threads.h"
 
 namespace onmt {
@@ -24,15 +24,14 @@ std::size_t total_tokens(std::span<const SearchJob* const> jobs) {
 
 }  // namespace
 
-SearchQueue::SearchQueue(std::vector<Member> members, SearchOptions options, SpecialIds specials,
-                         BatchLimit batch, const MemoryBudget& budget, std::size_t threads)
-    : members_(std::move(members)),
-      options_(std::move(options)),
-      specials_(specials),
+SearchQueue::SearchQueue(SpecialIds specials, BatchLimit batch, const MemoryBudget& budget,
+                         std::size_t threads, bool averages_probabilities)
+    : specials_(specials),
       batch_(batch),
       budget_(budget),
       least_host_bytes_(resident_other_bytes() + compute_overhead_bytes()),
-      threads_(threads) {}
+      threads_(threads),
+      averages_probabilities_(averages_probabilities) {}
 
 std::uint64_t SearchQueue::host_bytes() const {
   // Most of the overhead is resident after the first pass, and must not count twice.
@@ -61,14 +60,15 @@ std::span<const SearchJob* const> SearchQueue::admit(Lane& lane) const {
   return std::span(live).subspan(before);
 }
 
-// At most: its tree, its attention and its lists of cached rows, in vectors that may have doubled.
+// An upper bound for a job's tree of hypotheses, its attention and its lists of cached rows, all in
+// vectors that may have doubled.
 std::uint64_t SearchQueue::heap_bytes(const SearchJob& job) const {
-  const std::size_t free = job.is_only_scored ? 1 : length_limit(options_, job.source.size());
+  const std::size_t free = job.is_only_scored ? 1 : length_limit(*job.options, job.source.size());
   const std::size_t attention = members_[0].views.size() * job.source.size() * sizeof(float);
-  const std::size_t beam = job.is_only_scored ? 1 : options_.beam_size;
+  const std::size_t beam = job.is_only_scored ? 1 : job.options->beam_size;
   return 2 * beam *
          (((job.forced.size() + free) * (48 + attention)) +
-          (options_.beam_size * sizeof(ops::ScoredToken)));
+          (job.options->beam_size * sizeof(ops::ScoredToken)));
 }
 
 bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) const {
@@ -86,8 +86,8 @@ bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) 
     }
     if (added.size() == lane.live.size()) {
       // Whether a job fits alone must not depend on what earlier ones have left in the cache.
-      model = std::make_unique<ModelDecoder>(members_, options_.averages_probabilities);
-      search = std::make_unique<Search>(*model, options_, specials_);
+      model = std::make_unique<ModelDecoder>(members_, averages_probabilities_);
+      search = std::make_unique<Search>(*model, specials_);
     }
     search->add(added);
     return search->step();
@@ -147,8 +147,10 @@ void SearchQueue::run_one_lane(Jobs jobs, const Finish& finish) {
   }
 }
 
-void SearchQueue::run(std::span<const SearchJob> jobs, const Done& done) {
-  // With fewer, a thread would read all weights for next to no rows.
+void SearchQueue::run(std::vector<Member> members, std::span<const SearchJob> jobs,
+                      const Done& done) {
+  members_ = std::move(members);
+  // With fewer jobs, a thread would read all weights for next to no rows.
   constexpr std::size_t kFewestInLane = 16;
   const Finish finish = [&](SearchResult result) {
     done(static_cast<std::size_t>(result.job - jobs.data()), std::move(result.hypotheses));

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "data/batching.h"
-#include "onmt/inference/search/model_decoder.h"
 #include "onmt/inference/search/search.h"
 #include "onmt/runtime/memory_budget.h"
 
+// Continuous batching: any number of search jobs, through batches of a limited size.
 namespace onmt {
 
 // Keeps batches full, within the memory budget: jobs go in by length, and waiting ones replace
@@ -16,28 +16,29 @@ namespace onmt {
 // batch.
 //
 // Given enough jobs, each of `threads` threads works through a batch of its own, which is faster
-// than sharing every small op. That needs packed models.
+// than sharing every small op. That needs packed models. Its Engine owns it and makes one call at a
+// time.
 class SearchQueue {
  public:
-  // Gets a job's index and its hypotheses; none if it does not fit in memory alone.
+  // Gets a job's index and its hypotheses; none if the job does not fit in memory even alone.
   using Done = std::function<void(std::size_t, std::vector<Hypothesis>)>;
 
-  // The models and the budget outlive this object.
-  SearchQueue(std::vector<Member> members, SearchOptions options, SpecialIds specials,
-              BatchLimit batch, const MemoryBudget& budget, std::size_t threads = 1);
+  // The budget outlives this object. `averages_probabilities` is passed to ModelDecoder.
+  SearchQueue(SpecialIds specials, BatchLimit batch, const MemoryBudget& budget,
+              std::size_t threads = 1, bool averages_probabilities = false);
 
-  [[nodiscard]] const SearchOptions& options() const { return options_; }
-  // What the process may hold beside tensors and the searches.
+  // The host memory to allow for all that is neither a tensor nor part of a search.
   [[nodiscard]] std::uint64_t host_bytes() const;
 
-  // Calls `done` once for each job, in any order, from one thread at a time.
-  void run(std::span<const SearchJob> jobs, const Done& done);
+  // Searches with these models. Calls `done` once for each job, in any order, from one thread at a
+  // time.
+  void run(std::vector<Member> members, std::span<const SearchJob> jobs, const Done& done);
 
  private:
   using Jobs = std::vector<const SearchJob*>;
   using Finish = std::function<void(SearchResult)>;
 
-  // Jobs for one batch after another. Those that wait are sorted, and the last go first.
+  // A batch (`live`) and the jobs that wait for a place in it, sorted by length. The last go first.
   struct Lane {
     Jobs waiting;
     Jobs live;
@@ -47,19 +48,20 @@ class SearchQueue {
   // Moves the jobs that fit to the end of the live ones, and returns them.
   std::span<const SearchJob* const> admit(Lane& lane) const;
   [[nodiscard]] std::uint64_t heap_bytes(const SearchJob& job) const;
-  // Until the lane is empty or memory runs out, when it returns false.
+  // Runs all the lane's jobs, or returns false when memory runs out. With `reserves` it tells the
+  // budget of the heap that each batch needs.
   bool work_through(Lane& lane, bool reserves, const Finish& finish) const;
-  // Returns the jobs that are left if memory runs out.
+  // Gives each thread a lane. Returns the jobs that are left because memory ran out.
   [[nodiscard]] Jobs run_side_by_side(const Jobs& jobs, const Finish& finish) const;
   void run_one_lane(Jobs jobs, const Finish& finish);
 
-  std::vector<Member> members_;
-  SearchOptions options_;
+  std::vector<Member> members_;  // Those of the current run.
   SpecialIds specials_;
   BatchLimit batch_;
   const MemoryBudget& budget_;
   std::uint64_t least_host_bytes_;
   std::size_t threads_;
+  bool averages_probabilities_;
   std::size_t fitting_tokens_ = SIZE_MAX;  // Lowered by each batch that did not fit.
 };
 

@@ -4,7 +4,6 @@
 
 #include "data/base/errors.h"
 #include "onmt/log/log.h"
-#include "onmt/preprocess/drop_report.h"
 
 namespace onmt {
 namespace {
@@ -24,7 +23,7 @@ LineReader open_text(File file, const TextFormat& format) {
   return reader;
 }
 
-// Returns how many lines it has read in all.
+// Reads on until that many lines are read, or the file ends. Returns how many are read then.
 std::uint64_t skip_to(LineReader& reader, std::uint64_t lines) {
   for (std::string_view line; reader.lines_read() < lines && reader.next_unchecked(line);) {
   }
@@ -37,13 +36,14 @@ std::uint64_t lines_before(std::uint64_t part, std::uint64_t parts, std::uint64_
 
 }  // namespace
 
-JobInput::JobInput(const TranslateOptions& options, std::uint64_t done)
-    : JobInput(options, done, open_source(options),
+JobInput::JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done)
+    : JobInput(options, search, done, open_source(options),
                options.targets ? std::optional(File::open(*options.targets)) : std::nullopt) {}
 
-JobInput::JobInput(const TranslateOptions& options, std::uint64_t done, File source,
-                   std::optional<File> targets)
-    : source_(open_text(std::move(source), options.source_format)),
+JobInput::JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done,
+                   File source, std::optional<File> targets)
+    : search_(&search),
+      source_(open_text(std::move(source), options.source_format)),
       skips_invalid_(options.source_format.on_invalid == OnInvalid::skip) {
   if (const auto [index, count] = options.part; count > 1) {
     LineReader whole = open_text(open_source(options), options.source_format);
@@ -72,9 +72,10 @@ bool JobInput::read_text(LineReader& reader, Repairs& repairs, std::string& text
   return true;
 }
 
-bool JobInput::read_line(InputLine& line) {
+bool JobInput::read_line(Request& line) {
   if (source_.lines_read() == last_line_ || !read_text(source_, source_repairs_, line.text))
     return false;
+  line.search = search_;
   line.number = source_.lines_read();
   line.was_too_long = source_.was_too_long();
   line.target_was_too_long =
@@ -82,17 +83,17 @@ bool JobInput::read_line(InputLine& line) {
   return true;
 }
 
-std::vector<InputLine> JobInput::read_window(
-    std::uint64_t room, const std::function<std::uint64_t(const InputLine&)>& bytes_of) {
+std::vector<Request> JobInput::read_window(
+    std::uint64_t room, const std::function<std::uint64_t(const Request&)>& bytes_of) {
   if (failure_) std::rethrow_exception(failure_);
   const std::size_t most = source_.lines_read() == first_line_ ? kFirstWindowLines : kWindowLines;
-  std::vector<InputLine> lines;
+  std::vector<Request> lines;
   const auto is_ready = [&] {
     return lines.empty() || (source_.is_ready() && (!targets_ || targets_->is_ready()));
   };
   std::uint64_t bytes = 0;
   try {
-    for (InputLine line; lines.size() < most && bytes <= room && is_ready() && read_line(line);) {
+    for (Request line; lines.size() < most && bytes <= room && is_ready() && read_line(line);) {
       bytes += bytes_of(line);
       lines.push_back(std::exchange(line, {}));
     }
@@ -111,7 +112,8 @@ double JobInput::share_read() const {
 }
 
 void JobInput::warn_of_repairs(const LineReader& reader, const Repairs& repairs) const {
-  report_inner_returns(reader.name(), reader.inner_returns());
+  if (reader.inner_returns() > 0)
+    log::warning("{}: {}", reader.name(), describe_inner_returns(reader.inner_returns()));
   if (repairs.lines == 0) return;
   log::warning(
       "{} lines were not valid UTF-8, first {}:{}; {}. If the text is in another "

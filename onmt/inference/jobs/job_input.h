@@ -6,26 +6,28 @@
 #include <vector>
 
 #include "data/input/line_reader.h"
-#include "onmt/inference/engine/translated_line.h"
-#include "onmt/inference/translate_options.h"
+#include "onmt/inference/engine/request.h"
+#include "onmt/inference/jobs/translate_options.h"
 
+// Reading onmt-translate's input.
 namespace onmt {
 
-// The lines of a job's part of the input, with those of tgt, a window at a time.
+// Turns the lines of a job's part of the input, with those of tgt, into requests, a window at a
+// time. The command's main thread owns and calls it.
 class JobInput {
  public:
   // Passes over the lines before the part, and the `done` ones in it. Waits for the first bytes.
-  JobInput(const TranslateOptions& options, std::uint64_t done);
+  // The requests point to `search`.
+  JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done);
 
-  // Empty at the end. It is shorter when the input pauses, so that a line typed or piped in gets
-  // its answer. If the input fails, the lines before the failure come first, and the next call
-  // throws.
-  // Only its last line takes it past `room`, by the measure of `bytes_of`.
-  std::vector<InputLine> read_window(
-      std::uint64_t room, const std::function<std::uint64_t(const InputLine&)>& bytes_of);
+  // The next lines; none at the end. There are fewer when the input pauses, so that a line typed or
+  // piped in gets its answer. If the input fails, the lines before the failure come first, and the
+  // next call throws. The window ends with the line at which the sum of `bytes_of` passes `room`.
+  std::vector<Request> read_window(std::uint64_t room,
+                                   const std::function<std::uint64_t(const Request&)>& bytes_of);
 
   [[nodiscard]] const std::string& name() const { return source_.name(); }
-  // Of what was left to do at the start; 0 if the input's size is not known.
+  // How much has been read of what was left at the start; 0 if the input's size is not known.
   [[nodiscard]] double share_read() const;
 
   void warn_of_repairs() const;
@@ -33,23 +35,26 @@ class JobInput {
   void require_equal_lengths();
 
  private:
+  // The lines of one file that were not valid text.
   struct Repairs {
     std::uint64_t lines = 0;
     std::uint64_t first = 0;
   };
 
-  // The writer of two named pipes opens both before it writes to either.
-  JobInput(const TranslateOptions& options, std::uint64_t done, File source,
-           std::optional<File> targets);
+  // Both files are opened before either is read, since the writer of two named pipes opens both
+  // before it writes to either.
+  JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done,
+           File source, std::optional<File> targets);
 
-  bool read_line(InputLine& line);
+  bool read_line(Request& line);
   bool read_text(LineReader& reader, Repairs& repairs, std::string& text) const;
   void warn_of_repairs(const LineReader& reader, const Repairs& repairs) const;
 
+  const SearchOptions* search_;
   LineReader source_;
   std::optional<LineReader> targets_;
   bool skips_invalid_;
-  std::uint64_t first_line_ = 0;  // The lines before it.
+  std::uint64_t first_line_ = 0;  // The number of lines that were passed over.
   std::uint64_t last_line_ = UINT64_MAX;
   double first_share_ = 0;
   Repairs source_repairs_, target_repairs_;

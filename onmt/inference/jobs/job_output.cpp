@@ -19,8 +19,8 @@ bool is_ordinary(const std::optional<Path>& path) {
   return path && std::filesystem::is_regular_file(*path, missing);
 }
 
-// Its size and its start, which in a checkpoint has the checksums of all tensors. Neither changes
-// when the file is copied or moved.
+// A file's size and the checksum of its start, which in a checkpoint has the checksums of all
+// tensors. Neither changes when the file is copied or moved.
 Json identity_of(const std::optional<Path>& path) {
   if (!path || !is_ordinary(path)) return nullptr;
   const File file = File::open(*path);
@@ -82,7 +82,7 @@ JobOutput::JobOutput(const TranslateOptions& options, std::span<const Path> chec
     : options_(options) {
   if (!options.output) return;
   const Path& output = *options.output;
-  // A link such as /dev/stdout has no place beside it.
+  // No .job file is put beside a link such as /dev/stdout.
   std::error_code missing;
   const auto kind = std::filesystem::symlink_status(output, missing);
   const Path note = with_suffix(output, ".job");

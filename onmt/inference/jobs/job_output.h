@@ -4,8 +4,9 @@
 #include <span>
 #include <string>
 
-#include "onmt/inference/translate_options.h"
+#include "onmt/inference/jobs/translate_options.h"
 
+// Writing onmt-translate's output, and resuming a job that was stopped.
 namespace onmt {
 
 // Throws UsageError unless a job can read its files and write its output, and has the ordinary
@@ -16,7 +17,8 @@ void check_job_files(const TranslateOptions& options, std::span<const Path> chec
 void require_other_than_output(const Path& input, const TranslateOptions& options);
 
 // Where a job's results go. {output}.job lies beside a file and says what job it is, so that resume
-// can refuse to append another's results. A job without resume removes it at its end.
+// can refuse to append another's results. A job without resume removes it at its end. The
+// command's main thread owns and calls it.
 class JobOutput {
  public:
   // With resume, finds how far the job has come. Changes nothing yet. The options outlive it.
@@ -27,7 +29,7 @@ class JobOutput {
 
   // Empties the file, or with resume cuts off a half-written result.
   void open();
-  // For each input line, in order. It may wait for the next flush.
+  // Called with the result of each input line, in order. The text may be held until the next flush.
   void add(std::string_view text, bool has_failed);
   void flush();
   void finish();
@@ -40,12 +42,12 @@ class JobOutput {
   void count_results(const Path& output);
 
   const TranslateOptions& options_;
-  std::string job_;  // JSON.
-  std::optional<Path> note_;
+  std::string job_;           // The description of this job, as JSON.
+  std::optional<Path> note_;  // The .job file, if there can be one.
   std::uint64_t lines_done_ = 0;
   std::uint64_t bytes_done_ = 0;
   std::uint64_t lines_added_ = 0;
-  std::uint64_t first_failed_ = 0;  // Among the job's lines, from 1; 0 is none.
+  std::uint64_t first_failed_ = 0;  // The job's first line without a result, from 1; 0 is none.
   std::string unwritten_;
   File file_ = File::standard_output();
 };

@@ -1,21 +1,61 @@
 #include "onmt/inference/jobs/line_report.h"
 
+#include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <cmath>
 
 #include "data/base/errors.h"
-#include "onmt/inference/jobs/output_format.h"
+#include "data/base/json.h"
 #include "onmt/inference/engine/alignment.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
 namespace {
 
-// Of lines that were split or cropped; the summary counts the rest.
+using OrderedJson = nlohmann::ordered_json;
+
+// In the order of LineFate.
+constexpr std::array<std::string_view, 5> kStatuses{"ok", "split", "cropped", "too_long",
+                                                    "out_of_memory"};
+
+OrderedJson to_json(const Translation& translation, const TranslateOptions& options) {
+  OrderedJson json{{"text", translation.text},
+                   {"score", translation.score},
+                   {"log_probability", translation.log_probability},
+                   {"tokens", translation.tokens},
+                   {"reached_limit", translation.reached_limit}};
+  if (options.writes_alignments) json["alignment"] = translation.alignment;
+  return json;
+}
+
+std::string format_json(std::uint64_t number, const Response& line,
+                        const TranslateOptions& options) {
+  OrderedJson json{{"line", number},
+                   {"status", kStatuses.at(static_cast<std::size_t>(line.fate))},
+                   {"source_tokens", line.source_tokens},
+                   {"hypotheses", OrderedJson::array()}};
+  for (const Translation& translation : line.translations)
+    json["hypotheses"].push_back(to_json(translation, options));
+  if (options.targets && options.lines.target_use != TargetUse::prefix)
+    json["reference"] = line.reference ? to_json(*line.reference, options) : OrderedJson();
+  // A token may hold only some bytes of a character, which are then replaced.
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, OrderedJson::error_handler_t::replace) + '\n';
+}
+
+// As in "0-0 1-2 2-1".
+std::string format_alignment(const Translation& translation) {
+  std::string text;
+  for (const auto& [source, target] : translation.alignment)
+    text += fmt::format("{}{}-{}", text.empty() ? "" : " ", source, target);
+  return text;
+}
+
+// This many split lines, and cropped ones, get a warning each; the summary counts the rest.
 constexpr std::uint64_t kNamedLines = 10;
 
-void log_verbosely(std::uint64_t number, const TranslatedLine& line, bool aligns) {
+void log_verbosely(std::uint64_t number, const Response& line, bool aligns) {
   log::info("SENT {}: ['{}']", number, fmt::join(line.source_tokens, "', '"));
   if (!line.translations.empty()) {
     const Translation& best = line.translations[0];
@@ -35,6 +75,27 @@ void log_verbosely(std::uint64_t number, const TranslatedLine& line, bool aligns
 
 }  // namespace
 
+std::string format_line(std::uint64_t number, const Response& line,
+                        const TranslateOptions& options) {
+  if (options.writes_json) return format_json(number, line, options);
+  const Translation missing{.score = -HUGE_VAL};
+  const Translation& reference = line.reference ? *line.reference : missing;
+  const auto alignment = [&](const Translation& translation) {
+    return options.writes_alignments ? " ||| " + format_alignment(translation) : "";
+  };
+  if (options.lines.target_use == TargetUse::scored_alone)
+    return fmt::format("{}{}\n", reference.score, alignment(reference));
+  const bool aligns_reference = options.lines.alignment && options.lines.alignment->is_of_reference;
+  std::string text;
+  for (std::size_t rank = 0; rank < options.search.n_best; ++rank) {
+    const Translation& own = rank < line.translations.size() ? line.translations[rank] : missing;
+    text += own.text + alignment(aligns_reference ? reference : own);
+    if (options.writes_scores) text += fmt::format("\t{}", own.score);
+    text += '\n';
+  }
+  return text;
+}
+
 void LineReport::Scores::add(const Translation& translation, std::size_t parts,
                              double shown_score) {
   ++sentences;
@@ -51,7 +112,7 @@ void LineReport::Scores::log(std::string_view label) const {
             std::exp(-log_probability / static_cast<double>(tokens + end_tokens)), sentences);
 }
 
-void LineReport::note_fate(std::uint64_t number, const TranslatedLine& line) {
+void LineReport::note_fate(std::uint64_t number, const Response& line) {
   const auto warn = [&](std::string_view what) { log::warning("{}:{}: {}", input_, number, what); };
   if (line.fate == LineFate::split) {
     split_.add(number);
@@ -70,7 +131,7 @@ void LineReport::note_fate(std::uint64_t number, const TranslatedLine& line) {
   }
 }
 
-void LineReport::add(std::uint64_t number, const TranslatedLine& line) {
+void LineReport::add(std::uint64_t number, const Response& line) {
   ++lines_;
   note_fate(number, line);
   if (line.parts == 0) return;

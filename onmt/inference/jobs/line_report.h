@@ -2,27 +2,33 @@
 
 #include <string>
 
-#include "onmt/inference/engine/translated_line.h"
-#include "onmt/inference/translate_options.h"
+#include "onmt/inference/engine/request.h"
+#include "onmt/inference/jobs/translate_options.h"
 
+// What onmt-translate writes about each response, in its output and in its log.
 namespace onmt {
 
-// What the log says of each line, and of them all at the end; in OpenNMT-py's shapes where it has
-// them.
+// The output for input line `number`: output_lines_per_line() lines, each with its line break.
+// docs/translation.md gives the formats.
+std::string format_line(std::uint64_t number, const Response& line,
+                        const TranslateOptions& options);
+
+// Logs each line's warnings and a summary at the end, in OpenNMT-py's words where it has them. The
+// command's main thread owns and calls it.
 class LineReport {
  public:
   // The options outlive this object. `input` names the input in messages.
   LineReport(const TranslateOptions& options, std::string input)
       : options_(options), input_(std::move(input)) {}
 
-  // For each input line, in order.
-  void add(std::uint64_t number, const TranslatedLine& line);
+  // Called for each input line, in order.
+  void add(std::uint64_t number, const Response& line);
   void summarize(double seconds) const;
   // Throws RunError if a line has no result. `budget` describes the memory limit.
   void require_complete(std::string_view budget) const;
 
  private:
-  // Lines of one kind.
+  // How many lines had something happen to them, and the number of the first.
   struct Tally {
     std::uint64_t count = 0;
     std::uint64_t first = 0;
@@ -31,7 +37,7 @@ class LineReport {
       if (count++ == 0) first = number;
     }
   };
-  // Of the best translations, or of the references.
+  // Sums over the best translations, or over the references.
   struct Scores {
     std::uint64_t sentences = 0;
     std::uint64_t tokens = 0;
@@ -43,7 +49,7 @@ class LineReport {
     void log(std::string_view label) const;
   };
 
-  void note_fate(std::uint64_t number, const TranslatedLine& line);
+  void note_fate(std::uint64_t number, const Response& line);
   void warn_of_quality() const;
 
   const TranslateOptions& options_;

@@ -10,21 +10,21 @@
 
 #include "data/base/errors.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/inference/engine/engine.h"
 #include "onmt/inference/engine/ensemble.h"
 #include "onmt/inference/jobs/job_input.h"
 #include "onmt/inference/jobs/job_output.h"
 #include "onmt/inference/jobs/line_report.h"
-#include "onmt/inference/jobs/output_format.h"
-#include "onmt/inference/engine/translator.h"
-#include "onmt/runtime/device.h"
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
-#include "onmt/log/stopwatch.h"
+#include "onmt/log/units.h"
+#include "onmt/runtime/device.h"
 
 namespace onmt {
 namespace {
 
-// `key` is src_prefix, tgt_prefix or src_suffix.
+// Returns the tags that the option `key` gives, which is src_prefix, tgt_prefix or src_suffix, or
+// throws UsageError if the model was not trained with them.
 Tokens checked_tags(const PipelineSettings& pipeline, std::string_view key, Tokens tags) {
   const std::string_view transform = key.substr(key.find('_') + 1);
   if (!pipeline.uses(transform)) {
@@ -47,47 +47,56 @@ PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings 
         "other transforms than its own; remove the key, and tokenize the input in the same way");
   }
   if (options.source_prefix)
-    pipeline.prefixes.source = checked_tags(pipeline, "src_prefix", *options.source_prefix);
+    pipeline.set_affix(kPrefix, Side::source,
+                       checked_tags(pipeline, "src_prefix", *options.source_prefix));
   if (options.source_suffix)
-    pipeline.suffixes.source = checked_tags(pipeline, "src_suffix", *options.source_suffix);
+    pipeline.set_affix(kSuffix, Side::source,
+                       checked_tags(pipeline, "src_suffix", *options.source_suffix));
   if (options.target_prefix)
-    pipeline.prefixes.target = checked_tags(pipeline, "tgt_prefix", *options.target_prefix);
+    pipeline.set_affix(kPrefix, Side::target,
+                       checked_tags(pipeline, "tgt_prefix", *options.target_prefix));
   return pipeline;
 }
 
-TranslatorOptions translator_options(const TranslateOptions& options, const Vocabulary& target,
-                                     const Device& device) {
-  TranslatorOptions result{
-      .search = options.search, .batch = options.batch, .lines = options.lines};
+EngineOptions engine_options(const TranslateOptions& options, const Device& device) {
+  EngineOptions result{.batch = options.batch,
+                       .lines = options.lines,
+                       .averages_probabilities = options.averages_probabilities};
   if (device.packed_type) result.threads = static_cast<std::size_t>(at::get_num_threads());
   if (options.phrase_table) result.phrases = read_phrase_table(*options.phrase_table);
+  return result;
+}
+
+// The job's search options, with the ids of the tokens that may repeat.
+SearchOptions search_for(const TranslateOptions& options, const Vocabulary& target) {
+  SearchOptions result = options.search;
   const Tokens& known = target.tokens();
   for (const std::string& token : options.unblocked_tokens) {
     const auto found = std::ranges::find(known, token);
     if (found == known.end()) {
       log::warning("ignore_when_blocking: the model has no token '{}'", token);
     } else {
-      result.search.unblocked_tokens.push_back(static_cast<TokenId>(found - known.begin()));
+      result.unblocked_tokens.push_back(static_cast<TokenId>(found - known.begin()));
     }
   }
   return result;
 }
 
-void translate_stream(JobInput& input, Translator& translator, JobOutput& output,
+void translate_stream(JobInput& input, Engine& engine, JobOutput& output,
                       const TranslateOptions& options, LineReport& report) {
-  // It would be in the way of what is typed or shown on the same terminal.
+  // A progress bar would be in the way of what is typed or shown on the same terminal.
   const bool shows_progress = (options.source || ::isatty(STDIN_FILENO) == 0) &&
                               (options.output || ::isatty(STDOUT_FILENO) == 0);
-  const std::uint64_t room = translator.room_for_lines();
+  const std::uint64_t room = engine.room_for_requests();
   ProgressBar bar;
   std::uint64_t lines_done = 0;
   while (true) {
     const double share_before = input.share_read();
-    const std::vector<InputLine> lines =
-        input.read_window(room, [&](const InputLine& line) { return translator.line_bytes(line); });
+    const std::vector<Request> lines =
+        input.read_window(room, [&](const Request& line) { return engine.request_bytes(line); });
     if (lines.empty()) return;
     const double share_after = input.share_read();
-    const auto results = translator.translate(lines, [&](double of_window) {
+    const auto results = engine.translate(lines, [&](double of_window) {
       if (!shows_progress) return;
       const double share = std::lerp(share_before, share_after, of_window);
       std::optional<double> seconds_left;
@@ -122,14 +131,16 @@ void translate(const TranslateOptions& options) {
   const Vocabularies& vocabularies = ensemble.description().vocabularies;
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const MemoryBudget budget(options.device.memory_limit, device);
-  Translator translator(ensemble.load(device, budget), vocabularies, pipeline,
-                        translator_options(options, vocabularies.target, device), budget);
-  JobInput input(options, output.lines_done());
+  const SearchOptions search = search_for(options, vocabularies.target);
+  Engine engine(ensemble.load(device, budget), vocabularies, pipeline,
+                engine_options(options, device), budget);
+  engine.check(search);
+  JobInput input(options, search, output.lines_done());
   LineReport report(options, input.name());
   output.open();
   const Stopwatch watch;
   as_started_work([&] {
-    translate_stream(input, translator, output, options, report);
+    translate_stream(input, engine, output, options, report);
     report.summarize(watch.seconds());
     input.warn_of_repairs();
     output.finish();

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "onmt/inference/translate_options.h"
+#include "onmt/inference/jobs/translate_options.h"
 
+// onmt-translate, the client that connects an engine to files and pipes.
 namespace onmt {
 
-// onmt-translate.
+// Throws UsageError before any output is touched, and RunError at the end if a line has no result.
 void translate(const TranslateOptions& options);
 
 }  // namespace onmt

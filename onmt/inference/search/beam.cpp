@@ -3,25 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <ranges>
 
 #include "data/base/random.h"
 
 namespace onmt {
-namespace {
-
-// The tokens that would complete a blocked n-gram for the second time.
-void ban_repeats(std::span<const TokenId> tokens, const SearchOptions& options,
-                 std::vector<TokenId>& banned) {
-  const std::size_t size = options.blocked_ngram;
-  for (std::size_t first = 0; first + size <= tokens.size(); ++first) {
-    const auto run = tokens.subspan(first, size);
-    if (std::ranges::equal(run.first(size - 1), tokens.last(size - 1)) &&
-        std::ranges::find_first_of(run, options.unblocked_tokens) == run.end())
-      banned.push_back(run.back());
-  }
-}
-
-}  // namespace
 
 std::size_t length_limit(const SearchOptions& options, std::size_t source_length) {
   if (options.max_length_ratio == 0) return options.max_length;
@@ -31,7 +17,7 @@ std::size_t length_limit(const SearchOptions& options, std::size_t source_length
 
 double penalized_score(const SearchOptions& options, double log_probability, std::size_t length,
                        double coverage_cost) {
-  // The 1 is OpenNMT-py's, for the start token.
+  // OpenNMT-py counts the start token too.
   const auto counted = static_cast<double>(length + 1);
   double divisor = options.sampling ? options.sampling->temperature : 1;
   if (options.length_penalty != LengthPenalty::none) {
@@ -41,13 +27,15 @@ double penalized_score(const SearchOptions& options, double log_probability, std
   return (log_probability / divisor) - coverage_cost;
 }
 
-Beam::Beam(const SearchJob& job, const SearchOptions& options, const SpecialIds& specials)
+Beam::Beam(const SearchJob& job, const SpecialIds& specials)
     : job_(&job),
-      options_(&options),
+      options_(job.options),
       specials_(&specials),
-      limit_(job.forced.size() + length_limit(options, job.source.size())),
+      rules_(make_logit_rules(job, specials)),
+      rules_read_tokens_(std::ranges::any_of(rules_, &LogitRule::reads_tokens)),
+      limit_(job.forced.size() + length_limit(*options_, job.source.size())),
       nodes_{{.token = specials.start}},
-      live_(options.sampling && !job.is_only_scored ? options.beam_size : 1) {
+      live_(options_->sampling && !job.is_only_scored ? options_->beam_size : 1) {
   for (std::uint32_t sample = 0; Live& live : live_) live.sample = sample++;
 }
 
@@ -60,41 +48,30 @@ void Beam::list_rows(std::int32_t sentence, NextTokens& next) {
   }
 }
 
-void Beam::write_tokens(std::size_t index, std::vector<TokenId>& tokens) const {
-  tokens.resize(length_);
-  auto place = tokens.rbegin();
-  for (std::size_t node = live_[index].node; node != kRoot; node = nodes_[node].previous)
-    *place++ = nodes_[node].token;
-}
-
-void Beam::write_rule(std::size_t index, ops::TokenRule& rule) const {
-  const std::vector<TokenId>& forced = job_->forced;
-  rule.banned.clear();
-  if (length_ < forced.size() || job_->is_only_scored) {
-    rule.forced = length_ < forced.size() ? forced[length_] : specials_->end;
-    return;
+void Beam::apply_rules(LogitEdits& edits) {
+  if (rules_read_tokens_) tokens_.resize(length_);
+  for (const Live& live : live_) {
+    std::size_t node = live.node;
+    for (TokenId& token : std::views::reverse(tokens_)) {
+      token = nodes_[node].token;
+      node = nodes_[node].previous;
+    }
+    edits.start_row();
+    for (const auto& rule : rules_) rule->apply({.length = length_, .tokens = tokens_}, edits);
   }
-  rule.forced = -1;
-  rule.banned.push_back(specials_->padding);
-  if (specials_->start != specials_->end) rule.banned.push_back(specials_->start);
-  if (length_ < forced.size() + options_->min_length) rule.banned.push_back(specials_->end);
-  if (options_->bans_unknown) rule.banned.push_back(specials_->unknown);
-  if (options_->blocked_ngram == 0) return;
-  std::vector<TokenId> tokens;
-  write_tokens(index, tokens);
-  ban_repeats(tokens, *options_, rule.banned);
 }
 
-std::uint64_t Beam::sampling_key(std::size_t index) const {
-  return derive_key(job_->key, {live_[index].sample, length_});
+void Beam::list_sampling_keys(std::vector<std::uint64_t>& keys) const {
+  for (const Live& live : live_) keys.push_back(derive_key(job_->key, {live.sample, length_}));
 }
 
-// Best first; of equals, the earlier parent and then the earlier choice.
+// Keeps the beam_size best extensions, best first. Ties go to the earlier parent, and then to the
+// earlier choice.
 void Beam::choose_candidates(std::span<const ops::ScoredToken> choices, std::size_t places) {
   candidates_.clear();
   for (std::size_t parent = 0; parent < live_.size(); ++parent) {
     for (const auto& [token, log_probability] :
-         choices.subspan((first_row_ + parent) * places, places)) {
+         choices.subspan((first_row_ + parent) * places, choices_needed())) {
       const double total = live_[parent].log_probability + log_probability;
       const bool is_full = candidates_.size() == options_->beam_size;
       if (!std::isfinite(total) || (is_full && total <= candidates_.back().log_probability)) break;
@@ -155,7 +132,7 @@ double Beam::coverage_cost(std::size_t node) const {
   const std::vector<std::size_t> path = path_to(node);
   double cost = 0;
   for (std::size_t position = 0; position < job_->source.size(); ++position) {
-    // Attention too small for fp32 must not make all scores equally infinite.
+    // Not 0, or attention that underflows in fp32 would make every cost infinite.
     double covered = 1e-40;
     for (const std::size_t step : path) covered += weights_[nodes_[step].attention + position];
     cost += options_->coverage_penalty == CoveragePenalty::wu ? -std::log(std::min(covered, 1.0))

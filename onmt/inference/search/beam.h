@@ -3,39 +3,42 @@
 #include <span>
 #include <vector>
 
-#include "onmt/inference/search/hypothesis.h"
-#include "onmt/inference/search/next_token_model.h"
-#include "onmt/ops/token_choice.h"
-#include "onmt/inference/translate_options.h"
+#include "onmt/inference/search/logit_rules.h"
+#include "onmt/model/decoding.h"
 
+// The hypotheses of one sentence during search, and how they are ranked.
 namespace onmt {
 
 // The most tokens that a source of this length may get, the end token included.
 std::size_t length_limit(const SearchOptions& options, std::size_t source_length);
 
-// `length` counts the end token.
+// What finished hypotheses are ranked by. `length` counts the end token.
 double penalized_score(const SearchOptions& options, double log_probability, std::size_t length,
                        double coverage_cost);
 
 // The search of one sentence. Each step keeps its best `beam_size` extensions; those that end leave
 // the beam, and it is done when its best extension ends and it has `n_best`. In sampling, each of
-// `beam_size` hypotheses takes the token drawn for it until it ends.
+// `beam_size` hypotheses takes the token drawn for it until it ends. Its Search owns and calls it.
 class Beam {
  public:
-  // All three outlive this object.
-  Beam(const SearchJob& job, const SearchOptions& options, const SpecialIds& specials);
+  // Both arguments outlive this object.
+  Beam(const SearchJob& job, const SpecialIds& specials);
 
-  // The live hypotheses; 0 when it is done.
+  [[nodiscard]] const SearchJob& job() const { return *job_; }
+  // The number of live hypotheses; 0 when it is done.
   [[nodiscard]] std::size_t size() const { return live_.size(); }
+  // How many next tokens it considers for each of them.
+  [[nodiscard]] std::size_t choices_needed() const {
+    return options_->sampling ? 1 : options_->beam_size;
+  }
 
-  // Appends them to the rows of the next call to the model.
+  // Each of these appends one row for each live hypothesis.
   void list_rows(std::int32_t sentence, NextTokens& next);
-  // Of a live hypothesis. These replace what they are given.
-  void write_rule(std::size_t index, ops::TokenRule& rule) const;
-  void write_tokens(std::size_t index, std::vector<TokenId>& tokens) const;
-  [[nodiscard]] std::uint64_t sampling_key(std::size_t index) const;
+  void apply_rules(LogitEdits& edits);
+  void list_sampling_keys(std::vector<std::uint64_t>& keys) const;
 
-  // Takes the answer for the rows of all sentences, with `places` choices for each.
+  // Extends the live hypotheses. `choices` is [rows of all sentences, places], best first, with at
+  // least choices_needed() places. Each view of `attention` has the same rows.
   void advance(std::span<const ops::ScoredToken> choices, std::size_t places,
                std::span<const at::Tensor> attention);
 
@@ -49,7 +52,7 @@ class Beam {
   struct Node {
     std::size_t previous = kRoot;
     TokenId token = 0;
-    std::size_t attention = 0;  // Where that of its prediction starts in weights_.
+    std::size_t attention = 0;  // Where in weights_ the attention that predicted it starts.
   };
   struct Live {
     std::size_t node = kRoot;
@@ -59,7 +62,7 @@ class Beam {
   };
   struct Candidate {
     double log_probability;
-    std::size_t parent;  // Among the live ones.
+    std::size_t parent;  // An index into live_.
     TokenId token;
   };
   struct Finished {
@@ -78,12 +81,15 @@ class Beam {
   const SearchJob* job_;
   const SearchOptions* options_;
   const SpecialIds* specials_;
+  LogitRules rules_;
+  bool rules_read_tokens_;
   std::size_t limit_;
-  std::size_t length_ = 0;     // Of the live hypotheses.
-  std::size_t first_row_ = 0;  // Of them, in the last list of rows.
+  std::size_t length_ = 0;     // All live hypotheses have this many tokens.
+  std::size_t first_row_ = 0;  // Where they start among the rows of the current step.
   std::size_t views_ = 0;
   std::vector<Node> nodes_;
-  std::vector<float> weights_;  // [rows so far, views, source tokens]
+  std::vector<float> weights_;   // [rows so far, views, source tokens]
+  std::vector<TokenId> tokens_;  // One hypothesis at a time, if a rule reads tokens.
   std::vector<Live> live_;
   std::vector<Live> next_live_;
   std::vector<Candidate> candidates_;

@@ -5,18 +5,20 @@
 #include <vector>
 
 #include "data/vocabulary.h"
+#include "onmt/inference/search/search_options.h"
 
-// What goes into the search of one sentence, and what comes out.
+// What goes into the search for one sentence's translation, and what comes out, in token ids.
 namespace onmt {
 
 struct SearchJob {
   std::vector<TokenId> source;  // Not empty.
   std::vector<TokenId> forced;  // Each output starts with these; length limits count from there.
-  bool is_only_scored = false;  // The output ends after them.
-  std::uint64_t key = 0;        // For sampling.
+  bool is_only_scored = false;  // The output is just the forced tokens, and only its score is new.
+  std::uint64_t key = 0;        // All random draws for this job derive from it.
+  const SearchOptions* options = nullptr;  // Required. They outlive the job.
 };
 
-// [output tokens, source tokens].
+// A matrix [output tokens, source tokens] of attention weights, row by row.
 struct AttentionMatrix {
   std::size_t columns = 0;
   std::vector<float> weights;
@@ -28,11 +30,11 @@ struct AttentionMatrix {
 
 struct Hypothesis {
   std::vector<TokenId> tokens;  // Without the end token.
-  double score = 0;             // With the length and coverage penalties.
-  bool reached_limit = false;   // It was cut off, and has no end token.
+  double score = 0;             // The log-probability with the length and coverage penalties.
+  bool reached_limit = false;   // It was cut off at the length limit, and has no end token.
   double log_probability = 0;
-  double coverage_cost = 0;                // What the score has lost for that.
-  std::vector<AttentionMatrix> attention;  // For each view that the model gives.
+  double coverage_cost = 0;                // What the coverage penalty took from the score.
+  std::vector<AttentionMatrix> attention;  // One for each view that the model was asked for.
 };
 
 }  // namespace onmt

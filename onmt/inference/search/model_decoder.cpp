@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "onmt/ops/linear.h"
+#include "onmt/ops/ops.h"
 
 namespace onmt {
 
@@ -59,7 +59,7 @@ NextScores ModelDecoder::advance(const NextTokens& next) {
     const at::Tensor values = own.values.log_softmax(1, at::kFloat);
     all.values = averages_probabilities_ ? all.values.logaddexp(values) : all.values.add_(values);
     for (std::size_t view = 0; view < all.attention.size(); ++view) {
-      // An RNN's has room for sentences that are done.
+      // An RNN's attention stays as wide as its longest source, even after that one is done.
       const std::int64_t width = std::min(all.attention[view].size(1), own.attention[view].size(1));
       all.attention[view] =
           all.attention[view].narrow(1, 0, width).add(own.attention[view].narrow(1, 0, width));

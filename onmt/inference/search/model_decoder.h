@@ -3,19 +3,48 @@
 #include <memory>
 #include <vector>
 
-#include "onmt/inference/search/next_token_model.h"
-#include "onmt/runtime/workspace.h"
 #include "onmt/model/model.h"
+#include "onmt/ops/ops.h"
+#include "onmt/runtime/workspace.h"
 
+// The scores of next tokens, from one model or an ensemble.
 namespace onmt {
 
+struct NextScores {
+  at::Tensor values;            // [hypotheses, vocabulary]. The caller may change them.
+  bool are_normalized = false;  // The values are log-probabilities, and not logits.
+  // As in DecodedStep, contiguous and on the CPU. The coverage penalty reads the first.
+  std::vector<at::Tensor> attention;
+};
+
+// A model as search sees it, which tests can replace by a table. The calls are those of Decoding.
+class NextTokenModel {
+ public:
+  virtual ~NextTokenModel() = default;
+
+  [[nodiscard]] virtual bool takes_sentences_midway() const = 0;
+  virtual void add(const Sequences& source) = 0;
+  virtual NextScores advance(const NextTokens& next) = 0;
+  // Advances and fills `best` as ops::best_tokens does, which a model may do without ever holding
+  // all scores. Returns the attention.
+  virtual std::vector<at::Tensor> advance_to_best(const NextTokens& next,
+                                                  std::span<const ops::TokenRule> rules,
+                                                  std::span<ops::ScoredToken> best) {
+    NextScores scores = advance(next);
+    ops::best_tokens(scores.values, scores.are_normalized, rules, best);
+    return std::move(scores.attention);
+  }
+};
+
+// One model of an ensemble.
 struct Member {
   const Model* model = nullptr;
-  std::vector<AttentionView> views;  // Equally many for each member.
+  std::vector<AttentionView> views;  // The attention to return; equally many for each member.
 };
 
 // Lets search drive one model, or several with the same vocabularies. Their attention is averaged,
-// and so are their log-probabilities or their probabilities.
+// and so are their log-probabilities or their probabilities. It holds the caches of one batch, so
+// each thread needs its own; the models may be shared.
 class ModelDecoder final : public NextTokenModel {
  public:
   // The models outlive this object.

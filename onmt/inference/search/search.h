@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "onmt/inference/search/beam.h"
+#include "onmt/inference/search/model_decoder.h"
 
+// Beam search and sampling for a batch of sentences, a step at a time.
 namespace onmt {
 
 struct SearchResult {
@@ -12,15 +14,15 @@ struct SearchResult {
   std::vector<Hypothesis> hypotheses;  // Up to n_best, and at least one, best first.
 };
 
-// Sentences on their way through a model together, which come and go at any step that it allows.
-// They do not affect each other. After an exception it is of no more use.
+// A batch of jobs, each with its own options. They join at any step at which the model allows it,
+// leave when they are done, and affect each other only by rounding. One thread uses it at a time.
+// After an exception it is of no more use.
 class Search {
  public:
-  // All three outlive this object, and the model has had no sentences yet.
-  Search(NextTokenModel& model, const SearchOptions& options, const SpecialIds& specials)
-      : model_(model), options_(options), specials_(specials) {}
+  // Both arguments outlive this object, and the model has had no sentences yet.
+  Search(NextTokenModel& model, const SpecialIds& specials) : model_(model), specials_(specials) {}
 
-  // A job lives until its result has come.
+  // A job must live until its result has come.
   void add(std::span<const SearchJob* const> jobs);
 
   // Gives each live hypothesis one more token, and returns the sentences that are then done.
@@ -28,27 +30,26 @@ class Search {
 
  private:
   struct Sentence {
-    const SearchJob* job;
-    std::int32_t number;
+    std::int32_t number;  // As the model knows it.
     Beam beam;
+
+    [[nodiscard]] const std::optional<SamplingOptions>& sampling() const {
+      return beam.job().options->sampling;
+    }
   };
 
-  // Calls visit(beam, index in it, row).
-  template <class Visit>
-  void for_each_row(const Visit& visit) const;
-  void penalize_repeats(const at::Tensor& logits) const;
-  // Runs the model, fills choices_ with `places` for each row, and returns the attention.
+  // Runs the model, fills choices_ with `places` tokens for each row, and returns the attention.
   std::vector<at::Tensor> choose_tokens(std::size_t places);
+  // Puts a drawn token in the first place of each row whose job samples.
+  void draw_tokens(const NextScores& scores, std::size_t places);
 
   NextTokenModel& model_;
-  const SearchOptions& options_;
   const SpecialIds& specials_;
   std::vector<Sentence> sentences_;
   std::int32_t sentences_added_ = 0;
-  // These are kept for their capacity.
+  // These belong to one step, and are members so that the next step need not allocate them.
   NextTokens next_;
-  std::vector<ops::TokenRule> rules_;
-  std::vector<std::uint64_t> keys_;
+  LogitEdits edits_;
   std::vector<ops::ScoredToken> choices_;
 };
 

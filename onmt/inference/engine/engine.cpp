@@ -1,4 +1,4 @@
-#include "onmt/inference/engine/translator.h"
+#include "onmt/inference/engine/engine.h"
 
 #include <fmt/format.h>
 
@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "data/base/errors.h"
-#include "data/input/line_reader.h"
 #include "data/base/random.h"
+#include "data/input/line_reader.h"
 #include "onmt/inference/engine/alignment.h"
-#include "onmt/runtime/system_memory.h"
 #include "onmt/log/units.h"
+#include "onmt/runtime/system_resources.h"
 #include "transforms/long_text.h"
 
 namespace onmt {
@@ -18,6 +18,7 @@ namespace {
 
 // Text of more bytes than this for each token allowed is too long without being tokenized.
 constexpr std::size_t kMostBytesPerToken = 64;
+// Tokenizing may take this much without asking the budget.
 constexpr std::uint64_t kSmallHeap = 4 * kMebibyte;
 
 AttentionView aligning_view(const ModelSpec& model, const AlignmentOptions& options) {
@@ -28,68 +29,74 @@ AttentionView aligning_view(const ModelSpec& model, const AlignmentOptions& opti
     throw UsageError(fmt::format("alignment_layer is {}; this model has 0 to {}, or -{} to -1",
                                  layer, layers - 1, layers));
   }
-  if (options.heads > model.heads) {
-    throw UsageError(
-        fmt::format("alignment_heads is {}; this model has {}", options.heads, model.heads));
+  if (options.heads > model.attention.heads) {
+    throw UsageError(fmt::format("alignment_heads is {}; this model has {}", options.heads,
+                                 model.attention.heads));
   }
   return {.layer = layer, .heads = options.heads};
 }
 
-// The first view serves coverage and unknown words, and the last alignments.
-std::vector<Member> members_of(const std::vector<const Model*>& models,
-                               const TranslatorOptions& options) {
-  const LineOptions& lines = options.lines;
-  std::vector<Member> members;
-  for (const Model* model : models) {
-    std::vector<AttentionView> views;
-    if (lines.replaces_unknown || lines.shows_attention ||
-        options.search.coverage_penalty != CoveragePenalty::none)
-      views.emplace_back();
-    if (lines.alignment) views.push_back(aligning_view(model->options(), *lines.alignment));
-    const auto& rnn = model->options().rnn;
-    if (!views.empty() && rnn && rnn->attention == GlobalAttention::none) {
-      throw UsageError(
-          "replace_unk, coverage_penalty and alignments need attention, and this model's "
-          "global_attention is none");
-    }
-    members.push_back({.model = model, .views = std::move(views)});
-  }
-  return members;
+bool needs_coverage(const SearchOptions& search) {
+  return search.coverage_penalty != CoveragePenalty::none;
 }
 
 }  // namespace
 
-Translator::Translator(const std::vector<const Model*>& models, const Vocabularies& vocabularies,
-                       const PipelineSettings& pipeline, TranslatorOptions options,
-                       const MemoryBudget& budget)
-    : vocabularies_(vocabularies),
+Engine::Engine(std::vector<const Model*> models, const Vocabularies& vocabularies,
+               const PipelineSettings& pipeline, EngineOptions options, const MemoryBudget& budget)
+    : models_(std::move(models)),
+      vocabularies_(vocabularies),
       budget_(budget),
       pipeline_(pipeline),
       heap_per_line_byte_(transform_heap_bytes(pipeline, 1)),
       options_(options.lines),
       phrases_(std::move(options.phrases)),
-      queue_(members_of(models, options), options.search, vocabularies.target.specials(),
-             options.batch, budget, options.threads) {
-  if (options_.forces_target_tags) forced_tags_ = pipeline.prefixes.target;
+      queue_(vocabularies.target.specials(), options.batch, budget, options.threads,
+             options.averages_probabilities) {
+  check({});
+  if (options_.forces_target_tags) forced_tags_ = pipeline.affix(kPrefix, Side::target);
 }
 
-std::uint64_t Translator::line_bytes(const InputLine& line) const {
+void Engine::check(const SearchOptions& search) const {
+  static_cast<void>(members(needs_coverage(search)));
+}
+
+// The first view serves coverage and unknown words, and the last serves alignments.
+std::vector<Member> Engine::members(bool has_coverage_penalty) const {
+  std::vector<Member> all;
+  for (const Model* model : models_) {
+    std::vector<AttentionView> views;
+    if (has_coverage_penalty || options_.replaces_unknown || options_.shows_attention)
+      views.emplace_back();
+    if (options_.alignment) views.push_back(aligning_view(model->spec(), *options_.alignment));
+    const auto& rnn = model->spec().rnn;
+    if (!views.empty() && rnn && rnn->attention == GlobalAttention::none) {
+      throw UsageError(
+          "replace_unk, coverage_penalty and alignments need attention, and this model's "
+          "global_attention is none");
+    }
+    all.push_back({.model = model, .views = std::move(views)});
+  }
+  return all;
+}
+
+std::uint64_t Engine::request_bytes(const Request& request) const {
   constexpr std::uint64_t kBytesPerToken = 64;
-  const SearchOptions& search = queue_.options();
-  const std::uint64_t source = (line.text.size() / 2) + 8;
-  const std::uint64_t target = line.target.size() / 2;
+  const SearchOptions& search = *request.search;
+  const std::uint64_t source = (request.text.size() / 2) + 8;
+  const std::uint64_t target = request.target.size() / 2;
   const std::uint64_t output = std::max<std::uint64_t>(2 * source, search.min_length) + target;
   const bool shows = options_.shows_attention || options_.shows_alignment;
   return (kBytesPerToken * (source + (2 * target) + (search.n_best * output))) +
          (shows ? 8 * source * output : 0);
 }
 
-std::uint64_t Translator::room_for_lines() const {
+std::uint64_t Engine::room_for_requests() const {
   return std::min(budget_.is_for_host() ? budget_.left_beside(queue_.host_bytes()) / 4 : UINT64_MAX,
                   64 * kMebibyte);
 }
 
-bool Translator::has_room_for(std::size_t bytes) const {
+bool Engine::has_room_for(std::size_t bytes) const {
   const std::uint64_t heap = bytes * heap_per_line_byte_;
   if (heap <= kSmallHeap) return true;
   trim_heap();
@@ -99,7 +106,7 @@ bool Translator::has_room_for(std::size_t bytes) const {
   return true;
 }
 
-std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
+std::vector<Tokens> Engine::cut(const Request& line, LineFate& fate) {
   const std::size_t limit = options_.max_input_length;
   const std::size_t max_bytes = limit == 0 ? SIZE_MAX : limit * kMostBytesPerToken;
   if (line.was_too_long || !has_room_for(std::min(line.text.size(), max_bytes))) {
@@ -118,7 +125,7 @@ std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
     return pipeline_.apply_to_source(tag + std::string(text));
   };
   const auto fits = [&](std::string_view text) { return tokens_of(text).size() <= limit; };
-  // A score is of the whole pair or of nothing, and a forced start may span several sentences.
+  // A pair cannot be scored in parts, and a forced start cannot be shared out among sentences.
   const bool has_start = options_.target_use == TargetUse::prefix && !line.target.empty();
   if (options_.on_long_line == OnLongLine::refuse ||
       options_.target_use == TargetUse::scored_alone ||
@@ -137,8 +144,8 @@ std::vector<Tokens> Translator::cut(const InputLine& line, LineFate& fate) {
   return parts;
 }
 
-Tokens Translator::target_tokens(const InputLine& line, LineFate& fate) {
-  // Misaligned corpora have such pairs, and their cost grows with the square of the length.
+Tokens Engine::target_tokens(const Request& line, LineFate& fate) {
+  // A misaligned corpus can pair a short source with a huge target, whose cost is quadratic.
   const std::size_t limit =
       options_.max_input_length == 0 ? kMaxLineBytes : 4 * options_.max_input_length;
   if (line.target_was_too_long || line.target.size() > limit * kMostBytesPerToken) {
@@ -157,19 +164,20 @@ Tokens Translator::target_tokens(const InputLine& line, LineFate& fate) {
   return {};
 }
 
-void Translator::plan(const InputLine& line, Work& work) {
-  TranslatedLine& result = work.results.emplace_back();
+void Engine::plan(const Request& line, Work& work) {
+  Response& result = work.results.emplace_back();
   std::vector<Tokens> parts = cut(line, result.fate);
   Tokens start;
   if (options_.target_use == TargetUse::prefix) start = target_tokens(line, result.fate);
   if (result.has_failed()) return;
   if (start.empty()) start = forced_tags_;
+  const std::uint64_t seed = line.search->sampling.value_or(SamplingOptions()).seed;
   for (Tokens& tokens : parts) {
     if (tokens.empty()) continue;
-    SearchJob job{
-        .source = pipeline_.source_ids(tokens, vocabularies_.source),
-        .forced = vocabularies_.target.encode(start),
-        .key = derive_key(options_.seed, RandomUse::sampling, {line.number, result.parts})};
+    SearchJob job{.source = pipeline_.source_ids(tokens, vocabularies_.source),
+                  .forced = vocabularies_.target.encode(start),
+                  .key = derive_key(seed, RandomUse::sampling, {line.number, result.parts}),
+                  .options = line.search};
     result.unknown_source_tokens += static_cast<std::size_t>(
         std::ranges::count(job.source, vocabularies_.source.specials().unknown));
     if (options_.target_use != TargetUse::scored_alone) {
@@ -185,8 +193,8 @@ void Translator::plan(const InputLine& line, Work& work) {
   if (options_.target_use != TargetUse::prefix) plan_reference(line, work);
 }
 
-void Translator::plan_reference(const InputLine& line, Work& work) {
-  TranslatedLine& result = work.results.back();
+void Engine::plan_reference(const Request& line, Work& work) {
+  Response& result = work.results.back();
   if (result.fate != LineFate::whole || result.parts == 0) return;
   LineFate fate = LineFate::whole;
   Tokens tokens = target_tokens(line, fate);
@@ -194,14 +202,15 @@ void Translator::plan_reference(const InputLine& line, Work& work) {
   if (tokens.empty()) return;
   work.jobs.push_back({.source = pipeline_.source_ids(result.source_tokens, vocabularies_.source),
                        .forced = vocabularies_.target.encode(tokens),
-                       .is_only_scored = true});
+                       .is_only_scored = true,
+                       .options = line.search});
   work.parts.push_back({.line = work.results.size() - 1,
                         .source_tokens = result.source_tokens.size(),
                         .forced = std::move(tokens)});
 }
 
-void Translator::spell(const std::vector<Hypothesis>& hypotheses,
-                       std::span<const std::string> source, Part& part) const {
+void Engine::detokenize(const std::vector<Hypothesis>& hypotheses,
+                        std::span<const std::string> source, Part& part) const {
   const Vocabulary& vocabulary = vocabularies_.target;
   for (const Hypothesis& hypothesis : hypotheses) {
     Translation translation{.tokens = vocabulary.decode(hypothesis.tokens),
@@ -226,8 +235,7 @@ void Translator::spell(const std::vector<Hypothesis>& hypotheses,
   }
 }
 
-// The n-th translation of a line is the n-th of each part, or its last.
-void Translator::join(std::span<Part> parts, TranslatedLine& result) const {
+void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& result) {
   std::size_t ranks = 0;
   for (Part& part : parts) {
     if (part.found.empty()) result.fate = LineFate::out_of_memory;
@@ -254,44 +262,46 @@ void Translator::join(std::span<Part> parts, TranslatedLine& result) const {
       whole.reached_limit = whole.reached_limit || own.reached_limit;
       length += own.tokens.size() + (own.reached_limit ? 0 : 1);
     }
-    whole.score =
-        penalized_score(queue_.options(), whole.log_probability, length, whole.coverage_cost);
+    whole.score = penalized_score(search, whole.log_probability, length, whole.coverage_cost);
     result.translations.push_back(std::move(whole));
   }
   std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
 }
 
-std::vector<TranslatedLine> Translator::translate(std::span<const InputLine> lines,
-                                                  const std::function<void(double)>& progress) {
+std::vector<Response> Engine::translate(std::span<const Request> requests,
+                                        const std::function<void(double)>& progress) {
   Work work;
-  for (const InputLine& line : lines) plan(line, work);
+  for (const Request& request : requests) plan(request, work);
+  const bool has_coverage_penalty = std::ranges::any_of(
+      requests, [](const Request& request) { return needs_coverage(*request.search); });
   double all_tokens = 0;
   for (const SearchJob& job : work.jobs) all_tokens += static_cast<double>(job.source.size());
   double tokens_done = 0;
-  queue_.run(work.jobs, [&](std::size_t index, const std::vector<Hypothesis>& hypotheses) {
+  const auto take_result = [&](std::size_t index, const std::vector<Hypothesis>& hypotheses) {
     Part& part = work.parts[index];
-    TranslatedLine& result = work.results[part.line];
+    Response& result = work.results[part.line];
     const SearchJob& job = work.jobs[index];
-    spell(hypotheses,
-          std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens),
-          part);
+    detokenize(hypotheses,
+               std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens),
+               part);
     if (job.is_only_scored && !part.found.empty()) {
       result.reference = std::move(part.found[0]);
-      result.reference->text = lines[part.line].target;
+      result.reference->text = requests[part.line].target;
     } else if (options_.target_use == TargetUse::scored_alone) {
       result.fate = LineFate::out_of_memory;
     }
     tokens_done += static_cast<double>(job.source.size());
     if (progress) progress(tokens_done / all_tokens);
-  });
+  };
+  queue_.run(members(has_coverage_penalty), work.jobs, take_result);
   if (options_.target_use == TargetUse::scored_alone) return std::move(work.results);
   std::size_t first = 0;
-  for (std::size_t line = 0; line < lines.size(); ++line) {
-    TranslatedLine& result = work.results[line];
+  for (std::size_t line = 0; line < requests.size(); ++line) {
+    Response& result = work.results[line];
     if (result.parts > 0) {
-      join(std::span(work.parts).subspan(first, result.parts), result);
+      join(std::span(work.parts).subspan(first, result.parts), *requests[line].search, result);
     } else if (!result.has_failed()) {
-      result.translations.resize(queue_.options().n_best);
+      result.translations.resize(requests[line].search->n_best);
     }
     while (first < work.parts.size() && work.parts[first].line == line) ++first;
   }

@@ -1,0 +1,162 @@
+#include "onmt/inference/jobs/translate_options.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "data/base/errors.h"
+#include "data/options/fields.h"
+#include "onmt/log/log.h"
+#include "onmt/model/tuning_options.h"
+#include "onmt/options/recipe.h"
+
+namespace onmt {
+namespace {
+
+std::vector<OptionSpec> joined_rows(std::initializer_list<std::vector<OptionSpec>> lists) {
+  std::vector<OptionSpec> rows;
+  for (const auto& list : lists) rows.insert(rows.end(), list.begin(), list.end());
+  return rows;
+}
+
+Fields<TranslateOptions> file_fields() {
+  using namespace option_kinds;
+  return {
+      words("model",
+            "A checkpoint, or a save_model prefix for its best checkpoint, else its newest. "
+            "Several with the same vocabularies are an ensemble."),
+      base_model_option(),
+      field("avg_raw_probs", &TranslateOptions::averages_probabilities,
+            "An ensemble averages probabilities, and not their logarithms."),
+      path("src", "", "The text to translate. Unset or -: standard input."),
+      path("output", "", "Where translations go. Unset or -: standard output."),
+      field("resume", &TranslateOptions::resumes,
+            "Keep the lines that output has, and go on after them."),
+      text("part", "3/8 takes the third of eight runs of lines of src."),
+      text("src_prefix", "Replaces the source prefix stored in the checkpoint."),
+      text("src_suffix", "Replaces the source suffix stored in the checkpoint."),
+      text("encoding", "The input's encoding, as for a corpus. The output is UTF-8."),
+      choice("on_invalid", "replace", "error skip replace",
+             "For a line that is not valid text: stop, answer with a blank line, or read its bad "
+             "bytes as U+FFFD."),
+  };
+}
+
+std::vector<OptionSpec> speed_rows() {
+  using namespace option_kinds;
+  return {
+      integer("gpu", "", {.min = -1, .max = 65536}, "Translate on this GPU; -1 is the CPU."),
+      choice("precision", "fp32", "auto fp32 bf16 fp16 int8",
+             "Type of the matrix products. auto is the fastest: int8 on the CPU, and on a GPU bf16 "
+             "if it has it."),
+      boolean("fp32", "false", "The old spelling of precision fp32."),
+      boolean("int8", "false", "The old spelling of precision int8."),
+      choice("batch_type", "sents", "sents tokens", "Unit of batch_size; tokens are the source's."),
+      integer("batch_size", "", kPositive,
+              "What each thread, or a GPU, works on at once. Unset: 64 sentences or 4096 tokens."),
+  };
+}
+
+std::optional<Path> file_or_standard_stream(const Settings& settings, std::string_view key) {
+  const std::string path = settings.text_or(key, "-");
+  return path == "-" ? std::nullopt : std::optional<Path>(path);
+}
+
+InputPart input_part(const Settings& settings) {
+  const std::string text = settings.text_or("part", "1/1");
+  const std::size_t slash = std::min(text.find('/'), text.size());
+  const auto index = parse_number<std::uint32_t>(text.substr(0, slash));
+  const auto count = parse_number<std::uint32_t>(text.substr(std::min(slash + 1, text.size())));
+  if (!index || !count || *index < 1 || *index > *count) {
+    throw UsageError(
+        fmt::format("part is '{:.40}'; write 3/8 for the third of eight, counting from 1", text));
+  }
+  return {.index = *index, .count = *count};
+}
+
+// What a .job file stores of the options. It leaves out those that are spelled like their default,
+// so that a later release with more options can resume the job.
+std::map<std::string, Tokens> deciding_options(const Settings& settings) {
+  // These do not change the output, or are files, which are compared by their content.
+  const Tokens others = split_tokens(
+      "model base_model src output tgt phrase_table resume gpu batch_size batch_type verbose "
+      "report_time attn_debug align_debug");
+  std::map<std::string, Tokens> deciding;
+  for (const OptionSpec& row :
+       joined_rows({translation_rows(), translation_search_rows(), translation_output_rows()})) {
+    if (std::ranges::count(others, row.name) == 0 && settings.has(row.name) &&
+        settings.words(row.name) != Words{row.fallback})
+      deciding.emplace(row.name, settings.words(row.name));
+  }
+  return deciding;
+}
+
+}  // namespace
+
+std::vector<OptionSpec> translation_rows() {
+  return joined_rows({file_fields().options(), long_line_rows(), speed_rows()});
+}
+
+std::vector<OptionSpec> translation_search_rows() {
+  return joined_rows({search_rows(), target_rows()});
+}
+
+std::vector<OptionSpec> translation_output_rows() {
+  using namespace option_kinds;
+  return joined_rows(
+      {{choice("format", "text", "text jsonl", "jsonl writes one JSON object for each input line."),
+        field("n_best", &SearchOptions::n_best, {.min = 1, .max = 1024},
+              "Translations of each line, best first; at most beam_size.")
+            .option,
+        boolean("with_score", "false", "End each line with a tab and its score.")},
+       attention_rows(),
+       {boolean("verbose", "false", "Log each sentence's tokens and scores."),
+        boolean("report_time", "false", "Log the time and speed in OpenNMT-py's words.")}});
+}
+
+TranslateOptions translate_options(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  const Words models = settings.words_or_none("model");
+  if (models.empty() || models[0].empty())
+    throw UsageError("-model is missing; give a checkpoint, or the save_model prefix of a run");
+  TranslateOptions options = file_fields().read(settings);
+  options.models.assign(models.begin(), models.end());
+  options.source = file_or_standard_stream(settings, "src");
+  options.output = file_or_standard_stream(settings, "output");
+  options.source_format = text_format(settings);
+  options.part = input_part(settings);
+  options.deciding = deciding_options(settings);
+  options.named_transforms = settings.words_or_none("transforms");
+  options.search = read_search_options(settings);
+  options.unblocked_tokens = settings.words_or_none("ignore_when_blocking");
+  options.writes_json = settings.text("format") == "jsonl";
+  options.writes_scores = settings.boolean("with_score");
+  options.writes_alignments = settings.boolean("report_align");
+  options.is_verbose = settings.boolean("verbose");
+  options.reports_time = settings.boolean("report_time");
+  options.batch = batch_limit(settings, "batch_size", settings.text("batch_type"));
+  options.device = translation_device_options(settings);
+  if (settings.boolean("score_only")) options.search.sampling.reset();
+  options.lines = read_line_options(settings, options.search);
+  if (auto& sampling = options.search.sampling) sampling->seed = sampling_seed(settings);
+  if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
+  if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));
+  if (options.lines.forces_target_tags)
+    options.target_prefix = split_tokens(settings.text("tgt_prefix"));
+  if (settings.has("base_model")) options.base_model = settings.text("base_model");
+  if (settings.has("tgt")) options.targets = settings.text("tgt");
+  if (settings.has("phrase_table")) {
+    if (!options.lines.replaces_unknown) throw UsageError("phrase_table needs replace_unk");
+    options.phrase_table = settings.text("phrase_table");
+  }
+  if (models.size() == 1 && options.averages_probabilities)
+    log::warning("avg_raw_probs has no effect with one model");
+  note_obsolete_options(recipe);
+  if (!recipe.other_commands_keys.empty()) {
+    log::info("The checkpoint brings its own model and transforms, so these keys are not used: {}",
+              fmt::join(recipe.other_commands_keys, ", "));
+  }
+  return options;
+}
+
+}  // namespace onmt
