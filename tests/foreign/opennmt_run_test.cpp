@@ -1,5 +1,6 @@
 #include "onmt/formats/opennmt/run_options.h"
 
+#include "data/base/json.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {
@@ -33,7 +34,7 @@ TEST_CASE("import takes the transforms of a training corpus") {
   CHECK_THAT(error_of([&] { opennmt_tokenization(opt, std::nullopt, "m.pt"); }),
              ContainsSubstring("transform inlinetags is not implemented"));
   const auto [pipeline, files] = opennmt_tokenization(opt, Tokens{"bpe", "prefix"}, "m.pt");
-  CHECK(pipeline.prefixes.source == Tokens{"<2de>"});
+  CHECK(pipeline.affix(kPrefix, Side::source) == Tokens{"<2de>"});
   CHECK(pipeline.tags == Tokens{"<2de>", "<2fr>"});
   CHECK(files.target == SubwordFile{.type = SubwordType::bpe, .model = "joint"});
 }

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstring>
 
+#include "data/base/json.h"
 #include "data/base/text.h"
 #include "onmt/formats/torch/safetensors.h"
 #include "onmt/formats/torch/torch_file.h"

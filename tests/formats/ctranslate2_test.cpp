@@ -9,8 +9,8 @@
 #include "data/base/binary.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
+#include "onmt/formats/ctranslate2/binary.h"
 #include "onmt/formats/ctranslate2/folder.h"
-#include "onmt/formats/ctranslate2/variables.h"
 #include "tests/formats/released_model.h"
 #include "tests/support/failing_files.h"
 
@@ -119,9 +119,9 @@ TEST_CASE_METHOD(ScratchFolder,
   ModelSpec options = small_model_options();
   options.encoder_layers = 1;
   options.sinusoidal_positions = false;
-  options.max_relative_position = 2;
-  options.activation = Activation::gated_gelu;
-  options.norm_epsilon = 0.25;
+  options.attention.max_relative_position = 2;
+  options.feed_forward.activation = Activation::gated_gelu;
+  options.norm.epsilon = 0.25;
   SavedModel saved(options);
   saved.description.vocabularies.target = numbered_vocabulary("\"ä", {.start = 3});
   CHECK_THAT(saved.release(kExport), ContainsSubstring("tokenize it as the training text was"));
@@ -167,10 +167,10 @@ TEST_CASE_METHOD(ScratchFolder, "an export tells CTranslate2 the model's positio
   SavedModel(options).release(kExport);
   CHECK(Binary()[table].abs().max().item<float>() == 0);
 
-  options.rotary = {.interleaves = true, .theta = 100, .width = 4};
-  options.pre_norm = false;
-  options.norm = NormKind::rms;
-  options.activation = Activation::swish;
+  options.attention.rotary = {.interleaves = true, .theta = 100, .width = 4};
+  options.norm.position = NormPosition::post;
+  options.norm.kind = NormKind::rms;
+  options.feed_forward.activation = Activation::swish;
   SavedModel(options).release(kExport);
   const Binary rotary;
   CHECK_FALSE(rotary.has(table));
@@ -229,8 +229,9 @@ TEST_CASE_METHOD(ScratchFolder,
   SavedModel saved(tied_options());
   saved.description.pipeline = {
       .transforms = {"prefix", "bpe", "suffix"},
-      .prefixes = {{"<2de>"}, {"<de>"}},
-      .suffixes = {{"<end>"}, {}},
+      .options = {{"src_prefix", Tokens{"<2de>"}},
+                  {"tgt_prefix", Tokens{"<de>"}},
+                  {"src_suffix", Tokens{"<end>"}}},
       .subword_types = {SubwordType::bpe, SubwordType::bpe},
       .subword_models = {make_subword_model(SubwordType::bpe, merges, "", {"a@@", "b"}),
                          make_subword_model(SubwordType::bpe, merges + "b c\n", "")}};
@@ -257,7 +258,10 @@ TEST_CASE_METHOD(ScratchFolder, "what CTranslate2 cannot express is refused by n
   CHECK_THAT(SavedModel(other_model_options()[0]).refusal(kExport),
              ContainsSubstring("cannot express an RNN"));
   CHECK_FALSE(path_exists("out"));
-  CHECK(ctranslate2_obstacle({.hidden_size = 32768, .heads = 32768}) == "heads: 32768");
+  for (const ModelSpec& spec : other_model_options())
+    CHECK(ctranslate2_obstacle(spec).empty() == !spec.rnn);
+  CHECK(ctranslate2_obstacle({.hidden_size = 32768, .attention = {.heads = 32768}}) ==
+        "heads: 32768");
 }
 
 TEST_CASE_METHOD(ScratchFolder, "an export replaces no folder that holds anything else") {
@@ -288,17 +292,17 @@ TEST_CASE_METHOD(ScratchFolder,
                  "a failure at any step of an export leaves the old folder or the new") {
   ModelSpec options = tied_options();
   options.sinusoidal_positions = false;
-  options.max_relative_position = 1;
+  options.attention.max_relative_position = 1;
   SavedModel saved(options);
   const auto content = [] {
     std::map<std::string, std::string> files;
     for (const std::string& name : list_files("out")) files[name] = read_file("out/" + name);
     return files;
   };
-  saved.description.options.norm_epsilon = 0.5;
+  saved.description.options.norm.epsilon = 0.5;
   saved.release(kExport + std::string(" -q int8"));
   const auto old_content = content();
-  saved.description.options.norm_epsilon = 0.25;
+  saved.description.options.norm.epsilon = 0.25;
   saved.release(kExport);
   const auto new_content = content();
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "onmt/formats/checkpoint/scaled_rows.h"
+#include "onmt/formats/checkpoint/quantization.h"
 #include "tests/formats/released_model.h"
 
 namespace onmt::test {
@@ -30,7 +30,7 @@ TEST_CASE_METHOD(
   };
   ModelSpec options = small_model_options();
   options.sinusoidal_positions = false;
-  options.max_relative_position = 2;
+  options.attention.max_relative_position = 2;
   const SavedModel saved(options);
   for (const auto& [given, name, matrices, vectors] :
        std::vector<Form>{{"fp32", "float32", at::kFloat, at::kFloat},

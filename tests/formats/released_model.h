@@ -4,8 +4,8 @@
 
 #include <sstream>
 
-#include "onmt/formats/release.h"
 #include "onmt/formats/checkpoint/model_file.h"
+#include "onmt/formats/commands.h"
 #include "onmt/recipe/command_line.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"

@@ -7,6 +7,7 @@
 
 #include "data/base/checksum.h"
 #include "data/base/errors.h"
+#include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 constexpr std::string_view kDown = ".lora_down";
 
-// Of the weights alone, so that a released copy of a checkpoint serves as well.
+// A digest of the weights alone, so that a released copy of a checkpoint serves as a base too.
 std::string weights_digest(const TensorFile& file) {
   std::string all;
   for (const std::string& name : file.tensor_names()) {
@@ -108,15 +109,14 @@ void MergedModel::add_adapter(const Stored& adapter, const at::Tensor& weight) c
       .addmm_(up.to(weight.options()), down.to(weight.options()), 1, adapter.scale);
 }
 
-void MergedModel::read_weight(const ops::Parameter& parameter) const {
-  const bool is_untied = !untied_from_.empty() && parameter.name == "generator.weight";
-  onmt::read_weight(base_ ? *base_ : file_, {.name = is_untied ? untied_from_ : parameter.name,
-                                             .value = parameter.value,
-                                             .compute_weight = parameter.value});
-  for (const Stored& adapter : adapters_) {
-    if (adapter.weight == parameter.name) add_adapter(adapter, parameter.value);
-  }
-  parameter.refresh_compute_weight();
+WeightSource MergedModel::weights() const {
+  return [this](const ops::Parameter& parameter, const at::Tensor& values) {
+    const bool is_untied = !untied_from_.empty() && parameter.name == "generator.weight";
+    read_weight(base_ ? *base_ : file_, is_untied ? untied_from_ : parameter.name, values);
+    for (const Stored& adapter : adapters_) {
+      if (adapter.weight == parameter.name) add_adapter(adapter, values);
+    }
+  };
 }
 
 }  // namespace onmt

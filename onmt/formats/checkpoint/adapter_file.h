@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/base/json.h"
+#include "data/base/json_fwd.h"
 #include "onmt/formats/checkpoint/model_file.h"
 
 // Checkpoints that hold only low-rank adapters, and name the base model with the other weights.
@@ -15,11 +15,13 @@ namespace onmt {
 // is recorded as seen from the checkpoint's `folder`, so that the two can move together.
 Json describe_adapters(const ParameterSet& parameters, const TensorFile& base, const Path& folder);
 
-// From `moved_to` if that is given, else from where it was, else from beside the adapter. Throws
-// UsageError unless it has the very weights that the adapter was trained on.
+// Opens an adapter's base model: from `moved_to` if that is given, else from where it was, else
+// from beside the adapter. Throws UsageError unless it has the very weights that the adapter was
+// trained on.
 TensorFile open_base(const TensorFile& adapter, const std::optional<Path>& moved_to);
 
-// Any checkpoint as a whole model: an adapter's is its base with the adapters added in.
+// Reads any checkpoint as a whole model. For a LoRA adapter, that is its base with the adapters
+// added in. It owns the open files, and several threads may read from it.
 class MergedModel {
  public:
   MergedModel(TensorFile file, const std::optional<Path>& base_model);
@@ -29,8 +31,8 @@ class MergedModel {
   // An output layer that was tied to adapted embeddings is a matrix of its own here.
   [[nodiscard]] const ModelDescription& description() const { return description_; }
 
-  // Of a model that was made from that description.
-  void read_weight(const ops::Parameter& parameter) const;
+  // Fills a model that was made from that description. This object outlives the result.
+  [[nodiscard]] WeightSource weights() const;
 
  private:
   struct Stored {

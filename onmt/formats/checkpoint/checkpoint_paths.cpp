@@ -8,8 +8,8 @@
 
 #include "data/base/atomic_file.h"
 #include "data/base/errors.h"
-#include "data/input/line_reader.h"
 #include "data/base/paths.h"
+#include "data/input/line_reader.h"
 
 namespace onmt {
 namespace {

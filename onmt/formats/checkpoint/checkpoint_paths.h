@@ -10,6 +10,7 @@
 // The names of the files under one save_model prefix.
 namespace onmt {
 
+// {save_model}_step_{step}.safetensors
 Path checkpoint_path(const Path& save_model, std::int64_t step);
 
 // The steps that have a checkpoint, in rising order.

@@ -4,12 +4,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "data/base/errors.h"
 #include "data/base/json.h"
-#include "onmt/formats/checkpoint/scaled_rows.h"
-#include "onmt/model/make_model.h"
-#include "onmt/model/options_json.h"
+#include "onmt/formats/checkpoint/quantization.h"
+#include "onmt/model/factory/make_model.h"
+#include "onmt/model/spec_options.h"
 #include "transforms/pipeline_json.h"
 
 namespace onmt {
@@ -31,8 +32,8 @@ void require_understood(const Json& stored, const Json& understood, const Tensor
 
 ModelSpec read_options(const TensorFile& file) {
   const Json json = parse_json(file.metadata("model"));
-  const ModelSpec options = options_from_json(json);
-  require_understood(json, options_to_json(options), file);
+  const ModelSpec options = spec_from_json(json);
+  require_understood(json, spec_values(options), file);
   if (const std::string reason = options.contradiction(); !reason.empty())
     file.refuse("its model has impossible sizes: " + reason);
   return options;
@@ -117,7 +118,7 @@ TensorFileContent describe_model(const ModelDescription& description,
   Json vocabulary{{"src", vocabulary_to_json(vocabularies.source)}};
   if (vocabularies.target != vocabularies.source)
     vocabulary["tgt"] = vocabulary_to_json(vocabularies.target);
-  TensorFileContent content{.metadata = {{"model", options_to_json(options).dump()},
+  TensorFileContent content{.metadata = {{"model", spec_to_json(options).dump()},
                                          {"vocabulary", vocabulary.dump()},
                                          {"pipeline", pipeline_to_json(pipeline).dump()}}};
   for (const ops::Parameter& parameter : parameters.all()) {
@@ -154,34 +155,38 @@ void require_whole_model(const TensorFile& file) {
       "{} is a LoRA adapter; make a whole model of it with onmt-model merge", file.name()));
 }
 
-void read_weight(const TensorFile& file, const ops::Parameter& parameter) {
+void read_weight(const TensorFile& file, const std::string& name, const at::Tensor& values) {
   require_whole_model(file);
-  read_plain_or_scaled(file, std::string(kWeightPrefix) + parameter.name, parameter.value);
-  parameter.refresh_compute_weight();
+  read_plain_or_scaled(file, std::string(kWeightPrefix) + name, values);
 }
 
-void read_weights(const TensorFile& file, const ParameterSet& parameters) {
-  for (const ops::Parameter& parameter : parameters.all()) read_weight(file, parameter);
+WeightSource stored_weights(const TensorFile& file) {
+  return [&file](const ops::Parameter& parameter, const at::Tensor& values) {
+    read_weight(file, parameter.name, values);
+  };
+}
+
+void read_weights(const TensorFile& file, ParameterSet& parameters) {
+  parameters.fill(stored_weights(file));
 }
 
 std::vector<std::string> describe_conflicts(const ModelDescription& stored,
                                             const ModelSpec& options,
                                             const PipelineSettings& pipeline) {
-  Json before = options_to_json(stored.options);
-  before.update(pipeline_to_json(stored.pipeline));
-  Json now = options_to_json(options);
-  now.update(pipeline_to_json(pipeline));
+  Json before = pipeline_to_json(stored.pipeline);
+  Json now = pipeline_to_json(pipeline);
   // A checkpoint has this key only if it is true.
   before["add_source_eos"] = stored.pipeline.ends_source;
   now["add_source_eos"] = pipeline.ends_source;
-  std::vector<std::string> conflicts;
+  std::map<std::string, std::string> by_key = spec_differences(stored.options, options);
   for (const auto& [key, value] : now.items()) {
-    // Where a key is new, another says why: the list of transforms, or the kind of model.
+    // A key that only one has belongs to a transform, and the list of those then differs too.
     if (!before.contains(key) || value == before.at(key)) continue;
-    conflicts.push_back(fmt::format("{} is {}, and {} in the checkpoint", key, value.dump(),
-                                    before.at(key).dump()));
+    by_key[key] =
+        fmt::format("{} is {}, and {} in the checkpoint", key, value.dump(), before.at(key).dump());
   }
-  return conflicts;
+  const auto conflicts = std::views::values(by_key);
+  return {conflicts.begin(), conflicts.end()};
 }
 
 }  // namespace onmt

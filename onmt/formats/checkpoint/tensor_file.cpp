@@ -1,7 +1,6 @@
 #include "onmt/formats/checkpoint/tensor_file.h"
 
 #include <ATen/ops/empty.h>
-#include <c10/util/safe_numerics.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -12,7 +11,8 @@
 #include "data/base/checksum.h"
 #include "data/base/errors.h"
 #include "data/base/json.h"
-#include "onmt/runtime/progress.h"
+#include "onmt/formats/torch/safetensors.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {
@@ -20,29 +20,21 @@ namespace {
 constexpr std::string_view kFormat = "onmt-checkpoint";
 constexpr std::string_view kVersion = "1";
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The limit of the safetensors library.
-constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
 
 // The header's checksum stands at a fixed place and covers all that follows it in the header.
 constexpr std::string_view kHeaderStart = R"({"__metadata__":{"header_checksum":")";
 constexpr std::size_t kChecksumDigits = 16;
 constexpr std::size_t kCoveredFrom = kHeaderStart.size() + kChecksumDigits;
 
-struct StoredType {
-  std::string_view name;
-  at::ScalarType type;
-};
-
-constexpr std::array<StoredType, 5> kStoredTypes{{{.name = "F32", .type = at::kFloat},
-                                                  {.name = "BF16", .type = at::kBFloat16},
-                                                  {.name = "F16", .type = at::kHalf},
-                                                  {.name = "I8", .type = at::kChar},
-                                                  {.name = "U8", .type = at::kByte}}};
+// The types that a checkpoint may hold, and their names in its header.
+constexpr std::array kStoredTypes{at::kFloat, at::kBFloat16, at::kHalf, at::kChar, at::kByte};
+constexpr std::array<std::string_view, 5> kStoredTypeNames{"F32", "BF16", "F16", "I8", "U8"};
 
 std::string_view bytes_of(const at::Tensor& tensor) {
   return {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()};
 }
 
-// A tensor's bytes in the file.
+// Gives a tensor's bytes as the file stores them. Each object gives them once.
 class StoredBytes {
  public:
   StoredBytes(const TensorFileContent& content, const std::pair<std::string, at::Tensor>& named)
@@ -97,11 +89,12 @@ std::string make_header(const TensorFileContent& content) {
   for (const auto& named : content.tensors) {
     const auto& [name, tensor] = named;
     StoredBytes bytes(content, named);
-    const auto* stored = std::ranges::find(kStoredTypes, bytes.type(), &StoredType::type);
+    const auto* stored = std::ranges::find(kStoredTypes, bytes.type());
     if (stored == kStoredTypes.end()) throw std::logic_error("cannot store the type of " + name);
-    header[name] = {{"dtype", stored->name},
-                    {"shape", tensor.sizes().vec()},
-                    {"data_offsets", {offset, offset + bytes.size()}}};
+    header[name] = {
+        {"dtype", kStoredTypeNames.at(static_cast<std::size_t>(stored - kStoredTypes.begin()))},
+        {"shape", tensor.sizes().vec()},
+        {"data_offsets", {offset, offset + bytes.size()}}};
     offset += bytes.size();
     checksums[name] = to_hex(bytes.find_checksum());
   }
@@ -138,7 +131,7 @@ void write_tensor_file(const Path& path, TensorFileContent content) {
 }
 
 std::uint64_t tensor_file_bytes(const TensorFileContent& content) {
-  std::uint64_t bytes = kLengthBytes + make_header(content).size();
+  std::uint64_t bytes = kSafetensorsLengthBytes + make_header(content).size();
   for (const auto& named : content.tensors) bytes += StoredBytes(content, named).size();
   return bytes;
 }
@@ -157,15 +150,11 @@ void TensorFile::refuse(std::string_view finding) const {
 }
 
 std::string TensorFile::read_verified_header() const {
-  if (file_.size() < kLengthBytes + kCoveredFrom) refuse("it is too short");
-  const std::string start = file_.read_at(0, kLengthBytes + kHeaderStart.size());
-  const auto length = BinaryReader(start, name()).number<std::uint64_t>();
-  if (!start.ends_with(kHeaderStart)) refuse("it does not start like one");
-  if (length < kCoveredFrom || length > std::min(kMaxHeaderBytes, file_.size() - kLengthBytes)) {
-    refuse("its header does not fit in it");
-  }
-  constexpr std::uint64_t kHeaderOffset = kLengthBytes;
-  std::string header = file_.read_at(kHeaderOffset, length);
+  if (file_.size() < kSafetensorsLengthBytes + kCoveredFrom) refuse("it is too short");
+  if (file_.read_at(kSafetensorsLengthBytes, kHeaderStart.size()) != kHeaderStart)
+    refuse("it does not start like one");
+  std::string header = read_safetensors_header(file_, kMaxHeaderBytes).value_or("");
+  if (header.size() < kCoveredFrom) refuse("its header does not fit in it");
   if (to_hex(checksum(std::string_view(header).substr(kCoveredFrom))) !=
       header.substr(kHeaderStart.size(), kChecksumDigits)) {
     refuse("its header fails its checksum");
@@ -174,9 +163,8 @@ std::string TensorFile::read_verified_header() const {
 }
 
 void TensorFile::parse_header(const std::string& header) {
-  Json tensors = parse_json(header);
-  tensors.at("__metadata__").get_to(metadata_);
-  tensors.erase("__metadata__");
+  const Json json = parse_json(header);
+  json.at("__metadata__").get_to(metadata_);
   if (metadata("format") != kFormat) refuse("it names another format");
   if (metadata("format_version") != kVersion) {
     throw UsageError(
@@ -184,30 +172,21 @@ void TensorFile::parse_header(const std::string& header) {
                     name(), metadata("format_version"), kVersion));
   }
   const Json checksums = parse_json(metadata("tensor_checksums"));
-  const std::uint64_t data_begin = kLengthBytes + header.size();
-  const std::uint64_t data_bytes = file_.size() - data_begin;
-  std::uint64_t described_bytes = 0;
-  for (const auto& [tensor, fields] : tensors.items()) {
-    const auto* stored =
-        std::ranges::find(kStoredTypes, fields.at("dtype").get<std::string>(), &StoredType::name);
-    const auto shape = fields.at("shape").get<std::vector<std::int64_t>>();
-    const auto [begin, end] = fields.at("data_offsets").get<std::array<std::uint64_t, 2>>();
-    std::uint64_t elements = 0;
-    if (begin > end || end > data_bytes) refuse("it is cut short");
-    if (stored == kStoredTypes.end() ||
-        std::ranges::any_of(shape, [](auto size) { return size < 0; }) ||
-        c10::safe_multiplies_u64(shape, &elements) || elements > data_bytes ||
-        elements * c10::elementSize(stored->type) != end - begin) {
-      refuse(fmt::format("tensor {} is described wrongly", tensor));
-    }
-    entries_[tensor] = {.type = stored->type,
-                        .shape = shape,
-                        .offset = data_begin + begin,
-                        .bytes = end - begin,
-                        .checksum = checksums.at(tensor)};
-    described_bytes += end - begin;
+  const std::uint64_t data_begin = kSafetensorsLengthBytes + header.size();
+  std::uint64_t data_end = data_begin;
+  for (const SafetensorsEntry& entry :
+       parse_safetensors_entries(json, kStoredTypeNames, data_begin, file_.size())) {
+    if (entry.flaw == SafetensorsEntry::Flaw::beyond_end) refuse("it is cut short");
+    if (entry.flaw != SafetensorsEntry::Flaw::none || entry.type == kStoredTypes.size())
+      refuse(fmt::format("tensor {} is described wrongly", entry.name));
+    entries_[entry.name] = {.type = kStoredTypes.at(entry.type),
+                            .shape = entry.shape,
+                            .offset = entry.offset,
+                            .bytes = entry.bytes,
+                            .checksum = checksums.at(entry.name)};
+    data_end += entry.bytes;
   }
-  if (described_bytes != data_bytes) refuse("its size does not match its header");
+  if (data_end != file_.size()) refuse("its size does not match its header");
 }
 
 const std::string& TensorFile::metadata(const std::string& key) const {

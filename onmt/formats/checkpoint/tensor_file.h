@@ -24,18 +24,20 @@ struct TensorFileContent {
   std::map<std::string, std::string> metadata;  // Valid UTF-8.
   // fp32, bf16, fp16, int8 or uint8.
   std::vector<std::pair<std::string, at::Tensor>> tensors;
-  // By name. These are converted a few rows at a time as they are written.
+  // The tensors, by name, that are stored in a smaller type. They are converted a few rows at a
+  // time as they are written.
   std::map<std::string, Narrowing> narrowed;
 };
 
 // The file appears whole or not at all. CPU tensors are written without a copy.
 void write_tensor_file(const Path& path, TensorFileContent content);
 
-// The size of that file.
+// The size of the file that write_tensor_file would write.
 std::uint64_t tensor_file_bytes(const TensorFileContent& content);
 
 // Damage is a DataError: to the header on opening, to a tensor on reading it. A file from a later
-// release is a plain UsageError, so that callers do not take it for a damaged one.
+// release is a plain UsageError, so that callers do not take it for a damaged one. It keeps
+// the file open, and several threads may read from it.
 class TensorFile {
  public:
   explicit TensorFile(const Path& path);
@@ -59,6 +61,7 @@ class TensorFile {
   // Checks every tensor, holding a small part of one at a time.
   void verify() const;
 
+  // Throws a DataError that names the file.
   [[noreturn]] void refuse(std::string_view finding) const;
 
  private:

@@ -1,24 +1,164 @@
 #include "onmt/formats/ctranslate2/binary.h"
 
 #include <ATen/ops/scalar_tensor.h>
+#include <ATen/ops/zeros.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <stdexcept>
+#include <utility>
 
 #include "data/base/atomic_file.h"
 #include "data/base/binary.h"
 #include "data/base/errors.h"
-#include "onmt/formats/checkpoint/scaled_rows.h"
-#include "onmt/formats/float_types.h"
+#include "onmt/formats/checkpoint/quantization.h"
+#include "onmt/model/positions.h"
+#include "onmt/model/spec_options.h"
 
 namespace onmt {
 namespace {
 
+// The model options that this file translates. Any other is refused unless it has its default, so
+// a new option can never be exported as a model that computes something else.
+constexpr auto kSupportedOptions = std::to_array<SupportedOption>(
+    {{"encoder_type", "transformer"},
+     {"decoder_type", "transformer"},
+     {"enc_layers"},
+     {"dec_layers"},
+     {"hidden_size"},
+     {"position_encoding"},
+     {"position_encoding_type"},
+     {"share_embeddings"},
+     {"share_decoder_embeddings"},
+     {"generator_bias"},
+     {"heads"},
+     {"transformer_ff"},
+     {"pos_ffn_activation_fn", "relu gelu swish gated-gelu gated-silu"},
+     {"norm_position", "pre post"},
+     {"layer_norm", "standard rms"},
+     {"norm_eps"},
+     {"add_qkvbias"},
+     {"add_final_linear_bias"},
+     {"add_ffnbias"},
+     {"max_relative_positions"},
+     {"rotary_interleave"},
+     {"rotary_theta"},
+     {"rotary_dim"}});
+
+// By CTranslate2's names. A tensor of rank 0 is an attribute; the others are fp32 and finite.
+using CTranslate2Variables = std::map<std::string, at::Tensor>;
+
+// Rows of the table of positions, and so the most tokens of a sentence, where there is a table.
+constexpr std::int32_t kExportedPositions = 4096;
+
+// Replaced in this order, they turn a parameter's name into its variable's.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kRenamings{{
+    {"generator.", "decoder.projection."},
+    {"layers.", "layer_"},
+    {"norm.weight", "layer_norm.gamma"},
+    {"norm.bias", "layer_norm.beta"},
+    {"self_attention.query_key_value", "self_attention.linear_0"},
+    {"self_attention.output", "self_attention.linear_1"},
+    {"distances.weight", "relative_position_keys"},
+    {"cross_attention.query", "attention.linear_0"},
+    {"cross_attention.key_value", "attention.linear_1"},
+    {"cross_attention.output", "attention.linear_2"},
+    {"cross_attention", "attention"},
+    {"feed_forward.inner", "ffn.linear_0"},
+    {"feed_forward.factor", "ffn.linear_0_noact"},
+    {"feed_forward.outer", "ffn.linear_1"},
+    {"feed_forward", "ffn"},
+}};
+
+std::string variable_name(std::string name) {
+  for (const auto& [ours, theirs] : kRenamings) name = replace_all(name, ours, theirs);
+  return replace_all(name, ".", "/");
+}
+
+// CTranslate2's ActivationType. It recognises a gated layer by its extra weight.
+int activation_code(Activation activation) {
+  switch (activation) {
+    case Activation::relu:
+      return 0;
+    case Activation::swish:
+    case Activation::gated_swish:
+      return 2;
+    case Activation::gelu:
+    case Activation::gated_gelu:
+      return 3;  // With erf; 1 is the approximation by tanh.
+  }
+  throw std::logic_error("an activation has no name in CTranslate2");
+}
+
+at::Tensor flag(bool is_set) {
+  return at::scalar_tensor(is_set ? 1 : 0, at::kChar);
+}
+
+// Undefined if the positions are relative or rotary. Given no table, CTranslate2 would add sines of
+// its own, so a model without positions gets zeros.
+at::Tensor position_table(const ModelSpec& options) {
+  if (options.attention.rotary || options.attention.max_relative_position > 0) return {};
+  if (!options.sinusoidal_positions) return at::zeros({kExportedPositions, options.hidden_size});
+  SinusoidalPositions positions(options.hidden_size, options.sinusoid_order);
+  return positions.look_up({0, kExportedPositions - 1}).table.narrow(0, 0, kExportedPositions);
+}
+
+void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, Side side) {
+  const std::string stack = stack_name(side);
+  variables[stack + "/num_heads"] = at::scalar_tensor(options.attention.heads, at::kShort);
+  variables[stack + "/pre_norm"] = flag(options.norm.is_pre());
+  variables[stack + "/activation"] =
+      at::scalar_tensor(activation_code(options.feed_forward.activation), at::kChar);
+  variables[stack + "/scale_embeddings"] = flag(options.sinusoidal_positions);
+  if (!options.attention.rotary) return;
+  for (std::int64_t layer = 0; layer < options.layers(side); ++layer) {
+    const std::string rotary = fmt::format("{}/layer_{}/self_attention/rotary", stack, layer);
+    variables[rotary + "_dim"] = at::scalar_tensor(options.attention.rotary->width, at::kInt);
+    variables[rotary + "_interleave"] = flag(options.attention.rotary->interleaves);
+    variables[rotary + "_base"] = at::scalar_tensor(options.attention.rotary->theta, at::kFloat);
+  }
+}
+
+// The result refers to the parameters' values, without copying them.
+CTranslate2Variables ctranslate2_variables(const ModelSpec& options, const Model& model) {
+  CTranslate2Variables variables{
+      {"encoder/embeddings_0/weight", model.embeddings(Side::source).value},
+      {"encoder/embeddings_merge", at::scalar_tensor(0, at::kChar)},
+      {"decoder/embeddings/weight", model.embeddings(Side::target).value},
+      {"decoder/projection/weight", model.output_layer().weight->value},
+      // Alignments and replace_unknowns follow the last layer's first head.
+      {"decoder/alignment_layer", at::scalar_tensor(-1, at::kShort)},
+      {"decoder/alignment_heads", at::scalar_tensor(1, at::kShort)}};
+  for (const ops::Parameter& parameter : model.parameters().all()) {
+    if (parameter.name.ends_with("embeddings.weight")) continue;
+    const std::string name = variable_name(parameter.name);
+    variables[name] = parameter.value;
+    if (name.ends_with("/relative_position_keys"))
+      variables[replace_all(name, "_keys", "_values")] = parameter.value;
+  }
+  const at::Tensor positions = position_table(options);
+  for (const Side side : kSides) {
+    add_attributes(variables, options, side);
+    if (positions.defined())
+      variables[stack_name(side) + "/position_encodings/encodings"] = positions;
+  }
+  return variables;
+}
+
+// An OPUS-MT model got its padding token after training, so nothing has taught it not to write
+// that. Our search bans the token, and CTranslate2's does not.
+void ban_untrained_start(CTranslate2Variables& variables, const SpecialIds& specials) {
+  const auto bias = variables.find("decoder/projection/bias");
+  if (specials.start != specials.padding || bias == variables.end()) return;
+  bias->second = bias->second.clone();
+  bias->second.data_ptr<float>()[specials.padding] = -1e4F;
+}
+
 constexpr std::uint32_t kBinaryVersion = 6;
 constexpr std::uint32_t kSpecRevision = 7;
-// A type is stored as its place here.
+// A type is stored as its index here.
 constexpr std::array kTypes{at::kFloat, at::kChar, at::kShort, at::kInt, at::kHalf, at::kBFloat16};
 
 void append_string(std::string& bytes, std::string_view text) {
@@ -67,8 +207,17 @@ void write_variable(AtomicFile& file, const std::string& name, const at::Tensor&
 
 }  // namespace
 
-void write_ctranslate2_binary(const Path& path, const CTranslate2Variables& variables,
-                              const Quantization& quantization) {
+std::string ctranslate2_obstacle(const ModelSpec& spec) {
+  if (spec.rnn) return "an RNN (decoder_type: rnn)";
+  if (spec.attention.heads > std::numeric_limits<std::int16_t>::max())
+    return fmt::format("heads: {}", spec.attention.heads);
+  return unsupported_option(spec, kSupportedOptions);
+}
+
+void write_ctranslate2_binary(const Path& path, const ModelDescription& description,
+                              const Model& model, const Quantization& quantization) {
+  CTranslate2Variables variables = ctranslate2_variables(description.options, model);
+  ban_untrained_start(variables, description.vocabularies.target.specials());
   CTranslate2Variables stored;
   std::map<const void*, std::string> first_names;
   std::map<std::string, std::string> aliases;  // CTranslate2 gives an alias its tensor's scale.

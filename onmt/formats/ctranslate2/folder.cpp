@@ -1,6 +1,7 @@
 #include "onmt/formats/ctranslate2/folder.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -9,13 +10,97 @@
 #include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
-#include "data/base/atomic_folder.h"
-#include "onmt/formats/ctranslate2/variables.h"
-#include "onmt/formats/ctranslate2/exported_tokenizer.h"
+#include "onmt/formats/ctranslate2/binary.h"
 #include "onmt/log/log.h"
+#include "transforms/pipeline_json.h"
 
 namespace onmt {
 namespace {
+
+// The transforms' settings, and the names of their other files.
+constexpr std::string_view kTokenizationFile = "tokenization.json";
+// A subword file's name is an owner and one of the three kinds, as with CTranslate2's vocabularies.
+constexpr std::array<std::string_view, 3> kOwners{"source_", "target_", "shared_"};
+constexpr std::string_view kSubwords = "subwords.model";
+constexpr std::string_view kMerges = "merges.txt";
+constexpr std::string_view kAllowedPieces = "allowed_pieces.txt";
+
+// The names of one side's files; empty where there is no such file.
+struct SubwordFiles {
+  std::string model;
+  std::string allowed_pieces;
+};
+
+SubwordFiles subword_files(const PipelineSettings& pipeline, Side side) {
+  const SubwordType type = pipeline.subword_types[side];
+  if (type == SubwordType::none) return {};
+  const bool is_shared = pipeline.subword_types.source == pipeline.subword_types.target &&
+                         pipeline.subword_models.source == pipeline.subword_models.target;
+  const std::string owner(is_shared ? kOwners.back() : kOwners.at(static_cast<std::size_t>(side)));
+  const bool is_restricted = !pipeline.subword_models[side]->restriction().empty();
+  return {.model = owner + std::string(type == SubwordType::bpe ? kMerges : kSubwords),
+          .allowed_pieces = is_restricted ? owner + std::string(kAllowedPieces) : ""};
+}
+
+std::string with_files(const PipelineSettings& pipeline, Side side) {
+  const auto [model, allowed_pieces] = subword_files(pipeline, side);
+  if (model.empty()) return "";
+  return " with " + model + (allowed_pieces.empty() ? "" : ", restricted to " + allowed_pieces);
+}
+
+// The subword models and tokenization.json, as bytes by file name.
+std::map<std::string, std::string> tokenizer_files(const PipelineSettings& pipeline) {
+  std::map<std::string, std::string> files;
+  Json settings = pipeline_to_json(pipeline);
+  for (const Side side : kSides) {
+    const auto [model, allowed_pieces] = subword_files(pipeline, side);
+    if (model.empty()) continue;
+    settings[side_name(side) + "_subword_model"] = model;
+    files[model] = pipeline.subword_models[side]->bytes();
+    if (allowed_pieces.empty()) continue;
+    settings[side_name(side) + "_subword_vocab"] = allowed_pieces;
+    // subword-nmt and spm_encode want a count beside each piece, and differ in the separator.
+    const char* count = pipeline.subword_types[side] == SubwordType::bpe ? " 1\n" : "\t1\n";
+    files[allowed_pieces] =
+        fmt::format("{}{}", fmt::join(pipeline.subword_models[side]->restriction(), count), count);
+  }
+  files[std::string(kTokenizationFile)] = settings.dump(2) + '\n';
+  return files;
+}
+
+// Whether the export of some pipeline has a file of this name.
+bool is_tokenizer_file(std::string_view name) {
+  const auto is_of = [&](std::string_view owner) {
+    return name.starts_with(owner) &&
+           std::ranges::count(std::array{kSubwords, kMerges, kAllowedPieces},
+                              name.substr(owner.size())) > 0;
+  };
+  return name == kTokenizationFile || std::ranges::any_of(kOwners, is_of);
+}
+
+// Sentences that say what to do to the input, in order, and then to the output.
+std::vector<std::string> tokenizer_instructions(const PipelineSettings& pipeline) {
+  std::vector<std::string> input{
+      pipeline.tokenizes() ? "make its spaces single, with none at either end"
+                           : "tokenize it as the training text was, and split it at spaces"};
+  std::vector<std::string> output;
+  for (const auto& [on_input, on_output] :
+       pipeline.instructions({.with_source_files = with_files(pipeline, Side::source),
+                              .target_model = subword_files(pipeline, Side::target).model,
+                              .options_file = std::string(kTokenizationFile)})) {
+    input.push_back(on_input);
+    output.insert(output.begin(), on_output);
+  }
+  std::vector<std::string> sentences;
+  const auto add = [&](std::string_view what, std::vector<std::string>& steps) {
+    std::erase(steps, "");
+    for (std::size_t index = 0; index < steps.size(); ++index)
+      sentences.push_back(fmt::format("For each {}, step {}: {}", what, index + 1, steps[index]));
+  };
+  add("input", input);
+  add("output", output);
+  return sentences;
+}
 
 constexpr std::string_view kBinary = "model.bin";
 constexpr std::string_view kConfig = "config.json";
@@ -23,7 +108,7 @@ constexpr std::string_view kSharedVocabulary = "shared_vocabulary.json";
 constexpr std::string_view kSourceVocabulary = "source_vocabulary.json";
 constexpr std::string_view kTargetVocabulary = "target_vocabulary.json";
 
-// Without links, dots or a closing slash, so that it can be renamed.
+// The path without links, dots or a closing slash, so that the folder can be renamed.
 Path real_path(const Path& folder) {
   std::error_code error;
   const Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(folder), error);
@@ -49,7 +134,7 @@ void require_replaceable(const Path& folder) {
   if (!exists(std::filesystem::symlink_status(path, error))) return;
   if (!is_directory(path)) refuse("is not a folder");
   if (equivalent(path, ".")) refuse("is the working directory");
-  // Another converter's files have the same names, but not this one among them.
+  // Another converter's folder has files of the same names, but no tokenization.json.
   const bool is_export = path_exists(path / kTokenizationFile) && path_exists(path / kBinary);
   for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
     if (is_export && is_exported_file(entry)) continue;
@@ -67,17 +152,8 @@ Json config_of(const ModelDescription& description) {
           {"eos_token", token(target.specials().end)},
           {"unk_token", token(target.specials().unknown)},
           {"decoder_start_token", token(target.specials().start)},
-          {"layer_norm_epsilon", description.options.norm_epsilon},
+          {"layer_norm_epsilon", description.options.norm.epsilon},
           {"multi_query_attention", false}};
-}
-
-// An OPUS-MT model got its padding token after training, so nothing has taught it not to write
-// that. Our search bans the token, and CTranslate2's does not.
-void ban_untrained_start(CTranslate2Variables& variables, const SpecialIds& specials) {
-  const auto bias = variables.find("decoder/projection/bias");
-  if (specials.start != specials.padding || bias == variables.end()) return;
-  bias->second = bias->second.clone();
-  bias->second.data_ptr<float>()[specials.padding] = -1e4F;
 }
 
 }  // namespace
@@ -98,9 +174,7 @@ void write_ctranslate2_folder(const Path& folder, const ModelDescription& descri
   const auto write_json = [&](std::string_view name, const Json& json) {
     write_atomically(staged.unfinished() / name, json.dump(2) + '\n');
   };
-  CTranslate2Variables variables = ctranslate2_variables(description.options, model);
-  ban_untrained_start(variables, description.vocabularies.target.specials());
-  write_ctranslate2_binary(staged.unfinished() / kBinary, variables, quantization);
+  write_ctranslate2_binary(staged.unfinished() / kBinary, description, model, quantization);
   write_json(kConfig, config_of(description));
   const auto& [source, target] = description.vocabularies;
   if (source.tokens() == target.tokens()) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "onmt/formats/checkpoint/model_file.h"
-#include "onmt/formats/convert_options.h"
+#include "onmt/formats/checkpoint/quantization_options.h"
 
 // A model's folder for CTranslate2, with what tokenizes its text. docs/releasing.md lists the
 // files.
@@ -11,7 +11,7 @@ namespace onmt {
 // holds an earlier export and nothing else.
 void require_exportable(const ModelDescription& description, const Path& folder);
 
-// That check has passed. The folder appears whole or not at all. Logs how to tokenize.
+// Call require_exportable first. The folder appears whole or not at all. Logs how to tokenize.
 void write_ctranslate2_folder(const Path& folder, const ModelDescription& description,
                               const Model& model, const Quantization& quantization);
 

@@ -1,26 +1,76 @@
-#include "onmt/formats/huggingface/marian.h"
-
 #include <ATen/ops/zeros.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "data/base/errors.h"
-#include "data/base/paths.h"
-#include "onmt/formats/torch/safetensors.h"
-#include "onmt/formats/torch/torch_file.h"
-#include "onmt/formats/foreign_weights.h"
-#include "onmt/formats/huggingface/marian_vocabulary.h"
+#include "onmt/formats/huggingface/families.h"
+#include "onmt/formats/huggingface/model_folder.h"
 #include "onmt/log/log.h"
+#include "transforms/tokenizers/tokenizers.h"
 
 namespace onmt {
 namespace {
 
+struct MarianConfig {
+  ModelSpec options;
+  // Ids in the target's vocabulary.
+  TokenId padding = 0;
+  TokenId start = 0;
+  TokenId end = 0;
+};
+
+Activation activation_of(const ModelConfig& config) {
+  const Json name = config.scalar("activation_function");
+  if (name == "swish" || name == "silu") return Activation::swish;
+  if (name == "relu") return Activation::relu;
+  if (name == "gelu") return Activation::gelu;
+  config.refuse("activation_function", name.dump(), "must be swish, silu, relu or gelu");
+}
+
+MarianConfig read_marian_config(const ModelConfig& config) {
+  constexpr std::int64_t kMostLayers = 1000;
+  constexpr std::int64_t kWidest = 1 << 20;
+  // Our models have such a size once, and theirs for each stack.
+  const auto of_both = [&](const std::string& name) {
+    const std::int64_t size = config.integer("encoder_" + name, 1, kWidest);
+    if (const std::int64_t other = config.integer("decoder_" + name, 1, kWidest); other != size)
+      config.refuse("decoder_" + name, std::to_string(other), "must equal encoder_" + name);
+    return size;
+  };
+  config.require("scale_embedding", false, true);
+  config.require("static_position_embeddings", true, true);
+  for (const char* key : {"normalize_before", "normalize_embedding", "add_final_layer_norm"})
+    config.require(key, false, false);
+  const ModelSpec options{
+      .encoder_layers = config.integer("encoder_layers", 1, kMostLayers),
+      .decoder_layers = config.integer("decoder_layers", 1, kMostLayers),
+      .hidden_size = config.integer("d_model", 1, kWidest),
+      .sinusoidal_positions = true,
+      .sinusoid_order = SinusoidOrder::marian,
+      .share_embeddings = config.boolean("share_encoder_decoder_embeddings", true),
+      .tie_output = config.boolean("tie_word_embeddings", true),
+      .attention = {.heads = of_both("attention_heads"), .has_bias = true, .has_output_bias = true},
+      .norm = {.position = NormPosition::post, .epsilon = 1e-5},
+      .feed_forward = {
+          .width = of_both("ffn_dim"), .activation = activation_of(config), .has_bias = true}};
+  if (const std::string reason = options.contradiction(); !reason.empty())
+    throw UsageError(fmt::format("{} has impossible sizes: {}", config.name(), reason));
+  const auto id = [&](const char* key) {
+    return static_cast<TokenId>(config.integer(key, 0, INT32_MAX));
+  };
+  return {.options = options,
+          .padding = id("pad_token_id"),
+          .start = id("decoder_start_token_id"),
+          .end = id("eos_token_id")};
+}
+
 constexpr const char* kSharedTable = "model.shared.weight";
 constexpr const char* kOutputWeight = "lm_head.weight";
 
-// Theirs by ours, within a layer. Several are stacked by rows.
+// Their names by ours, within a layer. Where there are several, ours stacks them by rows.
 const std::map<std::string_view, std::string_view>& part_names() {
   static const std::map<std::string_view, std::string_view> names{
       {"self_attention.norm", "self_attn_layer_norm"},
@@ -69,120 +119,144 @@ at::Tensor value_of(ForeignWeights& weights, const ParameterName& name, at::IntA
   return weights.take_stacked(names, shape);
 }
 
-class Importer {
- public:
-  explicit Importer(Path folder) : folder_(std::move(folder)) {}
+// Whether the stacks have different tables. If so, the shared one is unused, and counts as taken.
+bool has_own_tables(ForeignWeights& weights, const ModelSpec& options) {
+  const std::string source = own_table("encoder");
+  const std::string target = own_table("decoder");
+  if (!weights.has(source) || !weights.has(target)) return false;
+  const auto table = [&](const std::string& name) {
+    return weights.take(name, {weights.rows_of(name), options.hidden_size});
+  };
+  if (table(source).equal(table(target))) return false;
+  if (weights.has(kSharedTable)) table(kSharedTable);
+  return true;
+}
 
-  ImportedModel run() {
-    MarianConfig config = read_marian_config(input("config.json"));
-    ForeignWeights weights = read_weights();
-    ModelSpec& options = config.options;
-    // Transformers 5 ties nothing at all without tie_word_embeddings, and then saves every table.
-    if (options.share_embeddings && !options.tie_output && has_own_tables(weights, options))
-      options.share_embeddings = false;
-    ModelDescription description{.options = options,
-                                 .vocabularies = read_vocabularies(config, weights)};
-    description.pipeline = read_pipeline(description.vocabularies.source);
-    auto model = filled_model(description, [&](const std::string& name, at::IntArrayRef shape) {
-      return value_of(weights, ParameterName(name), shape, options);
-    });
-    for (const Side side : kSides) {
-      weights.take_positions(fmt::format("model.{}.embed_positions.weight", stack_name(side)),
-                             options.hidden_size, options.sinusoid_order);
+Tokens tokens_by_id(const Path& path, std::int64_t rows) {
+  const Json ids = read_json_mapping(path);
+  if (std::cmp_greater(rows, 2 * ids.size())) {
+    throw DataError(fmt::format("{} has {} tokens and the model has {}, so it is another model's",
+                                path.string(), ids.size(), rows));
+  }
+  Tokens tokens(static_cast<std::size_t>(rows));
+  std::vector<bool> is_named(tokens.size());
+  for (const auto& [token, id] : ids.items()) {
+    if (!id.is_number_unsigned() || id.get<std::size_t>() >= tokens.size() ||
+        is_named[id.get<std::size_t>()]) {
+      throw DataError(fmt::format("{}: '{:.80}' needs an id of its own, from 0 to {}",
+                                  path.string(), token, rows - 1));
     }
-    weights.require_all_taken();
-    return {.description = std::move(description), .model = std::move(model), .inputs = inputs_};
+    tokens[id.get<std::size_t>()] = token;
+    is_named[id.get<std::size_t>()] = true;
   }
-
- private:
-  Path input(const char* name) {
-    if (path_exists(folder_ / name)) return inputs_.emplace_back(folder_ / name);
-    throw UsageError(
-        fmt::format("model: {} has no {}; give the whole Hugging Face folder of an OPUS-MT model",
-                    folder_.string(), name));
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    if (!is_named[id]) tokens[id] = fmt::format("averyunlikelytoken{}", id);
   }
+  if (ids.size() < tokens.size()) {
+    log::warning("{} has no token for {} of the model's {} ids; they get fillers", path.string(),
+                 tokens.size() - ids.size(), rows);
+  }
+  return tokens;
+}
 
-  ForeignWeights read_weights() {
-    if (path_exists(folder_ / "model.safetensors")) {
-      const Path path = input("model.safetensors");
-      StoredTensors tensors = read_safetensors(path);
-      return {std::move(tensors), path.string(), file_size(path)};
+// Reads a vocab.json for an embedding table of that many rows. The padding token gets our name for
+// it, <blank>. `config` is null for a list that only the source has.
+Vocabulary read_marian_vocabulary(const Path& path, std::int64_t rows, const MarianConfig* config) {
+  Tokens tokens = tokens_by_id(path, rows);
+  const auto id = [&](std::string_view token) {
+    if (const TokenId found = find_token(tokens, token); found >= 0) return found;
+    throw DataError(fmt::format("{} lacks the token {}", path.string(), token));
+  };
+  SpecialIds specials{.unknown = id("<unk>"), .end = id("</s>")};
+  specials.padding = specials.start = find_token(tokens, "<pad>", specials.unknown);
+  if (config != nullptr) {
+    if (config->end != specials.end || config->padding != id("<pad>") || config->start >= rows) {
+      throw DataError(
+          fmt::format("eos_token_id, pad_token_id and decoder_start_token_id are {}, {} and {}, "
+                      "but {} has </s> "
+                      "at {} and <pad> at {}, of {} ids",
+                      config->end, config->padding, config->start, path.string(), specials.end,
+                      specials.padding, rows));
     }
-    if (!path_exists(folder_ / "pytorch_model.bin")) {
-      throw UsageError(fmt::format("model: {} has neither model.safetensors nor pytorch_model.bin",
-                                   folder_.string()));
-    }
-    const Path path = input("pytorch_model.bin");
-    const TorchFile file(path);
-    return {file.tensors(file.root()), path.string(), file_size(path)};
+    specials.start = config->start;
   }
+  std::ranges::replace(tokens, std::string("<pad>"), std::string(kSpecialTokens[1]));
+  return Vocabulary(std::move(tokens), specials);
+}
 
-  // If so, the shared table is of no use to the model, and counts as taken.
-  static bool has_own_tables(ForeignWeights& weights, const ModelSpec& options) {
-    const std::string source = own_table("encoder");
-    const std::string target = own_table("decoder");
-    if (!weights.has(source) || !weights.has(target)) return false;
-    const auto table = [&](const std::string& name) {
-      return weights.take(name, {weights.rows_of(name), options.hidden_size});
-    };
-    if (table(source).equal(table(target))) return false;
-    if (weights.has(kSharedTable)) table(kSharedTable);
-    return true;
+// The tokens like >>deu<<, sorted.
+Tokens language_tags(const Vocabulary& vocabulary) {
+  Tokens tags;
+  for (const std::string& token : vocabulary.tokens()) {
+    if (token.starts_with(">>") && leading_language_tag(token) == token) tags.push_back(token);
   }
+  std::ranges::sort(tags);
+  return tags;
+}
 
-  bool has_two_vocabularies() {
-    if (!path_exists(folder_ / "tokenizer_config.json"))
-      return path_exists(folder_ / "target_vocab.json");
-    const Json tokenizer = read_json_mapping(input("tokenizer_config.json"));
-    return tokenizer.contains("separate_vocabs") && tokenizer["separate_vocabs"] == true;
+bool has_two_vocabularies(ModelFolder& folder) {
+  if (!folder.has("tokenizer_config.json")) return folder.has("target_vocab.json");
+  const Json tokenizer = read_json_mapping(folder.input("tokenizer_config.json"));
+  return tokenizer.contains("separate_vocabs") && tokenizer["separate_vocabs"] == true;
+}
+
+Vocabularies read_vocabularies(ModelFolder& folder, const MarianConfig& config,
+                               const ForeignWeights& weights) {
+  const bool has_two = has_two_vocabularies(folder);
+  if (has_two && config.options.share_embeddings) {
+    throw UsageError(fmt::format(
+        "{} has separate_vocabs and share_encoder_decoder_embeddings, which cannot be imported "
+        "together",
+        folder.path().string()));
   }
+  const auto read = [&](const char* name, Side side, const MarianConfig* specials) {
+    return read_marian_vocabulary(folder.input(name), table_rows(weights, config.options, side),
+                                  specials);
+  };
+  const Vocabulary source = read("vocab.json", Side::source, has_two ? nullptr : &config);
+  return {source, has_two ? read("target_vocab.json", Side::target, &config) : source};
+}
 
-  Vocabularies read_vocabularies(const MarianConfig& config, const ForeignWeights& weights) {
-    const bool has_two = has_two_vocabularies();
-    if (has_two && config.options.share_embeddings) {
-      throw UsageError(fmt::format(
-          "{} has separate_vocabs and share_encoder_decoder_embeddings, which cannot be imported "
-          "together",
-          folder_.string()));
-    }
-    const auto read = [&](const char* name, Side side, const MarianConfig* specials) {
-      return read_marian_vocabulary(input(name), table_rows(weights, config.options, side),
-                                    specials);
-    };
-    const Vocabulary source = read("vocab.json", Side::source, has_two ? nullptr : &config);
-    return {source, has_two ? read("target_vocab.json", Side::target, &config) : source};
-  }
-
-  SharedSubwordModel read_subwords(const char* name) {
-    const Path path = input(name);
-    open_foreign_file(path);
-    return load_subword_model(SubwordType::sentencepiece, path);
-  }
-
-  PipelineSettings read_pipeline(const Vocabulary& source) {
-    PipelineSettings pipeline{
-        .transforms = {std::string(kMarian)},
-        .tags = language_tags(source),
-        .subword_types = {SubwordType::sentencepiece, SubwordType::sentencepiece},
-        .subword_models = {read_subwords("source.spm"), read_subwords("target.spm")},
-        .ends_source = true};
-    auto& models = pipeline.subword_models;
-    if (models.target->bytes() == models.source->bytes()) models.target = models.source;
-    if (pipeline.tags.empty()) return pipeline;
-    pipeline.transforms.emplace_back(kPrefix);  // Empty, until src_prefix gives a tag.
-    log::info("Name the target language at the start of each line, or with -src_prefix: {}",
-              fmt::join(pipeline.tags, " "));
-    return pipeline;
-  }
-
-  Path folder_;
-  std::vector<Path> inputs_;
-};
+PipelineSettings read_pipeline(ModelFolder& folder, const Vocabulary& source) {
+  PipelineSettings pipeline{
+      .transforms = {std::string(kMarian)},
+      .tags = language_tags(source),
+      .subword_types = {SubwordType::sentencepiece, SubwordType::sentencepiece},
+      .subword_models = {folder.read_sentence_piece("source.spm"),
+                         folder.read_sentence_piece("target.spm")},
+      .ends_source = true};
+  auto& models = pipeline.subword_models;
+  if (models.target->bytes() == models.source->bytes()) models.target = models.source;
+  if (pipeline.tags.empty()) return pipeline;
+  pipeline.transforms.emplace_back(kPrefix);  // Empty, until src_prefix gives a tag.
+  log::info("Name the target language at the start of each line, or with -src_prefix: {}",
+            fmt::join(pipeline.tags, " "));
+  return pipeline;
+}
 
 }  // namespace
 
-ImportedModel import_marian(const Path& folder) {
-  return Importer(folder).run();
+ImportedModel import_marian(const ImportOptions& options) {
+  ModelFolder folder(options.model);
+  MarianConfig config = read_marian_config(folder.read_config());
+  ForeignWeights weights = folder.read_weights();
+  ModelSpec& spec = config.options;
+  // Transformers 5 ties nothing at all without tie_word_embeddings, and then saves every table.
+  if (spec.share_embeddings && !spec.tie_output && has_own_tables(weights, spec))
+    spec.share_embeddings = false;
+  ModelDescription description{.options = spec,
+                               .vocabularies = read_vocabularies(folder, config, weights)};
+  description.pipeline = read_pipeline(folder, description.vocabularies.source);
+  auto model = filled_model(description, [&](const std::string& name, at::IntArrayRef shape) {
+    return value_of(weights, ParameterName(name), shape, spec);
+  });
+  for (const Side side : kSides) {
+    weights.take_positions(fmt::format("model.{}.embed_positions.weight", stack_name(side)),
+                           spec.hidden_size, spec.sinusoid_order);
+  }
+  weights.require_all_taken();
+  return {
+      .description = std::move(description), .model = std::move(model), .inputs = folder.inputs()};
 }
 
 }  // namespace onmt

@@ -3,18 +3,209 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "data/base/errors.h"
+#include "data/base/json.h"
 #include "data/base/paths.h"
+#include "onmt/formats/opennmt/run_options.h"
 #include "onmt/formats/torch/safetensors.h"
 #include "onmt/formats/torch/torch_file.h"
-#include "onmt/formats/opennmt/subwords.h"
-#include "onmt/formats/opennmt/weights.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
 namespace {
+
+// Looks where training had the file, seen from the working directory and from each folder above the
+// checkpoint, and then beside the checkpoint.
+Path find_file(const Path& stored, const Path& checkpoint, const std::string& key) {
+  const Path beside = std::filesystem::absolute(folder_of(checkpoint)).lexically_normal();
+  std::vector<Path> places{stored};
+  for (Path folder = beside; folder.has_relative_path(); folder = folder.parent_path())
+    places.push_back(folder / stored);
+  places.push_back(beside / stored.filename());
+  for (const Path& place : places) {
+    if (std::error_code missing; is_regular_file(place, missing)) return place;
+  }
+  throw UsageError(
+      fmt::format("{} was trained with {} '{:.200}', which is neither there nor beside it; give "
+                  "the file with -{}",
+                  checkpoint.string(), key, stored.string(), key));
+}
+
+BothSides<Path> find_files(const BothSides<SubwordFile>& trained, Path SubwordFile::* field,
+                           const BothSides<Path>& given, const Path& checkpoint) {
+  const bool is_model = field == &SubwordFile::model;
+  BothSides<Path> found;
+  for (const Side side : kSides) {
+    const std::string key = side_name(side) + (is_model ? "_subword_model" : "_subword_vocab");
+    const Path& stored = trained[side].*field;
+    if (is_model ? trained[side].type == SubwordType::none : stored.empty()) {
+      if (given[side].empty()) continue;
+      throw UsageError(fmt::format("{}: no transform of {} uses one; remove it, or see -transforms",
+                                   key, checkpoint.string()));
+    }
+    if (!given[side].empty()) {
+      found[side] = given[side];
+    } else if (!found.source.empty() && stored == trained.source.*field) {
+      found[side] = found.source;
+    } else {
+      found[side] = find_file(stored, checkpoint, key);
+    }
+  }
+  return found;
+}
+
+// Loads the files that the overrides name, or else those of training, and adds them to `inputs`.
+// Throws UsageError for one that is missing, and for an override that no transform uses.
+BothSides<SharedSubwordModel> find_subword_models(const BothSides<SubwordFile>& trained,
+                                                  const ImportOverrides& overrides,
+                                                  const Path& checkpoint,
+                                                  std::vector<Path>& inputs) {
+  const auto models =
+      find_files(trained, &SubwordFile::model, overrides.subword_models, checkpoint);
+  const auto lists =
+      find_files(trained, &SubwordFile::restriction, overrides.subword_vocabularies, checkpoint);
+  BothSides<SubwordFile> files = trained;
+  for (const Side side : kSides) {
+    files[side].model = models[side];
+    files[side].restriction = lists[side];
+    inputs.insert(inputs.end(), {models[side], lists[side]});
+  }
+  auto loaded = load_subword_files(files);
+  if (loaded.source) {
+    log::info("Using the subword model {}, with {} pieces", models.source.string(),
+              loaded.source->pieces().size());
+  }
+  if (loaded.target && models.target != models.source)
+    log::info("Using the subword model {} for the target", models.target.string());
+  return loaded;
+}
+
+// A checkpoint has no digest of its subword models, so only the vocabulary can tell a wrong one.
+void warn_of_other_subwords(const ModelDescription& description) {
+  if (description.pipeline.tokenizer().respells_pieces) return;
+  for (const Side side : kSides) {
+    const SharedSubwordModel& model = description.pipeline.subword_models[side];
+    if (!model) continue;
+    const Vocabulary& vocabulary = description.vocabularies[side];
+    const Tokens pieces = model->pieces();
+    const auto known = std::ssize(pieces) -
+                       std::ranges::count(vocabulary.encode(pieces), vocabulary.specials().unknown);
+    if (2 * known >= std::min<std::int64_t>(std::ssize(pieces), vocabulary.size())) continue;
+    log::warning(
+        "The vocabulary has only {0} of the {1} pieces of the {2} subword model; if training had "
+        "another, give that with -{2}_subword_model",
+        known, pieces.size(), side_name(side));
+  }
+}
+
+constexpr std::string_view kTable = ".embeddings.make_embedding.emb_luts.0.weight";
+
+// Their names by ours. Where there are several, ours stacks them by rows.
+const std::map<std::string_view, std::string_view>& part_names() {
+  static const std::map<std::string_view, std::string_view> names{
+      {"generator", "generator"},
+      {"norm", "layer_norm"},
+      {"self_attention.norm", "layer_norm"},
+      {"self_attention.query_key_value",
+       "self_attn.linear_query self_attn.linear_keys self_attn.linear_values"},
+      {"self_attention.output", "self_attn.final_linear"},
+      {"self_attention.distances", "self_attn.relative_positions_embeddings"},
+      {"cross_attention.norm", "layer_norm_2"},
+      {"cross_attention.query", "context_attn.linear_query"},
+      {"cross_attention.key_value", "context_attn.linear_keys context_attn.linear_values"},
+      {"cross_attention.output", "context_attn.final_linear"},
+      {"feed_forward.norm", "feed_forward.layer_norm"},
+      {"feed_forward.inner", "feed_forward.w_1"},
+      {"feed_forward.outer", "feed_forward.w_2"},
+      {"feed_forward.factor", "feed_forward.w_3"},
+      {"bridge.hidden", "bridge.0"},
+      {"bridge.cell", "bridge.1"},
+      {"attention.key", "attn.linear_context"},
+      {"attention.query", "attn.linear_query"},
+      {"attention.score", "attn.v"},
+      {"attention.output", "attn.linear_out"}};
+  return names;
+}
+
+Tokens their_names(const ParameterName& name) {
+  const bool is_decoder = name.stack == "decoder";
+  std::string prefix = name.stack.empty() ? "" : name.stack + '.';
+  if (!name.layer.empty())
+    prefix += fmt::format("transformer{}.{}.", is_decoder ? "_layers" : "", name.layer);
+  const bool is_first_norm = is_decoder && name.part == "self_attention.norm";
+  Tokens names = split_tokens(is_first_norm ? "layer_norm_1" : part_names().at(name.part));
+  for (std::string& each : names) each = fmt::format("{}{}.{}", prefix, each, name.kind);
+  return names;
+}
+
+Tokens table_names(const ModelSpec& options, const std::string& stack) {
+  Tokens names;
+  for (const Side side : kSides) {
+    if (stack.empty() || stack == stack_name(side))
+      names.push_back(stack_name(side) + std::string(kTable));
+  }
+  if (options.tie_output && stack != "encoder") names.emplace_back("generator.weight");
+  return names;
+}
+
+at::Tensor cell_value(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
+                      const ModelSpec& options, const RnnSpec& rnn) {
+  const std::string tensor = name.kind + (name.part.ends_with("state") ? "_hh" : "_ih");
+  if (name.stack == "encoder" || !rnn.feeds_input) {
+    return weights.take(fmt::format("{}.rnn.{}_l{}{}", name.stack, tensor, name.layer,
+                                    name.part.starts_with("reverse") ? "_reverse" : ""),
+                        shape);
+  }
+  const std::string theirs = fmt::format("decoder.rnn.layers.{}.{}", name.layer, tensor);
+  if (name.layer != "0" || tensor != "weight_ih") return weights.take(theirs, shape);
+  // Their first layer has one weight for the embedding and for the output that is fed back.
+  const std::int64_t inputs = rnn.embedding_sizes.target;
+  return weights.take(theirs, {shape[0], inputs + options.hidden_size})
+      .narrow(1, name.part == "feed" ? inputs : 0, shape[1]);
+}
+
+at::Tensor value_of(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
+                    const ModelSpec& options) {
+  if (name.part == "embeddings") return weights.take_tied(table_names(options, name.stack), shape);
+  if (const auto& rnn = options.rnn) {
+    if (!name.layer.empty()) return cell_value(weights, name, shape, options, *rnn);
+    // They apply this matrix to the query, and we apply its transpose to the source.
+    if (name.part == "attention.key" && rnn->attention == GlobalAttention::general)
+      return weights.take("decoder.attn.linear_in.weight", shape).t();
+  }
+  return weights.take_stacked(their_names(name), shape);
+}
+
+// Takes all the weights. It first sets the description's biases to those that are among them.
+std::unique_ptr<Model> model_from_opennmt_py(ForeignWeights& weights,
+                                             ModelDescription& description) {
+  for (const std::string& name : weights.names()) {
+    if (name.find(".lora_") == std::string::npos) continue;
+    throw UsageError(
+        "model: this checkpoint holds LoRA weights (lora_layers); merge them with OpenNMT-py's "
+        "lora_weights.py first");
+  }
+  ModelSpec& options = description.options;
+  if (!options.rnn) {
+    const std::string layer = "encoder.transformer.0.";
+    options.attention.has_bias = weights.has(layer + "self_attn.linear_query.bias");
+    options.attention.has_output_bias = weights.has(layer + "self_attn.final_linear.bias");
+    options.feed_forward.has_bias = weights.has(layer + "feed_forward.w_1.bias");
+  }
+  auto model = filled_model(description, [&](const std::string& name, at::IntArrayRef shape) {
+    return value_of(weights, ParameterName(name), shape, options);
+  });
+  for (const Side side : kSides) {
+    if (!options.sinusoidal_positions) break;
+    weights.take_positions(stack_name(side) + ".embeddings.make_embedding.pe.pe",
+                           options.embedding_size(side), options.sinusoid_order);
+  }
+  weights.require_all_taken();
+  return model;
+}
 
 Json read_mapping(const TorchFile& file, std::string_view key) {
   const Pickled* value = file.root().find(key);
@@ -37,7 +228,7 @@ Vocabulary read_vocabulary(const Json& vocab, Side side, bool needs_end,
   }
   auto tokens = vocab[key].get<Tokens>();
   const auto id = [&](std::string_view token, bool is_needed) {
-    // The source's of a model from OpenNMT-py 1 has no start or end, and never uses them.
+    // A source vocabulary from OpenNMT-py 1 has no start or end token, and never uses them.
     const TokenId found = find_token(tokens, token, is_needed ? -1 : 0);
     if (found >= 0) return found;
     throw DataError(fmt::format("the {} vocabulary of {} lacks '{:.80}'", key, origin, token));
@@ -107,7 +298,7 @@ void warn_of_empty_affixes(const ModelDescription& description) {
   const PipelineSettings& pipeline = description.pipeline;
   const Tokens& names = pipeline.transforms;
   for (const std::string_view affix : {kPrefix, kSuffix}) {
-    const Tokens& added = (affix == kPrefix ? pipeline.prefixes : pipeline.suffixes).source;
+    const Tokens added = pipeline.affix(affix, Side::source);
     const PipelineSettings later{.transforms = {std::ranges::find(names, affix), names.end()}};
     if (!pipeline.uses(affix) || later.tokenizes() || !added.empty() ||
         (affix == kSuffix && pipeline.ends_source)) {
@@ -122,7 +313,9 @@ void warn_of_empty_affixes(const ModelDescription& description) {
 
 }  // namespace
 
-ImportedModel import_opennmt_py(const Path& path, const ImportOverrides& overrides) {
+ImportedModel import_opennmt_py(const ImportOptions& given) {
+  const Path& path = given.model;
+  const ImportOverrides& overrides = given.overrides;
   const TorchFile file(path);
   const std::string& origin = file.name();
   const Json opt = read_mapping(file, "opt");

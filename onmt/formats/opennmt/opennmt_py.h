@@ -1,11 +1,11 @@
 #pragma once
 
-#include "onmt/formats/imported_model.h"
-#include "onmt/formats/import_options.h"
+#include "onmt/formats/import/imported_model.h"
 
+// The importer of OpenNMT-py 3's checkpoints.
 namespace onmt {
 
-// From a .pt file of OpenNMT-py 3, whose weights may be in safetensors files beside it.
-ImportedModel import_opennmt_py(const Path& path, const ImportOverrides& overrides);
+// Reads a .pt file, whose weights may be in safetensors files beside it.
+ImportedModel import_opennmt_py(const ImportOptions& given);
 
 }  // namespace onmt

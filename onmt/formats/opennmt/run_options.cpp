@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "data/base/errors.h"
+#include "data/base/json.h"
+#include "data/vocabulary.h"
 #include "onmt/log/log.h"
-#include "onmt/options/recipe.h"
-#include "onmt/preprocess/options/transform_options.h"
+#include "onmt/model/spec_options.h"
+#include "transforms/pipeline_options.h"
 
 namespace onmt {
 namespace {
@@ -29,7 +31,7 @@ constexpr std::string_view kForTraining =
     "filtertoolong clean uppercase switchout tokendrop tokenmask bart";
 constexpr std::string_view kEnd = kSpecialTokens[3];
 
-// Null if there is none.
+// The value of a key, or null if the mapping lacks it.
 const Json& member(const Json& mapping, std::string_view key) {
   static const Json missing;
   return mapping.contains(key) ? mapping.at(key) : missing;
@@ -44,18 +46,30 @@ bool is_listed(std::string_view names, std::string_view name) {
   return std::ranges::count(split_tokens(names), name) > 0;
 }
 
+// Our options that `opt` may set.
+const std::vector<OptionSpec>& imported_rows() {
+  static const std::vector<OptionSpec> all = [] {
+    std::vector<OptionSpec> rows{option_kinds::boolean("share_vocab", "false", ""),
+                                 option_kinds::text("src_lang", ""),
+                                 option_kinds::text("tgt_lang", "")};
+    for (const auto& more :
+         {model_rows(), transformer_rows(), rnn_rows(), transform_rows(), subword_rows()})
+      rows.insert(rows.end(), more.begin(), more.end());
+    return rows;
+  }();
+  return all;
+}
+
 Settings default_settings() {
   Settings settings;
-  for (const OptionGroup& group : option_groups()) {
-    if (group.serves(Command::train)) settings.set_fallbacks(group.options);
-  }
+  settings.set_fallbacks(imported_rows());
   return settings;
 }
 
-// As a preset's, since `opt` holds every option, and none should be reported as idle.
+// The value counts as a preset's: `opt` holds every option, and none should be reported as idle.
 void put(Settings& settings, const std::string& key, const Json& value, const std::string& origin) {
   if (const std::string word = word_of(value); !word.empty())
-    settings.set(*find_option(Command::train, key), {word}, Origin::preset, origin);
+    settings.set(*find_option(imported_rows(), key), {word}, Origin::preset, origin);
 }
 
 void refuse_other_architectures(const Json& opt, const std::string& origin) {
@@ -144,21 +158,21 @@ SubwordFile subword_file(const Json& opt, const std::string& side, SubwordType t
 
 // Text cannot spell a special token here, but a source may end in the end token.
 void take_special_affixes(PipelineSettings& pipeline, const std::string& origin) {
-  Tokens& suffix = pipeline.suffixes.source;
+  Tokens suffix = pipeline.affix(kSuffix, Side::source);
   const auto later = std::ranges::find(pipeline.transforms, kSuffix);
   if (!suffix.empty() && suffix.back() == kEnd &&
       !PipelineSettings{.transforms = {later, pipeline.transforms.end()}}.tokenizes()) {
     suffix.pop_back();
+    pipeline.set_affix(kSuffix, Side::source, std::move(suffix));
     pipeline.ends_source = true;
   }
   for (const Side side : kSides) {
-    for (const Tokens* affix : {&pipeline.prefixes[side], &pipeline.suffixes[side]}) {
-      const auto special = std::ranges::find_if(*affix, is_special_token);
-      if (special == affix->end()) continue;
-      throw UsageError(fmt::format(
-          "{}: {}_prefix or {}_suffix has the special token {}, which is not implemented", origin,
-          side_name(side), side_name(side), *special));
-    }
+    const Tokens affixes = pipeline.affixes(side);
+    const auto special = std::ranges::find_if(affixes, is_special_token);
+    if (special == affixes.end()) continue;
+    throw UsageError(
+        fmt::format("{}: {}_prefix or {}_suffix has the special token {}, which is not implemented",
+                    origin, side_name(side), side_name(side), *special));
   }
 }
 
@@ -211,7 +225,7 @@ ModelSpec opennmt_model_spec(const Json& opt, const std::string& origin) {
 }
 
 OpennmtTokenization opennmt_tokenization(const Json& opt, const std::optional<Tokens>& transforms,
-                             const std::string& origin) {
+                                         const std::string& origin) {
   const std::vector<const Json*> corpora = training_corpora(opt, origin);
   const auto tokenized = std::ranges::find_if(corpora, [&](const Json* corpus) {
     return PipelineSettings{.transforms = transforms_of(*corpus, opt)}.tokenizes();
@@ -221,7 +235,7 @@ OpennmtTokenization opennmt_tokenization(const Json& opt, const std::optional<To
       translation_transforms(transforms.value_or(transforms_of(corpus, opt)), origin);
 
   Settings settings = default_settings();
-  settings.set(*find_option(Command::train, "transforms"), names, Origin::preset, origin);
+  settings.set(*find_option(imported_rows(), "transforms"), names, Origin::preset, origin);
   for (const std::string& key : split_tokens(kCorpusKeys))
     put(settings, key, member(corpus, key), origin);
   for (const Side side : kSides) {
@@ -233,7 +247,7 @@ OpennmtTokenization opennmt_tokenization(const Json& opt, const std::optional<To
   tokenization.pipeline.tags = tags_of(corpora, tokenization.pipeline);
   take_special_affixes(tokenization.pipeline, origin);
   for (const Side side : kSides) {
-    if (const Tokens& prefix = tokenization.pipeline.prefixes[side]; !prefix.empty())
+    if (const Tokens prefix = tokenization.pipeline.affix(kPrefix, side); !prefix.empty())
       log::info("Translation's {}_prefix defaults to {}", side_name(side), join_tokens(prefix));
     tokenization.files[side] =
         subword_file(opt, tokenizer_side(opt, side), tokenization.pipeline.subword_types[side]);

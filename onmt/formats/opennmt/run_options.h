@@ -3,12 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "data/base/json.h"
-#include "onmt/preprocess/options/data_options.h"
+#include "data/base/json_fwd.h"
 #include "onmt/model/spec.h"
+#include "transforms/pipeline_settings.h"
 
-// The `opt` of an OpenNMT-py 3 checkpoint, which is a mapping. What this release cannot run is a
-// UsageError that names the option and `origin`.
+// Reads `opt`, the mapping of training options in an OpenNMT-py 3 checkpoint, as our options. What
+// this release cannot run is a UsageError that names the option and `origin`.
 namespace onmt {
 
 // The biases are as `opt` has them; early releases had some that it does not mention.
@@ -19,9 +19,9 @@ struct OpennmtTokenization {
   BothSides<SubwordFile> files;  // As training named them.
 };
 
-// Follows the first training corpus by name that is tokenized, or else the first.
-// `transforms` replaces that corpus's list.
+// Takes the transforms of the first training corpus by name that is tokenized, or else of the
+// first. `transforms` replaces that corpus's list.
 OpennmtTokenization opennmt_tokenization(const Json& opt, const std::optional<Tokens>& transforms,
-                             const std::string& origin);
+                                         const std::string& origin);
 
 }  // namespace onmt

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "data/base/binary.h"
+#include "data/base/errors.h"
+#include "data/base/json.h"
 #include "data/base/text.h"
 
 namespace onmt {
@@ -17,7 +19,7 @@ using Kind = Pickled::Kind;
 // Two vocabularies of 256,000 tokens take a quarter of this.
 constexpr std::size_t kMostInstructions = 4'000'000;
 
-// Under the names of Python's pickletools.
+// The instructions, named as in Python's pickletools.
 enum class Opcode : std::uint8_t {
   mark = '(',
   empty_tuple = ')',
@@ -120,6 +122,7 @@ const Pickled* Pickled::find(std::string_view key) const {
   return found;
 }
 
+// Runs the instructions of one pickle, on a stack of objects.
 class Unpickler::Machine {
  public:
   explicit Machine(Unpickler& owner)
@@ -223,7 +226,7 @@ class Unpickler::Machine {
     push({.kind = Kind::call, .text = parts[0]->text, .arguments = parts[1]});
   }
 
-  // One that needs more than 64 bits counts as None; no size or option is that large.
+  // An integer that needs more than 64 bits counts as None; no size or option is that large.
   void push_long(std::string_view digits) {
     if (digits.size() > sizeof(std::int64_t)) {
       push({});

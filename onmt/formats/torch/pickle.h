@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "data/base/json.h"
+#include "data/base/json_fwd.h"
 
+// Python's pickle format, read safely as data.
 namespace onmt {
 
 // One object of a pickle. Objects may be shared, and may contain themselves.
@@ -21,9 +22,9 @@ struct Pickled {
     text,
     list,  // Also a tuple.
     dict,
-    name,       // Of a class or function.
-    call,       // Of a name. It is only recorded.
-    reference,  // To something outside the pickle: a persistent id.
+    name,       // The name of a class or function.
+    call,       // A call of a name, which is recorded and never made.
+    reference,  // A persistent id, which stands for something outside the pickle.
   };
 
   Kind kind = Kind::none;
@@ -33,7 +34,7 @@ struct Pickled {
   // A list's items, a dict's keys and values in turn, or either as added to a call's result.
   std::vector<const Pickled*> items;
   const Pickled* arguments = nullptr;  // A list, for a call or a reference.
-  const Pickled* state = nullptr;      // What a call's result was then given, if anything.
+  const Pickled* state = nullptr;      // The state that was set on a call's result, if any.
 
   [[nodiscard]] bool is_mapping() const;
   // Null unless this is a mapping with that key.
@@ -41,6 +42,7 @@ struct Pickled {
 };
 
 // Reads Python's pickles of protocols 2 to 5 as data. Nothing that they name is imported or called.
+// It owns the objects that it returns. One thread calls it.
 class Unpickler {
  public:
   // The bytes and the names outlive this object. `origin` names the file in messages.
@@ -51,7 +53,7 @@ class Unpickler {
   // is too large, or has a name that is not allowed.
   const Pickled& next();
   [[nodiscard]] std::size_t bytes_read() const { return bytes_read_; }
-  // Of all pickles so far.
+  // The objects of all pickles so far.
   [[nodiscard]] const std::deque<Pickled>& objects() const { return objects_; }
 
  private:

@@ -11,9 +11,9 @@ namespace onmt {
 
 bool StoredTensor::is_sound() const {
   if (type == ElementType::other) return true;
-  constexpr std::array<std::uint64_t, 4> kElementBytes{2, 2, 4, 8};
+  constexpr std::array<std::uint64_t, 4> kWidths{2, 2, 4, 8};
   const auto room =
-      static_cast<std::int64_t>(storage_bytes / kElementBytes.at(static_cast<std::size_t>(type)));
+      static_cast<std::int64_t>(storage_bytes / kWidths.at(static_cast<std::size_t>(type)));
   if (shape.size() != strides.size() || offset < 0 || offset > room) return false;
   std::int64_t count = 1;
   std::int64_t last = offset;

@@ -10,27 +10,28 @@
 
 #include "data/base/file.h"
 
+// Tensors in other programs' files, described without LibTorch.
 namespace onmt {
 
 enum class ElementType : std::uint8_t { float16, bfloat16, float32, float64, other };
 
-// A tensor in another program's file, as a view of a run of elements. Nothing is read until asked.
+// A strided view of a storage, which is a run of elements in a file. Nothing is read until asked.
 struct StoredTensor {
   ElementType type = ElementType::other;
   std::vector<std::int64_t> shape;
   std::vector<std::int64_t> strides;
   std::int64_t offset = 0;            // In elements, as the strides are.
-  std::uint64_t storage_bytes = 0;    // Of the run; at most a small multiple of the file's size.
-  std::function<std::string()> read;  // The run. Throws DataError for damage.
+  std::uint64_t storage_bytes = 0;    // At most a small multiple of the file's size.
+  std::function<std::string()> read;  // Reads the storage. Throws DataError for damage.
 
-  // Whether the view lies within the run, and has no more elements than that. Readers give only
-  // such tensors. Nothing is known of the type `other`, which is never read.
+  // Whether the view lies within the storage, and has no more elements than that. Readers return
+  // only such tensors. Nothing is known of the type `other`, which is never read.
   [[nodiscard]] bool is_sound() const;
 };
 
 using StoredTensors = std::map<std::string, StoredTensor, std::less<>>;
 
-// Throws UsageError unless it is an ordinary file, and not Git LFS's stand-in for one.
+// Throws UsageError if it is not an ordinary file, or is only Git LFS's pointer to one.
 std::shared_ptr<const File> open_foreign_file(const Path& path);
 
 }  // namespace onmt

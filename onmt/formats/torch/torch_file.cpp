@@ -1,35 +1,33 @@
 #include "onmt/formats/torch/torch_file.h"
 
 #include <fmt/format.h>
+#include <zip.h>
 
 #include <algorithm>
 #include <array>
 
 #include "data/base/binary.h"
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {
-
-using Kind = Pickled::Kind;
-using namespace std::string_view_literals;
 
 constexpr std::uint64_t kMostPickleBytes = 64 << 20;
 constexpr std::size_t kLongestName = 256;
 constexpr std::size_t kMostAxes = 8;
 constexpr std::size_t kMostTensors = 100'000;
-constexpr auto kZipStart = "PK\x03\x04"sv;
-// A pickle of one long number, after the two bytes that give its protocol.
-constexpr auto kOlderMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"sv;
+constexpr std::string_view kZipStart = "PK\x03\x04";
+// The older format starts with a pickle of this long number, after two bytes for its protocol.
+constexpr std::string_view kOlderMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 
-constexpr auto kRebuildTensor = "torch._utils._rebuild_tensor_v2"sv;
-constexpr auto kRebuildParameter = "torch._utils._rebuild_parameter"sv;
+constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v2";
+constexpr std::string_view kRebuildParameter = "torch._utils._rebuild_parameter";
 // The storages come first, in the order of ElementType and then of kElementBytes.
-constexpr std::array kAllowedNames{
-    "torch.HalfStorage"sv,   "torch.BFloat16Storage"sv, "torch.FloatStorage"sv,
-    "torch.DoubleStorage"sv, "torch.LongStorage"sv,     "torch.IntStorage"sv,
-    "torch.CharStorage"sv,   "torch.ByteStorage"sv,     "torch.BoolStorage"sv,
-    kRebuildTensor,          kRebuildParameter,         "collections.OrderedDict"sv,
-    "argparse.Namespace"sv,  "builtins.set"sv,          "__builtin__.set"sv};
+constexpr std::array<std::string_view, 15> kAllowedNames{
+    "torch.HalfStorage",  "torch.BFloat16Storage", "torch.FloatStorage", "torch.DoubleStorage",
+    "torch.LongStorage",  "torch.IntStorage",      "torch.CharStorage",  "torch.ByteStorage",
+    "torch.BoolStorage",  kRebuildTensor,          kRebuildParameter,    "collections.OrderedDict",
+    "argparse.Namespace", "builtins.set",          "__builtin__.set"};
 constexpr std::array<std::uint64_t, 9> kElementBytes{2, 2, 4, 8, 8, 4, 1, 1, 1};
 
 struct StorageId {
@@ -37,38 +35,109 @@ struct StorageId {
   std::string_view key;
 };
 
-// From ("storage", type, key, device, count), and in the older format a view that is None.
+// Parses the persistent id ("storage", type, key, device, count), and in the older format a view
+// that is None.
 std::optional<StorageId> storage_id(const Pickled& reference) {
-  if (reference.kind != Kind::reference || reference.arguments->items.size() < 5)
+  if (reference.kind != Pickled::Kind::reference || reference.arguments->items.size() < 5)
     return std::nullopt;
   const auto& parts = reference.arguments->items;
   const auto type = static_cast<std::size_t>(std::ranges::find(kAllowedNames, parts[1]->text) -
                                              kAllowedNames.begin());
-  if (type >= kElementBytes.size() || parts[2]->kind != Kind::text ||
-      parts[2]->text.size() > kLongestName || (parts.size() > 5 && parts[5]->kind != Kind::none)) {
+  if (type >= kElementBytes.size() || parts[2]->kind != Pickled::Kind::text ||
+      parts[2]->text.size() > kLongestName ||
+      (parts.size() > 5 && parts[5]->kind != Pickled::Kind::none)) {
     return std::nullopt;
   }
   return StorageId{.type = type, .key = parts[2]->text};
 }
 
-// Anything else gives -1, which no sound tensor has.
+// Anything but an integer gives -1, which no sound tensor has.
 std::int64_t integer_of(const Pickled* value) {
-  return value->kind == Kind::integer ? value->integer : -1;
+  return value->kind == Pickled::Kind::integer ? value->integer : -1;
 }
 
 std::vector<std::int64_t> integers_of(const Pickled* list) {
-  if (list->kind != Kind::list || list->items.size() > kMostAxes) return {-1};
+  if (list->kind != Pickled::Kind::list || list->items.size() > kMostAxes) return {-1};
   std::vector<std::int64_t> values(list->items.size());
   std::ranges::transform(list->items, values.begin(), integer_of);
   return values;
 }
 
 bool is_call(const Pickled& value, std::string_view name, std::size_t fewest_arguments) {
-  return value.kind == Kind::call && value.text == name &&
+  return value.kind == Pickled::Kind::call && value.text == name &&
          value.arguments->items.size() >= fewest_arguments;
 }
 
 }  // namespace
+
+// A zip file of weights, which hardly compress, so an entry much larger than the file is damage.
+// Damage is a DataError.
+class ZipArchive {
+ public:
+  explicit ZipArchive(const File& file);
+
+  [[nodiscard]] std::string first_name() const;
+  // Nothing if there is no such entry.
+  [[nodiscard]] std::optional<std::uint64_t> size_of(const std::string& entry) const;
+  // Checks the entry's CRC.
+  [[nodiscard]] std::string read(const std::string& entry) const;
+
+ private:
+  [[noreturn]] void refuse(std::string_view finding) const;
+
+  std::string name_;
+  std::uint64_t most_entry_bytes_;
+  std::unique_ptr<zip, void (*)(zip*)> archive_;
+};
+
+ZipArchive::ZipArchive(const File& file)
+    : name_(file.name()), most_entry_bytes_(8 * file.size()), archive_(nullptr, zip_discard) {
+  int code = 0;
+  archive_.reset(zip_open(name_.c_str(), ZIP_RDONLY, &code));
+  if (archive_) return;
+  zip_error_t error;
+  zip_error_init_with_code(&error, code);
+  const std::string reason = zip_error_strerror(&error);
+  zip_error_fini(&error);
+  refuse(code == ZIP_ER_NOZIP ? "its end is missing" : reason);
+}
+
+std::string ZipArchive::first_name() const {
+  const char* name = zip_get_name(archive_.get(), 0, 0);
+  if (name == nullptr) refuse("it is empty");
+  return name;
+}
+
+std::optional<std::uint64_t> ZipArchive::size_of(const std::string& entry) const {
+  zip_stat_t status;
+  if (zip_stat(archive_.get(), entry.c_str(), 0, &status) != 0) return std::nullopt;
+  if (status.size > most_entry_bytes_)
+    refuse(fmt::format("{:.80} claims to have {} bytes", entry, status.size));
+  return status.size;
+}
+
+std::string ZipArchive::read(const std::string& entry) const {
+  const auto size = size_of(entry);
+  if (!size) refuse(fmt::format("it lacks {:.80}", entry));
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
+      zip_fopen(archive_.get(), entry.c_str(), 0), zip_fclose);
+  if (!file) refuse(fmt::format("{:.80}: {}", entry, zip_strerror(archive_.get())));
+  // The CRC is checked on reading past the end.
+  std::string bytes(*size + 1, '\0');
+  std::uint64_t filled = 0;
+  for (zip_int64_t count = 1; count > 0 && filled < bytes.size();) {
+    count = zip_fread(file.get(), &bytes[filled], bytes.size() - filled);
+    if (count < 0) refuse(fmt::format("{:.80}: {}", entry, zip_file_strerror(file.get())));
+    filled += static_cast<std::uint64_t>(count);
+  }
+  if (filled != *size) refuse(fmt::format("{:.80} has another size than it claims", entry));
+  bytes.pop_back();
+  return bytes;
+}
+
+void ZipArchive::refuse(std::string_view finding) const {
+  throw DataError(fmt::format("{} is a damaged zip file: {}; copy it again", name_, finding));
+}
 
 TorchFile::TorchFile(const Path& path) : file_(open_foreign_file(path)) {
   const std::string start = file_->read_at(0, std::min<std::uint64_t>(file_->size(), 32));
@@ -160,7 +229,8 @@ StoredTensors TorchFile::tensors(const Pickled& state_dict) const {
   StoredTensors found;
   for (std::size_t at = 0; at + 1 < items.size(); at += 2) {
     const std::string_view key = items[at]->text;
-    if (items[at]->kind != Kind::text || key.size() > kLongestName) refuse("a weight has no name");
+    if (items[at]->kind != Pickled::Kind::text || key.size() > kLongestName)
+      refuse("a weight has no name");
     found[std::string(key)] = tensor(key, *items[at + 1]);
   }
   return found;

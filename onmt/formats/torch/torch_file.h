@@ -7,12 +7,15 @@
 
 #include "onmt/formats/torch/pickle.h"
 #include "onmt/formats/torch/stored_tensor.h"
-#include "onmt/formats/torch/zip_archive.h"
 
+// Reading the files that torch.save writes.
 namespace onmt {
 
-// What torch.save writes: a zip file, or the row of pickles and storages from before PyTorch 1.6.
-// Damage, and a pickle that names more than tensors and plain containers, are a DataError.
+class ZipArchive;
+
+// A zip file, or the sequence of pickles and storages from before PyTorch 1.6. Damage, and a pickle
+// that names more than tensors and plain containers, are a DataError. One thread uses it and its
+// tensors.
 class TorchFile {
  public:
   explicit TorchFile(const Path& path);
@@ -21,11 +24,11 @@ class TorchFile {
 
   [[nodiscard]] const std::string& name() const { return file_->name(); }
   [[nodiscard]] const Pickled& root() const { return *root_; }
-  // Those of a state dict within the root. They may outlive this object.
+  // The tensors of a state dict within the root. They may outlive this object.
   [[nodiscard]] StoredTensors tensors(const Pickled& state_dict) const;
 
  private:
-  // Of a storage in the older format.
+  // Where a storage lies in a file of the older format.
   struct Place {
     std::uint64_t begin = 0;
     std::uint64_t bytes = 0;

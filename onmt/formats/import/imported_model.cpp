@@ -1,10 +1,12 @@
-#include "onmt/formats/foreign_weights.h"
+#include "onmt/formats/import/imported_model.h"
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/from_blob.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
+#include <deque>
 #include <utility>
 
 #include "data/base/errors.h"
@@ -13,8 +15,9 @@
 namespace onmt {
 namespace {
 
-// Tensors may share a storage: tied tables do, and all of an RNN's that cuDNN has run. Past these
-// multiples of the file's size, sharing only serves to make a small file take long or fill memory.
+// Tensors may share a storage: tied tables do, and all weights of an RNN that cuDNN has run. Past
+// these multiples of the file's size, sharing only serves to make a small file take long or fill
+// memory.
 constexpr std::uint64_t kMostReadsOfFile = 256;
 constexpr std::uint64_t kMostElementsPerByte = 4;
 
@@ -108,6 +111,36 @@ void ForeignWeights::require_all_taken() const {
 
 void ForeignWeights::refuse(std::string_view finding) const {
   throw DataError(fmt::format("cannot import {}: {}", origin_, finding));
+}
+
+std::unique_ptr<Model> filled_model(const ModelDescription& description, const ValueOf& value_of) {
+  const auto shapes = description.make_model(at::kFloat, at::kMeta);
+  std::deque<at::Tensor> values;
+  for (const ops::Parameter& parameter : shapes->parameters().all())
+    values.push_back(value_of(parameter.name, parameter.value.sizes()));
+  auto model = description.make_model(at::kFloat);
+  model->parameters().fill([&](const ops::Parameter& /*parameter*/, const at::Tensor& own) {
+    own.copy_(values.front());
+    values.pop_front();
+  });
+  return model;
+}
+
+ParameterName::ParameterName(const std::string& name) {
+  const Tokens words = split_tokens(replace_all(name, ".", " "));
+  auto first = words.begin();
+  if (*first == "encoder" || *first == "decoder") stack = *first++;
+  if (*first == "layers") {
+    layer = first[1];
+    first += 2;
+  }
+  part = fmt::to_string(fmt::join(first, words.end() - 1, "."));
+  kind = words.back();
+}
+
+TokenId find_token(const Tokens& tokens, std::string_view token, TokenId otherwise) {
+  const auto found = std::ranges::find(tokens, token);
+  return found == tokens.end() ? otherwise : static_cast<TokenId>(found - tokens.begin());
 }
 
 }  // namespace onmt

@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "data/base/file.h"
+#include "onmt/formats/checkpoint/quantization_options.h"
 #include "onmt/metrics/score_files.h"
-#include "data/options/enum_names.h"
 
+// The options of onmt-model's actions. Those of import are in import/import_options.h.
 namespace onmt {
 
 struct Recipe;
@@ -16,23 +17,6 @@ struct Recipe;
 struct AverageOptions {
   std::vector<Path> models;
   Path output;
-};
-
-enum class IntegerType : std::uint8_t { none, int8, int16 };
-template <>
-inline constexpr std::string_view kNames<IntegerType> = "none int8 int16";
-
-enum class FloatType : std::uint8_t { float32, float16, bfloat16 };
-template <>
-inline constexpr std::string_view kNames<FloatType> = "float32 float16 bfloat16";
-
-// How released weights are stored.
-struct Quantization {
-  IntegerType matrices = IntegerType::none;
-  FloatType others = FloatType::float32;  // All that is not stored as integers.
-
-  // As CTranslate2 spells it: "float16", "int8", "int8_float16".
-  [[nodiscard]] std::string name() const;
 };
 
 enum class ReleaseFormat : std::uint8_t { safetensors, ctranslate2 };
@@ -49,6 +33,12 @@ struct MergeOptions {
   std::optional<Path> base_model;
   Path output;
 };
+
+std::vector<OptionSpec> average_rows();
+std::vector<OptionSpec> release_rows();
+std::vector<OptionSpec> info_rows();
+std::vector<OptionSpec> score_rows();
+std::vector<OptionSpec> merge_rows();
 
 // These throw UsageError.
 AverageOptions average_options(const Recipe& recipe);

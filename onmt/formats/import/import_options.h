@@ -5,7 +5,9 @@
 #include "data/base/file.h"
 #include "data/base/sides.h"
 #include "data/base/text.h"
+#include "data/options/option.h"
 
+// The options of onmt-model import.
 namespace onmt {
 
 struct Recipe;
@@ -24,6 +26,8 @@ struct ImportOptions {
   Path output;
   ImportOverrides overrides;
 };
+
+std::vector<OptionSpec> import_rows();
 
 // Throws UsageError.
 ImportOptions import_options(const Recipe& recipe);

@@ -1,14 +1,19 @@
-#include "onmt/formats/convert_options.h"
+#include "onmt/formats/command_options.h"
 
 #include <fmt/format.h>
 
 #include "data/base/errors.h"
-#include "onmt/options/common_options.h"
+#include "data/base/text.h"
+#include "onmt/model/tuning_options.h"
 #include "onmt/options/recipe.h"
-#include "onmt/train/validation_options.h"
 
 namespace onmt {
 namespace {
+
+OptionSpec model_row() {
+  using namespace option_kinds;
+  return also_as("m", path("model", "", "As for onmt-translate."));
+}
 
 Path output_path(const Settings& settings) {
   if (!settings.has("output")) throw UsageError("-output is missing; name the file to write");
@@ -18,7 +23,7 @@ Path output_path(const Settings& settings) {
 Quantization quantization_named(std::string_view name) {
   if (name == "fp16") return {.others = FloatType::float16};
   if (name == "bf16") return {.others = FloatType::bfloat16};
-  // A name has one part or two, and a part that is not of the type asked for gives its default.
+  // In "int8" or "float16" one word is both parts, and value_named gives the other its default.
   const Tokens parts = split_tokens(replace_all(name, "_", " "));
   return {.matrices = value_named<IntegerType>(parts.front()),
           .others = value_named<FloatType>(parts.back())};
@@ -26,9 +31,44 @@ Quantization quantization_named(std::string_view name) {
 
 }  // namespace
 
-std::string Quantization::name() const {
-  if (matrices == IntegerType::none) return name_of(others);
-  return name_of(matrices) + (others == FloatType::float32 ? "" : "_" + name_of(others));
+std::vector<OptionSpec> average_rows() {
+  using namespace option_kinds;
+  return {also_as("m", words("models", "Checkpoints of one model.")),
+          also_as("o", path("output", "", "The file to write, which has no optimizer state.")),
+          also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
+}
+
+std::vector<OptionSpec> score_rows() {
+  using namespace option_kinds;
+  return {path("hyp", "", "The translations, detokenized. Unset or -: standard input."),
+          path("ref", "", "One reference for each of their lines."),
+          bleu_tokenizer_option(),
+          boolean("lowercase", "false", "Ignore case, in both metrics."),
+          text("encoding", "Of both files, as for a corpus."),
+          choice("on_invalid", "error", "error replace",
+                 "For a line that is not valid text: stop, or read its bad bytes as U+FFFD.")};
+}
+
+std::vector<OptionSpec> release_rows() {
+  using namespace option_kinds;
+  return {model_row(),
+          also_as("o", path("output", "", "The file to write, or the folder for CTranslate2.")),
+          choice("format", "safetensors", "safetensors pytorch ctranslate2",
+                 "The first two names mean this toolkit's own format."),
+          also_as("q", choice("quantization", "float32",
+                              "float32 float16 bfloat16 int8 int8_float32 int8_float16 "
+                              "int8_bfloat16 int16 fp32 fp16 bf16",
+                              "How the weights are stored. int8 is for the matrices, and the type "
+                              "after it for the rest. Only CTranslate2 has int16."))};
+}
+
+std::vector<OptionSpec> info_rows() {
+  return {model_row()};
+}
+
+std::vector<OptionSpec> merge_rows() {
+  using namespace option_kinds;
+  return {model_row(), base_model_option(), also_as("o", path("output", "", "The file to write."))};
 }
 
 AverageOptions average_options(const Recipe& recipe) {

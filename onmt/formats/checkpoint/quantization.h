@@ -2,25 +2,29 @@
 
 #include <string>
 
+#include "onmt/formats/checkpoint/quantization_options.h"
 #include "onmt/formats/checkpoint/tensor_file.h"
 
-// A matrix as int8, with one scale for each row.
+// Weights in smaller types: 16-bit floats, and matrices as int8 with one scale for each row.
 namespace onmt {
+
+// Rounds finite fp32 weights to the nearest values of the type. Throws UsageError, with their name,
+// if one is beyond its range.
+at::Tensor round_weights(std::string_view name, const at::Tensor& weights, FloatType type);
 
 struct ScaledRows {
   at::Tensor values;  // [rows, columns], int8: the matrix times its row's scale, rounded to even.
-  at::Tensor
-      scales;  // [rows], fp32: 127 over the row's largest magnitude, or 1 for a row of zeros.
+  at::Tensor scales;  // [rows], fp32: 127 over the row's largest magnitude; 1 for a row of zeros.
 };
 
 // `matrix` is fp32 and finite.
 ScaledRows scale_rows(const at::Tensor& matrix);
 
-// No tensor gets the matrix's own name, so a reader that knows nothing of scales cannot take the
-// integers for it.
+// Adds {name}.int8 and {name}.scale. No tensor gets the matrix's own name, so a reader that knows
+// nothing of scales cannot take the integers for it.
 void add_scaled_rows(TensorFileContent& content, const std::string& name, const ScaledRows& rows);
 
-// An fp32 tensor, to be stored as it was read: in int8 with those scales, or in half precision.
+// Adds an fp32 tensor that is to be stored in the smaller type that it was read from.
 void add_narrowed(TensorFileContent& content, const std::string& name, const at::Tensor& tensor,
                   const Narrowing& narrowing);
 

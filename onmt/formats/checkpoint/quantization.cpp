@@ -1,4 +1,4 @@
-#include "onmt/formats/checkpoint/scaled_rows.h"
+#include "onmt/formats/checkpoint/quantization.h"
 
 #include <ATen/ops/empty.h>
 #include <fmt/format.h>
@@ -7,6 +7,8 @@
 #include <cmath>
 #include <limits>
 #include <span>
+
+#include "data/base/errors.h"
 
 namespace onmt {
 namespace {
@@ -24,6 +26,16 @@ float scale_for(float largest) {
 }
 
 }  // namespace
+
+at::Tensor round_weights(std::string_view name, const at::Tensor& weights, FloatType type) {
+  if (type == FloatType::float32) return weights;
+  const bool is_half = type == FloatType::float16;
+  at::Tensor rounded = weights.to(is_half ? at::kHalf : at::kBFloat16);
+  if (rounded.isfinite().all().item<bool>()) return rounded;
+  throw UsageError(fmt::format(
+      "quantization: {} has a weight of size {:g}, too large for {}; use {}", name,
+      weights.abs().max().item<float>(), name_of(type), is_half ? "bfloat16 or int8" : "float32"));
+}
 
 ScaledRows scale_rows(const at::Tensor& matrix) {
   const at::Tensor scales = matrix.abs().amax(1);
