@@ -1,68 +1,77 @@
+// onmt-model: each action reads or writes checkpoints, or scores translations.
+
+#include <fmt/ranges.h>
+
 #include <array>
+#include <string_view>
+#include <vector>
 
 #include "apps/run_command.h"
-#include "onmt/formats/average.h"
-#include "onmt/formats/info.h"
-#include "onmt/formats/merge.h"
-#include "onmt/formats/release.h"
-#include "onmt/formats/import.h"
+#include "onmt/formats/commands.h"
+#include "onmt/recipe/option_table.h"
 
+namespace onmt {
 namespace {
 
+// Its word, its help and its options are in onmt/recipe/option_table.cpp.
 struct Action {
-  std::string_view word;
-  std::string_view opennmt_name;  // A link by this name runs it, if there is one.
-  onmt::Command command;
+  Command command;
+  void (*run)(const Recipe&);
 };
 
-constexpr std::array<Action, 6> kActions{
-    {{"average", "onmt_average_models", onmt::Command::average},
-     {"release", "onmt_release_model", onmt::Command::release},
-     {"info", "", onmt::Command::info},
-     {"score", "", onmt::Command::score},
-     {"merge", "", onmt::Command::merge},
-     {"import", "", onmt::Command::import}}};
+constexpr auto kActions = std::to_array<Action>({
+    {Command::average, [](const Recipe& recipe) { write_average(average_options(recipe)); }},
+    {Command::release, [](const Recipe& recipe) { write_release(release_options(recipe)); }},
+    {Command::info, [](const Recipe& recipe) { print_model_info(inspected_model(recipe)); }},
+    {Command::score, [](const Recipe& recipe) { score_files(score_options(recipe)); }},
+    {Command::merge, [](const Recipe& recipe) { write_merged(merge_options(recipe)); }},
+    {Command::import, [](const Recipe& recipe) { import_model(import_options(recipe)); }},
+});
 
-[[noreturn]] void run(onmt::Command command, int argc, char** argv) {
-  onmt::run_command(command, argc, argv, [](const onmt::Recipe& recipe) {
-    if (recipe.command == onmt::Command::info) {
-      onmt::print_model_info(onmt::inspected_model(recipe));
-    } else if (recipe.command == onmt::Command::score) {
-      onmt::score_files(onmt::score_options(recipe));
-    } else if (recipe.command == onmt::Command::import) {
-      onmt::import_model(onmt::import_options(recipe));
-    } else if (recipe.command == onmt::Command::release) {
-      onmt::write_release(onmt::release_options(recipe));
-    } else if (recipe.command == onmt::Command::merge) {
-      onmt::write_merged(onmt::merge_options(recipe));
-    } else {
-      onmt::write_average(onmt::average_options(recipe));
-    }
+[[noreturn]] void run_action(const Action& action, int argc, char** argv) {
+  run_command(action.command, argc, argv, [&](const Recipe& recipe) {
+    action.run(recipe);
     return 0;
   });
 }
 
+// For a command line whose first argument is no action. Returns the exit code.
+int run_without_action(std::string_view first) {
+  if (first == "-version" || first == "--version") {
+    std::cout << version_text("onmt-model") << '\n';
+    return 0;
+  }
+  std::vector<std::string_view> words;
+  std::string list;
+  std::string examples;
+  for (const Action& action : kActions) {
+    const CommandText& text = command_text(action.command);
+    words.push_back(text.action());
+    list += fmt::format("  {:9}{}\n", text.action(), text.summary);
+    examples += fmt::format("  {}\n", text.examples.front().line);
+  }
+  if (first != "-h" && !first.starts_with("-help") && !first.starts_with("--help")) {
+    log::error(fmt::format("onmt-model must be followed by {} or {}; see -help",
+                           fmt::join(words.begin(), words.end() - 1, ", "), words.back()));
+    return 2;
+  }
+  std::cout << fmt::format(
+      "Usage: onmt-model ACTION [OPTIONS]\n\nActions:\n{}\nExamples:\n{}\n"
+      "For the options of an action, run onmt-model ACTION --help, or --help-all\n",
+      list, examples);
+  return 0;
+}
+
 }  // namespace
+}  // namespace onmt
 
 int main(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
-  for (const auto& [word, opennmt_name, command] : kActions) {
-    if (!opennmt_name.empty() && std::string_view(argv[0]).ends_with(opennmt_name))
-      run(command, argc, argv);
-    if (first == word) run(command, argc - 1, argv + 1);
+  for (const onmt::Action& action : onmt::kActions) {
+    const onmt::CommandText& text = onmt::command_text(action.command);
+    if (!text.opennmt_name.empty() && std::string_view(argv[0]).ends_with(text.opennmt_name))
+      onmt::run_action(action, argc, argv);
+    if (first == text.action()) onmt::run_action(action, argc - 1, argv + 1);
   }
-  if (first == "-version" || first == "--version") {
-    std::cout << onmt::version_text("onmt-model") << '\n';
-    return 0;
-  }
-  if (first != "-h" && first != "-help" && first != "--help") {
-    onmt::log::error(
-        "onmt-model must be followed by average, release, info, score, merge or import; see -help");
-    return 2;
-  }
-  std::cout << "onmt-model ACTION [OPTIONS], where ACTION -help lists the options:\n";
-  for (const Action& action : kActions)
-    std::cout << fmt::format("  {:9}", action.word) << onmt::command_summary(action.command)
-              << '\n';
-  return 0;
+  return onmt::run_without_action(first);
 }

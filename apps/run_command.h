@@ -5,10 +5,13 @@
 #include <exception>
 #include <iostream>
 
-#include "onmt/log/failure.h"
+#include "data/base/errors.h"
 #include "onmt/log/log.h"
+#include "onmt/options/recipe.h"
 #include "onmt/recipe/command_line.h"
-#include "onmt/options/common_options.h"
+
+// What every main does: it reads the recipe, runs the command and turns an exception into an exit
+// code.
 
 namespace onmt {
 

@@ -1,15 +1,16 @@
 #include "onmt/train/train.h"
 
 #include "apps/run_command.h"
-#include "onmt/runtime/distributed/launch.h"
 #include "onmt/recipe/train_from/resolve.h"
+#include "onmt/runtime/distributed/launch.h"
 
 int main(int argc, char** argv) {
   const auto [rank, count] = onmt::find_launch();
   if (count > 1) onmt::log::set_rank(rank);
   onmt::run_command(onmt::Command::train, argc, argv, [&](onmt::Recipe& recipe) {
     if (const std::size_t ranks = onmt::ranks_to_start(onmt::rank_options(recipe.settings))) {
-      // A wrong recipe gets one message from here; its warnings come from rank 0.
+      // Checking here gives one error message for a wrong recipe, not one for each rank. The
+      // warnings are left to rank 0.
       onmt::log::mute();
       onmt::resolve_options(recipe);
       onmt::require_rereadable_recipe(recipe.settings);

@@ -2,103 +2,80 @@
 
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
-#include <algorithm>
-#include <cctype>
-#include <set>
-
 #include "data/base/errors.h"
+#include "data/base/paths.h"
+#include "data/options/yaml.h"
+#include "onmt/log/log.h"
+#include "onmt/model/spec_options.h"
+#include "onmt/options/flags.h"
 #include "onmt/recipe/compat/foreign_options.h"
+#include "onmt/recipe/option_table.h"
 #include "onmt/recipe/presets.h"
-#include "onmt/recipe/save_config.h"
 #include "onmt/recipe/yaml_recipe.h"
 
 namespace onmt {
 namespace {
 
-// The name in "-name", "--name" or "--name=value"; empty for a value such as "-1" or "-".
-std::string_view flag_name(std::string_view argument) {
-  if (!argument.starts_with('-')) return {};
-  argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
-  if (argument.empty() || std::isalpha(static_cast<unsigned char>(argument[0])) == 0) return {};
-  return argument.substr(0, argument.find('='));
+// OpenNMT-py's translator must be told the transforms again, so its command lines have these
+// options of training. Ours accepts them, and takes the transforms from the checkpoint.
+bool is_repeated_for_translation(Command command, std::string_view name) {
+  return command == Command::translate &&
+         (name == "transforms" || name.find("_subword_") != std::string_view::npos ||
+          name.ends_with("_onmttok_kwargs"));
 }
 
 [[noreturn]] void refuse_flag(Command command, std::string_view name) {
-  for (const Command other : {Command::train, Command::preprocess, Command::translate}) {
+  for (const Command other : kRecipeCommands) {
     if (find_option(other, name) == nullptr) continue;
-    throw UsageError(fmt::format("-{} is an option of {}, not of {}", name, command_name(other),
-                                 command_name(command)));
+    throw UsageError(fmt::format("-{} is an option of {}, not of {}", name,
+                                 command_text(other).name, command_text(command).name));
   }
   std::vector<std::string_view> names;
   for (const OptionSpec* option : options_of(command)) names.push_back(option->name);
   const std::string hint = suggestion(name, names);
   throw UsageError(
-      fmt::format("unknown option '-{:.80}'{}", name, hint.empty() ? "; see -help" : hint));
+      fmt::format("unknown option '-{:.80}'{}", name, hint.empty() ? "; see -help-all" : hint));
 }
 
-// OpenNMT-py's translator needs the transforms again, so its command lines name them.
+// The row for a flag that is none of the command's own options.
 const OptionSpec* find_unlisted(Command command, std::string_view name) {
-  if (const OptionSpec* foreign = find_foreign_option(command, name)) return foreign;
-  const bool is_of_transforms = name == "transforms" ||
-                                name.find("_subword_") != std::string_view::npos ||
-                                name.ends_with("_onmttok_kwargs");
-  return command == Command::translate && is_of_transforms ? find_option(Command::train, name)
-                                                           : nullptr;
+  const OptionSpec* option = find_foreign_option(option_groups(), command, name);
+  if (option == nullptr && is_repeated_for_translation(command, name))
+    option = find_option(Command::train, name);
+  if (option == nullptr) refuse_flag(command, name);
+  return option;
 }
 
-// CLI11's own single-dash mode refuses -heads beside -h, so it is given only "--name".
-// Options that the help leaves out are added to `unlisted`.
-Words with_double_dashes(Command command, Words arguments, std::set<const OptionSpec*>& unlisted) {
-  for (std::string& argument : arguments) {
-    const std::string written(flag_name(argument));
-    const std::string name(present_name(written));
-    if (name.empty() || argument == "-h") continue;
-    argument.replace(argument.find(written), written.size(), name);
-    const auto options = options_of(command);
-    if (const auto spelled = std::ranges::find(options, name, &OptionSpec::letter);
-        spelled != options.end()) {
-      argument = fmt::format("--{}{}", (*spelled)->name, argument.substr(argument.find(name) + 1));
-      continue;
-    }
-    if (name != "help" && name != "version" && find_option(command, name) == nullptr) {
-      const OptionSpec* option = find_unlisted(command, name);
-      if (option == nullptr) refuse_flag(command, name);
-      unlisted.insert(option);
-    }
-    if (!argument.starts_with("--")) argument.insert(0, "-");
+yaml::Mapping given_values(const Settings& settings) {
+  yaml::Mapping values = settings.all();
+  std::erase_if(values, [&](const auto& value) {
+    return !settings.is_given(value.first) || value.first == "config" ||
+           value.first == "save_config";
+  });
+  return values;
+}
+
+// Writes all that the flags and the recipe have set to the file that save_config names, as one flat
+// recipe that means the same. Defaults are left out.
+void save_config(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  const Path path = settings.text("save_config");
+  std::error_code missing;
+  if (std::filesystem::equivalent(path, settings.text_or("config", ""), missing))
+    throw UsageError("save_config names the recipe itself, which would be lost; name another file");
+  std::vector<std::pair<std::string, yaml::Mapping>> corpora;
+  for (const CorpusSettings& corpus : recipe.corpora) {
+    if (!settings.has("data")) corpora.emplace_back(corpus.name, given_values(corpus.settings));
   }
-  return arguments;
-}
-
-// CLI11 only groups the words; check_value judges them, as it does for YAML.
-const CLI::Option* declare(CLI::App& app, const OptionSpec& option, std::string_view group) {
-  std::string help(option.help);
-  if (!option.choices.empty()) help += fmt::format(" Takes {}.", describe_values(option));
-  if (!option.letter.empty()) help += fmt::format(" Also -{}.", option.letter);
-  if (!option.fallback.empty()) help += fmt::format(" Default: {}.", option.fallback);
-  return app.add_option(fmt::format("--{}", option.name))
-      ->description(help)
-      ->group(std::string(group))
-      ->expected(0, CLI::detail::expected_max_vector_size)
-      ->allow_extra_args()
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->option_text(option.type == ValueType::boolean ? "[BOOL]" : "VALUE");
-}
-
-void set_from_flag(const OptionSpec& option, Words words, Settings& settings) {
-  // CLI11 gives one empty word for a flag with no value.
-  if (words == Words{""} && option.type != ValueType::text) {
-    if (option.type == ValueType::boolean ||
-        (option.type == ValueType::words && option.help.empty())) {
-      words = {"true"};
-    } else if (option.is_list()) {
-      words.clear();
-    } else {
-      throw UsageError(fmt::format("-{} needs a value: {}", option.name, describe_values(option)));
-    }
+  const std::string text =
+      yaml::write_document("data", corpora, given_values(with_sizes_by_side(settings)));
+  if (!path_exists(path)) require_writable_folder(path, "save_config");
+  try {
+    File::create(path).write(text);
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format("save_config: {}", error.what()));
   }
-  settings.set(option, std::move(words), Origin::flag, "command line");
+  log::info("Wrote {}; nothing else was done", path.string());
 }
 
 }  // namespace
@@ -110,54 +87,40 @@ std::string version_text(std::string_view program) {
 
 std::optional<Recipe> parse_command_line(Command command, const Words& arguments,
                                          std::ostream& out) {
-  CLI::App app(std::string(command_summary(command)), std::string(command_name(command)));
-  app.set_version_flag("--version", version_text(command_name(command)));
-  app.footer(find_option(command, "config") == nullptr
-                 ? "Options take one dash or two."
-                 : "Options take one dash or two, and each is also a key of the recipe.");
-  app.allow_extras();
-  Recipe recipe{.command = command};
-  std::vector<std::pair<const OptionSpec*, const CLI::Option*>> flags;
-  for (const OptionGroup& group : option_groups()) {
-    if (!group.serves(command)) continue;
-    recipe.settings.set_fallbacks(group.options);
-    for (const OptionSpec& option : group.options) {
-      flags.emplace_back(&option, declare(app, option, group.title));
-    }
-  }
-
-  std::set<const OptionSpec*> unlisted;
-  Words reversed = with_double_dashes(command, arguments, unlisted);
-  for (const OptionSpec* option : unlisted) {
-    flags.emplace_back(option, declare(app, *option, /*group=*/""));
-    if (find_foreign_option(command, option->name) == nullptr)
+  const CommandText& text = command_text(command);
+  const FlagRules rules{
+      .version = version_text(text.name),
+      .footer = find_option(command, "config") == nullptr
+                    ? "Options take one dash or two."
+                    : "Options take one dash or two, and each is also a key of the recipe.",
+      .present_name = present_name,
+      .find_unlisted = [=](std::string_view name) { return find_unlisted(command, name); }};
+  Recipe recipe{.command = command, .groups = option_groups()};
+  if (!read_flags(text, rules, arguments, recipe, out)) return std::nullopt;
+  for (const OptionSpec* option : options_of(Command::train)) {
+    if (is_repeated_for_translation(command, option->name) && recipe.settings.has(option->name))
       recipe.other_commands_keys.emplace_back(option->name);
   }
-  std::ranges::reverse(reversed);
-  try {
-    app.parse(reversed);
-  } catch (const CLI::Success& request) {
-    app.exit(request, out, out);
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(fmt::format("command line: {}", error.what()));
-  }
-  if (const Words stray = app.remaining(); !stray.empty()) {
-    throw UsageError(
-        fmt::format("'{:.80}' follows no option; a recipe is given as -config FILE", stray[0]));
-  }
-
-  for (const auto& [option, flag] : flags) {
-    if (flag->count() > 0) set_from_flag(*option, flag->results(), recipe.settings);
-  }
   if (recipe.settings.has("config")) read_yaml_recipe(recipe.settings.text("config"), recipe);
-  refuse_unimplemented(recipe.settings);
+  refuse_unimplemented(recipe.groups, recipe.settings);
   apply_preset(recipe.settings);
   if (recipe.settings.has("save_config")) {
     save_config(recipe);
     return std::nullopt;
   }
+  collect_obsolete_options(recipe);
   return recipe;
+}
+
+void open_log_file(const Settings& settings) {
+  if (!settings.has("log_file") || log::is_muted()) return;
+  const Path path = settings.text("log_file");
+  if (!path_exists(path)) require_writable_folder(path, "log_file");
+  try {
+    log::also_to_file(path);
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format("log_file: {}", error.what()));
+  }
 }
 
 }  // namespace onmt

@@ -2,18 +2,26 @@
 
 #include <optional>
 #include <ostream>
+#include <string>
+#include <string_view>
 
 #include "onmt/options/recipe.h"
+
+// Turns a command's arguments into its recipe.
 
 namespace onmt {
 
 // The release, the LibTorch and the optional libraries of this build, on three lines.
 std::string version_text(std::string_view program);
 
-// Merges flags, the YAML file that they name, its preset and the defaults, strongest first.
-// `arguments` leaves out the program's name. After save_config, or printing help or the version to
-// `out`, returns nothing. Throws UsageError for anything that it does not understand.
+// Merges the flags, the YAML file that they name, its preset and the defaults, strongest first.
+// `arguments` leaves out the program's name. Returns nothing if the command has no more to do:
+// after save_config, or after printing help or the version to `out`. Throws UsageError for
+// anything that it does not understand.
 std::optional<Recipe> parse_command_line(Command command, const Words& arguments,
                                          std::ostream& out);
+
+// Starts the log file, if log_file asks for one.
+void open_log_file(const Settings& settings);
 
 }  // namespace onmt

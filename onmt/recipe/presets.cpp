@@ -6,16 +6,17 @@
 #include <array>
 
 #include "data/base/errors.h"
+#include "onmt/recipe/option_table.h"
 
 namespace onmt {
 namespace {
 
 struct PresetRow {
   std::string_view key;
-  std::array<std::string_view, 4> values;  // Tiny, small, base, big; one value serves all.
+  std::array<std::string_view, 4> values;  // For tiny, small, base and big, or one for all four.
 };
 
-constexpr auto kRows = std::to_array<PresetRow>({
+constexpr auto kPresetRows = std::to_array<PresetRow>({
     {"encoder_type", {"transformer"}},
     {"decoder_type", {"transformer"}},
     {"enc_layers", {"4", "3", "6", "6"}},
@@ -56,14 +57,15 @@ std::vector<Preset> make_presets() {
       {.name = "transformer-base", .purpose = "Millions of pairs."},
       {.name = "transformer-big", .purpose = "Tens of millions of pairs."}};
   for (std::size_t preset = 0; preset < all.size(); ++preset) {
-    for (const auto& [key, values] : kRows) {
+    for (const auto& [key, values] : kPresetRows) {
       all[preset].values.emplace_back(key, values[preset].empty() ? values[0] : values[preset]);
     }
   }
   return all;
 }
 
-// Some of a preset's values make sense only beside another, which the user may have replaced.
+// Whether the preset gives up its value for the key, because that value only makes sense beside
+// another one, which the user has replaced.
 bool is_displaced(std::string_view key, const Settings& settings) {
   const auto changed = [&](std::string_view other, std::string_view value) {
     return settings.is_given(other) && settings.text(other) != value;
@@ -110,6 +112,17 @@ const Preset& finetune_preset() {
                                         {"early_stopping", "4"},
                                         {"keep_checkpoint", "5"}}};
   return preset;
+}
+
+OptionSpec preset_option() {
+  static const std::string names = [] {
+    std::string all;
+    for (const Preset& preset : presets()) all += fmt::format("{} ", preset.name);
+    return all + std::string(finetune_preset().name);
+  }();
+  return option_kinds::choice("preset", "", names,
+                              "Fills in a model, an optimizer, a batch size and a schedule; "
+                              "finetune takes the model of train_from. Your own keys win.");
 }
 
 void apply_preset(Settings& settings) {

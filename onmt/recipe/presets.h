@@ -7,6 +7,8 @@
 
 #include "data/options/settings.h"
 
+// A preset is a named set of values that ranks above the defaults and below the user's own keys.
+
 namespace onmt {
 
 struct Preset {
@@ -15,11 +17,14 @@ struct Preset {
   std::vector<std::pair<std::string_view, std::string_view>> values;
 };
 
-// Those that describe a model. They have the same keys.
+// The presets that describe a model. They all have the same keys.
 std::span<const Preset> presets();
 
-// For train_from, whose model it leaves alone.
+// The preset for train_from. It sets no option of the model.
 const Preset& finetune_preset();
+
+// The row of the option `preset`.
+OptionSpec preset_option();
 
 // Adds the values of the preset that the settings name, if any, below the user's own.
 void apply_preset(Settings& settings);

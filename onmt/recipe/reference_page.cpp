@@ -2,8 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "data/base/text.h"
+#include "onmt/preprocess/options/data_options.h"
 #include "onmt/recipe/compat/foreign_options.h"
+#include "onmt/recipe/option_table.h"
 #include "onmt/recipe/presets.h"
 
 namespace onmt {
@@ -13,36 +14,38 @@ constexpr std::string_view kIntroduction = R"(# Options
 
 <!-- Generated from the option table: build/tools/option-reference > docs/options.md -->
 
-Every option is a key of the YAML recipe and a flag, spelled `-name` or `--name` and never
-abbreviated. A flag overrides the recipe, which overrides its preset, which overrides the default.
-A boolean flag alone means true, and `-name false` switches it off. In YAML, a list of one value
-stands for that value, and an empty value leaves the option unset. Paths are relative to the
-working directory.
+This page lists every option of every command. You can set an option as a key of the YAML recipe or
+as a flag. For example, the line `train_steps: 5000` in the recipe and the flag `-train_steps 5000`
+mean the same.
 
-One recipe serves all commands: each checks every key and uses its own. An unknown key is an error.
-`onmt-model` takes flags only.
+- A flag overrides the recipe, the recipe overrides its [preset](#presets), and the preset overrides
+  the default.
+- A flag is spelled `-name` or `--name`, and cannot be abbreviated.
+- A boolean flag without a value means true. Write `-name false` to switch it off.
+- In YAML, a list of one value stands for that value, and an empty value leaves the option unset.
+- Paths are relative to the working directory, not to the recipe.
+
+One recipe serves `onmt-preprocess`, `onmt-train` and `onmt-translate`. Each of them checks every
+key, and uses those that are its own. An unknown key is an error. `onmt-model` reads no recipe and
+takes only flags.
+
+In a terminal, `--help` shows examples and the options that most runs need, and `--help-all` lists
+all options of a command.
 )";
-
-std::string option_table(std::span<const OptionSpec> options) {
-  std::string table = "| Option | Takes | Default | Meaning |\n|---|---|---|---|\n";
-  for (const OptionSpec& option : options) {
-    if (option.help.empty()) continue;
-    table +=
-        fmt::format("| `{}` | {} | {} | {} |\n", option.name, describe_values(option),
-                    replace_all(option.fallback, "<", "\\<"), replace_all(option.help, "<", "\\<"));
-  }
-  return table;
-}
 
 std::string foreign_section() {
   return fmt::format(
-      "\n## Other toolkits' options\n\nThese are accepted with a note, and do nothing: `{}`.\n\n"
-      "These are not implemented, and are refused unless their value switches them off: `{}`.\n",
-      fmt::join(obsolete_option_names(), "`, `"), fmt::join(refused_option_names(), "`, `"));
+      "\n## Other toolkits' options\n\nThese options of OpenNMT-py and Eole are accepted, but do "
+      "nothing here, and the log says so: `{}`.\n\nThese options ask for features that are not "
+      "implemented. They are refused unless their value switches the feature off: `{}`.\n",
+      fmt::join(obsolete_option_names(option_groups()), "`, `"),
+      fmt::join(refused_option_names(option_groups()), "`, `"));
 }
 
 std::string preset_section() {
-  std::string section = "\n## Presets\n\n";
+  std::string section =
+      "\n## Presets\n\nThe option `preset` sets many options at once. Choose one by the size of "
+      "your corpus:\n\n";
   std::string head = "| Option |";
   std::string rule = "|---|";
   for (const Preset& preset : presets()) {
@@ -63,9 +66,10 @@ std::string preset_section() {
   for (const auto& [key, value] : finetune.values)
     section += fmt::format("| `{}` | {} |\n", key, value);
   return section + R"(
-A preset gives up its `batch_size` if you change `batch_type`, its `share_embeddings` if you switch
-off `share_vocab`, and its `param_init_method` if you set `param_init` or `param_init_glorot`. If
-you change `optim` or `decay_method`, you must set `learning_rate` too.
+Some of a preset's values only make sense together. If you change `batch_type`, the preset does not
+set `batch_size`. If you switch off `share_vocab`, it does not set `share_embeddings`. If you set
+`param_init` or `param_init_glorot`, it does not set `param_init_method`. If you change `optim` or
+`decay_method`, you must set `learning_rate` too.
 )";
 }
 
@@ -76,20 +80,21 @@ std::string option_reference_page() {
   for (const OptionGroup& group : option_groups()) {
     std::vector<std::string_view> commands;
     commands.reserve(group.commands.size());
-    for (const Command command : group.commands) commands.push_back(command_name(command));
-    page += fmt::format("\n## {}\n\nFor `{}`.\n\n{}", group.title, fmt::join(commands, "`, `"),
-                        option_table(group.options));
+    for (const Command command : group.commands) commands.push_back(command_text(command).name);
+    page += fmt::format("\n## {}\n\nThese options are for `{}`.\n\n{}", group.title,
+                        fmt::join(commands, "`, `"), markdown_table(group.options));
   }
   page +=
-      "\n## Keys of a corpus\n\nUnder each name in `data`. The corpus named `valid` is for "
-      "validation.\n\n";
+      "\n## Keys of a corpus\n\nThese keys go under the name of each corpus in `data`. The "
+      "corpus named `valid` is used for validation.\n\n";
   std::vector<std::string_view> overrides;
-  for (const OptionSpec& option : corpus_options()) {
+  for (const OptionSpec& option : corpus_rows()) {
     if (option.help.empty()) overrides.push_back(option.name);
   }
-  return fmt::format("{}{}\nA corpus may also replace the top-level `{}`.\n{}", page,
-                     option_table(corpus_options()), fmt::join(overrides, "`, `"),
-                     preset_section() + foreign_section());
+  return fmt::format(
+      "{}{}\nA corpus may also have its own value for these top-level options: `{}`.\n{}", page,
+      markdown_table(corpus_rows()), fmt::join(overrides, "`, `"),
+      preset_section() + foreign_section());
 }
 
 }  // namespace onmt

@@ -2,6 +2,8 @@
 
 #include <string>
 
+// Generates the page of options from the table of options and the presets.
+
 namespace onmt {
 
 // The content of docs/options.md.

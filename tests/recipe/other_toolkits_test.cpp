@@ -1,10 +1,12 @@
+#include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 #include <sstream>
 
+#include "onmt/inference/jobs/translate_options.h"
 #include "onmt/recipe/command_line.h"
 #include "onmt/recipe/compat/foreign_options.h"
-#include "onmt/train/train_options.h"
-#include "onmt/inference/translate_options.h"
+#include "onmt/recipe/option_table.h"
+#include "onmt/train/options/train_options.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"
 #include "tests/support/recipes.h"
@@ -12,7 +14,7 @@
 namespace onmt::test {
 namespace {
 
-constexpr std::string_view kData = R"(data:
+constexpr std::string_view kAliasedData = R"(data:
   a: &files {path_src: a.src, path_tgt: a.tgt}
   valid: {<<: *files, path_tgt: v.tgt}
 )";
@@ -36,7 +38,7 @@ model:
 )";
 
 TrainOptions options_from(std::string_view yaml, std::string_view flags = "") {
-  Recipe recipe = parse_yaml(Command::train, std::string(kData) + std::string(yaml), flags);
+  Recipe recipe = parse_yaml(Command::train, std::string(kAliasedData) + std::string(yaml), flags);
   return train_options(recipe);
 }
 
@@ -45,7 +47,7 @@ TEST_CASE_METHOD(ScratchFolder, "no model options mean OpenNMT-py's LSTM") {
   const std::string log = log_of([&] { options = options_from(""); });
   CHECK(log.empty());
   CHECK(options.model.summary() == "LSTM with 2 + 2 layers of width 500");
-  CHECK(options.model.rnn == RnnOptions{.embedding_sizes = {500, 500}});
+  CHECK(options.model.rnn == RnnSpec{.embedding_sizes = {500, 500}});
   CHECK(options.data.corpora.at(1).input.files == std::vector<Path>{"a.src", "v.tgt"});
 }
 
@@ -78,7 +80,7 @@ TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
       {"copy_attn: 'true'", "copy_attn is 'true', but this release does not implement copy"},
       {"lambda_align: 0.05", "guided alignment"},
       {"  b: {path_src: s, path_tgt: t, path_align: x}", "path_align is 'x'"},
-      {"optim: adagrad", "optim is adagrad, which this release does not implement"},
+      {"rnn_type: SRU", "rnn_type is SRU, which this release does not implement"},
       {"transforms: [bart]", "transforms is bart, which"},
       {"max_relative_positions: -2", "max_relative_positions is -2, which"},
       {"encoder_type: transformer", "set both to transformer, or neither"},
@@ -98,18 +100,33 @@ TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a flag can switch off what would be refused") {
-  CHECK(options_from("copy_attn: true\noptim: adagrad", "-copy_attn false -optim sgd")
-            .optimizer.kind == OptimizerKind::sgd);
+  CHECK(options_from("copy_attn: true\nrnn_type: SRU\noptim: adam",
+                     "-copy_attn false -rnn_type GRU -optim sgd")
+            .optimizer.name == "sgd");
   CHECK_THAT(error_of([] { options_from("", "-copy_attn"); }), ContainsSubstring("copy attention"));
 }
 
 TEST_CASE("no foreign option hides one of ours") {
-  for (const auto& names : {obsolete_option_names(), refused_option_names()}) {
+  for (const auto& names :
+       {obsolete_option_names(option_groups()), refused_option_names(option_groups())}) {
     for (const std::string_view name : names) {
       for (const Command command : {Command::preprocess, Command::train, Command::translate})
         CHECK(find_option(command, name) == nullptr);
     }
   }
+}
+
+TEST_CASE("an option that becomes ours is no longer obsolete or refused") {
+  const std::vector<OptionGroup> groups{
+      {"New",
+       {Command::train},
+       {option_kinds::text("copy_attn", ""), option_kinds::text("exp", "")}}};
+  Settings settings;
+  settings.set(groups[0].options[0], {"true"}, Origin::recipe, "here");
+  CHECK_NOTHROW(refuse_unimplemented(groups, settings));
+  CHECK_THROWS(refuse_unimplemented(option_groups(), settings));
+  CHECK(std::ranges::count(obsolete_option_names(groups), "exp") == 0);
+  CHECK(std::ranges::count(obsolete_option_names(option_groups()), "exp") == 1);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a scheduled value holds after its step") {
@@ -125,25 +142,27 @@ TEST_CASE_METHOD(ScratchFolder, "a scheduled value holds after its step") {
 
 TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
   const TrainOptions options = options_from(kEole, "-heads 4");
-  CHECK(options.model == ModelSpec{.encoder_layers = 3,
-                                      .hidden_size = 512,
-                                      .sinusoidal_positions = false,
-                                      .heads = 4,
-                                      .norm_epsilon = 1e-5,
-                                      .activation = Activation::swish,
-                                      .attention_bias = true,
-                                      .rotary = RotaryOptions{.interleaves = true, .width = 128}});
+  CHECK(options.model ==
+        ModelSpec{.encoder_layers = 3,
+                  .hidden_size = 512,
+                  .sinusoidal_positions = false,
+                  .attention = {.heads = 4,
+                                .has_bias = true,
+                                .rotary = RotarySpec{.interleaves = true, .width = 128}},
+                  .norm = {.epsilon = 1e-5},
+                  .feed_forward = {.activation = Activation::swish}});
   CHECK(options.run.save_model == "out/model");
   CHECK(options.device.precision == Precision::bf16);
   CHECK((options.optimizer.decouples_decay && options.optimizer.weight_decay == 0.1));
-  CHECK(options.data.corpora[0].pipeline.max_tokens.source == 77);
+  CHECK(std::get<std::int64_t>(options.data.corpora[0].pipeline.options.at("src_seq_length")) ==
+        77);
   CHECK(options_from("model: {architecture: transformer}").model.sinusoidal_positions);
   CHECK(options_from("model: {layers: 1}\npreset: transformer-tiny").model.hidden_size == 128);
   CHECK(options_from("model: {architecture: rnn, encoder: {encoder_type: brnn}}").model.summary() ==
         "bidirectional LSTM with 2 + 2 layers of width 512");
   CHECK(options_from("model:\n  architecture: transformer\n"
                      "  embeddings: {position_encoding_type: Relative, n_positions: 20}")
-            .model.max_relative_position == 20);
+            .model.attention.max_relative_position == 20);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "save_config writes a recipe that means the same") {

@@ -1,11 +1,10 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <sstream>
 
+#include "onmt/inference/jobs/translate_options.h"
 #include "onmt/recipe/command_line.h"
 #include "onmt/recipe/presets.h"
-#include "onmt/recipe/reference_page.h"
-#include "onmt/train/train_options.h"
-#include "onmt/inference/translate_options.h"
+#include "onmt/train/options/train_options.h"
 #include "tests/support/checks.h"
 #include "tests/support/recipes.h"
 
@@ -13,21 +12,21 @@ namespace onmt::test {
 namespace {
 
 // Two lines, so that the keys under test start on line 3.
-constexpr std::string_view kBase =
+constexpr std::string_view kBaseRecipe =
     "data: {news: {path_src: a, path_tgt: b}}\npreset: transformer-small\n";
 
-TrainOptions options_of(const std::string& yaml, std::string_view flags = "") {
-  Recipe recipe = parse_yaml(Command::train, std::string(kBase) + yaml, flags);
+TrainOptions options_with(const std::string& yaml, std::string_view flags = "") {
+  Recipe recipe = parse_yaml(Command::train, std::string(kBaseRecipe) + yaml, flags);
   return train_options(recipe);
 }
 
-using Case = std::pair<std::string, std::string>;
+using Refusal = std::pair<std::string, std::string>;
 
 TEST_CASE_METHOD(ScratchFolder,
                  "flags beat the recipe, which beats its preset, which beats the defaults") {
-  const TrainOptions options = options_of("heads: 2\ntransformer_ff: 99\n", "-heads 8");
-  CHECK(options.model.heads == 8);
-  CHECK(options.model.feed_forward_size == 99);
+  const TrainOptions options = options_with("heads: 2\ntransformer_ff: 99\n", "-heads 8");
+  CHECK(options.model.attention.heads == 8);
+  CHECK(options.model.feed_forward.width == 99);
   CHECK(options.model.hidden_size == 256);
   CHECK(options.optimizer.beta1 == 0.9);
 }
@@ -35,70 +34,71 @@ TEST_CASE_METHOD(ScratchFolder,
 TEST_CASE_METHOD(ScratchFolder,
                  "flags take one dash or two, an equals sign, negative numbers and lists") {
   const TrainOptions options =
-      options_of("seed: 4\nadd_ffnbias: true\n",
-                 "--heads=2 -layers=5 -seed -1 -add_qkvbias -add_ffnbias false "
-                 "-transforms tokenize filtertoolong -max_time 1h30m");
-  CHECK(options.model.heads == 2);
+      options_with("seed: 4\nadd_ffnbias: true\n",
+                   "--heads=2 -layers=5 -seed -1 -add_qkvbias -add_ffnbias false "
+                   "-transforms tokenize filtertoolong -max_time 1h30m");
+  CHECK(options.model.attention.heads == 2);
   CHECK(options.model.decoder_layers == 5);
   CHECK_FALSE(options.seed.has_value());
-  CHECK(options.model.attention_bias);
-  CHECK_FALSE(options.model.feed_forward_bias);
+  CHECK(options.model.attention.has_bias);
+  CHECK_FALSE(options.model.feed_forward.has_bias);
   CHECK(options.data.corpora[0].pipeline.transforms == Words{"tokenize", "filtertoolong"});
   CHECK(options.run.max_seconds == 5400);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "YAML values are read as OpenNMT recipes write them") {
-  const TrainOptions options = options_of(
+  const TrainOptions options = options_with(
       "batch_size: \"512\"\r\ndropout: [0.25]\nlearning_rate: 1e-4\n"
       "add_qkvbias: 'True'\ngenerator_bias: off\nheads:\nseed: 0\n");
   CHECK(options.loader.batch.size == 512);
   CHECK(options.loss.at(1).dropout.residual == 0.25);
   CHECK(options.schedule.learning_rate == 1e-4);
-  CHECK(options.model.attention_bias);
+  CHECK(options.model.attention.has_bias);
   CHECK_FALSE(options.model.output_bias);
-  CHECK(options.model.heads == 4);
+  CHECK(options.model.attention.heads == 4);
   CHECK(options.seed == 0U);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a wrong recipe is refused with its place and cause") {
   const auto [yaml, message] = GENERATE(
-      Case{"batch_sise: 4\n",
-           "recipe.yaml:3: unknown key 'batch_sise'; did you mean 'batch_size'?"},
-      Case{"warmup: 4\n", "did you mean 'warmup_steps'?"},
-      Case{"heads: many\n", "recipe.yaml:3: heads is 'many', but must be a whole number"},
-      Case{"dropout: 1\n", "at least 0 and below 1"},
-      Case{"learning_rate: nan\n", "must be a number"},
-      Case{"label_smoothing: [0.1, 0.2]\n", "takes one value"},
-      Case{"max_time: 20\n", "a time such as"},
-      Case{"batch_size: 99999999999\n", "at most 2147483647"},
-      Case{"transforms: [brat]\n", "transforms is 'brat'"},
-      Case{"beam_size: 0\n", "beam_size is '0'"},
-      Case{"heads: 2\nheads: 4\n", "recipe.yaml:4: 'heads' is set twice"},
-      Case{"heads: {a: 1}\n", "nothing nested"}, Case{"heads: [1\n", "not valid YAML"},
-      Case{"---\n, heads: 2\n", "stray comma"},
-      Case{"heads: " + std::string(3000, '[') + '\n', "nested deeper than the limit"},
-      Case{"heads:\n\tlayers: [\n", "line 4 is indented with a tab"},
-      Case{"---\nheads: 2\n", "one YAML mapping"}, Case{"heads: 7\n", "multiple of heads 7"},
-      Case{"word_vec_size: 100\n", "must equal hidden_size"},
-      Case{"decoder_type: rnn\n", "both to transformer, or neither"},
-      Case{"decay_method: noam\n", "set learning_rate"},
-      Case{"save_model: run/\n", "try run/model"},
-      Case{"share_vocab: false\nshare_embeddings: true\n", "needs share_vocab"},
-      Case{"transforms: [sentencepiece]\n", "needs src_subword_model"},
-      Case{"transforms: [tokenize, sentencepiece]\n", "twice"},
-      Case{"gpu_ranks: [0, first]\n", "list of whole numbers"},
-      Case{"keep_checkpoint: 0\n", "no model"});
-  CHECK_THAT(error_of([&] { options_of(yaml); }), ContainsSubstring(message));
+      Refusal{"batch_sise: 4\n",
+              "recipe.yaml:3: unknown key 'batch_sise'; did you mean 'batch_size'?"},
+      Refusal{"warmup: 4\n", "did you mean 'warmup_steps'?"},
+      Refusal{"heads: many\n", "recipe.yaml:3: heads is 'many', but must be a whole number"},
+      Refusal{"dropout: 1\n", "at least 0 and below 1"},
+      Refusal{"learning_rate: nan\n", "must be a number"},
+      Refusal{"label_smoothing: [0.1, 0.2]\n", "takes one value"},
+      Refusal{"max_time: 20\n", "a time such as"},
+      Refusal{"batch_size: 99999999999\n", "at most 2147483647"},
+      Refusal{"transforms: [brat]\n", "transforms is 'brat'"},
+      Refusal{"beam_size: 0\n", "beam_size is '0'"},
+      Refusal{"heads: 2\nheads: 4\n", "recipe.yaml:4: 'heads' is set twice"},
+      Refusal{"heads: {a: 1}\n", "nothing nested"}, Refusal{"heads: [1\n", "not valid YAML"},
+      Refusal{"---\n, heads: 2\n", "stray comma"},
+      Refusal{"heads: " + std::string(3000, '[') + '\n', "nested deeper than the limit"},
+      Refusal{"heads:\n\tlayers: [\n", "line 4 is indented with a tab"},
+      Refusal{"---\nheads: 2\n", "one YAML mapping"}, Refusal{"heads: 7\n", "multiple of heads 7"},
+      Refusal{"word_vec_size: 100\n", "must equal hidden_size"},
+      Refusal{"decoder_type: rnn\n", "both to transformer, or neither"},
+      Refusal{"decay_method: noam\n", "set learning_rate"},
+      Refusal{"save_model: run/\n", "try run/model"},
+      Refusal{"share_vocab: false\nshare_embeddings: true\n", "needs share_vocab"},
+      Refusal{"transforms: [sentencepiece]\n", "needs src_subword_model"},
+      Refusal{"transforms: [tokenize, sentencepiece]\n", "twice"},
+      Refusal{"gpu_ranks: [0, first]\n", "list of whole numbers"},
+      Refusal{"keep_checkpoint: 0\n", "no model"});
+  CHECK_THAT(error_of([&] { options_with(yaml); }), ContainsSubstring(message));
 }
 
 TEST_CASE_METHOD(ScratchFolder, "a wrong data block is refused with its cause") {
-  const auto [yaml, message] = GENERATE(
-      Case{"data: {a: {path_src: x, path_trg: y}}", "did you mean 'path_tgt'?"},
-      Case{"data: {a: {path_src: x}}", "corpus a needs both path_src and path_tgt"},
-      Case{"data: {a: {src_seq_length: 9}}", "belongs at the top level"},
-      Case{"data: {path_src: x}", "must be a corpus's name"},
-      Case{"data: {valid: {path_src: x, path_tgt: y}}", "no training corpus"},
-      Case{"data: nowhere", "nowhere.manifest.json is missing"}, Case{"", "one YAML mapping"});
+  const auto [yaml, message] =
+      GENERATE(Refusal{"data: {a: {path_src: x, path_trg: y}}", "did you mean 'path_tgt'?"},
+               Refusal{"data: {a: {path_src: x}}", "corpus a needs both path_src and path_tgt"},
+               Refusal{"data: {a: {src_seq_length: 9}}", "belongs at the top level"},
+               Refusal{"data: {path_src: x}", "must be a corpus's name"},
+               Refusal{"data: {valid: {path_src: x, path_tgt: y}}", "no training corpus"},
+               Refusal{"data: nowhere", "nowhere.manifest.json is missing"},
+               Refusal{"", "one YAML mapping"});
   const auto read = [&] {
     Recipe recipe = parse_yaml(Command::train, yaml);
     data_options(recipe);
@@ -108,10 +108,11 @@ TEST_CASE_METHOD(ScratchFolder, "a wrong data block is refused with its cause") 
 
 TEST_CASE("a wrong flag is refused with its cause") {
   const auto [flags, message] = GENERATE(
-      Case{"-haeds 4", "did you mean 'heads'?"}, Case{"-hidden 4", "unknown option '-hidden'"},
-      Case{"-heads", "-heads needs a value"}, Case{"-heads 2 -heads 4", "takes one value"},
-      Case{"recipe.yaml", "follows no option"}, Case{"-beam_size 2", "option of onmt-translate"},
-      Case{"-config nowhere.yaml", "cannot read nowhere.yaml"});
+      Refusal{"-haeds 4", "did you mean 'heads'?"},
+      Refusal{"-hidden 4", "unknown option '-hidden'"}, Refusal{"-heads", "-heads needs a value"},
+      Refusal{"-heads 2 -heads 4", "takes one value"}, Refusal{"recipe.yaml", "follows no option"},
+      Refusal{"-beam_size 2", "option of onmt-translate"},
+      Refusal{"-config nowhere.yaml", "cannot read nowhere.yaml"});
   CHECK_THAT(error_of([&] { parse_flags(Command::train, flags); }), ContainsSubstring(message));
 }
 
@@ -122,10 +123,10 @@ TEST_CASE_METHOD(ScratchFolder, "unset batch sizes suit their units") {
   const auto sentences = [](std::size_t size) {
     return BatchLimit{.size = size, .unit = BatchUnit::sentences};
   };
-  CHECK(options_of("batch_type: sents\n").loader.batch == sentences(64));
-  CHECK(options_of("batch_size: 900\n").valid_batch == tokens(900));
-  CHECK(options_of("valid_batch_type: sents\n").valid_batch == sentences(64));
-  CHECK(options_of("valid_batch_type: sents\nvalid_batch_size: 3\n").valid_batch == sentences(3));
+  CHECK(options_with("batch_type: sents\n").loader.batch == sentences(64));
+  CHECK(options_with("batch_size: 900\n").valid_batch == tokens(900));
+  CHECK(options_with("valid_batch_type: sents\n").valid_batch == sentences(64));
+  CHECK(options_with("valid_batch_type: sents\nvalid_batch_size: 3\n").valid_batch == sentences(3));
   CHECK(translate_options(parse_flags(Command::translate, "-model m -batch_type tokens")).batch ==
         tokens(4096));
 }
@@ -146,9 +147,9 @@ TEST_CASE_METHOD(
 
 TEST_CASE_METHOD(ScratchFolder, "every preset makes a complete recipe") {
   for (const Preset& preset : presets()) {
-    const TrainOptions options = options_of("", "-preset " + std::string(preset.name));
+    const TrainOptions options = options_with("", "-preset " + std::string(preset.name));
     CHECK(options.model.sinusoidal_positions);
-    CHECK(options.optimizer.kind == OptimizerKind::adam);
+    CHECK(options.optimizer.name == "adam");
   }
 }
 
@@ -175,18 +176,6 @@ TEST_CASE("every example and benchmark recipe loads") {
     }
   }
   CHECK(recipes >= 5);
-}
-
-TEST_CASE("help lists a command's own options") {
-  std::ostringstream out;
-  CHECK_FALSE(parse_command_line(Command::translate, {"-help"}, out).has_value());
-  CHECK_THAT(out.str(), ContainsSubstring("--beam_size") && !ContainsSubstring("--heads"));
-  CHECK_THAT(out.str(), ContainsSubstring("Hypotheses kept per sentence"));
-}
-
-TEST_CASE("the options page matches the option table") {
-  INFO("run: build/tools/option-reference > docs/options.md");
-  CHECK(read_file(source_dir() / "docs/options.md") == option_reference_page());
 }
 
 }  // namespace

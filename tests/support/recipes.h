@@ -1,12 +1,15 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "onmt/options/recipe.h"
 
+// Makes recipes and corpora for tests.
+
 namespace onmt::test {
 
-// As the command would read it, with the arguments split at spaces.
+// The recipe that the command would get from these arguments, which are split at spaces.
 Recipe parse_flags(Command command, std::string_view flags);
 
 // The same, after writing the text to recipe.yaml and naming that file.

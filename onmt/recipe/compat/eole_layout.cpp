@@ -15,6 +15,7 @@ namespace {
 
 using yaml::Entry;
 
+// Turns the sections of one file into flat entries under this toolkit's keys.
 class Flattener {
  public:
   Flattener(Path path, Command command) : path_(std::move(path)), command_(command) {}
@@ -38,9 +39,12 @@ class Flattener {
     }
   }
 
-  void set_defaults(Settings& settings) const {
+  // Eole's defaults differ from OpenNMT-py's. They hold for a recipe with a model and no preset.
+  void set_defaults(Recipe& recipe) const {
+    Settings& settings = recipe.settings;
     const auto set = [&](std::string_view key, const char* value) {
-      settings.set(*find_option(Command::train, key), {value}, Origin::layout, "Eole's default");
+      settings.set(*find_option(recipe.groups, Command::train, key), {value}, Origin::layout,
+                   "Eole's default");
     };
     if (!has_model_ || settings.has("preset") || !text_of("preset").empty()) return;
     for (const char* key : {"enc_hid_size", "dec_hid_size"}) set(key, "512");
@@ -62,14 +66,14 @@ class Flattener {
 
  private:
   [[nodiscard]] std::vector<Entry> section(const Entry& entry) const {
-    if (entry.value.IsNull() || entry.value.IsMap()) return yaml::entries_of(entry.value, path_);
+    if (entry.value.is_null() || entry.value.is_mapping()) return entry.value.entries(path_);
     throw UsageError(
         fmt::format("{}: {:.80} must have keys indented under it", entry.place, entry.key));
   }
 
   [[nodiscard]] std::string text_of(std::string_view key) const {
     const auto found = std::ranges::find(flat_, key, &Entry::key);
-    return found == flat_.end() ? "" : found->value.Scalar();
+    return found == flat_.end() ? "" : found->value.text();
   }
 
   void add(const Entry& entry, std::string key) {
@@ -77,11 +81,11 @@ class Flattener {
   }
 
   void add(const Entry& entry, std::string key, const std::string& value) {
-    add({.place = entry.place, .value = YAML::Node(value)}, std::move(key));
+    flat_.push_back(with_variables({std::move(key), entry.place, yaml::Value(value)}));
   }
 
   void add_training(const Entry& entry) {
-    const std::string& text = entry.value.Scalar();
+    const std::string& text = entry.value.text();
     if (entry.key == "model_path" && !text.empty()) {
       add(entry, "save_model", (Path(text) / "model").string());
     } else if (entry.key == "compute_dtype" && !text.empty()) {
@@ -97,8 +101,7 @@ class Flattener {
     BothSides<std::vector<Entry>> stacks;
     for (const Entry& entry : section(model)) {
       if (entry.key == "encoder" || entry.key == "decoder") {
-        std::vector<Entry> entries = section(entry);
-        stacks[entry.key == "encoder" ? Side::source : Side::target].swap(entries);
+        stacks[entry.key == "encoder" ? Side::source : Side::target] = section(entry);
       } else if (entry.key == "embeddings") {
         for (const Entry& inner : section(entry)) add_model_key(inner);
       } else {
@@ -113,9 +116,11 @@ class Flattener {
           model.place));
     }
     if (relative_.empty()) return;
-    add({.place = relative_}, "max_relative_positions", n_positions_);
+    flat_.push_back(
+        with_variables({"max_relative_positions", relative_, yaml::Value(n_positions_)}));
   }
 
+  // Adds the keys of the encoder or the decoder. `other` has those of the other one.
   void add_stack(const std::vector<Entry>& own, const std::string& prefix,
                  const std::vector<Entry>& other) {
     const Tokens of_both = split_tokens(
@@ -137,7 +142,7 @@ class Flattener {
   }
 
   void add_model_key(const Entry& entry) {
-    const std::string& text = entry.value.Scalar();
+    const std::string& text = entry.value.text();
     if (entry.key == "rope_config") {
       for (const Entry& inner : section(entry)) add(inner, inner.key);
     } else if (entry.key == "architecture") {
@@ -150,7 +155,7 @@ class Flattener {
       add_positions(entry);
     } else if (entry.key == "n_positions") {
       n_positions_ = text;
-    } else if (entry.key == "global_attention" && entry.value.IsNull()) {
+    } else if (entry.key == "global_attention" && entry.value.is_null()) {
       add(entry, entry.key, "none");
     } else {
       add(entry, entry.key);
@@ -158,13 +163,13 @@ class Flattener {
   }
 
   void add_positions(const Entry& entry) {
-    refuses_sinusoids_ = entry.value.IsNull();
-    const std::string& type = entry.value.Scalar();
+    refuses_sinusoids_ = entry.value.is_null();
+    const std::string& type = entry.value.text();
     if (type == "Rotary") {
       add(entry, "max_relative_positions", "-1");
     } else if (type == "Relative") {
       relative_ = entry.place;
-    } else if (!entry.value.IsNull()) {
+    } else if (!entry.value.is_null()) {
       add(entry, entry.key);
     }
   }
@@ -174,10 +179,11 @@ class Flattener {
   std::vector<Entry> flat_;
   bool has_model_ = false;
   bool refuses_sinusoids_ = false;
-  std::string relative_;  // Where relative positions are asked for.
+  std::string relative_;  // The file and line that ask for relative positions, if any do.
   std::string n_positions_;
 };
 
+// Replaces each ${NAME} with the value of that environment variable.
 std::string expand(std::string text, const std::string& place) {
   for (std::size_t start = text.find("${"); start != std::string::npos;) {
     const std::size_t end = text.find('}', start);
@@ -197,24 +203,24 @@ std::string expand(std::string text, const std::string& place) {
 bool has_eole_layout(const std::vector<Entry>& top_level) {
   return std::ranges::any_of(top_level, [](const Entry& entry) {
     return entry.key == "training" || entry.key == "transforms_configs" ||
-           entry.key == "model_path" || (entry.key == "model" && entry.value.IsMap());
+           entry.key == "model_path" || (entry.key == "model" && entry.value.is_mapping());
   });
 }
 
 Entry with_variables(const Entry& entry) {
-  auto words = entry.value.IsNull() ? std::nullopt : yaml::as_words(entry.value);
+  auto words = entry.value.is_null() ? std::nullopt : entry.value.words();
   if (!words || words->empty()) return entry;
   for (std::string& word : *words) word = expand(word, entry.place);
   return {.key = entry.key,
           .place = entry.place,
-          .value = entry.value.IsScalar() ? YAML::Node(words->front()) : YAML::Node(*words)};
+          .value = entry.value.is_scalar() ? yaml::Value(words->front()) : yaml::Value(*words)};
 }
 
 std::vector<Entry> flatten_eole_layout(const std::vector<Entry>& top_level, const Path& path,
                                        Recipe& recipe) {
   Flattener flattener(path, recipe.command);
   for (const Entry& entry : top_level) flattener.add_top_level(entry);
-  flattener.set_defaults(recipe.settings);
+  flattener.set_defaults(recipe);
   return flattener.entries();
 }
 

@@ -1,7 +1,6 @@
 #include "onmt/recipe/compat/foreign_options.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -9,13 +8,13 @@
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
-#include "onmt/log/log.h"
 
 namespace onmt {
 namespace {
 
 using Text = std::string_view;
 
+// Another toolkit's name for an option, and ours.
 constexpr auto kOldNames = std::to_array<std::pair<Text, Text>>({
     {"rnn_size", "hidden_size"},
     {"enc_rnn_size", "enc_hid_size"},
@@ -30,7 +29,8 @@ constexpr auto kOldNames = std::to_array<std::pair<Text, Text>>({
     {"temperature", "random_sampling_temp"},
 });
 
-// None changes the model or the data here. Many only tune something that is refused below.
+// These are accepted and ignored, since none would change the model or the data here. Many only
+// tune a feature that is refused below.
 constexpr Text kObsolete =
     // Preprocessing.
     "max_shard_size lower shuffle dynamic_dict features_vocabs_prefix subword_prefix "
@@ -57,11 +57,12 @@ constexpr Text kObsolete =
     "attention_entropy_types attention_entropy_layers attention_entropy_aggregation "
     "max_position_embeddings eole_version inference";
 
-// Options of one command that another once had.
+// These are real options of some commands, and obsolete in the one that is named.
 constexpr Text kObsoleteInTrain = "verbose alignment_layer alignment_heads";
 constexpr Text kObsoleteInPreprocess = "seed report_every";
 constexpr Text kObsoleteInTranslate = "shard_size share_vocab self_attn_type world_size gpu_ranks";
 
+// Options that ask for a feature which is not implemented.
 struct Refused {
   Text names;
   Text harmless;  // The values that switch it off, with spaces between.
@@ -92,26 +93,17 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"stepwise_penalty ratio", "0", "this part of beam search"},
 });
 
-constexpr auto kForeignValues = std::to_array<std::pair<Text, Text>>({
-    {"encoder_type", "mean cnn ggnn transformer_lm"},
-    {"decoder_type", "cnn transformer_lm"},
-    {"rnn_type", "SRU"},
-    {"self_attn_type", "average"},
-    {"max_relative_positions", "-2"},
-    {"position_encoding_type", "Alibi Learned"},
-    {"optim", "adagrad adadelta adafactor"},
-    {"valid_metrics", "TER WER COMET"},
-    {"early_stopping_criteria", "TER"},
-    {"transforms",
-     "bart docify fuzzymatch inlinetags terminology inferfeats insert_mask_before_placeholder"},
-});
-
 bool lists(Text names, Text name) {
   return std::ranges::count(split_tokens(names), name) > 0;
 }
 
 void append_names(Text names, std::vector<Text>& all) {
   for_each_token(names, [&](Text name) { all.push_back(name); });
+}
+
+bool is_ours(std::span<const OptionGroup> groups, Text name) {
+  return find_option(groups, Command::train, name) != nullptr ||
+         find_option(groups, Command::translate, name) != nullptr;
 }
 
 Text obsolete_only_in(Command command) {
@@ -132,47 +124,41 @@ std::string_view present_name(std::string_view name) {
   return found == kOldNames.end() ? name : found->second;
 }
 
-std::vector<std::string_view> obsolete_option_names() {
+std::vector<std::string_view> obsolete_option_names(std::span<const OptionGroup> groups) {
   std::vector<Text> names;
   append_names(kObsolete, names);
+  std::erase_if(names, [&](Text name) { return is_ours(groups, name); });
   return names;
 }
 
-std::vector<std::string_view> refused_option_names() {
+std::vector<std::string_view> refused_option_names(std::span<const OptionGroup> groups) {
   std::vector<Text> names;
   for (const Refused& refused : kRefused) append_names(refused.names, names);
+  std::erase_if(names, [&](Text name) { return is_ours(groups, name); });
   return names;
 }
 
-const OptionSpec* find_foreign_option(Command command, std::string_view name) {
+const OptionSpec* find_foreign_option(std::span<const OptionGroup> groups, Command command,
+                                      std::string_view name) {
   static const std::vector<OptionSpec> options = [] {
-    std::vector<Text> names = refused_option_names();
+    std::vector<OptionSpec> all;
+    const auto add = [&](Text known) { all.push_back(option_kinds::words(known, "")); };
+    for (const Refused& refused : kRefused) for_each_token(refused.names, add);
     for (const Text list :
          {kObsolete, kObsoleteInTrain, kObsoleteInPreprocess, kObsoleteInTranslate})
-      append_names(list, names);
-    std::vector<OptionSpec> all;
-    all.reserve(names.size());
-    for (const Text known : names) all.push_back({.name = known, .type = ValueType::words});
+      for_each_token(list, add);
     return all;
   }();
-  const auto found = std::ranges::find(options, name, &OptionSpec::name);
-  if (found == options.end() || find_option(command, "config") == nullptr) return nullptr;
-  const bool is_ours = find_option(Command::train, name) != nullptr ||
-                       find_option(Command::translate, name) != nullptr;
-  return !is_ours || lists(obsolete_only_in(command), name) ? &*found : nullptr;
+  const OptionSpec* found = find_option(options, name);
+  if (found == nullptr || find_option(groups, command, "config") == nullptr) return nullptr;
+  return !is_ours(groups, name) || lists(obsolete_only_in(command), name) ? found : nullptr;
 }
 
-bool is_foreign_value(std::string_view option, std::string_view word) {
-  return std::ranges::any_of(kForeignValues, [&](const auto& entry) {
-    return entry.first == option && lists(entry.second, word);
-  });
-}
-
-void refuse_unimplemented(const Settings& settings) {
+void refuse_unimplemented(std::span<const OptionGroup> groups, const Settings& settings) {
   for (const Refused& refused : kRefused) {
     for (const std::string& name : split_tokens(refused.names)) {
       for (const std::string& word : settings.words_or_none(name)) {
-        if (is_harmless(word, refused.harmless)) continue;
+        if (is_harmless(word, refused.harmless) || is_ours(groups, name)) continue;
         throw UsageError(fmt::format("{} is '{:.80}', but this release does not implement {}", name,
                                      word, refused.feature));
       }
@@ -180,17 +166,16 @@ void refuse_unimplemented(const Settings& settings) {
   }
 }
 
-void note_obsolete_options(const Recipe& recipe) {
-  std::vector<Text> names = obsolete_option_names();
+void collect_obsolete_options(Recipe& recipe) {
+  std::vector<Text> names = obsolete_option_names(recipe.groups);
   append_names(obsolete_only_in(recipe.command), names);
   std::erase_if(names, [&](Text name) {
     return !recipe.settings.is_given(name) ||
            std::ranges::count(recipe.other_commands_keys, name) > 0;
   });
-  if (names.empty()) return;
-  log::info("These options are not needed here, and have no effect: {}", fmt::join(names, ", "));
+  recipe.obsolete_keys.assign(names.begin(), names.end());
   if (recipe.settings.has("epochs"))
-    log::warning("epochs does not end the run; set train_epochs for that");
+    recipe.obsolete_warnings.emplace_back("epochs does not end the run; set train_epochs for that");
 }
 
 }  // namespace onmt

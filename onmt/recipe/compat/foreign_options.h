@@ -1,31 +1,33 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "onmt/options/recipe.h"
 
-// What OpenNMT-py and Eole have, and this toolkit does not, or under another name.
+// Lists the options of OpenNMT-py and Eole that this toolkit lacks, or has under another name.
+// An obsolete option is accepted and does nothing. A refused one may only be switched off.
+//
+// `groups` are our own options. A name that they gain is no longer obsolete or refused.
+
 namespace onmt {
 
-// The present name of an option; the same if it has no other.
+// Our name for an option that has an old one; any other name is returned as it is.
 std::string_view present_name(std::string_view name);
 
-// Options that are accepted and do nothing, and those that may only be switched off. They are in no
-// help text. Null for any other name.
-const OptionSpec* find_foreign_option(Command command, std::string_view name);
+// The row of an obsolete or refused option, which no help text shows. Returns null for any other
+// name.
+const OptionSpec* find_foreign_option(std::span<const OptionGroup> groups, Command command,
+                                      std::string_view name);
 
-// For the page of options.
-std::vector<std::string_view> obsolete_option_names();
-std::vector<std::string_view> refused_option_names();
+std::vector<std::string_view> obsolete_option_names(std::span<const OptionGroup> groups);
+std::vector<std::string_view> refused_option_names(std::span<const OptionGroup> groups);
 
-// Whether another toolkit has this value for one of our options.
-bool is_foreign_value(std::string_view option, std::string_view word);
+// Throws UsageError if an option asks for a feature that is not implemented.
+void refuse_unimplemented(std::span<const OptionGroup> groups, const Settings& settings);
 
-// Throws UsageError if an option asks for what is not implemented.
-void refuse_unimplemented(const Settings& settings);
-
-// Logs one line with the obsolete options that are set.
-void note_obsolete_options(const Recipe& recipe);
+// Fills the recipe's obsolete_keys and obsolete_warnings from its settings.
+void collect_obsolete_options(Recipe& recipe);
 
 }  // namespace onmt

@@ -1,4 +1,4 @@
-// The model options of a run with train_from.
+// Inherits the options of the checkpoint's model.
 
 #include <fmt/ranges.h>
 
@@ -6,13 +6,14 @@
 
 #include "data/base/errors.h"
 #include "onmt/log/log.h"
+#include "onmt/model/spec_options.h"
 #include "onmt/recipe/train_from/recipe_merger.h"
-#include "onmt/model/size_options.h"
 
 namespace onmt {
 namespace {
 
-// The key as the user has written it: a side's size may come from the joint one.
+// The key that the user wrote, for messages. A side's size, such as enc_layers, may have come from
+// the key for both sides.
 std::string written_name(const Settings& written, const std::string& key) {
   std::string joint;
   if (key.ends_with("_layers")) joint = "layers";
@@ -23,7 +24,7 @@ std::string written_name(const Settings& written, const std::string& key) {
   return is_joint ? joint : key;
 }
 
-// Under the keys that with_sizes_by_side leaves.
+// The checkpoint's options with hidden_size spelled out by side, as with_sizes_by_side does it.
 std::map<std::string, Words> by_side(std::map<std::string, Words> model) {
   const Words width = model.extract("hidden_size").mapped();
   for (const char* key : {"enc_hid_size", "dec_hid_size", "src_word_vec_size", "tgt_word_vec_size"})
@@ -31,6 +32,7 @@ std::map<std::string, Words> by_side(std::map<std::string, Words> model) {
   return model;
 }
 
+// Replaces the switch brnn by the encoder_type that it stands for.
 void spell_out_brnn(RecipeMerger& merger) {
   const Settings& settings = merger.recipe.settings;
   if (!settings.boolean("brnn") || settings.text("encoder_type") == "transformer") return;
@@ -38,7 +40,8 @@ void spell_out_brnn(RecipeMerger& merger) {
   merger.set("brnn", {"false"});
 }
 
-// The other kind's options would only give a misleading error about sizes.
+// Overriding a Transformer with an RNN, or the reverse, would otherwise end in a misleading error
+// about sizes.
 void require_same_kind(const RecipeMerger& merger) {
   const Words& stored = merger.checkpoint.model.at("decoder_type");
   if (!merger.states("decoder_type") || !merger.differs("decoder_type", stored)) return;
@@ -48,12 +51,14 @@ void require_same_kind(const RecipeMerger& merger) {
       merger.checkpoint.name, merger.difference("decoder_type", "decoder_type", stored)));
 }
 
-// Whether the recipe's value is the stored one by another name, or gives way by itself.
+// Whether the recipe's value is another spelling of the stored one, or is a preset's
+// position_encoding, which yields to relative or rotary positions in any case.
 bool only_seems_to_differ(const RecipeMerger& merger, const std::string& key, const Words& stored) {
   const Settings& settings = merger.recipe.settings;
   const auto number = [&](const char* name) -> std::int64_t {
     const auto found = merger.checkpoint.model.find(name);
-    return found == merger.checkpoint.model.end() ? 0 : parse_integer(found->second.at(0)).value_or(0);
+    return found == merger.checkpoint.model.end() ? 0
+                                                  : parse_integer(found->second.at(0)).value_or(0);
   };
   if (key == "pos_ffn_activation_fn")
     return settings.text(key) == "silu" && stored == Words{"gated-silu"};
@@ -82,7 +87,7 @@ void inherit_model(RecipeMerger& merger) {
       if (overrides) continue;
     }
     if (key.ends_with("_word_vec_size") && !merger.checkpoint.model.contains(key)) {
-      settings.erase(key);  // A Transformer's follows hidden_size.
+      settings.erase(key);  // A Transformer's embeddings are as wide as hidden_size.
     } else {
       merger.set(key, stored);
     }

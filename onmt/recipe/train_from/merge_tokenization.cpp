@@ -1,20 +1,21 @@
-// The transforms, subwords and vocabulary options of a run with train_from.
+// Inherits the checkpoint's transforms, subword models and vocabulary options.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
-#include <utility>
 
 #include "data/base/paths.h"
+#include "data/base/text.h"
 #include "onmt/log/log.h"
+#include "onmt/recipe/option_table.h"
 #include "onmt/recipe/train_from/recipe_merger.h"
 #include "transforms/pipeline_json.h"
 
 namespace onmt {
 namespace {
 
-// Those that translation would use, at the top level or in any corpus.
+// The recipe's transforms that translation would use, from the top level and from every corpus.
 PipelineSettings named_transforms(const Recipe& recipe) {
   PipelineSettings named{.transforms = recipe.settings.words_or_none("transforms")};
   for (const CorpusSettings& corpus : recipe.corpora) {
@@ -24,12 +25,13 @@ PipelineSettings named_transforms(const Recipe& recipe) {
   return named.for_translation();
 }
 
-// Filters and noise stay, and follow the ancestor's transforms.
+// A recipe that names only filters and noise gets the checkpoint's transforms before them.
 void inherit_transforms(RecipeMerger& merger) {
   Settings& top = merger.recipe.settings;
   const Tokens& inherited = merger.checkpoint.pipeline.transforms;
   const bool wants_none = top.has("transforms") && top.words("transforms").empty();
-  if (inherited.empty() || wants_none || !named_transforms(merger.recipe).transforms.empty()) return;
+  if (inherited.empty() || wants_none || !named_transforms(merger.recipe).transforms.empty())
+    return;
   const auto put_first = [&](Settings& settings) {
     Words names = inherited;
     std::ranges::copy(settings.words_or_none("transforms"), std::back_inserter(names));
@@ -45,42 +47,17 @@ void inherit_transforms(RecipeMerger& merger) {
   merger.taken.push_back("transforms " + join_tokens(inherited));
 }
 
-// The options of the ancestor's transforms, as a recipe would write them.
-std::map<std::string, std::string> transform_options_of(const PipelineSettings& pipeline) {
-  std::map<std::string, std::string> options;
-  std::map<std::string, Json> mappings;
-  const Json stored = pipeline_to_json(pipeline);
-  for (const auto& [key, value] : stored.items()) {
-    if (key == "transforms" || key == "tags") continue;
-    if (const std::size_t dot = key.find('.'); dot != std::string::npos) {
-      mappings[key.substr(0, dot)][key.substr(dot + 1)] = value;
-    } else if (value.is_array()) {
-      options[key] = join_tokens(value.get<Tokens>());
-    } else {
-      options[key] = value.is_string() ? value.get<std::string>() : value.dump();
-    }
-  }
-  for (const auto& [key, mapping] : mappings) options[key] = mapping.dump();
-  return options;
-}
-
 void inherit_transform_options(RecipeMerger& merger) {
   const CheckpointOptions& checkpoint = merger.checkpoint;
-  const bool has_tokenizer =
-      checkpoint.pipeline.uses(kOnmtTokenize) && named_transforms(merger.recipe).uses(kOnmtTokenize);
-  std::map<std::string, std::string> options = transform_options_of(checkpoint.pipeline);
-  std::erase_if(options, [&](const auto& option) {
-    const std::string& key = option.first;
-    if (!key.ends_with("_subword_type") && !key.ends_with("_onmttok_kwargs"))
-      return merger.states(key);
-    // The source's value stands for the target's too.
-    return !has_tokenizer || merger.states(key) || merger.states("src" + key.substr(3));
-  });
+  const std::map<std::string, std::string> options =
+      inherited_options(checkpoint.pipeline, named_transforms(merger.recipe),
+                        [&](const std::string& key) { return merger.states(key); });
   for (const auto& [key, value] : options) {
     if (!checkpoint.is_of_this_run) {
       if (!value.empty()) merger.set(key, {value});
     } else if (checkpoint.options.contains(key)) {
-      // Its pipeline is that of one corpus, whose own keys must not spread to the others.
+      // The stored pipeline is that of one corpus, whose own keys must not spread to the others.
+      // So the value is taken from the run's top-level options.
       merger.set(key, checkpoint.options.at(key));
     }
   }
@@ -97,7 +74,7 @@ void inherit_share_vocab(RecipeMerger& merger) {
     log::warning("share_vocab has no effect: without update_vocab, the vocabulary is that of {}",
                  merger.checkpoint.name);
   }
-  // As a flag, so that it stands against the manifest of flag-style shards.
+  // It ranks as a flag, so that the manifest of flag-style shards cannot replace it.
   merger.set("share_vocab", stored, Origin::flag);
 }
 
@@ -120,7 +97,8 @@ void inherit_tokenization(RecipeMerger& merger) {
   const bool provides_subwords = checkpoint.is_of_this_run
                                      ? checkpoint.options.contains("src_subword_model")
                                      : checkpoint.pipeline.uses_subwords();
-  // This stand-in is never opened as a subword model: it says that none need be given or learned.
+  // The checkpoint's path stands in for a subword model. It is never opened as one, and only tells
+  // the checks that no model needs to be given or learned.
   if (provides_subwords && !settings.has("src_subword_model") &&
       !settings.has("tgt_subword_model") && !settings.boolean("learn_subwords")) {
     merger.set("src_subword_model", settings.words("train_from"));
@@ -142,7 +120,8 @@ void complete_tokenization(const RecipeMerger& merger, TrainOptions& options) {
       settings.has("src_subword_model") && !settings.is_given("src_subword_model");
   options.run.keeps_subwords = data.subwords && has_stand_in;
   if (!options.run.keeps_subwords && !merger.has_taken_transforms) return;
-  // onmt-preprocess reads no checkpoint, so what it counts under save_data are other tokens.
+  // onmt-preprocess reads no checkpoint, so it cuts the text differently, and its vocabulary under
+  // save_data would be the wrong one. The run counts its own, beside its checkpoints.
   for (const Side side : kSides) {
     const std::string name = side_name(data.vocabulary.shared ? Side::source : side);
     if (!settings.has(name + "_vocab"))

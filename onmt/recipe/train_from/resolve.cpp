@@ -4,17 +4,18 @@
 #include <utility>
 
 #include "data/base/errors.h"
+#include "data/base/json.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/formats/checkpoint/model_file.h"
-#include "onmt/model/options_json.h"
-#include "onmt/recipe/train_from/checkpoint_options.h"
+#include "onmt/model/spec_options.h"
+#include "onmt/recipe/train_from/recipe_merger.h"
 #include "onmt/train/resume/run_folder.h"
 #include "onmt/train/resume/train_from.h"
 
 namespace onmt {
 namespace {
 
-CheckpointOptions read_ancestor(const TensorFile& file, bool is_of_this_run) {
+CheckpointOptions read_checkpoint_options(const TensorFile& file, bool is_of_this_run) {
   ModelDescription stored = read_model_description(file);
   const auto& [source, target] = stored.vocabularies;
   CheckpointOptions checkpoint{
@@ -23,32 +24,34 @@ CheckpointOptions read_ancestor(const TensorFile& file, bool is_of_this_run) {
       .pipeline = std::move(stored.pipeline),
       .has_one_vocabulary = source == target,
       .start_token = target.tokens().at(static_cast<std::size_t>(target.specials().start))};
-  const Json model = options_to_json(stored.options);
+  const Json model = spec_values(stored.options);
   for (const auto& [key, value] : model.items())
     checkpoint.model[key] = {value.is_string() ? value.get<std::string>() : value.dump()};
   if (file.has_metadata("run")) checkpoint.options = RunState::read(file).options;
   return checkpoint;
 }
 
-CheckpointOptions find_ancestor(const Lineage& lineage) {
+CheckpointOptions find_checkpoint_options(const Lineage& lineage) {
   const auto steps = checkpoint_steps(lineage.save_model);
   for (const std::int64_t step : steps | std::views::reverse) {
     try {
-      return read_ancestor(TensorFile(checkpoint_path(lineage.save_model, step)),
-                           /*is_of_this_run=*/true);
+      return read_checkpoint_options(TensorFile(checkpoint_path(lineage.save_model, step)),
+                                     /*is_of_this_run=*/true);
     } catch (const DataError& error) {
-      // The others are reported when the run looks for the one to continue from.
+      // An older checkpoint may still be whole. The run reports damaged ones later, when it looks
+      // for the one to continue from.
       if (step == steps.front()) refuse_damaged_run(error);
     }
   }
-  return read_ancestor(open_train_from(lineage.train_from), /*is_of_this_run=*/false);
+  return read_checkpoint_options(open_train_from(lineage.train_from), /*is_of_this_run=*/false);
 }
 
 }  // namespace
 
 TrainOptions resolve_options(Recipe& recipe) {
   const std::optional<Lineage> lineage = lineage_of(recipe);
-  return lineage ? inherited_train_options(recipe, find_ancestor(*lineage)) : train_options(recipe);
+  return lineage ? inherited_train_options(recipe, find_checkpoint_options(*lineage))
+                 : train_options(recipe);
 }
 
 }  // namespace onmt
