@@ -5,6 +5,7 @@
 
 #include "apps/run_command.h"
 #include "onmt/train/loader/loader.h"
+#include "onmt/train/options/train_options.h"
 
 int main(int argc, char** argv) {
   onmt::run_command(onmt::Command::train, argc, argv, [](onmt::Recipe& recipe) {

@@ -6,20 +6,19 @@
 #include <new>
 
 #include "data/base/paths.h"
-#include "onmt/runtime/device.h"
-#include "onmt/runtime/progress.h"
-#include "onmt/runtime/system_memory.h"
 #include "onmt/log/units.h"
-#include "onmt/train/report/dry_run.h"
-#include "onmt/train/resume/broadcast_start.h"
-#include "onmt/train/report/remaining_work.h"
+#include "onmt/runtime/device.h"
+#include "onmt/runtime/long_work.h"
+#include "onmt/runtime/system_resources.h"
+#include "onmt/train/dry_run.h"
 #include "onmt/train/resume/run_start.h"
 #include "onmt/train/trainer.h"
 
 namespace onmt {
 namespace {
 
-// Preprocessing lives on the heap, so here the system enforces the limit.
+// Preprocessing allocates on the heap and not from the tensors' pool, so the operating system has
+// to enforce the limit.
 RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
                            const RunFolder& folder) {
   const LongWork preprocessing;
@@ -42,20 +41,19 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
   }
 }
 
-void check_space(const RunOptions& run, const RunFolder& folder, Learner& learner) {
+void check_disk_space(TrainingRun& training, const RunFolder& folder) {
+  const RunOptions& run = training.options.run;
   const LongWork probing;
-  const auto remainder =
-      remaining_work(run, learner.state().step, learner.last_step(),
-                       !learner.validation_sets().empty(), learner.steps_per_epoch());
-  const auto files =
-      most_checkpoints(run, remainder ? std::optional(remainder->saves) : std::nullopt);
-  const std::uint64_t bytes = tensor_file_bytes(learner.checkpoint());
+  const auto to_go = training.work_to_go();
+
+  const auto files = most_checkpoints(run, to_go ? std::optional(to_go->saves) : std::nullopt);
+  const std::uint64_t bytes = tensor_file_bytes(training.checkpoint());
   try {
     folder.check_space(bytes, files.value_or(1));
   } catch (const UsageError&) {
     if (run.is_dry) throw;
     // keep_checkpoint may have been lowered to make room.
-    folder.prune(learner.state());
+    folder.prune(training.state);
     folder.check_space(bytes, files.value_or(1));
   }
 }
@@ -73,17 +71,17 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
       ranks, options,
       folder ? std::optional(find_start_within(budget, options, *folder)) : std::nullopt);
   const Stopwatch since_preprocessing;
-  Learner learner(options, std::move(start), budget, device, ranks);
+  TrainingRun training(options, std::move(start), budget, device, ranks);
   // What would fail hours into the run should fail here.
-  if (options.run.is_dry || reason_for_completion(options.run, learner.state()).empty()) {
-    if (folder) check_space(options.run, *folder, learner);
-    learner.rehearse();
+  if (options.run.is_dry || reason_for_completion(options.run, training.state).empty()) {
+    if (folder) check_disk_space(training, *folder);
+    training.probe_memory();
   }
   // No work starts until every rank has passed its checks.
   ranks.agree_on_stop();
   return as_started_work([&] {
-    if (!options.run.is_dry) return Trainer(options, folder.get(), learner, invocation).run();
-    dry_run(options, folder.get(), learner, since_preprocessing.seconds());
+    if (!options.run.is_dry) return Trainer(training, folder.get(), invocation).run();
+    dry_run(training, folder.get(), since_preprocessing.seconds());
     return 0;
   });
 }

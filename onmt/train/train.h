@@ -1,11 +1,11 @@
 #pragma once
 
-#include "onmt/train/train_options.h"
+#include "onmt/train/options/train_options.h"
 
+// The command onmt-train.
 namespace onmt {
 
-// onmt-train: starts a run, or continues the one under save_model. Returns the signal that stopped
-// it, or 0.
+// Starts a run, or continues the one under save_model. Returns the signal that stopped it, or 0.
 int train(const TrainOptions& options);
 
 }  // namespace onmt

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onmt/runtime/stop_signal.h"
 #include "onmt/log/log.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {
 
 constexpr int kMostNotFiniteInARow = 5;
-// Far more, since these cost no time, and a few in a row are to be expected among long documents.
+// Steps whose pairs were all skipped cost no time, and a few in a row are to be expected among long
+// documents.
 constexpr int kMostEmptyInARow = 100;
 constexpr std::string_view kStoppedBySignal = "signal";
 
@@ -22,15 +23,16 @@ std::string_view reason_for_completion(const RunOptions& run, const RunState& st
   return state.patience.has_run_out(run.early_stopping) ? "early_stopping" : "";
 }
 
-Trainer::Trainer(const TrainOptions& options, const RunFolder* folder, Learner& learner,
-                 const Stopwatch& invocation)
-    : options_(options),
-      learner_(learner),
-      ranks_(learner.ranks()),
-      state_(learner.state()),
+Trainer::Trainer(TrainingRun& training, const RunFolder* folder, const Stopwatch& invocation)
+    : training_(training),
+      options_(training.options),
+      learner_(training.learner),
+      ranks_(training.ranks),
+      state_(training.state),
       invocation_(invocation),
-      saver_(folder, learner),
-      reporter_(options, learner),
+      saver_(folder, state_, [&training] { return training.checkpoint(); }),
+      reporter_(options_, state_, training.memory.budget(), ranks_.is_first(),
+                training.began_from_other_run),
       elapsed_before_(state_.elapsed_s) {}
 
 std::string_view Trainer::reason_to_stop() {
@@ -46,7 +48,8 @@ bool Trainer::is_time_for(std::int64_t interval) const {
 }
 
 void Trainer::give_up(std::string_view finding) {
-  // Told of it by another rank, rank 0 would take its own weights for sound and save them.
+  // Only rank 0 may throw. If it learnt of a failure from another rank, it would take its own
+  // weights for sound and save them.
   if (!ranks_.is_first()) Watchdog::await_end();
   saver_.set_aside_current_weights();
   throw Diverged(finding);
@@ -55,7 +58,7 @@ void Trainer::give_up(std::string_view finding) {
 void Trainer::add_translation_scores(const ValidationSet& set, ValidationScore& score) {
   const std::vector<Metric>& metrics = options_.validation.translation_metrics;
   if (metrics.empty()) return;
-  const TranslatedValidation translated = learner_.translate_validation(set);
+  const TranslatedValidation translated = training_.validator.translate(set, state_.step);
   reporter_.report_translation(translated);
   if (std::ranges::count(metrics, Metric::bleu) > 0) score.bleu = translated.counts.bleu();
   if (std::ranges::count(metrics, Metric::chrf) > 0) score.chrf = translated.counts.chrf();
@@ -63,8 +66,8 @@ void Trainer::add_translation_scores(const ValidationSet& set, ValidationScore& 
 
 ValidationScore Trainer::score_and_report() {
   std::vector<SetResult> results;
-  for (const ValidationSet& set : learner_.validation_sets()) {
-    const PassTotals totals = learner_.validate(set);
+  for (const ValidationSet& set : training_.validation_sets) {
+    const PassTotals totals = training_.validator.score(set);
     ValidationScore score{.xent = totals.cross_entropy(),
                           .acc = totals.accuracy_percent(),
                           .tgt_tokens = totals.loss.tokens};
@@ -110,7 +113,7 @@ void Trainer::accept_validation(const ValidationScore& score) {
                  name_of(metric));
     state_.best.reset();
   }
-  // The extra one would make a resumed run less patient.
+  // Counting the validation that ends an invocation would make a resumed run less patient.
   if (!state_.validation_is_extra) state_.patience.add(score, options_.run.early_stopping);
   if (state_.best) {
     const ValidationScore& best = state_.best->score;
@@ -157,7 +160,7 @@ std::string_view Trainer::advance() {
   const std::string_view reason = reason_to_stop();
   const bool is_last = !reason.empty();
   state_.validation_is_extra = !is_time_for(run.valid_steps) && !ends_epochs(run.valid_epochs);
-  state_.validation_due = !learner_.validation_sets().empty() &&
+  state_.validation_due = !training_.validation_sets.empty() &&
                           (!state_.validation_is_extra || (is_last && reason != kStoppedBySignal));
   count_result(outcome.result);
 
@@ -171,6 +174,7 @@ std::string_view Trainer::advance() {
 }
 
 std::string_view Trainer::train() {
+  // If the metrics file has the validation that is due, it need not be repeated.
   auto kept = state_.scoring_has_changed ? std::nullopt : reporter_.kept_validation();
   kept = ranks_.gather(kept)[0];
   if (kept && state_.validation_due &&
@@ -179,8 +183,7 @@ std::string_view Trainer::train() {
       }))
     accept_validation(*kept);
   if (state_.validation_due) validate();
-  if (learner_.began_from_other_run() && !learner_.validation_sets().empty())
-    report_starting_score();
+  if (training_.began_from_other_run && !training_.validation_sets.empty()) report_starting_score();
   // However short max_time is, an invocation makes progress.
   std::string_view reason = reason_for_completion(options_.run, state_);
   if (reason.empty()) {

@@ -2,20 +2,20 @@
 
 #include <string_view>
 
-#include "onmt/log/stopwatch.h"
-#include "onmt/train/learner.h"
+#include "onmt/log/units.h"
 #include "onmt/train/report/reporter.h"
-#include "onmt/train/resume/saver.h"
+#include "onmt/train/resume/run_folder.h"
+#include "onmt/train/training_run.h"
 
+// The training loop: step, report, save, validate, and decide when to stop.
 namespace onmt {
 
-// The training loop: step, report, save, validate.
+// Every rank runs one on its training thread.
 class Trainer {
  public:
   // `invocation` started with the command, for max_time. Only rank 0 has a folder. All outlive
   // this object.
-  Trainer(const TrainOptions& options, const RunFolder* folder, Learner& learner,
-          const Stopwatch& invocation);
+  Trainer(TrainingRun& training, const RunFolder* folder, const Stopwatch& invocation);
 
   // Returns the signal that stopped the run, or 0.
   int run();
@@ -24,21 +24,25 @@ class Trainer {
   // Why no further step should start; empty if one should. The ranks agree on it.
   [[nodiscard]] std::string_view reason_to_stop();
   [[nodiscard]] bool is_time_for(std::int64_t interval) const;
-  // Returns the reason for stopping.
+  // Takes steps until the run stops, and returns the reason.
   std::string_view train();
+  // Takes one step with all that is due after it. Returns the reason to stop, if there is one.
   std::string_view advance();
   void count_result(StepResult result);
   [[noreturn]] void give_up(std::string_view finding);
-  // Keeps what can be kept, without hiding the failure behind another.
+  // Saves if the weights are sound, and reports. It throws nothing, which would hide the failure.
   void end_after_failure(bool is_sound);
   void add_translation_scores(const ValidationSet& set, ValidationScore& score);
-  // Returns the first set's. A score whose loss is not finite is not reported.
+  // Validates on all sets, and returns the first set's score. If that is not finite, nothing is
+  // reported.
   ValidationScore score_and_report();
-  // It counts neither for the best checkpoint nor for early stopping: this run has no file of it.
+  // The score of train_from's weights counts neither for the best checkpoint nor for early
+  // stopping, since this run has no checkpoint of them.
   void report_starting_score();
   void validate();
   void accept_validation(const ValidationScore& score);
 
+  TrainingRun& training_;
   const TrainOptions& options_;
   Learner& learner_;
   Ranks& ranks_;

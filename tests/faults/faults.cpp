@@ -37,7 +37,7 @@ struct FaultyAllocator final : c10::Allocator {
   }
 
   c10::DataPtr allocate(std::size_t bytes) override {
-    // Smaller ones are also made between a step's pieces.
+    // Smaller ones are also made between a step's micro-batches.
     if (bytes < 1024) return pool->allocate(bytes);
     if (strikes("out-of-memory")) throw std::bad_alloc();
     if (strikes("error")) throw onmt::IoError("the disk is gone");

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "onmt/train/step.h"
 #include "onmt/train/loader/validation_set.h"
+#include "onmt/train/step/step.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
@@ -211,14 +211,14 @@ TEST_CASE_METHOD(ScratchFolder,
     return totals;
   };
   const PassTotals whole = validate({.size = 1000});
-  CHECK(whole.pieces == 1);
+  CHECK(whole.micro_batches == 1);
   CHECK(whole.loss.tokens == (70 * 2) + (10 * 21));  // A word and an end each, and 0 to 6 more.
   for (const BatchLimit batch :
        {BatchLimit{.size = 1}, {.size = 13}, {.size = 50, .unit = BatchUnit::tokens}}) {
-    const PassTotals cut = validate(batch);
-    CHECK(cut.pieces > 5);
-    CHECK(cut.loss.correct == whole.loss.correct);
-    CHECK(std::abs(cut.cross_entropy() - whole.cross_entropy()) < 1e-5);
+    const PassTotals split = validate(batch);
+    CHECK(split.micro_batches > 5);
+    CHECK(split.loss.correct == whole.loss.correct);
+    CHECK(std::abs(split.cross_entropy() - whole.cross_entropy()) < 1e-5);
   }
   CHECK_FALSE(flat_gradients(*model).any().item<bool>());
 }

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <new>
 
+#include "onmt/ops/dispatch.h"
 #include "onmt/runtime/allocator.h"
-#include "onmt/ops/plain.h"
-#include "onmt/train/step.h"
+#include "onmt/train/step/step.h"
 #include "tests/support/models.h"
 
 namespace onmt::test {
@@ -76,9 +76,13 @@ void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t t
   }
 }
 
-void check_prediction(PassMemory memory, std::size_t longest, const TuningOptions& tuning = {}) {
+void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
+                      const TuningOptions& tuning = {}) {
   install_cpu_allocator();
-  const auto plain = memory.is_plain ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
+  memory.footprint =
+      (is_reference ? ops::reference_backend() : ops::choose_backend(at::kCPU, memory.compute_type))
+          .footprint;
+  const auto scope = is_reference ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
   const auto model = random_model(memory.model, memory.compute_type, 1000, 1, tuning);
   memory.idle_layers = model->idle_layers();
   memory.lora = tuning.lora;
@@ -87,46 +91,49 @@ void check_prediction(PassMemory memory, std::size_t longest, const TuningOption
        {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {
     EncodedPairs pairs;
     add_pairs(pairs, count, source, target);
-    MicroBatch piece = MicroBatcher(memory).cut({&pairs, 1}, /*trains=*/true).pieces.at(0);
+    MicroBatch micro_batch = MicroBatcher(memory).split({&pairs, 1}, /*trains=*/true).fitting.at(0);
     for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
-      piece.kind = kind;
+      micro_batch.kind = kind;
       const std::uint64_t before = live_tensor_bytes();
       take_peak_tensor_bytes();
       // The tuned Transformer stores no mask, but an RNN keeps what dropout gives.
-      const MicroBatchTraining training{.dropout = {.residual = memory.model.rnn ? 0.1 : 0}};
-      run_micro_batch(*model, piece, {},
-                kind == PassKind::scoring ? std::nullopt : std::optional(training));
+      const MicroBatchTraining training{
+          .loss = {.dropout = {.residual = memory.model.rnn ? 0.1 : 0}}};
+      run_micro_batch(*model, micro_batch, {},
+                      kind == PassKind::scoring ? std::nullopt : std::optional(training));
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
-      CAPTURE(taken, memory.model.summary(), memory.model.max_relative_position,
-              memory.model.feed_forward_size, memory.model.pre_norm, memory.compute_type,
-              memory.is_plain, count, source, target, kind);
-      CHECK(taken <= memory.bytes(piece.shape, kind));
+      CAPTURE(taken, memory.model.summary(), memory.model.attention.max_relative_position,
+              memory.model.feed_forward.width, memory.model.norm.is_pre(), memory.compute_type,
+              is_reference, count, source, target, kind);
+      CHECK(taken <= pass_bytes(memory, micro_batch.shape, kind));
       // Threads may or may not hold their working space at the same time.
       const std::uint64_t slack = memory.threads << 19U;
-      // The plain form's figure has room for a GPU's dropout, which this pass does not have.
-      CHECK(memory.bytes(piece.shape, kind) <=
-            (memory.is_plain ? taken * 2 : taken * 3 / 2) + slack);
+      // The reference form's figure has room for a GPU's dropout, which this pass does not have.
+      CHECK(pass_bytes(memory, micro_batch.shape, kind) <=
+            (is_reference ? taken * 2 : taken * 3 / 2) + slack);
     }
   }
 }
 
 TEST_CASE("a pass takes no more memory than predicted, and not much less") {
-  const PassMemory memory{.model = {.encoder_layers = GENERATE(1, 4),
-                                    .decoder_layers = 3,
-                                    .hidden_size = 64,
-                                    .heads = 4,
-                                    .feed_forward_size = GENERATE(64, 512),
-                                    .pre_norm = GENERATE(true, false)},
-                          .target_vocabulary = 1000,
-                          .compute_type = GENERATE(at::kFloat, at::kBFloat16),
-                          .threads = static_cast<std::uint64_t>(at::get_num_threads()),
-                          .is_plain = GENERATE(false, true)};
+  const PassMemory memory{
+      .model = {.encoder_layers = GENERATE(1, 4),
+                .decoder_layers = 3,
+                .hidden_size = 64,
+                .sinusoidal_positions = true,
+                .attention = {.heads = 4},
+                .norm = {.position = GENERATE(NormPosition::pre, NormPosition::post)},
+                .feed_forward = {.width = GENERATE(64, 512)}},
+      .target_vocabulary = 1000,
+      .compute_type = GENERATE(at::kFloat, at::kBFloat16),
+      .threads = static_cast<std::uint64_t>(at::get_num_threads())};
+  const bool is_reference = GENERATE(false, true);
   // LibTorch emulates bf16 slowly on most processors, so one model stands for all.
-  if (memory.is_plain && memory.compute_type != at::kFloat &&
-      (memory.model.encoder_layers > 1 || memory.model.feed_forward_size > 64 ||
-       memory.model.pre_norm))
+  if (is_reference && memory.compute_type != at::kFloat &&
+      (memory.model.encoder_layers > 1 || memory.model.feed_forward.width > 64 ||
+       memory.model.norm.is_pre()))
     return;
-  check_prediction(memory, 700);
+  check_prediction(memory, is_reference, 700);
 }
 
 TEST_CASE("the prediction also holds when only the last layers or only adapters train") {
@@ -139,24 +146,23 @@ TEST_CASE("the prediction also holds when only the last layers or only adapters 
   check_prediction({.model = {.encoder_layers = 4,
                               .decoder_layers = 4,
                               .hidden_size = 64,
-                              .heads = 4,
-                              .feed_forward_size = 256},
+                              .sinusoidal_positions = true,
+                              .attention = {.heads = 4},
+                              .feed_forward = {.width = 256}},
                     .target_vocabulary = 1000,
-                    .threads = static_cast<std::uint64_t>(at::get_num_threads()),
-                    .is_plain = GENERATE(false, true)},
-                   300, tuning);
+                    .threads = static_cast<std::uint64_t>(at::get_num_threads())},
+                   /*is_reference=*/GENERATE(false, true), 300, tuning);
 }
 
 TEST_CASE("the prediction also holds for the RNNs and the Transformer's variants") {
-  const auto [type, is_plain] = GENERATE(
+  const auto [type, is_reference] = GENERATE(
       std::pair{at::kFloat, false}, std::pair{at::kBFloat16, false}, std::pair{at::kFloat, true});
   for (const ModelSpec& options : other_model_options(128)) {
     check_prediction({.model = options,
                       .target_vocabulary = 1000,
                       .compute_type = type,
-                      .threads = static_cast<std::uint64_t>(at::get_num_threads()),
-                      .is_plain = is_plain},
-                     150);
+                      .threads = static_cast<std::uint64_t>(at::get_num_threads())},
+                     is_reference, 150);
   }
 }
 
@@ -175,20 +181,20 @@ TEST_CASE("an RNN's step survives a failed allocation, wherever it strikes") {
   }
 }
 
-TEST_CASE("cutting a step to fit, and recomputing, change its gradients by rounding only") {
+TEST_CASE("splitting a step to fit, and recomputing, change its gradients by rounding only") {
   ModelSpec options = small_model_options();
-  options.pre_norm = GENERATE(true, false);
+  options.norm.position = GENERATE(NormPosition::pre, NormPosition::post);
   const auto model = random_model(options);
   const EncodedPairs pairs = random_pairs(200);
   const Step whole = step_within(*model, pairs);
-  CHECK(whole.result.totals().pieces == 1);
+  CHECK(whole.result.totals().micro_batches == 1);
   const std::uint64_t micro_batch_bytes = GENERATE(1U, 1000000U);
-  const Step cut = step_within(*model, pairs, MicroBatcher::kNoLimit, micro_batch_bytes);
-  CHECK(cut.result.totals().pieces >= (micro_batch_bytes == 1 ? 200 : 4));
-  CHECK(cut.result.totals().loss.tokens == whole.result.totals().loss.tokens);
-  CHECK(std::abs(cut.result.totals().cross_entropy() - whole.result.totals().cross_entropy()) <
+  const Step split = step_within(*model, pairs, MicroBatcher::kNoLimit, micro_batch_bytes);
+  CHECK(split.result.totals().micro_batches >= (micro_batch_bytes == 1 ? 200 : 4));
+  CHECK(split.result.totals().loss.tokens == whole.result.totals().loss.tokens);
+  CHECK(std::abs(split.result.totals().cross_entropy() - whole.result.totals().cross_entropy()) <
         1e-5);
-  CHECK(relative_error(cut.gradients, whole.gradients) < 1e-5);
+  CHECK(relative_error(split.gradients, whole.gradients) < 1e-5);
 }
 
 TEST_CASE("a pair that is too large alone is recomputed, and skipped only if that does not fit") {
@@ -198,8 +204,8 @@ TEST_CASE("a pair that is too large alone is recomputed, and skipped only if tha
   add_pairs(pairs, 1, 900, 900);
   const Step whole = step_within(*model, pairs);
   const MicroBatchShape shape = MicroBatchShape().with(pairs[20]);
-  const std::uint64_t needed = small_pass_memory().bytes(shape, PassKind::recomputing);
-  REQUIRE(needed < small_pass_memory().bytes(shape, PassKind::training));
+  const std::uint64_t needed = pass_bytes(small_pass_memory(), shape, PassKind::recomputing);
+  REQUIRE(needed < pass_bytes(small_pass_memory(), shape, PassKind::training));
 
   const Step recomputed = step_within(*model, pairs, needed);
   CHECK(recomputed.result.too_large.empty());
@@ -223,12 +229,13 @@ TEST_CASE("whichever allocation of a step fails, its gradients are the same and 
     CAPTURE(first, recomputes);
     MicroBatcher micro_batcher(small_pass_memory());
     micro_batcher.lower_micro_batch_bytes(recomputes ? 1
-                                        : small_pass_memory().bytes({.source_rows = 48,
-                                                                     .target_rows = 48,
-                                                                     .pairs = 5,
-                                                                     .longest_source = 10,
-                                                                     .longest_target = 10},
-                                                                    PassKind::training));
+                                                     : pass_bytes(small_pass_memory(),
+                                                                  {.source_rows = 48,
+                                                                   .target_rows = 48,
+                                                                   .pairs = 5,
+                                                                   .longest_source = 10,
+                                                                   .longest_target = 10},
+                                                                  PassKind::training));
     PassTotals totals;
     {
       const FailingAllocator allocator(first, 1);
@@ -254,14 +261,15 @@ TEST_CASE("whichever allocation of a validation fails, its loss is the same") {
     const FailingAllocator allocator(first, 1);
     const PassTotals totals = score_batch(*model, pairs, {}, micro_batcher).totals();
     if (!allocator.has_struck()) break;
-    REQUIRE(totals.pieces > 1);
+    REQUIRE(totals.micro_batches > 1);
     REQUIRE(std::abs(totals.cross_entropy() - expected) < 1e-5);
   }
   CHECK(first > 50);
 }
 
 TEST_CASE(
-    "under a limit that the plan does not know of, a step finds a cut that fits and remembers it") {
+    "under a limit that the plan does not know of, a step finds a size that fits and remembers "
+    "it") {
   install_cpu_allocator();
   const auto model = random_model();
   const EncodedPairs pairs = random_pairs(400);

@@ -1,8 +1,8 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/train/learner.h"
-#include "tests/runtime/test_device.h"
+#include "onmt/train/training_run.h"
+#include "tests/ops/test_device.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
@@ -15,7 +15,7 @@ std::unique_ptr<Model> copy_to_device(const Model& model, const ModelSpec& optio
                                       at::ScalarType type = at::kFloat) {
   auto copy = make_model(options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type,
                          test_device());
-  copy->make_trainable();
+  make_trainable(*copy);
   auto original = model.parameters().all().begin();
   for (const ops::Parameter& parameter : copy->parameters().all()) {
     parameter.value.copy_((original++)->value);
@@ -24,8 +24,10 @@ std::unique_ptr<Model> copy_to_device(const Model& model, const ModelSpec& optio
   return copy;
 }
 
+constexpr LossOptions kPlainLoss{.normalization = BatchUnit::tokens};
+
 at::Tensor gradients_of(const Model& model, const EncodedPairs& pairs, MicroBatcher& micro_batcher,
-                        const LossOptions& loss = {}, std::int64_t step = 1) {
+                        const LossOptions& loss = kPlainLoss, std::int64_t step = 1) {
   model.parameters().zero_gradients();
   accumulate_gradients(model, {&pairs, 1}, {}, micro_batcher, loss, {.step = step});
   return flat_gradients(model).cpu();
@@ -54,18 +56,23 @@ seed: 1
 
   SmallRun(const std::string& flags, const Device& device, const char* checkpoint = nullptr)
       : options(options_from(flags)),
-        learner(options, start_from(checkpoint), budget, device, ranks) {}
+        training(options, start_at(checkpoint), budget, device, ranks) {}
 
-  [[nodiscard]] RunStart start_from(const char* checkpoint) const {
+  [[nodiscard]] RunStart start_at(const char* checkpoint) const {
     RunStart start{.data = prepare_new_run(options.data), .state = RunState::start(1)};
     if (checkpoint != nullptr) start.state = RunState::read(start.checkpoint.emplace(checkpoint));
     return start;
   }
 
+  double validation_loss() {
+    return training.validator.score(training.validation_sets.at(0)).cross_entropy();
+  }
+
   TrainOptions options;
   MemoryBudget budget{std::nullopt};
   Ranks ranks;
-  Learner learner;
+  TrainingRun training;
+  Learner& learner = training.learner;
 };
 
 struct WithCorpus : ScratchFolder {
@@ -92,7 +99,8 @@ TEST_CASE("on a device, the RNNs and the variants have the CPU's gradients", "[d
 TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") {
   ModelSpec options = small_model_options();
   options.hidden_size = GENERATE(24, 30);
-  options.pre_norm = options.share_embeddings = options.tie_output = GENERATE(true, false);
+  options.share_embeddings = options.tie_output = GENERATE(true, false);
+  options.norm.position = options.tie_output ? NormPosition::pre : NormPosition::post;
   const auto model = random_model(options);
   const EncodedPairs pairs = random_pairs(40);
   MicroBatcher micro_batcher(small_pass_memory());
@@ -113,7 +121,8 @@ TEST_CASE("on a device, dropout follows the step and repeats when a layer is rec
   const at::Tensor kept = gradients_of(*model, pair, micro_batcher, kLossWithDropout);
   CHECK(relative_error(gradients_of(*model, pair, micro_batcher, kLossWithDropout, 2), kept) > 0.1);
   micro_batcher.lower_micro_batch_bytes(1);
-  REQUIRE(micro_batcher.cut({&pair, 1}, /*trains=*/true).pieces.at(0).kind == PassKind::recomputing);
+  REQUIRE(micro_batcher.split({&pair, 1}, /*trains=*/true).fitting.at(0).kind ==
+          PassKind::recomputing);
   CHECK(relative_error(gradients_of(*model, pair, micro_batcher, kLossWithDropout), kept) < 1e-5);
 }
 
@@ -128,7 +137,8 @@ TEST_CASE("a step recovers from the device's out-of-memory error", "[device]") {
   gradients_of(*model, random_pairs(2), micro_batcher);
   model->parameters().zero_gradients();
   limit_test_device(scale << 20U);
-  const PassResult result = accumulate_gradients(*model, {&pairs, 1}, {}, micro_batcher, {}, {});
+  const PassResult result =
+      accumulate_gradients(*model, {&pairs, 1}, {}, micro_batcher, kPlainLoss, {});
   unlimit_test_device();
   CHECK(result.counts.retries > 0);
   CHECK(result.counts.skipped_pairs == 0);
@@ -159,18 +169,15 @@ TEST_CASE_METHOD(WithCorpus, "a run moves to a device and back, and goes on as i
   const char* checkpoint = nullptr;
   for (const c10::Device place : {test_device(), c10::Device(at::kCPU), test_device()}) {
     SmallRun moved(flags, {.place = place}, std::exchange(checkpoint, "moved"));
-    moved.learner.rehearse();
+    moved.training.probe_memory();
     for (int step = 0; step < 2; ++step) {
       const StepOutcome expected = unmoved.learner.take_step();
       const StepOutcome found = moved.learner.take_step();
       CHECK(std::abs(found.totals.cross_entropy() - expected.totals.cross_entropy()) < 1e-4);
       CHECK(std::abs((found.gradient_norm / expected.gradient_norm) - 1) < 1e-3);
     }
-    CHECK(std::abs(
-              moved.learner.validate(moved.learner.validation_sets().at(0)).cross_entropy() -
-              unmoved.learner.validate(unmoved.learner.validation_sets().at(0)).cross_entropy()) <
-          1e-4);
-    write_tensor_file(checkpoint, moved.learner.checkpoint());
+    CHECK(std::abs(moved.validation_loss() - unmoved.validation_loss()) < 1e-4);
+    write_tensor_file(checkpoint, moved.training.checkpoint());
   }
 }
 
@@ -184,7 +191,7 @@ TEST_CASE_METHOD(WithCorpus, "loading a checkpoint takes no more of a device tha
   };
   SmallRun saved("", {});
   saved.learner.take_step();
-  write_tensor_file("saved", saved.learner.checkpoint());
+  write_tensor_file("saved", saved.training.checkpoint());
   // Weights, Adam's two moments, and the gradients.
   const ParameterSet& parameters = saved.learner.model().parameters();
   const auto needed = (3 * sizeof(float) * static_cast<std::uint64_t>(parameters.element_count())) +
@@ -199,7 +206,7 @@ TEST_CASE_METHOD(WithCorpus, "a step waits for the device once") {
   take_device_waits();
   for (int step = 0; step < 2; ++step) {
     const StepOutcome outcome = run.learner.take_step();
-    CHECK(outcome.totals.pieces == 2);
+    CHECK(outcome.totals.micro_batches == 2);
     CHECK(outcome.result == StepResult::updated);
     CHECK(take_device_waits() == 1);
   }
@@ -210,7 +217,7 @@ TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a low
   const c10::Device place = GENERATE(c10::Device(at::kCPU), test_device());
   const StepOutcome expected = SmallRun(kNoDropout, {}).learner.take_step();
   SmallRun run(kNoDropout, {.place = place, .compute_type = at::kHalf});
-  LossScale& scale = run.learner.state().loss_scale;
+  LossScale& scale = run.training.state.loss_scale;
   scale.value = 0x1p24;
   const StepOutcome found = run.learner.take_step();
   CHECK(found.result == StepResult::updated);
@@ -220,7 +227,7 @@ TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a low
 
   scale = {.value = 4, .updates = LossScale::kUpdatesPerDoubling - 1};
   CHECK(run.learner.take_step().loss_scale == 4);
-  write_tensor_file("saved", run.learner.checkpoint());
+  write_tensor_file("saved", run.training.checkpoint());
   CHECK(RunState::read(TensorFile("saved")).loss_scale.value == 8);
 
   // No scale helps a loss that is not finite.

@@ -5,6 +5,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
+#include "onmt/runtime/allocator.h"
 #include "onmt/train/optim/schedule.h"
 #include "onmt/train/optim/weight_average.h"
 #include "tests/support/tensors.h"
@@ -18,7 +19,7 @@ bool is_near(double actual, double expected) {
 
 struct TwoNumbers {
   TwoNumbers() {
-    parameters.initialize({}, 1);
+    parameters.fill(initial_weights({.method = InitMethod::transformer}, 1));
     parameters.make_trainable([](const ops::Parameter&) { return true; });
   }
   void update(Optimizer& optimizer, float first, float second) const {
@@ -35,13 +36,14 @@ struct TwoNumbers {
 
 TEST_CASE_METHOD(TwoNumbers, "the optimizers make the textbook updates, after clipping") {
   SECTION("SGD") {
-    Optimizer optimizer({.kind = OptimizerKind::sgd, .max_grad_norm = 1}, parameters);
+    Optimizer optimizer({.name = "sgd", .max_grad_norm = 1}, parameters);
     update(optimizer, 3, 4);         // Clipped to (0.6, 0.8).
     update(optimizer, 0.5F, -0.5F);  // Within the limit.
     CHECK(are(-0.11, -0.03));
   }
   SECTION("Adam") {
-    Optimizer optimizer({.beta1 = 0.5, .beta2 = 0.5, .max_grad_norm = 5}, parameters);
+    Optimizer optimizer({.name = "adam", .max_grad_norm = 5, .beta1 = 0.5, .beta2 = 0.5},
+                        parameters);
     update(optimizer, 30, 40);  // Clipped to (3, 4); a first update moves by the rate.
     update(optimizer, 0, -4);   // Corrected means (1, -4/3) and mean squares (3, 16).
     CHECK(are(-0.1 - (0.1 / std::sqrt(3.0)), -0.1 + (0.1 / 3)));
@@ -50,27 +52,28 @@ TEST_CASE_METHOD(TwoNumbers, "the optimizers make the textbook updates, after cl
 
 TEST_CASE_METHOD(TwoNumbers, "weight decay joins the gradient, except in AdamW") {
   parameter.value.fill_(2);
-  const auto step = [&](OptimizerKind kind, bool decouples) {
-    Optimizer optimizer({.kind = kind, .weight_decay = 0.5, .decouples_decay = decouples},
-                        parameters);
+  const auto step = [&](std::string_view name, bool decouples) {
+    Optimizer optimizer(
+        {.name = name, .max_grad_norm = 0, .weight_decay = 0.5, .decouples_decay = decouples},
+        parameters);
     update(optimizer, 3, -0.5F);  // With the decay, (4, 0.5).
   };
   SECTION("SGD") {
-    step(OptimizerKind::sgd, false);
+    step("sgd", false);
     CHECK(are(1.6, 1.95));
   }
   SECTION("Adam") {
-    step(OptimizerKind::adam, false);
+    step("adam", false);
     CHECK(are(1.9, 1.9));
   }
   SECTION("AdamW") {
-    step(OptimizerKind::adam, true);
+    step("adam", true);
     CHECK(are(1.9 - 0.1, 1.9 + 0.1));
   }
 }
 
 TEST_CASE_METHOD(TwoNumbers, "the moving average forgets fast at first, and is only lent out") {
-  WeightAverage average({.average_decay = 0.65, .average_every = 2}, parameters);
+  WeightAverage average({.decay = 0.65, .every = 2}, parameters);
   for (int number = 1; number <= 5; ++number) {
     parameter.value.fill_(number);
     average.update(number);
@@ -83,6 +86,28 @@ TEST_CASE_METHOD(TwoNumbers, "the moving average forgets fast at first, and is o
   }
   CHECK(are(5, 5));
   CHECK(!parameter.gradient.any().item<bool>());
+}
+
+TEST_CASE("every optimizer holds the memory that it plans for, and none for frozen weights") {
+  install_cpu_allocator();
+  ParameterSet parameters(at::kFloat);
+  parameters.add_linear("trained", ParameterRole::weight, 300, 70, /*has_bias=*/true);
+  parameters.add("frozen", ParameterRole::weight, {900, 900});
+  parameters.make_trainable([](const ops::Parameter& each) { return each.name != "frozen"; });
+  for (const OptimizerRow& row : kOptimizers) {
+    INFO(row.info.name);
+    const std::uint64_t before = live_tensor_bytes();
+    const Optimizer optimizer({.name = row.info.name}, parameters);
+    const std::uint64_t taken = live_tensor_bytes() - before;
+    CHECK(taken == Optimizer::bytes_for({.name = row.info.name}, parameters));
+    CHECK(taken < sizeof(float) * 900 * 900);
+  }
+}
+
+TEST_CASE("an optimizer's aliases lead to its row") {
+  CHECK(optimizer_named("sgd") == "sgd");
+  CHECK(optimizer_named("pagedadamw8bit") == "adam");
+  CHECK(optimizer_named("ada").empty());
 }
 
 TEST_CASE("the schedules give their published rates") {

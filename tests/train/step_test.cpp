@@ -1,4 +1,4 @@
-#include "onmt/train/step.h"
+#include "onmt/train/step/step.h"
 
 #include <ATen/Parallel.h>
 
@@ -9,8 +9,7 @@
 #include <numeric>
 
 #include "data/batching.h"
-#include "onmt/ops/plain.h"
-#include "onmt/train/share.h"
+#include "onmt/ops/dispatch.h"
 #include "tests/support/models.h"
 
 namespace onmt::test {
@@ -31,19 +30,19 @@ at::Tensor step_gradients(const Model& model, std::uint32_t per_batch = 40,
   return flat_gradients(model);
 }
 
-TEST_CASE("the whole model's gradients match those of the plain ops, with dropout on") {
+TEST_CASE("the whole model's gradients match those of the reference ops, with dropout on") {
   ModelSpec options = small_model_options();
-  options.pre_norm = GENERATE(true, false);
+  options.norm.position = GENERATE(NormPosition::pre, NormPosition::post);
   options.share_embeddings = options.tie_output = GENERATE(true, false);
   const at::Tensor tuned = step_gradients(*random_model(options));
   const at::Tensor tuned_bf16 = step_gradients(*random_model(options, at::kBFloat16));
-  const ops::ReferenceOpsScope plain;
+  const ops::ReferenceOpsScope reference;
   const at::Tensor expected = step_gradients(*random_model(options));
   CHECK(relative_error(tuned, expected) < 1e-5);
   CHECK(relative_error(tuned_bf16, expected) < 0.1);
 }
 
-TEST_CASE("how a step is cut, and on how many threads, changes its gradients by rounding only") {
+TEST_CASE("how a step is split, and on how many threads, changes its gradients by rounding only") {
   const at::Tensor whole = step_gradients(*random_model());
   const int threads = at::get_num_threads();
   at::set_num_threads(GENERATE(1, 3));
@@ -84,14 +83,17 @@ TEST_CASE("the loss is divided by target tokens with their end tokens, or by pai
   CHECK(relative_error(by_tokens.mul(tokens), by_pairs.mul(40)) < 1e-5);
 }
 
-TEST_CASE("the RNNs and the Transformer's variants match the plain ops, however they are cut") {
+TEST_CASE(
+    "the RNNs and the Transformer's variants match the reference ops, however they are split") {
   const ModelSpec options = GENERATE(from_range(other_model_options()));
   INFO(options.summary());
   const at::Tensor whole = step_gradients(*random_model(options));
   CHECK(relative_error(step_gradients(*random_model(options), 7), whole) < 1e-5);
   CHECK(relative_error(step_gradients(*random_model(options, at::kBFloat16)), whole) < 0.1);
-  CHECK(relative_error(step_gradients(*random_model(options), 40, {}), whole) > 0.1);
-  const ops::ReferenceOpsScope plain;
+  CHECK(relative_error(
+            step_gradients(*random_model(options), 40, {.normalization = BatchUnit::tokens}),
+            whole) > 0.1);
+  const ops::ReferenceOpsScope reference;
   CHECK(relative_error(step_gradients(*random_model(options)), whole) < 1e-5);
 }
 

@@ -3,16 +3,16 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/base/errors.h"
-#include "onmt/model/name_pattern.h"
-#include "onmt/ops/plain.h"
-#include "onmt/train/step.h"
+#include "onmt/model/factory/tuning.h"
+#include "onmt/ops/dispatch.h"
+#include "onmt/train/step/step.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 
 namespace onmt::test {
 namespace {
 
-using enum LayerMatrix;
+constexpr LossOptions kLossWithoutDropout{.normalization = BatchUnit::tokens};
 
 std::unique_ptr<Model> tuned_model(const TuningOptions& tuning,
                                    const ModelSpec& options = small_model_options()) {
@@ -52,7 +52,7 @@ TEST_CASE("a pattern that matches nothing is refused, with the names that exist"
   CHECK_THROWS_WITH(tuned_model({.freeze = {"encoder", "decoder.layers.2-5"}}),
                     ContainsSubstring("'decoder.layers.2-5' matches no parameter") &&
                         ContainsSubstring(" decoder.layers.0-1.feed_forward.inner,"));
-  CHECK_THROWS_WITH(tuned_model({.lora = LoraOptions{.matrices = {factor}}}),
+  CHECK_THROWS_WITH(tuned_model({.lora = LoraOptions{.matrices = {LayerMatrix::up_projection}}}),
                     ContainsSubstring("no w_3"));
 }
 
@@ -85,12 +85,13 @@ TEST_CASE("what trains gets the gradients of full training, with or without reco
 
 TEST_CASE("adapters act as if they were added to their weights, and get the gradients of that") {
   const ModelSpec options = GENERATE(small_model_options(), other_model_options()[2]);
+  using enum LayerMatrix;
   LoraOptions lora{.matrices = {query, values, output, inner, outer},
                    .adapts_embeddings = true,
                    .rank = 3,
                    .alpha = 6};
-  if (options.is_gated()) lora.matrices = {keys, factor};
-  const auto plain = GENERATE(false, true) ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
+  if (options.feed_forward.is_gated()) lora.matrices = {keys, up_projection};
+  const auto scope = GENERATE(false, true) ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
   const auto model = tuned_model({.lora = lora}, options);
   const auto merged = random_model(options);
   for (const ops::Parameter& weight : model->parameters().all()) {
@@ -116,13 +117,16 @@ TEST_CASE("adapters act as if they were added to their weights, and get the grad
 }
 
 TEST_CASE("an adapter's dropout acts in training, and recomputation repeats it") {
+  using enum LayerMatrix;
   LoraOptions lora{.matrices = {keys, values, outer}};
-  const double without = take_gradients(*tuned_model({.lora = lora}), Recomputation::never, {});
+  const double without =
+      take_gradients(*tuned_model({.lora = lora}), Recomputation::never, kLossWithoutDropout);
   lora.dropout = 0.5;
   const auto model = tuned_model({.lora = lora});
-  CHECK(std::abs(take_gradients(*model, Recomputation::never, {}) - without) > 1e-5);
+  CHECK(std::abs(take_gradients(*model, Recomputation::never, kLossWithoutDropout) - without) >
+        1e-5);
   const at::Tensor kept = flat_gradients(*model);
-  take_gradients(*model, Recomputation::always, {});
+  take_gradients(*model, Recomputation::always, kLossWithoutDropout);
   CHECK(relative_error(flat_gradients(*model), kept) < 1e-6);
 }
 
@@ -133,11 +137,11 @@ TEST_CASE("activation_checkpointing decides whether a pair that does not fit is 
   const auto kind_within = [&](Recomputation recomputation, std::uint64_t room) {
     MicroBatcher micro_batcher(small_pass_memory(), recomputation);
     micro_batcher.set_room(room);
-    const Cut cut = micro_batcher.cut({&pairs, 1}, /*trains=*/true);
-    return cut.pieces.empty() ? std::nullopt : std::optional(cut.pieces[0].kind);
+    const MicroBatches split = micro_batcher.split({&pairs, 1}, /*trains=*/true);
+    return split.fitting.empty() ? std::nullopt : std::optional(split.fitting[0].kind);
   };
   const std::uint64_t room =
-      small_pass_memory().bytes(MicroBatchShape().with(pairs[0]), PassKind::training);
+      pass_bytes(small_pass_memory(), MicroBatchShape().with(pairs[0]), PassKind::training);
   CHECK(kind_within(Recomputation::when_needed, room) == PassKind::training);
   CHECK(kind_within(Recomputation::when_needed, room - 1) == PassKind::recomputing);
   CHECK(kind_within(Recomputation::always, room) == PassKind::recomputing);

@@ -4,9 +4,9 @@
 #include <future>
 #include <utility>
 
-#include "onmt/runtime/progress.h"
 #include "onmt/log/log.h"
-#include "onmt/preprocess/pair_encoder.h"
+#include "onmt/preprocess/corpus.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 
@@ -37,7 +37,7 @@ std::uint32_t BucketReader::read_stored_ids(const BlockSlice& slice, const IdsVi
 Bucket BucketReader::read_in_turn(std::span<const BlockSlice> slices,
                                   const std::stop_token& stop) const {
   Bucket bucket;
-  std::size_t current = 0;  // The corpus. A bucket's slices are grouped by it.
+  std::size_t current = 0;  // The encoder's corpus. A bucket's slices are grouped by corpus.
   std::optional<PairEncoder> encoder;
   const IdsVisitor add = [&](EncodedPair pair, std::string_view drop_reason) {
     if (!drop_reason.empty()) {

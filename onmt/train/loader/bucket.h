@@ -6,11 +6,12 @@
 #include <stop_token>
 #include <vector>
 
+#include "data/batching.h"
 #include "data/storage/corpus_mixer.h"
-#include "data/encoded_pairs.h"
 #include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/drop_report.h"
 
+// Reads stored pairs, transforms them and turns them into ids, many blocks at a time.
 namespace onmt {
 
 // Pairs that are transformed, turned into ids and sorted into batches together.
@@ -20,7 +21,7 @@ struct Bucket {
   std::uint64_t unknown_tokens = 0;
 };
 
-// Reads stored pairs into buckets. Threads may share it.
+// A Loader or a ValidationSet owns it. Several threads may call it at once.
 class BucketReader {
  public:
   // A slice's `corpus` is an index into `corpora`. They and the vocabularies outlive this object.
@@ -36,7 +37,8 @@ class BucketReader {
   [[nodiscard]] Bucket read_in_turn(std::span<const BlockSlice> slices,
                                     const std::stop_token& stop) const;
 
-  // Returns the pair of the block at which the text must take over; the slice's end if it need not.
+  // Reads as much of the slice as pretokenize has stored as ids. Returns the index in the block of
+  // the first pair that must be read as text instead, or the slice's end.
   [[nodiscard]] std::uint32_t read_stored_ids(const BlockSlice& slice, const IdsVisitor& add) const;
 
   std::vector<const Corpus*> corpora_;

@@ -6,19 +6,22 @@
 #include <cmath>
 #include <utility>
 
+#include <algorithm>
+#include <numeric>
 #include "data/base/checksum.h"
 #include "data/base/errors.h"
 #include "data/base/random.h"
-#include "onmt/runtime/stop_signal.h"
-#include "onmt/runtime/system_memory.h"
 #include "onmt/log/log.h"
-#include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
+#include "onmt/runtime/long_work.h"
+#include "onmt/runtime/system_resources.h"
+#include "transforms/pipeline.h"
 #include "transforms/pipeline_json.h"
 
 namespace onmt {
 namespace {
 
+// Changes whenever the same position would give other batches.
 std::string batching_digest(const std::vector<const Corpus*>& corpora,
                             const LoaderOptions& options) {
   std::string text = fmt::format("{} {} {} {}", options.batch.size, options.batch.multiple,
@@ -32,7 +35,127 @@ std::string batching_digest(const std::vector<const Corpus*>& corpora,
   return to_hex(checksum(text));
 }
 
+CorpusMixer make_mixer(const std::vector<const Corpus*>& corpora, std::uint64_t bucket_size,
+                       std::uint64_t seed) {
+  double sized_corpora = 0;
+  double sized_pairs = 0;
+  for (const Corpus* corpus : corpora) {
+    if (!corpus->options.is_weighed_by_size) continue;
+    ++sized_corpora;
+    sized_pairs += static_cast<double>(corpus->stored.pairs());
+  }
+  std::vector<WeightedCorpus> weighted;
+  weighted.reserve(corpora.size());
+  for (const Corpus* corpus : corpora) {
+    const auto pairs = static_cast<double>(corpus->stored.pairs());
+    weighted.push_back({.corpus = &corpus->stored,
+                        .weight = corpus->options.is_weighed_by_size
+                                      ? pairs * sized_corpora / sized_pairs
+                                      : corpus->options.weight});
+  }
+  return {std::move(weighted), bucket_size, seed};
+}
+
+// With several corpora, logs each one's share, and warns of those that are repeated heavily.
+void report_planned_mix(const std::vector<const Corpus*>& corpora, const CorpusMixer& mixer) {
+  constexpr double kHeavyRepetition = 10;  // Passes in one epoch.
+  if (corpora.size() < 2) return;
+  double total = 0;
+  for (std::size_t index = 0; index < corpora.size(); ++index)
+    total += mixer.pairs_per_bucket(index);
+  for (std::size_t index = 0; index < corpora.size(); ++index) {
+    const double passes = mixer.passes_per_epoch(index);
+    const bool is_heavy = passes >= kHeavyRepetition;
+    log::write(
+        is_heavy ? "WARNING" : "INFO",
+        fmt::format("Corpus {}: {:.1f}% of the pairs drawn, and {:.2f} passes in each epoch{}",
+                    corpora[index]->options.name, 100 * mixer.pairs_per_bucket(index) / total,
+                    passes,
+                    is_heavy ? "; the model may learn it by heart. Lower its weight, or give "
+                               "all corpora weight: size"
+                             : ""));
+  }
+}
+
+// The bytes in a bucket, on average, for each pair that is drawn from the corpus.
+double bytes_per_pair(const BucketReader& reader, std::size_t corpus, const StoredCorpus& stored) {
+  constexpr std::size_t kSampledBlocks = 8;
+  constexpr std::size_t kPlanBytesPerPair = 20;  // Lengths, order and batches, while sorting.
+  const std::size_t stride = (stored.blocks() + kSampledBlocks - 1) / kSampledBlocks;
+  double text = 0;
+  double sampled_text = 0;
+  double sampled_bytes = 0;
+  for (std::size_t block = 0; block < stored.blocks(); ++block) {
+    text += stored.block_bytes(block);
+    if (block % stride != 0) continue;
+    const BlockSlice slice{.corpus = corpus, .block = block, .end = stored.block_pairs(block)};
+    const Bucket sample = reader.read({&slice, 1});
+    sampled_text += stored.block_bytes(block);
+    sampled_bytes +=
+        static_cast<double>(sample.pairs.bytes() + (sample.pairs.size() * kPlanBytesPerPair));
+  }
+  return sampled_bytes / sampled_text * text / static_cast<double>(stored.pairs());
+}
+
+// The heap that one worker needs for the transforms' caches and the longest pair of any corpus.
+std::uint64_t transform_bytes(const PreparedData& data) {
+  std::uint64_t most = 0;
+  for (const Corpus& corpus : data.corpora) {
+    const PipelineSettings& pipeline = corpus.options.pipeline;
+    std::uint64_t text = 0;
+    for (std::size_t block = 0; block < corpus.stored.blocks(); ++block) {
+      text += corpus.stored.block_bytes(block);
+    }
+    for (const LongPair& pair : corpus.stored.longest()) {
+      most = std::max(
+          most, transform_heap_bytes(pipeline, pair.bytes) + transform_cache_bytes(pipeline, text));
+    }
+  }
+  return most;
+}
+
 }  // namespace
+
+std::vector<const Corpus*> training_corpora(const PreparedData& data) {
+  std::vector<const Corpus*> corpora;
+  for (const Corpus& corpus : data.corpora) {
+    if (!corpus.options.is_validation()) corpora.push_back(&corpus);
+  }
+  return corpora;
+}
+
+std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& options) {
+  constexpr double kVariation = 1.15;  // Between buckets, and in the heap.
+  const auto corpora = training_corpora(data);
+  const CorpusMixer mixer = make_mixer(corpora, options.bucket_size, /*seed=*/0);
+  const BucketReader reader(corpora, data.tokenization.vocabularies, /*workers=*/1, /*seed=*/0);
+  double bucket = 0;
+  for (std::size_t corpus = 0; corpus < corpora.size(); ++corpus) {
+    bucket +=
+        mixer.pairs_per_bucket(corpus) * bytes_per_pair(reader, corpus, corpora[corpus]->stored);
+  }
+  return static_cast<std::uint64_t>(2 * kVariation * bucket) +
+         (options.workers * transform_bytes(data));
+}
+
+std::vector<EncodedPairs> longest_pairs(const PreparedData& data) {
+  const auto corpora = training_corpora(data);
+  const BucketReader reader(corpora, data.tokenization.vocabularies, /*workers=*/1, /*seed=*/0);
+  std::vector<EncodedPairs> batches;
+  for (std::size_t corpus = 0; corpus < corpora.size(); ++corpus) {
+    if (!corpora[corpus]->options.is_trained_on()) continue;
+    const StoredCorpus& stored = corpora[corpus]->stored;
+    for (const LongPair& pair : stored.longest()) {
+      BlockSlice slice{.corpus = corpus};
+      std::uint64_t index = pair.index;
+      while (index >= stored.block_pairs(slice.block)) index -= stored.block_pairs(slice.block++);
+      slice.begin = static_cast<std::uint32_t>(index);
+      slice.end = slice.begin + 1;
+      batches.push_back(reader.read({&slice, 1}).pairs);
+    }
+  }
+  return batches;
+}
 
 Loader::Loader(const PreparedData& data, const LoaderOptions& options, std::uint64_t seed,
                const DataPosition& start)
@@ -91,7 +214,7 @@ void Loader::take_loaded() {
     await_next_bucket();
     const std::size_t freed_bytes = current_.bucket.pairs.bytes();
     current_ = loading_.get();
-    // The next bucket may be built in another thread's part of the heap.
+    // The next bucket may be built in another thread's arena, which cannot reuse these pages.
     if (freed_bytes > kMebibyte) trim_heap();
     start_loading();
     kept_ += current_.bucket.pairs.size();
@@ -152,14 +275,16 @@ DataPosition Loader::position() const {
 void Loader::report_mix() const {
   const double share =
       static_cast<double>(batches_taken_) / static_cast<double>(current_.plan.size());
-  std::vector<CorpusProgress> progress;
-  for (std::size_t corpus = 0; corpus < corpora_.size(); ++corpus) {
+  const std::uint64_t total = std::reduce(pairs_trained_.begin(), pairs_trained_.end());
+  for (std::size_t corpus = 0; total > 0 && corpus < corpora_.size(); ++corpus) {
+    const std::uint64_t pairs = pairs_trained_[corpus];
     const double drawn = std::lerp(static_cast<double>(current_.start.pairs_drawn[corpus]),
                                    static_cast<double>(current_.end.pairs_drawn[corpus]), share);
-    progress.push_back({.pairs_trained = pairs_trained_[corpus],
-                        .passes = drawn / static_cast<double>(corpora_[corpus]->stored.pairs())});
+    log::info("Corpus {}: trained on {} pairs, {:.1f}% of all, in {:.2f} passes",
+              corpora_[corpus]->options.name, pairs,
+              100 * static_cast<double>(pairs) / static_cast<double>(total),
+              drawn / static_cast<double>(corpora_[corpus]->stored.pairs()));
   }
-  report_achieved_mix(corpora_, progress);
 }
 
 void Loader::report(std::string_view subject) const {

@@ -5,15 +5,28 @@
 #include <stop_token>
 #include <string>
 
+#include <map>
+#include <vector>
 #include "data/batching.h"
 #include "onmt/preprocess/preprocess.h"
-#include "onmt/train/train_options.h"
 #include "onmt/train/loader/bucket.h"
-#include "onmt/train/loader/mixing.h"
+#include "onmt/train/loader/loader_options.h"
 
+// Mixes the training corpora by their weights, and turns them into a stream of batches.
 namespace onmt {
 
+// The corpora that are not for validation. An EncodedPair's `corpus` is an index into these.
+std::vector<const Corpus*> training_corpora(const PreparedData& data);
+
+// The most memory that a Loader is expected to hold, going by a few blocks of each corpus. It
+// depends on the data and options alone.
+std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& options);
+
+// Those of the manifest's longest training pairs that the transforms keep, each as a batch.
+std::vector<EncodedPairs> longest_pairs(const PreparedData& data);
+
 // How far training has come through the data. Resuming rebuilds one bucket and replays nothing.
+// Checkpoints store the members under their names.
 struct DataPosition {
   std::uint64_t bucket = 0;
   std::map<std::string, std::uint64_t> pairs_drawn;  // Before that bucket, by corpus.
@@ -26,7 +39,8 @@ struct DataPosition {
 };
 
 // The endless stream of training batches: a function of the data, the options and the seed alone.
-// It holds the current bucket, and builds the next in the background.
+// It holds the current bucket, and builds the next on threads of its own. The Learner owns it, and
+// only the training thread calls it.
 class Loader {
  public:
   // Waits for the first batch. Throws DataError if the transforms leave none. `data` outlives this
@@ -42,7 +56,7 @@ class Loader {
 
   // Whether the next batch belongs to one of the first so many epochs. It waits as next() does.
   bool has_batch_within(std::uint64_t epochs);
-  // About how many there are, going by the current bucket.
+  // About how many such batches remain, going by the current bucket.
   [[nodiscard]] std::uint64_t batches_within(std::uint64_t epochs) const;
 
   // The current bucket, and all its batches.
@@ -51,9 +65,9 @@ class Loader {
   [[nodiscard]] std::uint64_t buckets_per_epoch() const { return mixer_.buckets_per_epoch(); }
   void await_next_bucket() const;
 
-  // After the batches that next() has returned.
+  // The position after the batches that next() has returned.
   [[nodiscard]] DataPosition position() const;
-  // Spent in next() waiting for a bucket.
+  // The time that next() has spent waiting for buckets.
   [[nodiscard]] double wait_seconds() const { return wait_seconds_; }
 
   // Logs what the transforms have kept of the buckets so far.

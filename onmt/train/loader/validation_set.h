@@ -7,9 +7,11 @@
 #include "data/batching.h"
 #include "onmt/train/loader/bucket.h"
 
+// Gives a validation corpus in batches.
 namespace onmt {
 
-// A validation corpus in batches. It is read a bucket at a time, so its size does not matter.
+// It reads a bucket at a time, so the size of the corpus does not matter. The TrainingRun owns it,
+// and it does not change once it is made.
 class ValidationSet {
  public:
   // Throws DataError if the transforms leave no pair. The corpus and vocabularies outlive this

@@ -5,26 +5,30 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
-#include "onmt/runtime/allocator.h"
-#include "onmt/runtime/system_memory.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
-#include "onmt/ops/cpu/gemm.h"
+#include "onmt/model/factory/make_model.h"
+#include "onmt/model/factory/tuning.h"
+#include "onmt/ops/cpu/gemm/gemm.h"
+#include "onmt/ops/dispatch.h"
+#include "onmt/runtime/allocator.h"
+#include "onmt/runtime/system_resources.h"
+#include "onmt/train/optim/optimizer.h"
 
 namespace onmt {
 namespace {
 
 // Measured with the pinned LibTorch, oneDNN and MPI, and rounded up.
 constexpr std::uint64_t kProgramBytes = 152 * kMebibyte;
-// A token's tables, and its share of a checkpoint's header.
+// A token's entries in the vocabulary's tables, and its share of a checkpoint's header.
 constexpr std::uint64_t kBytesPerToken = 512;
 constexpr std::uint64_t kReserveStep = 8 * kMebibyte;
 
-// It takes no memory.
+// The model on the meta device, where its parameters have shapes and take no memory.
 std::unique_ptr<Model> model_shapes(const ModelDescription& description,
                                     const TuningOptions& tuning, const Device& device) {
   auto shapes = description.make_model(device.compute_type, at::kMeta);
-  shapes->make_trainable(tuning);
+  make_trainable(*shapes, tuning);
   return shapes;
 }
 
@@ -34,7 +38,7 @@ PassMemory pass_memory(const ModelDescription& description, const TuningOptions&
           .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
           .compute_type = device.compute_type,
           .threads = static_cast<std::uint64_t>(at::get_num_threads()),
-          .is_plain = device.needs_reference_ops(),
+          .footprint = ops::choose_backend(device.place, device.compute_type).footprint,
           .idle_layers = model_shapes(description, tuning, device)->idle_layers(),
           .lora = tuning.lora};
 }
@@ -43,14 +47,14 @@ std::uint64_t rounded_up(std::uint64_t bytes) {
   return (bytes + kReserveStep - 1) / kReserveStep * kReserveStep;
 }
 
-// A formula, so that a recipe is always cut alike. The measurement counts only if it is more.
+// This is a formula, so that a recipe always gets the same micro-batches. The measured memory
+// counts only if it is more.
 std::uint64_t runtime_bytes(const Vocabularies& vocabularies, at::ScalarType compute_type) {
   const auto tokens = static_cast<std::uint64_t>(vocabularies.source.size()) +
                       static_cast<std::uint64_t>(vocabularies.target.size());
   trim_heap();
   return std::max(kProgramBytes + (tokens * kBytesPerToken), rounded_up(resident_other_bytes())) +
-         compute_overhead_bytes() +
-         (ops::cpu::goes_to_library(compute_type) ? ops::cpu::kLibraryKernelBytes : 0);
+         compute_overhead_bytes() + ops::cpu::onednn_cache_bytes(compute_type);
 }
 
 std::string describe(const FixedMemory& fixed) {
@@ -74,12 +78,13 @@ std::string remedies(const FixedMemory& fixed, const ModelSpec& model) {
 
 }  // namespace
 
-MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
-                       const ModelDescription& description, const Device& device,
+MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
+                       const TuningOptions& tuning, const OptimizerOptions& optimizer,
+                       const WeightAverageOptions& average, const Device& device,
                        std::uint64_t data_bytes)
     : budget_(budget),
-      micro_batcher_(pass_memory(description, options.tuning, device), options.tuning.recomputation) {
-  const auto shapes = model_shapes(description, options.tuning, device);
+      micro_batcher_(pass_memory(description, tuning, device), tuning.recomputation) {
+  const auto shapes = model_shapes(description, tuning, device);
   const std::uint64_t values = shapes->parameters().value_bytes();
   const std::uint64_t trained = shapes->parameters().trained_bytes();
   if (trained == 0)
@@ -89,12 +94,12 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
       .data = budget.is_for_host() ? data_bytes : 0,
       .weights = values + shapes->parameters().compute_weight_bytes(),
       .gradients = trained,
-      .optimizer = (options.optimizer.kind == OptimizerKind::adam ? 2 * trained : 0) +
-                   (options.optimizer.average_decay > 0 ? trained : 0)};
+      .optimizer = Optimizer::bytes_for(optimizer, shapes->parameters()) +
+                   (average.decay > 0 ? trained : 0)};
   constexpr MicroBatchShape kShortPair{
       .source_rows = 64, .target_rows = 64, .pairs = 1, .longest_source = 64, .longest_target = 64};
   const std::uint64_t least =
-      pass_memory(description, options.tuning, device).bytes(kShortPair, PassKind::training);
+      pass_bytes(pass_memory(description, tuning, device), kShortPair, PassKind::training);
   if (fixed_.total() + least > budget.limit()) {
     throw UsageError(fmt::format(
         "this run needs at least {} and must stay within {}: {}, one short pair {}. Give it more "
@@ -110,11 +115,19 @@ void MemoryPlan::report() const {
             format_bytes(micro_batcher_.micro_batch_bytes()));
 }
 
+void MemoryPlan::warn_of_skipped(const MicroBatch& too_large, std::string_view corpus) const {
+  const EncodedPair pair = (*too_large.batch)[too_large.begin];
+  log::own_warning(fmt::format(
+      "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}", corpus,
+      pair.line, pair.source.size(), pair.target.size(), format_bytes(too_large.bytes),
+      budget_.describe()));
+}
+
 void MemoryPlan::give_rest_to_micro_batches() {
   budget_.reserve(fixed_.runtime + fixed_.data - budget_.other_bytes(0));
   const std::uint64_t room = budget_.limit() - std::min(budget_.limit(), fixed_.total());
   micro_batcher_.set_room(room);
-  // CUDA's allocator counts whole segments, which pieces of changing shapes do not fill.
+  // CUDA's allocator counts whole segments, which micro-batches of changing shapes do not fill.
   if (!budget_.is_for_host()) micro_batcher_.lower_micro_batch_bytes(room / 5 * 4);
 }
 

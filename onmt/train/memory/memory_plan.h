@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <string_view>
 
-#include "onmt/runtime/memory_budget.h"
 #include "onmt/formats/checkpoint/model_file.h"
-#include "onmt/train/train_options.h"
-#include "onmt/train/memory/micro_batcher.h"
+#include "onmt/runtime/memory_budget.h"
+#include "onmt/train/optim/optimizer_options.h"
+#include "onmt/train/step/micro_batcher.h"
 
+// Divides a run's memory limit between what it always holds and its micro-batches.
 namespace onmt {
 
 // What a run holds or reserves of its device whatever its batches are, in bytes. On a GPU,
@@ -23,27 +24,34 @@ struct FixedMemory {
   [[nodiscard]] std::uint64_t total() const { return runtime + data + tensors(); }
 };
 
-// Shares a run's memory between its fixed parts and its pieces.
+// The TrainingRun owns it, and only the training thread calls it.
 class MemoryPlan {
  public:
-  // Comes before the model and the buckets are made, and limits the tensors. Throws UsageError,
-  // with the sizes and what would help, unless a short pair fits beside the fixed parts.
-  MemoryPlan(const MemoryBudget& budget, const TrainOptions& options,
-             const ModelDescription& description, const Device& device, std::uint64_t data_bytes);
+  // Make it before the model and the buckets, since it sets the allocator's limit. Throws
+  // UsageError, with the sizes and what would help, unless a short pair fits beside the fixed
+  // parts. The budget outlives this object.
+  MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
+             const TuningOptions& tuning, const OptimizerOptions& optimizer,
+             const WeightAverageOptions& average, const Device& device, std::uint64_t data_bytes);
 
   [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
   [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }
   [[nodiscard]] MicroBatcher& micro_batcher() { return micro_batcher_; }
-  // What the limit leaves for the program and a piece together. It follows from the recipe alone.
+  // What the limit leaves for the program and a micro-batch together. It follows from the recipe
+  // alone.
   [[nodiscard]] std::uint64_t shared_bytes() const {
     return budget_.limit() - fixed_.data - fixed_.tensors();
   }
-  void report() const;
 
-  // Call it between passes. If the process has outgrown its reserve, pieces get that much less.
+  // Call it between passes. If the process has outgrown its reserve, micro-batches get that much
+  // less.
   void keep_within_limit();
-  // Limits the tensors as planned, also after other work has changed the limit.
+  // Sets the allocator's limit as planned. Call it again after other work has changed that limit.
   void give_rest_to_micro_batches();
+
+  // These write to the log.
+  void report() const;
+  void warn_of_skipped(const MicroBatch& too_large, std::string_view corpus) const;
 
  private:
   const MemoryBudget& budget_;

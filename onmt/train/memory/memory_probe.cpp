@@ -5,52 +5,104 @@
 #include "onmt/log/units.h"
 
 namespace onmt {
+namespace {
 
-void MemoryProbe::consider(const EncodedPairs& batch) {
-  const Cut cut = micro_batcher_.cut({&batch, 1}, trains_);
-  for (const MicroBatch& piece : cut.too_large) {
-    if (shortest_too_large_ == 0 || piece.shape.longest() < shortest_too_large_)
-      shortest_too_large_ = piece.shape.longest();
-  }
-  for (const MicroBatch& piece : cut.pieces) {
-    const bool is_largest = piece.bytes > largest_bytes_;
-    if (is_largest) {
-      largest_ = {};
-      largest_bytes_ = piece.bytes;
-      longest_in_largest_ = piece.shape.longest();
+// Of all the micro-batches that some batches are split into, keeps the one that needs most memory,
+// and the pair with the longest sentence.
+class WorstMicroBatches {
+ public:
+  WorstMicroBatches(MemoryPlan& memory, bool trains)
+      : micro_batcher_(memory.micro_batcher()),
+        limit_(memory.budget().describe()),
+        trains_(trains) {}
+
+  void consider(const EncodedPairs& batch) {
+    const MicroBatches split = micro_batcher_.split({&batch, 1}, trains_);
+    for (const MicroBatch& pair : split.too_large) {
+      if (shortest_too_large_ == 0 || pair.shape.longest() < shortest_too_large_)
+        shortest_too_large_ = pair.shape.longest();
     }
-    for (std::size_t pair = piece.begin; pair < piece.end; ++pair) {
-      if (is_largest) largest_.add(batch[pair]);
-      const std::uint64_t tokens = MicroBatchShape().with(batch[pair]).longest();
-      if (tokens <= longest_tokens_) continue;
-      longest_ = {};
-      longest_.add(batch[pair]);
-      longest_tokens_ = tokens;
+    for (const MicroBatch& micro_batch : split.fitting) {
+      const bool is_largest = micro_batch.bytes > largest_bytes_;
+      if (is_largest) {
+        largest_ = {};
+        largest_bytes_ = micro_batch.bytes;
+        longest_in_largest_ = micro_batch.shape.longest();
+      }
+      for (std::size_t pair = micro_batch.begin; pair < micro_batch.end; ++pair) {
+        if (is_largest) largest_.add(batch[pair]);
+        const std::uint64_t tokens = MicroBatchShape().with(batch[pair]).longest();
+        if (tokens <= longest_tokens_) continue;
+        longest_ = {};
+        longest_.add(batch[pair]);
+        longest_tokens_ = tokens;
+      }
     }
   }
+
+  void require_any_to_fit() const {
+    if (largest_bytes_ > 0) return;
+    throw UsageError(fmt::format(
+        "no {} pair fits in {}: the shortest has {} tokens. Give the run more memory, or split the "
+        "text into sentences",
+        subject(), limit_, shortest_too_large_));
+  }
+
+  // One or two batches, each of which makes one micro-batch.
+  [[nodiscard]] std::vector<EncodedPairs> batches() const {
+    if (longest_in_largest_ == longest_tokens_) return {largest_};
+    return {largest_, longest_};
+  }
+
+  void report() const {
+    log::info("Rehearsed {}: pieces of up to {}, and sentences of up to {} tokens", subject(),
+              format_bytes(largest_bytes_), longest_tokens_);
+    if (shortest_too_large_ == 0) return;
+    log::warning(
+        "Some {} pairs, from {} tokens on, do not fit in {} and will be skipped; give the run more "
+        "memory, or use filtertoolong",
+        subject(), shortest_too_large_, limit_);
+  }
+
+ private:
+  [[nodiscard]] std::string_view subject() const { return trains_ ? "training" : "validation"; }
+
+  const MicroBatcher& micro_batcher_;
+  std::string limit_;  // The memory limit, in words.
+  bool trains_;
+  EncodedPairs largest_;
+  EncodedPairs longest_;  // One pair.
+  std::uint64_t largest_bytes_ = 0;
+  std::uint64_t longest_in_largest_ = 0;
+  std::uint64_t longest_tokens_ = 0;
+  std::uint64_t shortest_too_large_ = 0;  // In tokens; 0 if all fit.
+};
+
+}  // namespace
+
+void probe_training_memory(const Model& model, const PreparedData& data, const Loader& loader,
+                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed) {
+  WorstMicroBatches worst(memory, /*trains=*/true);
+  for (const auto& members : loader.plan()) worst.consider(gather_batch(loader.bucket(), members));
+  worst.require_any_to_fit();
+  for (const EncodedPairs& pair : longest_pairs(data)) worst.consider(pair);
+  accumulate_gradients(model, worst.batches(), data.tokenization.vocabularies.target.specials(),
+                       memory.micro_batcher(), loss, {.seed = seed});
+  model.parameters().zero_gradients();
+  worst.report();
 }
 
-void MemoryProbe::require_any_to_fit(std::string_view subject, std::string_view limit) const {
-  if (largest_bytes_ > 0) return;
-  throw UsageError(
-      fmt::format("no {} pair fits in {}: the shortest has {} tokens. Give the run more memory, or "
-                  "split the text into sentences",
-                  subject, limit, shortest_too_large_));
-}
-
-void MemoryProbe::report(std::string_view subject, std::string_view limit) const {
-  log::info("Rehearsed {}: pieces of up to {}, and sentences of up to {} tokens", subject,
-            format_bytes(largest_bytes_), longest_tokens_);
-  if (shortest_too_large_ == 0) return;
-  log::warning(
-      "Some {} pairs, from {} tokens on, do not fit in {} and will be skipped; give the run more "
-      "memory, or use filtertoolong",
-      subject, shortest_too_large_, limit);
-}
-
-std::vector<EncodedPairs> MemoryProbe::batches() const {
-  if (longest_in_largest_ == longest_tokens_) return {largest_};
-  return {largest_, longest_};
+void probe_validation_memory(const Model& model, const SpecialIds& specials,
+                             const ValidationSet& set, MemoryPlan& memory) {
+  WorstMicroBatches worst(memory, /*trains=*/false);
+  set.for_each_batch([&](const EncodedPairs& batch) {
+    worst.consider(batch);
+    return true;
+  });
+  worst.require_any_to_fit();
+  for (const EncodedPairs& batch : worst.batches())
+    score_batch(model, batch, specials, memory.micro_batcher());
+  worst.report();
 }
 
 }  // namespace onmt

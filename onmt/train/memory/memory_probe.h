@@ -1,36 +1,21 @@
 #pragma once
 
-#include <string_view>
+#include "onmt/model/model.h"
+#include "onmt/train/loader/loader.h"
+#include "onmt/train/loader/validation_set.h"
+#include "onmt/train/memory/memory_plan.h"
+#include "onmt/train/step/step.h"
 
-#include "onmt/train/memory/micro_batcher.h"
-
+// Runs the largest micro-batches that the data is known to hold before training starts, so that a
+// shortage of memory shows at once and not hours later. A probe logs what it ran, and changes
+// nothing but the size of later micro-batches. It throws UsageError if no pair fits.
 namespace onmt {
 
-// Of all the pieces that some batches are cut into, keeps the one that needs most memory and the
-// one with the longest sentence.
-class MemoryProbe {
- public:
-  // The cutter outlives this object.
-  MemoryProbe(const MicroBatcher& micro_batcher, bool trains) : micro_batcher_(micro_batcher), trains_(trains) {}
+// Looks at the loader's current bucket and the longest pairs of all corpora.
+void probe_training_memory(const Model& model, const PreparedData& data, const Loader& loader,
+                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed);
 
-  void consider(const EncodedPairs& batch);
-
-  // `subject` is "training" or "validation", and `limit` describes the memory limit.
-  void require_any_to_fit(std::string_view subject, std::string_view limit) const;
-  void report(std::string_view subject, std::string_view limit) const;
-
-  // One or two, each of which is cut into one piece.
-  [[nodiscard]] std::vector<EncodedPairs> batches() const;
-
- private:
-  const MicroBatcher& micro_batcher_;
-  bool trains_;
-  EncodedPairs largest_;
-  EncodedPairs longest_;  // One pair.
-  std::uint64_t largest_bytes_ = 0;
-  std::uint64_t longest_in_largest_ = 0;
-  std::uint64_t longest_tokens_ = 0;
-  std::uint64_t shortest_too_large_ = 0;  // In tokens; 0 if all fit.
-};
+void probe_validation_memory(const Model& model, const SpecialIds& specials,
+                             const ValidationSet& set, MemoryPlan& memory);
 
 }  // namespace onmt

@@ -1,35 +1,77 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string_view>
 #include <vector>
 
-#include "onmt/formats/checkpoint/tensor_file.h"
 #include "onmt/model/parameter_set.h"
-#include "onmt/ops/update.h"
-#include "onmt/train/train_options.h"
-#include "onmt/train/resume/stored_values.h"
+#include "onmt/train/optim/optimizer_table.h"
 
+// Turns gradients into new weights. An UpdateRule is what differs between optimizers, and the class
+// Optimizer is what they share: the state's tensors, clipping and counting.
 namespace onmt {
 
-// Updates the parameters that train. Its state is fp32 and keyed by parameter name.
+// An fp32 tensor that an optimizer keeps for one parameter. Checkpoints store it as
+// optimizer.{name}.{the parameter's name}.
+struct StateTensor {
+  std::string_view name;
+  std::vector<std::int64_t> shape;
+  double start = 0;  // The first value of each element.
+  // Its rows are the parameter's, so update_vocab moves them with their tokens.
+  bool follows_rows = true;
+  at::Tensor values;  // The Optimizer allocates them.
+};
+
+struct TrainedParameter {
+  const ops::Parameter* parameter = nullptr;
+  std::vector<StateTensor> state;
+};
+
+struct UpdateStep {
+  double rate = 0;
+  double gradient_scale = 1;  // Gradients count multiplied by this, which clips and unscales them.
+  std::int64_t number = 1;    // Of this update since the state was new, from 1.
+};
+
+struct UpdateRule {
+  // Describes a parameter's state. The parameter may be on the meta device.
+  std::vector<StateTensor> (*state)(const ops::Parameter& parameter,
+                                    const OptimizerOptions& options);
+  // Changes the values and the state, refreshes the compute weights and zeroes the gradients. It
+  // must not wait for the device, and the memory plan leaves no room for large temporaries.
+  void (*update)(std::span<const TrainedParameter> all, const OptimizerOptions& options,
+                 const UpdateStep& step);
+};
+
+struct UpdateCounts {
+  std::int64_t of_run = 0;    // The learning rate follows this.
+  std::int64_t of_state = 0;  // Fewer if train_from has reset the state.
+};
+
+// Updates the parameters that train. The Learner owns it, and only the training thread calls it.
 class Optimizer {
  public:
   // The parameters outlive this object.
   Optimizer(const OptimizerOptions& options, const ParameterSet& parameters);
 
+  // The tensor memory that such an object takes. The parameters may be on the meta device.
+  static std::uint64_t bytes_for(const OptimizerOptions& options, const ParameterSet& parameters);
+
   // Leaves the gradients at zero. They count multiplied by `gradient_factor`, and their joint L2
   // norm is then `gradient_norm`, which is finite and decides the clipping.
   void update(double rate, double gradient_norm, double gradient_factor = 1);
-  [[nodiscard]] std::int64_t updates() const { return updates_; }
 
-  void add_state_to(TensorFileContent& content) const;
-  void read_state(const StoredValues& stored, const Inheritance& inherits);
+  // All that a checkpoint saves and restores.
+  [[nodiscard]] std::string_view name() const { return options_.name; }
+  [[nodiscard]] UpdateCounts& counts() { return counts_; }
+  [[nodiscard]] const std::vector<TrainedParameter>& trained() const { return trained_; }
 
  private:
   OptimizerOptions options_;
-  std::vector<ops::Trained> trained_;
-  std::int64_t updates_ = 0;         // For the schedule.
-  std::int64_t moment_updates_ = 0;  // For Adam's bias correction.
+  const UpdateRule& rule_;
+  std::vector<TrainedParameter> trained_;
+  UpdateCounts counts_;
 };
 
 }  // namespace onmt

@@ -2,29 +2,27 @@
 
 #include <vector>
 
-#include "onmt/formats/checkpoint/tensor_file.h"
 #include "onmt/model/parameter_set.h"
-#include "onmt/train/learning_options.h"
-#include "onmt/train/resume/stored_values.h"
+#include "onmt/train/optim/optimizer_options.h"
 
+// The moving average of the weights, which validation and checkpoints use in their place.
 namespace onmt {
 
-// The moving average of the parameters that train, which validation and checkpoints use in their
-// place. With average_decay 0 it holds nothing and does nothing.
+// With a decay of 0 it holds nothing and does nothing. The Learner owns it, and only the training
+// thread calls it.
 class WeightAverage {
  public:
   // The parameters outlive this object.
-  WeightAverage(const OptimizerOptions& options, const ParameterSet& parameters);
+  WeightAverage(const WeightAverageOptions& options, const ParameterSet& parameters);
 
-  // Starts from the parameters' values.
+  // Sets the average to the parameters' current values.
   void restart();
-  // Call it when the values are the checkpoint's. They become the average, and the values become
-  // those that were being trained, if the file has them.
-  void read_state(const StoredValues& stored);
-  // After the update with this number, from 1.
+  // Call it after the update with this number, from 1.
   void update(std::int64_t number);
-  // Moves the parameters' values to other names, and puts the average under theirs.
-  void add_state_to(TensorFileContent& content) const;
+
+  // The parameters that train, and the average of each; none of the latter if the decay is 0.
+  [[nodiscard]] const std::vector<const ops::Parameter*>& trained() const { return trained_; }
+  [[nodiscard]] const std::vector<at::Tensor>& averages() const { return averages_; }
 
   // While one exists, the parameters hold the average. Their gradients must be zero.
   class InUse {
@@ -39,10 +37,10 @@ class WeightAverage {
   };
 
  private:
-  // Allocates no tensor.
+  // Exchanges the values and their averages without allocating a tensor.
   void swap();
 
-  OptimizerOptions options_;
+  WeightAverageOptions options_;
   std::vector<const ops::Parameter*> trained_;
   std::vector<at::Tensor> averages_;
 };

@@ -7,8 +7,8 @@
 namespace onmt {
 
 std::optional<RemainingWork> remaining_work(const RunOptions& run, std::int64_t step,
-                                          std::optional<std::int64_t> last_step, bool validates,
-                                          double steps_per_epoch) {
+                                            std::optional<std::int64_t> last_step, bool validates,
+                                            double steps_per_epoch) {
   if (!last_step) return std::nullopt;
   const std::int64_t last = *last_step;
   if (step >= last) return RemainingWork{};
@@ -23,10 +23,10 @@ std::optional<RemainingWork> remaining_work(const RunOptions& run, std::int64_t 
   };
   const std::int64_t of_epochs = validates ? by_epochs(run.valid_epochs) : 0;
   return RemainingWork{.steps = last - step,
-                   .validations = validates ? before_last(valid_steps) + of_epochs + 1 : 0,
-                   .saves = before_last(run.save_steps) + before_last(valid_steps) -
-                            before_last(std::lcm(run.save_steps, valid_steps)) +
-                            std::max(of_epochs, by_epochs(run.save_epochs)) + 1};
+                       .validations = validates ? before_last(valid_steps) + of_epochs + 1 : 0,
+                       .saves = before_last(run.save_steps) + before_last(valid_steps) -
+                                before_last(std::lcm(run.save_steps, valid_steps)) +
+                                std::max(of_epochs, by_epochs(run.save_epochs)) + 1};
 }
 
 std::optional<std::int64_t> most_checkpoints(const RunOptions& run,

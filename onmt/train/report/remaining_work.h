@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <optional>
 
-#include "onmt/train/train_options.h"
+#include "onmt/train/options/train_options.h"
 
+// Counts the steps, validations and checkpoints that a run still has before it.
 namespace onmt {
 
-// What lies between a step and the last one. There are no counts if the run has no last step.
 struct RemainingWork {
   std::int64_t steps = 0;
   std::int64_t validations = 0;
@@ -17,11 +17,13 @@ struct RemainingWork {
   bool operator==(const RemainingWork&) const = default;
 };
 
+// What follows `step`. Nothing if the run has no last step.
 std::optional<RemainingWork> remaining_work(const RunOptions& run, std::int64_t step,
-                                          std::optional<std::int64_t> last_step, bool validates,
-                                          double steps_per_epoch = 1);
+                                            std::optional<std::int64_t> last_step, bool validates,
+                                            double steps_per_epoch = 1);
 
-// The most checkpoints that are on disk at once, after that many saves, if that is known.
+// The most checkpoints that are on disk at once. Nothing if neither keep_checkpoint nor the number
+// of saves limits them.
 std::optional<std::int64_t> most_checkpoints(const RunOptions& run,
                                              std::optional<std::int64_t> saves);
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/base/errors.h"
 #include "data/base/paths.h"
-#include "onmt/runtime/progress.h"
+#include "onmt/log/curves.h"
 #include "onmt/log/log.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {
@@ -16,13 +18,65 @@ double ratio(std::int64_t amount, auto per) {
 
 }  // namespace
 
-Reporter::Reporter(const TrainOptions& options, Learner& learner)
-    : options_(options), learner_(learner), first_step_(learner.state().step) {
-  if (!learner.ranks().is_first()) return;
+Charts::Charts(const RunOptions& run, const RunState& state) : save_model_(run.save_model) {
+  if (!run.tensorboard_folder) return;
+  // Each run has a folder of its own, so that runs can be compared.
+  const Path folder = *run.tensorboard_folder /
+                      fmt::format("{}-{:.8}", save_model_.filename().string(), state.run_id);
+  require_writable_folder(folder / "events", "tensorboard_log_dir");
+  events_.emplace(folder, state.step + 1);
+  log::info("Writing TensorBoard events to {}", folder.string());
+}
+
+void Charts::add_scalars(std::int64_t step,
+                         std::initializer_list<std::pair<std::string_view, double>> scalars) {
+  try {
+    if (events_) events_->add_scalars(step, scalars);
+  } catch (const IoError& error) {
+    events_.reset();
+    log::warning("{}. No more TensorBoard events are written", error.what());
+  }
+}
+
+void Charts::add(const TrainMetrics& metrics) {
+  add_scalars(metrics.step,
+              {{"progress/xent", metrics.xent},
+               {"progress/ppl", metrics.ppl},
+               {"progress/accuracy", metrics.acc},
+               {"progress/tgtper", metrics.tgt_tokens_per_s},
+               {"progress/lr", metrics.lr},
+               {"progress/grad_norm", metrics.grad_norm},
+               {"progress/peak_memory_bytes", static_cast<double>(metrics.peak_memory_bytes)}});
+}
+
+void Charts::add(const ValidMetrics& metrics, bool is_first) {
+  const std::string set =
+      is_first ? "valid/" : fmt::format("valid_{}/", file_name_part(metrics.corpus));
+  add_scalars(
+      metrics.step,
+      {{set + "xent", metrics.xent}, {set + "ppl", metrics.ppl}, {set + "accuracy", metrics.acc}});
+  if (metrics.bleu) add_scalars(metrics.step, {{set + "BLEU", *metrics.bleu}});
+  if (metrics.chrf) add_scalars(metrics.step, {{set + "chrF", *metrics.chrf}});
+}
+
+void Charts::draw_curves() const {
+  try {
+    write_curves(with_suffix(save_model_, ".metrics.jsonl"),
+                 with_suffix(save_model_, ".curves.svg"), save_model_.string());
+  } catch (const IoError& error) {
+    log::warning("{}. The curves are not up to date", error.what());
+  }
+}
+
+Reporter::Reporter(const TrainOptions& options, const RunState& state, const MemoryBudget& budget,
+                   bool writes_files, bool began_from_other_run)
+    : options_(options), budget_(budget), first_step_(state.step) {
+  if (!writes_files) return;
+
   // A run that has yet to save keeps no line of an earlier attempt, whatever step it starts at.
   metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"),
-                   learner.began_from_other_run() ? 0 : first_step_);
-  charts_.emplace(options.run, learner.state());
+                   began_from_other_run ? 0 : first_step_);
+  charts_.emplace(options.run, state);
 }
 
 void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
@@ -62,11 +116,11 @@ void Reporter::report_training(const RunState& state) {
                              .src_tokens = totals.source_tokens,
                              .tgt_tokens = totals.loss.tokens,
                              .tgt_tokens_per_s = ratio(totals.loss.tokens, seconds),
-                             .pieces = totals.pieces,
+                             .pieces = totals.micro_batches,
                              .retries = totals.retries,
                              .skipped_steps = state.skipped_steps,
                              .skipped_pairs = state.skipped_pairs,
-                             .peak_memory_bytes = learner_.budget().peak_bytes(),
+                             .peak_memory_bytes = budget_.peak_bytes(),
                              .data_wait_s = data_wait_seconds,
                              .elapsed_s = state.elapsed_s};
   if (metrics_) metrics_->write(metrics);
@@ -106,7 +160,7 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
                                .ppl = totals.perplexity(),
                                .acc = score.acc,
                                .tgt_tokens = score.tgt_tokens,
-                               .pieces = totals.pieces,
+                               .pieces = totals.micro_batches,
                                .skipped_pairs = totals.skipped_pairs,
                                .bleu = score.bleu,
                                .chrf = score.chrf,

@@ -5,25 +5,52 @@
 #include <span>
 #include <string_view>
 
+#include "onmt/log/event_file.h"
 #include "onmt/log/metrics_file.h"
 #include "onmt/log/progress_bar.h"
-#include "onmt/train/report/charts.h"
-#include "onmt/train/learner.h"
+#include "onmt/train/options/train_options.h"
+#include "onmt/train/resume/run_state.h"
+#include "onmt/train/validation/validator.h"
 
+// Tells how training goes: log lines, the metrics file, the charts and the progress bar.
 namespace onmt {
 
+// The pictures of a run: TensorBoard's events, and the SVG of its curves. Failing to write one is a
+// warning, never the end of the run. The Reporter of rank 0 owns it.
+class Charts {
+ public:
+  // TensorBoard is told to drop what it has of steps after state.step.
+  Charts(const RunOptions& run, const RunState& state);
+
+  void add(const TrainMetrics& metrics);
+  void add(const ValidMetrics& metrics, bool is_first);
+  // Draws the SVG anew from the metrics file.
+  void draw_curves() const;
+
+ private:
+  void add_scalars(std::int64_t step,
+                   std::initializer_list<std::pair<std::string_view, double>> scalars);
+
+  Path save_model_;
+  std::optional<EventFile> events_;
+};
+
+// The validation of one set.
 struct SetResult {
   std::string corpus;
   PassTotals totals;
   ValidationScore score;
 };
 
-// Tells how training goes: log lines, the metrics file, the charts and the progress bar.
+// The training loop of each rank owns one, and calls it from the training thread.
 class Reporter {
  public:
-  // Cuts the metrics file back to the step that this invocation starts after; only rank 0 has one.
-  // The references outlive this object.
-  Reporter(const TrainOptions& options, Learner& learner);
+  // With `writes_files`, as on rank 0, it cuts the metrics file back to state.step. The options and
+  // the budget outlive this object.
+  Reporter(const TrainOptions& options, const RunState& state, const MemoryBudget& budget,
+           bool writes_files, bool began_from_other_run);
+
+  // The validation that the metrics file holds for the step at which this invocation started.
 
   [[nodiscard]] std::optional<ValidationScore> kept_validation() const {
     return metrics_ ? metrics_->kept_validation() : std::nullopt;
@@ -34,7 +61,7 @@ class Reporter {
   // Reports the steps since the last report, if there are any.
   void report_training(const RunState& state);
   void report_validation(std::int64_t step, std::span<const SetResult> results);
-  // What went wrong in translating the validation set.
+  // Logs what went wrong in translating a validation set, if anything did.
   void report_translation(const TranslatedValidation& translated);
   void report_end(const RunState& state, std::string_view reason);
 
@@ -51,7 +78,7 @@ class Reporter {
   };
 
   const TrainOptions& options_;
-  const Learner& learner_;
+  const MemoryBudget& budget_;
   std::int64_t first_step_;
   std::optional<MetricsFile> metrics_;
   std::optional<Charts> charts_;

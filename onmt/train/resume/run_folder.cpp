@@ -9,8 +9,8 @@
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/log/log.h"
-#include "onmt/log/stopwatch.h"
 #include "onmt/log/units.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {
@@ -135,6 +135,50 @@ void RunFolder::prune(const RunState& state) const {
     const bool is_best = state.best && state.best->step == step;
     if (!is_best && belongs_to(path, state)) remove_file(path);
   }
+}
+
+Saver::Saver(const RunFolder* folder, const RunState& state,
+             std::function<TensorFileContent()> checkpoint)
+    : folder_(folder),
+      state_(state),
+      checkpoint_(std::move(checkpoint)),
+      saved_step_(state_.step),
+      first_save_of_weights_(state_.step) {
+  if (folder_ == nullptr) return;
+  folder_->set_aside_checkpoints(state_.step + 1, kDamagedSuffix);
+  folder_->mark_best(state_);
+}
+
+void Saver::save() {
+  if (folder_ == nullptr) return;
+  const LongWork saving;
+  if (saved_step_ == state_.step) {
+    folder_->mark_best(state_);
+    return;
+  }
+  is_saving_ = true;
+  folder_->save(checkpoint_(), state_);
+  is_saving_ = false;
+  saved_step_ = state_.step;
+  first_save_of_weights_ = first_save_of_weights_.value_or(saved_step_);
+  since_save_ = {};
+}
+
+void Saver::note_update() {
+  if (first_save_of_weights_) prune();
+  first_save_of_weights_.reset();
+}
+
+void Saver::prune() {
+  if (folder_ == nullptr) return;
+  const LongWork removing;
+  folder_->prune(state_);
+}
+
+void Saver::set_aside_current_weights() const {
+  if (folder_ == nullptr || !first_save_of_weights_) return;
+  folder_->set_aside_checkpoints(*first_save_of_weights_, kDivergedSuffix);
+  folder_->mark_best(state_);
 }
 
 }  // namespace onmt

@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/base/checksum.h"
 #include "data/base/errors.h"
-#include "onmt/log/log.h"
+#include "data/base/json.h"
 #include "data/options/values.h"
-#include "onmt/train/resume/checkpoint_compat.h"
+#include "onmt/log/log.h"
+#include "onmt/runtime/long_work.h"
 #include "onmt/train/resume/train_from.h"
+#include "transforms/pipeline_json.h"
 
 namespace onmt {
 namespace {
@@ -60,9 +63,12 @@ void check_same_run(const TrainOptions& options, const TensorFile& checkpoint,
     refuse_to_continue(checkpoint, fmt::to_string(fmt::join(conflicts, "; ")), is_same_model);
 }
 
-void log_changed_options(std::map<std::string, std::vector<std::string>> before,
-                         std::map<std::string, std::vector<std::string>> now) {
+void log_changed_options(std::map<std::string, Words> before, const TrainOptions& options) {
+  auto now = options.resolved;
+  // An option that is newer than the checkpoint has not changed while it keeps its default.
+  for (const std::string& name : options.at_default) before.try_emplace(name, now.at(name));
   for (const auto& [name, words] : before) now.try_emplace(name);
+
   const auto shown = [](const Tokens& words) {
     return words.empty() ? "unset" : join_tokens(words);
   };
@@ -99,25 +105,93 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
       });
   log::info("Continuing from {}, with its vocabulary and subwords{}", checkpoint.name(),
             options.run.train_from ? "; the run's own checkpoints win over train_from" : "");
-  log_changed_options(state.options, options.resolved);
+  log_changed_options(state.options, options);
   forget_other_scoring(options, state);
-  // Whoever changes it has the present ranks in mind.
+  // A new accum_count is meant for the present number of ranks.
   if (state.options["accum_count"] != options.resolved.at("accum_count")) state.step_ranks = 0;
   return {.data = std::move(data), .state = std::move(state), .checkpoint = std::move(checkpoint)};
 }
 
-}  // namespace
-
-Tokenization tokenization_of(ModelDescription stored) {
-  return {.subword_models = std::move(stored.pipeline.subword_models),
-          .vocabularies = std::move(stored.vocabularies)};
+// All that decides the steps, by name. The ranks must agree on it.
+Json describe_run(const TrainOptions& options, const PreparedData& data) {
+  Json description = options.resolved;
+  for (const char* own :
+       {"config", "log_file", "gpuid", "gpu_ranks", "threads", "memory_limit", "num_workers"}) {
+    description.erase(own);
+  }
+  for (const Corpus& corpus : data.corpora) {
+    description["corpus " + corpus.options.name] = {corpus.stored.digest(), corpus.options.weight,
+                                                    pipeline_digest(corpus.options.pipeline)};
+  }
+  const Vocabularies& vocabularies = data.tokenization.vocabularies;
+  description["vocabulary"] = {checksum(join_tokens(vocabularies.source.tokens())),
+                               checksum(join_tokens(vocabularies.target.tokens()))};
+  return description;
 }
+
+// On the other ranks. `first` is what rank 0 has sent about its start.
+RunStart open_start(const TrainOptions& options, const Json& first, const std::string& checkpoint) {
+  const LongWork opening;
+  try {
+    std::optional<TensorFile> file;
+    std::optional<Tokenization> tokenization;
+    std::optional<Vocabularies> former;
+    const bool is_of_other_run = first.at("is_of_other_run");
+    if (!checkpoint.empty()) {
+      ModelDescription stored = read_model_description(file.emplace(checkpoint));
+      if (is_of_other_run && options.run.updates_vocabulary) former = stored.vocabularies;
+      tokenization =
+          former ? open_updated_tokenization(options, stored) : tokenization_of(std::move(stored));
+    }
+    return {.data = open_prepared(options.data, std::move(tokenization)),
+            .state = RunState::from_text(first.at("state")),
+            .checkpoint = std::move(file),
+            .inherits = {.moments = first.at("moments"), .step = first.at("step")},
+            .is_of_other_run = is_of_other_run,
+            .former_vocabularies = std::move(former)};
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt::format(
+        "{}. Rank 0 has just read that; all ranks need the same files at the same paths",
+        error.what()));
+  }
+}
+
+}  // namespace
 
 RunStart find_start(const TrainOptions& options, const RunFolder& folder) {
   if (auto checkpoint = folder.newest_whole_checkpoint())
     return resume(options, std::move(*checkpoint));
   if (options.run.train_from) return start_from(options, *options.run.train_from);
   return {.data = prepare_new_run(options.data), .state = RunState::start(options.seed)};
+}
+
+RunStart broadcast_start(Ranks& ranks, const TrainOptions& options, std::optional<RunStart> found) {
+  if (found) {
+    if (ranks.count() > 1) {
+      ranks.broadcast(Json{{"state", found->state.to_text()},
+                           {"run", describe_run(options, found->data)},
+                           {"is_of_other_run", found->is_of_other_run},
+                           {"moments", found->inherits.moments},
+                           {"step", found->inherits.step}}
+                          .dump());
+      ranks.broadcast(found->checkpoint ? found->checkpoint->name() : "");
+    }
+    return std::move(*found);
+  }
+  const Json first = Json::parse(ranks.broadcast(""));
+  RunStart start = open_start(options, first, ranks.broadcast(""));
+  const Json own = describe_run(options, start.data);
+  Json keys = first.at("run");
+  keys.update(own);
+  Tokens different;
+  for (const auto& [key, value] : keys.items()) {
+    if (own.value(key, Json()) != first.at("run").value(key, Json())) different.push_back(key);
+  }
+  if (!different.empty()) {
+    throw UsageError(fmt::format("it differs from rank 0 in {}; give all ranks one recipe",
+                                 fmt::join(different, ", ")));
+  }
+  return start;
 }
 
 }  // namespace onmt

@@ -1,16 +1,34 @@
 #pragma once
 
-#include "onmt/train/learner.h"
-#include "onmt/train/resume/run_folder.h"
+#include <optional>
 
+#include "onmt/formats/checkpoint/model_file.h"
+#include "onmt/preprocess/preprocess.h"
+#include "onmt/runtime/distributed/ranks.h"
+#include "onmt/train/options/train_options.h"
+#include "onmt/train/resume/run_folder.h"
+#include "onmt/train/resume/run_state.h"
+
+// Decides what an invocation of onmt-train starts from, and brings all ranks to that start.
 namespace onmt {
 
-// A checkpoint's.
-Tokenization tokenization_of(ModelDescription stored);
+struct RunStart {
+  PreparedData data;
+  RunState state;
+  std::optional<TensorFile> checkpoint;  // With the weights and the optimizer's state.
+  Inheritance inherits;
+  bool is_of_other_run = false;  // The checkpoint is that of train_from.
+  // The checkpoint's vocabularies, if update_vocab replaces them.
+  std::optional<Vocabularies> former_vocabularies;
+};
 
-// From the folder's newest whole checkpoint, else from train_from, else from nothing. Preprocesses
-// what is missing or stale. Throws UsageError, naming the differences, if the recipe does not
-// describe the checkpoint's run or model.
+// Starts from the folder's newest whole checkpoint, else from train_from, else from nothing.
+// Preprocesses what is missing or stale. Throws UsageError, naming the differences, if the recipe
+// does not describe the checkpoint's run or model.
 RunStart find_start(const TrainOptions& options, const RunFolder& folder);
+
+// Gives every rank the start that rank 0 has found; `found` is empty on the others, which open the
+// same files and write none. Throws UsageError if a rank has another recipe or other data.
+RunStart broadcast_start(Ranks& ranks, const TrainOptions& options, std::optional<RunStart> found);
 
 }  // namespace onmt

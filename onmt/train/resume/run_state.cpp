@@ -7,7 +7,7 @@
 #include "data/base/checksum.h"
 #include "data/base/json.h"
 
-// Nothing is null, whichever release of the library this is.
+// Stores an empty optional as null, which not every release of the library does by itself.
 template <class Value>
 struct nlohmann::adl_serializer<std::optional<Value>> {
   static void to_json(json& stored, const std::optional<Value>& value) {
@@ -20,12 +20,20 @@ struct nlohmann::adl_serializer<std::optional<Value>> {
 
 namespace onmt {
 
+static void to_json(Json& stored, const MicroBatchLimits& limits) {
+  stored = {{"shared_bytes", limits.shared_bytes}, {"piece_bytes", limits.micro_batch_bytes}};
+}
+
+static void from_json(const Json& stored, MicroBatchLimits& limits) {
+  limits = {.shared_bytes = stored.at("shared_bytes"),
+            .micro_batch_bytes = stored.at("piece_bytes")};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching,
                                    epochs, pairs_trained)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValidationScore, xent, acc, tgt_tokens, bleu, chrf)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestValidation, step, score)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Patience, best, worse, stalled)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MemoryLessons, shared_bytes, micro_batch_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScale, value, updates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, run_id, seed, step, skipped_steps, skipped_pairs,
                                    elapsed_s, corpus_digests, position, patience, memory,

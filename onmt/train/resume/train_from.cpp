@@ -4,16 +4,51 @@
 
 #include <utility>
 
+#include <algorithm>
+#include <map>
+#include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/log/log.h"
+#include "onmt/model/spec_options.h"
 #include "onmt/preprocess/subwords.h"
 #include "onmt/preprocess/vocabularies.h"
-#include "onmt/train/resume/checkpoint_compat.h"
-#include "onmt/train/resume/run_start.h"
+#include "onmt/train/resume/checkpointer.h"
 
 namespace onmt {
 namespace {
+
+std::map<std::string, std::vector<std::int64_t>> shapes_of(const ModelSpec& options) {
+  const Vocabulary any(Tokens(kSpecialTokens.begin(), kSpecialTokens.end()));
+  const auto model = ModelDescription{.options = options, .vocabularies = {any, any}}.make_model(
+      at::kFloat, at::kMeta);
+  std::map<std::string, std::vector<std::int64_t>> shapes;
+  for (const ops::Parameter& parameter : model->parameters().all())
+    shapes[parameter.name] = parameter.value.sizes().vec();
+  return shapes;
+}
+
+// "hidden_size is 64, and 32 in the checkpoint" for each option that asks for other weights than
+// the stored ones. Empty if they fit.
+std::vector<std::string> shape_conflicts(const ModelSpec& stored, const ModelSpec& wanted) {
+  if (stored == wanted) return {};
+  const auto shapes = shapes_of(stored);
+  if (shapes_of(wanted) == shapes) return {};
+  const Json now = spec_values(wanted);
+  std::vector<std::string> differences;
+  std::vector<std::string> culprits;
+  for (const auto& [key, difference] : spec_differences(stored, wanted)) {
+    differences.push_back(difference);
+    // The stored options with this one changed, and any further keys that it calls for.
+    Json changed = now;
+    changed.update(spec_values(stored));
+    changed[key] = now.at(key);
+    const ModelSpec alone = spec_from_json(changed);
+    if (!alone.contradiction().empty() || shapes_of(alone) != shapes)
+      culprits.push_back(difference);
+  }
+  return culprits.empty() ? differences : culprits;
+}
 
 void check_weights(const TrainOptions& options, const ModelDescription& stored,
                    const std::string& name) {
@@ -29,9 +64,8 @@ void check_transforms(const TrainOptions& options, const ModelDescription& store
                       const std::string& name) {
   PipelineSettings pipeline = options.data.translation_pipeline();
   // Which of its tags a corpus has does not change the model.
-  pipeline.prefixes = stored.pipeline.prefixes;
-  pipeline.suffixes = stored.pipeline.suffixes;
-  pipeline.tags = stored.pipeline.tags;
+  pipeline.take_tags_from(stored.pipeline);
+
   if (const auto conflicts = describe_conflicts(stored, stored.options, pipeline);
       !conflicts.empty()) {
     if (!options.run.overrides_model && !options.run.updates_vocabulary) {
@@ -54,10 +88,7 @@ void check_tags(const DataOptions& data, const Vocabularies& vocabularies,
                 const std::string& name) {
   for (const CorpusOptions& corpus : data.corpora) {
     for (const Side side : kSides) {
-      Tokens tags = corpus.pipeline.prefixes[side];
-      tags.insert(tags.end(), corpus.pipeline.suffixes[side].begin(),
-                  corpus.pipeline.suffixes[side].end());
-      for (const std::string& tag : tags) {
+      for (const std::string& tag : corpus.pipeline.affixes(side)) {
         if (vocabularies[side].id_of(tag) != vocabularies[side].specials().unknown) continue;
         throw UsageError(fmt::format(
             "train_from: corpus {} has the tag '{:.80}', which {} does not know; set update_vocab",
@@ -121,8 +152,9 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
   log_sources(run, state, stored, name);
   std::optional<Vocabularies> former;
   if (run.updates_vocabulary) former = stored.vocabularies;
-  return {.data = former ? prepare_updated(options, stored)
-                         : prepare_resumed_run(options.data, tokenization_of(std::move(stored)), {}),
+  return {.data = former
+                      ? prepare_updated(options, stored)
+                      : prepare_resumed_run(options.data, tokenization_of(std::move(stored)), {}),
           .state = std::move(state),
           .checkpoint = std::move(checkpoint),
           .inherits = run.inherits,
@@ -130,13 +162,27 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
           .former_vocabularies = std::move(former)};
 }
 
-Tokenization open_updated_tokenization(const TrainOptions& options, const ModelDescription& stored) {
+Tokenization tokenization_of(ModelDescription stored) {
+  return {.subword_models = std::move(stored.pipeline.subword_models),
+          .vocabularies = std::move(stored.vocabularies)};
+}
+
+Tokenization open_updated_tokenization(const TrainOptions& options,
+                                       const ModelDescription& stored) {
   const VocabularyOptions& vocabulary = options.data.vocabulary;
   const Vocabulary source = load_vocabulary(vocabulary, Side::source);
   return {.subword_models = options.run.keeps_subwords ? stored.pipeline.subword_models
                                                        : load_subword_models(options.data),
           .vocabularies = {source,
                            vocabulary.shared ? source : load_vocabulary(vocabulary, Side::target)}};
+}
+
+bool lacks_subwords(const ModelDescription& stored, const DataOptions& data) {
+  return std::ranges::any_of(kSides, [&](Side side) {
+    const SubwordType type = data.subwords ? data.subwords->files[side].type : SubwordType::none;
+    const SharedSubwordModel& model = stored.pipeline.subword_models[side];
+    return type != SubwordType::none && (!model || model->type() != type);
+  });
 }
 
 }  // namespace onmt

@@ -1,0 +1,268 @@
+#include "onmt/train/options/train_options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "data/base/errors.h"
+#include "data/options/fields.h"
+#include "onmt/log/log.h"
+#include "onmt/model/spec_options.h"
+
+namespace onmt {
+namespace {
+
+Fields<RunOptions> run_fields() {
+  using namespace option_kinds;
+  return {
+      field("save_model", &RunOptions::save_model,
+            "Prefix of the checkpoints and the metrics file."),
+      field(
+          "train_from", &RunOptions::train_from,
+          "Start a new run from this checkpoint's model, weights, vocabulary, optimizer and step. "
+          "Checkpoints under save_model win over it."),
+      choice("reset_optim", "none", "none keep_states states all",
+             "With train_from: states leaves out the optimizer's moments, keep_states its options, "
+             "and all both of these and the step."),
+      boolean("override_opts", "false",
+              "With train_from: the model options and transforms that the recipe states win over "
+              "the checkpoint's, if the weights still fit."),
+      boolean("update_vocab", "false",
+              "With train_from: use the recipe's vocabulary. Tokens that the checkpoint has keep "
+              "their weights."),
+      field("dry_run", &RunOptions::is_dry,
+            "Train a few steps, save nothing, and report the memory, time and disk that the run "
+            "needs."),
+      integer("train_steps", "100000", kOrMinusOne,
+              "The step at which training ends; 0 and -1 are no limit."),
+      integer("train_epochs", "", kPositive,
+              "End after this many passes of the corpus that takes longest at its weight. "
+              "train_steps then counts only if you set it."),
+      boolean("single_pass", "false",
+              "End when every pair has been seen once, whatever the weights and train_steps."),
+      duration("max_time", "Save and stop this long after the command started."),
+      field("save_checkpoint_steps", &RunOptions::save_steps,
+            "Save every N steps; 0 is never. A run also saves at each best validation and at the "
+            "end."),
+      integer("save_checkpoint_epochs", "", kPositive,
+              "Save every N epochs. save_checkpoint_steps then counts only if you set it."),
+      duration("save_checkpoint_time", "Also save when this long has passed since the last save."),
+      integer("keep_checkpoint", "-1", kOrMinusOne,
+              "Keep the newest N checkpoints and the best; -1 keeps all."),
+      field("report_every", &RunOptions::report_steps, kPositive,
+            "Steps between log and metrics lines."),
+      boolean("tensorboard", "false", "Write TensorBoard event files."),
+      path("tensorboard_log_dir", "runs/onmt",
+           "Each run gets a folder for its event files in this one."),
+  };
+}
+
+std::vector<OptionSpec> joined_rows(std::initializer_list<std::vector<OptionSpec>> parts) {
+  std::vector<OptionSpec> rows;
+  for (const auto& part : parts) rows.insert(rows.end(), part.begin(), part.end());
+  return rows;
+}
+
+// An interval in epochs replaces the one in steps, unless the user has set that too.
+std::int64_t steps_between(const Settings& settings, const std::string& name) {
+  const std::string key = name + "_steps";
+  return settings.has(name + "_epochs") && !settings.is_given(key) ? 0 : settings.integer(key);
+}
+
+void read_end_of_run(const Settings& settings, RunOptions& run) {
+  if (settings.boolean("single_pass")) {
+    for (const std::string_view key : {"train_steps", "train_epochs"}) {
+      if (settings.is_given(key)) log::warning("{} has no effect: single_pass ends the run", key);
+    }
+    run.train_epochs = 1;
+    return;
+  }
+  if (settings.has("train_epochs")) run.train_epochs = settings.count("train_epochs");
+  const bool counts_steps = !run.train_epochs || settings.is_given("train_steps");
+  if (counts_steps && settings.integer("train_steps") > 0) {
+    run.train_steps = settings.integer("train_steps");
+  }
+}
+
+// With single_pass, each corpus is drawn in proportion to its size, so that all end together.
+void weigh_by_size(std::vector<CorpusOptions>& corpora) {
+  for (CorpusOptions& corpus : corpora) {
+    if (!corpus.is_trained_on()) continue;
+    if (corpus.weight != 1) {
+      log::warning("The weight of corpus {} has no effect: single_pass sees each pair once",
+                   corpus.name);
+    }
+    corpus.is_weighed_by_size = true;
+  }
+}
+
+RunOptions run_options(const Settings& settings) {
+  RunOptions run = run_fields().read(settings);
+  run.valid_steps = steps_between(settings, "valid");
+  run.valid_epochs = settings.count_or("valid_epochs", 0);
+  run.save_steps = steps_between(settings, "save_checkpoint");
+  run.save_epochs = settings.count_or("save_checkpoint_epochs", 0);
+  run.save_seconds = parse_seconds(settings.text_or("save_checkpoint_time", ""));
+  run.early_stopping = early_stopping_options(settings);
+  if (run.train_from) {
+    const std::string& reset = settings.text("reset_optim");
+    run.inherits = {.moments = reset != "states" && reset != "all", .step = reset != "all"};
+    run.overrides_model = settings.boolean("override_opts");
+    run.updates_vocabulary = settings.boolean("update_vocab");
+  } else if (settings.text_or("preset", "") == "finetune") {
+    throw UsageError("preset finetune has no model of its own; name one with train_from");
+  } else {
+    warn_of_idle(settings, "reset_optim override_opts update_vocab", "it is for train_from");
+  }
+  if (settings.boolean("tensorboard")) {
+    run.tensorboard_folder = settings.text("tensorboard_log_dir");
+  } else {
+    warn_of_idle(settings, "tensorboard_log_dir", "tensorboard is off");
+  }
+  if (!run.save_model.has_filename()) {
+    throw UsageError(
+        fmt::format("save_model is a prefix, not a folder; try {}model", run.save_model.string()));
+  }
+  read_end_of_run(settings, run);
+  if (settings.has("max_time")) run.max_seconds = parse_seconds(settings.text("max_time"));
+  if (settings.integer("keep_checkpoint") == 0) {
+    throw UsageError("keep_checkpoint is 0, which would leave no model; use 1 or more, or -1");
+  }
+  if (settings.integer("keep_checkpoint") > 0) {
+    run.keep_checkpoints = settings.count("keep_checkpoint");
+  }
+  return run;
+}
+
+PretrainedEmbeddings pretrained_embeddings(const Settings& settings) {
+  PretrainedEmbeddings embeddings;
+  for (const Side side : kSides) {
+    const std::string key = side_name(side) + "_embeddings";
+    if (settings.has(key) && settings.has("both_embeddings"))
+      throw UsageError(fmt::format("set both_embeddings or {}, not both", key));
+    embeddings.files[side] = settings.text_or(key, settings.text_or("both_embeddings", ""));
+  }
+  const auto& [source, target] = embeddings.files;
+  if (settings.boolean("share_embeddings") && !source.empty() && !target.empty() &&
+      source != target)
+    throw UsageError("share_embeddings makes one table; give one file, as both_embeddings");
+  if (source.empty() && target.empty()) {
+    warn_of_idle(settings, "embeddings_type", "no file of embeddings is given");
+  } else if (settings.has("train_from")) {
+    warn_of_idle(settings, "both_embeddings src_embeddings tgt_embeddings",
+                 "the weights are those of train_from");
+  }
+  if (settings.has("embeddings_type"))
+    embeddings.has_header = settings.text("embeddings_type") == "word2vec";
+  return embeddings;
+}
+
+void warn_of_likely_mistakes(const TrainOptions& options) {
+  constexpr std::size_t kFewTokens = 256;
+  const BatchLimit& batch = options.loader.batch;
+  if (batch.unit == BatchUnit::tokens && batch.size < kFewTokens) {
+    log::warning("batch_size {} counts tokens, which is only a few sentences; 4096 is usual",
+                 batch.size);
+  }
+  if (options.optimizer.name == "adam" && options.schedule.method == DecayMethod::stepwise &&
+      options.schedule.learning_rate >= 0.1) {
+    log::warning("Adam rarely learns at a constant rate of {}; learning_rate 0.001 is usual",
+                 options.schedule.learning_rate);
+  }
+  if (!options.model.rnn && options.optimizer.name == "sgd" &&
+      options.schedule.learning_rate >= 1) {
+    log::warning(
+        "A Transformer rarely learns with SGD at rate {}; use a preset, or optim: adam "
+        "with decay_method: noam",
+        options.schedule.learning_rate);
+  }
+}
+
+}  // namespace
+
+std::vector<OptionSpec> learning_rows() {
+  using namespace option_kinds;
+  return joined_rows(
+      {optimizer_rows(),
+       loss_rows(),
+       average_decay_rows(),
+       {choice(
+            "model_dtype", "auto", "auto fp32 bf16 fp16",
+            "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
+            "it, else fp32. fp16 is for older GPUs, and scales the loss; on the CPU it counts as "
+            "auto."),
+        integer("seed", "-1", {.min = -1, .max = 0x1p53},
+                "-1 draws one, which is logged and saved.")}});
+}
+
+std::vector<OptionSpec> run_rows() {
+  return run_fields().options();
+}
+
+std::vector<OptionSpec> validation_rows() {
+  using option_kinds::integer;
+  return joined_rows(
+      {{integer("valid_steps", "10000", kPositive, "Validate every N steps, and at the end."),
+        integer("valid_epochs", "", kPositive,
+                "Validate every N epochs. valid_steps then counts only if you set it.")},
+       validation_score_rows(),
+       early_stopping_rows()});
+}
+
+std::vector<OptionSpec> embedding_rows() {
+  using namespace option_kinds;
+  return {
+      path("src_embeddings", "",
+           "Start from these vectors: a word and its numbers on each line. Other words get zeros."),
+      path("tgt_embeddings", "", "The same for the target."),
+      path("both_embeddings", "", "One such file for both sides."),
+      choice("embeddings_type", "", "GloVe word2vec",
+             "word2vec has a header line. Unset: told from the file.")};
+}
+
+std::optional<Lineage> lineage_of(const Recipe& recipe) {
+  const RunOptions run = run_fields().read(recipe.settings);
+  if (!run.train_from) return std::nullopt;
+  return Lineage{.save_model = run.save_model, .train_from = *run.train_from};
+}
+
+TrainOptions train_options(Recipe& recipe) {
+  TrainOptions options{.data = data_options(recipe)};
+  const Settings& settings = recipe.settings;
+  options.model = read_model_spec(settings);
+  options.init = init_options(settings);
+  options.embeddings = pretrained_embeddings(settings);
+  options.tuning = tuning_options(settings);
+  options.loader = loader_options(settings);
+  options.valid_batch = valid_batch_limit(settings);
+  options.validation = validation_options(settings);
+  options.batches_per_rank = accumulation(settings);
+  options.loss = loss_options(settings);
+  options.optimizer = optimizer_options(settings);
+  options.average = average_decay_options(settings);
+  options.run = run_options(settings);
+  // The base model has no optimizer state for the adapters.
+  if (options.tuning.lora) options.run.inherits.moments = false;
+  if (options.model.rnn && options.tuning.recomputation == Recomputation::always)
+    warn_of_idle(settings, "activation_checkpointing use_ckpting", "an RNN recomputes nothing");
+  options.schedule = schedule_options(settings, options.model.hidden_size, options.run.train_steps);
+  if (settings.boolean("single_pass")) weigh_by_size(options.data.corpora);
+  options.device = training_device_options(settings);
+  options.ranks = rank_options(settings);
+  if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
+  const bool stops_early = options.run.early_stopping.patience > 0;
+  if ((stops_early || !options.validation.translation_metrics.empty()) &&
+      std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation)) {
+    throw UsageError(
+        fmt::format("{} needs validation; add a corpus named valid to data, or set valid_split",
+                    stops_early ? "early_stopping" : "valid_metrics"));
+  }
+  options.resolved = settings.all();
+  for (const auto& [key, words] : options.resolved) {
+    if (words == Words{settings.fallback(key)}) options.at_default.insert(key);
+  }
+  warn_of_likely_mistakes(options);
+  return options;
+}
+
+}  // namespace onmt

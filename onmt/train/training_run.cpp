@@ -1,0 +1,101 @@
+#include "onmt/train/training_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "onmt/log/log.h"
+#include "onmt/train/memory/memory_probe.h"
+#include "onmt/train/optim/schedule.h"
+
+namespace onmt {
+namespace {
+
+ModelDescription describe(const TrainOptions& options, const Tokenization& tokenization) {
+  ModelDescription description{.options = options.model,
+                               .vocabularies = tokenization.vocabularies,
+                               .pipeline = options.data.translation_pipeline()};
+  description.pipeline.subword_models = tokenization.subword_models;
+  return description;
+}
+
+std::deque<ValidationSet> open_validation_sets(const PreparedData& data, BatchLimit batch) {
+  std::deque<ValidationSet> sets;
+  for (const Corpus* corpus : validation_corpora(data.corpora))
+    sets.emplace_back(*corpus, data.tokenization.vocabularies, batch);
+  if (sets.empty()) log::info("There is no corpus named valid, so nothing is validated");
+  return sets;
+}
+
+std::uint64_t largest_bucket_bytes(const std::deque<ValidationSet>& sets) {
+  std::uint64_t bytes = 0;
+  for (const ValidationSet& set : sets) bytes = std::max(bytes, set.largest_bucket_bytes());
+  return bytes;
+}
+
+}  // namespace
+
+TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
+                         const MemoryBudget& budget, const Device& device, Ranks& all_ranks)
+    : options(train_options),
+      ranks(all_ranks),
+      began_from_other_run(start.is_of_other_run),
+      reference_ops(ops::reference_scope_for(device.place, device.compute_type)),
+      data(std::move(start.data)),
+      state(std::move(start.state)),
+      description(describe(options, data.tokenization)),
+      validation_sets(open_validation_sets(data, options.valid_batch)),
+      memory(budget, description, options.tuning, options.optimizer, options.average, device,
+             loader_bytes(data, options.loader) + largest_bucket_bytes(validation_sets)),
+      learner(options, description, data, state, memory, device, ranks),
+      validator(options.validation, options.valid_batch, learner.model(), description.vocabularies,
+                learner.average(), memory, ranks),
+      checkpointer(description, learner.model(), learner.optimizer(), learner.average()) {
+  checkpointer.restore(start, options, state.seed);
+  const ParameterSet& parameters = learner.model().parameters();
+  const std::int64_t frozen = parameters.element_count() - parameters.trained_count();
+  log::info(
+      "Model: {}, {} parameters{}; seed {}", options.model.summary(), parameters.element_count(),
+      frozen > 0
+          ? fmt::format(", of which {} train and {} are frozen", parameters.trained_count(), frozen)
+          : "",
+      state.seed);
+  log::info("Learning rate: {}", describe_schedule(options.schedule));
+  state.position.epochs =
+      learner.loader().position().epochs;  // The corpora's weights may have changed.
+  state.options = options.resolved;
+  if (state.step_ranks == 0) state.step_ranks = ranks.count();
+  if (state.step_ranks != ranks.count()) {
+    log::info(
+        "Steps keep their {} batches from when the run had {} ranks; change accum_count to count "
+        "anew",
+        learner.batches_per_step(), state.step_ranks);
+  }
+  for (const Corpus& corpus : data.corpora)
+    state.corpus_digests[corpus.options.name] = corpus.stored.digest();
+  // Without memory_limit the available memory differs between invocations, so the stored size of a
+  // micro-batch counts only under the same limit.
+  const std::uint64_t shared = options.device.memory_limit ? memory.shared_bytes() : 0;
+  if (std::exchange(state.memory.shared_bytes, shared) == shared && shared != 0)
+    memory.micro_batcher().lower_micro_batch_bytes(state.memory.micro_batch_bytes);
+  memory.report();
+}
+
+void TrainingRun::probe_memory() {
+  probe_training_memory(learner.model(), data, learner.loader(), memory,
+                        options.loss.at(state.step + 1), state.seed);
+  for (const ValidationSet& set : validation_sets)
+    probe_validation_memory(learner.model(), description.vocabularies.target.specials(), set,
+                            memory);
+}
+
+TensorFileContent TrainingRun::checkpoint() {
+  state.memory.micro_batch_bytes = memory.micro_batcher().micro_batch_bytes();
+  return checkpointer.content(state);
+}
+
+std::optional<RemainingWork> TrainingRun::work_to_go() const {
+  return remaining_work(options.run, state.step, learner.last_step(), !validation_sets.empty(),
+                        learner.steps_per_epoch());
+}
+
+}  // namespace onmt
