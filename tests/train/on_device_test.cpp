@@ -212,6 +212,37 @@ TEST_CASE_METHOD(WithCorpus, "a step waits for the device once") {
   }
 }
 
+TEST_CASE_METHOD(WithCorpus, "no optimizer waits for the device") {
+  for (const OptimizerRow& row : kOptimizers) {
+    INFO(row.info.name);
+    SmallRun run("-learning_rate 0.01 -optim " + std::string(row.info.name),
+                 {.place = test_device()});
+    take_device_waits();
+    CHECK(run.learner.take_step().result == StepResult::updated);
+    CHECK(take_device_waits() == 1);
+  }
+}
+
+TEST_CASE_METHOD(WithCorpus, "every optimizer resumes exactly, also when rows go by token") {
+  const bool updates_vocabulary = GENERATE(false, true);
+  for (const OptimizerRow& row : kOptimizers) {
+    INFO(row.info.name);
+    SmallRun unbroken("-learning_rate 0.01 -optim " + std::string(row.info.name), {});
+    for (int step = 0; step < 2; ++step) unbroken.learner.take_step();
+    write_tensor_file("saved", unbroken.training.checkpoint());
+    RunStart start = unbroken.start_at("saved");
+    if (updates_vocabulary) start.former_vocabularies = start.data.tokenization.vocabularies;
+    TrainingRun resumed(unbroken.options, std::move(start), unbroken.budget, {}, unbroken.ranks);
+    for (int step = 0; step < 2; ++step) {
+      unbroken.learner.take_step();
+      resumed.learner.take_step();
+    }
+    auto expected = unbroken.learner.model().parameters().all().begin();
+    for (const ops::Parameter& parameter : resumed.learner.model().parameters().all())
+      CHECK(parameter.value.equal((expected++)->value));
+  }
+}
+
 TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a lower scale",
                  "[device]") {
   const c10::Device place = GENERATE(c10::Device(at::kCPU), test_device());

@@ -104,6 +104,45 @@ TEST_CASE("every optimizer holds the memory that it plans for, and none for froz
   }
 }
 
+TEST_CASE("every optimizer updates all of a large weight, with little more memory") {
+  install_cpu_allocator();
+  for (const OptimizerRow& row : kOptimizers) {
+    INFO(row.info.name);
+    ParameterSet parameters(at::kBFloat16);
+    const ops::Parameter& large = *parameters.add("large", ParameterRole::weight, {1100, 1000});
+    const ops::Parameter& idle = *parameters.add("idle", ParameterRole::adapter_down, {4, 8});
+    parameters.make_trainable([](const ops::Parameter&) { return true; });
+    parameters.fill([](const ops::Parameter&, const at::Tensor& values) { values.fill_(1); });
+    Optimizer optimizer({.name = row.info.name, .max_grad_norm = 0}, parameters);
+    large.gradient.fill_(0.5);
+    const std::uint64_t before = live_tensor_bytes();
+    take_peak_tensor_bytes();
+    optimizer.update(/*rate=*/4, /*gradient_norm=*/1);
+    CHECK(take_peak_tensor_bytes() - before < large.value.nbytes() / 8);
+
+    CHECK(large.value.max().item<double>() < 0.99);
+    CHECK(large.value.max().sub(large.value.min()).item<double>() < 1e-4);
+    CHECK(large.compute_weight.equal(large.value.to(at::kBFloat16)));
+    CHECK(idle.value.eq(1).all().item<bool>());
+    CHECK_FALSE(parameters.gradients().any().item<bool>());
+  }
+}
+
+TEST_CASE_METHOD(TwoNumbers, "every optimizer adds the weight decay to the clipped gradient") {
+  for (const OptimizerRow& row : kOptimizers) {
+    INFO(row.info.name);
+    parameter.value.fill_(2);
+    Optimizer plain({.name = row.info.name}, parameters);
+    update(plain, 1.6F, 0.2F);
+    const at::Tensor expected = parameter.value.clone();
+    parameter.value.fill_(2);
+    Optimizer decaying({.name = row.info.name, .max_grad_norm = 1, .weight_decay = 0.5},
+                       parameters);
+    update(decaying, 3, -4);  // Clipped to (0.6, -0.8).
+    CHECK(relative_error(parameter.value, expected) < 1e-6);
+  }
+}
+
 TEST_CASE("an optimizer's aliases lead to its row") {
   CHECK(optimizer_named("sgd") == "sgd");
   CHECK(optimizer_named("pagedadamw8bit") == "adam");

@@ -1,8 +1,10 @@
 #include "onmt/train/optim/optimizer.h"
 
+#include <ATen/ops/empty.h>
 #include <ATen/ops/full.h>
 #include <c10/util/accumulate.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "onmt/runtime/block_pool.h"
@@ -21,7 +23,45 @@ std::uint64_t pooled_float_bytes(std::int64_t elements) {
   return BlockPool::rounded(static_cast<std::size_t>(elements) * sizeof(float));
 }
 
+std::int64_t scratch_elements(const ParameterSet& parameters) {
+  // Large enough that a GPU does not spend its time on launches.
+  constexpr std::int64_t kSliceElements = 1 << 20;
+  return std::min(parameters.trained_count(), kSliceElements);
+}
+
 }  // namespace
+
+void prepare_gradient(const ops::Parameter& parameter, const OptimizerOptions& options,
+                      const UpdateStep& step) {
+  parameter.gradient.mul_(step.gradient_scale);
+  if (options.weight_decay > 0) parameter.gradient.add_(parameter.value, options.weight_decay);
+}
+
+void finish_update(const ops::Parameter& parameter) {
+  parameter.refresh_compute_weight();
+  parameter.gradient.zero_();
+}
+
+void update_in_slices(std::span<const TrainedParameter> all, const OptimizerOptions& options,
+                      const UpdateStep& step,
+                      const std::function<void(const UpdateSlice&)>& update) {
+  for (const TrainedParameter& trained : all) {
+    const ops::Parameter& parameter = *trained.parameter;
+    prepare_gradient(parameter, options, step);
+    for (std::int64_t first = 0; first < parameter.value.numel(); first += step.scratch.numel()) {
+      const std::int64_t count = std::min(step.scratch.numel(), parameter.value.numel() - first);
+      const auto part = [&](const at::Tensor& whole) {
+        return whole.view({-1}).narrow(0, first, count);
+      };
+      UpdateSlice slice{.value = part(parameter.value),
+                        .gradient = part(parameter.gradient),
+                        .scratch = step.scratch.narrow(0, 0, count)};
+      for (const StateTensor& tensor : trained.state) slice.state.push_back(part(tensor.values));
+      update(slice);
+    }
+    finish_update(parameter);
+  }
+}
 
 Optimizer::Optimizer(const OptimizerOptions& options, const ParameterSet& parameters)
     : options_(options), rule_(rule_of(options)) {
@@ -31,6 +71,8 @@ Optimizer::Optimizer(const OptimizerOptions& options, const ParameterSet& parame
     for (StateTensor& tensor : trained_.back().state)
       tensor.values = at::full(tensor.shape, tensor.start, parameter.value.options());
   }
+  if (rule_.uses_slices)
+    scratch_ = at::empty({scratch_elements(parameters)}, parameters.gradients().options());
 }
 
 std::uint64_t Optimizer::bytes_for(const OptimizerOptions& options,
@@ -42,14 +84,15 @@ std::uint64_t Optimizer::bytes_for(const OptimizerOptions& options,
     for (const StateTensor& tensor : rule.state(parameter, options))
       bytes += pooled_float_bytes(c10::multiply_integers(tensor.shape));
   }
-  return bytes;
+  return bytes + (rule.uses_slices ? pooled_float_bytes(scratch_elements(parameters)) : 0);
 }
 
 void Optimizer::update(double rate, double gradient_norm, double gradient_factor) {
   const bool clips = options_.max_grad_norm > 0 && gradient_norm > options_.max_grad_norm;
   const double scale = gradient_factor * (clips ? options_.max_grad_norm / gradient_norm : 1);
-  rule_.update(trained_, options_,
-               {.rate = rate, .gradient_scale = scale, .number = counts_.of_state + 1});
+  rule_.update(
+      trained_, options_,
+      {.rate = rate, .gradient_scale = scale, .number = counts_.of_state + 1, .scratch = scratch_});
   ++counts_.of_run;
   ++counts_.of_state;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,7 @@ struct UpdateStep {
   double rate = 0;
   double gradient_scale = 1;  // Gradients count multiplied by this, which clips and unscales them.
   std::int64_t number = 1;    // Of this update since the state was new, from 1.
+  at::Tensor scratch;         // For update_in_slices; undefined unless the rule asks for it.
 };
 
 struct UpdateRule {
@@ -42,7 +44,30 @@ struct UpdateRule {
   // must not wait for the device, and the memory plan leaves no room for large temporaries.
   void (*update)(std::span<const TrainedParameter> all, const OptimizerOptions& options,
                  const UpdateStep& step);
+  bool uses_slices = false;  // `update` calls update_in_slices, which needs scratch memory.
 };
+
+// The rest serves rules that are made of ATen operators and have no kernel of their own.
+
+// Turns a gradient into the one to follow: scaled, and with the weight decay added.
+void prepare_gradient(const ops::Parameter& parameter, const OptimizerOptions& options,
+                      const UpdateStep& step);
+// Refreshes the compute weight and zeroes the gradient.
+void finish_update(const ops::Parameter& parameter);
+
+// The same run of elements of each of a parameter's tensors, as vectors.
+struct UpdateSlice {
+  at::Tensor value;
+  at::Tensor gradient;  // Already prepared. The rule may overwrite it.
+  std::vector<at::Tensor> state;
+  at::Tensor scratch;  // With unspecified values.
+};
+
+// A whole update for a rule that treats each element alone, and whose state has the parameter's
+// shape. Slices keep the scratch memory small, whatever the size of a parameter.
+void update_in_slices(std::span<const TrainedParameter> all, const OptimizerOptions& options,
+                      const UpdateStep& step,
+                      const std::function<void(const UpdateSlice&)>& update);
 
 struct UpdateCounts {
   std::int64_t of_run = 0;    // The learning rate follows this.
@@ -72,6 +97,7 @@ class Optimizer {
   const UpdateRule& rule_;
   std::vector<TrainedParameter> trained_;
   UpdateCounts counts_;
+  at::Tensor scratch_;
 };
 
 }  // namespace onmt
