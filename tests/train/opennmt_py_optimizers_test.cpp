@@ -72,5 +72,9 @@ TEST_CASE("SGD and Adam make OpenNMT-py's updates", "[optimizers][device]") {
   check_recorded_updates("adam");
 }
 
+TEST_CASE("Adagrad makes OpenNMT-py's updates", "[optimizers][device]") {
+  check_recorded_updates("adagrad");
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -24,6 +24,7 @@ struct OptimizerOptions {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
+  double accumulator_start = 0;
 };
 
 // An option that only one optimizer has.
@@ -51,6 +52,7 @@ struct OptimizerRow {
 
 extern const UpdateRule kSgdRule;
 extern const UpdateRule kAdamRule;
+extern const UpdateRule kAdagradRule;
 
 inline constexpr std::array kAdamFields{
     OptimizerField{"adam_beta1", &OptimizerOptions::beta1, kBelowOne, "Decay of Adam's mean."},
@@ -58,6 +60,12 @@ inline constexpr std::array kAdamFields{
                    "Decay of Adam's mean square."},
     OptimizerField{"adam_eps", &OptimizerOptions::epsilon, kAboveZero,
                    "Added to the root of the mean square."}};
+
+inline constexpr std::array kAdagradFields{
+    OptimizerField{"adagrad_accumulator_init",
+                   &OptimizerOptions::accumulator_start,
+                   {},
+                   "The value at which Adagrad's sums of squared gradients start."}};
 
 // In the order of the help.
 inline constexpr std::array kOptimizers{
@@ -68,6 +76,7 @@ inline constexpr std::array kOptimizers{
                           "adamw.",
                   .fields = kAdamFields},
                  &kAdamRule},
+    OptimizerRow{{.name = "adagrad", .fields = kAdagradFields}, &kAdagradRule},
 };
 
 }  // namespace onmt
