@@ -76,5 +76,9 @@ TEST_CASE("Adagrad makes OpenNMT-py's updates", "[optimizers][device]") {
   check_recorded_updates("adagrad");
 }
 
+TEST_CASE("Adadelta makes OpenNMT-py's updates", "[optimizers][device]") {
+  check_recorded_updates("adadelta");
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -53,6 +53,7 @@ struct OptimizerRow {
 extern const UpdateRule kSgdRule;
 extern const UpdateRule kAdamRule;
 extern const UpdateRule kAdagradRule;
+extern const UpdateRule kAdadeltaRule;
 
 inline constexpr std::array kAdamFields{
     OptimizerField{"adam_beta1", &OptimizerOptions::beta1, kBelowOne, "Decay of Adam's mean."},
@@ -77,6 +78,7 @@ inline constexpr std::array kOptimizers{
                   .fields = kAdamFields},
                  &kAdamRule},
     OptimizerRow{{.name = "adagrad", .fields = kAdagradFields}, &kAdagradRule},
+    OptimizerRow{{.name = "adadelta"}, &kAdadeltaRule},
 };
 
 }  // namespace onmt
