@@ -80,5 +80,9 @@ TEST_CASE("Adadelta makes OpenNMT-py's updates", "[optimizers][device]") {
   check_recorded_updates("adadelta");
 }
 
+TEST_CASE("Adafactor makes OpenNMT-py's updates", "[optimizers][device]") {
+  check_recorded_updates("adafactor");
+}
+
 }  // namespace
 }  // namespace onmt::test

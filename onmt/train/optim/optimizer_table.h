@@ -54,6 +54,7 @@ extern const UpdateRule kSgdRule;
 extern const UpdateRule kAdamRule;
 extern const UpdateRule kAdagradRule;
 extern const UpdateRule kAdadeltaRule;
+extern const UpdateRule kAdafactorRule;
 
 inline constexpr std::array kAdamFields{
     OptimizerField{"adam_beta1", &OptimizerOptions::beta1, kBelowOne, "Decay of Adam's mean."},
@@ -79,6 +80,10 @@ inline constexpr std::array kOptimizers{
                  &kAdamRule},
     OptimizerRow{{.name = "adagrad", .fields = kAdagradFields}, &kAdagradRule},
     OptimizerRow{{.name = "adadelta"}, &kAdadeltaRule},
+    OptimizerRow{
+        {.name = "adafactor",
+         .help = "adafactor multiplies the learning rate by the root mean square of each weight."},
+        &kAdafactorRule},
 };
 
 }  // namespace onmt
