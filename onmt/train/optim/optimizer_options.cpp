@@ -32,9 +32,7 @@ OptionSpec optim_row() {
   };
   static const std::string choices = joined({&OptimizerInfo::name, &OptimizerInfo::aliases});
   static const std::string help = joined({&OptimizerInfo::help});
-  return option_kinds::refusing(
-      "adagrad adadelta adafactor",
-      option_kinds::choice("optim", OptimizerOptions().name, choices, help));
+  return option_kinds::choice("optim", OptimizerOptions().name, choices, help);
 }
 
 Field<OptimizerOptions> clipping_field() {
