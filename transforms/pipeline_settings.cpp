@@ -1,7 +1,6 @@
 #include "transforms/pipeline_settings.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "transforms/filters/filters.h"
 
@@ -31,9 +30,8 @@ bool PipelineSettings::is_random() const {
 }
 
 const TransformDescriptor* PipelineSettings::find_tokenizer() const {
-  for (const std::string& name : transforms) {
-    const TransformDescriptor* each = find_transform(name);
-    if (each != nullptr && each->role == TransformRole::tokenizer) return each;
+  for (const TransformDescriptor* each : descriptors()) {
+    if (each->role == TransformRole::tokenizer) return each;
   }
   return nullptr;
 }
@@ -41,10 +39,6 @@ const TransformDescriptor* PipelineSettings::find_tokenizer() const {
 TokenizerTraits PipelineSettings::tokenizer() const {
   const TransformDescriptor* found = find_tokenizer();
   return found == nullptr ? TokenizerTraits{} : found->tokenizer;
-}
-
-bool PipelineSettings::samples_subwords(Side side) const {
-  return sampling[side].is_active(subword_types[side]);
 }
 
 WordSplitter PipelineSettings::word_splitter(Side side) const {
@@ -56,10 +50,6 @@ Tokens PipelineSettings::affix(std::string_view transform, Side side) const {
   Tokens tokens;
   load_option(options, side_key(side, transform), tokens);
   return tokens;
-}
-
-void PipelineSettings::set_affix(std::string_view transform, Side side, Tokens tokens) {
-  options[side_key(side, transform)] = std::move(tokens);
 }
 
 Tokens PipelineSettings::affixes(Side side) const {

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "transforms/base/transform.h"
@@ -45,13 +46,17 @@ struct PipelineSettings {
   // Without a tokenizer, every trait has its default.
   [[nodiscard]] TokenizerTraits tokenizer() const;
   [[nodiscard]] bool uses_subwords() const { return subword_types != BothSides<SubwordType>{}; }
-  [[nodiscard]] bool samples_subwords(Side side) const;
+  [[nodiscard]] bool samples_subwords(Side side) const {
+    return sampling[side].is_active(subword_types[side]);
+  }
   // Finds the words from which BPE merges are learned. It needs no subword model.
   [[nodiscard]] WordSplitter word_splitter(Side side) const;
 
   // The tokens that `transform`, which is kPrefix or kSuffix, adds to a side.
   [[nodiscard]] Tokens affix(std::string_view transform, Side side) const;
-  void set_affix(std::string_view transform, Side side, Tokens tokens);
+  void set_affix(std::string_view transform, Side side, Tokens tokens) {
+    options[side_key(side, transform)] = std::move(tokens);
+  }
   // The side's prefix tokens, followed by its suffix tokens.
   [[nodiscard]] Tokens affixes(Side side) const;
   // Copies the prefixes, the suffixes and `tags`.

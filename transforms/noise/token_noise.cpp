@@ -14,26 +14,24 @@ namespace onmt {
 namespace {
 
 constexpr std::string_view kMaskToken = "<mask>";
+constexpr double kDefaultTemperature = 1;
 
-struct TokenNoiseOptions {
-  double temperature = 1;
-};
-
-// The row is written by hand because checkpoints record this default as the text "1.0".
-TransformFields<TokenNoiseOptions> temperature_field(std::string_view key, std::string_view help) {
-  return {{option_kinds::real(key, "1.0", {}, help), &TokenNoiseOptions::temperature}};
+// The row is written by hand because checkpoints record the default as the text "1.0".
+template <class Noise>
+TransformDescriptor token_noise(std::string_view name, std::string_view key,
+                                std::string_view help) {
+  return {.name = name,
+          .role = TransformRole::noise,
+          .options = {.rows = {option_kinds::real(key, "1.0", {}, help)},
+                      .defaults = {{std::string(key), kDefaultTemperature}}},
+          .needs_vocabularies = true,  // tokendrop reads none, but must not change their counts.
+          .make = make_transform<Noise>};
 }
 
-TransformFields<TokenNoiseOptions> switch_out_fields() {
-  return temperature_field("switchout_temperature", "switchout: higher replaces fewer tokens.");
-}
-
-TransformFields<TokenNoiseOptions> token_drop_fields() {
-  return temperature_field("tokendrop_temperature", "tokendrop: higher deletes fewer tokens.");
-}
-
-TransformFields<TokenNoiseOptions> token_mask_fields() {
-  return temperature_field("tokenmask_temperature", "tokenmask: higher masks fewer tokens.");
+double temperature_of(const TransformContext& context, std::string_view key) {
+  double temperature = kDefaultTemperature;
+  load_option(context.options, key, temperature);
+  return temperature;
 }
 
 // Draws the positions to change. They are distinct, and at least one token is left alone.
@@ -57,7 +55,7 @@ std::vector<std::size_t> draw_positions(std::size_t tokens, double temperature, 
 class SwitchOut final : public Transform {
  public:
   explicit SwitchOut(const TransformContext& context)
-      : temperature_(switch_out_fields().read(context.options).temperature),
+      : temperature_(temperature_of(context, "switchout_temperature")),
         vocabularies_(*context.vocabularies) {
     for (const Side side : kSides) {
       if (vocabularies_[side].tokens().size() < kSpecialTokens.size() + 2) {
@@ -87,7 +85,7 @@ class SwitchOut final : public Transform {
 class TokenDrop final : public Transform {
  public:
   explicit TokenDrop(const TransformContext& context)
-      : temperature_(token_drop_fields().read(context.options).temperature) {}
+      : temperature_(temperature_of(context, "tokendrop_temperature")) {}
 
   void apply_in_training(TokenPair& pair, Random& random) override {
     for (const Side side : kSides) {
@@ -105,7 +103,7 @@ class TokenDrop final : public Transform {
 class TokenMask final : public Transform {
  public:
   explicit TokenMask(const TransformContext& context)
-      : temperature_(token_mask_fields().read(context.options).temperature) {
+      : temperature_(temperature_of(context, "tokenmask_temperature")) {
     const Vocabulary& source = context.vocabularies->source;
     if (source.id_of(std::string(kMaskToken)) == source.specials().unknown) {
       throw UsageError(
@@ -126,28 +124,20 @@ class TokenMask final : public Transform {
 }  // namespace
 
 TransformDescriptor switch_out_transform() {
-  return {.name = "switchout",
-          .role = TransformRole::noise,
-          .options = switch_out_fields().options(),
-          .needs_vocabularies = true,
-          .make = make_transform<SwitchOut>};
+  return token_noise<SwitchOut>("switchout", "switchout_temperature",
+                                "switchout: a higher value replaces fewer tokens.");
 }
 
 TransformDescriptor token_drop_transform() {
-  return {.name = "tokendrop",
-          .role = TransformRole::noise,
-          .options = token_drop_fields().options(),
-          .needs_vocabularies = true,  // It reads none, but must not change their counts.
-          .make = make_transform<TokenDrop>};
+  return token_noise<TokenDrop>("tokendrop", "tokendrop_temperature",
+                                "tokendrop: a higher value deletes fewer tokens.");
 }
 
 TransformDescriptor token_mask_transform() {
-  return {.name = "tokenmask",
-          .role = TransformRole::noise,
-          .options = token_mask_fields().options(),
-          .needs_vocabularies = true,
-          .reserved_token = kMaskToken,
-          .make = make_transform<TokenMask>};
+  TransformDescriptor mask = token_noise<TokenMask>(
+      "tokenmask", "tokenmask_temperature", "tokenmask: a higher value masks fewer tokens.");
+  mask.reserved_token = kMaskToken;
+  return mask;
 }
 
 }  // namespace onmt

@@ -4,14 +4,16 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "transforms/subwords/merging.h"
+#include "data/base/random.h"
 #include "transforms/subwords/subword_model.h"
 
-// Byte-pair encoding by a file of merges.
+// Byte-pair encoding by a file of merges. Sampling from SentencePiece's BPE models merges
+// symbols with the same code.
 
 namespace onmt {
 
@@ -21,6 +23,27 @@ inline constexpr std::string_view kBpeWordEnd = "</w>";
 // The OpenNMT Tokenizer writes a space within a token as U+FF05 and four hexadecimal digits.
 inline constexpr std::string_view kEscapeMark = "\uFF05";
 inline constexpr std::size_t kEscapeDigits = 4;
+
+struct Dropout {
+  double probability = 0;
+  Random* random = nullptr;  // Null drops nothing.
+};
+
+enum class MergeStyle : std::uint8_t {
+  // Each round makes the best merge wherever it can. A dropped merge gets a new chance next round.
+  subword_nmt,
+  // Makes one merge at a time, and never tries a dropped merge again.
+  sentencepiece,
+};
+
+// The rank of merging two neighbours, lowest first; nothing if they do not merge.
+using MergeRank = std::function<std::optional<double>(std::string_view, std::string_view)>;
+
+// Merges neighbours until no pair has a rank. The symbols must lie end to end in one string, and
+// so do those returned. It takes O(n log n) time.
+std::vector<std::string_view> merge_symbols(std::vector<std::string_view> symbols,
+                                            const MergeRank& rank, MergeStyle style,
+                                            Dropout dropout);
 
 // The symbols that merging starts from, as views of the word. SplitOptions explains the flag.
 std::vector<std::string_view> unmerged_symbols(std::string_view word, bool follows_tokenizer);
