@@ -7,7 +7,6 @@
 
 #include "data/base/errors.h"
 #include "onmt/log/log.h"
-#include "onmt/options/recipe.h"
 #include "onmt/recipe/command_line.h"
 
 // What every main does: it reads the recipe, runs the command and turns an exception into an exit

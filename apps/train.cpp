@@ -1,7 +1,7 @@
 #include "onmt/train/train.h"
 
 #include "apps/run_command.h"
-#include "onmt/recipe/train_from/resolve.h"
+#include "onmt/recipe/train_from/recipe_merger.h"
 #include "onmt/runtime/distributed/launch.h"
 
 int main(int argc, char** argv) {

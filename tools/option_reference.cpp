@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "onmt/recipe/reference_page.h"
+#include "onmt/recipe/option_table.h"
 
 int main() {
   std::cout << onmt::option_reference_page();

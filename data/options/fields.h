@@ -27,8 +27,8 @@
 
 namespace onmt {
 
-// How a member of type Value is declared, read from a recipe's words, and written as such words.
-// No words mean that the option has no value.
+// How a member of type Value is declared, read from a recipe's words, and spelled as a default.
+// An empty spelling means that there is no default.
 template <class Value>
 struct FieldValue;
 
@@ -36,7 +36,7 @@ template <>
 struct FieldValue<bool> {
   static constexpr ValueType kType = ValueType::boolean;
   static bool read(const Settings& settings, std::string_view key) { return settings.boolean(key); }
-  static Words write(bool value) { return {value ? "true" : "false"}; }
+  static std::string spell(bool value) { return value ? "true" : "false"; }
 };
 
 template <std::integral Value>
@@ -45,14 +45,14 @@ struct FieldValue<Value> {
   static Value read(const Settings& settings, std::string_view key) {
     return static_cast<Value>(settings.integer(key));
   }
-  static Words write(Value value) { return {std::to_string(value)}; }
+  static std::string spell(Value value) { return std::to_string(value); }
 };
 
 template <>
 struct FieldValue<double> {
   static constexpr ValueType kType = ValueType::real;
   static double read(const Settings& settings, std::string_view key) { return settings.real(key); }
-  static Words write(double value) { return {spell_real(value)}; }
+  static std::string spell(double value) { return spell_real(value); }
 };
 
 template <class Value>
@@ -63,7 +63,7 @@ struct FieldValue<Value> {
   static Value read(const Settings& settings, std::string_view key) {
     return value_named<Value>(settings.text(key));
   }
-  static Words write(Value value) { return {name_of(value)}; }
+  static std::string spell(Value value) { return name_of(value); }
 };
 
 template <class Value>
@@ -72,22 +72,20 @@ struct FieldValue<Value> {
   static constexpr ValueType kType =
       std::same_as<Value, std::string> ? ValueType::text : ValueType::path;
   static Value read(const Settings& settings, std::string_view key) { return settings.text(key); }
-  static Words write(const Value& value) {
-    return value.empty() ? Words() : Words{std::string(value)};
-  }
+  static std::string spell(const Value& value) { return std::string(value); }
 };
 
 template <>
 struct FieldValue<Words> {
   static constexpr ValueType kType = ValueType::words;
   static Words read(const Settings& settings, std::string_view key) { return settings.words(key); }
-  static Words write(const Words& value) { return value; }
+  static std::string spell(const Words& value) { return join_tokens(value); }
 };
 
 template <class Value>
 struct FieldValue<std::optional<Value>> : FieldValue<Value> {
-  static Words write(const std::optional<Value>& value) {
-    return value ? FieldValue<Value>::write(*value) : Words();
+  static std::string spell(const std::optional<Value>& value) {
+    return value ? FieldValue<Value>::spell(*value) : "";
   }
 };
 
@@ -99,9 +97,8 @@ struct Field {
   explicit operator OptionSpec&() { return option; }
 
   OptionSpec option;
-  // Both are null for such an option. `read` needs the option to have a value.
+  // Null for such an option. It needs the option to have a value.
   std::function<void(const Settings&, Options&)> read;
-  std::function<Words(const Options&)> write;
 };
 
 // `key` and `help` are literals. The range matters for numbers only.
@@ -111,14 +108,13 @@ Field<Options> field(std::string_view key, Value Options::* member, Range range,
   using Codec = FieldValue<Value>;
   Field<Options> made(OptionSpec{.name = key,
                                  .type = Codec::kType,
-                                 .fallback = join_tokens(Codec::write(Options().*member)),
+                                 .fallback = Codec::spell(Options().*member),
                                  .help = help,
                                  .range = range});
   if constexpr (requires { Codec::kChoices; }) made.option.choices = Codec::kChoices;
   made.read = [=](const Settings& settings, Options& options) {
     options.*member = Codec::read(settings, key);
   };
-  made.write = [=](const Options& options) { return Codec::write(options.*member); };
   return made;
 }
 

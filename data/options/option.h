@@ -1,12 +1,14 @@
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "data/base/text.h"
 
 // The declaration of an option. The YAML reader, the flags, the help, the shell completions and
 // the page of options all derive from it.
@@ -67,26 +69,28 @@ struct OptionSpec {
 };
 
 // Returns null if none of the rows has that name.
-const OptionSpec* find_option(std::span<const OptionSpec> rows, std::string_view name);
+inline const OptionSpec* find_option(std::span<const OptionSpec> rows, std::string_view name) {
+  const auto found = std::ranges::find(rows, name, &OptionSpec::name);
+  return found == rows.end() ? nullptr : &*found;
+}
 
 // How recipes and checkpoints spell an enum's values: in their order, with spaces between. An enum
 // that is an option's value specialises this beside its definition.
 template <class Enum>
 inline constexpr std::string_view kNames;
 
-std::string nth_name(std::string_view names, std::size_t index);
-std::size_t index_of_name(std::string_view names, std::string_view name);  // 0 if it is absent.
-
 template <class Enum>
 std::string name_of(Enum value) {
-  return nth_name(kNames<Enum>, static_cast<std::size_t>(value));
+  return split_tokens(kNames<Enum>).at(static_cast<std::size_t>(value));
 }
 
 // An unknown name gives the first value, so a caller with unchecked input must compare name_of
 // the result with its input.
 template <class Enum>
 Enum value_named(std::string_view name) {
-  return static_cast<Enum>(index_of_name(kNames<Enum>, name));
+  const Tokens names = split_tokens(kNames<Enum>);
+  const auto found = std::ranges::find(names, name);
+  return static_cast<Enum>(found == names.end() ? 0 : found - names.begin());
 }
 
 // Short ways to write a row by hand, for an option that is not a field of a struct (fields.h).
@@ -94,21 +98,48 @@ namespace option_kinds {
 
 using Text = std::string_view;
 
-OptionSpec boolean(Text name, Text fallback, Text help);
-OptionSpec integer(Text name, Text fallback, Range range, Text help);
-OptionSpec integers(Text name, Range range, Text help);
-OptionSpec real(Text name, Text fallback, Range range, Text help);
-OptionSpec text(Text name, Text help);
-OptionSpec path(Text name, Text fallback, Text help);
-OptionSpec duration(Text name, Text help);
-OptionSpec size(Text name, Text help);
-OptionSpec choice(Text name, Text fallback, Text choices, Text help);
-OptionSpec list(Text name, Text choices, Text help);
-OptionSpec words(Text name, Text help);
-OptionSpec mapping(Text name, Text help);
+inline OptionSpec boolean(Text name, Text fallback, Text help) {
+  return {name, ValueType::boolean, std::string(fallback), help};
+}
+inline OptionSpec integer(Text name, Text fallback, Range range, Text help) {
+  return {name, ValueType::integer, std::string(fallback), help, range};
+}
+inline OptionSpec integers(Text name, Range range, Text help) {
+  return {name, ValueType::integers, "", help, range};
+}
+inline OptionSpec real(Text name, Text fallback, Range range, Text help) {
+  return {name, ValueType::real, std::string(fallback), help, range};
+}
+inline OptionSpec path(Text name, Text fallback, Text help) {
+  return {name, ValueType::path, std::string(fallback), help};
+}
+inline OptionSpec choice(Text name, Text fallback, Text choices, Text help) {
+  return {name, ValueType::choice, std::string(fallback), help, {}, choices};
+}
+inline OptionSpec list(Text name, Text choices, Text help) {
+  return {name, ValueType::choices, "", help, {}, choices};
+}
+inline OptionSpec text(Text name, Text help) {
+  return {name, ValueType::text, "", help};
+}
+inline OptionSpec duration(Text name, Text help) {
+  return {name, ValueType::duration, "", help};
+}
+inline OptionSpec size(Text name, Text help) {
+  return {name, ValueType::size, "", help};
+}
+inline OptionSpec words(Text name, Text help) {
+  return {name, ValueType::words, "", help};
+}
+inline OptionSpec mapping(Text name, Text help) {
+  return {name, ValueType::mapping, "", help};
+}
 
 // Makes an integer or a real take one value for each stage of a run.
-OptionSpec staged(OptionSpec option);
+inline OptionSpec staged(OptionSpec option) {
+  option.type = option.type == ValueType::real ? ValueType::reals : ValueType::integers;
+  return option;
+}
 
 // Each of these three amends a row, which may be an OptionSpec or a Field.
 template <class Row>

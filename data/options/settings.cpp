@@ -51,10 +51,6 @@ std::int64_t Settings::integer(std::string_view name) const {
   return checked(parse_integer(text(name)), name);
 }
 
-std::size_t Settings::count(std::string_view name) const {
-  return static_cast<std::size_t>(integer(name));
-}
-
 double Settings::real(std::string_view name) const {
   return checked(parse_real(text(name)), name);
 }
@@ -63,22 +59,6 @@ std::vector<double> Settings::numbers(std::string_view name) const {
   std::vector<double> all;
   for (const std::string& word : words(name)) all.push_back(checked(parse_real(word), name));
   return all;
-}
-
-std::string Settings::text_or(std::string_view name, std::string_view otherwise) const {
-  return has(name) ? text(name) : std::string(otherwise);
-}
-
-std::size_t Settings::count_or(std::string_view name, std::size_t otherwise) const {
-  return has(name) ? count(name) : otherwise;
-}
-
-double Settings::real_or(std::string_view name, double otherwise) const {
-  return has(name) ? real(name) : otherwise;
-}
-
-Words Settings::words_or_none(std::string_view name) const {
-  return has(name) ? words(name) : Words();
 }
 
 Settings Settings::overridden_by(const Settings& own) const {

@@ -36,7 +36,10 @@ class Settings {
   [[nodiscard]] const std::string& text(std::string_view name) const { return words(name).at(0); }
   [[nodiscard]] bool boolean(std::string_view name) const;
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
-  [[nodiscard]] std::size_t count(std::string_view name) const;  // An integer that is not negative.
+  // For an integer that is not negative.
+  [[nodiscard]] std::size_t count(std::string_view name) const {
+    return static_cast<std::size_t>(integer(name));
+  }
   [[nodiscard]] double real(std::string_view name) const;
   [[nodiscard]] std::vector<double> numbers(std::string_view name) const;
   [[nodiscard]] Origin origin(std::string_view name) const {
@@ -48,10 +51,18 @@ class Settings {
     return values_.at(std::string(name)).fallback;
   }
 
-  [[nodiscard]] std::string text_or(std::string_view name, std::string_view otherwise) const;
-  [[nodiscard]] std::size_t count_or(std::string_view name, std::size_t otherwise) const;
-  [[nodiscard]] double real_or(std::string_view name, double otherwise) const;
-  [[nodiscard]] Words words_or_none(std::string_view name) const;
+  [[nodiscard]] std::string text_or(std::string_view name, std::string_view otherwise) const {
+    return has(name) ? text(name) : std::string(otherwise);
+  }
+  [[nodiscard]] std::size_t count_or(std::string_view name, std::size_t otherwise) const {
+    return has(name) ? count(name) : otherwise;
+  }
+  [[nodiscard]] double real_or(std::string_view name, double otherwise) const {
+    return has(name) ? real(name) : otherwise;
+  }
+  [[nodiscard]] Words words_or_none(std::string_view name) const {
+    return has(name) ? words(name) : Words();
+  }
 
   [[nodiscard]] std::map<std::string, Words> all() const;
 

@@ -11,7 +11,6 @@
 #include "onmt/recipe/compat/foreign_options.h"
 #include "onmt/recipe/option_table.h"
 #include "onmt/recipe/presets.h"
-#include "onmt/recipe/yaml_recipe.h"
 
 namespace onmt {
 namespace {

@@ -5,9 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "data/base/file.h"
 #include "onmt/options/recipe.h"
 
-// Turns a command's arguments into its recipe.
+// Turns a command's arguments, and the YAML file that they name, into its recipe.
 
 namespace onmt {
 
@@ -20,6 +21,11 @@ std::string version_text(std::string_view program);
 // anything that it does not understand.
 std::optional<Recipe> parse_command_line(Command command, const Words& arguments,
                                          std::ostream& out);
+
+// Adds the keys of a YAML file, in OpenNMT-py's flat layout or Eole's nested one, to the recipe.
+// One file serves all commands, so another command's key is checked too. Throws UsageError with
+// file and line for an unknown, repeated or ill-valued key.
+void read_yaml_recipe(const Path& path, Recipe& recipe);
 
 // Starts the log file, if log_file asks for one.
 void open_log_file(const Settings& settings);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,5 +31,8 @@ inline std::vector<const OptionSpec*> options_of(Command command) {
 inline const OptionSpec* find_option(Command command, std::string_view name) {
   return find_option(option_groups(), command, name);
 }
+
+// The content of docs/options.md.
+std::string option_reference_page();
 
 }  // namespace onmt

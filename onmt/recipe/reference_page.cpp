@@ -1,4 +1,4 @@
-#include "onmt/recipe/reference_page.h"
+// Generates the page of options from the table of options and the presets.
 
 #include <fmt/ranges.h>
 

@@ -1,4 +1,4 @@
-#include "onmt/recipe/yaml_recipe.h"
+// Reads the YAML file of a recipe.
 
 #include <fmt/format.h>
 
@@ -11,6 +11,7 @@
 #include "data/input/line_reader.h"
 #include "data/options/yaml.h"
 #include "onmt/preprocess/options/data_options.h"
+#include "onmt/recipe/command_line.h"
 #include "onmt/recipe/compat/eole_layout.h"
 #include "onmt/recipe/compat/foreign_options.h"
 #include "onmt/recipe/option_table.h"

@@ -65,7 +65,7 @@ TEST_CASE("a field takes its type and its default from its member") {
   CHECK(cake_fields().read(cake_settings({})) == CakeOptions{});
 }
 
-TEST_CASE("fields read the given values, and write them as the same words") {
+TEST_CASE("fields read the given values into their members") {
   const std::map<std::string, Words> given{{"iced", {"false"}},         {"tiers", {"3"}},
                                            {"salt", {"0.25"}},          {"filling", {"plain"}},
                                            {"shape", {"square"}},       {"picture", {"a b.png"}},
@@ -79,11 +79,6 @@ TEST_CASE("fields read the given values, and write them as the same words") {
                             .picture = "a b.png",
                             .fruits = {"plum", "fig"},
                             .candles = 0});
-  std::map<std::string, Words> written;
-  for (const Field<CakeOptions>& each : cake_fields()) {
-    if (each.write) written[std::string(each.option.name)] = each.write(cake);
-  }
-  CHECK(written == given);
 }
 
 TEST_CASE("a member whose option has no value stays as it was") {

@@ -7,7 +7,6 @@
 #include "onmt/inference/jobs/translate_options.h"
 #include "onmt/recipe/command_line.h"
 #include "onmt/recipe/option_table.h"
-#include "onmt/recipe/reference_page.h"
 #include "onmt/train/options/train_options.h"
 #include "tests/support/checks.h"
 #include "tests/support/recipes.h"

@@ -40,7 +40,7 @@ constexpr Text kObsolete =
     "bucket_size_init bucket_size_increment prefetch_factor save_format "
     "max_generator_batches queue_size pool_factor epochs gpu_rank device_id gpu_verbose_level "
     "gpu_backend master_ip master_port apex_opt_level loss_scale exp exp_host log_file_level "
-    "train_metrics train_eval_steps adagrad_accumulator_init "
+    "train_metrics train_eval_steps "
     // Models.
     "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
     "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "

@@ -14,6 +14,11 @@
 
 namespace onmt {
 
+// The options of onmt-train. With train_from, the recipe is completed from the run's newest
+// readable checkpoint, or from the file that train_from names until the run has one. It writes
+// nothing, so every rank may call it.
+TrainOptions resolve_options(Recipe& recipe);
+
 // What a checkpoint says about options.
 struct CheckpointOptions {
   std::string name;

@@ -1,4 +1,4 @@
-#include "onmt/recipe/train_from/resolve.h"
+// Finds and reads the checkpoint that a run with train_from takes its options from.
 
 #include <ranges>
 #include <utility>
