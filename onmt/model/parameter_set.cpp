@@ -140,31 +140,22 @@ void ParameterSet::zero_gradients() const {
 }
 
 void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type) {
-  if (packed_type) {
-    fill_packed(source, *packed_type);
-    return;
-  }
-  for (const ops::Parameter& parameter : parameters_) {
-    source(parameter, parameter.value);
-    parameter.refresh_compute_weight();
-  }
-}
-
-void ParameterSet::fill_packed(const WeightSource& source, at::ScalarType type) {
-  // All values are freed first, so that the allocator has their room for the packed weights.
+  // Before packing, all values are freed, so that the allocator has their room for the result.
   std::vector<std::vector<std::int64_t>> shapes;
   for (ops::Parameter& parameter : parameters_) {
     shapes.push_back(parameter.value.sizes().vec());
-    parameter.value = parameter.compute_weight = at::empty({0});
+    if (packed_type) parameter.value = parameter.compute_weight = at::empty({0});
   }
   for (std::size_t index = 0; index < parameters_.size(); ++index) {
     ops::Parameter& parameter = parameters_[index];
-    parameter.value = parameter.compute_weight = at::empty(shapes[index]);
+    if (packed_type) parameter.value = parameter.compute_weight = at::empty(shapes[index]);
     source(parameter, parameter.value);
-    if (parameter.value.dim() != 2 || parameter.role == ParameterRole::table ||
+    parameter.refresh_compute_weight();
+    if (!packed_type || parameter.value.dim() != 2 || parameter.role == ParameterRole::table ||
         parameter.role == ParameterRole::embedding)
       continue;
-    parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(parameter.value, type);
+    parameter.packed =
+        std::make_shared<const ops::cpu::PackedWeight>(parameter.value, *packed_type);
     if (parameter.role != ParameterRole::tied_embedding)
       parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }

@@ -69,8 +69,6 @@ class ParameterSet {
   [[nodiscard]] at::Device device() const { return device_; }
 
  private:
-  void fill_packed(const WeightSource& source, at::ScalarType type);
-
   at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;

@@ -10,7 +10,7 @@
 #include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/formats/ctranslate2/folder.h"
 #include "onmt/model/spec_options.h"
-#include "onmt/recipe/train_from/resolve.h"
+#include "onmt/recipe/train_from/recipe_merger.h"
 #include "onmt/runtime/allocator.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"

@@ -7,7 +7,6 @@
 #include "data/base/random.h"
 #include "data/batching.h"
 #include "onmt/model/factory/make_model.h"
-#include "onmt/model/factory/tuning.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/train/step/step_options.h"
 #include "tests/support/tensors.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "onmt/model/decoding.h"
+#include "onmt/model/model.h"
 
 // The keys and values that a Transformer's decoder keeps from one step of a search to the next.
 

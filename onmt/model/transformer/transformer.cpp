@@ -1,9 +1,12 @@
 #include "onmt/model/transformer/transformer.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "onmt/model/transformer/layer.h"
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/block_pool.h"
@@ -19,125 +22,149 @@ at::ScalarType cache_type(const Model& model) {
   return packed && packed->type() == at::kChar ? at::kBFloat16 : model.parameters().compute_type();
 }
 
-}  // namespace
-
-class Transformer::CachedDecoding final : public Decoding {
+class Transformer final : public Model {
  public:
-  explicit CachedDecoding(const Transformer& model)
-      : model_(model),
-        layers_(model.stacks_.target.layers),
-        cache_(layers_.size(), 2 * model.spec().hidden_size,
-               at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
-               static_cast<std::size_t>(model.spec().attention.heads)) {}
-
-  [[nodiscard]] bool takes_sentences_midway() const override { return true; }
-
-  void add(const Sequences& source) override {
-    const at::Tensor memory = model_.run_stack(Side::source, {.source = source}, {});
-    const std::vector<std::int32_t> rows = cache_.add_sources(source);
-    for (std::size_t layer = 0; layer < layers_.size(); ++layer)
-      ops::store_in_cache(cache_.table(layer), rows, layers_[layer].project_source(memory));
-  }
-
-  DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) override {
-    const CachedStep& cached = cache_.advance(next);
-    newest_.ids = next.tokens;
-    cache_.write_positions(newest_.positions);
-    const LayerContext context{.rotation = model_.rotation(newest_), .cached = &cached};
-    DecodedStep step{.hidden = model_.embed(Side::target, newest_, {})};
-    step.attention.resize(views.size());
-    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
-      at::Tensor query;
-      step.hidden = layers_[layer].forward(step.hidden, context, cache_.table(layer), &query);
-      for (std::size_t index = 0; index < views.size(); ++index) {
-        const auto [wanted, heads] = views[index];
-        if (std::cmp_not_equal(layer, wanted < 0 ? wanted + std::ssize(layers_) : wanted)) continue;
-        step.attention[index] =
-            ops::cached_attention_weights(query, cache_.table(layer), cached.cross,
-                                          heads == 0 ? model_.spec().attention.heads : heads);
+  Transformer(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
+              at::ScalarType compute_type, at::Device device)
+      : Model(spec, vocabulary_sizes, compute_type, device) {
+    for (const Side side : kSides) {
+      for (std::uint32_t index = 0; std::cmp_less(index, spec.layers(side)); ++index)
+        stacks_[side].layers.emplace_back(parameters(), spec, side, index);
+      if (spec.norm.is_pre()) {
+        stacks_[side].final_norm =
+            parameters().add_norm(stack_name(side) + ".norm", spec.hidden_size, spec.norm.kind);
       }
     }
-    step.hidden = model_.finish(Side::target, step.hidden);
-    return step;
+    if (const auto& rotary = spec.attention.rotary)
+      rotary_angles_.emplace(rotary->width, SinusoidOrder::interleaved, device, rotary->theta);
+  }
+
+  [[nodiscard]] at::Tensor run(const Pass& pass) const override {
+    return run_stack(Side::target, pass, run_stack(Side::source, pass, {}));
+  }
+
+  [[nodiscard]] std::unique_ptr<Decoding> start_decoding() const override {
+    return std::make_unique<CachedDecoding>(*this);
   }
 
  private:
-  const Transformer& model_;
-  const std::deque<Layer>& layers_;
-  KeyValueCache cache_;
-  Sequences newest_;  // The tokens of a step. It is a member so that a step allocates nothing.
+  class CachedDecoding final : public Decoding {
+   public:
+    explicit CachedDecoding(const Transformer& model)
+        : model_(model),
+          layers_(model.stacks_.target.layers),
+          cache_(layers_.size(), 2 * model.spec().hidden_size,
+                 at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
+                 static_cast<std::size_t>(model.spec().attention.heads)) {}
+
+    [[nodiscard]] bool takes_sentences_midway() const override { return true; }
+
+    void add(const Sequences& source) override {
+      const at::Tensor memory = model_.run_stack(Side::source, {.source = source}, {});
+      const std::vector<std::int32_t> rows = cache_.add_sources(source);
+      for (std::size_t layer = 0; layer < layers_.size(); ++layer)
+        ops::store_in_cache(cache_.table(layer), rows, layers_[layer].project_source(memory));
+    }
+
+    DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) override {
+      const CachedStep& cached = cache_.advance(next);
+      newest_.ids = next.tokens;
+      cache_.write_positions(newest_.positions);
+      const LayerContext context{.rotation = model_.rotation(newest_), .cached = &cached};
+      DecodedStep step{.hidden = model_.embed(Side::target, newest_, {})};
+      step.attention.resize(views.size());
+      for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+        at::Tensor query;
+        step.hidden = layers_[layer].forward(step.hidden, context, cache_.table(layer), &query);
+        for (std::size_t index = 0; index < views.size(); ++index) {
+          const auto [wanted, heads] = views[index];
+          if (std::cmp_not_equal(layer, wanted < 0 ? wanted + std::ssize(layers_) : wanted))
+            continue;
+          step.attention[index] =
+              ops::cached_attention_weights(query, cache_.table(layer), cached.cross,
+                                            heads == 0 ? model_.spec().attention.heads : heads);
+        }
+      }
+      step.hidden = model_.finish(Side::target, step.hidden);
+      return step;
+    }
+
+   private:
+    const Transformer& model_;
+    const std::deque<Layer>& layers_;
+    KeyValueCache cache_;
+    Sequences newest_;  // The tokens of a step. It is a member so that a step allocates nothing.
+  };
+
+  struct Stack {
+    std::deque<Layer> layers;
+    std::optional<ops::Norm> final_norm;
+  };
+
+  // Applies the stack's final norm, if it has one.
+  [[nodiscard]] at::Tensor finish(Side side, const at::Tensor& stream) const {
+    const std::optional<ops::Norm>& norm = stacks_[side].final_norm;
+    if (!norm) return stream;
+    return ops::layer_norm(stream, *norm, spec().norm.epsilon, parameters().compute_type());
+  }
+
+  [[nodiscard]] ops::AttentionLayout layout(std::span<const ops::RowRange> queries,
+                                            std::span<const ops::RowRange> keys,
+                                            bool is_causal) const {
+    ops::AttentionLayout result{.heads = static_cast<std::size_t>(spec().attention.heads),
+                                .is_causal = is_causal};
+    for (std::size_t group = 0; group < queries.size(); ++group) {
+      result.groups.push_back({.queries = queries[group], .keys = keys[group]});
+    }
+    return result;
+  }
+
+  [[nodiscard]] std::optional<ops::Rotation> rotation(const Sequences& sequences) const {
+    const std::optional<RotarySpec>& rotary = spec().attention.rotary;
+    if (!rotary || !rotary_angles_) return std::nullopt;
+    const auto angles = rotary_angles_->look_up(sequences.positions);
+    const at::Tensor rows = upload(angles.rows_of(sequences.positions), angles.table.device());
+    const at::Tensor pairs = angles.table.index_select(0, rows).unflatten(1, {-1, 2});
+    return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
+                         .cosines = pairs.select(2, 1).contiguous(),
+                         .heads = spec().attention.heads,
+                         .interleaves = rotary->interleaves};
+  }
+
+  // `memory` is the encoder's output, and undefined for the encoder.
+  [[nodiscard]] at::Tensor run_stack(Side side, const Pass& pass, const at::Tensor& memory) const {
+    const bool is_decoder = side == Side::target;
+    const Sequences& own = is_decoder ? pass.target : pass.source;
+    const auto context = std::make_shared<const LayerContext>(LayerContext{
+        .self = layout(own.ranges, own.ranges, /*is_causal=*/is_decoder),
+        .cross = is_decoder ? layout(own.ranges, pass.source.ranges, /*is_causal=*/false)
+                            : ops::AttentionLayout{},
+        .rotation = rotation(own),
+        .dropout = pass.dropout[side]});
+    at::Tensor stream = embed(side, own, pass.dropout[side]);
+    for (std::int64_t index = 0; const Layer& layer : stacks_[side].layers) {
+      const auto run_layer = [&layer, context,
+                              of_source = pass.dropout.source](const ops::Operands& inputs) {
+        return layer.forward(
+            inputs[0], *context,
+            inputs[1].defined() ? layer.project_source(inputs[1], of_source) : at::Tensor());
+      };
+      const bool is_idle = index++ < idle_layers()[side];
+      stream = pass.recomputes && !is_idle ? ops::recomputed({stream, memory}, run_layer)
+                                           : run_layer({stream, memory});
+    }
+    return finish(side, stream);
+  }
+
+  BothSides<Stack> stacks_;
+  mutable std::optional<SinusoidalPositions> rotary_angles_;
 };
 
-Transformer::Transformer(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
-                         at::ScalarType compute_type, at::Device device)
-    : Model(spec, vocabulary_sizes, compute_type, device) {
-  for (const Side side : kSides) {
-    for (std::uint32_t index = 0; std::cmp_less(index, spec.layers(side)); ++index)
-      stacks_[side].layers.emplace_back(parameters(), spec, side, index);
-    if (spec.norm.is_pre()) {
-      stacks_[side].final_norm =
-          parameters().add_norm(stack_name(side) + ".norm", spec.hidden_size, spec.norm.kind);
-    }
-  }
-  if (const auto& rotary = spec.attention.rotary)
-    rotary_angles_.emplace(rotary->width, SinusoidOrder::interleaved, device, rotary->theta);
-}
+}  // namespace
 
-at::Tensor Transformer::finish(Side side, const at::Tensor& stream) const {
-  const std::optional<ops::Norm>& norm = stacks_[side].final_norm;
-  if (!norm) return stream;
-  return ops::layer_norm(stream, *norm, spec().norm.epsilon, parameters().compute_type());
-}
-
-ops::AttentionLayout Transformer::layout(std::span<const ops::RowRange> queries,
-                                         std::span<const ops::RowRange> keys,
-                                         bool is_causal) const {
-  ops::AttentionLayout result{.heads = static_cast<std::size_t>(spec().attention.heads),
-                              .is_causal = is_causal};
-  for (std::size_t group = 0; group < queries.size(); ++group) {
-    result.groups.push_back({.queries = queries[group], .keys = keys[group]});
-  }
-  return result;
-}
-
-std::optional<ops::Rotation> Transformer::rotation(const Sequences& sequences) const {
-  const std::optional<RotarySpec>& rotary = spec().attention.rotary;
-  if (!rotary || !rotary_angles_) return std::nullopt;
-  const auto angles = rotary_angles_->look_up(sequences.positions);
-  const at::Tensor rows = upload(angles.rows_of(sequences.positions), angles.table.device());
-  const at::Tensor pairs = angles.table.index_select(0, rows).unflatten(1, {-1, 2});
-  return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
-                       .cosines = pairs.select(2, 1).contiguous(),
-                       .heads = spec().attention.heads,
-                       .interleaves = rotary->interleaves};
-}
-
-at::Tensor Transformer::run_stack(Side side, const Pass& pass, const at::Tensor& memory) const {
-  const bool is_decoder = side == Side::target;
-  const Sequences& own = is_decoder ? pass.target : pass.source;
-  const auto context = std::make_shared<const LayerContext>(
-      LayerContext{.self = layout(own.ranges, own.ranges, /*is_causal=*/is_decoder),
-                   .cross = is_decoder ? layout(own.ranges, pass.source.ranges, /*is_causal=*/false)
-                                       : ops::AttentionLayout{},
-                   .rotation = rotation(own),
-                   .dropout = pass.dropout[side]});
-  at::Tensor stream = embed(side, own, pass.dropout[side]);
-  for (std::int64_t index = 0; const Layer& layer : stacks_[side].layers) {
-    const auto run_layer = [&layer, context,
-                            of_source = pass.dropout.source](const ops::Operands& inputs) {
-      return layer.forward(
-          inputs[0], *context,
-          inputs[1].defined() ? layer.project_source(inputs[1], of_source) : at::Tensor());
-    };
-    const bool is_idle = index++ < idle_layers()[side];
-    stream = pass.recomputes && !is_idle ? ops::recomputed({stream, memory}, run_layer)
-                                         : run_layer({stream, memory});
-  }
-  return finish(side, stream);
-}
-
-at::Tensor Transformer::run(const Pass& pass) const {
-  return run_stack(Side::target, pass, run_stack(Side::source, pass, {}));
+std::unique_ptr<Model> make_transformer(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
+                                        at::ScalarType compute_type, at::Device device) {
+  return std::make_unique<Transformer>(spec, vocabulary_sizes, compute_type, device);
 }
 
 std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchShape& shape,
@@ -185,10 +212,6 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
          std::max(source.stream + (encoders == 0 ? 0 : encoder.kept) + encoding,
                   (decoders * target.stream) + output +
                       std::max(target.stream + decoder.kept + decoding, loss));
-}
-
-std::unique_ptr<Decoding> Transformer::start_decoding() const {
-  return std::make_unique<CachedDecoding>(*this);
 }
 
 }  // namespace onmt
