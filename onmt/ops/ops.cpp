@@ -36,7 +36,7 @@ PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
 
 // What the backward functions of all steps share.
 struct StepLinear::Shared {
-  std::unique_ptr<LinearPasses> passes;
+  LinearPasses passes;
   bool trains = false;
   // The steps whose part of the parameters' gradients has not been added yet.
   std::vector<at::Tensor> gradients;
@@ -55,7 +55,7 @@ struct StepLinear::Shared {
     if (std::exchange(rows, 0) == 0) return;
     const at::Tensor gradient = at::cat(std::exchange(gradients, {}));
     const at::Tensor input = at::cat(std::exchange(inputs, {}));
-    passes->add_gradients(gradient, input);
+    passes.add_gradients(gradient, input);
   }
 };
 
@@ -70,14 +70,13 @@ StepLinear::StepLinear(const Linear& layer)
                      })) {}
 
 at::Tensor StepLinear::operator()(const at::Tensor& input) const {
-  const at::Tensor values = shared_->passes->cast(input.detach());
-  return record(
-      shared_->passes->forward(values), {input, anchor_}, /*trains_parameters=*/false,
-      [shared = shared_, values, type = input.scalar_type(),
-       passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
-        shared->gather(gradient, values);
-        return {passes_on ? shared->passes->input_gradient(gradient, type) : at::Tensor()};
-      });
+  const at::Tensor values = shared_->passes.cast(input.detach());
+  return record(shared_->passes.forward(values), {input, anchor_}, /*trains_parameters=*/false,
+                [shared = shared_, values, type = input.scalar_type(),
+                 passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
+                  shared->gather(gradient, values);
+                  return {passes_on ? shared->passes.input_gradient(gradient, type) : at::Tensor()};
+                });
 }
 
 }  // namespace onmt::ops

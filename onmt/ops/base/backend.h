@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -44,18 +45,14 @@ struct Trained {
   at::Tensor mean_square;
 };
 
-// The passes of one linear layer, outside autograd. A StepLinear owns it.
-class LinearPasses {
- public:
-  virtual ~LinearPasses() = default;
-
+// The passes of one linear layer, outside autograd. A StepLinear owns them.
+struct LinearPasses {
   // Returns the input contiguous and in the compute type, which is how the other passes take it.
-  [[nodiscard]] virtual at::Tensor cast(const at::Tensor& input) const = 0;
-  [[nodiscard]] virtual at::Tensor forward(const at::Tensor& input) const = 0;
-  [[nodiscard]] virtual at::Tensor input_gradient(const at::Tensor& output_gradient,
-                                                  at::ScalarType result_type) const = 0;
+  std::function<at::Tensor(const at::Tensor& input)> cast;
+  std::function<at::Tensor(const at::Tensor& input)> forward;
+  std::function<at::Tensor(const at::Tensor& output_gradient, at::ScalarType)> input_gradient;
   // Adds to the gradients of the layer's parameters that train.
-  virtual void add_gradients(const at::Tensor& output_gradient, const at::Tensor& input) const = 0;
+  std::function<void(const at::Tensor& output_gradient, const at::Tensor& input)> add_gradients;
 };
 
 // The source's keys and values in the layout that a back end wants. A SourceAttention owns it, and
@@ -117,7 +114,7 @@ struct Backend {
                               const at::Tensor& cell) = nullptr;
   RecurrentState (*gru_step)(const at::Tensor& from_input, const at::Tensor& from_state,
                              const at::Tensor& hidden) = nullptr;
-  std::unique_ptr<LinearPasses> (*linear_passes)(const Linear&) = nullptr;
+  LinearPasses (*linear_passes)(const Linear&) = nullptr;
   std::unique_ptr<AttendedSource> (*attended_source)(const at::Tensor& keys,
                                                      const at::Tensor& values,
                                                      std::span<const RowRange> sentences,

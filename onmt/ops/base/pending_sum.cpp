@@ -2,7 +2,6 @@
 
 #include <ATen/ops/stack.h>
 
-#include <cmath>
 #include <vector>
 
 namespace onmt::ops {
@@ -29,19 +28,6 @@ void PendingSum::fetch(std::initializer_list<PendingSum*> sums) {
 
 double PendingSum::read() const {
   return known_ + (unread_.defined() ? unread_.item<double>() : 0);
-}
-
-PendingLoss& PendingLoss::operator+=(const PendingLoss& other) {
-  negative_log_likelihood += other.negative_log_likelihood;
-  correct += other.correct;
-  tokens += other.tokens;
-  return *this;
-}
-
-LossTotals PendingLoss::read() const {
-  return {.negative_log_likelihood = negative_log_likelihood.read(),
-          .correct = std::llround(correct.read()),
-          .tokens = tokens};
 }
 
 }  // namespace onmt::ops

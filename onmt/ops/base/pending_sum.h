@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 #include <utility>
@@ -48,8 +49,17 @@ struct PendingLoss {
   PendingSum correct;
   std::int64_t tokens = 0;
 
-  PendingLoss& operator+=(const PendingLoss& other);
-  [[nodiscard]] LossTotals read() const;
+  PendingLoss& operator+=(const PendingLoss& other) {
+    negative_log_likelihood += other.negative_log_likelihood;
+    correct += other.correct;
+    tokens += other.tokens;
+    return *this;
+  }
+  [[nodiscard]] LossTotals read() const {
+    return {.negative_log_likelihood = negative_log_likelihood.read(),
+            .correct = std::llround(correct.read()),
+            .tokens = tokens};
+  }
 };
 
 }  // namespace onmt::ops

@@ -4,8 +4,7 @@
 
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/cpu/backend.h"
-#include "onmt/ops/cpu/kernels/attention_kernels.h"
-#include "onmt/ops/cpu/kernels/decoding_kernels.h"
+#include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/runtime/workspace.h"
 

@@ -10,8 +10,7 @@
 #include "onmt/ops/cpu/backend.h"
 #include "onmt/ops/cpu/gemm/gemm.h"
 #include "onmt/ops/cpu/gemm/packed_weight.h"
-#include "onmt/ops/cpu/kernels/decoding_kernels.h"
-#include "onmt/ops/cpu/kernels/elementwise_kernels.h"
+#include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/runtime/workspace.h"
 

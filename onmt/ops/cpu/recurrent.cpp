@@ -8,7 +8,7 @@
 
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/cpu/backend.h"
-#include "onmt/ops/cpu/kernels/recurrent_kernels.h"
+#include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/ops/reference/backend.h"
 
@@ -59,30 +59,17 @@ RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_sta
                            backward)};
 }
 
-class GemmLinearPasses final : public LinearPasses {
- public:
-  explicit GemmLinearPasses(const Linear& layer) : layer_(layer) {}
-
-  [[nodiscard]] at::Tensor cast(const at::Tensor& input) const override {
-    return to_compute_type(input, layer_);
-  }
-  [[nodiscard]] at::Tensor forward(const at::Tensor& input) const override {
-    return linear_forward(input, layer_);
-  }
-  [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient,
-                                          at::ScalarType type) const override {
-    return linear_input_gradient(gradient, layer_, type);
-  }
-  void add_gradients(const at::Tensor& gradient, const at::Tensor& input) const override {
-    add_linear_gradients(view(gradient), view(input), layer_);
-  }
-
- private:
-  Linear layer_;
-};
-
-std::unique_ptr<LinearPasses> linear_passes(const Linear& layer) {
-  return std::make_unique<GemmLinearPasses>(layer);
+LinearPasses linear_passes(const Linear& layer) {
+  const auto input_gradient = [layer](const at::Tensor& gradient, at::ScalarType type) {
+    return linear_input_gradient(gradient, layer, type);
+  };
+  const auto add_gradients = [layer](const at::Tensor& gradient, const at::Tensor& input) {
+    add_linear_gradients(view(gradient), view(input), layer);
+  };
+  return {.cast = [layer](const at::Tensor& input) { return to_compute_type(input, layer); },
+          .forward = [layer](const at::Tensor& input) { return linear_forward(input, layer); },
+          .input_gradient = input_gradient,
+          .add_gradients = add_gradients};
 }
 
 // What the backward functions of all steps of a source attention share.

@@ -11,7 +11,7 @@
 
 #include "onmt/ops/cpu/backend.h"
 #include "onmt/ops/cpu/gemm/gemm.h"
-#include "onmt/ops/cpu/kernels/elementwise_kernels.h"
+#include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/runtime/block_pool.h"
 

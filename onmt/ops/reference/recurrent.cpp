@@ -10,67 +10,44 @@
 namespace onmt::ops::reference {
 namespace {
 
-RecurrentState fp32_lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
-                              const at::Tensor& cell) {
-  const auto gates = from_input.add(from_state).chunk(4, 1);
+RecurrentState lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                         const at::Tensor& cell) {
+  const at::Tensor of_state = from_state.to(at::kFloat);
+  const auto gates = from_input.to(at::kFloat).add(of_state).chunk(4, 1);
   const at::Tensor next = gates[1].sigmoid().mul(cell).addcmul(gates[0].sigmoid(), gates[2].tanh());
   return {.hidden = gates[3].sigmoid().mul(next.tanh()), .cell = next};
 }
 
-at::Tensor fp32_gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
-                         const at::Tensor& hidden) {
-  const auto own = from_input.chunk(3, 1);
-  const auto earlier = from_state.chunk(3, 1);
+RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
+                        const at::Tensor& hidden) {
+  const auto earlier = from_state.to(at::kFloat).chunk(3, 1);
+  const auto own = from_input.to(at::kFloat).chunk(3, 1);
   const at::Tensor reset = own[0].add(earlier[0]).sigmoid();
   const at::Tensor update = own[1].add(earlier[1]).sigmoid();
   // Without the copy, autograd would keep all three gates alive through this view.
   const at::Tensor candidate = own[2].add(reset.mul(earlier[2].clone())).tanh();
-  return candidate.addcmul(update, hidden.sub(candidate));
+  return {.hidden = candidate.addcmul(update, hidden.sub(candidate))};
 }
 
-RecurrentState lstm_step(const at::Tensor& from_input, const at::Tensor& from_state,
-                         const at::Tensor& cell) {
-  return fp32_lstm_step(from_input.to(at::kFloat), from_state.to(at::kFloat), cell);
-}
-
-RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_state,
-                        const at::Tensor& hidden) {
-  return {.hidden = fp32_gru_step(from_input.to(at::kFloat), from_state.to(at::kFloat), hidden)};
-}
-
-class AtenLinearPasses final : public LinearPasses {
- public:
-  explicit AtenLinearPasses(const Linear& layer) : layer_(layer) {
-    if (layer.bias != nullptr) bias_ = layer.bias->value.to(layer.compute_type());
-  }
-
-  [[nodiscard]] at::Tensor cast(const at::Tensor& input) const override {
-    return input.to(layer_.compute_type()).contiguous();
-  }
-
-  [[nodiscard]] at::Tensor forward(const at::Tensor& input) const override {
-    const at::Tensor weight = layer_.weight->compute_weight.t();
-    return bias_.defined() ? bias_.addmm(input, weight) : input.mm(weight);
-  }
-
-  [[nodiscard]] at::Tensor input_gradient(const at::Tensor& gradient,
-                                          at::ScalarType type) const override {
-    return gradient.mm(layer_.weight->compute_weight).to(type);
-  }
-
-  void add_gradients(const at::Tensor& gradient, const at::Tensor& input) const override {
-    if (layer_.weight->trains()) layer_.weight->gradient.add_(gradient.t().mm(input));
-    if (trains(layer_.bias))
-      layer_.bias->gradient.add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
-  }
-
- private:
-  Linear layer_;
-  at::Tensor bias_;  // In the compute type.
-};
-
-std::unique_ptr<LinearPasses> linear_passes(const Linear& layer) {
-  return std::make_unique<AtenLinearPasses>(layer);
+LinearPasses linear_passes(const Linear& layer) {
+  const at::ScalarType type = layer.compute_type();
+  const at::Tensor bias = layer.bias == nullptr ? at::Tensor() : layer.bias->value.to(type);
+  const auto forward = [layer, bias](const at::Tensor& input) {
+    const at::Tensor weight = layer.weight->compute_weight.t();
+    return bias.defined() ? bias.addmm(input, weight) : input.mm(weight);
+  };
+  const auto input_gradient = [layer](const at::Tensor& gradient, at::ScalarType result_type) {
+    return gradient.mm(layer.weight->compute_weight).to(result_type);
+  };
+  const auto add_gradients = [layer](const at::Tensor& gradient, const at::Tensor& input) {
+    if (layer.weight->trains()) layer.weight->gradient.add_(gradient.t().mm(input));
+    if (trains(layer.bias))
+      layer.bias->gradient.add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
+  };
+  return {.cast = [type](const at::Tensor& input) { return input.to(type).contiguous(); },
+          .forward = forward,
+          .input_gradient = input_gradient,
+          .add_gradients = add_gradients};
 }
 
 class PaddedSource final : public AttendedSource {

@@ -1,4 +1,4 @@
-#include "onmt/ops/cpu/kernels/elementwise_kernels.h"
+#include "onmt/ops/cpu/kernels/kernels.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "onmt/ops/cpu/kernels/recurrent_kernels.h"
+#include "onmt/ops/cpu/kernels/kernels.h"
 
 #include <algorithm>
 #include <cmath>
