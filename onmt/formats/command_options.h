@@ -7,9 +7,10 @@
 
 #include "data/base/file.h"
 #include "onmt/formats/checkpoint/quantization_options.h"
+#include "onmt/formats/import/import_options.h"
 #include "onmt/metrics/score_files.h"
 
-// The options of onmt-model's actions. Those of import are in import/import_options.h.
+// The options of onmt-model's actions.
 namespace onmt {
 
 struct Recipe;
@@ -39,11 +40,13 @@ std::vector<OptionSpec> release_rows();
 std::vector<OptionSpec> info_rows();
 std::vector<OptionSpec> score_rows();
 std::vector<OptionSpec> merge_rows();
+std::vector<OptionSpec> import_rows();
 
 // These throw UsageError.
 AverageOptions average_options(const Recipe& recipe);
 ReleaseOptions release_options(const Recipe& recipe);
 MergeOptions merge_options(const Recipe& recipe);
+ImportOptions import_options(const Recipe& recipe);
 Path inspected_model(const Recipe& recipe);
 ScoreOptions score_options(const Recipe& recipe);
 

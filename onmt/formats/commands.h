@@ -1,7 +1,6 @@
 #pragma once
 
 #include "onmt/formats/command_options.h"
-#include "onmt/formats/import/import_options.h"
 
 // The actions of onmt-model that read or write models. Each throws UsageError, with nothing
 // written, for inputs that it cannot use.

@@ -160,14 +160,10 @@ void read_weight(const TensorFile& file, const std::string& name, const at::Tens
   read_plain_or_scaled(file, std::string(kWeightPrefix) + name, values);
 }
 
-WeightSource stored_weights(const TensorFile& file) {
-  return [&file](const ops::Parameter& parameter, const at::Tensor& values) {
-    read_weight(file, parameter.name, values);
-  };
-}
-
 void read_weights(const TensorFile& file, ParameterSet& parameters) {
-  parameters.fill(stored_weights(file));
+  parameters.fill([&](const ops::Parameter& parameter, const at::Tensor& values) {
+    read_weight(file, parameter.name, values);
+  });
 }
 
 std::vector<std::string> describe_conflicts(const ModelDescription& stored,

@@ -30,13 +30,11 @@ TensorFileContent describe_model(const ModelDescription& description,
 ModelDescription read_model_description(const TensorFile& file);
 
 bool is_adapter(const TensorFile& file);
-// Throws UsageError for a LoRA adapter, as the three readers below do. adapter_file.h reads those.
+// Throws UsageError for a LoRA adapter, as the two readers below do. adapter_file.h reads those.
 void require_whole_model(const TensorFile& file);
 
 // Reads the parameter of that name into `values`, whatever type it is stored in.
 void read_weight(const TensorFile& file, const std::string& name, const at::Tensor& values);
-// The file outlives the result.
-WeightSource stored_weights(const TensorFile& file);
 void read_weights(const TensorFile& file, ParameterSet& parameters);
 
 // "heads is 8, and 4 in the checkpoint" for each option that gives the weights another meaning.

@@ -22,30 +22,21 @@ namespace {
 
 // The model options that this file translates. Any other is refused unless it has its default, so
 // a new option can never be exported as a model that computes something else.
-constexpr auto kSupportedOptions = std::to_array<SupportedOption>(
-    {{"encoder_type", "transformer"},
-     {"decoder_type", "transformer"},
-     {"enc_layers"},
-     {"dec_layers"},
-     {"hidden_size"},
-     {"position_encoding"},
-     {"position_encoding_type"},
-     {"share_embeddings"},
-     {"share_decoder_embeddings"},
-     {"generator_bias"},
-     {"heads"},
-     {"transformer_ff"},
-     {"pos_ffn_activation_fn", "relu gelu swish gated-gelu gated-silu"},
-     {"norm_position", "pre post"},
-     {"layer_norm", "standard rms"},
-     {"norm_eps"},
-     {"add_qkvbias"},
-     {"add_final_linear_bias"},
-     {"add_ffnbias"},
-     {"max_relative_positions"},
-     {"rotary_interleave"},
-     {"rotary_theta"},
-     {"rotary_dim"}});
+std::vector<SupportedOption> supported_options() {
+  std::vector<SupportedOption> supported{
+      {"encoder_type", "transformer"},
+      {"decoder_type", "transformer"},
+      {"pos_ffn_activation_fn", "relu gelu swish gated-gelu gated-silu"},
+      {"norm_position", "pre post"},
+      {"layer_norm", "standard rms"}};
+  constexpr std::string_view kWithAnyValue =
+      "enc_layers dec_layers hidden_size position_encoding position_encoding_type share_embeddings "
+      "share_decoder_embeddings generator_bias heads transformer_ff norm_eps add_qkvbias "
+      "add_final_linear_bias add_ffnbias max_relative_positions rotary_interleave rotary_theta "
+      "rotary_dim";
+  for_each_token(kWithAnyValue, [&](std::string_view key) { supported.push_back({key}); });
+  return supported;
+}
 
 // By CTranslate2's names. A tensor of rank 0 is an attribute; the others are fp32 and finite.
 using CTranslate2Variables = std::map<std::string, at::Tensor>;
@@ -211,7 +202,7 @@ std::string ctranslate2_obstacle(const ModelSpec& spec) {
   if (spec.rnn) return "an RNN (decoder_type: rnn)";
   if (spec.attention.heads > std::numeric_limits<std::int16_t>::max())
     return fmt::format("heads: {}", spec.attention.heads);
-  return unsupported_option(spec, kSupportedOptions);
+  return unsupported_option(spec, supported_options());
 }
 
 void write_ctranslate2_binary(const Path& path, const ModelDescription& description,

@@ -5,12 +5,9 @@
 #include "data/base/file.h"
 #include "data/base/sides.h"
 #include "data/base/text.h"
-#include "data/options/option.h"
 
-// The options of onmt-model import.
+// What an importer is given.
 namespace onmt {
-
-struct Recipe;
 
 // These take the place of what an OpenNMT-py checkpoint says.
 struct ImportOverrides {
@@ -26,10 +23,5 @@ struct ImportOptions {
   Path output;
   ImportOverrides overrides;
 };
-
-std::vector<OptionSpec> import_rows();
-
-// Throws UsageError.
-ImportOptions import_options(const Recipe& recipe);
 
 }  // namespace onmt

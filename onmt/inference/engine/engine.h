@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "data/phrase_table.h"
-#include "onmt/inference/engine/line_options.h"
 #include "onmt/inference/engine/request.h"
 #include "onmt/inference/engine/search_queue.h"
 #include "transforms/pipeline.h"

@@ -13,13 +13,7 @@
 namespace onmt {
 namespace {
 
-std::vector<OptionSpec> joined_rows(std::initializer_list<std::vector<OptionSpec>> lists) {
-  std::vector<OptionSpec> rows;
-  for (const auto& list : lists) rows.insert(rows.end(), list.begin(), list.end());
-  return rows;
-}
-
-Fields<TranslateOptions> file_fields() {
+Fields<TranslateOptions> job_fields() {
   using namespace option_kinds;
   return {
       words("model",
@@ -39,12 +33,13 @@ Fields<TranslateOptions> file_fields() {
       choice("on_invalid", "replace", "error skip replace",
              "For a line that is not valid text: stop, answer with a blank line, or read its bad "
              "bytes as U+FFFD."),
-  };
-}
-
-std::vector<OptionSpec> speed_rows() {
-  using namespace option_kinds;
-  return {
+      integer("max_input_length", "", {},
+              "Most tokens that go to the model at once; 0 is no limit. Unset: 200, or four fifths "
+              "of a larger max_length."),
+      field("on_long_line", &LineOptions::on_long_line,
+            "For a longer line: translate it sentence by sentence, translate its start, or answer "
+            "with a blank line and end with exit 1.")
+          .option,
       integer("gpu", "", {.min = -1, .max = 65536}, "Translate on this GPU; -1 is the CPU."),
       choice("precision", "fp32", "auto fp32 bf16 fp16 int8",
              "Type of the matrix products. auto is the fastest: int8 on the CPU, and on a GPU bf16 "
@@ -55,6 +50,89 @@ std::vector<OptionSpec> speed_rows() {
       integer("batch_size", "", kPositive,
               "What each thread, or a GPU, works on at once. Unset: 64 sentences or 4096 tokens."),
   };
+}
+
+Fields<LineOptions> output_fields() {
+  using namespace option_kinds;
+  return {
+      choice("format", "text", "text jsonl", "jsonl writes one JSON object for each input line."),
+      field("n_best", &SearchOptions::n_best, {.min = 1, .max = 1024},
+            "Translations of each line, best first; at most beam_size.")
+          .option,
+      boolean("with_score", "false", "End each line with a tab and its score."),
+      field("replace_unk", &LineOptions::replaces_unknown,
+            "Replace an unknown word in the output by the source token that gets most attention."),
+      path("phrase_table", "",
+           "Lines of a source token, ||| and what replace_unk writes for that token."),
+      boolean(
+          "report_align", "false",
+          "Add ||| and the alignment: source-target pairs of the model's token positions, from 0."),
+      boolean("gold_align", "false",
+              "With report_align, align the line of tgt instead of the translation."),
+      integer("alignment_layer", "", {.min = -1024, .max = 1024},
+              "The decoder layer whose attention aligns; negative counts from the end. Unset: -3, "
+              "or the first of fewer."),
+      integer("alignment_heads", "0", {.max = 1024},
+              "How many of that layer's first heads are averaged; 0 is all."),
+      field("attn_debug", &LineOptions::shows_attention,
+            "Log the attention of the last layer's first head."),
+      field("align_debug", &LineOptions::shows_alignment, "Log the attention that aligns."),
+      boolean("verbose", "false", "Log each sentence's tokens and scores."),
+      boolean("report_time", "false", "Log the time and speed in OpenNMT-py's words.")};
+}
+
+// Up to OpenNMT-py 2, tgt_prefix was the switch that is now tgt_file_prefix. Returns the
+// value of that switch, or nothing if the option names tags.
+std::optional<bool> old_prefix_switch(const Settings& settings) {
+  if (!settings.has("tgt_prefix")) return false;
+  const std::string& text = settings.text("tgt_prefix");
+  return text.empty() ? std::optional(settings.has("tgt")) : parse_boolean(text);
+}
+
+TargetUse target_use(const Settings& settings) {
+  const bool names_tags = !old_prefix_switch(settings).has_value();
+  const bool forces =
+      settings.boolean("tgt_file_prefix") || old_prefix_switch(settings).value_or(false);
+  if (settings.boolean("score_only")) {
+    if (forces) throw UsageError("score_only and tgt_file_prefix both want tgt; choose one");
+    if (!settings.has("tgt")) throw UsageError("score_only needs -tgt, the translations to score");
+    warn_of_unused(settings,
+                   "n_best min_length ban_unk_token block_ngram_repeat repetition_penalty "
+                   "random_sampling_topk random_sampling_topp",
+                   "with score_only");
+    return TargetUse::scored_alone;
+  }
+  if (forces && !names_tags && !settings.has("tgt"))
+    throw UsageError("tgt_file_prefix needs -tgt, a file with the start of each translation");
+  return forces ? TargetUse::prefix : TargetUse::reference;
+}
+
+std::optional<AlignmentOptions> alignment_options(const Settings& settings, TargetUse use) {
+  const bool is_of_reference = settings.boolean("gold_align");
+  if (is_of_reference && (!settings.boolean("report_align") || !settings.has("tgt") ||
+                          use == TargetUse::prefix || settings.boolean("replace_unk"))) {
+    throw UsageError(
+        "gold_align needs report_align and references in tgt, and excludes replace_unk");
+  }
+  if (!settings.boolean("report_align") && !settings.boolean("align_debug")) {
+    warn_of_unused(settings, "alignment_layer alignment_heads", "without report_align");
+    return std::nullopt;
+  }
+  AlignmentOptions options{.heads = settings.integer("alignment_heads"),
+                           .is_of_reference = is_of_reference};
+  if (settings.has("alignment_layer")) options.layer = settings.integer("alignment_layer");
+  return options;
+}
+
+LineOptions read_line_options(const Settings& settings, const SearchOptions& search) {
+  LineOptions lines = output_fields().read(settings);
+  lines.max_input_length = settings.count_or(
+      "max_input_length", std::max(lines.max_input_length, search.max_length / 5 * 4));
+  lines.on_long_line = value_named<OnLongLine>(settings.text("on_long_line"));
+  lines.target_use = target_use(settings);
+  lines.forces_target_tags = !old_prefix_switch(settings).has_value();
+  lines.alignment = alignment_options(settings, lines.target_use);
+  return lines;
 }
 
 std::optional<Path> file_or_standard_stream(const Settings& settings, std::string_view key) {
@@ -82,11 +160,13 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
       "model base_model src output tgt phrase_table resume gpu batch_size batch_type verbose "
       "report_time attn_debug align_debug");
   std::map<std::string, Tokens> deciding;
-  for (const OptionSpec& row :
-       joined_rows({translation_rows(), translation_search_rows(), translation_output_rows()})) {
-    if (std::ranges::count(others, row.name) == 0 && settings.has(row.name) &&
-        settings.words(row.name) != Words{row.fallback})
-      deciding.emplace(row.name, settings.words(row.name));
+  for (const auto& rows :
+       {translation_rows(), translation_search_rows(), translation_output_rows()}) {
+    for (const OptionSpec& row : rows) {
+      if (std::ranges::count(others, row.name) == 0 && settings.has(row.name) &&
+          settings.words(row.name) != Words{row.fallback})
+        deciding.emplace(row.name, settings.words(row.name));
+    }
   }
   return deciding;
 }
@@ -94,24 +174,26 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
 }  // namespace
 
 std::vector<OptionSpec> translation_rows() {
-  return joined_rows({file_fields().options(), long_line_rows(), speed_rows()});
+  return job_fields().options();
 }
 
 std::vector<OptionSpec> translation_search_rows() {
-  return joined_rows({search_rows(), target_rows()});
+  using namespace option_kinds;
+  std::vector<OptionSpec> rows = search_rows();
+  rows.insert(
+      rows.end(),
+      {path("tgt", "", "References, one for each line, whose log-probabilities are logged."),
+       boolean("tgt_file_prefix", "false", "Each translation must start with its line of tgt."),
+       text("tgt_prefix",
+            "Tags that each translation must start with, and that are not written. true or no "
+            "value is the old spelling of tgt_file_prefix."),
+       boolean("score_only", "false",
+               "Translate nothing, and write the score of each line of tgt.")});
+  return rows;
 }
 
 std::vector<OptionSpec> translation_output_rows() {
-  using namespace option_kinds;
-  return joined_rows(
-      {{choice("format", "text", "text jsonl", "jsonl writes one JSON object for each input line."),
-        field("n_best", &SearchOptions::n_best, {.min = 1, .max = 1024},
-              "Translations of each line, best first; at most beam_size.")
-            .option,
-        boolean("with_score", "false", "End each line with a tab and its score.")},
-       attention_rows(),
-       {boolean("verbose", "false", "Log each sentence's tokens and scores."),
-        boolean("report_time", "false", "Log the time and speed in OpenNMT-py's words.")}});
+  return output_fields().options();
 }
 
 TranslateOptions translate_options(const Recipe& recipe) {
@@ -119,7 +201,7 @@ TranslateOptions translate_options(const Recipe& recipe) {
   const Words models = settings.words_or_none("model");
   if (models.empty() || models[0].empty())
     throw UsageError("-model is missing; give a checkpoint, or the save_model prefix of a run");
-  TranslateOptions options = file_fields().read(settings);
+  TranslateOptions options = job_fields().read(settings);
   options.models.assign(models.begin(), models.end());
   options.source = file_or_standard_stream(settings, "src");
   options.output = file_or_standard_stream(settings, "output");

@@ -8,7 +8,7 @@
 #include "data/base/text.h"
 #include "data/batching.h"
 #include "data/input/line_reader.h"
-#include "onmt/inference/engine/line_options.h"
+#include "onmt/inference/engine/request.h"
 #include "onmt/runtime/device_options.h"
 
 // The options of onmt-translate.

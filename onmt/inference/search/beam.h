@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "onmt/inference/search/logit_rules.h"
-#include "onmt/model/decoding.h"
+#include "onmt/model/model.h"
 
 // The hypotheses of one sentence during search, and how they are ranked.
 namespace onmt {
