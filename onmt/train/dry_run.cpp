@@ -1,4 +1,4 @@
-#include "onmt/train/dry_run.h"
+// Forecasts the memory, time and disk that the rest of a run needs, from a few timed steps.
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/runtime/long_work.h"
+#include "onmt/train/training_run.h"
 
 namespace onmt {
 namespace {
@@ -84,8 +85,8 @@ double time_translation(TrainingRun& training) {
   for (const ValidationSet& set : training.validation_sets) {
     const Stopwatch watch;
     const auto lines = training.validator.translate(set, /*step=*/std::nullopt).counts.lines;
-    seconds +=
-        watch.seconds() * static_cast<double>(set.stored_pairs()) / static_cast<double>(lines);
+    seconds += watch.seconds() * static_cast<double>(set.corpus().stored.pairs()) /
+               static_cast<double>(lines);
   }
   return seconds;
 }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "onmt/log/units.h"
-#include "onmt/model/factory/tuning.h"
+#include "onmt/model/factory/make_model.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/long_work.h"
 #include "onmt/train/optim/schedule.h"

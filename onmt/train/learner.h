@@ -10,7 +10,6 @@
 #include "onmt/train/loader/loader.h"
 #include "onmt/train/memory/memory_plan.h"
 #include "onmt/train/optim/optimizer.h"
-#include "onmt/train/optim/weight_average.h"
 #include "onmt/train/options/train_options.h"
 #include "onmt/train/resume/run_state.h"
 #include "onmt/train/step/step.h"

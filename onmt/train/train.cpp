@@ -10,9 +10,8 @@
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/long_work.h"
 #include "onmt/runtime/system_resources.h"
-#include "onmt/train/dry_run.h"
 #include "onmt/train/resume/run_start.h"
-#include "onmt/train/trainer.h"
+#include "onmt/train/training_run.h"
 
 namespace onmt {
 namespace {
@@ -80,7 +79,7 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
   // No work starts until every rank has passed its checks.
   ranks.agree_on_stop();
   return as_started_work([&] {
-    if (!options.run.is_dry) return Trainer(training, folder.get(), invocation).run();
+    if (!options.run.is_dry) return run_training_loop(training, folder.get(), invocation);
     dry_run(training, folder.get(), since_preprocessing.seconds());
     return 0;
   });

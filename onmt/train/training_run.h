@@ -4,14 +4,35 @@
 #include <memory>
 #include <optional>
 
+#include <cstdint>
 #include "onmt/ops/dispatch.h"
 #include "onmt/train/learner.h"
-#include "onmt/train/report/remaining_work.h"
+#include "onmt/train/options/train_options.h"
 #include "onmt/train/resume/checkpointer.h"
 #include "onmt/train/validation/validator.h"
 
-// Builds the parts of a run and connects them. The training loop and the dry run drive the result.
+// Builds the parts of a run and connects them, and declares the two ways to drive the result.
 namespace onmt {
+
+// The steps, validations and checkpoints that a run still has before it.
+struct RemainingWork {
+  std::int64_t steps = 0;
+  std::int64_t validations = 0;
+  // At most, since each validation may be the best. Saves by the clock are not counted.
+  std::int64_t saves = 0;
+
+  bool operator==(const RemainingWork&) const = default;
+};
+
+// What follows `step`. Nothing if the run has no last step.
+std::optional<RemainingWork> remaining_work(const RunOptions& run, std::int64_t step,
+                                            std::optional<std::int64_t> last_step, bool validates,
+                                            double steps_per_epoch = 1);
+
+// The most checkpoints that are on disk at once. Nothing if neither keep_checkpoint nor the number
+// of saves limits them.
+std::optional<std::int64_t> most_checkpoints(const RunOptions& run,
+                                             std::optional<std::int64_t> saves);
 
 // Every rank has one, which only its training thread uses. It changes no file. Later members refer
 // to earlier ones.
@@ -42,5 +63,17 @@ struct TrainingRun {
   Validator validator;
   Checkpointer checkpointer;
 };
+
+// Why the run is complete, whatever time it is given: "train_steps", "train_epochs" or
+// "early_stopping"; or empty.
+std::string_view reason_for_completion(const RunOptions& run, const RunState& state);
+
+// Trains until the run is complete or told to stop, and returns the signal that stopped it, or 0.
+// Only rank 0 has a folder. `invocation` started with the command, and is for max_time.
+int run_training_loop(TrainingRun& training, const RunFolder* folder, const Stopwatch& invocation);
+
+// Times a few steps, and forecasts the rest of the run as one JSON object on stdout and a table in
+// the log. The run has probed its memory, and took `start_seconds` to get that far.
+void dry_run(TrainingRun& training, const RunFolder* folder, double start_seconds);
 
 }  // namespace onmt

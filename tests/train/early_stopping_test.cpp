@@ -1,4 +1,4 @@
-#include "onmt/train/validation/early_stopping.h"
+#include "onmt/train/validation/validator.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <vector>

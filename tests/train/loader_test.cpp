@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "onmt/train/loader/validation_set.h"
+#include "onmt/train/loader/bucket.h"
 #include "onmt/train/step/step.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"

@@ -7,7 +7,6 @@
 
 #include "onmt/runtime/allocator.h"
 #include "onmt/train/optim/schedule.h"
-#include "onmt/train/optim/weight_average.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {

@@ -5,7 +5,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
-#include "onmt/train/report/remaining_work.h"
+#include "onmt/train/training_run.h"
 #include "tests/support/checks.h"
 #include "tests/support/failing_files.h"
 

@@ -3,7 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/base/errors.h"
-#include "onmt/model/factory/tuning.h"
+#include "onmt/model/factory/make_model.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/train/step/step.h"
 #include "tests/support/checks.h"

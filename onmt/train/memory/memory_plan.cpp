@@ -8,7 +8,6 @@
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/model/factory/make_model.h"
-#include "onmt/model/factory/tuning.h"
 #include "onmt/ops/cpu/gemm/gemm.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/runtime/allocator.h"

@@ -4,9 +4,13 @@
 #include <string_view>
 
 #include "onmt/formats/checkpoint/model_file.h"
+#include "onmt/model/model.h"
 #include "onmt/runtime/memory_budget.h"
+#include "onmt/train/loader/bucket.h"
+#include "onmt/train/loader/loader.h"
 #include "onmt/train/optim/optimizer_options.h"
 #include "onmt/train/step/micro_batcher.h"
+#include "onmt/train/step/step.h"
 
 // Divides a run's memory limit between what it always holds and its micro-batches.
 namespace onmt {
@@ -58,5 +62,16 @@ class MemoryPlan {
   FixedMemory fixed_;
   MicroBatcher micro_batcher_;
 };
+
+// A probe runs the largest micro-batches that the data is known to hold before training starts, so
+// that a shortage of memory shows at once and not hours later. It logs what it ran, and changes
+// nothing but the size of later micro-batches. It throws UsageError if no pair fits.
+
+// Looks at the loader's current bucket and the longest pairs of all corpora.
+void probe_training_memory(const Model& model, const PreparedData& data, const Loader& loader,
+                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed);
+
+void probe_validation_memory(const Model& model, const SpecialIds& specials,
+                             const ValidationSet& set, MemoryPlan& memory);
 
 }  // namespace onmt

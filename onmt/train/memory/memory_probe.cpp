@@ -1,4 +1,6 @@
-#include "onmt/train/memory/memory_probe.h"
+// Probes the memory with the largest micro-batches of the data; see memory_plan.h.
+
+#include "onmt/train/memory/memory_plan.h"
 
 #include "data/base/errors.h"
 #include "onmt/log/log.h"

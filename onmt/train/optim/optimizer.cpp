@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <ATen/ops/_foreach_lerp.h>
+#include <ATen/ops/empty_like.h>
 #include "onmt/runtime/block_pool.h"
 
 namespace onmt {
@@ -95,6 +97,42 @@ void Optimizer::update(double rate, double gradient_norm, double gradient_factor
       {.rate = rate, .gradient_scale = scale, .number = counts_.of_state + 1, .scratch = scratch_});
   ++counts_.of_run;
   ++counts_.of_state;
+}
+
+WeightAverage::WeightAverage(const WeightAverageOptions& options, const ParameterSet& parameters)
+    : options_(options) {
+  for (const ops::Parameter& parameter : parameters.all()) {
+    if (!parameter.trains()) continue;
+    trained_.push_back(&parameter);
+    if (options.decay > 0) averages_.push_back(at::empty_like(parameter.value));
+  }
+}
+
+void WeightAverage::restart() {
+  for (std::size_t index = 0; index < averages_.size(); ++index)
+    averages_[index].copy_(trained_[index]->value);
+}
+
+void WeightAverage::update(std::int64_t number) {
+  if (number == 1) restart();
+  if (averages_.empty() || (number - 1) % options_.every != 0) return;
+  std::vector<at::Tensor> values;
+  values.reserve(trained_.size());
+  for (const ops::Parameter* parameter : trained_) values.push_back(parameter->value);
+  at::_foreach_lerp_(averages_, values,
+                     std::max(options_.decay, 9 / (static_cast<double>(number) + 10)));
+}
+
+void WeightAverage::swap() {
+  for (std::size_t index = 0; index < averages_.size(); ++index) {
+    // Between steps the gradient is all zeros, and so can serve as the temporary.
+    const ops::Parameter& parameter = *trained_[index];
+    parameter.gradient.copy_(parameter.value);
+    parameter.value.copy_(averages_[index]);
+    averages_[index].copy_(parameter.gradient);
+    parameter.gradient.zero_();
+    parameter.refresh_compute_weight();
+  }
 }
 
 }  // namespace onmt

@@ -18,18 +18,8 @@ double ratio(std::int64_t amount, auto per) {
 
 }  // namespace
 
-Charts::Charts(const RunOptions& run, const RunState& state) : save_model_(run.save_model) {
-  if (!run.tensorboard_folder) return;
-  // Each run has a folder of its own, so that runs can be compared.
-  const Path folder = *run.tensorboard_folder /
-                      fmt::format("{}-{:.8}", save_model_.filename().string(), state.run_id);
-  require_writable_folder(folder / "events", "tensorboard_log_dir");
-  events_.emplace(folder, state.step + 1);
-  log::info("Writing TensorBoard events to {}", folder.string());
-}
-
-void Charts::add_scalars(std::int64_t step,
-                         std::initializer_list<std::pair<std::string_view, double>> scalars) {
+void Reporter::add_scalars(std::int64_t step,
+                           std::initializer_list<std::pair<std::string_view, double>> scalars) {
   try {
     if (events_) events_->add_scalars(step, scalars);
   } catch (const IoError& error) {
@@ -38,31 +28,12 @@ void Charts::add_scalars(std::int64_t step,
   }
 }
 
-void Charts::add(const TrainMetrics& metrics) {
-  add_scalars(metrics.step,
-              {{"progress/xent", metrics.xent},
-               {"progress/ppl", metrics.ppl},
-               {"progress/accuracy", metrics.acc},
-               {"progress/tgtper", metrics.tgt_tokens_per_s},
-               {"progress/lr", metrics.lr},
-               {"progress/grad_norm", metrics.grad_norm},
-               {"progress/peak_memory_bytes", static_cast<double>(metrics.peak_memory_bytes)}});
-}
-
-void Charts::add(const ValidMetrics& metrics, bool is_first) {
-  const std::string set =
-      is_first ? "valid/" : fmt::format("valid_{}/", file_name_part(metrics.corpus));
-  add_scalars(
-      metrics.step,
-      {{set + "xent", metrics.xent}, {set + "ppl", metrics.ppl}, {set + "accuracy", metrics.acc}});
-  if (metrics.bleu) add_scalars(metrics.step, {{set + "BLEU", *metrics.bleu}});
-  if (metrics.chrf) add_scalars(metrics.step, {{set + "chrF", *metrics.chrf}});
-}
-
-void Charts::draw_curves() const {
+void Reporter::draw_curves() const {
+  if (!metrics_) return;
+  const Path& save_model = options_.run.save_model;
   try {
-    write_curves(with_suffix(save_model_, ".metrics.jsonl"),
-                 with_suffix(save_model_, ".curves.svg"), save_model_.string());
+    write_curves(with_suffix(save_model, ".metrics.jsonl"), with_suffix(save_model, ".curves.svg"),
+                 save_model.string());
   } catch (const IoError& error) {
     log::warning("{}. The curves are not up to date", error.what());
   }
@@ -76,7 +47,14 @@ Reporter::Reporter(const TrainOptions& options, const RunState& state, const Mem
   // A run that has yet to save keeps no line of an earlier attempt, whatever step it starts at.
   metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"),
                    began_from_other_run ? 0 : first_step_);
-  charts_.emplace(options.run, state);
+  const RunOptions& run = options.run;
+  if (!run.tensorboard_folder) return;
+  // Each run has a folder of its own, so that runs can be compared.
+  const Path folder = *run.tensorboard_folder /
+                      fmt::format("{}-{:.8}", run.save_model.filename().string(), state.run_id);
+  require_writable_folder(folder / "events", "tensorboard_log_dir");
+  events_.emplace(folder, state.step + 1);
+  log::info("Writing TensorBoard events to {}", folder.string());
 }
 
 void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
@@ -124,7 +102,14 @@ void Reporter::report_training(const RunState& state) {
                              .data_wait_s = data_wait_seconds,
                              .elapsed_s = state.elapsed_s};
   if (metrics_) metrics_->write(metrics);
-  if (charts_) charts_->add(metrics);
+  add_scalars(metrics.step,
+              {{"progress/xent", metrics.xent},
+               {"progress/ppl", metrics.ppl},
+               {"progress/accuracy", metrics.acc},
+               {"progress/tgtper", metrics.tgt_tokens_per_s},
+               {"progress/lr", metrics.lr},
+               {"progress/grad_norm", metrics.grad_norm},
+               {"progress/peak_memory_bytes", static_cast<double>(metrics.peak_memory_bytes)}});
   const auto last = options_.run.train_steps;
   log::info(
       "Step {:2}{}; acc: {:2.1f}; ppl: {:5.1f}; xent: {:2.1f}; lr: {:7.5f}; sents: {:7}; "
@@ -166,11 +151,18 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
                                .chrf = score.chrf,
                                .corpus = corpus};
     if (metrics_) metrics_->write(metrics);
-    if (charts_) charts_->add(metrics, /*is_first=*/corpus == results[0].corpus);
+    const std::string set = corpus == results[0].corpus
+                                ? "valid/"
+                                : fmt::format("valid_{}/", file_name_part(metrics.corpus));
+    add_scalars(step, {{set + "xent", metrics.xent},
+                       {set + "ppl", metrics.ppl},
+                       {set + "accuracy", metrics.acc}});
+    if (metrics.bleu) add_scalars(step, {{set + "BLEU", *metrics.bleu}});
+    if (metrics.chrf) add_scalars(step, {{set + "chrF", *metrics.chrf}});
   }
-  if (charts_) {
+  if (metrics_) {
     const LongWork drawing;
-    charts_->draw_curves();
+    draw_curves();
   }
   const PassTotals& totals = results[0].totals;
   const ValidationScore& score = results[0].score;
@@ -193,7 +185,7 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
 
 void Reporter::report_end(const RunState& state, std::string_view reason) {
   if (metrics_) metrics_->write_end(state.step, reason, state.elapsed_s);
-  if (charts_) charts_->draw_curves();
+  draw_curves();
   log::info("Training ended at step {}: {}", state.step, reason);
   if (state.skipped_steps + state.skipped_pairs > 0) {
     log::warning("In all, {} steps made no update and {} pairs were skipped for lack of memory",

@@ -15,26 +15,6 @@
 // Tells how training goes: log lines, the metrics file, the charts and the progress bar.
 namespace onmt {
 
-// The pictures of a run: TensorBoard's events, and the SVG of its curves. Failing to write one is a
-// warning, never the end of the run. The Reporter of rank 0 owns it.
-class Charts {
- public:
-  // TensorBoard is told to drop what it has of steps after state.step.
-  Charts(const RunOptions& run, const RunState& state);
-
-  void add(const TrainMetrics& metrics);
-  void add(const ValidMetrics& metrics, bool is_first);
-  // Draws the SVG anew from the metrics file.
-  void draw_curves() const;
-
- private:
-  void add_scalars(std::int64_t step,
-                   std::initializer_list<std::pair<std::string_view, double>> scalars);
-
-  Path save_model_;
-  std::optional<EventFile> events_;
-};
-
 // The validation of one set.
 struct SetResult {
   std::string corpus;
@@ -77,11 +57,17 @@ class Reporter {
     double data_wait_seconds = 0;
   };
 
+  // Failing to write TensorBoard's events or the SVG of the curves is a warning, never the end of
+  // the run.
+  void add_scalars(std::int64_t step,
+                   std::initializer_list<std::pair<std::string_view, double>> scalars);
+  void draw_curves() const;
+
   const TrainOptions& options_;
   const MemoryBudget& budget_;
   std::int64_t first_step_;
-  std::optional<MetricsFile> metrics_;
-  std::optional<Charts> charts_;
+  std::optional<MetricsFile> metrics_;  // Only if it writes files.
+  std::optional<EventFile> events_;     // For TensorBoard.
   bool has_warned_of_spaces_ = false;
   ProgressBar progress_;
   Interval interval_;

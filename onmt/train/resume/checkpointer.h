@@ -9,7 +9,6 @@
 #include "data/base/errors.h"
 #include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/train/optim/optimizer.h"
-#include "onmt/train/optim/weight_average.h"
 #include "onmt/train/resume/run_start.h"
 
 // Moves a run's tensors into and out of checkpoints: the weights, the optimizer's state and the

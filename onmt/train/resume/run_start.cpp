@@ -11,7 +11,6 @@
 #include "data/options/values.h"
 #include "onmt/log/log.h"
 #include "onmt/runtime/long_work.h"
-#include "onmt/train/resume/train_from.h"
 #include "transforms/pipeline_json.h"
 
 namespace onmt {

@@ -18,16 +18,18 @@ struct nlohmann::adl_serializer<std::optional<Value>> {
   }
 };
 
+template <>
+struct nlohmann::adl_serializer<onmt::MicroBatchLimits> {
+  static void to_json(json& stored, const onmt::MicroBatchLimits& limits) {
+    stored = {{"shared_bytes", limits.shared_bytes}, {"piece_bytes", limits.micro_batch_bytes}};
+  }
+  static void from_json(const json& stored, onmt::MicroBatchLimits& limits) {
+    limits = {.shared_bytes = stored.at("shared_bytes"),
+              .micro_batch_bytes = stored.at("piece_bytes")};
+  }
+};
+
 namespace onmt {
-
-static void to_json(Json& stored, const MicroBatchLimits& limits) {
-  stored = {{"shared_bytes", limits.shared_bytes}, {"piece_bytes", limits.micro_batch_bytes}};
-}
-
-static void from_json(const Json& stored, MicroBatchLimits& limits) {
-  limits = {.shared_bytes = stored.at("shared_bytes"),
-            .micro_batch_bytes = stored.at("piece_bytes")};
-}
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataPosition, bucket, pairs_drawn, batches_taken, batching,
                                    epochs, pairs_trained)

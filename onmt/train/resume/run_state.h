@@ -10,7 +10,7 @@
 #include "onmt/formats/checkpoint/tensor_file.h"
 #include "onmt/train/loader/loader.h"
 #include "onmt/train/optim/schedule.h"
-#include "onmt/train/validation/early_stopping.h"
+#include "onmt/train/validation/validator.h"
 
 // The numbers that a checkpoint holds about its run. They are stored as JSON under the members'
 // names, so renaming a member changes the format.

@@ -1,4 +1,6 @@
-#include "onmt/train/resume/train_from.h"
+// Starts a new run from another run's checkpoint, and checks that the two suit each other.
+
+#include "onmt/train/resume/run_start.h"
 
 #include <fmt/ranges.h>
 

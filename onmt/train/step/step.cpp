@@ -6,13 +6,13 @@
 #include <utility>
 
 #include <c10/core/GradMode.h>
+#include <array>
 #include "data/base/random.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/memory_budget.h"
-#include "onmt/train/step/objective.h"
 
 namespace onmt {
 namespace {
@@ -73,6 +73,26 @@ PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> b
       given_up.insert(failed->first_pair);
     }
   }
+}
+
+std::int64_t pairs_or_tokens(const LossOptions& options, std::int64_t pairs, std::int64_t tokens) {
+  return options.normalization == BatchUnit::tokens ? tokens : pairs;
+}
+
+ops::PendingLoss smoothed_cross_entropy(const Model& model, const Pass& pass,
+                                        std::span<const TokenId> targets,
+                                        const LossOptions& options, double factor) {
+  return ops::output_loss(
+      model.run(pass), model.output_layer(), targets,
+      ops::Objective{.label_smoothing = options.label_smoothing, .scale = factor});
+}
+
+// In the order of ObjectiveKind.
+constexpr std::array kObjectives{
+    TrainingObjective{.denominator = pairs_or_tokens, .add_gradients = smoothed_cross_entropy}};
+
+const TrainingObjective& objective_of(const LossOptions& options) {
+  return kObjectives.at(static_cast<std::size_t>(options.objective));
 }
 
 }  // namespace

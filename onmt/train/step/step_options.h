@@ -50,7 +50,7 @@ class StageReader {
 template <>
 inline constexpr std::string_view kNames<BatchUnit> = "sents tokens";
 
-// What training minimises: an index into the table in objective.cpp.
+// What training minimises: an index into the table in step.cpp.
 enum class ObjectiveKind : std::uint8_t { cross_entropy };
 
 struct LossOptions {

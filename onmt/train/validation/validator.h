@@ -3,15 +3,17 @@
 #include <cstdint>
 #include <optional>
 
+#include "onmt/log/metrics_file.h"
 #include "onmt/metrics/translation_counts.h"
 #include "onmt/runtime/distributed/ranks.h"
-#include "onmt/train/loader/validation_set.h"
+#include "onmt/train/loader/bucket.h"
 #include "onmt/train/memory/memory_plan.h"
-#include "onmt/train/optim/weight_average.h"
+#include "onmt/train/optim/optimizer.h"
 #include "onmt/train/step/step.h"
 #include "onmt/train/validation/validation_options.h"
 
-// Scores and translates validation sets with the model that is being trained.
+// Scores and translates validation sets with the model that is being trained, compares the scores,
+// and decides when a run has stopped improving.
 namespace onmt {
 
 struct TranslatedValidation {
@@ -27,7 +29,14 @@ class Validator {
  public:
   Validator(const ValidationOptions& options, BatchLimit batch, const Model& model,
             const Vocabularies& vocabularies, WeightAverage& average, MemoryPlan& memory,
-            Ranks& ranks);
+            Ranks& ranks)
+      : options_(options),
+        batch_(batch),
+        model_(model),
+        vocabularies_(vocabularies),
+        average_(average),
+        memory_(memory),
+        ranks_(ranks) {}
 
   // Ends early once it has seen `enough_tokens`, counting both sides.
   PassTotals score(const ValidationSet& set, std::uint64_t enough_tokens = UINT64_MAX);
@@ -45,6 +54,25 @@ class Validator {
   WeightAverage& average_;
   MemoryPlan& memory_;
   Ranks& ranks_;
+};
+
+// The metric's value as the log shows it, or nothing if it was not measured.
+std::optional<double> value_of(const ValidationScore& score, Metric metric);
+
+// Whether the left is strictly better. Both have the metric.
+bool is_better(const ValidationScore& left, const ValidationScore& right, Metric metric);
+
+// OpenNMT-py's rule. A validation that beats the best on all criteria resets both counts; one that
+// is worse on all adds to the first, and any other to the second. Either can end the run.
+struct Patience {
+  std::optional<ValidationScore> best;
+  std::int64_t worse = 0;
+  std::int64_t stalled = 0;
+
+  // Counts a validation, and logs the outcome if the run can stop early. If `best` was not measured
+  // by all criteria, counting starts anew.
+  void add(const ValidationScore& score, const EarlyStoppingOptions& options);
+  [[nodiscard]] bool has_run_out(const EarlyStoppingOptions& options) const;
 };
 
 }  // namespace onmt
