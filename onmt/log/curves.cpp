@@ -1,4 +1,4 @@
-#include "onmt/log/curves.h"
+#include "onmt/log/metrics_file.h"
 
 #include <algorithm>
 #include <cmath>

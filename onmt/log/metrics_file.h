@@ -7,8 +7,8 @@
 
 #include "data/base/file.h"
 
-// The machine-readable record of a training run. The members' names are the keys in the file, where
-// "pieces" counts micro-batches.
+// The machine-readable record of a training run, and the curves that are drawn from it. The
+// members' names are the keys in the file, where "pieces" counts micro-batches.
 namespace onmt {
 
 // The steps since the last report. docs/training.md explains the fields.
@@ -75,5 +75,10 @@ class MetricsFile {
   File file_;
   std::optional<ValidationScore> kept_validation_;
 };
+
+// Draws the loss, score, learning rate, speed and memory that a MetricsFile holds. The SVG appears
+// whole or not at all. Neither its size nor the memory used grows with the run. Incomplete lines,
+// unknown lines and null values are skipped. The title may hold any bytes. Throws IoError.
+void write_curves(const Path& metrics_file, const Path& svg, std::string_view title);
 
 }  // namespace onmt

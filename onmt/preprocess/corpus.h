@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -8,7 +10,8 @@
 #include "onmt/preprocess/options/data_options.h"
 #include "transforms/pipeline.h"
 
-// A preprocessed corpus, and the encoder that turns its pairs into ids.
+// A preprocessed corpus, the encoder that turns its pairs into ids, and the loop that spreads its
+// blocks over threads.
 namespace onmt {
 
 // A corpus as the recipe describes it, with its shards.
@@ -43,5 +46,13 @@ class PairEncoder {
   Pipeline pipeline_;
   const Vocabularies& vocabularies_;
 };
+
+// How many threads are worth starting for that many blocks; at most `threads`.
+std::size_t workers_for(std::size_t blocks, std::size_t threads);
+
+// Calls work(worker, item) once for each item, in about their order. Worker 0 is the calling
+// thread. The first exception ends the work, and is thrown here.
+void for_each_in_parallel(std::size_t items, std::size_t workers,
+                          const std::function<void(std::size_t, std::size_t)>& work);
 
 }  // namespace onmt

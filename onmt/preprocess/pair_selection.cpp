@@ -50,14 +50,14 @@ class NumberSet {
   std::vector<bool> members_;
 };
 
-}  // namespace
-
 PairKey key_of(const TextPair& pair, std::uint64_t seed) {
   const auto [high, low] = wide_checksum(pair.source, seed);
   PairKey key = wide_checksum(pair.target, high);
   key[1] ^= low;
   return key;
 }
+
+}  // namespace
 
 void HeldOutPairs::offer(const TextPair& pair) {
   const PairKey key = key_of(pair, seed_);

@@ -15,7 +15,6 @@ namespace onmt {
 
 // A 128-bit hash that identifies a pair's text.
 using PairKey = std::array<std::uint64_t, 2>;
-PairKey key_of(const TextPair& pair, std::uint64_t seed);
 
 // Draws validation pairs by keeping the `count` distinct pairs with the lowest keys, so neither the
 // order of the corpus nor duplicates affect the draw. One thread uses it.

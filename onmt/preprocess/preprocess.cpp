@@ -73,6 +73,15 @@ class VocabularySource {
   BothSides<std::optional<Vocabulary>> loaded_;
 };
 
+// The last stage of preparing: the report, which is short unless `is_new`, and the stored ids.
+PreparedData report_and_pretokenize(const DataOptions& data, PreparedData prepared, bool is_new,
+                                    ShardCheck check) {
+  const Vocabularies& vocabularies = prepared.tokenization.vocabularies;
+  (is_new ? report_on_data : report_on_truncation)(data, prepared.corpora, vocabularies);
+  if (data.pretokenizes) pretokenize(data, vocabularies, check, prepared.corpora);
+  return prepared;
+}
+
 PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
                      const BothSides<SharedSubwordModel>* given_models = nullptr) {
   const bool overwrite = is_preprocess_command && data.overwrite;
@@ -97,13 +106,8 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
     log::info("The vocabulary is kept as it is; onmt-preprocess -overwrite counts it anew");
   }
   Tokenization tokenization{.subword_models = models, .vocabularies = vocabularies.finish(corpora)};
-  if (is_preprocess_command || were_written || vocabularies.needs_counting()) {
-    report_on_data(data, corpora, tokenization.vocabularies);
-  } else {
-    report_on_truncation(data, corpora, tokenization.vocabularies);
-  }
-  if (data.pretokenizes) pretokenize(data, tokenization.vocabularies, check, corpora);
-  return {.corpora = std::move(corpora), .tokenization = std::move(tokenization)};
+  const bool is_new = is_preprocess_command || were_written || vocabularies.needs_counting();
+  return report_and_pretokenize(data, {std::move(corpora), std::move(tokenization)}, is_new, check);
 }
 
 constexpr std::uint64_t kPrintedSamples = 10;
@@ -191,13 +195,8 @@ PreparedData prepare_resumed_run(const DataOptions& data, Tokenization tokenizat
                                  const CorpusApproval& approve) {
   auto [corpora, were_written] = prepare_shards(data, ShardCheck::index, approve);
   complete_pipelines(tokenization.subword_models, corpora);
-  if (were_written) {
-    report_on_data(data, corpora, tokenization.vocabularies);
-  } else {
-    report_on_truncation(data, corpora, tokenization.vocabularies);
-  }
-  if (data.pretokenizes) pretokenize(data, tokenization.vocabularies, ShardCheck::index, corpora);
-  return {.corpora = std::move(corpora), .tokenization = std::move(tokenization)};
+  return report_and_pretokenize(data, {std::move(corpora), std::move(tokenization)}, were_written,
+                                ShardCheck::index);
 }
 
 PreparedData open_prepared(const DataOptions& data, std::optional<Tokenization> tokenization) {

@@ -7,7 +7,6 @@
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/corpus.h"
-#include "onmt/preprocess/parallel.h"
 #include "onmt/preprocess/shards.h"
 #include "transforms/pipeline_json.h"
 

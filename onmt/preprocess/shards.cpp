@@ -10,9 +10,9 @@
 #include "data/base/paths.h"
 #include "data/storage/stored_corpus.h"
 #include "onmt/log/log.h"
+#include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/corpus_intake.h"
 #include "onmt/preprocess/drop_report.h"
-#include "onmt/preprocess/parallel.h"
 
 namespace onmt {
 namespace {

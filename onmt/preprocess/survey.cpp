@@ -8,8 +8,8 @@
 
 #include "data/base/checksum.h"
 #include "onmt/log/progress_bar.h"
+#include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/drop_report.h"
-#include "onmt/preprocess/parallel.h"
 #include "transforms/pipeline.h"
 
 namespace onmt {

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -18,6 +19,43 @@ namespace onmt {
 namespace {
 
 using Bytes = std::optional<std::uint64_t>;
+
+struct ControlGroup {
+  Path folder;  // It need not exist.
+  bool is_version_1 = false;
+};
+
+// This process's group for a controller such as "memory", and all groups above it.
+std::vector<ControlGroup> control_groups(const Path& root, std::string_view controller) {
+  std::vector<ControlGroup> groups;
+  std::ifstream list(root / "proc/self/cgroup");
+  // As in "4:cpu,cpuacct:/slurm/job_7" or "0::/user.slice".
+  for (std::string line; std::getline(list, line);) {
+    const std::size_t path_begin = line.find(":/");
+    if (path_begin == std::string::npos) continue;
+    std::string names = line.substr(0, path_begin + 1);
+    std::ranges::replace(names, ',', ':');
+    const bool is_version_1 = names.find(fmt::format(":{}:", controller)) != std::string::npos;
+    if (!is_version_1 && names != "0::") continue;
+    // In a container the mount is the container's own group, and the path below it may not exist.
+    Path folder = root / "sys/fs/cgroup" / (is_version_1 ? controller : "");
+    groups.push_back({.folder = folder, .is_version_1 = is_version_1});
+    for (const Path& name : Path(line.substr(path_begin + 2)))
+      groups.push_back({.folder = folder /= name, .is_version_1 = is_version_1});
+  }
+  return groups;
+}
+
+// Reads the number after the word `key`, or with no key the file's first word. Returns nothing for
+// a missing file, "max" or -1.
+std::optional<std::uint64_t> read_number(const Path& path, std::string_view key = {}) {
+  std::ifstream file(path);
+  for (std::string word; !key.empty() && file >> word && word != key;) {
+  }
+  std::int64_t number = 0;
+  if (file >> number && number >= 0) return static_cast<std::uint64_t>(number);
+  return std::nullopt;
+}
 
 std::uint64_t own_status(std::string_view key) {
   return read_number("/proc/self/status", key).value_or(0) * 1024;
@@ -53,35 +91,6 @@ std::uint64_t exchange_data_limit(std::uint64_t bytes, bool only_lowers) {
 }
 
 }  // namespace
-
-std::vector<ControlGroup> control_groups(const Path& root, std::string_view controller) {
-  std::vector<ControlGroup> groups;
-  std::ifstream list(root / "proc/self/cgroup");
-  // As in "4:cpu,cpuacct:/slurm/job_7" or "0::/user.slice".
-  for (std::string line; std::getline(list, line);) {
-    const std::size_t path_begin = line.find(":/");
-    if (path_begin == std::string::npos) continue;
-    std::string names = line.substr(0, path_begin + 1);
-    std::ranges::replace(names, ',', ':');
-    const bool is_version_1 = names.find(fmt::format(":{}:", controller)) != std::string::npos;
-    if (!is_version_1 && names != "0::") continue;
-    // In a container the mount is the container's own group, and the path below it may not exist.
-    Path folder = root / "sys/fs/cgroup" / (is_version_1 ? controller : "");
-    groups.push_back({.folder = folder, .is_version_1 = is_version_1});
-    for (const Path& name : Path(line.substr(path_begin + 2)))
-      groups.push_back({.folder = folder /= name, .is_version_1 = is_version_1});
-  }
-  return groups;
-}
-
-std::optional<std::uint64_t> read_number(const Path& path, std::string_view key) {
-  std::ifstream file(path);
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
-  std::int64_t number = 0;
-  if (file >> number && number >= 0) return static_cast<std::uint64_t>(number);
-  return std::nullopt;
-}
 
 std::optional<double> processor_quota(const Path& root) {
   std::optional<double> least;

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
-#include <vector>
 
 #include "data/base/file.h"
 
@@ -11,18 +9,6 @@
 // limit a container or a job. A parameter `root` is the folder that holds proc and sys; tests
 // replace it.
 namespace onmt {
-
-struct ControlGroup {
-  Path folder;  // It need not exist.
-  bool is_version_1 = false;
-};
-
-// This process's group for a controller such as "memory", and all groups above it.
-std::vector<ControlGroup> control_groups(const Path& root, std::string_view controller);
-
-// Reads the number after the word `key`, or with no key the file's first word. Returns nothing for
-// a missing file, "max" or -1.
-std::optional<std::uint64_t> read_number(const Path& path, std::string_view key = {});
 
 // How many processors' time the tightest group allows, if any sets a quota.
 std::optional<double> processor_quota(const Path& root = "/");

@@ -1,4 +1,4 @@
-#include "data/word_vectors.h"
+#include "data/word_tables.h"
 
 #include "tests/support/checks.h"
 

@@ -1,4 +1,4 @@
-#include "onmt/log/curves.h"
+#include "onmt/log/metrics_file.h"
 
 #include <expat.h>
 #include <fmt/ranges.h>
@@ -10,7 +10,6 @@
 
 #include "data/base/text.h"
 #include "onmt/log/chart.h"
-#include "onmt/log/metrics_file.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,4 +1,4 @@
-#include "data/word_vectors.h"
+#include "data/word_tables.h"
 
 #include <fmt/format.h>
 
@@ -31,6 +31,24 @@ void parse_row(std::span<const std::string_view> numbers, std::span<float> row,
 }
 
 }  // namespace
+
+PhraseTable read_phrase_table(const Path& path) {
+  constexpr std::string_view kBars = "|||";
+  PhraseTable table;
+  LineReader reader(File::open(path));
+  for (std::string_view line; reader.next(line);) {
+    if (line.empty()) continue;
+    const std::size_t bars = line.find(kBars);
+    if (bars == std::string_view::npos || bars != line.rfind(kBars) ||
+        count_tokens(line.substr(0, bars)) != 1) {
+      throw DataError(fmt::format("{}:{}: a line must be one token, ||| and its translation",
+                                  reader.name(), reader.lines_read()));
+    }
+    table[std::string(trim_spaces(line.substr(0, bars)))] =
+        split_tokens(line.substr(bars + kBars.size()));
+  }
+  return table;
+}
 
 std::size_t read_word_vectors(const Path& path, std::optional<bool> has_header,
                               const Vocabulary& vocabulary, std::span<float> table) {
