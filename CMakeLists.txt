@@ -71,9 +71,7 @@ target_compile_definitions(onmt_compute INTERFACE
 add_library(onmt_neural STATIC ${neural_sources})
 target_link_libraries(onmt_neural PUBLIC onmt_compute PRIVATE OpenMP::OpenMP_CXX)
 # -O3 moves these kernels' branches on a row's type out of the loops.
-set(row_kernels ${neural_sources})
-list(FILTER row_kernels INCLUDE REGEX "/(loss|norm|row)_kernels\\.cpp$")
-set_property(SOURCE ${row_kernels} PROPERTY COMPILE_OPTIONS -O3)
+set_property(SOURCE onmt/ops/cpu/kernels/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)
 
 if(ONMT_WITH_CUDA)
   target_sources(onmt_neural PRIVATE onmt/runtime/cuda/gpu.cpp)

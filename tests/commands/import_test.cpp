@@ -45,7 +45,7 @@ struct ForeignModels : ScratchFolder {
   Json expected;
 };
 
-std::string refusal(const std::string& flags) {
+std::string import_refusal(const std::string& flags) {
   const Outcome outcome = run("onmt-model import -output refused " + flags);
   CHECK(outcome.status == 2);
   CHECK_FALSE(path_exists("refused"));
@@ -56,13 +56,14 @@ TEST_CASE_METHOD(ForeignModels, "imported models have their own toolkit's ids an
   check_import("opennmt-py/transformer_step_2.pt");
   check_import("marian-separate");
   rename_file("opennmt-py/merges.txt", "moved.txt");
-  CHECK_THAT(refusal("-model opennmt-py/rnn_step_2.pt"),
+  CHECK_THAT(import_refusal("-model opennmt-py/rnn_step_2.pt"),
              ContainsSubstring("give the file with -src_subword_model"));
   check_import("opennmt-py/rnn_step_2.pt", " -src_subword_model moved.txt");
 
   const std::string config = read_file("marian-separate/config.json");
   write_file("marian-separate/config.json", replace_all(config, "\"marian\"", "\"m2m_100\""));
-  CHECK_THAT(refusal("-model marian-separate"), ContainsSubstring("model_type is \"m2m_100\""));
+  CHECK_THAT(import_refusal("-model marian-separate"),
+             ContainsSubstring("model_type is \"m2m_100\""));
 }
 
 TEST_CASE_METHOD(ForeignModels, "imported OPUS-MT models translate, fine-tune and export") {

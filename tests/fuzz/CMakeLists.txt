@@ -2,8 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(NOT ONMT_FUZZ)
   add_library(fuzz_objects OBJECT ${sources})
-  target_link_libraries(fuzz_objects PRIVATE onmt_neural)
-  target_compile_options(fuzz_objects PRIVATE -O0)
+  target_link_libraries(fuzz_objects PRIVATE onmt_compute)
   return()
 endif()
 
@@ -13,5 +12,6 @@ foreach(source ${sources})
   target_link_libraries(fuzz-${name} PRIVATE onmt_text)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_sources(fuzz-checkpoint PRIVATE ${PROJECT_SOURCE_DIR}/onmt/checkpoint/tensor_file.cpp)
+target_sources(fuzz-checkpoint PRIVATE ${PROJECT_SOURCE_DIR}/onmt/runtime/long_work.cpp
+  ${PROJECT_SOURCE_DIR}/onmt/formats/checkpoint/tensor_file.cpp)
 target_link_libraries(fuzz-checkpoint PRIVATE torch)

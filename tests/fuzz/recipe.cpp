@@ -3,11 +3,10 @@
 #include <array>
 #include <iostream>
 
+#include "onmt/inference/jobs/translate_options.h"
 #include "onmt/recipe/command_line.h"
 #include "onmt/recipe/presets.h"
-#include "onmt/train/train_options.h"
-#include "onmt/inference/translate_options.h"
-#include "onmt/recipe/yaml_recipe.h"
+#include "onmt/train/options/train_options.h"
 #include "tests/fuzz/fuzz.h"
 
 void onmt::fuzz::run(std::string_view bytes, unsigned choice) {

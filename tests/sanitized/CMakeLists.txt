@@ -5,8 +5,15 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 onmt_find_sources(sources ${PROJECT_SOURCE_DIR}/onmt/ops)
 add_executable(sanitized_op_tests ${sources})
 onmt_join_units(sanitized_op_tests)
-# Warnings are off: the ordinary build gives them, and instrumented code draws false ones.
-target_compile_options(sanitized_op_tests PRIVATE ${sanitizers} -Og -g1 -w)
+# Instrumented kernels take minutes each to optimise, so they stay at the tests' -O0.
+target_compile_options(sanitized_op_tests PRIVATE ${sanitizers} -g1)
+# Kernels that this processor cannot run would double the time and check nothing.
+include(CheckSourceRuns)
+check_source_runs(CXX [[int main() { return !__builtin_cpu_supports("avx512f"); }]] HAS_AVX512)
+if(NOT HAS_AVX512)
+  target_compile_options(sanitized_op_tests PRIVATE -UHWY_DISABLED_TARGETS
+    "-DHWY_DISABLED_TARGETS=(ONMT_UNUSED_TARGETS|HWY_AVX3|HWY_AVX3_DL|HWY_AVX3_ZEN4)")
+endif()
 target_link_options(sanitized_op_tests PRIVATE ${sanitizers})
 # The linker takes the rest, such as the thread pool, from the ordinary library.
 target_link_libraries(sanitized_op_tests PRIVATE

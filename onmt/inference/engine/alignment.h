@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "data/base/text.h"
-#include "data/phrase_table.h"
+#include "data/word_tables.h"
 #include "onmt/inference/search/hypothesis.h"
 
 // What is read from a finished hypothesis: alignments, replacements for unknown words, and loops.

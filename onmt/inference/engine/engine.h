@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "data/phrase_table.h"
+#include "data/word_tables.h"
 #include "onmt/inference/engine/request.h"
 #include "onmt/inference/engine/search_queue.h"
 #include "transforms/pipeline.h"

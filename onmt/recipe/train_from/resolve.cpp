@@ -10,7 +10,7 @@
 #include "onmt/model/spec_options.h"
 #include "onmt/recipe/train_from/recipe_merger.h"
 #include "onmt/train/resume/run_folder.h"
-#include "onmt/train/resume/train_from.h"
+#include "onmt/train/resume/run_start.h"
 
 namespace onmt {
 namespace {

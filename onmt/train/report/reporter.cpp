@@ -5,7 +5,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
-#include "onmt/log/curves.h"
+#include "onmt/log/metrics_file.h"
 #include "onmt/log/log.h"
 #include "onmt/runtime/long_work.h"
 

@@ -10,7 +10,7 @@
 
 #include "data/base/json.h"
 #include "data/base/paths.h"
-#include "data/word_vectors.h"
+#include "data/word_tables.h"
 #include "onmt/formats/checkpoint/adapter_file.h"
 #include "onmt/formats/checkpoint/quantization.h"
 #include "onmt/log/log.h"
