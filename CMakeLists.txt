@@ -27,7 +27,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 onmt_find_sources(neural_sources data transforms onmt)
 set(text_sources ${neural_sources})
 list(FILTER text_sources INCLUDE REGEX "options\\.cpp$|/spec\\.cpp$|^(data|transforms)/|\
-^onmt/(formats/(safetensors|torch)|log|metrics|options|preprocess|recipe)/")
+^onmt/(formats/torch|log|metrics|options|preprocess|recipe)/")
 list(REMOVE_ITEM text_sources onmt/recipe/train_from/resolve.cpp)
 list(REMOVE_ITEM neural_sources ${text_sources})
 

@@ -1,5 +1,3 @@
-#include "onmt/log/metrics_file.h"
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -10,6 +8,7 @@
 #include "data/base/atomic_file.h"
 #include "data/base/json.h"
 #include "onmt/log/chart.h"
+#include "onmt/log/metrics_file.h"
 #include "onmt/log/units.h"
 
 namespace onmt {

@@ -1,10 +1,10 @@
 #include "onmt/train/training_run.h"
 
 #include <algorithm>
-#include <utility>
-
 #include <cmath>
 #include <numeric>
+#include <utility>
+
 #include "onmt/log/log.h"
 #include "onmt/train/memory/memory_plan.h"
 #include "onmt/train/optim/schedule.h"

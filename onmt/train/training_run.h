@@ -1,10 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 
-#include <cstdint>
 #include "onmt/ops/dispatch.h"
 #include "onmt/train/learner.h"
 #include "onmt/train/options/train_options.h"
@@ -43,7 +43,7 @@ struct TrainingRun {
   TrainingRun(const TrainingRun&) = delete;
   TrainingRun& operator=(const TrainingRun&) = delete;
 
-  // Probes training and each validation set; see memory_probe.h.
+  // Probes training and each validation set; see memory_plan.h.
   void probe_memory();
   // The result refers to the live tensors. Throws Diverged if a weight is not finite.
   [[nodiscard]] TensorFileContent checkpoint();

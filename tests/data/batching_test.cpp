@@ -1,9 +1,8 @@
-#include "data/batching.h"
-
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/base/random.h"
+#include "data/batching.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

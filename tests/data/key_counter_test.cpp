@@ -1,9 +1,8 @@
-#include "data/storage/key_counter.h"
-
 #include <catch2/generators/catch_generators.hpp>
 #include <map>
 
 #include "data/base/random.h"
+#include "data/storage/key_counter.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

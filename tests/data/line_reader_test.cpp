@@ -1,10 +1,9 @@
-#include "data/input/line_reader.h"
-
 #include <sys/stat.h>
 
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/base/text.h"
+#include "data/input/line_reader.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

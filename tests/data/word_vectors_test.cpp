@@ -1,5 +1,4 @@
 #include "data/word_tables.h"
-
 #include "tests/support/checks.h"
 
 namespace onmt::test {

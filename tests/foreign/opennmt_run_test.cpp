@@ -1,6 +1,5 @@
-#include "onmt/formats/opennmt/run_options.h"
-
 #include "data/base/json.h"
+#include "onmt/formats/opennmt/run_options.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

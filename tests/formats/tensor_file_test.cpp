@@ -1,11 +1,10 @@
-#include "onmt/formats/checkpoint/tensor_file.h"
-
 #include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 
 #include "data/base/checksum.h"
 #include "data/base/text.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/formats/checkpoint/tensor_file.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,8 +1,7 @@
-#include "onmt/inference/engine/engine.h"
-
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
+#include "onmt/inference/engine/engine.h"
 #include "onmt/inference/jobs/translate_options.h"
 #include "onmt/runtime/allocator.h"
 #include "tests/formats/released_model.h"

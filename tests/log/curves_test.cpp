@@ -1,5 +1,3 @@
-#include "onmt/log/metrics_file.h"
-
 #include <expat.h>
 #include <fmt/ranges.h>
 
@@ -10,6 +8,7 @@
 
 #include "data/base/text.h"
 #include "onmt/log/chart.h"
+#include "onmt/log/metrics_file.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,7 +1,6 @@
-#include "onmt/log/event_file.h"
-
 #include <fmt/format.h>
 
+#include "onmt/log/event_file.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,7 +1,6 @@
-#include "onmt/log/log.h"
-
 #include <cmath>
 
+#include "onmt/log/log.h"
 #include "onmt/log/metrics_file.h"
 #include "onmt/log/progress_bar.h"
 #include "tests/support/checks.h"

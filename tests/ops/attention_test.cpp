@@ -1,11 +1,10 @@
-#include "onmt/ops/ops.h"
-
 #include <ATen/ops/randn.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
+#include "onmt/ops/ops.h"
 #include "tests/ops/twins.h"
 
 namespace onmt::test {

@@ -1,5 +1,3 @@
-#include "onmt/ops/dispatch.h"
-
 #include <ATen/ops/full_like.h>
 #include <ATen/ops/ones.h>
 
@@ -9,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "onmt/ops/dispatch.h"
 #include "tests/ops/test_device.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"

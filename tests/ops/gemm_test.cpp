@@ -1,5 +1,3 @@
-#include "onmt/ops/cpu/gemm/gemm.h"
-
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/full.h>
@@ -9,6 +7,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
+#include "onmt/ops/cpu/gemm/gemm.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/ops/dispatch.h"
 #include "tests/ops/twins.h"

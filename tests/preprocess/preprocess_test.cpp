@@ -1,8 +1,7 @@
-#include "onmt/preprocess/preprocess.h"
-
 #include <algorithm>
 
 #include "data/base/json.h"
+#include "onmt/preprocess/preprocess.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"
 #include "tests/support/pairs.h"

@@ -1,7 +1,6 @@
-#include "onmt/preprocess/options/data_options.h"
-
 #include <catch2/generators/catch_generators.hpp>
 
+#include "onmt/preprocess/options/data_options.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"
 #include "tests/support/recipes.h"

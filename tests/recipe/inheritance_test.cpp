@@ -1,8 +1,7 @@
-#include "onmt/recipe/train_from/recipe_merger.h"
-
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/base/json.h"
+#include "onmt/recipe/train_from/recipe_merger.h"
 #include "tests/support/checks.h"
 #include "tests/support/logged.h"
 #include "tests/support/recipes.h"

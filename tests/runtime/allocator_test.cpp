@@ -1,5 +1,3 @@
-#include "onmt/runtime/allocator.h"
-
 #include <ATen/ops/ones.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <span>
 
 #include "data/base/random.h"
+#include "onmt/runtime/allocator.h"
 #include "onmt/runtime/block_pool.h"
 
 namespace onmt::test {

@@ -1,7 +1,6 @@
-#include "onmt/runtime/system_resources.h"
-
 #include <new>
 
+#include "onmt/runtime/system_resources.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,7 +1,7 @@
-#include "onmt/train/validation/validator.h"
-
 #include <catch2/catch_test_macros.hpp>
 #include <vector>
+
+#include "onmt/train/validation/validator.h"
 
 namespace onmt::test {
 namespace {

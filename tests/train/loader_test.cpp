@@ -1,10 +1,9 @@
-#include "onmt/train/loader/loader.h"
-
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 #include <set>
 
 #include "onmt/train/loader/bucket.h"
+#include "onmt/train/loader/loader.h"
 #include "onmt/train/step/step.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"

@@ -1,11 +1,10 @@
-#include "onmt/train/optim/optimizer.h"
-
 #include <ATen/ops/tensor.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
 #include "onmt/runtime/allocator.h"
+#include "onmt/train/optim/optimizer.h"
 #include "onmt/train/optim/schedule.h"
 #include "tests/support/tensors.h"
 

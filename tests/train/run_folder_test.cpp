@@ -1,10 +1,9 @@
-#include "onmt/train/resume/run_folder.h"
-
 #include <ATen/ops/full.h>
 
 #include <catch2/generators/catch_generators.hpp>
 
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/train/resume/run_folder.h"
 #include "onmt/train/training_run.h"
 #include "tests/support/checks.h"
 #include "tests/support/failing_files.h"

@@ -1,5 +1,3 @@
-#include "onmt/train/step/step.h"
-
 #include <ATen/Parallel.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -10,6 +8,7 @@
 
 #include "data/batching.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/train/step/step.h"
 #include "tests/support/models.h"
 
 namespace onmt::test {

@@ -1,9 +1,8 @@
-#include "transforms/long_text.h"
-
 #include <catch2/catch_test_macros.hpp>
 
 #include "data/base/text.h"
 #include "data/base/unicode.h"
+#include "transforms/long_text.h"
 
 namespace onmt::test {
 namespace {

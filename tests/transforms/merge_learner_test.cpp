@@ -1,11 +1,10 @@
-#include "transforms/subwords/subword_learner.h"
-
 #include <algorithm>
 #include <map>
 
 #include "data/base/random.h"
 #include "data/base/text.h"
 #include "tests/support/checks.h"
+#include "transforms/subwords/subword_learner.h"
 
 namespace onmt::test {
 namespace {

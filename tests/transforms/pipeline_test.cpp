@@ -1,9 +1,8 @@
-#include "transforms/pipeline.h"
-
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 
 #include "tests/support/checks.h"
+#include "transforms/pipeline.h"
 #include "transforms/subwords/subword_learner.h"
 
 namespace onmt::test {

@@ -1,5 +1,3 @@
-#include "onmt/runtime/gpu.h"
-
 #include <ATen/Context.h>
 #include <c10/core/Event.h>
 #include <c10/cuda/CUDACachingAllocator.h>
@@ -9,6 +7,8 @@
 
 #include <algorithm>
 #include <iterator>
+
+#include "onmt/runtime/gpu.h"
 
 namespace onmt::gpu {
 

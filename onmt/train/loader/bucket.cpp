@@ -1,10 +1,11 @@
 #include "onmt/train/loader/bucket.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <future>
 #include <utility>
 
-#include <fmt/format.h>
 #include "data/base/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/corpus.h"

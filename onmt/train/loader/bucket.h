@@ -1,13 +1,13 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <stop_token>
 #include <vector>
 
-#include <cstdint>
-#include <functional>
 #include "data/batching.h"
 #include "data/storage/corpus_mixer.h"
 #include "onmt/preprocess/corpus.h"

@@ -2,12 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
-#include <algorithm>
-#include <numeric>
 #include "data/base/checksum.h"
 #include "data/base/errors.h"
 #include "data/base/random.h"

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <future>
+#include <map>
 #include <stop_token>
 #include <string>
-
-#include <map>
 #include <vector>
+
 #include "data/batching.h"
 #include "onmt/preprocess/preprocess.h"
 #include "onmt/train/loader/bucket.h"

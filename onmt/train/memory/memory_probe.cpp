@@ -1,10 +1,9 @@
 // Probes the memory with the largest micro-batches of the data; see memory_plan.h.
 
-#include "onmt/train/memory/memory_plan.h"
-
 #include "data/base/errors.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "onmt/train/memory/memory_plan.h"
 
 namespace onmt {
 namespace {

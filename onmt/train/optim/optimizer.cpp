@@ -1,14 +1,14 @@
 #include "onmt/train/optim/optimizer.h"
 
+#include <ATen/ops/_foreach_lerp.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/full.h>
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
 #include <stdexcept>
 
-#include <ATen/ops/_foreach_lerp.h>
-#include <ATen/ops/empty_like.h>
 #include "onmt/runtime/block_pool.h"
 
 namespace onmt {

@@ -5,8 +5,8 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
-#include "onmt/log/metrics_file.h"
 #include "onmt/log/log.h"
+#include "onmt/log/metrics_file.h"
 #include "onmt/runtime/long_work.h"
 
 namespace onmt {

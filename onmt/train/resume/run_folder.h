@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
-#include <functional>
 #include "data/base/errors.h"
 #include "onmt/formats/checkpoint/tensor_file.h"
 #include "onmt/log/units.h"

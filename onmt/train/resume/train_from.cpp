@@ -1,13 +1,11 @@
 // Starts a new run from another run's checkpoint, and checks that the two suit each other.
 
-#include "onmt/train/resume/run_start.h"
-
 #include <fmt/ranges.h>
-
-#include <utility>
 
 #include <algorithm>
 #include <map>
+#include <utility>
+
 #include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
@@ -16,6 +14,7 @@
 #include "onmt/preprocess/subwords.h"
 #include "onmt/preprocess/vocabularies.h"
 #include "onmt/train/resume/checkpointer.h"
+#include "onmt/train/resume/run_start.h"
 
 namespace onmt {
 namespace {

@@ -1,6 +1,7 @@
 #include "onmt/train/step/micro_batcher.h"
 
 #include <algorithm>
+
 #include "onmt/model/factory/make_model.h"
 
 namespace onmt {

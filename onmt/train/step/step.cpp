@@ -1,12 +1,13 @@
 #include "onmt/train/step/step.h"
 
+#include <c10/core/GradMode.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 #include <utility>
 
-#include <c10/core/GradMode.h>
-#include <array>
 #include "data/base/random.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <vector>
-
 #include <cmath>
 #include <utility>
+#include <vector>
+
 #include "data/base/atomic_file.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"

@@ -1,5 +1,3 @@
-#include "onmt/runtime/distributed/nccl.h"
-
 #include <c10/core/Event.h>
 #include <c10/cuda/CUDAStream.h>
 #include <fmt/format.h>
@@ -10,6 +8,7 @@
 #include <utility>
 
 #include "data/base/errors.h"
+#include "onmt/runtime/distributed/nccl.h"
 
 namespace onmt::nccl {
 namespace {

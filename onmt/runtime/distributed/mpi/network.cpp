@@ -1,5 +1,3 @@
-#include "onmt/runtime/distributed/network.h"
-
 #include <dlfcn.h>
 #include <mpi.h>
 
@@ -12,6 +10,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "onmt/runtime/distributed/network.h"
 
 namespace onmt::network {
 namespace {
