@@ -6,7 +6,7 @@ option(ONMT_WITH_MPI "Train on several ranks; with a CUDA LibTorch it needs NCCL
 option(ONMT_INSTALL_OPENNMT_NAMES "Also install the commands under OpenNMT-py's names" OFF)
 option(ONMT_BUILD_TESTS "Build the tests" ON)
 option(ONMT_SANITIZE_OPS "Also run the tests of ops under ASan and UBSan" OFF)
-option(ONMT_UNITY_BUILD "Compile each folder's files together, with precompiled headers" ON)
+option(ONMT_UNITY_BUILD "Compile several files at a time, with precompiled headers" ON)
 option(ONMT_FUZZ "Build only the fuzz targets; see the fuzz preset" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

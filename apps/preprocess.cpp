@@ -1,5 +1,5 @@
-#include "apps/run_command.h"
 #include "onmt/preprocess/preprocess.h"
+#include "apps/run_command.h"
 
 int main(int argc, char** argv) {
   onmt::run_command(onmt::Command::preprocess, argc, argv, [](onmt::Recipe& recipe) {

@@ -1,7 +1,7 @@
+#include "onmt/train/train.h"
 #include "apps/run_command.h"
 #include "onmt/recipe/train_from/recipe_merger.h"
 #include "onmt/runtime/distributed/launch.h"
-#include "onmt/train/train.h"
 
 int main(int argc, char** argv) {
   const auto [rank, count] = onmt::find_launch();

@@ -1,5 +1,5 @@
-#include "apps/run_command.h"
 #include "onmt/inference/jobs/translate.h"
+#include "apps/run_command.h"
 
 int main(int argc, char** argv) {
   onmt::run_command(onmt::Command::translate, argc, argv, [](const onmt::Recipe& recipe) {

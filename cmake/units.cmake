@@ -1,9 +1,10 @@
 # How sources become translation units. Most of a file's compile time goes into the headers of
-# LibTorch, JSON and the standard library, so the files of a folder are compiled together and those
-# headers are precompiled. File-local names must therefore be unique within a folder.
+# LibTorch, JSON and the standard library, and into the templates that they instantiate. So the files
+# of a module, such as data or onmt/train, are compiled several at a time, and those headers are
+# precompiled. File-local names must therefore be unique within a module.
 
 # With more, an edit to one file would take over a minute to rebuild.
-set(ONMT_FILES_PER_UNIT 7)
+set(ONMT_FILES_PER_UNIT 8)
 
 set(ONMT_COMMON_HEADERS
   <algorithm> <array> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex>
@@ -19,7 +20,7 @@ function(onmt_find_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-# onmt_join_units(TARGET [HEADER...]) groups the target's sources by folder into unity units of
+# onmt_join_units(TARGET [HEADER...]) groups the target's sources by module into unity units of
 # about equally many files, and precompiles the headers, if any are given.
 function(onmt_join_units target)
   if(NOT ONMT_UNITY_BUILD)
@@ -38,20 +39,20 @@ function(onmt_join_units target)
       set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
       continue()
     endif()
-    cmake_path(GET source PARENT_PATH folder)
-    string(MAKE_C_IDENTIFIER "${folder}/" folder)
-    list(APPEND folders ${folder})
-    list(APPEND sources_of_${folder} ${source})
+    string(REGEX MATCH "^(.*onmt/)?[^/]+/" module ${source})
+    string(MAKE_C_IDENTIFIER "${module}" module)
+    list(APPEND modules ${module})
+    list(APPEND sources_of_${module} ${source})
   endforeach()
 
-  list(REMOVE_DUPLICATES folders)
-  foreach(folder IN LISTS folders)
-    list(LENGTH sources_of_${folder} count)
+  list(REMOVE_DUPLICATES modules)
+  foreach(module IN LISTS modules)
+    list(LENGTH sources_of_${module} count)
     math(EXPR units "(${count} + ${ONMT_FILES_PER_UNIT} - 1) / ${ONMT_FILES_PER_UNIT}")
     set(index 0)
-    foreach(source IN LISTS sources_of_${folder})
+    foreach(source IN LISTS sources_of_${module})
       math(EXPR unit "${index} * ${units} / ${count}")
-      set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder}${unit})
+      set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${module}${unit})
       math(EXPR index "${index} + 1")
     endforeach()
   endforeach()

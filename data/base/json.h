@@ -3,19 +3,16 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
-// The whole JSON library. Headers include json_fwd.h instead, which compiles much faster.
+// The whole JSON library. Headers include json_fwd.h instead, which compiles much faster. Its
+// parser takes seconds to compile, so all code parses through the functions below.
 namespace onmt {
 
 using Json = nlohmann::json;
 
 // Throws Json::exception for bad syntax, and for nesting deep enough to overflow the stack when
 // the value is copied or printed.
-inline Json parse_json(std::string_view text) {
-  constexpr int kMaxDepth = 32;
-  return Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMaxDepth) throw Json::other_error::create(0, "nested too deeply", nullptr);
-    return true;
-  });
-}
+Json parse_json(std::string_view text);
+// Returns null instead of throwing.
+Json parse_json_or_null(std::string_view text);
 
 }  // namespace onmt

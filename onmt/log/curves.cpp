@@ -77,7 +77,7 @@ void add_event(const Json& event, History& history) {
 History read_history(const Path& metrics_file) {
   History history;
   for_each_whole_line(File::open(metrics_file), [&](const std::string& line) {
-    add_event(Json::parse(line, nullptr, /*allow_exceptions=*/false), history);
+    add_event(parse_json_or_null(line), history);
   });
   return history;
 }

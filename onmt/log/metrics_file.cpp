@@ -33,7 +33,7 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
   std::uint64_t kept_bytes = 0;
   // A line without its line feed was torn by a crash.
   for (std::string line; step > 0 && std::getline(old, line) && !old.eof();) {
-    const Json event = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    const Json event = parse_json_or_null(line);
     if (!event.contains("step") || event["step"] > step) break;
     const auto has_number = [&](const char* key) { return event.value(key, Json()).is_number(); };
     const Json kind = event.value("event", Json());

@@ -12,7 +12,7 @@
 namespace onmt {
 namespace {
 
-ModelDescription describe(const TrainOptions& options, const Tokenization& tokenization) {
+ModelDescription description_for(const TrainOptions& options, const Tokenization& tokenization) {
   ModelDescription description{.options = options.model,
                                .vocabularies = tokenization.vocabularies,
                                .pipeline = options.data.translation_pipeline()};
@@ -44,7 +44,7 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
       reference_ops(ops::reference_scope_for(device.place, device.compute_type)),
       data(std::move(start.data)),
       state(std::move(start.state)),
-      description(describe(options, data.tokenization)),
+      description(description_for(options, data.tokenization)),
       validation_sets(open_validation_sets(data, options.valid_batch)),
       memory(budget, description, options.tuning, options.optimizer, options.average, device,
              loader_bytes(data, options.loader) + largest_bucket_bytes(validation_sets)),

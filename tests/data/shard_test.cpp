@@ -1,6 +1,6 @@
+#include "data/storage/shard.h"
 #include "data/base/checksum.h"
 #include "data/base/text.h"
-#include "data/storage/shard.h"
 #include "data/storage/stored_corpus.h"
 #include "tests/support/checks.h"
 #include "tests/support/pairs.h"

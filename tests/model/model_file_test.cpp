@@ -1,5 +1,5 @@
-#include "data/vocabulary_file.h"
 #include "onmt/formats/checkpoint/model_file.h"
+#include "data/vocabulary_file.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 

@@ -1,5 +1,5 @@
-#include "data/base/file.h"
 #include "data/options/fields.h"
+#include "data/base/file.h"
 #include "tests/support/checks.h"
 
 namespace onmt {

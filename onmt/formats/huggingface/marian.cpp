@@ -71,7 +71,7 @@ constexpr const char* kSharedTable = "model.shared.weight";
 constexpr const char* kOutputWeight = "lm_head.weight";
 
 // Their names by ours, within a layer. Where there are several, ours stacks them by rows.
-const std::map<std::string_view, std::string_view>& part_names() {
+const std::map<std::string_view, std::string_view>& marian_part_names() {
   static const std::map<std::string_view, std::string_view> names{
       {"self_attention.norm", "self_attn_layer_norm"},
       {"self_attention.query_key_value", "self_attn.q_proj self_attn.k_proj self_attn.v_proj"},
@@ -91,7 +91,7 @@ std::string own_table(const std::string& stack) {
 }
 
 // A tied table is saved under any or all of its names. `stack` is empty for the shared one.
-Tokens table_names(const ModelSpec& options, const std::string& stack) {
+Tokens marian_table_names(const ModelSpec& options, const std::string& stack) {
   Tokens names{own_table(stack)};
   if (options.share_embeddings) names = {kSharedTable, own_table("encoder"), own_table("decoder")};
   if (options.tie_output && stack != "encoder") names.emplace_back(kOutputWeight);
@@ -99,21 +99,23 @@ Tokens table_names(const ModelSpec& options, const std::string& stack) {
 }
 
 std::int64_t table_rows(const ForeignWeights& weights, const ModelSpec& options, Side side) {
-  const Tokens names = table_names(options, options.share_embeddings ? "" : stack_name(side));
+  const Tokens names =
+      marian_table_names(options, options.share_embeddings ? "" : stack_name(side));
   const auto found =
       std::ranges::find_if(names, [&](const std::string& name) { return weights.has(name); });
   return weights.rows_of(found == names.end() ? names.front() : *found);
 }
 
-at::Tensor value_of(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
-                    const ModelSpec& options) {
-  if (name.part == "embeddings") return weights.take_tied(table_names(options, name.stack), shape);
+at::Tensor marian_value_of(ForeignWeights& weights, const ParameterName& name,
+                           at::IntArrayRef shape, const ModelSpec& options) {
+  if (name.part == "embeddings")
+    return weights.take_tied(marian_table_names(options, name.stack), shape);
   if (name.part == "generator") {
     if (name.kind == "weight") return weights.take(kOutputWeight, shape);
     if (!weights.has("final_logits_bias")) return at::zeros(shape);  // As in Transformers.
     return weights.take("final_logits_bias", {1, shape[0]}).squeeze(0);
   }
-  Tokens names = split_tokens(part_names().at(name.part));
+  Tokens names = split_tokens(marian_part_names().at(name.part));
   for (std::string& each : names)
     each = fmt::format("model.{}.layers.{}.{}.{}", name.stack, name.layer, each, name.kind);
   return weights.take_stacked(names, shape);
@@ -200,8 +202,8 @@ bool has_two_vocabularies(ModelFolder& folder) {
   return tokenizer.contains("separate_vocabs") && tokenizer["separate_vocabs"] == true;
 }
 
-Vocabularies read_vocabularies(ModelFolder& folder, const MarianConfig& config,
-                               const ForeignWeights& weights) {
+Vocabularies read_marian_vocabularies(ModelFolder& folder, const MarianConfig& config,
+                                      const ForeignWeights& weights) {
   const bool has_two = has_two_vocabularies(folder);
   if (has_two && config.options.share_embeddings) {
     throw UsageError(fmt::format(
@@ -217,7 +219,7 @@ Vocabularies read_vocabularies(ModelFolder& folder, const MarianConfig& config,
   return {source, has_two ? read("target_vocab.json", Side::target, &config) : source};
 }
 
-PipelineSettings read_pipeline(ModelFolder& folder, const Vocabulary& source) {
+PipelineSettings read_marian_pipeline(ModelFolder& folder, const Vocabulary& source) {
   PipelineSettings pipeline{
       .transforms = {std::string(kMarian)},
       .tags = language_tags(source),
@@ -245,10 +247,10 @@ ImportedModel import_marian(const ImportOptions& options) {
   if (spec.share_embeddings && !spec.tie_output && has_own_tables(weights, spec))
     spec.share_embeddings = false;
   ModelDescription description{.options = spec,
-                               .vocabularies = read_vocabularies(folder, config, weights)};
-  description.pipeline = read_pipeline(folder, description.vocabularies.source);
+                               .vocabularies = read_marian_vocabularies(folder, config, weights)};
+  description.pipeline = read_marian_pipeline(folder, description.vocabularies.source);
   auto model = filled_model(description, [&](const std::string& name, at::IntArrayRef shape) {
-    return value_of(weights, ParameterName(name), shape, spec);
+    return marian_value_of(weights, ParameterName(name), shape, spec);
   });
   for (const Side side : kSides) {
     weights.take_positions(fmt::format("model.{}.embed_positions.weight", stack_name(side)),

@@ -16,7 +16,7 @@ Json read_json_mapping(const Path& path) {
   constexpr std::size_t kMostBytes = 32 << 20;
   open_foreign_file(path);
   try {
-    Json json = Json::parse(read_text_file(path, kMostBytes));
+    Json json = parse_json(read_text_file(path, kMostBytes));
     if (json.is_object()) return json;
     throw DataError(fmt::format("{} does not hold a JSON mapping", path.string()));
   } catch (const Json::exception& error) {

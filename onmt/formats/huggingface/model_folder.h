@@ -11,7 +11,6 @@
 // the weights, and the tokenizer's files. What is missing or wrong is a UsageError.
 namespace onmt {
 
-// The result may be nested too deeply to be copied or printed.
 Json read_json_mapping(const Path& path);
 
 // Checked access to config.json. An importer owns it, on one thread.

@@ -106,8 +106,7 @@ StoredTensors read_safetensors(const Path& path) {
   const auto text = read_safetensors_header(*file, kMostHeaderBytes);
   if (!text) refuse_safetensors(*file, "its header has an impossible length");
   try {
-    // Only copying or printing a value could overflow the stack, and neither is done.
-    const Json header = Json::parse(*text);
+    const Json header = parse_json(*text);
     if (!header.is_object()) refuse_safetensors(*file, "its header is no mapping");
     StoredTensors tensors;
     for (const SafetensorsEntry& entry : parse_safetensors_entries(

@@ -106,7 +106,7 @@ void JobOutput::read_note(const Path& note) {
   }
   std::vector<std::string> changed;
   try {
-    const Json now = Json::parse(job_);
+    const Json now = parse_json(job_);
     const Json stored = parse_json(read_whole_file(note, kChunkBytes));
     first_failed_ = stored.at("first_failed");
     // A later release may have more options, and it leaves those at their defaults out too.

@@ -177,7 +177,7 @@ RunStart broadcast_start(Ranks& ranks, const TrainOptions& options, std::optiona
     }
     return std::move(*found);
   }
-  const Json first = Json::parse(ranks.broadcast(""));
+  const Json first = parse_json(ranks.broadcast(""));
   RunStart start = open_start(options, first, ranks.broadcast(""));
   const Json own = describe_run(options, start.data);
   Json keys = first.at("run");

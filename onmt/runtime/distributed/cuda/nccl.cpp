@@ -15,7 +15,7 @@ namespace {
 
 ncclComm_t communicator = nullptr;
 
-void check(ncclResult_t result) {
+void check_nccl(ncclResult_t result) {
   if (result == ncclSuccess || result == ncclInProgress) return;
   throw RunError(
       fmt::format("the GPUs cannot reach each other: {} ({}); NCCL_DEBUG=INFO tells more",
@@ -26,28 +26,28 @@ void check(ncclResult_t result) {
 
 std::string make_id() {
   ncclUniqueId id{};
-  check(ncclGetUniqueId(&id));
+  check_nccl(ncclGetUniqueId(&id));
   return {std::begin(id.internal), std::end(id.internal)};
 }
 
 void start(const std::string& id, network::Membership membership) {
   ncclUniqueId unique{};
   id.copy(std::data(unique.internal), std::size(unique.internal));
-  check(ncclCommInitRank(&communicator, static_cast<int>(membership.count), unique,
-                         static_cast<int>(membership.rank)));
+  check_nccl(ncclCommInitRank(&communicator, static_cast<int>(membership.count), unique,
+                              static_cast<int>(membership.rank)));
 }
 
 network::Poll sum(const at::Tensor& values) {
   const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream();
-  check(ncclAllReduce(values.data_ptr(), values.data_ptr(),
-                      static_cast<std::size_t>(values.numel()), ncclFloat, ncclSum, communicator,
-                      stream.stream()));
+  check_nccl(ncclAllReduce(values.data_ptr(), values.data_ptr(),
+                           static_cast<std::size_t>(values.numel()), ncclFloat, ncclSum,
+                           communicator, stream.stream()));
   auto summed = std::make_shared<c10::Event>(at::kCUDA);
   summed->record(stream);
   return [summed] {
     ncclResult_t result = ncclSuccess;
-    check(ncclCommGetAsyncError(communicator, &result));
-    check(result);
+    check_nccl(ncclCommGetAsyncError(communicator, &result));
+    check_nccl(result);
     return summed->query();
   };
 }
