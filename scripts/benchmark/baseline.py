@@ -82,7 +82,7 @@ def compare_speed(released: Path, chosen: Sequence[str], rounds: int) -> None:
     for name, rate in rates.items():
         measured: dict[Path, list[float]] = {released: [], PROGRAMS: []}
         for number in range(rounds):
-            # They take turns at going first, so that a drift in the machine's speed favours neither.
+            # They take turns at going first, so that a drift in speed favours neither.
             for programs in sorted(measured, reverse=number % 2 == 1):
                 measured[programs].append(rate(programs))
         old, new = measured[released], measured[PROGRAMS]

@@ -34,7 +34,7 @@ class Unit:
 
 def flags_of_build() -> dict[Path, list[str]]:
     """The macros and the forced headers that each source is built with."""
-    by_source = {}
+    by_source: dict[Path, list[str]] = {}
     for entry in json.loads(Path("build/compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-include tests/", "-includetests/"))
         flags = [word for word in words if word.startswith(("-D", "-includetests/"))]

@@ -79,7 +79,8 @@ TEST_CASE_METHOD(Workspace, "a run continues only with the same model, seed and 
 
 TEST_CASE_METHOD(ScratchFolder, "help and the version go to stdout") {
   const std::string command = GENERATE("onmt-preprocess", "onmt-train", "onmt-translate");
-  CHECK_THAT(run_ok(command + " -h").out, ContainsSubstring("--config"));
+  CHECK_THAT(run_ok(command + " -h").out, ContainsSubstring("Usage: " + command));
+  CHECK_THAT(run_ok(command + " --help-all").out, ContainsSubstring("--config"));
   CHECK(run_ok(command + " --version").out.starts_with(command + " 0."));
 }
 

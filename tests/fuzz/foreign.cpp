@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "data/base/json.h"
 #include "onmt/formats/torch/safetensors.h"
 #include "onmt/formats/torch/torch_file.h"
 #include "tests/fuzz/fuzz.h"

@@ -125,7 +125,7 @@ TEST_CASE_METHOD(ScratchFolder,
 
   const auto inherit = [&](const std::string& flags) {
     Recipe recipe = parse_yaml(Command::train, "data: {a: {path_src: a, path_tgt: b}}\n",
-                               "-train_from base " + flags);
+                               "-train_from base -preset finetune " + flags);
     return log_of([&] { CHECK(resolve_options(recipe).model == description.options); });
   };
   CHECK_THAT(inherit(""), !ContainsSubstring("qk_norm"));

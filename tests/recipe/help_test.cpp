@@ -68,7 +68,7 @@ TEST_CASE_METHOD(ScratchFolder, "every example and option in the help is one tha
   }
 }
 
-TEST_CASE("--help-all lists all of a command's own options, in each of its spellings") {
+TEST_CASE("the full help lists all of a command's own options, in each of its spellings") {
   for (const CommandText& text : command_texts()) {
     const std::string help = printed_for(text.command, "--help-all");
     for (const OptionSpec* option : options_of(text.command))

@@ -21,3 +21,5 @@ target_link_libraries(sanitized_op_tests PRIVATE
 
 # One process runs them all, since loading LibTorch under ASan takes longer than most tests.
 add_test(NAME "ops and kernels are clean under ASan and UBSan" COMMAND sanitized_op_tests)
+# It is the longest test, so it starts first.
+set_tests_properties("ops and kernels are clean under ASan and UBSan" PROPERTIES COST 1000 TIMEOUT 1200)
