@@ -3,6 +3,7 @@ project(onmt VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONMT_WITH_ONEDNN "Use oneDNN for matrix products on the CPU" ON)
 option(ONMT_WITH_MPI "Train on several ranks; with a CUDA LibTorch it needs NCCL too" ON)
+option(ONMT_WITH_UNPACKERS "Read archives and Parquet files, with libarchive and Arrow" ON)
 option(ONMT_INSTALL_OPENNMT_NAMES "Also install the commands under OpenNMT-py's names" OFF)
 option(ONMT_BUILD_TESTS "Build the tests" ON)
 option(ONMT_SANITIZE_OPS "Also run the tests of ops under ASan and UBSan" OFF)
@@ -15,6 +16,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/units.cmake)
 
@@ -42,7 +44,10 @@ target_link_libraries(onmt_text
     # Only onmt-model needs it, and with OpenSSL it would take megabytes of every run's memory.
     "-Wl,--push-state,--as-needed,${ZIP_LIBRARY},--pop-state")
 target_include_directories(onmt_text SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+# The commands find the unpackers from their own folder, in the build as in an installed prefix.
+file(RELATIVE_PATH unpacker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/onmt)
 target_compile_definitions(onmt_text PRIVATE ONMT_VERSION="${PROJECT_VERSION}"
+  ONMT_UNPACKER_FOLDER="${unpacker_folder}"
   ONMT_TORCH_VERSION="${Torch_VERSION}" ONMT_FEATURES="${features}")
 # At -O2 the compiler does not vectorise the scan of each line.
 set_source_files_properties(data/base/text.cpp PROPERTIES
@@ -104,6 +109,19 @@ onmt_command(translate onmt_neural)
 onmt_command(model onmt_neural)
 add_custom_target(commands
   DEPENDS onmt-preprocess onmt-train onmt-translate onmt-model synthetic-corpus)
+
+function(onmt_unpacker name)
+  add_executable(unpack-${name} apps/unpackers/${name}.cpp)
+  target_link_libraries(unpack-${name} PRIVATE ${ARGN})
+  set_target_properties(unpack-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${unpacker_folder})
+  add_dependencies(commands unpack-${name})
+  install(TARGETS unpack-${name} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/onmt)
+endfunction()
+if(ONMT_WITH_UNPACKERS)
+  onmt_unpacker(member LibArchive::LibArchive)
+  onmt_unpacker(parquet Parquet::parquet_shared fmt::fmt)
+endif()
 
 # Helpers of the scripts and tests; not part of the public interface.
 function(onmt_tool source library)

@@ -1,5 +1,3 @@
-include(GNUInstallDirs)
-
 set(commands onmt-preprocess onmt-train onmt-translate onmt-model)
 # The libraries stay where they were found, so the commands run without any set-up. CMake leaves out
 # folders inside the checkout, where a virtual environment with PyTorch often is.

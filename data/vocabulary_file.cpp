@@ -8,6 +8,7 @@
 
 #include "data/base/atomic_file.h"
 #include "data/base/errors.h"
+#include "data/input/foreign_files.h"
 #include "data/input/line_reader.h"
 
 namespace onmt {
@@ -91,6 +92,12 @@ SpecialIds find_specials(const Tokens& tokens, std::string_view start) {
 
 VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& limits) {
   LineReader reader(File::open(path));
+  if (starts_as_json(reader.start())) {
+    throw DataError(fmt::format(
+        "{} is JSON, as the vocabularies of Hugging Face, CTranslate2 and Eole are; list one bare "
+        "token a line, in the order of their ids",
+        reader.name()));
+  }
   VocabularyList list;
   std::unordered_set<std::string> seen;
   std::optional<bool> has_numbers;
@@ -126,7 +133,8 @@ VocabularyList read_vocabulary_file(const Path& path, const VocabularyLimits& li
   }
   if (has_keys_or_quotes(list.entries)) {
     throw DataError(fmt::format(
-        "{} has quotes around its tokens or colons after them; list one bare token a line",
+        "{} has quotes around its tokens or colons after them, as in Marian's YAML; list one bare "
+        "token a line",
         reader.name()));
   }
   for (VocabularyEntry& entry : list.entries) {

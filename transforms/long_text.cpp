@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
@@ -14,23 +15,42 @@
 namespace onmt {
 namespace {
 
+using Iterator = std::unique_ptr<icu::BreakIterator>;
 using MakeIterator = icu::BreakIterator* (*)(const icu::Locale&, UErrorCode&);
 
-// The byte offset at which each of the iterator's sentences, words or characters ends.
-std::vector<std::size_t> boundaries(std::string_view text, MakeIterator make) {
+void require_success(UErrorCode status) {
+  if (U_FAILURE(status) != 0)
+    throw RunError(std::string("ICU could not split a line: ") + u_errorName(status));
+}
+
+// With ss=standard, ICU knows that "Mr." ends no sentence in English, and likewise in six other
+// languages.
+Iterator make_iterator(MakeIterator make, const std::string& language) {
   UErrorCode status = U_ZERO_ERROR;
-  // This locale knows that "Mr." ends no sentence; its other rules are those of every language.
-  const std::unique_ptr<icu::BreakIterator> iterator(make(icu::Locale("en@ss=standard"), status));
+  Iterator iterator(make(icu::Locale((language + "@ss=standard").c_str()), status));
+  require_success(status);
+  return iterator;
+}
+
+// The byte offset at which each of the iterator's sentences, words or characters ends.
+std::vector<std::size_t> boundaries(std::string_view text, icu::BreakIterator& iterator) {
+  UErrorCode status = U_ZERO_ERROR;
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size follows.
   UText* opened = utext_openUTF8(nullptr, text.data(), std::ssize(text), &status);
   const icu::LocalUTextPointer view(opened);
-  if (U_SUCCESS(status) != 0) iterator->setText(view.getAlias(), status);
-  if (U_FAILURE(status) != 0)
-    throw RunError(std::string("ICU could not split a long line: ") + u_errorName(status));
+  iterator.setText(view.getAlias(), status);
+  require_success(status);
   std::vector<std::size_t> ends;
-  for (std::int32_t end = iterator->next(); end != icu::BreakIterator::DONE; end = iterator->next())
+  for (std::int32_t end = iterator.next(); end != icu::BreakIterator::DONE; end = iterator.next())
     ends.push_back(static_cast<std::size_t>(end));
   return ends;
+}
+
+// Whether the text ends as "am 3." does. A year has more digits, and often ends a sentence.
+bool ends_in_ordinal(std::string_view text) {
+  const std::string_view word = text.substr(text.rfind(' ') + 1);
+  return word.size() <= 3 && word.ends_with('.') &&
+         parse_number<unsigned>(word.substr(0, word.size() - 1));
 }
 
 bool is_inside_character(char byte) {
@@ -43,32 +63,76 @@ std::string_view fitting_start(std::string_view text, std::size_t max_bytes, con
   std::size_t size = std::min(text.size(), max_bytes);
   while (size < text.size() && is_inside_character(text[size])) --size;
   const auto start = [&](std::size_t end) { return trim_spaces(text.substr(0, end)); };
+  const auto last_fitting = [&](const std::vector<std::size_t>& ends) {
+    // Doubling first keeps the cost of a try near the size of the answer.
+    const auto is_fitting = [&](std::size_t end) { return fits(start(end)); };
+    std::size_t most = 16;
+    while (most < ends.size() && is_fitting(ends[most - 1])) most *= 2;
+    const auto tried = std::span(ends).first(std::min(most, ends.size()));
+    const auto too_far = std::ranges::partition_point(tried, is_fitting);
+    return too_far == tried.begin() ? 0 : *std::prev(too_far);
+  };
   for (const MakeIterator make :
        {&icu::BreakIterator::createLineInstance, &icu::BreakIterator::createCharacterInstance}) {
-    std::vector<std::size_t> ends = boundaries(text.substr(0, size), make);
+    std::vector<std::size_t> ends = boundaries(text.substr(0, size), *make_iterator(make, "en"));
     // The last offset is only where the text was cut off, so it is no true boundary.
     if (size < text.size() && !ends.empty()) ends.pop_back();
-    const auto too_far =
-        std::ranges::partition_point(ends, [&](std::size_t end) { return fits(start(end)); });
-    if (too_far != ends.begin()) return start(*std::prev(too_far));
+    if (const std::size_t end = last_fitting(ends)) return start(end);
   }
-  return take_character(text).bytes;
+  std::vector<std::size_t> ends;
+  for (std::size_t end = 1; end <= size; ++end) {
+    if (end == text.size() || !is_inside_character(text[end])) ends.push_back(end);
+  }
+  const std::size_t end = last_fitting(ends);
+  return end > 0 ? start(end) : take_character(text).bytes;
 }
 
-std::vector<std::string_view> split_into_sentences(std::string_view text, std::size_t max_bytes,
-                                                   const Fits& fits) {
-  std::vector<std::string_view> parts;
+struct SentenceSplitter::Rules {
+  Iterator iterator;
+  bool ends_ordinals_with_period;
+};
+
+SentenceSplitter::SentenceSplitter(std::string language) : language_(std::move(language)) {}
+SentenceSplitter::~SentenceSplitter() = default;
+
+std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text) {
+  if (!rules_) {
+    const std::string code =
+        language_.empty() ? "en" : icu::Locale::createCanonical(language_.c_str()).getLanguage();
+    const Tokens with_ordinals =
+        split_tokens("bs cs da de et fi fo hr hu is lb lv nb nn no pl sk sl sr tr");
+    rules_ = std::make_unique<Rules>(
+        Rules{make_iterator(&icu::BreakIterator::createSentenceInstance, code),
+              std::ranges::count(with_ordinals, code) > 0});
+  }
+  std::vector<std::string_view> found;
   std::size_t begin = 0;
-  for (const std::size_t end : boundaries(text, &icu::BreakIterator::createSentenceInstance)) {
-    std::string_view rest = trim_spaces(text.substr(begin, end - begin));
+  for (const std::size_t end : boundaries(text, *rules_->iterator)) {
+    const std::string_view sentence = trim_spaces(text.substr(begin, end - begin));
+    if (end < text.size() && rules_->ends_ordinals_with_period && ends_in_ordinal(sentence))
+      continue;
+    if (!sentence.empty()) found.push_back(sentence);
+    begin = end;
+  }
+  return found;
+}
+
+std::vector<std::string_view> SentenceSplitter::fitting_sentences(std::string_view text,
+                                                                  std::size_t max_bytes,
+                                                                  const Fits& fits) {
+  std::vector<std::string_view> parts;
+  for (std::string_view rest : sentences(text)) {
     while (!rest.empty()) {
       parts.push_back(
           rest.size() <= max_bytes && fits(rest) ? rest : fitting_start(rest, max_bytes, fits));
       rest = trim_spaces(rest.substr(parts.back().size()));
     }
-    begin = end;
   }
   return parts;
+}
+
+bool is_known_language(const std::string& tag) {
+  return *icu::Locale::createCanonical(tag.c_str()).getISO3Language() != '\0';
 }
 
 void append_sentence(std::string& text, std::string_view sentence) {

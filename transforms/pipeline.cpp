@@ -139,4 +139,25 @@ std::string Pipeline::restore(Tokens target) const {
   return std::string(trim_spaces(line));
 }
 
+PipelineSettings for_tokenized_text(const PipelineSettings& settings) {
+  PipelineSettings rest{.tags = settings.tags, .ends_source = settings.ends_source};
+  for (const TransformDescriptor* each : settings.descriptors()) {
+    if (!each->adds_tags()) continue;
+    rest.transforms.emplace_back(each->name);
+    for (const Side side : kSides) {
+      const auto tokens_by = [&](const PipelineSettings& tried) {
+        Pipeline pipeline(tried);
+        return side == Side::source ? pipeline.apply_to_source("a") : pipeline.apply_to_target("a");
+      };
+      const Tokens whole = tokens_by(settings);
+      const std::size_t added =
+          whole.size() - std::min(whole.size(), tokens_by(settings.without(each->name)).size());
+      const auto affix = each->role == TransformRole::prefix ? std::span(whole).first(added)
+                                                             : std::span(whole).last(added);
+      rest.set_affix(each->name, side, {affix.begin(), affix.end()});
+    }
+  }
+  return rest;
+}
+
 }  // namespace onmt

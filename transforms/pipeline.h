@@ -82,4 +82,8 @@ class Pipeline {
   std::uint64_t pairs_truncated_ = 0;
 };
 
+// For text that is already the model's tokens: a translation pipeline that adds only the prefixes
+// and suffixes of this one, as it would have cut them.
+PipelineSettings for_tokenized_text(const PipelineSettings& settings);
+
 }  // namespace onmt

@@ -59,15 +59,26 @@ std::map<std::string, std::string> as_recipe_values(const Json& stored) {
 
 }  // namespace
 
-Json pipeline_to_json(const PipelineSettings& settings) {
+Json pipeline_values(const PipelineSettings& settings) {
   Json json;
   for_each_shared_setting(settings,
                           [&](const std::string& key, const auto& value) { json[key] = value; });
   for (const auto& option : options_in_use(settings)) {
     std::visit([&](const auto& value) { json[option.first] = value; }, option.second);
   }
-  // Left out if false, so that the digests of other pipelines do not depend on it.
-  if (settings.ends_source) json["add_source_eos"] = true;
+  json["add_source_eos"] = settings.ends_source;
+  return json;
+}
+
+Json pipeline_to_json(const PipelineSettings& settings) {
+  Json json = pipeline_values(settings);
+  if (!settings.ends_source) json.erase("add_source_eos");
+  const OptionValues values = options_in_use(settings);
+  for (const TransformDescriptor* each : settings.descriptors()) {
+    for (const std::string& key : each->options.stored_only_if_set) {
+      if (values.at(key) == each->options.defaults.at(key)) json.erase(key);
+    }
+  }
   return json;
 }
 

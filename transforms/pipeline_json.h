@@ -12,6 +12,8 @@
 namespace onmt {
 
 // The settings of the transforms in use, under the recipe's keys, without the subword models.
+Json pipeline_values(const PipelineSettings& settings);
+// The same as files store it, without the keys that are stored only if they are set.
 Json pipeline_to_json(const PipelineSettings& settings);
 
 // A transform's own option has its default if the JSON lacks it, as in a file that is older than

@@ -4,9 +4,11 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -66,6 +68,12 @@ File File::standard_output() {
   return {::dup(STDOUT_FILENO), "standard output", "open"};
 }
 
+std::pair<File, File> File::pipe(const std::string& name) {
+  std::array ends{-1, -1};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) ends = {-1, -1};
+  return {File(ends[0], name, "open"), File(ends[1], name, "open")};
+}
+
 File::File(File&& other) noexcept
     : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
 
@@ -88,6 +96,19 @@ std::uint64_t File::size() const {
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) fail("inspect");
   return static_cast<std::uint64_t>(status.st_size);
+}
+
+bool File::may_stay_open() const {
+  static const rlim_t most = [] {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    const rlimit raised{
+        .rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 16)),
+        .rlim_max = limit.rlim_max};
+    return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+  }();
+  // A new descriptor is always the lowest free one.
+  return static_cast<rlim_t>(descriptor_) < most / 2;
 }
 
 std::size_t File::read_some(std::span<char> buffer) {

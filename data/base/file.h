@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 // Access to files and pipes through their descriptors.
 namespace onmt {
@@ -24,6 +25,8 @@ class File {
   static File nameless(const Path& folder);
   static File standard_input();
   static File standard_output();
+  // The end for reading, and the end for writing.
+  static std::pair<File, File> pipe(const std::string& name);
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -33,6 +36,9 @@ class File {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  // Whether the process has descriptors to spare. The first call raises its limit on them.
+  [[nodiscard]] bool may_stay_open() const;
 
   // Reads what is available, waiting for at least one byte. Returns 0 at the end.
   std::size_t read_some(std::span<char> buffer);

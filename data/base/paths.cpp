@@ -16,6 +16,10 @@ Path with_suffix(const Path& prefix, std::string_view suffix) {
   return Path(prefix).concat(suffix);
 }
 
+Path as_prefix(const Path& given, std::string_view name) {
+  return given.has_filename() ? given : given / name;
+}
+
 std::string file_name_part(std::string_view text) {
   std::string part;
   for (const char letter : text) {
@@ -31,6 +35,14 @@ std::string file_name_part(std::string_view text) {
 
 Path folder_of(const Path& path) {
   return path.has_parent_path() ? path.parent_path() : Path(".");
+}
+
+Path file_holding(const Path& path) {
+  std::error_code missing;
+  for (Path start = path; start.has_relative_path(); start = start.parent_path()) {
+    if (std::filesystem::is_regular_file(start, missing)) return start;
+  }
+  return path;
 }
 
 bool path_exists(const Path& path) {

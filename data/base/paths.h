@@ -12,12 +12,19 @@ namespace onmt {
 // Appends to the last component: ("run/model", ".best") gives "run/model.best".
 Path with_suffix(const Path& prefix, std::string_view suffix);
 
+// A prefix that ends in a slash names a folder, and stands for `name` in it.
+Path as_prefix(const Path& given, std::string_view name);
+
 // Makes any text safe as part of a file name: bytes other than ASCII letters, digits, _ and -
 // become %XX.
 std::string file_name_part(std::string_view text);
 
 // The folder that holds a path; "." for a bare name.
 Path folder_of(const Path& path);
+
+// For a path that leads through a file, as corpus.zip/train.en does, that file: the archive of
+// which it names a member. Any other path is returned as it is.
+Path file_holding(const Path& path);
 
 // False also when the path cannot be inspected.
 bool path_exists(const Path& path);

@@ -24,6 +24,7 @@ using DropCounts = std::map<std::string, std::uint64_t>;  // How many pairs for 
 inline constexpr std::string_view kEmptySide = "empty";
 inline constexpr std::string_view kInvalidText = "invalid_text";
 inline constexpr std::string_view kMalformedRow = "malformed_row";
+inline constexpr std::string_view kOverlongLine = "overlong_line";
 inline constexpr std::string_view kTableHeader = "header";
 inline constexpr std::string_view kMissingLanguage = "missing_language";
 inline constexpr std::string_view kTooManyWords = "too_many_words";

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "data/base/errors.h"
+#include "data/input/foreign_files.h"
 
 namespace onmt {
 namespace {
@@ -74,6 +75,9 @@ class Unpacker : public ByteSource {
     return !input_.empty() || filled_output_ || has_ended_ || packed_->is_ready();
   }
   [[nodiscard]] double share_read() const final { return packed_->share_read(); }
+  [[nodiscard]] std::uint64_t window_bytes() const final {
+    return decoder_bytes() + packed_->window_bytes();
+  }
 
  protected:
   struct Step {
@@ -83,6 +87,7 @@ class Unpacker : public ByteSource {
   };
 
   virtual Step unpack(std::span<char> input, std::span<char> output, bool is_last) = 0;
+  [[nodiscard]] virtual std::uint64_t decoder_bytes() const { return 0; }
 
   [[noreturn]] void refuse_as_damaged(std::string_view finding) const {
     throw DataError(fmt::format("{} is damaged ({}: {}); fetch it again", name_, format_, finding));
@@ -151,6 +156,7 @@ class Zstd final : public Unpacker {
     if (ZSTD_isError(status) != 0) refuse_as_damaged(ZSTD_getErrorName(status));
     return {from.pos, to.pos, status == 0};
   }
+  [[nodiscard]] std::uint64_t decoder_bytes() const override { return ZSTD_sizeof_DCtx(context_); }
 
  private:
   ZSTD_DCtx* context_;
@@ -181,6 +187,7 @@ class Xz final : public Unpacker {
     return {input.size() - stream_.avail_in, output.size() - stream_.avail_out,
             status == LZMA_STREAM_END};
   }
+  [[nodiscard]] std::uint64_t decoder_bytes() const override { return lzma_memusage(&stream_); }
 
  private:
   lzma_stream stream_{};
@@ -191,25 +198,16 @@ std::unique_ptr<ByteSource> unpack_with(std::unique_ptr<ByteSource> packed, std:
   return std::make_unique<Decoder>(std::move(packed), std::move(name));
 }
 
-struct Container {
+struct Compression {
   std::string_view signature;
   decltype(&unpack_with<Gzip>) unpack = nullptr;
-  std::string_view advice;  // What to tell the user if we cannot unpack it.
-  std::size_t offset = 0;   // Where in the file the signature stands.
 };
 
-constexpr std::string_view kTar = "a tar archive; unpack it";
-constexpr auto kContainers = std::to_array<Container>({
-    {.signature = "\x1f\x8b", .unpack = unpack_with<Gzip>},
-    {.signature = "\x28\xb5\x2f\xfd", .unpack = unpack_with<Zstd>},
-    {.signature = "\x50\x2a\x4d\x18", .unpack = unpack_with<Zstd>},  // pzstd's first frame.
-    {.signature = "\xfd\x37zXZ\0"sv, .unpack = unpack_with<Xz>},
-    {.signature = "PK\x03\x04",
-     .advice = "a zip archive or an office file; unpack it, or save it as tab-separated text"},
-    {.signature = "\xd0\xcf\x11\xe0", .advice = "an office file; save it as tab-separated text"},
-    {.signature = "1AY&SY", .advice = "compressed with bzip2; pipe it through bzcat", .offset = 4},
-    {.signature = "ustar\0"sv, .advice = kTar, .offset = 257},
-    {.signature = "ustar  \0"sv, .advice = kTar, .offset = 257},
+constexpr auto kCompressions = std::to_array<Compression>({
+    {"\x1f\x8b", unpack_with<Gzip>},
+    {"\x28\xb5\x2f\xfd", unpack_with<Zstd>},
+    {"\x50\x2a\x4d\x18", unpack_with<Zstd>},  // pzstd's first frame.
+    {"\xfd\x37zXZ\0"sv, unpack_with<Xz>},
 });
 
 }  // namespace
@@ -248,19 +246,18 @@ bool PeekedSource::is_ready() const {
 
 std::unique_ptr<ByteSource> open_unpacked(NamedSource packed) {
   auto& [name, source] = packed;
-  std::vector<std::string_view> awaited;
-  for (const Container& format : kContainers) {
-    if (format.offset == 0) awaited.push_back(format.signature);
-  }
+  std::vector<std::string_view> awaited{"PK\x03\x04"};
+  for (const Compression& format : kCompressions) awaited.push_back(format.signature);
   // Downloads are sometimes packed twice.
   for (int layer = 0; layer <= 2; ++layer) {
     auto peeked = std::make_unique<PeekedSource>(std::move(source), awaited);
     const std::string_view start = peeked->start();
-    const auto* format = std::ranges::find_if(kContainers, [&](const Container& known) {
-      return start.substr(std::min(known.offset, start.size())).starts_with(known.signature);
+    if (const ForeignFile* foreign = recognize_file(start))
+      throw DataError(foreign->describe(name));
+    const auto* format = std::ranges::find_if(kCompressions, [&](const Compression& known) {
+      return start.starts_with(known.signature);
     });
-    if (format == kContainers.end()) return peeked;
-    if (format->unpack == nullptr) throw DataError(fmt::format("{} is {}", name, format->advice));
+    if (format == kCompressions.end()) return peeked;
     source = format->unpack(std::move(peeked), name);
   }
   throw DataError(fmt::format("{} is compressed more than twice over; unpack it", name));

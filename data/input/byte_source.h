@@ -26,6 +26,9 @@ class ByteSource {
 
   // How much of the underlying file has been read, from 0 to 1. It stays 0 for a pipe.
   [[nodiscard]] virtual double share_read() const = 0;
+
+  // The memory that unpacking may come to hold. It is known once the first bytes have been read.
+  [[nodiscard]] virtual std::uint64_t window_bytes() const { return 0; }
 };
 
 struct NamedSource {
@@ -49,6 +52,7 @@ class PeekedSource final : public ByteSource {
   std::size_t read_some(std::span<char> buffer) override;
   [[nodiscard]] bool is_ready() const override;
   [[nodiscard]] double share_read() const override { return source_->share_read(); }
+  [[nodiscard]] std::uint64_t window_bytes() const override { return source_->window_bytes(); }
 
  private:
   std::unique_ptr<ByteSource> source_;
@@ -57,8 +61,11 @@ class PeekedSource final : public ByteSource {
 };
 
 // The content of a file or pipe, unpacked if its first bytes are those of gzip, zstd or xz. Throws
-// DataError for an archive that it recognises but cannot read. Reading throws DataError if the data
-// is damaged or cut short.
+// DataError for a binary format that it recognises (foreign_files.h). Reading throws DataError if
+// the data is damaged or cut short.
+//
+// libarchive cannot do this: it waits for whole blocks of a live pipe, and has no limit on a
+// window.
 std::unique_ptr<ByteSource> open_unpacked(NamedSource packed);
 
 }  // namespace onmt

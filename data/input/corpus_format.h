@@ -42,6 +42,9 @@ const CorpusFormat& paired_format();
 const CorpusFormat& tsv_format();
 // A translation memory, with a pair for each translation unit.
 const CorpusFormat& tmx_format();
+// A JSON object on each line, or a Parquet file, with a pair in two named fields of each record.
+const CorpusFormat& jsonl_format();
+const CorpusFormat& parquet_format();
 
 // All formats, in the order of the help.
 std::span<const CorpusFormat* const> corpus_formats();

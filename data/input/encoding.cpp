@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <simdutf.h>
 #include <unicode/ucnv.h>
-#include <unicode/ucsdet.h>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
@@ -50,17 +50,25 @@ class ConvertedSource final : public ByteSource {
     return !text_.empty() || has_ended_ || bytes_->is_ready();
   }
   [[nodiscard]] double share_read() const override { return bytes_->share_read(); }
+  [[nodiscard]] std::uint64_t window_bytes() const override { return bytes_->window_bytes(); }
 
  private:
+  void read_more() {
+    const std::size_t kept = input_.size();
+    input_.resize(kept + kInputBytes);
+    input_.resize(kept + bytes_->read_some(std::span(input_).subspan(kept)));
+    has_ended_ = input_.size() == kept;
+  }
+
   void convert_more() {
-    const char* from = input_.data();
-    const std::size_t count = bytes_->read_some(input_);
-    const char* const end = from + count;
-    has_ended_ = count == 0;
-    if (is_utf8({from, count})) {
-      text_.append(from, count);
+    input_.clear();
+    read_more();
+    if (is_utf8()) {
+      text_ += input_;
       return;
     }
+    const char* from = input_.data();
+    const char* const end = from + input_.size();
     for (UErrorCode status = U_INVALID_CHAR_FOUND; U_FAILURE(status) != 0;) {
       status = U_ZERO_ERROR;
       char16_t* to = units_.data();
@@ -72,17 +80,23 @@ class ConvertedSource final : public ByteSource {
   }
 
   // Whether the file is UTF-8 although another encoding was named, as happens when the files of a
-  // recipe differ. The first bytes beyond ASCII decide. Text in another encoding is almost never
-  // valid UTF-8, apart from a character or two in a multi-byte encoding.
-  bool is_utf8(std::string_view chunk) {
-    if (is_utf8_) return *is_utf8_;
-    if (ucnv_getMinCharSize(converter_.getAlias()) > 1) return false;
+  // recipe differ. The kInputBytes from the first byte beyond ASCII decide, or on a pipe that has
+  // paused, the whole lines among them. Text in another encoding is almost never valid UTF-8, apart
+  // from a character or two in a multi-byte encoding.
+  bool is_utf8() {
+    if (is_utf8_ || ucnv_getMinCharSize(converter_.getAlias()) > 1) return is_utf8_ == true;
     const auto is_beyond_ascii = [](unsigned char byte) { return byte >= 0x80; };
-    if (std::ranges::none_of(chunk, is_beyond_ascii)) return false;
-    chunk = chunk.substr(0, simdutf::trim_partial_utf8(chunk.data(), chunk.size()));
+    const auto first =
+        static_cast<std::size_t>(std::ranges::find_if(input_, is_beyond_ascii) - input_.begin());
+    if (first == input_.size()) return false;
+    while (!has_ended_ && input_.size() < first + kInputBytes &&
+           (bytes_->is_ready() || input_.find_first_of("\r\n", first) == std::string::npos))
+      read_more();
+    std::string_view sample = std::string_view(input_).substr(first, kInputBytes);
+    sample = sample.substr(0, simdutf::trim_partial_utf8(sample.data(), sample.size()));
     const int enough = ucnv_getMaxCharSize(converter_.getAlias()) == 1 ? 2 : 8;
-    return is_utf8_.emplace(std::ranges::count_if(chunk, is_beyond_ascii) >= enough &&
-                            is_valid_utf8(chunk));
+    return is_utf8_.emplace(std::ranges::count_if(sample, is_beyond_ascii) >= enough &&
+                            is_valid_utf8(sample));
   }
 
   void append_units(std::size_t count) {
@@ -98,8 +112,9 @@ class ConvertedSource final : public ByteSource {
 
   std::unique_ptr<ByteSource> bytes_;
   icu::LocalUConverterPointer converter_;
-  std::array<char, kInputBytes> input_{};
-  std::array<char16_t, 4 * kInputBytes> units_{};  // Never full, so no surrogate pair is cut.
+  std::string input_;  // Less than three times kInputBytes.
+  std::vector<char16_t> units_ =
+      std::vector<char16_t>(12 * kInputBytes);  // Never full, so no surrogate pair is cut.
   std::string text_;
   bool has_ended_ = false;
   std::optional<bool> is_utf8_;
@@ -154,20 +169,6 @@ std::string choose_encoding(PeekedSource& source, const std::string& named) {
   return stated.empty() ? std::string(kUtf8) : stated;
 }
 
-std::string likely_encoding(std::string_view sample) {
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
-  sample = sample.substr(0, kSampleBytes);
-  ucsdet_setText(detector.getAlias(), sample.data(), static_cast<std::int32_t>(sample.size()),
-                 &status);
-  const UCharsetMatch* match = ucsdet_detect(detector.getAlias(), &status);
-  // On a few words its guesses are worse than the commonest case.
-  const bool is_sure =
-      match != nullptr && sample.size() >= 200 && ucsdet_getConfidence(match, &status) >= 20;
-  const std::string name = is_sure ? ucsdet_getName(match, &status) : "ISO-8859-1";
-  return name == "ISO-8859-1" ? "windows-1252" : name;  // A superset, and far more common.
-}
-
 }  // namespace
 
 bool is_known_encoding(const std::string& name) {
@@ -190,18 +191,10 @@ DecodedSource decode_text(std::unique_ptr<ByteSource> bytes, const std::string& 
           .encoding = std::move(encoding)};
 }
 
-std::string explain_invalid_text(std::string_view encoding, std::string_view sample) {
-  constexpr std::string_view kCarryOn = "on_invalid to skip or replace";
-  if (encoding != kUtf8) {
-    return fmt::format("not valid {}; check encoding, or set {}", encoding, kCarryOn);
-  }
-  const std::string likely = likely_encoding(sample);
-  if (likely == kUtf8) {
-    return fmt::format("not valid UTF-8, though the text around it is; set {}", kCarryOn);
-  }
+std::string explain_invalid_text(std::string_view encoding) {
   return fmt::format(
-      "not valid UTF-8, and likely {0}; convert the file, or set encoding to {0}, or {1}", likely,
-      kCarryOn);
+      "not valid {}; name the file's own with encoding, or set on_invalid to skip or replace",
+      encoding);
 }
 
 }  // namespace onmt

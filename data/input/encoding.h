@@ -26,8 +26,7 @@ struct DecodedSource {
 DecodedSource decode_text(std::unique_ptr<ByteSource> bytes, const std::string& named,
                           std::string_view name);
 
-// The end of an error message about text that is not valid in `encoding`, with a remedy. `sample`
-// starts at the invalid line.
-std::string explain_invalid_text(std::string_view encoding, std::string_view sample);
+// The end of an error message about text that is not valid in `encoding`, with a remedy.
+std::string explain_invalid_text(std::string_view encoding);
 
 }  // namespace onmt

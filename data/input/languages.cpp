@@ -33,6 +33,8 @@ std::map<std::string, std::string> codes_by_name() {
     codes.emplace(folded(language.getDisplayLanguage(english, name)), code);
     codes.emplace(folded(language.getDisplayLanguage(language, name)), code);
   }
+  for (const char* const* code = icu::Locale::getISOLanguages(); *code != nullptr; ++code)
+    codes.emplace(icu::Locale(*code).getISO3Language(), *code);
   return codes;
 }
 

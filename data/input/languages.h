@@ -18,8 +18,8 @@ LanguageMatch match_language(std::string_view wanted, std::string_view found);
 // in English, in that language, or in the language of `other_tag`. False for an empty tag.
 bool names_language(std::string_view word, const std::string& tag, const std::string& other_tag);
 
-// The ISO 639-1 code of a word that is such a code, or a language's name in English or in that
-// language; otherwise "".
+// The shortest code of the language that a word names: by a code of two or three letters, or by its
+// name in English or in that language. Otherwise "".
 std::string language_code_of(std::string_view word);
 
 }  // namespace onmt

@@ -25,7 +25,7 @@ Fields<TextFormat> text_format_fields() {
             "Shift_JIS."),
       field("on_invalid", &TextFormat::on_invalid,
             "For a pair that is not valid text: stop, drop it, or read its bad bytes as U+FFFD. "
-            "skip and replace also drop a table's malformed rows.")};
+            "skip and replace also drop malformed rows, and lines of over 1 MiB.")};
 }
 
 }  // namespace
@@ -115,13 +115,13 @@ double LineReader::share_read() const {
 bool LineReader::next_unchecked(std::string_view& line) {
   std::size_t length = find_line_end();
   // One more byte than the limit may be the CR of a CRLF.
-  while (length == kNone && !at_end_ && end_ - begin_ <= kMaxLineBytes + 1) {
+  while (length == kNone && !at_end_ && end_ - begin_ <= max_line_bytes_ + 1) {
     read_more();
     length = find_line_end();
   }
   if (begin_ == end_) return false;
   line = unread().substr(0, length);
-  was_too_long_ = line.size() > kMaxLineBytes + (line.ends_with('\r') ? 1 : 0);
+  was_too_long_ = line.size() > max_line_bytes_ + (line.ends_with('\r') ? 1 : 0);
   follows_cr_ = length != kNone && buffer_[begin_ + length] == '\r';
   begin_ += line.size() + (length == kNone ? 0 : 1);
   ++lines_read_;
@@ -133,8 +133,9 @@ bool LineReader::next_unchecked(std::string_view& line) {
     line = {};
   } else if (was_too_long_) {
     throw DataError(fmt::format(
-        "{}:{}: the line is longer than the limit of {} bytes; break it up or remove it", name_,
-        lines_read_, kMaxLineBytes));
+        "{}:{}: the line is longer than the limit of {} bytes; break it up, or in a corpus "
+        "set on_invalid to skip",
+        name_, lines_read_, max_line_bytes_));
   }
   return true;
 }
@@ -144,9 +145,8 @@ bool LineReader::next_valid(std::string_view& line) {
   was_repaired_ = !is_valid_utf8(line);
   if (!was_repaired_) return true;
   if (on_invalid_ == OnInvalid::error) {
-    const std::string from_here = fmt::format("{}\n{}", line, unread().substr(0, kSampleBytes));
     throw DataError(fmt::format("{}:{}: the line is {}", name_, lines_read_,
-                                explain_invalid_text(source_.encoding, from_here)));
+                                explain_invalid_text(source_.encoding)));
   }
   line = repaired_ = repair_utf8(line);
   return true;
@@ -159,7 +159,7 @@ bool LineReader::next(std::string_view& line) {
 }
 
 bool LineReader::is_ready() {
-  while (!at_end_ && find_line_end() == kNone && end_ - begin_ <= kMaxLineBytes) {
+  while (!at_end_ && find_line_end() == kNone && end_ - begin_ <= max_line_bytes_) {
     if (!source_.text->is_ready()) return false;
     read_more();
   }
@@ -175,10 +175,12 @@ std::string describe_inner_returns(std::uint64_t returns) {
 
 std::string read_text_file(const Path& path, std::size_t max_bytes) {
   LineReader reader(File::open(path));
+  reader.allow_lines_of(max_bytes);
+  reader.skip_long_lines();
   std::string text;
   for (std::string_view line; reader.next_unchecked(line);) {
     text.append(line).push_back('\n');
-    if (text.size() > max_bytes) refuse_large_file(path, max_bytes);
+    if (text.size() > max_bytes || reader.was_too_long()) refuse_large_file(path, max_bytes);
   }
   return text;
 }

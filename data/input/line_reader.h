@@ -52,7 +52,9 @@ class LineReader {
   bool next_valid(std::string_view& line);  // Valid UTF-8.
   bool next(std::string_view& line);        // Valid and tidy.
 
-  // From now on, a line over kMaxLineBytes is not an error. It reads as empty, and was_too_long is
+  // Replaces kMaxLineBytes, for files whose lines are not sentences.
+  void allow_lines_of(std::size_t bytes) { max_line_bytes_ = bytes; }
+  // From now on, a line over the limit is not an error. It reads as empty, and was_too_long is
   // true.
   void skip_long_lines() { skips_long_lines_ = true; }
   [[nodiscard]] bool was_too_long() const { return was_too_long_; }
@@ -65,6 +67,10 @@ class LineReader {
 
   // False when the next line would have to wait for the writer of a pipe or terminal.
   bool is_ready();
+
+  // Before the first line is read, the start of the text; on a pipe, maybe just its first line.
+  [[nodiscard]] std::string_view start() const { return unread().substr(0, kSampleBytes); }
+  [[nodiscard]] std::uint64_t window_bytes() const { return source_.text->window_bytes(); }
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t lines_read() const { return lines_read_; }
@@ -83,6 +89,7 @@ class LineReader {
   DecodedSource source_;
   OnInvalid on_invalid_;
   std::vector<char> buffer_;
+  std::size_t max_line_bytes_ = kMaxLineBytes;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   bool at_end_ = false;
@@ -102,7 +109,7 @@ class LineReader {
 std::string describe_inner_returns(std::uint64_t returns);
 
 // All lines of a file, each ended by LF and not checked for valid UTF-8. Throws DataError if that
-// is more than `max_bytes`.
+// is more than `max_bytes`; a line has no limit of its own.
 std::string read_text_file(const Path& path, std::size_t max_bytes);
 
 }  // namespace onmt

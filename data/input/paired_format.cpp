@@ -8,6 +8,8 @@
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/input/corpus_format.h"
+#include "data/input/unpacker_process.h"
+#include "data/input/wmt_markup.h"
 
 // Reads a source file and a target file that pair up line by line.
 namespace onmt {
@@ -64,8 +66,17 @@ class PairedFiles final : public PairReader {
   PairedFiles(NamedSource source, NamedSource target, const TextFormat& format)
       : PairReader(format.on_invalid),
         sources_(std::move(source), format),
-        targets_(std::move(target), format) {}
+        targets_(std::move(target), format) {
+    is_wmt_ = unwrap_if_wmt(sources_, WmtPart::source, format.on_invalid);
+    is_wmt_ |= unwrap_if_wmt(targets_, WmtPart::reference, format.on_invalid);
+    if (format.on_invalid == OnInvalid::error) return;
+    sources_.skip_long_lines();
+    targets_.skip_long_lines();
+  }
 
+  [[nodiscard]] std::string findings() const override {
+    return std::string(is_wmt_ ? kWmtFinding : "");
+  }
   [[nodiscard]] double share_read() const override { return sources_.share_read(); }
   [[nodiscard]] std::uint64_t inner_returns() const override {
     return sources_.inner_returns() + targets_.inner_returns();
@@ -78,8 +89,10 @@ class PairedFiles final : public PairReader {
     const bool has_target = targets_.next_valid(pair.target);
     if (has_source && has_target) {
       pair.line = sources_.lines_read();
+      const bool is_too_long = sources_.was_too_long() || targets_.was_too_long();
       return Record{.pair = pair,
-                    .was_repaired = sources_.was_repaired() || targets_.was_repaired()};
+                    .was_repaired = sources_.was_repaired() || targets_.was_repaired(),
+                    .drop_reason = is_too_long ? kOverlongLine : ""};
     }
     if (has_source) require_blank_rest(sources_, pair.source);
     if (has_target) require_blank_rest(targets_, pair.target);
@@ -90,8 +103,9 @@ class PairedFiles final : public PairReader {
   // One file has ended, so `line` and the rest of the longer one must be blank.
   void require_blank_rest(LineReader& longer, std::string_view line) {
     std::string storage;
-    bool has_text = !tidy_text(line, storage).empty();
-    while (longer.next_unchecked(line)) has_text = has_text || !tidy_text(line, storage).empty();
+    const auto is_text = [&] { return longer.was_too_long() || !tidy_text(line, storage).empty(); };
+    bool has_text = is_text();
+    while (longer.next_unchecked(line)) has_text = has_text || is_text();
     if (!has_text) return;
     throw DataError(fmt::format("{} has {} lines but {} has {}; they must pair up line by line",
                                 sources_.name(), sources_.lines_read(), targets_.name(),
@@ -100,15 +114,17 @@ class PairedFiles final : public PairReader {
 
   LineReader sources_;
   LineReader targets_;
+  bool is_wmt_ = false;
 };
 
 std::unique_ptr<PairReader> open_paired_files(const CorpusInput& input) {
   // Both are open before either is read, for a program that feeds two pipes.
-  BothSides<File> files{File::open(input.files.at(0)), File::open(input.files.at(1))};
   if (!std::ranges::all_of(input.files, is_read_once)) {
-    return std::make_unique<PairedFiles>(file_source(std::move(files.source)),
-                                         file_source(std::move(files.target)), input.text);
+    BothSides<NamedSource> sources{open_source(input.files.at(0)), open_source(input.files.at(1))};
+    return std::make_unique<PairedFiles>(std::move(sources.source), std::move(sources.target),
+                                         input.text);
   }
+  BothSides<File> files{File::open(input.files.at(0)), File::open(input.files.at(1))};
   const auto source = std::make_shared<Pipe>(Pipe{.file = std::move(files.source)});
   const auto target = std::make_shared<Pipe>(Pipe{.file = std::move(files.target)});
   return std::make_unique<PairedFiles>(
@@ -122,9 +138,11 @@ const CorpusFormat& paired_format() {
   using option_kinds::path;
   static const CorpusFormat format{
       .name = "paired",
-      .path_options = {path("path_src", "",
-                            "Source sentences, one per line. Here and below, - is standard input."),
-                       path("path_tgt", "", "Their translations, line by line.")},
+      .path_options =
+          {path("path_src", "",
+                "Source sentences, one per line, or a WMT test set. Here and below, - is "
+                "standard input, and ARCHIVE/MEMBER is a file in a zip or tar archive."),
+           path("path_tgt", "", "Their translations, line by line.")},
       .open = open_paired_files};
   return format;
 }

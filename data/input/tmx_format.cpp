@@ -16,6 +16,7 @@
 #include "data/input/byte_source.h"
 #include "data/input/corpus_format.h"
 #include "data/input/languages.h"
+#include "data/input/unpacker_process.h"
 
 // Reads TMX. Each translation unit gives one pair, from the variants that fit src_lang and tgt_lang
 // best. The native codes in inline tags are left out; highlighted text stays.
@@ -74,12 +75,14 @@ struct Unit {
   std::uint64_t number = 0;
   BothSides<Variant> variants;
   std::uint64_t tags = 0;
+  bool is_too_long = false;
 };
 
 // Turns XML events into units.
 class UnitBuilder {
  public:
-  explicit UnitBuilder(BothSides<std::string> languages) : languages_(std::move(languages)) {}
+  UnitBuilder(BothSides<std::string> languages, bool skips_long_segments)
+      : languages_(std::move(languages)), skips_long_segments_(skips_long_segments) {}
 
   // These throw DataError, without the place.
   void open(std::string_view name, const char** attributes) {
@@ -120,9 +123,14 @@ class UnitBuilder {
     if (std::exchange(follows_placeholder_, false) && starts_spaced_word(text) &&
         !segment.ends_with(' '))
       segment += ' ';
-    if (segment.append(text).size() > kMaxLineBytes) {
-      throw DataError(fmt::format("a segment is longer than the limit of {} bytes", kMaxLineBytes));
+    if (segment.append(text).size() <= kMaxLineBytes) return;
+    if (!skips_long_segments_) {
+      throw DataError(
+          fmt::format("a segment is longer than the limit of {} bytes; set on_invalid to skip it",
+                      kMaxLineBytes));
     }
+    unit_.is_too_long = true;
+    segment.clear();
   }
 
   std::deque<Unit>& finished() { return finished_; }
@@ -147,6 +155,7 @@ class UnitBuilder {
   }
 
   BothSides<std::string> languages_;
+  bool skips_long_segments_;
   std::set<std::string> languages_seen_;
   std::deque<Unit> finished_;
   Unit unit_;
@@ -160,13 +169,12 @@ class UnitBuilder {
 
 class TmxReader final : public PairReader {
  public:
-  TmxReader(File file, const CorpusInput& input)
+  TmxReader(NamedSource file, const CorpusInput& input)
       : PairReader(input.text.on_invalid),
-        name_(file.name()),
-        source_(
-            decode_text(open_unpacked(file_source(std::move(file))), input.text.encoding, name_)),
+        name_(file.name),
+        source_(decode_text(open_unpacked(std::move(file)), input.text.encoding, name_)),
         carries_on_(input.text.on_invalid != OnInvalid::error),
-        builder_(input.languages),
+        builder_(input.languages, carries_on_),
         parser_(XML_ParserCreate("UTF-8"), XML_ParserFree) {
     if (!parser_) throw std::bad_alloc();
     set_handlers();
@@ -193,6 +201,7 @@ class TmxReader final : public PairReader {
       text = replace_all(text, kInvalidMark, "\uFFFD");
       record.was_repaired = true;
     }
+    if (unit_.is_too_long) record.drop_reason = kOverlongLine;
     record.pair = {unit_.number, unit_.variants.source.text, unit_.variants.target.text};
     return record;
   }
@@ -280,7 +289,7 @@ class TmxReader final : public PairReader {
     const XML_Error error = XML_GetErrorCode(parser_.get());
     if (error == XML_ERROR_NO_MEMORY) throw std::bad_alloc();
     if (!is_valid_utf8(text)) {
-      throw error_here("the text is " + explain_invalid_text(source_.encoding, text));
+      throw error_here("the text is " + explain_invalid_text(source_.encoding));
     }
     throw error_here(fmt::format(
         "not well-formed XML ({}); {}", XML_ErrorString(error),
@@ -309,7 +318,7 @@ void check_tmx_languages(const Settings& /*settings*/, std::string_view place, C
 }
 
 std::unique_ptr<PairReader> open_tmx(const CorpusInput& input) {
-  return std::make_unique<TmxReader>(File::open(input.files.at(0)), input);
+  return std::make_unique<TmxReader>(open_source(input.files.at(0)), input);
 }
 
 }  // namespace

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <set>
 #include <span>
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
+#include "data/base/unicode.h"
 #include "data/input/languages.h"
 
 namespace onmt {
@@ -46,6 +48,10 @@ bool read_language(const std::string& word, const BothSides<std::string>& langua
   if (is_source != is_target) title.by_language = is_source ? Side::source : Side::target;
   title.language = is_source || is_target ? languages[is_source ? Side::source : Side::target]
                                           : language_code_of(word);
+  // "Cat" and "Man" would be codes too.
+  if (!is_source && !is_target && word.size() == 3 && ascii_lower_case(word) != word &&
+      std::islower(static_cast<unsigned char>(word[1])) != 0)
+    title.language.clear();
   return !title.language.empty();
 }
 
@@ -56,14 +62,20 @@ std::optional<Title> read_title(const Cell& cell, const BothSides<std::string>& 
       return Title{.by_language = side, .language = languages[side]};
     }
   }
-  std::string spaced = cell.text;
-  std::ranges::replace_if(
-      spaced,
-      [](char byte) { return std::string_view("_-()[]:*").find(byte) != std::string::npos; }, ' ');
+  // Both "source_text" and "sourceText" are two words.
+  std::string spaced;
+  for (const char byte : cell.text) {
+    if (!spaced.empty() && std::islower(static_cast<unsigned char>(spaced.back())) != 0 &&
+        std::isupper(static_cast<unsigned char>(byte)) != 0)
+      spaced += ' ';
+    spaced += std::string_view("_-()[]:*").find(byte) == std::string::npos ? byte : ' ';
+  }
   const Tokens words = split_tokens(spaced);
   Title title;
   for (const std::string& word : words) {
-    const bool is_region = !title.language.empty() && word.size() == 2;
+    // As in en_US, or a script as in eng_Latn.
+    const bool is_region =
+        !title.language.empty() && (word.size() == 2 || (word.size() == 4 && find_script(word)));
     if (lists(kSourceWords, word)) {
       title.by_word = Side::source;
     } else if (lists(kTargetWords, word)) {
@@ -73,12 +85,6 @@ std::optional<Title> read_title(const Cell& cell, const BothSides<std::string>& 
     }
   }
   return words.empty() ? std::nullopt : std::optional(title);
-}
-
-Titles titles_of(const Row& row, const BothSides<std::string>& languages) {
-  Titles titles;
-  for (const Cell& cell : row.cells) titles.push_back(read_title(cell, languages));
-  return titles;
 }
 
 // Whether the titles name two sides or two languages, unlike the pair "German", "Deutsch".
@@ -95,30 +101,59 @@ bool tell_columns_apart(const Titles& titles) {
 
 constexpr std::ptrdiff_t kMostRowsAboveHeader = 6;
 
-// Whether the cell holds words, and not a number, a date or a web address.
+// Whether the cell holds words, and not a number, a date, a web address or a key such as wiki_12.
 bool is_text(const Cell& cell) {
   const auto is_letter = [](unsigned char byte) { return byte >= 0x80 || std::isalpha(byte) != 0; };
-  const auto is_digit = [](unsigned char byte) { return std::isdigit(byte) != 0; };
+  const auto is_in_key = [](unsigned char byte) { return byte > ' ' && byte < 0x80; };
   const std::string_view text = trim_spaces(cell.text);
-  const bool is_one_word = text.find(' ') == std::string_view::npos;
-  if (is_one_word && text.find("://") != std::string_view::npos) return false;
-  const auto letters = std::ranges::count_if(text, is_letter);
-  return letters > (is_one_word ? std::ranges::count_if(text, is_digit) : 0);
+  const bool is_key = std::ranges::all_of(text, is_in_key) &&
+                      text.find_first_of("0123456789_") != std::string_view::npos;
+  const bool is_address =
+      text.find(' ') == std::string_view::npos && text.find("://") != std::string_view::npos;
+  return !is_key && !is_address && std::ranges::any_of(text, is_letter);
 }
 
-// Whether most of the column's filled cells hold text, and not just a few recurring labels.
+// Whether most of the column's filled cells hold text that varies, unlike labels and boilerplate,
+// and that is not the name or code of a language.
 bool holds_sentences(std::span<const Row> rows, std::size_t column) {
   std::size_t filled = 0;
   std::size_t with_text = 0;
-  std::set<std::string_view> distinct;
+  std::size_t commonest = 0;
+  bool are_languages = true;
+  std::map<std::string_view, std::size_t> counts;
   for (const Row& row : rows) {
     if (row.filled_cells() < 2 || column >= row.cells.size() || row.cells[column].is_blank())
       continue;
+    const Cell& cell = row.cells[column];
     ++filled;
-    with_text += is_text(row.cells[column]) ? 1 : 0;
-    distinct.insert(row.cells[column].text);
+    with_text += is_text(cell) ? 1 : 0;
+    commonest = std::max(commonest, ++counts[cell.text]);
+    are_languages = are_languages && !read_title(cell, {}).value_or(Title{}).language.empty();
   }
-  return 2 * with_text > filled && (filled == 1 || distinct.size() > std::max(filled / 20, 1UL));
+  const bool varies = 2 * commonest <= filled && counts.size() > filled / 20;
+  return 2 * with_text > filled && (filled == 1 || varies) && !(are_languages && filled > 2);
+}
+
+// The titles in the first of the rows. In a wide table, a title counts only above sentences, so
+// that a row with columns of language codes is not taken for a header.
+Titles titles_of(std::span<const Row> rows, const BothSides<std::string>& languages) {
+  const std::vector<Cell>& cells = rows.front().cells;
+  Titles titles;
+  for (const Cell& cell : cells) {
+    titles.push_back(read_title(cell, languages));
+    if (titles.back() && rows.front().filled_cells() > 2 && rows.size() > 1 &&
+        !holds_sentences(rows.subspan(1), titles.size() - 1))
+      titles.back().reset();
+  }
+  return titles;
+}
+
+bool has_title(const Cell& cell, const std::string& title) {
+  return ascii_lower_case(trim_spaces(cell.text)) == ascii_lower_case(title);
+}
+
+bool is_column_number(const std::string& word) {
+  return parse_number<std::size_t>(word).has_value();
 }
 
 class ColumnFinder {
@@ -132,7 +167,7 @@ class ColumnFinder {
         languages_(languages),
         name_(name),
         width_(width),
-        titles_(titles_of(first_, languages)) {}
+        titles_(titles_of(rows, languages)) {}
 
   TsvColumns find() {
     TsvColumns found;
@@ -178,11 +213,7 @@ class ColumnFinder {
   }
 
   [[nodiscard]] bool starts_with_header() const {
-    if (!std::ranges::all_of(options_.columns, [](const std::string& word) {
-          return parse_number<std::size_t>(word).has_value();
-        })) {
-      return true;
-    }
+    if (!std::ranges::all_of(options_.columns, is_column_number)) return true;
     const auto is_generic = [](const std::optional<Title>& title) {
       return title && title->language.empty();
     };
@@ -208,13 +239,11 @@ class ColumnFinder {
       }
       return *number - 1;
     }
-    const auto has_title = [&](const Cell& cell) {
-      return ascii_lower_case(trim_spaces(cell.text)) == ascii_lower_case(word);
-    };
-    if (const auto count = std::ranges::count_if(first_.cells, has_title); count != 1) {
+    const auto fits = [&](const Cell& cell) { return has_title(cell, word); };
+    if (const auto count = std::ranges::count_if(first_.cells, fits); count != 1) {
       refuse(fmt::format("{} columns have the title '{}'", count, word));
     }
-    return static_cast<std::size_t>(std::ranges::find_if(first_.cells, has_title) -
+    return static_cast<std::size_t>(std::ranges::find_if(first_.cells, fits) -
                                     first_.cells.begin());
   }
 
@@ -265,14 +294,30 @@ class ColumnFinder {
 
 }  // namespace
 
+bool title_names_side(const std::string& title, Side side, TitleSign sign,
+                      const BothSides<std::string>& languages) {
+  if (sign == TitleSign::exact_tag)
+    return !title.empty() && match_language(languages[side], title) == LanguageMatch::exact;
+  const Title read = read_title({.text = title}, languages).value_or(Title{});
+  return (sign == TitleSign::language ? read.by_language : read.by_word) == side;
+}
+
 TsvColumns find_columns(const std::vector<Row>& rows, const TsvOptions& options,
                         const BothSides<std::string>& languages, std::string_view name) {
   auto first = std::ranges::find_if(rows, [](const Row& row) { return row.filled_cells() > 1; });
+  const auto is_header = [&](auto row) {
+    const auto is_in_row = [&](const std::string& word) {
+      return is_column_number(word) || std::ranges::any_of(row->cells, [&](const Cell& cell) {
+               return has_title(cell, word);
+             });
+    };
+    if (!std::ranges::all_of(options.columns, is_column_number))
+      return std::ranges::all_of(options.columns, is_in_row);
+    return !options.has_header && tell_columns_apart(titles_of({row, rows.end()}, languages));
+  };
   // An export may put its date, or a row that groups the columns, above the header.
-  for (auto row = first;
-       options.has_header != false && row != rows.end() && row - first < kMostRowsAboveHeader;
-       ++row) {
-    if (!tell_columns_apart(titles_of(*row, languages))) continue;
+  for (auto row = first; row != rows.end() && row - first < kMostRowsAboveHeader; ++row) {
+    if (!is_header(row)) continue;
     first = row;
     break;
   }

@@ -26,6 +26,12 @@ struct TsvColumns {
   std::optional<Row> header;
 };
 
+// What in a title shows its side, surest first: the side's language tag as it is written, another
+// name of that language, or a word such as "source".
+enum class TitleSign : std::uint8_t { exact_tag, language, word };
+bool title_names_side(const std::string& title, Side side, TitleSign sign,
+                      const BothSides<std::string>& languages);
+
 // `rows` are the table's first rows, and the languages may be empty. Throws DataError, naming the
 // file as `name`, unless it is clear which two columns are meant.
 TsvColumns find_columns(const std::vector<Row>& rows, const TsvOptions& options,

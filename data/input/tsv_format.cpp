@@ -7,6 +7,7 @@
 #include "data/input/corpus_format.h"
 #include "data/input/tsv_columns.h"
 #include "data/input/tsv_rows.h"
+#include "data/input/unpacker_process.h"
 #include "data/options/fields.h"
 
 // Reads a table that has a pair in each row. tsv_rows.h cuts it into cells, and tsv_columns.h finds
@@ -18,7 +19,7 @@ class TsvReader final : public PairReader {
  public:
   TsvReader(const CorpusInput& input, const TsvOptions& options)
       : PairReader(input.text.on_invalid),
-        lines_(File::open(input.files.at(0)), input.text),
+        lines_(open_source(input.files.at(0)), input.text),
         carries_on_(input.text.on_invalid != OnInvalid::error),
         delimiter_(options.delimiter ? *options.delimiter : find_delimiter(lines_)),
         has_quotes_(options.has_quotes) {
@@ -51,7 +52,9 @@ class TsvReader final : public PairReader {
     if (columns_.header && row_.line == columns_.header->line && !take_row()) return std::nullopt;
     Record record{.pair = {row_.line, cell_of(row_, Side::source), cell_of(row_, Side::target)},
                   .was_repaired = row_.was_repaired};
-    if (columns_.header && belongs_to(*columns_.header)) {
+    if (row_.was_too_long) {
+      record.drop_reason = kOverlongLine;
+    } else if (columns_.header && belongs_to(*columns_.header)) {
       record.drop_reason = kTableHeader;
     } else if (const std::string flaw = find_flaw(); !flaw.empty()) {
       if (!carries_on_) {

@@ -6,6 +6,8 @@
 #include <map>
 
 #include "data/base/errors.h"
+#include "data/base/text.h"
+#include "data/input/foreign_files.h"
 
 namespace onmt {
 namespace {
@@ -26,7 +28,7 @@ bool read_quoted(LineWindow& lines, std::size_t first_line, std::string_view& re
       continue;
     }
     const LineWindow::Line* next = lines.peek(first_line + row.lines);
-    if (next == nullptr || row.lines == kMaxLinesInRow ||
+    if (next == nullptr || next->was_too_long || row.lines == kMaxLinesInRow ||
         text.size() + next->text.size() >= kMaxLineBytes) {
       return false;
     }
@@ -72,13 +74,34 @@ bool gives_one_width(LineWindow& lines, char delimiter) {
   return fitting > 0 && fitting >= 9 * others && 3 * fitting >= rows.size();
 }
 
+// Spreadsheets write semicolons in the countries that write 0,5.
+bool has_decimal_commas(LineWindow& lines) {
+  const auto is_decimal = [](const Cell& cell) {
+    return holds(cell.text, ",") && parse_number<double>(replace_all(cell.text, ",", "."));
+  };
+  const std::vector<Row> rows = peek_rows(lines, ';', /*has_quotes=*/true);
+  return 2 * std::ranges::count_if(
+                 rows,
+                 [&](const Row& row) { return std::ranges::any_of(row.cells, is_decimal); }) >=
+         std::ssize(rows);
+}
+
 }  // namespace
+
+LineWindow::LineWindow(NamedSource source, const TextFormat& format)
+    : reader_(std::move(source), format) {
+  if (format.on_invalid != OnInvalid::error) reader_.skip_long_lines();
+  if (starts_as_json(reader_.start()) && !holds(reader_.start(), "\t"))
+    throw DataError(
+        fmt::format("{} is JSON, and no table; read it with path_jsonl", reader_.name()));
+}
 
 const LineWindow::Line* LineWindow::peek(std::size_t ahead) {
   for (std::string_view text; lines_.size() <= ahead;) {
     if (!reader_.next_valid(text)) return nullptr;
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    lines_.push_back({std::string(text), reader_.lines_read(), reader_.was_repaired()});
+    lines_.push_back(
+        {std::string(text), reader_.lines_read(), reader_.was_repaired(), reader_.was_too_long()});
   }
   return &lines_[ahead];
 }
@@ -103,7 +126,8 @@ std::size_t Row::filled_cells() const {
 
 Row peek_row(LineWindow& lines, std::size_t ahead, char delimiter, bool has_quotes) {
   const LineWindow::Line& first = *lines.peek(ahead);
-  Row row{.line = first.number, .was_repaired = first.was_repaired};
+  Row row{
+      .line = first.number, .was_repaired = first.was_repaired, .was_too_long = first.was_too_long};
   for (std::string_view rest = first.text;; rest.remove_prefix(1)) {
     if (row.cells.size() == kMaxColumns) {
       throw DataError(fmt::format("{}:{}: the row has more than the limit of {} cells",
@@ -142,8 +166,10 @@ std::size_t usual_width(const std::vector<Row>& rows) {
 char find_delimiter(LineWindow& lines) {
   const double with_tabs = share_with_tabs(lines);
   if (with_tabs >= 0.9) return '\t';
-  const bool has_commas = gives_one_width(lines, ',');
-  if (has_commas != gives_one_width(lines, ';')) return has_commas ? ',' : ';';
+  const bool has_semicolons = gives_one_width(lines, ';');
+  const bool has_commas =
+      gives_one_width(lines, ',') && !(has_semicolons && has_decimal_commas(lines));
+  if (has_commas != has_semicolons) return has_commas ? ',' : ';';
   // A table with tabs can still have many lines without one: titles, and cells of several lines.
   if (with_tabs >= 0.25) return '\t';
   throw DataError(

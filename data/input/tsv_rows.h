@@ -22,9 +22,11 @@ class LineWindow {
     std::string text;  // Valid UTF-8.
     std::uint64_t number = 0;
     bool was_repaired = false;
+    bool was_too_long = false;  // Its text is then empty.
   };
 
-  LineWindow(File file, const TextFormat& format) : reader_(std::move(file), format) {}
+  // Throws DataError for JSON.
+  LineWindow(NamedSource source, const TextFormat& format);
 
   // The line that is `ahead` lines after the next one, or null past the end. It stays valid until
   // it is taken.
@@ -52,6 +54,7 @@ struct Row {
   std::uint64_t line = 0;  // Where it starts.
   std::size_t lines = 1;
   bool was_repaired = false;
+  bool was_too_long = false;
   // A quoted cell does not end where it should. The row then covers one line.
   bool is_malformed = false;
 

@@ -119,6 +119,13 @@ std::string spell_real(double value) {
   return replace_all(fmt::to_string(value), "e-0", "e-");
 }
 
+bool mean_the_same(const Words& one, const Words& other) {
+  return std::ranges::equal(one, other, [](const std::string& left, const std::string& right) {
+    return left == right || (parse_real(left) && parse_real(left) == parse_real(right)) ||
+           (parse_boolean(left) && parse_boolean(left) == parse_boolean(right));
+  });
+}
+
 std::string describe_values(const OptionSpec& option) {
   switch (option.type) {
     case ValueType::boolean:

@@ -32,6 +32,9 @@ std::vector<std::pair<std::string, Words>> parse_mapping(const std::string& text
 // The shortest word that parse_real reads as the value: "0.1", "1", "1e-6".
 std::string spell_real(double value);
 
+// Whether the words are equal, or spell the same numbers or truth values.
+bool mean_the_same(const Words& one, const Words& other);
+
 // What the option accepts, as in "a whole number, at least 1".
 std::string describe_values(const OptionSpec& option);
 

@@ -66,17 +66,19 @@ class DocumentCounter final : public YAML::EventHandler {
   int documents_ = 0;
 };
 
-std::vector<Entry> own_entries(const YAML::Node& mapping, const Path& path) {
+std::vector<Entry> own_entries(const YAML::Node& mapping, const Path& path, Faults& faults) {
   std::vector<Entry> entries;
-  std::set<std::string> seen;
+  std::map<std::string, std::size_t> indices;
   for (const auto& item : mapping) {
     std::string place = fmt::format("{}:{}", path.string(), item.first.Mark().line + 1);
     if (!item.first.IsScalar()) throw UsageError(fmt::format("{}: a key must be a name", place));
     const std::string& key = item.first.Scalar();
-    if (!seen.insert(key).second) {
-      throw UsageError(fmt::format("{}: '{:.80}' is set twice; remove one", place, key));
+    if (const auto [first, is_new] = indices.emplace(key, entries.size()); is_new) {
+      entries.push_back({.key = key, .place = std::move(place), .value = Value(item.second)});
+    } else if (!entries[first->second].value.means_the_same_as(Value(item.second))) {
+      faults.add(fmt::format("{}: '{:.80}' is set twice, and has another value at {}; remove one",
+                             place, key, entries[first->second].place));
     }
-    entries.push_back({.key = key, .place = std::move(place), .value = Value(item.second)});
   }
   return entries;
 }
@@ -131,12 +133,22 @@ const std::string& Value::text() const {
   return node_->Scalar();
 }
 
-std::vector<Entry> Value::entries(const Path& path) const {
+bool Value::means_the_same_as(const Value& other) const {
+  if (node_->is(other.node())) return true;
+  const auto own = words();
+  const auto others = other.words();
+  if (own && others) return is_null() == other.is_null() && mean_the_same(*own, *others);
+  return YAML::Dump(*node_) == YAML::Dump(other.node());
+}
+
+std::vector<Entry> Value::entries(const Path& path, Faults* faults) const {
+  Faults own_faults;
   std::vector<Entry> entries;
   std::set<std::string> seen;
   std::vector<YAML::Node> sources(1, *node_);
   for (std::size_t next = 0; next < sources.size(); ++next) {
-    for (const Entry& entry : own_entries(sources[next], path)) {
+    for (const Entry& entry :
+         own_entries(sources[next], path, faults != nullptr ? *faults : own_faults)) {
       if (entry.key != "<<") {
         if (seen.insert(entry.key).second) entries.push_back(entry);
         continue;
@@ -152,6 +164,7 @@ std::vector<Entry> Value::entries(const Path& path) const {
       for (const YAML::Node& source : merged) sources.push_back(source);
     }
   }
+  own_faults.throw_if_any();
   return entries;
 }
 
@@ -168,7 +181,7 @@ std::optional<Words> Value::words() const {
   return list;
 }
 
-std::vector<Entry> parse_document(const std::string& text, const Path& path) {
+std::vector<Entry> parse_document(const std::string& text, const Path& path, Faults& faults) {
   std::vector<YAML::Node> documents;
   try {
     DocumentCounter::require_few(text);
@@ -186,7 +199,7 @@ std::vector<Entry> parse_document(const std::string& text, const Path& path) {
     throw UsageError(
         fmt::format("{} must hold one YAML mapping of 'key: value' lines", path.string()));
   }
-  return Value(*first).entries(path);
+  return Value(*first).entries(path, &faults);
 }
 
 void set_option(const OptionSpec& option, const Entry& entry, Settings& settings) {

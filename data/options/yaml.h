@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "data/base/file.h"
+#include "data/options/faults.h"
 #include "data/options/settings.h"
 
 // Reads and writes YAML, within limits that no file can exceed through aliases or nesting. This is
@@ -36,9 +37,11 @@ class Value {
   [[nodiscard]] const std::string& text() const;
   // Nothing for a mapping, a nested list, or a list of more than 16 KiB.
   [[nodiscard]] std::optional<Words> words() const;
-  // A mapping's entries in file order, then those that a merge key adds. A repeated key, which
-  // yaml-cpp itself lets pass, is refused.
-  [[nodiscard]] std::vector<Entry> entries(const Path& path) const;
+  // A mapping's entries in file order, then those that a merge key adds. A key that is repeated
+  // with the same value counts once. With another value it is a fault, which is thrown or added to
+  // `faults`.
+  [[nodiscard]] std::vector<Entry> entries(const Path& path, Faults* faults = nullptr) const;
+  [[nodiscard]] bool means_the_same_as(const Value& other) const;
 
   [[nodiscard]] const YAML::Node& node() const { return *node_; }
 
@@ -53,7 +56,7 @@ struct Entry {
 };
 
 // The entries of the one mapping that `text`, the content of the file at `path`, must hold.
-std::vector<Entry> parse_document(const std::string& text, const Path& path);
+std::vector<Entry> parse_document(const std::string& text, const Path& path, Faults& faults);
 
 // Sets the option to the entry's value. A null value leaves it as it is.
 void set_option(const OptionSpec& option, const Entry& entry, Settings& settings);

@@ -61,7 +61,7 @@ std::uint64_t BlockFileWriter::finish() {
 }
 
 BlockFileReader::BlockFileReader(Path path, const BlockFileKind& kind) : path_(std::move(path)) {
-  const File file = File::open(path_);
+  File file = File::open(path_);
   const std::uint64_t size = file.size();
   const std::string misfit = damage_message("its size does not match its index");
   if (size < kPreambleBytes + kFooterBytes) throw DataError(misfit);
@@ -97,6 +97,7 @@ BlockFileReader::BlockFileReader(Path path, const BlockFileKind& kind) : path_(s
   }
   parse_index(std::string_view(tail).substr(0, block_count * kEntryBytes), header_bytes,
               size - tail_bytes);
+  if (file.may_stay_open()) file_ = std::make_shared<File>(std::move(file));
 }
 
 std::string BlockFileReader::damage_message(std::string_view finding) const {
@@ -125,7 +126,11 @@ void BlockFileReader::parse_index(std::string_view index, std::uint64_t blocks_b
 std::vector<char> BlockFileReader::read_block(std::size_t block) const {
   const BlockEntry& entry = blocks_.at(block);
   std::vector<char> bytes(entry.bytes);
-  File::open(path_).read_at(entry.offset, bytes);
+  if (file_) {
+    file_->read_at(entry.offset, bytes);
+  } else {
+    File::open(path_).read_at(entry.offset, bytes);
+  }
   if (checksum({bytes.data(), bytes.size()}) != entry.checksum) {
     throw DataError(damage_message(fmt::format("block {} fails its checksum", block)));
   }

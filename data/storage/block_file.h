@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,9 +50,11 @@ class BlockFileWriter {
   std::uint64_t offset_ = 0;
 };
 
-// Holds a block file's verified index, and reads its blocks. It keeps no file open, so a corpus may
-// have any number of them, and threads may share it. Damage is a DataError: on opening if it is in
-// the header or the index, and otherwise on reading the block.
+// Holds a block file's verified index, and reads its blocks. Threads may share it. It keeps the
+// file open, so that replacing or removing that does not disturb a live run; but once the process
+// has used half of the descriptors that it may have, further files are opened for each block.
+// Damage is a DataError: on opening if it is in the header or the index, and otherwise on reading
+// the block.
 class BlockFileReader {
  public:
   BlockFileReader(Path path, const BlockFileKind& kind);
@@ -71,6 +74,7 @@ class BlockFileReader {
   void parse_index(std::string_view index, std::uint64_t blocks_begin, std::uint64_t blocks_end);
 
   Path path_;
+  std::shared_ptr<const File> file_;  // Null if it is not kept open.
   std::vector<std::string> fields_;
   std::vector<BlockEntry> blocks_;
   std::uint64_t digest_ = 0;

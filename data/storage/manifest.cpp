@@ -31,10 +31,11 @@ constexpr std::uint64_t kMaxManifestBytes = 1 << 28;
 InputStamp InputStamp::of(const Path& path) {
   // A pipe has no size or time.
   std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return {.path = path.string()};
-  const auto modified = std::chrono::file_clock::to_sys(std::filesystem::last_write_time(path));
+  const Path file = file_holding(path);
+  if (!std::filesystem::is_regular_file(file, ignored)) return {.path = path.string()};
+  const auto modified = std::chrono::file_clock::to_sys(std::filesystem::last_write_time(file));
   return {.path = path.string(),
-          .bytes = std::filesystem::file_size(path),
+          .bytes = std::filesystem::file_size(file),
           .modified_ns = std::chrono::nanoseconds(modified.time_since_epoch()).count()};
 }
 

@@ -33,9 +33,14 @@ Quantization quantization_named(std::string_view name) {
 
 std::vector<OptionSpec> average_rows() {
   using namespace option_kinds;
-  return {also_as("m", words("models", "Checkpoints of one model.")),
-          also_as("o", path("output", "", "The file to write, which has no optimizer state.")),
-          also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
+  return {
+      also_as("m",
+              words("models", "Checkpoints of one model; with last or best, a run's save_model.")),
+      integer("last", "", kPositive, "Take this many of the run's newest checkpoints."),
+      integer("best", "", kPositive,
+              "Take this many of its checkpoints that validated best, by the run's own metric."),
+      also_as("o", path("output", "", "The file to write, which has no optimizer state.")),
+      also_as("f", boolean("fp32", "false", "The weights are fp32 with or without it."))};
 }
 
 std::vector<OptionSpec> score_rows() {
@@ -74,7 +79,14 @@ std::vector<OptionSpec> merge_rows() {
 AverageOptions average_options(const Recipe& recipe) {
   const Words models = recipe.settings.words_or_none("models");
   if (models.empty()) throw UsageError("-models is missing; give a checkpoint");
-  return {.models = {models.begin(), models.end()}, .output = output_path(recipe.settings)};
+  AverageOptions options{.models = {models.begin(), models.end()},
+                         .output = output_path(recipe.settings),
+                         .last = recipe.settings.count_or("last", 0),
+                         .best = recipe.settings.count_or("best", 0)};
+  if (options.last > 0 && options.best > 0) throw UsageError("give either last or best, not both");
+  if (options.last + options.best > 0 && models.size() > 1)
+    throw UsageError("last and best choose within one run; give its save_model as -models");
+  return options;
 }
 
 ReleaseOptions release_options(const Recipe& recipe) {

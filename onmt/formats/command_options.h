@@ -18,6 +18,9 @@ struct Recipe;
 struct AverageOptions {
   std::vector<Path> models;
   Path output;
+  // If one of these is above 0, `models` is one run, and so many of its checkpoints are taken.
+  std::size_t last = 0;
+  std::size_t best = 0;
 };
 
 enum class ReleaseFormat : std::uint8_t { safetensors, ctranslate2 };

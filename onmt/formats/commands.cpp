@@ -9,6 +9,7 @@
 #include "data/base/json.h"
 #include "data/base/paths.h"
 #include "data/base/text.h"
+#include "onmt/formats/averaged_checkpoints.h"
 #include "onmt/formats/checkpoint/adapter_file.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/formats/checkpoint/model_file.h"
@@ -61,26 +62,20 @@ void require_output_file(const Path& output, std::span<const TensorFile> inputs)
 
 void require_same_model(const ModelDescription& first, const TensorFile& file) {
   const ModelDescription other = read_model_description(file);
-  auto conflicts = describe_conflicts(other, first.options, first.pipeline);
-  const auto subwords_differ = [&](Side side) {
-    const SharedSubwordModel& ours = first.pipeline.subword_models[side];
-    const SharedSubwordModel& theirs = other.pipeline.subword_models[side];
-    return ours && theirs && ours->bytes() != theirs->bytes();
-  };
-  if (first.vocabularies.source != other.vocabularies.source ||
-      first.vocabularies.target != other.vocabularies.target ||
-      std::ranges::any_of(kSides, subwords_differ)) {
-    conflicts.emplace_back("the vocabulary or subword model differs");
-  }
+  auto conflicts = describe_conflicts(other, first.options, other.pipeline);
+  std::ranges::move(describe_token_conflicts(other, first), std::back_inserter(conflicts));
   if (conflicts.empty()) return;
   throw UsageError(fmt::format("the first model cannot be averaged with the checkpoint {}: {}",
                                file.name(), fmt::join(conflicts, "; ")));
 }
 
 std::unique_ptr<Model> read_finite_model(const TensorFile& file,
-                                         const ModelDescription& description) {
+                                         const ModelDescription& description, bool is_exported) {
   auto model = description.make_model(at::kFloat);
-  read_weights(file, model->parameters());
+  const WeightSource stored = [&](const ops::Parameter& parameter, const at::Tensor& values) {
+    read_weight(file, parameter.name, values);
+  };
+  model->parameters().fill(is_exported ? description.for_search(stored) : stored);
   for (const ops::Parameter& parameter : model->parameters().all()) {
     if (parameter.value.isfinite().all().item<bool>()) continue;
     throw DataError(
@@ -111,8 +106,9 @@ TensorFileContent quantized(const TensorFileContent& whole, const Quantization& 
 
 void write_average(const AverageOptions& options) {
   std::vector<TensorFile> files;
-  files.reserve(options.models.size());
-  for (const Path& model : options.models) files.push_back(open_model(model));
+  Tokens names;
+  for (const Path& model : choose_averaged(options))
+    names.push_back(files.emplace_back(open_model(model)).name());
   const auto others = std::span(files).subspan(1);
   require_output_file(options.output, files);
   const ModelDescription description = read_model_description(files[0]);
@@ -129,7 +125,10 @@ void write_average(const AverageOptions& options) {
     parameter.value.copy_(sum.div_(std::ssize(files)));
   }
   write_tensor_file(options.output, describe_model(description, model->parameters()));
-  log::info("Wrote {}", options.output.string());
+  if (files.size() == 1 && options.last + options.best == 0)
+    log::warning(
+        "There is only one checkpoint to average; -last N or -best N takes several of a run");
+  log::info("Wrote {}, the average of {}", options.output.string(), fmt::join(names, ", "));
 }
 
 void write_release(const ReleaseOptions& options) {
@@ -137,12 +136,13 @@ void write_release(const ReleaseOptions& options) {
   const ModelDescription description = read_model_description(file);
   if (options.format == ReleaseFormat::ctranslate2) {
     require_exportable(description, options.output);
-    write_ctranslate2_folder(options.output, description, *read_finite_model(file, description),
+    write_ctranslate2_folder(options.output, description,
+                             *read_finite_model(file, description, /*is_exported=*/true),
                              options.quantization);
     return;
   }
   require_output_file(options.output, {&file, 1});
-  const auto model = read_finite_model(file, description);
+  const auto model = read_finite_model(file, description, /*is_exported=*/false);
   write_tensor_file(options.output, quantized(describe_model(description, model->parameters()),
                                               options.quantization));
   log::info("Wrote {} in {}, {}", options.output.string(), options.quantization.name(),

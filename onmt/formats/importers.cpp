@@ -6,6 +6,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/input/foreign_files.h"
 #include "onmt/formats/huggingface/families.h"
 #include "onmt/formats/huggingface/model_folder.h"
 #include "onmt/formats/opennmt/opennmt_py.h"
@@ -68,6 +69,9 @@ const Importer& importer_for(const ImportOptions& options) {
 
 ImportedModel read_foreign_model(ImportOptions options) {
   options.model = whole_model_of(options.model);
+  const ForeignFile* foreign = recognize_path(options.model);
+  if (foreign != nullptr && !foreign->is_importable)
+    throw UsageError("model: " + foreign->describe(options.model.string()));
   return importer_for(options).read(options);
 }
 

@@ -12,9 +12,8 @@
 #include "onmt/log/units.h"
 
 namespace onmt {
-namespace {
 
-struct History {
+struct Curves::History {
   ThinnedLine train_loss;
   ThinnedLine train_accuracy;
   ThinnedLine learning_rate;
@@ -27,24 +26,9 @@ struct History {
   std::optional<double> valid_step;  // Only the first set of each validation is drawn.
 };
 
-// Visits the lines that have their line feed, cut to a length that no metrics line reaches.
-// LineReader would refuse the file for one overlong line, or guess its encoding from damage.
-template <class Visit>
-void for_each_whole_line(File file, const Visit& visit) {
-  constexpr std::size_t kMaxBytes = 1 << 16;
-  std::vector<char> buffer(kMaxBytes);
-  std::string line;
-  while (const std::size_t count = file.read_some(buffer)) {
-    for (const char byte : std::string_view(buffer.data(), count)) {
-      if (byte == '\n') {
-        visit(line);
-        line.clear();
-      } else if (line.size() < kMaxBytes) {
-        line += byte;
-      }
-    }
-  }
-}
+namespace {
+
+using History = Curves::History;
 
 std::optional<double> drawable_number(const Json& event, std::string_view key) {
   const auto field = event.find(key);
@@ -72,14 +56,6 @@ void add_event(const Json& event, History& history) {
     add("bleu", history.bleu);
     add("chrf", history.chrf);
   }
-}
-
-History read_history(const Path& metrics_file) {
-  History history;
-  for_each_whole_line(File::open(metrics_file), [&](const std::string& line) {
-    add_event(parse_json_or_null(line), history);
-  });
-  return history;
 }
 
 std::vector<Series> training_and_validation(const ThinnedLine& train, const ThinnedLine& valid) {
@@ -120,8 +96,27 @@ Panel memory_panel(const History& history) {
 
 }  // namespace
 
-void write_curves(const Path& metrics_file, const Path& svg, std::string_view title) {
-  const History history = read_history(metrics_file);
+Curves::Curves(Path metrics_file)
+    : metrics_file_(std::move(metrics_file)), history_(std::make_unique<History>()) {}
+Curves::~Curves() = default;
+
+void Curves::draw(const Path& svg, std::string_view title) {
+  // Lines are cut to a length that no metrics line reaches. LineReader would refuse the file for
+  // one overlong line, or guess its encoding from damage.
+  constexpr std::uint64_t kMaxBytes = 1 << 16;
+  const File file = File::open(metrics_file_);
+  for (const std::uint64_t size = file.size(); bytes_read_ < size;) {
+    const std::string chunk = file.read_at(bytes_read_, std::min(kMaxBytes, size - bytes_read_));
+    bytes_read_ += chunk.size();
+    for (const char byte : chunk) {
+      if (byte == '\n') {
+        add_event(parse_json_or_null(std::exchange(unfinished_line_, "")), *history_);
+      } else if (unfinished_line_.size() < kMaxBytes) {
+        unfinished_line_ += byte;
+      }
+    }
+  }
+  const History& history = *history_;
   const Chart chart{
       .title = std::string(title),
       .rows = {

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <ctime>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -22,6 +23,7 @@ struct Outputs {
   std::mutex mutex;
   std::optional<File> file;
   std::string status;
+  std::map<std::string, std::uint64_t> repeats;
   bool is_muted = false;  // These two are set before other threads run.
   std::string rank_label;
 };
@@ -92,6 +94,21 @@ void set_rank(std::size_t rank) {
 
 void own_warning(std::string_view message) {
   emit(fmt::format("[{} WARNING] {}{}\n", timestamp(), outputs().rank_label, printable(message)));
+}
+
+void repeated_warning(const std::string& kind, std::string_view message) {
+  const std::uint64_t count = [&] {
+    const std::scoped_lock lock(outputs().mutex);
+    return ++outputs().repeats[kind];
+  }();
+  std::uint64_t leading = count;
+  while (leading % 10 == 0) leading /= 10;
+  if (count < 10) {
+    own_warning(message);
+  } else if (leading == 1) {
+    own_warning(fmt::format("{} (that makes {} {}; the next to be named is number {})", message,
+                            count, kind, 10 * count));
+  }
 }
 
 void write(std::string_view level, std::string_view message) {

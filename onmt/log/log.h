@@ -24,6 +24,10 @@ void set_rank(std::size_t rank);
 // Warns of something that happened to this rank alone, even if the rank is muted.
 void own_warning(std::string_view message);
 
+// The same for something that may happen thousands of times. Of each `kind`, such as "skipped
+// pairs", the first ten are written, and then the 100th, the 1,000th and so on, with their number.
+void repeated_warning(const std::string& kind, std::string_view message);
+
 void write(std::string_view level, std::string_view message);
 
 // The message that ends a failed command.

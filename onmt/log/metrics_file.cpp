@@ -25,7 +25,33 @@ std::string event_line(std::string_view event, const OrderedJson& fields) {
   return line.dump() + '\n';
 }
 
+// Returns nothing unless the event is a whole validation.
+std::optional<ValidationScore> validation_in(const Json& event) {
+  const auto has_number = [&](const char* key) {
+    return event.contains(key) && event[key].is_number();
+  };
+  if (!has_number("step") || event.value("event", Json()) != "valid" || !has_number("xent") ||
+      !has_number("acc") || !has_number("tgt_tokens"))
+    return std::nullopt;
+  ValidationScore score{
+      .xent = event["xent"], .acc = event["acc"], .tgt_tokens = event["tgt_tokens"]};
+  if (has_number("bleu")) score.bleu = event["bleu"].get<double>();
+  if (has_number("chrf")) score.chrf = event["chrf"].get<double>();
+  return score;
+}
+
 }  // namespace
+
+std::map<std::int64_t, ValidationScore> read_validations(const Path& metrics_file) {
+  std::map<std::int64_t, ValidationScore> scores;
+  std::ifstream file(metrics_file, std::ios::binary);
+  for (std::string line; std::getline(file, line);) {
+    const Json event = parse_json_or_null(line);
+    if (const auto score = validation_in(event))
+      scores.emplace(event["step"].get<std::int64_t>(), *score);
+  }
+  return scores;
+}
 
 MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::append(path)) {
   std::ifstream old(path, std::ios::binary);
@@ -35,17 +61,9 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
   for (std::string line; step > 0 && std::getline(old, line) && !old.eof();) {
     const Json event = parse_json_or_null(line);
     if (!event.contains("step") || event["step"] > step) break;
-    const auto has_number = [&](const char* key) { return event.value(key, Json()).is_number(); };
-    const Json kind = event.value("event", Json());
-    if (!kept_validation_ && event["step"] == step && kind == "valid" && has_number("xent") &&
-        has_number("acc") && has_number("tgt_tokens")) {
-      kept_validation_ = {
-          .xent = event["xent"], .acc = event["acc"], .tgt_tokens = event["tgt_tokens"]};
-      if (has_number("bleu")) kept_validation_->bleu = event["bleu"].get<double>();
-      if (has_number("chrf")) kept_validation_->chrf = event["chrf"].get<double>();
-    }
+    if (!kept_validation_ && event["step"] == step) kept_validation_ = validation_in(event);
     read_bytes += line.size() + 1;
-    if (kind != "end") kept_bytes = read_bytes;
+    if (event.value("event", Json()) != "end") kept_bytes = read_bytes;
   }
   file_.truncate(kept_bytes);
 }

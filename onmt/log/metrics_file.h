@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -76,9 +78,29 @@ class MetricsFile {
   std::optional<ValidationScore> kept_validation_;
 };
 
-// Draws the loss, score, learning rate, speed and memory that a MetricsFile holds. The SVG appears
-// whole or not at all. Neither its size nor the memory used grows with the run. Incomplete lines,
-// unknown lines and null values are skipped. The title may hold any bytes. Throws IoError.
-void write_curves(const Path& metrics_file, const Path& svg, std::string_view title);
+// The first validation of each step that a metrics file holds.
+std::map<std::int64_t, ValidationScore> read_validations(const Path& metrics_file);
+
+// Draws the loss, score, learning rate, speed and memory that a MetricsFile holds. Neither the
+// picture's size nor the memory used grows with the run, and each drawing reads only the lines that
+// are new. Incomplete lines, unknown lines and null values are skipped. One thread uses it.
+class Curves {
+ public:
+  explicit Curves(Path metrics_file);
+  Curves(const Curves&) = delete;
+  Curves& operator=(const Curves&) = delete;
+  ~Curves();
+
+  // The SVG appears whole or not at all. The title may hold any bytes. Throws IoError.
+  void draw(const Path& svg, std::string_view title);
+
+  struct History;
+
+ private:
+  Path metrics_file_;
+  std::uint64_t bytes_read_ = 0;
+  std::string unfinished_line_;
+  std::unique_ptr<History> history_;
+};
 
 }  // namespace onmt

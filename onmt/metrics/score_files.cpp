@@ -8,6 +8,9 @@
 #include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
+#include "data/input/text_forms.h"
+#include "data/input/unpacker_process.h"
+#include "data/input/wmt_markup.h"
 #include "onmt/log/log.h"
 #include "onmt/metrics/metric.h"
 #include "onmt/metrics/translation_counts.h"
@@ -19,6 +22,13 @@ std::string lower_case(std::string_view text) {
   std::string lower;
   icu::UnicodeString::fromUTF8(text).toLower(icu::Locale::getRoot()).toUTF8String(lower);
   return lower;
+}
+
+LineReader open_scored(const Path& path, WmtPart part, const TextFormat& format) {
+  LineReader reader(open_source(path), format);
+  if (unwrap_if_wmt(reader, part, format.on_invalid))
+    log::info("{} is read as {}", reader.name(), kWmtFinding);
+  return reader;
 }
 
 void require_paired_ends(LineReader& hypotheses, LineReader& references) {
@@ -40,17 +50,19 @@ void require_paired_ends(LineReader& hypotheses, LineReader& references) {
 
 TranslationCounts count_files(const ScoreOptions& options) {
   const Path hypothesis_path = options.hypotheses.value_or(kStandardInputPath);
-  if (options.hypotheses) require_readable(hypothesis_path, "hyp");
-  require_readable(options.references, "ref");
+  if (options.hypotheses) require_readable(file_holding(hypothesis_path), "hyp");
+  require_readable(file_holding(options.references), "ref");
   if (hypothesis_path == kStandardInputPath && options.references == kStandardInputPath)
     throw UsageError("hyp and ref are both standard input; give a file for one of them");
 
-  LineReader references(File::open(options.references), options.format);
-  LineReader hypotheses(File::open(hypothesis_path), options.format);
+  LineReader references = open_scored(options.references, WmtPart::reference, options.format);
+  LineReader hypotheses = open_scored(hypothesis_path, WmtPart::hypothesis, options.format);
+  FormSurvey survey;
   TranslationCounts counts;
   // Lines stay untidied: sacreBLEU counts a NUL or a stray byte order mark as a character.
   for (std::string_view hypothesis, reference;
        hypotheses.next_valid(hypothesis) && references.next_valid(reference);) {
+    survey.add(trim_spaces(reference));
     if (options.lowercase) {
       counts.add(lower_case(hypothesis), lower_case(reference), options.tokenizer);
     } else {
@@ -58,6 +70,11 @@ TranslationCounts count_files(const ScoreOptions& options) {
     }
   }
   require_paired_ends(hypotheses, references);
+  // BLEU tokenizes the text, as a model's tokenizer does.
+  if (const TextForm* form = survey.verdict("bleu")) {
+    log::warning("{} looks like {}, and not like plain sentences, so the scores mean little",
+                 references.name(), form->name);
+  }
   return counts;
 }
 

@@ -86,8 +86,8 @@ at::Tensor Model::embed_without_adapter(Side side, const Sequences& sequences, f
     return ops::embed(sequences.ids, sequences.positions, tables, dropout);
   const auto lookup = positions_.at(spec_.embedding_size(side)).look_up(sequences.positions);
   tables.positions = lookup.table;
-  if (lookup.first == 0) return ops::embed(sequences.ids, sequences.positions, tables, dropout);
-  return ops::embed(sequences.ids, lookup.rows_of(sequences.positions), tables, dropout);
+  return ops::embed(sequences.ids, lookup.rows.empty() ? sequences.positions : lookup.rows, tables,
+                    dropout);
 }
 
 }  // namespace onmt

@@ -1,17 +1,19 @@
 #include "onmt/model/positions.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
 #include "onmt/runtime/device.h"
 
 namespace onmt {
 
-at::Tensor SinusoidalPositions::encode(std::int32_t first, std::int32_t count) const {
-  const at::Tensor table = at::empty({count, width_});
+at::Tensor SinusoidalPositions::encode(std::span<const std::int32_t> positions) const {
+  const at::Tensor table = at::empty({std::ssize(positions), width_});
   auto values = table.accessor<float, 2>();
   for (std::int64_t column = 0; column < width_; ++column) {
     const bool interleaves = order_ == SinusoidOrder::interleaved;
@@ -22,31 +24,41 @@ at::Tensor SinusoidalPositions::encode(std::int32_t first, std::int32_t count) c
         interleaves ? static_cast<double>(column - (column % 2)) / static_cast<double>(width_)
                     : static_cast<double>(column % half) / static_cast<double>(steps);
     const double frequency = std::pow(base_, -exponent);
-    for (std::int32_t row = 0; row < count; ++row) {
-      const double angle = (first + row) * frequency;
-      values[row][column] = static_cast<float>(is_sine ? std::sin(angle) : std::cos(angle));
+    for (std::int64_t row = 0; const std::int32_t position : positions) {
+      const double angle = position * frequency;
+      values[row++][column] = static_cast<float>(is_sine ? std::sin(angle) : std::cos(angle));
     }
   }
   return upload(table, device_);
 }
 
+at::Tensor SinusoidalPositions::first_rows(std::int32_t count) const {
+  std::vector<std::int32_t> positions(static_cast<std::size_t>(count));
+  std::iota(positions.begin(), positions.end(), 0);
+  return encode(positions);
+}
+
 SinusoidalPositions::Lookup SinusoidalPositions::look_up(
     const std::vector<std::int32_t>& positions) {
-  const auto [first, last] = std::ranges::minmax(positions);
-  if (last < kKeptPositions) {
+  {
     // Searches on several threads may come here first at the same time.
     static std::mutex filling;
     const std::scoped_lock lock(filling);
-    if (!kept_.defined()) kept_ = encode(0, kKeptPositions);
-    return {.table = kept_};
+    if (!kept_.defined()) kept_ = first_rows(kKeptPositions);
   }
-  return {.table = encode(first, last - first + 1), .first = first};
-}
-
-std::vector<std::int32_t> SinusoidalPositions::Lookup::rows_of(
-    std::vector<std::int32_t> positions) const {
-  for (std::int32_t& position : positions) position -= first;
-  return positions;
+  if (std::ranges::max(positions) < kKeptPositions) return {.table = kept_};
+  std::vector<std::int32_t> distinct = positions;
+  std::ranges::sort(distinct);
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  const auto later = std::ranges::lower_bound(distinct, kKeptPositions);
+  Lookup lookup{
+      .table = at::cat({kept_.index_select(0, upload(std::span(distinct.begin(), later), device_)),
+                        encode({later, distinct.end()})})};
+  for (const std::int32_t position : positions) {
+    lookup.rows.push_back(
+        static_cast<std::int32_t>(std::ranges::lower_bound(distinct, position) - distinct.begin()));
+  }
+  return lookup;
 }
 
 }  // namespace onmt

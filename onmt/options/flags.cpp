@@ -21,98 +21,115 @@ std::string_view flag_name(std::string_view argument) {
   return argument.substr(0, argument.find('='));
 }
 
-// CLI11's own single-dash mode refuses -heads beside -h, so every flag is respelled as "--name".
-// Options that the help leaves out are added to `unlisted`.
-Words with_double_dashes(const Recipe& recipe, const FlagRules& rules, Words arguments,
-                         std::vector<const OptionSpec*>& unlisted) {
-  const std::vector<const OptionSpec*> options = options_of(recipe.groups, recipe.command);
-  for (std::string& argument : arguments) {
-    const std::string written(flag_name(argument));
-    if (written.empty() || argument == "-h") continue;
-    std::string_view name = written == "help_all" ? "help-all" : rules.present_name(written);
-    if (const auto spelled = std::ranges::find(options, name, &OptionSpec::letter);
-        spelled != options.end()) {
-      name = (*spelled)->name;
+// One use of a flag, with the words that follow it.
+struct Flag {
+  std::string_view name;
+  Words words;
+};
+
+std::vector<Flag> group_arguments(const Words& arguments, Faults& faults) {
+  std::vector<Flag> flags;
+  for (const std::string& argument : arguments) {
+    if (const std::string_view name = flag_name(argument); !name.empty()) {
+      flags.push_back({.name = name});
+      if (const std::size_t sign = argument.find('='); sign != std::string::npos)
+        flags.back().words.push_back(argument.substr(sign + 1));
+    } else if (flags.empty()) {
+      faults.add(
+          fmt::format("'{:.80}' follows no option; a recipe is given as -config FILE", argument));
+    } else if (argument != "--") {
+      flags.back().words.push_back(argument);
     }
-    const bool is_built_in = name == "help" || name == "help-all" || name == "version";
-    if (!is_built_in && std::ranges::count(options, name, &OptionSpec::name) == 0) {
-      const OptionSpec* option = rules.find_unlisted(name);
-      if (std::ranges::count(unlisted, option) == 0) unlisted.push_back(option);
-    }
-    argument =
-        fmt::format("--{}{}", name, argument.substr(argument.find(written) + written.size()));
   }
-  return arguments;
+  return flags;
 }
 
-// CLI11 only groups the words; check_value judges them, as it does for YAML.
-const CLI::Option* declare(CLI::App& app, const OptionSpec& option, std::string_view group) {
-  return app.add_option(fmt::format("--{}", option.name))
-      ->description(describe_option(option))
-      ->group(std::string(group))
-      ->expected(0, CLI::detail::expected_max_vector_size)
-      ->allow_extra_args()
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->option_text(option.type == ValueType::boolean ? "[BOOL]" : "VALUE");
+// A list may also be written as in YAML: [a,b]. A single token or path keeps its brackets.
+bool is_written_as_yaml(const OptionSpec& option, std::string_view word) {
+  return option.is_list() && word.starts_with('[') && word.ends_with(']') &&
+         (option.type != ValueType::words || word == "[]" || word.find(',') != std::string::npos);
 }
 
-void set_from_flag(const OptionSpec& option, Words words, Settings& settings) {
-  // CLI11 gives one empty word for a flag with no value.
-  if (words == Words{""} && option.type != ValueType::text) {
+Words value_of_flag(const OptionSpec& option, const Words& words) {
+  if (words.empty() || words == Words{""}) {
+    if (option.type == ValueType::text) return {""};
     if (option.type == ValueType::boolean ||
-        (option.type == ValueType::words && option.help.empty())) {
-      words = {"true"};
-    } else if (option.is_list()) {
-      words.clear();
+        (option.type == ValueType::words && option.help.empty()))
+      return {"true"};
+    if (option.is_list()) return {};
+    throw UsageError(fmt::format("-{} needs a value: {}", option.name, describe_values(option)));
+  }
+  Words value;
+  for (const std::string& word : words) {
+    if (is_written_as_yaml(option, word)) {
+      append_tokens(replace_all(word.substr(1, word.size() - 2), ",", " "), value);
     } else {
-      throw UsageError(fmt::format("-{} needs a value: {}", option.name, describe_values(option)));
+      value.push_back(word);
     }
   }
-  settings.set(option, std::move(words), Origin::flag, "command line");
+  return value;
+}
+
+// A flag that is repeated with the same value counts once. Other values extend it, which only a
+// list allows.
+void set_from_flag(const OptionSpec& option, const Words& words, Settings& settings) {
+  Words value = value_of_flag(option, words);
+  if (settings.has(option.name) && settings.origin(option.name) == Origin::flag) {
+    const Words& earlier = settings.words(option.name);
+    if (mean_the_same(earlier, value)) return;
+    value.insert(value.begin(), earlier.begin(), earlier.end());
+  }
+  settings.set(option, std::move(value), Origin::flag, "command line");
+}
+
+std::string full_help(const CommandText& command, std::span<const OptionGroup> groups,
+                      std::string_view footer) {
+  CLI::App app(std::string(command.summary), std::string(command.name));
+  app.set_help_flag("-h,--help", "Print examples and the options that most runs need, and exit");
+  app.set_help_all_flag("--help-all", "Print this list of all options, and exit");
+  app.set_version_flag("--version", "");
+  app.footer(std::string(footer));
+  for (const OptionGroup& group : groups) {
+    if (!group.serves(command.command)) continue;
+    for (const OptionSpec& option : group.options) {
+      app.add_option(fmt::format("--{}", option.name))
+          ->description(describe_option(option))
+          ->group(std::string(group.title))
+          ->option_text(option.type == ValueType::boolean ? "[BOOL]" : "VALUE");
+    }
+  }
+  return app.help("", CLI::AppFormatMode::All);
 }
 
 }  // namespace
 
 bool read_flags(const CommandText& command, const FlagRules& rules, const Words& arguments,
                 Recipe& recipe, std::ostream& out) {
-  CLI::App app(std::string(command.summary), std::string(command.name));
-  app.set_help_flag("-h,--help", "Print examples and the options that most runs need, and exit");
-  app.set_help_all_flag("--help-all", "Print this list of all options, and exit");
-  app.set_version_flag("--version", rules.version);
-  app.footer(std::string(rules.footer));
-  app.allow_extras();
-  std::vector<std::pair<const OptionSpec*, const CLI::Option*>> flags;
   for (const OptionGroup& group : recipe.groups) {
-    if (!group.serves(recipe.command)) continue;
-    recipe.settings.set_fallbacks(group.options);
-    for (const OptionSpec& option : group.options) {
-      flags.emplace_back(&option, declare(app, option, group.title));
+    if (group.serves(recipe.command)) recipe.settings.set_fallbacks(group.options);
+  }
+  const std::vector<const OptionSpec*> options = options_of(recipe.groups, recipe.command);
+  for (const auto& [written, words] : group_arguments(arguments, recipe.faults)) {
+    if (written == "h" || written == "help") {
+      out << short_help(command, recipe.groups, rules.footer);
+      return false;
     }
-  }
-
-  std::vector<const OptionSpec*> unlisted;
-  Words reversed = with_double_dashes(recipe, rules, arguments, unlisted);
-  for (const OptionSpec* option : unlisted)
-    flags.emplace_back(option, declare(app, *option, /*group=*/""));
-  std::ranges::reverse(reversed);
-  try {
-    app.parse(reversed);
-  } catch (const CLI::CallForHelp&) {
-    out << short_help(command, recipe.groups, rules.footer);
-    return false;
-  } catch (const CLI::Success& request) {
-    app.exit(request, out, out);
-    return false;
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(fmt::format("command line: {}", error.what()));
-  }
-  if (const Words stray = app.remaining(); !stray.empty()) {
-    throw UsageError(
-        fmt::format("'{:.80}' follows no option; a recipe is given as -config FILE", stray[0]));
-  }
-
-  for (const auto& [option, flag] : flags) {
-    if (flag->count() > 0) set_from_flag(*option, flag->results(), recipe.settings);
+    if (written == "help-all" || written == "help_all") {
+      out << full_help(command, recipe.groups, rules.footer);
+      return false;
+    }
+    if (written == "version") {
+      out << rules.version << '\n';
+      return false;
+    }
+    const std::string_view name = rules.present_name(written);
+    const auto listed = std::ranges::find_if(options, [&](const OptionSpec* option) {
+      return option->name == name || option->letter == name;
+    });
+    recipe.faults.check([&] {
+      set_from_flag(listed != options.end() ? **listed : *rules.find_unlisted(name), words,
+                    recipe.settings);
+    });
   }
   return true;
 }

@@ -8,7 +8,9 @@
 #include "onmt/options/help.h"
 #include "onmt/options/recipe.h"
 
-// Reads a command's flags, which take one dash or two. This is the only module that sees CLI11.
+// Reads a command's flags, which take one dash or two. This is the only module that sees CLI11,
+// which lays out the list of all options. It does not parse them, since it would change a value
+// such as [de] and refuse -heads beside -h.
 
 namespace onmt {
 
@@ -24,7 +26,7 @@ struct FlagRules {
 
 // Sets the command's defaults and then its flags in recipe.settings. `arguments` leaves out the
 // program's name. Returns false if they asked for help or the version, which then went to `out`.
-// Throws UsageError for anything that it does not understand.
+// What it does not understand is added to recipe.faults.
 bool read_flags(const CommandText& command, const FlagRules& rules, const Words& arguments,
                 Recipe& recipe, std::ostream& out);
 

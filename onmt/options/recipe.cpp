@@ -32,10 +32,11 @@ const OptionSpec* find_option(std::span<const OptionGroup> groups, Command comma
 }
 
 void note_obsolete_options(const Recipe& recipe) {
-  if (recipe.obsolete_keys.empty()) return;
-  log::info("These options are not needed here, and have no effect: {}",
-            fmt::join(recipe.obsolete_keys, ", "));
-  for (const std::string& warning : recipe.obsolete_warnings) log::warning("{}", warning);
+  if (!recipe.obsolete_keys.empty()) {
+    log::info("These options are not needed here, and have no effect: {}",
+              fmt::join(recipe.obsolete_keys, ", "));
+  }
+  for (const std::string& warning : recipe.warnings) log::warning("{}", warning);
 }
 
 void warn_of_idle(const Settings& settings, std::string_view keys, std::string_view reason) {

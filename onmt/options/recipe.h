@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "data/options/faults.h"
 #include "data/options/settings.h"
 
 // What a command was told by its flags and its YAML file, before any module has read its options
@@ -55,10 +56,11 @@ struct Recipe {
   std::vector<CorpusSettings> corpora;  // The `data` mapping, in file order.
   Words other_commands_keys;            // These were checked, but are not for this command.
   Words obsolete_keys;                  // Other toolkits' options, which do nothing here.
-  Words obsolete_warnings;              // For those of them that the user may be counting on.
+  Words warnings;  // About keys that do nothing, although the user may be counting on them.
+  Faults faults;   // Found while reading. parse_command_line throws them together.
 };
 
-// Logs the recipe's obsolete keys in one line, if it has any, and then their warnings.
+// Logs the recipe's obsolete keys in one line, if it has any, and then its warnings.
 void note_obsolete_options(const Recipe& recipe);
 
 // Warns that each of the keys has no effect, if the user has set it to other than its default.

@@ -10,6 +10,7 @@ std::string describe_reason(const std::string& reason) {
   if (reason == kEmptySide) return "with an empty side";
   if (reason == kInvalidText) return "with invalid bytes (see encoding)";
   if (reason == kMalformedRow) return "in malformed rows";
+  if (reason == kOverlongLine) return "with a line of over 1 MiB";
   if (reason == kTableHeader) return "that stand above the header or repeat it";
   if (reason == kMissingLanguage) return "without src_lang or tgt_lang";
   if (reason == kDuplicate) return "as duplicates";

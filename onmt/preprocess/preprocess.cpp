@@ -5,6 +5,7 @@
 
 #include "data/base/atomic_file.h"
 #include "data/base/paths.h"
+#include "data/input/text_forms.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/pretokenize.h"
@@ -73,10 +74,45 @@ class VocabularySource {
   BothSides<std::optional<Vocabulary>> loaded_;
 };
 
+// A vocabulary that was counted with the old model goes first. If the work is interrupted after
+// that, the next run finds it missing, and counts it with whichever model is there.
+void replace_subword_model(const DataOptions& data, const std::vector<Corpus>& corpora,
+                           bool overwrite) {
+  if (!data.subwords) return;
+  const File lock = lock_save_data(data);
+  const SharedSubwordModel model = learn_subwords(*data.subwords, data, corpora);
+  for (const Side side : kSides) {
+    if (will_write_vocabulary(data.vocabulary, side, overwrite))
+      remove_file(data.vocabulary.files[side]);
+  }
+  const Path& path = data.subwords->files.source.model;
+  write_atomically(path, model->bytes());
+  log::info("Wrote {}", path.string());
+}
+
+// Warns of a corpus whose text is not what its transforms expect.
+void warn_of_forms(const Corpus& corpus) {
+  const TextBlock block = corpus.stored.read_block(0);
+  const TransformDescriptor* tokenizer = corpus.options.pipeline.find_tokenizer();
+  for (const Side side : kSides) {
+    FormSurvey survey;
+    for (const TextPair& pair : block) survey.add(side == Side::source ? pair.source : pair.target);
+    const TextForm* form = survey.verdict(tokenizer == nullptr ? "" : tokenizer->name);
+    if (form == nullptr) continue;
+    log::warning(
+        "Corpus {}: its {} text looks like {}; {}", corpus.options.name, side_name(side),
+        form->name,
+        form->is_tokenized
+            ? "it would be cut twice, so give the raw text or remove the tokenizer from transforms"
+            : form->advice);
+  }
+}
+
 // The last stage of preparing: the report, which is short unless `is_new`, and the stored ids.
 PreparedData report_and_pretokenize(const DataOptions& data, PreparedData prepared, bool is_new,
                                     ShardCheck check) {
   const Vocabularies& vocabularies = prepared.tokenization.vocabularies;
+  for (const Corpus& corpus : prepared.corpora) warn_of_forms(corpus);
   (is_new ? report_on_data : report_on_truncation)(data, prepared.corpora, vocabularies);
   if (data.pretokenizes) pretokenize(data, vocabularies, check, prepared.corpora);
   return prepared;
@@ -98,7 +134,7 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
 
   auto [corpora, were_written] = prepare_shards(data, check);
   if (learns) {
-    learn_subwords(data, corpora);
+    replace_subword_model(data, corpora, overwrite);
     models = load_subword_models(data);
   }
   complete_pipelines(models, corpora);
@@ -106,6 +142,7 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
     log::info("The vocabulary is kept as it is; onmt-preprocess -overwrite counts it anew");
   }
   Tokenization tokenization{.subword_models = models, .vocabularies = vocabularies.finish(corpora)};
+  warn_of_foreign_vocabularies(data, corpora, tokenization.vocabularies);
   const bool is_new = is_preprocess_command || were_written || vocabularies.needs_counting();
   return report_and_pretokenize(data, {std::move(corpora), std::move(tokenization)}, is_new, check);
 }
@@ -181,6 +218,13 @@ void run_preprocess(const PreprocessOptions& options) {
   if (options.dumps_samples) {
     dump_samples(options.data, data.corpora, data.tokenization.vocabularies, output);
   }
+}
+
+bool is_preprocessed(const DataOptions& data) {
+  return !has_stale_shards(data) && !will_learn_subwords(data, /*overwrite=*/false) &&
+         std::ranges::none_of(kSides, [&](Side side) {
+           return will_write_vocabulary(data.vocabulary, side, /*overwrite=*/false);
+         });
 }
 
 PreparedData prepare_new_run(const DataOptions& data) {

@@ -29,6 +29,9 @@ void run_preprocess(const PreprocessOptions& options);
 // the data.
 PreparedData preprocess(const DataOptions& data);
 
+// Whether a new run has nothing to make.
+bool is_preprocessed(const DataOptions& data);
+
 // For a new run: makes whatever is missing or stale, and replaces no vocabulary or subword model.
 PreparedData prepare_new_run(const DataOptions& data);
 // The same with these subword models, in place of the recipe's.

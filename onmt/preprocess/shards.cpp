@@ -8,6 +8,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/options/faults.h"
 #include "data/storage/stored_corpus.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/corpus.h"
@@ -64,11 +65,12 @@ CorpusRecord describe_origin(const CorpusOptions& corpus, const DataOptions& dat
 }
 
 bool has_text(const CorpusOptions& corpus) {
-  return !corpus.input.files.empty() && std::ranges::all_of(corpus.input.files, path_exists);
+  return !corpus.input.files.empty() &&
+         std::ranges::all_of(corpus.input.files, path_exists, file_holding);
 }
 
 bool matches(const InputStamp& stored, const InputStamp& now, ShardCheck check) {
-  if (!path_exists(now.path)) return stored.path == now.path;
+  if (!path_exists(file_holding(now.path))) return stored.path == now.path;
   // Training leaves a pipe to onmt-preprocess, which may have emptied it already.
   if (is_read_once(now.path)) return check == ShardCheck::index && stored.path == now.path;
   return stored == now;
@@ -124,11 +126,15 @@ std::vector<const CorpusOptions*> find_stale(const Manifest& manifest, const Dat
         std::ranges::find_if(data.corpora, [&](auto& corpus) { return is_part(&corpus); });
     stale.insert(stale.begin(), &*first);
   }
+  Faults faults;
   for (const CorpusOptions* corpus : stale) {
     for (std::size_t file = 0; file < corpus->input.files.size(); ++file) {
-      require_readable(corpus->input.files[file], corpus->path_keys[file]);
+      faults.check([&] {
+        require_readable(file_holding(corpus->input.files[file]), corpus->path_keys[file]);
+      });
     }
   }
+  faults.throw_if_any();
   return stale;
 }
 
@@ -282,6 +288,10 @@ OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
         {.options = corpus, .record = record, .stored = StoredCorpus(data.save_data, record)});
   }
   return opened;
+}
+
+bool has_stale_shards(const DataOptions& data) {
+  return !find_stale(load_manifest(data), data, ShardCheck::index).empty();
 }
 
 std::vector<Corpus> open_shards(const DataOptions& data) {

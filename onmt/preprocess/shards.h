@@ -30,6 +30,8 @@ struct OpenedShards {
 OpenedShards prepare_shards(const DataOptions& data, ShardCheck check,
                             const CorpusApproval& approve = {});
 
+bool has_stale_shards(const DataOptions& data);
+
 // Opens what another process has just prepared, and writes nothing.
 std::vector<Corpus> open_shards(const DataOptions& data);
 

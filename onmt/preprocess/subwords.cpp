@@ -1,13 +1,14 @@
 #include "onmt/preprocess/subwords.h"
 
 #include <algorithm>
+#include <map>
 
-#include "data/base/atomic_file.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
-#include "onmt/preprocess/shards.h"
+#include "transforms/long_text.h"
 #include "transforms/subwords/subword_learner.h"
+#include "transforms/tokenizers/onmt_words.h"
 
 namespace onmt {
 namespace {
@@ -47,17 +48,61 @@ void require_room_for_copies(const std::vector<std::string>& sentences) {
   ::operator delete(::operator new(bytes));
 }
 
-std::string learn_sentence_piece(const std::vector<Corpus>& corpora, std::optional<int> size) {
+// Adds a sentence, or the parts of one that the learner would pass over.
+void add_sentence(std::string_view text, std::vector<std::string>& sentences) {
+  while (text.size() > kMaxLearnedSentenceBytes) {
+    const std::string_view start =
+        fitting_start(text, kMaxLearnedSentenceBytes, [](std::string_view) { return true; });
+    sentences.emplace_back(start);
+    text = trim_spaces(text.substr(start.size()));
+  }
+  sentences.emplace_back(text);
+}
+
+// The tokens that tokenize must not cut: the extra specials, and the commonest placeholders of the
+// text that have no space.
+Tokens find_whole_tokens(const std::vector<std::string>& sentences, Tokens specials,
+                         std::optional<int> size) {
+  constexpr std::size_t kLongest = 64;
+  std::map<std::string_view, std::int64_t> counts;
+  for (const std::string_view sentence : sentences) {
+    for (std::size_t at = 0; (at = sentence.find(kPlaceholderStart, at)) != std::string::npos;
+         ++at) {
+      const std::string_view rest = sentence.substr(at, kLongest);
+      const std::size_t end = rest.substr(0, rest.find(' ')).find(kPlaceholderEnd);
+      if (end != std::string::npos) ++counts[rest.substr(0, end + kPlaceholderEnd.size())];
+    }
+  }
+  for (const std::string& token : specials) counts.erase(token);
+  std::vector<std::pair<std::string_view, std::int64_t>> ranked(counts.begin(), counts.end());
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return -entry.second; });
+  const auto most = static_cast<std::size_t>(size.value_or(10000) / 10);
+  if (ranked.size() > most) {
+    log::warning("The text has {} different placeholders; only the {} commonest stay whole",
+                 ranked.size(), most);
+    ranked.resize(most);
+  }
+  for (const auto& [placeholder, count] : ranked) specials.emplace_back(placeholder);
+  return specials;
+}
+
+std::string learn_sentence_piece(const DataOptions& data, const std::vector<Corpus>& corpora,
+                                 std::optional<int> size) {
   std::vector<std::string> sentences;
-  for_each_sampled_block(corpora, [&](const TextBlock& block, const PipelineSettings&) {
+  bool keeps_tokens_whole = false;
+  for_each_sampled_block(corpora, [&](const TextBlock& block, const PipelineSettings& pipeline) {
+    keeps_tokens_whole |= pipeline.tokenizer().covers_any_text;
     for (const TextPair& pair : block) {
-      sentences.emplace_back(pair.source);
-      sentences.emplace_back(pair.target);
+      add_sentence(pair.source, sentences);
+      add_sentence(pair.target, sentences);
     }
   });
   require_room_for_copies(sentences);
   log::info("Learning subwords from {} sentences", sentences.size());
-  return learn_subword_model(sentences, size)->bytes();
+  Tokens whole;
+  if (keeps_tokens_whole)
+    whole = find_whole_tokens(sentences, data.vocabulary.extra_specials, size);
+  return learn_subword_model(sentences, size, whole)->bytes();
 }
 
 std::string learn_bpe(const std::vector<Corpus>& corpora, std::size_t size) {
@@ -96,15 +141,14 @@ bool will_learn_subwords(const DataOptions& data, bool overwrite) {
          (overwrite || !path_exists(data.subwords->files.source.model));
 }
 
-void learn_subwords(const DataOptions& data, const std::vector<Corpus>& corpora) {
-  if (!data.subwords) return;
-  const File lock = lock_save_data(data);
-  const SubwordFile& file = data.subwords->files.source;
-  const std::optional<int> size = data.subwords->size;
-  write_atomically(file.model, file.type == SubwordType::bpe && size
-                                   ? learn_bpe(corpora, static_cast<std::size_t>(*size))
-                                   : learn_sentence_piece(corpora, size));
-  log::info("Wrote {}", file.model.string());
+SharedSubwordModel learn_subwords(const SubwordOptions& subwords, const DataOptions& data,
+                                  const std::vector<Corpus>& corpora) {
+  const SubwordFile& file = subwords.files.source;
+  return make_subword_model(file.type,
+                            file.type == SubwordType::bpe && subwords.size
+                                ? learn_bpe(corpora, static_cast<std::size_t>(*subwords.size))
+                                : learn_sentence_piece(data, corpora, subwords.size),
+                            "the learned model");
 }
 
 BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data) {

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_set>
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/base/unicode.h"
 #include "data/storage/key_counter.h"
 #include "data/vocabulary_file.h"
 #include "onmt/log/log.h"
@@ -16,6 +18,7 @@
 #include "onmt/preprocess/shards.h"
 #include "onmt/preprocess/survey.h"
 #include "transforms/pipeline.h"
+#include "transforms/subwords/bpe_model.h"
 
 namespace onmt {
 namespace {
@@ -223,6 +226,37 @@ void count_vocabularies(const DataOptions& data, const std::vector<Corpus>& corp
         "Wrote {} with {}{} tokens", vocabulary.files[side].string(),
         entries.size() < distinct ? fmt::format("the most frequent {} of ", entries.size()) : "",
         distinct);
+  }
+}
+
+void warn_of_foreign_vocabularies(const DataOptions& data, const std::vector<Corpus>& corpora,
+                                  const Vocabularies& vocabularies) {
+  const PipelineSettings& pipeline = corpora[0].options.pipeline;
+  const auto is_cut_otherwise = [&](const Corpus& corpus) {
+    return corpus.options.pipeline.find_tokenizer() != pipeline.find_tokenizer();
+  };
+  if (pipeline.tokenizer().respells_pieces || std::ranges::any_of(corpora, is_cut_otherwise))
+    return;
+  for (const Side side : kSides) {
+    if (!pipeline.subword_models[side] || (side == Side::target && data.vocabulary.shared))
+      continue;
+    const Tokens pieces = pipeline.subword_models[side]->pieces();
+    std::unordered_set<std::string_view> known(pieces.begin(), pieces.end());
+    if (data.vocabulary.shared && pipeline.subword_models.target != pipeline.subword_models.source)
+      continue;
+    known.insert(data.vocabulary.reserved.begin(), data.vocabulary.reserved.end());
+    // Text that a model has no piece for gives tokens too, but few and short ones.
+    const auto foreign = std::ranges::count_if(vocabularies[side].tokens(), [&](const auto& token) {
+      return !known.contains(token) && !is_special_token(token) &&
+             !token.starts_with("averyunlikelytoken") &&
+             count_characters(replace_all(token, kBpeContinues, "")) > 1;
+    });
+    if (foreign * (pipeline.tokenizer().covers_any_text ? 1000 : 20) <= vocabularies[side].size())
+      continue;
+    log::warning(
+        "{} has {} tokens that the subword model never gives, so it was made for another; "
+        "onmt-preprocess -overwrite counts it anew",
+        data.vocabulary.files[side].string(), foreign);
   }
 }
 

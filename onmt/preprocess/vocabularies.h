@@ -16,6 +16,10 @@ bool will_write_vocabulary(const VocabularyOptions& vocabulary, Side side, bool 
 void count_vocabularies(const DataOptions& data, const std::vector<Corpus>& corpora,
                         bool overwrite);
 
+// Warns if a vocabulary was evidently made for another subword model than the corpora's.
+void warn_of_foreign_vocabularies(const DataOptions& data, const std::vector<Corpus>& corpora,
+                                  const Vocabularies& vocabularies);
+
 // Reads the side's file and applies the limits.
 Vocabulary load_vocabulary(const VocabularyOptions& vocabulary, Side side);
 

@@ -92,7 +92,7 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
       .footer = find_option(command, "config") == nullptr
                     ? "Options take one dash or two."
                     : "Options take one dash or two, and each is also a key of the recipe.",
-      .present_name = present_name,
+      .present_name = [=](std::string_view name) { return present_name(command, name); },
       .find_unlisted = [=](std::string_view name) { return find_unlisted(command, name); }};
   Recipe recipe{.command = command, .groups = option_groups()};
   if (!read_flags(text, rules, arguments, recipe, out)) return std::nullopt;
@@ -100,8 +100,10 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
     if (is_repeated_for_translation(command, option->name) && recipe.settings.has(option->name))
       recipe.other_commands_keys.emplace_back(option->name);
   }
-  if (recipe.settings.has("config")) read_yaml_recipe(recipe.settings.text("config"), recipe);
-  refuse_unimplemented(recipe.groups, recipe.settings);
+  if (recipe.settings.has("config"))
+    recipe.faults.check([&] { read_yaml_recipe(recipe.settings.text("config"), recipe); });
+  refuse_unimplemented(recipe.groups, recipe.settings, recipe.faults);
+  recipe.faults.throw_if_any();
   apply_preset(recipe.settings);
   if (recipe.settings.has("save_config")) {
     save_config(recipe);

@@ -23,8 +23,9 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
                                          std::ostream& out);
 
 // Adds the keys of a YAML file, in OpenNMT-py's flat layout or Eole's nested one, to the recipe.
-// One file serves all commands, so another command's key is checked too. Throws UsageError with
-// file and line for an unknown, repeated or ill-valued key.
+// One file serves all commands, so another command's key is checked too. An unknown,
+// contradictory or ill-valued key is added to recipe.faults, with file and line. Throws UsageError
+// if the file cannot be read as a whole.
 void read_yaml_recipe(const Path& path, Recipe& recipe);
 
 // Starts the log file, if log_file asks for one.

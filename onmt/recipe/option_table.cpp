@@ -25,13 +25,17 @@ save_data: run/data
 save_model: run/model)";
 
 std::vector<OptionSpec> general_rows() {
-  using option_kinds::path;
+  using namespace option_kinds;
   return {
-      path("config", "", "The YAML recipe. Flags override its keys. Only valid as a flag."),
+      also_as("c", path("config", "",
+                        "The YAML recipe. Flags override its keys. Only valid as a flag.")),
       path("save_config", "",
            "Write all that the flags and the recipe set to this file, as one recipe, and then "
            "stop. Only valid as a flag."),
       path("log_file", "", "Append the log to this file as well."),
+      boolean(
+          "ignore_unknown_keys", "false",
+          "Warn of a recipe's unknown keys and go on, as OpenNMT-py goes on, instead of stopping."),
   };
 }
 
@@ -88,14 +92,17 @@ std::span<const CommandText> command_texts() {
                      "onmt-translate -model run/model -precision auto -beam_size 1 < test.en"},
                     {"Translate a large file. The same command again continues after a break.",
                      "onmt-translate -model run/model -src mono.en.gz -output mono.de -resume"}},
-       .common_options = "model src output resume beam_size n_best max_length with_score format "
-                         "precision device threads batch_size memory_limit"},
+       .common_options =
+           "model src output resume split_sentences beam_size n_best max_length with_score format "
+           "precision device threads batch_size memory_limit"},
       {.command = Command::average,
        .name = "onmt-model average",
        .opennmt_name = "onmt_average_models",
        .summary = "Writes the mean of several checkpoints' weights.",
        .usage = "-models CHECKPOINT... -output FILE",
-       .examples = {{"Average all checkpoints that a run has kept.",
+       .examples = {{"Average the last five checkpoints of a run.",
+                     "onmt-model average -models run/model -last 5 -output average.safetensors"},
+                    {"Average the checkpoints that you name.",
                      "onmt-model average -models run/model_step_*.safetensors -output "
                      "average.safetensors"}}},
       {.command = Command::release,

@@ -157,6 +157,7 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   // Looking for GPUs starts their driver, which takes time and memory.
   const gpu::Cards cards = options.kind == DeviceKind::cpu ? gpu::Cards{} : gpu::find_cards();
   Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
+  device.may_lower_threads = options.threads == 0 && !environment_variable("OMP_NUM_THREADS");
   if (device.place.is_cuda()) gpu::use(device.place.index());
   if (options.kind == DeviceKind::automatic && cards.visible.empty())
     log::info("No GPU is used: {}", cards.why_none);

@@ -25,6 +25,7 @@ struct Device {
   // For translation on the CPU, the type that weights are packed in. Everything but their gemms is
   // then fp32.
   std::optional<c10::ScalarType> packed_type;
+  bool may_lower_threads = false;  // The user has not chosen their number.
 };
 
 // This process's place among the ranks on its machine.

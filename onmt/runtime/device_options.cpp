@@ -11,34 +11,41 @@ namespace onmt {
 namespace {
 
 Fields<DeviceOptions> device_fields() {
-  return {field("device", &DeviceOptions::kind,
-                "auto takes a GPU if there is one. If set, it overrides gpu_ranks, gpuid and gpu."),
-          field("threads", &DeviceOptions::threads, {.max = 1024},
-                "Compute threads of each process. 0 follows OMP_NUM_THREADS, or else takes the "
-                "process's share of the cores or of a container's quota."),
-          option_kinds::size("memory_limit",
-                             "Most memory that each process holds; on a GPU, of the card's memory. "
-                             "Unset: nine tenths of what is available.")};
+  return {
+      field("device", &DeviceOptions::kind,
+            "auto takes a GPU if there is one. If set, it overrides gpu_ranks, gpuid and gpu."),
+      field(
+          "threads", &DeviceOptions::threads, {.max = 1024},
+          "Compute threads of each process. 0 follows OMP_NUM_THREADS, or else takes the "
+          "process's share of the cores or of a container's quota, and fewer if memory is short."),
+      option_kinds::size("memory_limit",
+                         "Most memory that each process holds; on a GPU, of the card's memory. "
+                         "Unset: nine tenths of what is available.")};
 }
 
 Fields<RankOptions> rank_fields() {
   using option_kinds::integers;
-  constexpr Range kRanks{.max = 65536};
-  return {field("world_size", &RankOptions::world_size, {.min = 1, .max = kRanks.max},
-                "The number of ranks, which are started on this machine unless mpirun or srun has "
-                "started them. Unset: as many as were started, else one for each listed GPU."),
-          integers("gpu_ranks", kRanks,
-                   "Train on this machine's first GPUs, one for each number; an empty list is the "
-                   "CPU."),
-          integers("gpuid", kRanks, "Train on these of this machine's GPUs."),
-          field("timeout", &RankOptions::timeout_seconds, {.min = 1, .max = 1e6},
-                "Seconds within which all ranks end when one hangs.")};
+  constexpr Range kRanks{.min = -1, .max = 65536};
+  return {
+      field("world_size", &RankOptions::world_size, {.min = 1, .max = kRanks.max},
+            "The number of ranks, which are started on this machine unless mpirun or srun has "
+            "started them. Unset: as many as were started, else one for each listed GPU."),
+      integers("gpu_ranks", kRanks,
+               "Train on this machine's first GPUs, one for each number; -1 or an empty list is "
+               "the CPU."),
+      integers("gpuid", kRanks, "Train on these of this machine's GPUs."),
+      field("timeout", &RankOptions::timeout_seconds, {.min = 1, .max = 1e6},
+            "Seconds within which all ranks end when one hangs.")};
 }
 
 std::vector<std::size_t> distinct_numbers(const Settings& settings, std::string_view key) {
   std::vector<std::size_t> numbers;
-  for (const std::string& word : settings.words_or_none(key))
-    numbers.push_back(static_cast<std::size_t>(parse_integer(word).value_or(0)));
+  if (mean_the_same(settings.words_or_none(key), {"-1"})) return numbers;
+  for (const std::string& word : settings.words_or_none(key)) {
+    const auto number = parse_number<std::size_t>(word);
+    if (!number) throw UsageError(fmt::format("{} lists the CPU, -1, beside a GPU; choose", key));
+    numbers.push_back(*number);
+  }
   if (std::set(numbers.begin(), numbers.end()).size() < numbers.size())
     throw UsageError(fmt::format("{} lists a number twice; each rank needs its own GPU", key));
   return numbers;
@@ -81,7 +88,7 @@ std::vector<OptionSpec> rank_rows() {
 
 DeviceOptions training_device_options(const Settings& settings) {
   const std::string_view key = gpu_list_key(settings);
-  DeviceOptions options = device_options(settings, key, !settings.words_or_none(key).empty());
+  DeviceOptions options = device_options(settings, key, !distinct_numbers(settings, key).empty());
   options.cards = distinct_numbers(settings, "gpuid");
   options.precision = value_named<Precision>(settings.text("model_dtype"));
   return options;
@@ -105,7 +112,8 @@ DeviceOptions translation_device_options(const Settings& settings) {
 RankOptions rank_options(const Settings& settings) {
   RankOptions options = rank_fields().read(settings);
   const std::string_view key = gpu_list_key(settings);
-  if (settings.text("device") != "cpu") options.listed_gpus = settings.words_or_none(key).size();
+  if (settings.text("device") != "cpu")
+    options.listed_gpus = distinct_numbers(settings, key).size();
   if (options.world_size && *options.world_size < options.listed_gpus) {
     throw UsageError(fmt::format("{} lists {} GPUs, but world_size is {}; make them agree", key,
                                  options.listed_gpus, *options.world_size));

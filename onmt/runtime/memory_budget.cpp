@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
@@ -12,6 +13,8 @@
 
 namespace onmt {
 namespace {
+
+constexpr std::uint64_t kBytesPerThread = 8 * kMebibyte;
 
 std::uint64_t less(std::uint64_t amount, std::uint64_t taken) {
   return amount - std::min(amount, taken);
@@ -83,6 +86,38 @@ std::uint64_t MemoryBudget::left_beside(std::uint64_t host_bytes) const {
               other_bytes(host_bytes) + (is_for_gpu_ ? gpu::memory().live : live_tensor_bytes()));
 }
 
+void MemoryBudget::fit_threads(const Device& device, std::uint64_t needed) const {
+  if (is_for_gpu_ || !device.may_lower_threads) return;
+  const std::uint64_t spare = less(limit_, less(needed, thread_reserve_bytes() - kBytesPerThread));
+  const std::uint64_t threads = 1 + (spare / 2 / kBytesPerThread);
+  if (std::cmp_greater_equal(threads, at::get_num_threads())) return;
+  log::info("Using {} threads instead of {}, since each takes {} of {}", threads,
+            at::get_num_threads(), format_bytes(kBytesPerThread), describe());
+  at::set_num_threads(static_cast<int>(threads));
+}
+
+std::uint64_t MemoryNeed::total() const {
+  std::uint64_t bytes = 0;
+  for (const Part& part : parts) bytes += part.bytes;
+  return bytes;
+}
+
+std::string MemoryNeed::describe_shortage(std::string_view work, const MemoryBudget& budget) const {
+  // What the program holds varies a little between invocations, and the sum is printed rounded.
+  constexpr std::uint64_t kMargin = 12 * kMebibyte;
+  std::string list;
+  for (const Part& part : parts) {
+    if (part.bytes > 0)
+      list += fmt::format("{}{} {}", list.empty() ? "" : ", ", part.name, format_bytes(part.bytes));
+  }
+  const Part& largest = *std::ranges::max_element(
+      parts, {}, [](const Part& part) { return part.remedy.empty() ? 0 : part.bytes; });
+  return fmt::format(
+      "{} needs at least {} and must stay within {}: {}. Give it more memory, or shrink {}, the "
+      "largest part that can shrink: {}",
+      work, format_bytes(total() + kMargin), budget.describe(), list, largest.name, largest.remedy);
+}
+
 std::uint64_t MemoryBudget::pooled_bytes() const {
   return is_for_gpu_ ? gpu::memory().pooled : resident_tensor_bytes();
 }
@@ -100,7 +135,11 @@ std::uint64_t resident_other_bytes() {
 }
 
 std::uint64_t compute_overhead_bytes() {
-  return (24 + (8 * static_cast<std::uint64_t>(at::get_num_threads()))) * kMebibyte;
+  return (24 * kMebibyte) + thread_reserve_bytes();
+}
+
+std::uint64_t thread_reserve_bytes() {
+  return static_cast<std::uint64_t>(at::get_num_threads()) * kBytesPerThread;
 }
 
 }  // namespace onmt

@@ -6,6 +6,7 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "onmt/runtime/device.h"
 
@@ -39,6 +40,10 @@ class MemoryBudget {
   // What is left of the limit after other_bytes and the live tensors.
   [[nodiscard]] std::uint64_t left_beside(std::uint64_t host_bytes) const;
 
+  // Unless the user has chosen their number, lowers the threads until the reserve for all but the
+  // first takes at most half of what the limit leaves. `needed` counts the reserve of all.
+  void fit_threads(const Device& device, std::uint64_t needed) const;
+
   // The device memory that the process holds: for tensors, in all, and in all at its peak. A CUDA
   // context counts with its estimated size.
   [[nodiscard]] std::uint64_t pooled_bytes() const;
@@ -53,12 +58,29 @@ class MemoryBudget {
   std::uint64_t least_host_bytes_ = 0;
 };
 
+// The parts of what some work needs, for the message that refuses it.
+struct MemoryNeed {
+  struct Part {
+    std::string name;
+    std::uint64_t bytes = 0;
+    std::string remedy;  // Empty if the user cannot make it smaller.
+  };
+  std::vector<Part> parts;
+
+  [[nodiscard]] std::uint64_t total() const;
+  // Gives a limit that is enough, all parts, and the remedy for the largest that has one.
+  [[nodiscard]] std::string describe_shortage(std::string_view work,
+                                              const MemoryBudget& budget) const;
+};
+
 // What the process holds in RAM now, apart from tensors.
 std::uint64_t resident_other_bytes();
 
 // What a pass through a model may add to resident_other_bytes: library code, and the threads'
 // packing buffers.
 std::uint64_t compute_overhead_bytes();
+// The threads' part of that.
+std::uint64_t thread_reserve_bytes();
 
 // Returns false if `work` ran out of memory, on the CPU or on a GPU.
 template <class Work>

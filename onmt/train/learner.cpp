@@ -131,6 +131,7 @@ Learner::StepSums Learner::compute_scaled_gradients(std::span<const EncodedPairs
 StepOutcome Learner::take_step() {
   const Stopwatch watch;
   const double waited_before = loader_.wait_seconds();
+  memory_.recover(state_.step + 1);
   std::vector<EncodedPairs> batches;
   ranks_.agree_if_interrupted([&] { batches = take_batches(); });
   const auto [totals, gradient_factor, gradient_norm] =

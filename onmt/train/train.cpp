@@ -6,6 +6,7 @@
 #include <new>
 
 #include "data/base/paths.h"
+#include "data/input/line_reader.h"
 #include "onmt/log/units.h"
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/long_work.h"
@@ -16,6 +17,23 @@
 namespace onmt {
 namespace {
 
+// For data that is all preprocessed, and yet cannot be opened within the budget.
+[[noreturn]] void refuse_to_open(const MemoryBudget& budget, const VocabularyOptions& vocabulary) {
+  std::uint64_t tokens = 0;
+  for (const Side side : kSides) {
+    LineReader reader(File::open(vocabulary.files[side]));
+    for (std::string_view line; reader.next_unchecked(line);) {
+    }
+    const std::size_t most = vocabulary.limits[side].max_size;
+    tokens += most == 0 ? reader.lines_read() : std::min(reader.lines_read(), most);
+  }
+  throw UsageError(
+      fmt::format("the vocabularies of {} tokens in all do not fit in {}; with them the program "
+                  "needs {} before "
+                  "any model. Give it more memory, or lower src_vocab_size and tgt_vocab_size",
+                  tokens, budget.describe(), format_bytes(least_run_bytes(tokens))));
+}
+
 // Preprocessing allocates on the heap and not from the tensors' pool, so the operating system has
 // to enforce the limit.
 RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
@@ -23,16 +41,19 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
   const LongWork preprocessing;
   if (!budget.is_for_host()) return find_start(options, folder);
   const std::uint64_t left = budget.left_beside(resident_bytes());
-  if (left < compute_overhead_bytes()) {
+  // The threads are judged by the plan, which may have fewer.
+  if (left < compute_overhead_bytes() - thread_reserve_bytes()) {
     throw UsageError(
         fmt::format("the program needs {} before any model or data, and must stay within {}; give "
                     "it more memory",
-                    format_bytes(resident_bytes() + compute_overhead_bytes()), budget.describe()));
+                    format_bytes(least_run_bytes(0)), budget.describe()));
   }
   try {
-    const GrowthLimit limit(left);
+    // The system does not count the pages of code that this work brings in.
+    const GrowthLimit limit(left - (4 * kMebibyte));
     return find_start(options, folder);
   } catch (const std::bad_alloc&) {
+    if (is_preprocessed(options.data)) refuse_to_open(budget, options.data.vocabulary);
     throw UsageError(
         fmt::format("preprocessing does not fit in {}; run onmt-preprocess with this recipe first, "
                     "where there is more memory",

@@ -31,7 +31,9 @@ class Trainer {
         saver_(folder, state_, [&training] { return training.checkpoint(); }),
         reporter_(options_, state_, training.memory.budget(), ranks_.is_first(),
                   training.began_from_other_run),
-        elapsed_before_(state_.elapsed_s) {}
+        elapsed_before_(state_.elapsed_s),
+        first_step_(state_.step),
+        is_new_run_(state_.step == 0 || training.began_from_other_run) {}
 
   int run() {
     catch_stop_signals();
@@ -44,13 +46,13 @@ class Trainer {
         reason = kStoppedBySignal;
       }
       reporter_.report_training(state_);
-      saver_.save();
+      if (!has_only_skipped()) saver_.save();
       if (not_finite_in_a_row_ == 0) saver_.prune();
     } catch (const Diverged&) {
       end_after_failure(/*is_sound=*/false);
       throw;
     } catch (const std::exception&) {
-      end_after_failure(/*is_sound=*/true);
+      end_after_failure(/*is_sound=*/!has_only_skipped());
       throw;
     }
     learner_.loader().report("Training data, all buckets read");
@@ -70,6 +72,13 @@ class Trainer {
     return run.max_seconds && ranks_.gather(invocation_.seconds())[0] >= *run.max_seconds
                ? "max_time"
                : "";
+  }
+
+  // Whether the run has taken steps, and none of them made an update. Such weights are neither
+  // validated nor saved, so the same command starts anew once the cause is mended.
+  [[nodiscard]] bool has_only_skipped() const {
+    return is_new_run_ && state_.skipped_steps > 0 &&
+           state_.skipped_steps == state_.step - first_step_;
   }
 
   [[nodiscard]] bool is_time_for(std::int64_t interval) const {
@@ -114,8 +123,11 @@ class Trainer {
   // stopping, since this run has no checkpoint of them.
   void report_starting_score() {
     log::info("Validating the starting weights");
-    if (!std::isfinite(score_and_report().xent))
+    if (const ValidationScore score = score_and_report(); std::isfinite(score.xent)) {
+      state_.starting_score = score;
+    } else {
       log::warning("The starting weights have no finite validation loss");
+    }
   }
 
   void validate() {
@@ -165,8 +177,12 @@ class Trainer {
       return;
     }
     const bool is_empty = result == StepResult::no_tokens;
-    log::warning("Step {} makes no update: {}", state_.step,
-                 is_empty ? "all its pairs were skipped" : "its loss or gradient is not finite");
+    if (!log::is_muted()) {
+      log::repeated_warning("steps without an update",
+                            fmt::format("Step {} makes no update: {}", state_.step,
+                                        is_empty ? "all its pairs were skipped"
+                                                 : "its loss or gradient is not finite"));
+    }
     if (is_empty && ++empty_in_a_row_ == kMostEmptyInARow) {
       throw RunError(fmt::format(
           "{} steps in a row had no pair that fits in memory; raise memory_limit, or use "
@@ -199,6 +215,14 @@ class Trainer {
         !training_.validation_sets.empty() &&
         (!state_.validation_is_extra || (is_last && reason != kStoppedBySignal));
     count_result(outcome.result);
+    if (has_only_skipped()) {
+      if (!is_last || reason == kStoppedBySignal) return reason;
+      if (!ranks_.is_first()) Watchdog::await_end();
+      throw RunError(fmt::format(
+          "none of the {} steps made an update, so there is no model; {}", state_.skipped_steps,
+          state_.skipped_pairs > 0 ? "raise memory_limit, or use filtertoolong"
+                                   : "their loss or gradient was not finite"));
+    }
 
     if (is_last || is_time_for(run.report_steps)) reporter_.report_training(state_);
     const bool is_save_due = is_time_for(run.save_steps) || ends_epochs(run.save_epochs) ||
@@ -254,6 +278,8 @@ class Trainer {
   Reporter reporter_;
   Stopwatch since_start_;
   double elapsed_before_;
+  std::int64_t first_step_;
+  bool is_new_run_;
   int not_finite_in_a_row_ = 0;
   int empty_in_a_row_ = 0;
 };

@@ -28,10 +28,26 @@ std::deque<ValidationSet> open_validation_sets(const PreparedData& data, BatchLi
   return sets;
 }
 
-std::uint64_t largest_bucket_bytes(const std::deque<ValidationSet>& sets) {
-  std::uint64_t bytes = 0;
-  for (const ValidationSet& set : sets) bytes = std::max(bytes, set.largest_bucket_bytes());
-  return bytes;
+DataNeeds data_needs(const TrainOptions& options, const PreparedData& data,
+                     const std::deque<ValidationSet>& sets, std::size_t ranks) {
+  DataNeeds needs;
+  MicroBatchShape& longest = needs.longest_pair;
+  for (const ValidationSet& set : sets) {
+    needs.bucket_bytes = std::max(needs.bucket_bytes, set.largest_bucket_bytes());
+    longest.longest_source = std::max(longest.longest_source, set.longest().source);
+    longest.longest_target = std::max(longest.longest_target, set.longest().target);
+  }
+  for (const EncodedPairs& pair : longest_pairs(data)) {
+    if (pair.size() > 0) longest = longest.with(pair[0]);
+  }
+  needs.bucket_bytes += loader_bytes(data, options.loader);
+  // Every rank holds the whole step.
+  const auto& stages = options.batches_per_rank.stages;
+  needs.step_bytes = batch_bytes(data, options.loader) * ranks *
+                     std::ranges::max(stages, {}, &Scheduled<std::size_t>::Stage::value).value;
+  if (!sets.empty() && !options.validation.translation_metrics.empty())
+    needs.valid_beam_size = options.validation.beam_size;
+  return needs;
 }
 
 }  // namespace
@@ -47,7 +63,7 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
       description(description_for(options, data.tokenization)),
       validation_sets(open_validation_sets(data, options.valid_batch)),
       memory(budget, description, options.tuning, options.optimizer, options.average, device,
-             loader_bytes(data, options.loader) + largest_bucket_bytes(validation_sets)),
+             data_needs(options, data, validation_sets, std::max(state.step_ranks, ranks.count()))),
       learner(options, description, data, state, memory, device, ranks),
       validator(options.validation, options.valid_batch, learner.model(), description.vocabularies,
                 learner.average(), memory, ranks),

@@ -47,6 +47,8 @@ requirements:
     - nlohmann_json 3.*
     - zlib 1.3.*
     - libzip 1.*
+    - libarchive 3.*
+    - libparquet * *cpu
     - zstd 1.5.*
     - liblzma-devel 5.*
     - expat 2.*

@@ -2,10 +2,12 @@
 
 import argparse
 
-from benchmark import baseline, freezing, limits, ranks, scale, sizing, speed, workloads
+from benchmark import baseline, floors, freezing, limits, ranks, scale, sizing, speed, workloads
 from benchmark.translate import command as translate
 
-TABLES = "speed ranks long-lines limit dry-run presets scale loader translate freezing baseline"
+TABLES = (
+    "speed ranks long-lines limit dry-run presets scale loader translate freezing baseline floors"
+)
 
 
 def main() -> None:
@@ -38,11 +40,12 @@ def main() -> None:
         default=3,
         help="for those, scale, loader, translate and freezing; default: 3",
     )
+    parser.add_argument("--cases", type=int, default=200, help="for floors; default: 200")
     translate.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if arguments.table not in ("scale", "loader"):
+    if arguments.table not in ("scale", "loader", "floors"):
         workloads.make_text()
     match arguments.table:
         case "speed":
@@ -57,6 +60,8 @@ def main() -> None:
             freezing.compare(arguments.rounds)
         case "baseline":
             baseline.compare(arguments.workloads, arguments.rounds)
+        case "floors":
+            floors.sweep(arguments.cases)
         case "dry-run":
             sizing.compare_forecasts(arguments.workloads, arguments.rounds)
         case "presets":

@@ -38,6 +38,13 @@ TOKENIZER_SETTINGS: list[Options] = [
     {"mode": "char", "joiner_annotate": True, "joiner_new": True},
     {"mode": "space", "joiner_annotate": True, "preserve_placeholders": True},
     {"mode": "space", "spacer_annotate": True, "preserve_segmented_tokens": True},
+    {"mode": "aggressive", "joiner_annotate": True, "case_markup": True},
+    {
+        "mode": "conservative",
+        "spacer_annotate": True,
+        "case_markup": True,
+        "soft_case_regions": True,
+    },
 ]
 
 
@@ -100,6 +107,9 @@ def tokenizer_cases(lines: Lines) -> Iterator[Case]:
         restricted = {**bpe, **write_counts(counts, whole.transform(lines))}
         model = {"bpe_model_path": "merges.txt", "vocabulary_path": counts}
         yield case(settings, restricted, **model, vocabulary_threshold=2)
+    for settings in TOKENIZER_SETTINGS[-2:]:
+        yield case(settings, pieces, sp_model_path="unigram.model")
+        yield case(settings, bpe, bpe_model_path="merges.txt")
     for settings in ({"mode": "none"}, {"mode": "none", "joiner_annotate": True}):
         yield case(settings, pieces, sp_model_path="unigram.model")
 

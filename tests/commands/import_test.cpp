@@ -52,6 +52,55 @@ std::string import_refusal(const std::string& flags) {
   return outcome.err;
 }
 
+// Changes one float of a tensor in a foreign safetensors file.
+void add_to_value(const Path& path, const char* tensor, std::size_t index, float amount) {
+  std::string bytes = read_file(path);
+  std::uint64_t length = 0;
+  std::memcpy(&length, bytes.data(), sizeof length);
+  const auto offset =
+      parse_json(bytes.substr(8, length))[tensor]["data_offsets"][0].get<std::size_t>();
+  char* const place = &bytes[8 + length + offset + (index * sizeof(float))];
+  float value = 0;
+  std::memcpy(&value, place, sizeof value);
+  value += amount;
+  std::memcpy(place, &value, sizeof value);
+  write_file(path, bytes);
+}
+
+TEST_CASE_METHOD(ForeignModels,
+                 "however likely Marian's padding is, beams and scores stay the same") {
+  write_file("in", expected["marian-joint"]["pair"][0].get<std::string>() + '\n');
+  const auto translate = [] {
+    run_ok("onmt-model import -output imported -model marian-joint");
+    return run_ok("onmt-translate -model imported -src in -n_best 5 -with_score -max_length 9")
+               .out +
+           run_ok("onmt-translate -model imported -src in -tgt in -score_only").out;
+  };
+  const std::string before = translate();
+  const std::size_t padding = parse_json(read_file("marian-joint/config.json"))["pad_token_id"];
+  add_to_value("marian-joint/model.safetensors", "final_logits_bias", padding, 20);
+  CHECK(translate() == before);
+  add_to_value("marian-joint/model.safetensors", "final_logits_bias", padding - 1, 20);
+  CHECK(translate() != before);
+}
+
+TEST_CASE_METHOD(ForeignModels, "a missing or doubled language tag is named") {
+  run_ok("onmt-model import -output imported -model marian-joint");
+  const Tokens tags = metadata("imported", "pipeline")["tags"];
+  REQUIRE(tags.size() > 1);
+  const auto log_for = [](const std::string& line, const std::string& flags = "") {
+    write_file("in", line);
+    return run_ok("onmt-translate -model imported -src in -max_length 2" + flags).err;
+  };
+  CHECK_THAT(log_for("a cat"),
+             ContainsSubstring("names no target language") && ContainsSubstring(tags[1]));
+  CHECK_THAT(log_for(">>xyz<< a cat"), ContainsSubstring("names no target language"));
+  CHECK_THAT(log_for(tags[0] + " a cat"), !ContainsSubstring("tag"));
+  const std::string prefix = " -src_prefix '" + tags[0] + "'";
+  CHECK_THAT(log_for("a cat", prefix), !ContainsSubstring("tag"));
+  CHECK_THAT(log_for(tags[1] + " a cat", prefix), ContainsSubstring("beside another"));
+}
+
 TEST_CASE_METHOD(ForeignModels, "imported models have their own toolkit's ids and logits") {
   check_import("opennmt-py/transformer_step_2.pt");
   check_import("marian-separate");

@@ -12,6 +12,14 @@ foreach(source ${sources})
   target_link_libraries(fuzz-${name} PRIVATE onmt_text)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_sources(fuzz-checkpoint PRIVATE ${PROJECT_SOURCE_DIR}/onmt/runtime/long_work.cpp
-  ${PROJECT_SOURCE_DIR}/onmt/formats/checkpoint/tensor_file.cpp)
-target_link_libraries(fuzz-checkpoint PRIVATE torch)
+
+# The two targets for checkpoints need a few of the files that use LibTorch. They call nothing that
+# makes a model, so the rest may stay unresolved.
+set(sources runtime/long_work.cpp formats/checkpoint/tensor_file.cpp
+  formats/checkpoint/model_file.cpp train/resume/run_state.cpp)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/onmt/)
+add_library(fuzzed_checkpoints OBJECT ${sources})
+target_link_libraries(fuzzed_checkpoints PUBLIC onmt_text torch)
+target_link_options(fuzzed_checkpoints INTERFACE LINKER:--unresolved-symbols=ignore-in-object-files)
+target_link_libraries(fuzz-checkpoint PRIVATE fuzzed_checkpoints)
+target_link_libraries(fuzz-metadata PRIVATE fuzzed_checkpoints)

@@ -15,6 +15,7 @@ void onmt::fuzz::run(std::string_view bytes, unsigned choice) {
                                    parse_command_line(Command::translate, {}, std::cout)};
   Recipe recipe = defaults.at(choice % defaults.size()).value_or(Recipe{});
   read_yaml_recipe(as_file(bytes), recipe);
+  recipe.faults.throw_if_any();
   apply_preset(recipe.settings);
   if (recipe.command == Command::train) train_options(recipe);
   if (recipe.command == Command::preprocess) preprocess_options(recipe);

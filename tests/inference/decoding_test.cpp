@@ -114,9 +114,10 @@ TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the
       threads == 1 ? BatchLimit{.size = 8} : BatchLimit{.size = 30, .unit = BatchUnit::tokens};
   std::vector<std::vector<Hypothesis>> found(jobs.size());
   SearchQueue(kSpecials, batch, budget, threads)
-      .run(members, jobs, [&](std::size_t job, const std::vector<Hypothesis>& hypotheses) {
-        found[job].insert(found[job].end(), hypotheses.begin(), hypotheses.end());
-      });
+      .run(members, jobs, /*result_bytes=*/0,
+           [&](std::size_t job, const std::vector<Hypothesis>& hypotheses) {
+             found[job].insert(found[job].end(), hypotheses.begin(), hypotheses.end());
+           });
   limit_tensor_bytes(UINT64_MAX);
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     ModelDecoder decoder(members);

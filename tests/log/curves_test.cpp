@@ -86,7 +86,7 @@ struct DrawnPanel {
 
 // Draws the file "metrics", and returns the panels by title.
 std::map<std::string, DrawnPanel> draw() {
-  write_curves("metrics", "curves.svg", "run");
+  Curves("metrics").draw("curves.svg", "run");
   std::vector<DrawnPanel> panels;
   for (const Element& element : parse_xml(read_file("curves.svg"))) {
     if (element.name == "g") panels.emplace_back();
@@ -217,11 +217,11 @@ TEST_CASE("curves thin a million points to a thousand, keeping the ends and the 
 
 TEST_CASE_METHOD(ScratchFolder, "any title leaves the curves valid XML") {
   write_file("metrics", "");
-  write_curves("metrics", "curves.svg", "<a href='x'>&amp;]]> ü\x01\xff\uFFFF");
+  Curves("metrics").draw("curves.svg", "<a href='x'>&amp;]]> ü\x01\xff\uFFFF");
   const std::vector<Element> elements = parse_xml(read_file("curves.svg"));
   CHECK(elements.at(1).text == "<a href='x'>&amp;]]> ü\\x01\uFFFD\uFFFD");
 
-  write_curves("metrics", "curves.svg", replace_all(std::string(500, 'u'), "u", "ü") + "/end");
+  Curves("metrics").draw("curves.svg", replace_all(std::string(500, 'u'), "u", "ü") + "/end");
   const std::string heading = DrawnPanel{parse_xml(read_file("curves.svg"))}.texts("text").at(0);
   CHECK((heading.starts_with("…ü") && heading.ends_with("ü/end") && heading.size() < 200));
 }

@@ -123,8 +123,11 @@ TEST_CASE("an option that becomes ours is no longer obsolete or refused") {
        {option_kinds::text("copy_attn", ""), option_kinds::text("exp", "")}}};
   Settings settings;
   settings.set(groups[0].options[0], {"true"}, Origin::recipe, "here");
-  CHECK_NOTHROW(refuse_unimplemented(groups, settings));
-  CHECK_THROWS(refuse_unimplemented(option_groups(), settings));
+  Faults faults;
+  refuse_unimplemented(groups, settings, faults);
+  CHECK_NOTHROW(faults.throw_if_any());
+  refuse_unimplemented(option_groups(), settings, faults);
+  CHECK_THROWS(faults.throw_if_any());
   CHECK(std::ranges::count(obsolete_option_names(groups), "exp") == 0);
   CHECK(std::ranges::count(obsolete_option_names(option_groups()), "exp") == 1);
 }

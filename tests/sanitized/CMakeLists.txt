@@ -6,7 +6,8 @@ onmt_find_sources(sources ${PROJECT_SOURCE_DIR}/onmt/ops)
 add_executable(sanitized_op_tests ${sources})
 onmt_join_units(sanitized_op_tests)
 # Instrumented kernels take minutes each to optimise, so they stay at the tests' -O0.
-target_compile_options(sanitized_op_tests PRIVATE ${sanitizers} -g1)
+# Without inlining, the check for uses of a returned function's stack would double their run time.
+target_compile_options(sanitized_op_tests PRIVATE ${sanitizers} -g1 --param=asan-use-after-return=0)
 # Kernels that this processor cannot run would double the time and check nothing.
 include(CheckSourceRuns)
 check_source_runs(CXX [[int main() { return !__builtin_cpu_supports("avx512f"); }]] HAS_AVX512)
@@ -22,4 +23,5 @@ target_link_libraries(sanitized_op_tests PRIVATE
 # One process runs them all, since loading LibTorch under ASan takes longer than most tests.
 add_test(NAME "ops and kernels are clean under ASan and UBSan" COMMAND sanitized_op_tests)
 # It is the longest test, so it starts first.
-set_tests_properties("ops and kernels are clean under ASan and UBSan" PROPERTIES COST 1000 TIMEOUT 1200)
+set_tests_properties("ops and kernels are clean under ASan and UBSan" PROPERTIES COST 1000 TIMEOUT 1200
+  ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)

@@ -18,14 +18,17 @@ Fits at_most_characters(std::size_t characters) {
 }
 
 TEST_CASE("long text is cut between sentences, else between words, else between characters") {
-  CHECK(split_into_sentences("Mr. Ng paid 3.50 euros.  Why?  He had to.", 100, at_most_words(9)) ==
+  CHECK(SentenceSplitter().fitting_sentences("Mr. Ng paid 3.50 euros.  Why?  He had to.", 100,
+                                             at_most_words(9)) ==
         Parts{"Mr. Ng paid 3.50 euros.", "Why?", "He had to."});
-  CHECK(split_into_sentences("a b c d e f g. Yes.", 100, at_most_words(3)) ==
+  CHECK(SentenceSplitter().fitting_sentences("a b c d e f g. Yes.", 100, at_most_words(3)) ==
         Parts{"a b c", "d e f", "g.", "Yes."});
-  CHECK(split_into_sentences("下雨了。我们回家吧！", 100, at_most_characters(9)) ==
+  CHECK(SentenceSplitter().fitting_sentences("下雨了。我们回家吧！", 100, at_most_characters(9)) ==
         Parts{"下雨了。", "我们回家吧！"});
-  CHECK(split_into_sentences("äöüäöüä", 100, at_most_characters(3)) == Parts{"äöü", "äöü", "ä"});
-  CHECK(split_into_sentences("äöü", 100, at_most_characters(0)) == Parts{"ä", "ö", "ü"});
+  CHECK(SentenceSplitter().fitting_sentences("äöüäöüä", 100, at_most_characters(3)) ==
+        Parts{"äöü", "äöü", "ä"});
+  CHECK(SentenceSplitter().fitting_sentences("äöü", 100, at_most_characters(0)) ==
+        Parts{"ä", "ö", "ü"});
 }
 
 TEST_CASE("no start is tried beyond the bytes allowed, and none ends inside a character") {
@@ -38,6 +41,27 @@ TEST_CASE("sentences are joined by a space, in scripts that have them") {
   for (const char* sentence : {"Ja.", "", "下雨了。", "走吧。", "네", "Nein."})
     append_sentence(text, sentence);
   CHECK(text == "Ja. 下雨了。走吧。네 Nein.");
+}
+
+TEST_CASE("sentences end by the rules of their language") {
+  const std::string german = "Am 3. Mai kam z.B. Dr. Ott. Das war 1990. Er blieb.";
+  const Parts in_german{"Am 3. Mai kam z.B. Dr. Ott.", "Das war 1990.", "Er blieb."};
+  for (const char* tag : {"de", "deu", "de-CH"})
+    CHECK(SentenceSplitter(tag).sentences(german) == in_german);
+  CHECK(SentenceSplitter().sentences("He is 3. She is 4.") == Parts{"He is 3.", "She is 4."});
+  CHECK(SentenceSplitter("el").sentences("Τι λες; Ναι.") == Parts{"Τι λες;", "Ναι."});
+}
+
+TEST_CASE("stacked marks are cut into full parts, with few tries") {
+  std::string text = "\u0e01";
+  for (int mark = 1; mark < 4000; ++mark) text += "\u0e49";
+  int tries = 0;
+  const Parts parts = SentenceSplitter().fitting_sentences(text, 6400, [&](std::string_view part) {
+    ++tries;
+    return part.size() <= 300;
+  });
+  CHECK(parts.size() == 40);
+  CHECK(tries < 40 * 20);
 }
 
 }  // namespace

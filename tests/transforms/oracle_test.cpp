@@ -84,7 +84,11 @@ TEST_CASE_METHOD(Fixtures, "merges are read as any text is, and a wrong line is 
   CHECK(pieces(encoded_as("UTF-16BE", "\uFEFF" + merges)) == Tokens{"a@@", "bc"});
   CHECK(pieces("b c</w> 12\n") == Tokens{"a@@", "bc"});
   CHECK_THAT(error_of([&] { pieces("a b\nc\n"); }), ContainsSubstring("codes:2: found 'c'"));
-  CHECK_THAT(error_of([&] { pieces(read_file("bpe.model")); }), ContainsSubstring("a merge file"));
+  CHECK_THAT(error_of([&] { pieces(read_file("bpe.model")); }),
+             ContainsSubstring("a SentencePiece model"));
+  CHECK_THAT(error_of([&] { pieces("the 120\n, 90\nand 80\n"); }),
+             ContainsSubstring("is a vocabulary"));
+  CHECK(pieces("1 9\n19 9\n") == Tokens{"a@@", "b@@", "c"});
 }
 
 TEST_CASE_METHOD(Fixtures,
@@ -98,8 +102,9 @@ TEST_CASE_METHOD(Fixtures,
         Tokens{"a￭", "b", "￭,", "c"});
   CHECK(tokens("{'mode': 'space', 'case_markup': False, 'lang': None}") == Tokens{"ab,", "c"});
   const auto refusal = [&](const char* kwargs) { return error_of([&] { tokens(kwargs); }); };
-  CHECK_THAT(refusal("{'case_markup': True}"),
-             ContainsSubstring("'case_markup' is not implemented"));
+  CHECK_THAT(refusal("{'case_feature': True}"),
+             ContainsSubstring("'case_feature' is not implemented"));
+  CHECK_THAT(refusal("{'case_markup': True}"), ContainsSubstring("so mode must be conservative"));
   CHECK_THAT(refusal("{'joiner_anotate': True}"), ContainsSubstring("mean 'joiner_annotate'"));
   CHECK_THAT(refusal("{'mode': 'agressive'}"), ContainsSubstring("mode must be one of"));
   CHECK_THAT(refusal("dict(mode='space')"), ContainsSubstring("must be a mapping"));

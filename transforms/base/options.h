@@ -41,6 +41,9 @@ void load_option(const OptionValues& values, std::string_view key, Value& value)
 struct TransformOptions {
   std::vector<OptionSpec> rows;  // For the parser and the help.
   OptionValues defaults;         // Every key that is stored for this transform.
+  // Keys that are newer than the transform. They are left out while they have their defaults, so
+  // that the digests in older checkpoints and pretokenized files stay valid.
+  Tokens stored_only_if_set;
 };
 
 // Binds a key to a member, whose type must be one of OptionValue's.

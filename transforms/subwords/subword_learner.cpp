@@ -175,22 +175,27 @@ class MergeLearner {
 }  // namespace
 
 SharedSubwordModel learn_subword_model(const std::vector<std::string>& sentences,
-                                       std::optional<int> size) {
-  const int vocabulary_size = size ? *size : suitable_size(sentences);
-  const std::unordered_map<std::string, std::string> settings{
+                                       std::optional<int> size, const Tokens& whole_tokens) {
+  const auto whole_pieces = static_cast<int>(whole_tokens.size());
+  const int vocabulary_size = size ? *size : suitable_size(sentences) + whole_pieces;
+  std::unordered_map<std::string, std::string> settings{
       {"model_type", "bpe"},
       {"vocab_size", std::to_string(vocabulary_size)},
       {"hard_vocab_limit", "false"},
       {"byte_fallback", "true"},
       {"character_coverage", "0.9999"},
       {"normalization_rule_name", "identity"},
-      {"max_sentence_length", "16384"},
+      {"max_sentence_length", std::to_string(kMaxLearnedSentenceBytes)},
       {"num_threads", "1"},
       {"minloglevel", "2"}};
+  for (const std::string& token : whole_tokens) {
+    std::string& list = settings["user_defined_symbols"];  // A row of CSV.
+    list += fmt::format("{}\"{}\"", list.empty() ? "" : ",", replace_all(token, "\"", "\"\""));
+  }
   std::string bytes;
   const auto status = sentencepiece::SentencePieceTrainer::Train(settings, sentences, &bytes);
   if (!status.ok()) {
-    const int needed = kFixedPieces + count_distinct_characters(sentences);
+    const int needed = kFixedPieces + whole_pieces + count_distinct_characters(sentences);
     if (vocabulary_size <= needed) {
       throw UsageError(
           fmt::format("learn_subwords_size: {} is too small; the bytes and this "

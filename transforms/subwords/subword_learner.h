@@ -16,8 +16,12 @@ namespace onmt {
 // Learns a SentencePiece model of type BPE, with byte fallback and no Unicode normalisation,
 // so any text survives encoding and decoding. An unset `size` is chosen to suit the amount of text.
 // The model is smaller than asked if the text has too few pieces. The result is deterministic.
+// Each of `whole_tokens` is one piece wherever it stands.
 SharedSubwordModel learn_subword_model(const std::vector<std::string>& sentences,
-                                       std::optional<int> size);
+                                       std::optional<int> size, const Tokens& whole_tokens = {});
+
+// SentencePiece passes over a longer sentence.
+inline constexpr std::size_t kMaxLearnedSentenceBytes = 16384;
 
 using WordCounts = absl::flat_hash_map<std::string, std::int64_t>;  // No word is empty.
 

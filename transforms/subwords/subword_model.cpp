@@ -4,6 +4,8 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/base/unicode.h"
+#include "data/input/foreign_files.h"
 #include "data/input/line_reader.h"
 #include "data/vocabulary_file.h"
 #include "transforms/subwords/bpe_model.h"
@@ -26,6 +28,22 @@ Tokens read_restriction(const SubwordFile& file, Side side) {
   return allowed;
 }
 
+// A line of a dictionary, such as "the 1200", has two fields as a merge has. But the first merges
+// of a real file join single characters.
+bool is_dictionary(std::string_view text) {
+  constexpr std::size_t kSampledLines = 20;
+  std::size_t lines = 0;
+  std::size_t counted_words = 0;
+  for (; !text.empty() && lines < kSampledLines; ++lines) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const Tokens fields = split_tokens(replace_all(line, "\t", " "));
+    if (fields.size() != 2 || !parse_number<double>(fields[1])) return false;
+    counted_words += count_characters(fields[0]) > 1 && !parse_number<double>(fields[0]) ? 1 : 0;
+  }
+  return 4 * counted_words > lines;
+}
+
 SharedSubwordModel load_subword_file(const SubwordFile& file, Side side) {
   if (file.type == SubwordType::none) return nullptr;
   require_readable(file.model, side_name(side) + "_subword_model");
@@ -44,10 +62,21 @@ SharedSubwordModel make_subword_model(SubwordType type, std::string bytes, std::
 
 SharedSubwordModel load_subword_model(SubwordType type, const Path& path, Tokens restriction) {
   constexpr std::size_t kMaxModelBytes = 64 << 20;
-  return make_subword_model(type,
-                            type == SubwordType::bpe ? read_text_file(path, kMaxModelBytes)
-                                                     : read_whole_file(path, kMaxModelBytes),
-                            path.string(), std::move(restriction));
+  std::string bytes = type == SubwordType::bpe ? read_text_file(path, kMaxModelBytes)
+                                               : read_whole_file(path, kMaxModelBytes);
+  if (starts_as_json(bytes)) {
+    throw DataError(fmt::format(
+        "{} is JSON, as a Hugging Face tokenizer is; give a SentencePiece .model file, or a file "
+        "of merges",
+        path.string()));
+  }
+  if (is_dictionary(bytes)) {
+    throw DataError(fmt::format(
+        "{} is a vocabulary, with a number after each token, and no subword model; give the .model "
+        "file or the file of merges that was made with it",
+        path.string()));
+  }
+  return make_subword_model(type, std::move(bytes), path.string(), std::move(restriction));
 }
 
 BothSides<SharedSubwordModel> load_subword_files(const BothSides<SubwordFile>& files) {

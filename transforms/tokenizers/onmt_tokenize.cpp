@@ -11,7 +11,7 @@
 #include "data/base/errors.h"
 #include "transforms/subwords/bpe_model.h"
 #include "transforms/subwords/sentence_piece_model.h"
-#include "transforms/tokenizers/onmt_words.h"
+#include "transforms/tokenizers/onmt_case.h"
 #include "transforms/tokenizers/tokenizers.h"
 
 namespace onmt {
@@ -32,6 +32,8 @@ void for_each_kwarg(Options& options, const Visit& visit) {
   visit("segment_case", options.segment_case);
   visit("segment_numbers", options.segment_numbers);
   visit("segment_alphabet_change", options.segment_alphabet_change);
+  visit("case_markup", options.case_markup);
+  visit("soft_case_regions", options.soft_case_regions);
 }
 
 void store_kwargs(const OnmtTokenizerOptions& options, Side side, OptionValues& values) {
@@ -45,7 +47,16 @@ OnmtTokenizerOptions load_kwargs(const OptionValues& values, Side side) {
   for_each_kwarg(options, [&](const char* name, auto& value) {
     load_option(values, side_key(side, "onmttok_kwargs.") + name, value);
   });
+  // A word of mixed case could not be restored.
+  options.segment_case |= options.case_markup;
   return options;
+}
+
+// The words of a line, as the subword model sees them.
+OnmtWords words_of_line(std::string_view line, const OnmtTokenizerOptions& options) {
+  OnmtWords words = split_onmt_words(line, options);
+  if (options.case_markup) lower_words(words);
+  return words;
 }
 
 // Each of these returns whether the words are a value of that type.
@@ -75,9 +86,8 @@ void set_kwarg(OnmtTokenizerOptions& tokenizer, const std::string& name, const W
     throw UsageError(fmt::format("{}: {} cannot be '{:.80}'", key, name, join_tokens(words)));
   });
   // The Tokenizer's other switches do nothing while they are off.
-  const Words switches = split_tokens(
-      "case_markup case_feature soft_case_regions support_prior_joiners with_separators "
-      "allow_isolated_marks");
+  const Words switches =
+      split_tokens("case_feature support_prior_joiners with_separators allow_isolated_marks");
   const bool is_switch = std::ranges::count(switches, name) > 0;
   if (std::ranges::count(names, name) > 0 ||
       (is_switch && parse_boolean(join_tokens(words)) == false)) {
@@ -105,6 +115,9 @@ OnmtTokenizerOptions read_kwargs(const Settings& settings, Side side, SubwordTyp
   require(tokenizer.spacer_annotate || !tokenizer.spacer_new, "spacer_new needs spacer_annotate");
   require(type != SubwordType::bpe || tokenizer.mode != "none",
           "BPE works on words, so mode must be space, conservative or aggressive");
+  require(!tokenizer.case_markup || (tokenizer.mode != "none" && tokenizer.mode != "space"),
+          "case_markup cuts words where their case changes, so mode must be conservative, "
+          "aggressive or char");
   require_script_names(tokenizer.segment_alphabet, key);
   return tokenizer;
 }
@@ -125,13 +138,17 @@ class OnmtTokenizer {
   }
 
   Tokens tokenize(std::string_view line, Random* random) {
-    OnmtWords words = split_onmt_words(line, options_);
+    OnmtWords words = words_of_line(line, options_);
     if (merges_ || pieces_) words = into_subwords(std::move(words), random);
     Tokens tokens;
     tokens.reserve(words.size());
+    std::vector<CaseMarks> marks;
+    if (options_.case_markup) marks = case_marks(words, options_.soft_case_regions);
     for (std::size_t at = 0; at < words.size(); ++at) {
+      if (options_.case_markup) append_tokens(marks[at].before, tokens);
       const OnmtWord* previous = at == 0 ? nullptr : &words[at - 1];
       append_tokens(annotated(words[at], previous, at + 1 == words.size()), tokens);
+      if (options_.case_markup) append_tokens(marks[at].after, tokens);
     }
     return tokens;
   }
@@ -139,14 +156,16 @@ class OnmtTokenizer {
   [[nodiscard]] std::string detokenize(const Tokens& tokens) const {
     std::string line;
     bool is_joined = true;
+    CaseRestorer casing;
     for (std::string_view token : tokens) {
+      if (options_.case_markup && casing.take_mark(token)) continue;
       const std::string_view mark = options_.spacer_annotate ? kSpaceMark : options_.joiner;
       const bool starts_marked = token.starts_with(mark);
       const bool joins_right = !options_.spacer_annotate && token.ends_with(mark);
       if (starts_marked) token.remove_prefix(mark.size());
       if (joins_right) token.remove_suffix(std::min(mark.size(), token.size()));
       if (!is_joined && starts_marked == options_.spacer_annotate) line += ' ';
-      line += is_placeholder(token) ? std::string(token) : unescaped(token);
+      line += casing.restore(is_placeholder(token) ? std::string(token) : unescaped(token));
       is_joined = joins_right;
     }
     return line;
@@ -185,6 +204,11 @@ class OnmtTokenizer {
       parts.front().is_preserved |= word.joins_left && word.is_preserved;
       parts.back().joins_right = word.joins_right;
       parts.back().is_preserved |= word.joins_right && word.is_preserved;
+      for (OnmtWord& part : parts) {
+        part.is_later_subword = &part != parts.data();
+        const bool follows_capital = part.is_later_subword && word.casing == Casing::capitalized;
+        part.casing = follows_capital ? Casing::lower : word.casing;
+      }
       std::ranges::move(parts, std::back_inserter(subwords));
     }
     return subwords;
@@ -259,7 +283,7 @@ class OnmtTokenize final : public Tokenizer {
 
 WordSplitter onmt_word_splitter(const OptionValues& values, Side side) {
   return [options = load_kwargs(values, side)](std::string_view sentence, const auto& visit) {
-    for (const OnmtWord& word : split_onmt_words(sentence, options)) {
+    for (const OnmtWord& word : words_of_line(sentence, options)) {
       if (!is_placeholder(word.text)) visit(word.text);
     }
   };
@@ -287,7 +311,11 @@ TransformDescriptor onmt_tokenize_transform() {
       .rows = {mapping("src_onmttok_kwargs",
                        "The OpenNMT Tokenizer's options for onmt_tokenize. Unset: {mode: none}."),
                mapping("tgt_onmttok_kwargs", "The same for the target. Unset: the source's.")}};
-  for (const Side side : kSides) store_kwargs({}, side, options.defaults);
+  for (const Side side : kSides) {
+    store_kwargs({}, side, options.defaults);
+    for (const char* name : {"case_markup", "soft_case_regions"})
+      options.stored_only_if_set.push_back(side_key(side, "onmttok_kwargs.") + name);
+  }
   return {.name = kOnmtTokenize,
           .role = TransformRole::tokenizer,
           .options = std::move(options),

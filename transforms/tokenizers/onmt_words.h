@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,11 @@ struct OnmtTokenizerOptions {
   bool segment_case = false;
   bool segment_numbers = false;
   bool segment_alphabet_change = false;
+  bool case_markup = false;
+  bool soft_case_regions = false;
 };
+
+enum class Casing : std::uint8_t { none, lower, capitalized, upper, mixed };
 
 // Where no space stood between two words, one of them is marked as joining the other, and that one
 // later gets the joiner.
@@ -37,6 +42,8 @@ struct OnmtWord {
   bool joins_right = false;
   bool is_preserved = false;   // Joiners and spacers stand beside it, not attached.
   bool follows_space = false;  // Whether SentencePiece marked a space before it.
+  bool is_later_subword = false;
+  Casing casing = Casing::none;  // What it was before case_markup lowered it.
 };
 
 using OnmtWords = std::vector<OnmtWord>;

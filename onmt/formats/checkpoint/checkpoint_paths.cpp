@@ -9,6 +9,7 @@
 #include "data/base/atomic_file.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/input/foreign_files.h"
 #include "data/input/line_reader.h"
 
 namespace onmt {
@@ -63,14 +64,18 @@ void mark_best_checkpoint(const Path& save_model, std::optional<std::int64_t> st
   }
 }
 
+Path run_prefix(const Path& given) {
+  const bool is_folder =
+      checkpoint_steps(given).empty() && !checkpoint_steps(given / "model").empty();
+  return is_folder ? given / "model" : given;
+}
+
 Path resolve_model_path(const Path& given, std::string_view key) {
   if (path_exists(given) && !std::filesystem::is_directory(given)) return given;
   // Eole's names: the folder of a run, and step_N in it.
   const Path of_step = given.parent_path() / ("model_" + given.filename().string());
   if (path_exists(with_suffix(of_step, kExtension))) return with_suffix(of_step, kExtension);
-  const bool is_folder =
-      checkpoint_steps(given).empty() && !checkpoint_steps(given / "model").empty();
-  const Path model = is_folder ? given / "model" : given;
+  const Path model = run_prefix(given);
   if (const Path ours = Path(model).replace_extension(kExtension);
       model.extension() == ".pt" && path_exists(ours)) {
     return ours;
@@ -86,6 +91,8 @@ Path resolve_model_path(const Path& given, std::string_view key) {
   }
   const auto steps = checkpoint_steps(model);
   if (steps.empty()) {
+    if (const ForeignFile* foreign = recognize_path(given))
+      throw UsageError(fmt::format("{}: {}", key, foreign->describe(given.string())));
     throw UsageError(
         fmt::format("{2}: {0} is no checkpoint, and there is no {0}_step_N{1}; give "
                     "a checkpoint, or the save_model of the recipe",

@@ -22,6 +22,9 @@ void remove_unfinished_checkpoints(const Path& save_model);
 // Writes {save_model}.best, or removes it if there is no step.
 void mark_best_checkpoint(const Path& save_model, std::optional<std::int64_t> step);
 
+// The save_model of a run that is named by that prefix, or by the folder of its model_step_N files.
+Path run_prefix(const Path& given);
+
 // What -model means: a file; a prefix, for its best checkpoint or else its newest; or a missing
 // OpenNMT-py name, "..._step_N.pt", for our file of that step; or Eole's folder of a run or a step.
 // Throws UsageError, naming the option `key`, if there is none.

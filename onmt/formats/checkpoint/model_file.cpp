@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "data/base/errors.h"
 #include "data/base/json.h"
@@ -112,6 +113,17 @@ std::unique_ptr<Model> ModelDescription::make_model(at::ScalarType compute_type,
       compute_type, device);
 }
 
+WeightSource ModelDescription::for_search(WeightSource weights) const {
+  const SpecialIds& specials = vocabularies.target.specials();
+  if (!pipeline.uses(kMarian) || specials.start != specials.padding) return weights;
+  return [weights = std::move(weights), padding = specials.padding](const ops::Parameter& parameter,
+                                                                    const at::Tensor& values) {
+    weights(parameter, values);
+    constexpr double kRuledOut = -1e4;  // Finite in fp16 too.
+    if (parameter.name == "generator.bias") values[padding].fill_(kRuledOut);
+  };
+}
+
 TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters) {
   const auto& [options, vocabularies, pipeline] = description;
@@ -169,11 +181,8 @@ void read_weights(const TensorFile& file, ParameterSet& parameters) {
 std::vector<std::string> describe_conflicts(const ModelDescription& stored,
                                             const ModelSpec& options,
                                             const PipelineSettings& pipeline) {
-  Json before = pipeline_to_json(stored.pipeline);
-  Json now = pipeline_to_json(pipeline);
-  // A checkpoint has this key only if it is true.
-  before["add_source_eos"] = stored.pipeline.ends_source;
-  now["add_source_eos"] = pipeline.ends_source;
+  const Json before = pipeline_values(stored.pipeline);
+  const Json now = pipeline_values(pipeline);
   std::map<std::string, std::string> by_key = spec_differences(stored.options, options);
   for (const auto& [key, value] : now.items()) {
     // A key that only one has belongs to a transform, and the list of those then differs too.
@@ -183,6 +192,25 @@ std::vector<std::string> describe_conflicts(const ModelDescription& stored,
   }
   const auto conflicts = std::views::values(by_key);
   return {conflicts.begin(), conflicts.end()};
+}
+
+std::vector<std::string> describe_token_conflicts(const ModelDescription& stored,
+                                                  const ModelDescription& other) {
+  std::vector<std::string> conflicts = describe_conflicts(stored, stored.options, other.pipeline);
+  for (const Side side : kSides) {
+    const auto differs = [&](std::string_view what) {
+      conflicts.push_back(fmt::format("the {} {} differs", side_name(side), what));
+    };
+    if (stored.vocabularies[side] != other.vocabularies[side]) differs("vocabulary");
+    const SharedSubwordModel& ours = stored.pipeline.subword_models[side];
+    const SharedSubwordModel& theirs = other.pipeline.subword_models[side];
+    if (!ours || !theirs) continue;  // If only one has it, its transforms differ.
+    if (ours->bytes() != theirs->bytes()) differs("subword model");
+    if (std::set(ours->restriction().begin(), ours->restriction().end()) !=
+        std::set(theirs->restriction().begin(), theirs->restriction().end()))
+      differs("subword_vocab");
+  }
+  return conflicts;
 }
 
 }  // namespace onmt

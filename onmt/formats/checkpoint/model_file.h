@@ -21,6 +21,11 @@ struct ModelDescription {
   // Its parameters have no values yet.
   [[nodiscard]] std::unique_ptr<Model> make_model(at::ScalarType compute_type,
                                                   at::Device device = at::kCPU) const;
+
+  // The same weights, for a model that translates. A Marian model has no padding token;
+  // Transformers adds one, whose logit is arbitrary. Its bias is made so low that the other tokens'
+  // probabilities sum to 1, which banning it after the softmax would not do.
+  [[nodiscard]] WeightSource for_search(WeightSource weights) const;
 };
 
 // The content of a checkpoint for this model. It refers to the parameters' values, without copying.
@@ -41,5 +46,9 @@ void read_weights(const TensorFile& file, ParameterSet& parameters);
 std::vector<std::string> describe_conflicts(const ModelDescription& stored,
                                             const ModelSpec& options,
                                             const PipelineSettings& pipeline);
+
+// The ways in which two models would cut a text differently, or give its tokens other ids.
+std::vector<std::string> describe_token_conflicts(const ModelDescription& stored,
+                                                  const ModelDescription& other);
 
 }  // namespace onmt

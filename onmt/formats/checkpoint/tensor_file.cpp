@@ -11,6 +11,7 @@
 #include "data/base/checksum.h"
 #include "data/base/errors.h"
 #include "data/base/json.h"
+#include "data/input/foreign_files.h"
 #include "onmt/formats/torch/safetensors.h"
 #include "onmt/runtime/long_work.h"
 
@@ -150,9 +151,12 @@ void TensorFile::refuse(std::string_view finding) const {
 }
 
 std::string TensorFile::read_verified_header() const {
-  if (file_.size() < kSafetensorsLengthBytes + kCoveredFrom) refuse("it is too short");
-  if (file_.read_at(kSafetensorsLengthBytes, kHeaderStart.size()) != kHeaderStart)
-    refuse("it does not start like one");
+  const std::string start = file_.read_at(0, std::min<std::uint64_t>(file_.size(), 512));
+  if (start.find(kHeaderStart) != kSafetensorsLengthBytes) {
+    if (const ForeignFile* foreign = recognize_file(start)) refuse(foreign->describe("it"));
+    refuse(start.size() < kSafetensorsLengthBytes + kCoveredFrom ? "it is too short"
+                                                                 : "it does not start like one");
+  }
   std::string header = read_safetensors_header(file_, kMaxHeaderBytes).value_or("");
   if (header.size() < kCoveredFrom) refuse("its header does not fit in it");
   if (to_hex(checksum(std::string_view(header).substr(kCoveredFrom))) !=

@@ -92,8 +92,8 @@ at::Tensor flag(bool is_set) {
 at::Tensor position_table(const ModelSpec& options) {
   if (options.attention.rotary || options.attention.max_relative_position > 0) return {};
   if (!options.sinusoidal_positions) return at::zeros({kExportedPositions, options.hidden_size});
-  SinusoidalPositions positions(options.hidden_size, options.sinusoid_order);
-  return positions.look_up({0, kExportedPositions - 1}).table.narrow(0, 0, kExportedPositions);
+  return SinusoidalPositions(options.hidden_size, options.sinusoid_order)
+      .first_rows(kExportedPositions);
 }
 
 void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, Side side) {

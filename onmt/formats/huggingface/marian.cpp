@@ -106,10 +106,23 @@ std::int64_t table_rows(const ForeignWeights& weights, const ModelSpec& options,
   return weights.rows_of(found == names.end() ? names.front() : *found);
 }
 
+// Some published folders hold an output layer that should be the tied table, and is not. Marian
+// used the table.
+at::Tensor take_table(ForeignWeights& weights, Tokens names, at::IntArrayRef shape) {
+  const auto is_stored = [&](const std::string& name) { return weights.has(name); };
+  if (std::ranges::count_if(names, is_stored) < 2 || !weights.has(kOutputWeight) ||
+      std::erase(names, kOutputWeight) == 0)
+    return weights.take_tied(names, shape);
+  at::Tensor table = weights.take_tied(names, shape);
+  if (!weights.take(kOutputWeight, shape).equal(table))
+    log::warning("{} differs from the table that it is tied to; the table is used", kOutputWeight);
+  return table;
+}
+
 at::Tensor marian_value_of(ForeignWeights& weights, const ParameterName& name,
                            at::IntArrayRef shape, const ModelSpec& options) {
   if (name.part == "embeddings")
-    return weights.take_tied(marian_table_names(options, name.stack), shape);
+    return take_table(weights, marian_table_names(options, name.stack), shape);
   if (name.part == "generator") {
     if (name.kind == "weight") return weights.take(kOutputWeight, shape);
     if (!weights.has("final_logits_bias")) return at::zeros(shape);  // As in Transformers.

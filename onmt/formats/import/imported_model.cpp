@@ -97,7 +97,7 @@ void ForeignWeights::take_positions(const std::string& name, std::int64_t width,
   // Later rows show the rounding of their angles. The tolerance is that of bf16.
   const auto rows = static_cast<std::int32_t>(std::min<std::int64_t>(shape[0], 64));
   const at::Tensor stored = take(name, shape).reshape({-1, width}).narrow(0, 0, rows);
-  const at::Tensor own = SinusoidalPositions(width, order).look_up({0}).table.narrow(0, 0, rows);
+  const at::Tensor own = SinusoidalPositions(width, order).first_rows(rows);
   if (!stored.allclose(own, 0, 1e-2))
     refuse(fmt::format("{} is not the table of {} positions", name, name_of(order)));
 }

@@ -11,7 +11,6 @@
 #include "onmt/inference/engine/alignment.h"
 #include "onmt/log/units.h"
 #include "onmt/runtime/system_resources.h"
-#include "transforms/long_text.h"
 
 namespace onmt {
 namespace {
@@ -20,6 +19,10 @@ namespace {
 constexpr std::size_t kMostBytesPerToken = 64;
 // Tokenizing may take this much without asking the budget.
 constexpr std::uint64_t kSmallHeap = 4 * kMebibyte;
+// The heap for a token as a string in a list that may have doubled, with its id or its text; and
+// for the structs of a request, a search or a translation.
+constexpr std::uint64_t kHeapPerToken = 80;
+constexpr std::uint64_t kHeapPerItem = 512;
 
 AttentionView aligning_view(const ModelSpec& model, const AlignmentOptions& options) {
   if (model.rnn) return {};
@@ -50,6 +53,8 @@ Engine::Engine(std::vector<const Model*> models, const Vocabularies& vocabularie
       pipeline_(pipeline),
       heap_per_line_byte_(transform_heap_bytes(pipeline, 1)),
       options_(options.lines),
+      client_bytes_per_token_(options.client_bytes_per_token),
+      splitter_(options_.language),
       phrases_(std::move(options.phrases)),
       queue_(vocabularies.target.specials(), options.batch, budget, options.threads,
              options.averages_probabilities) {
@@ -80,20 +85,14 @@ std::vector<Member> Engine::members(bool has_coverage_penalty) const {
   return all;
 }
 
-std::uint64_t Engine::request_bytes(const Request& request) const {
-  constexpr std::uint64_t kBytesPerToken = 64;
-  const SearchOptions& search = *request.search;
-  const std::uint64_t source = (request.text.size() / 2) + 8;
-  const std::uint64_t target = request.target.size() / 2;
-  const std::uint64_t output = std::max<std::uint64_t>(2 * source, search.min_length) + target;
-  const bool shows = options_.shows_attention || options_.shows_alignment;
-  return (kBytesPerToken * (source + (2 * target) + (search.n_best * output))) +
-         (shows ? 8 * source * output : 0);
-}
-
-std::uint64_t Engine::room_for_requests() const {
-  return std::min(budget_.is_for_host() ? budget_.left_beside(queue_.host_bytes()) / 4 : UINT64_MAX,
-                  64 * kMebibyte);
+std::uint64_t Engine::result_bytes(std::size_t source, std::size_t output,
+                                   std::size_t translations) const {
+  const std::uint64_t per_token =
+      kHeapPerToken + client_bytes_per_token_ + (options_.alignment ? 128 : 0);
+  const std::uint64_t tables =
+      (options_.shows_attention ? 1U : 0U) + (options_.shows_alignment ? 1U : 0U);
+  return (translations * (kHeapPerItem + (output * per_token))) +
+         (tables * 16 * (source + 4) * (output + 1));
 }
 
 bool Engine::has_room_for(std::size_t bytes) const {
@@ -106,19 +105,9 @@ bool Engine::has_room_for(std::size_t bytes) const {
   return true;
 }
 
-std::vector<Tokens> Engine::cut(const Request& line, LineFate& fate) {
+void Engine::cut(const Request& line, LineFate& fate, const std::function<bool(Tokens)>& take) {
   const std::size_t limit = options_.max_input_length;
   const std::size_t max_bytes = limit == 0 ? SIZE_MAX : limit * kMostBytesPerToken;
-  if (line.was_too_long || !has_room_for(std::min(line.text.size(), max_bytes))) {
-    fate = line.was_too_long ? LineFate::too_long : LineFate::out_of_memory;
-    return {};
-  }
-  std::vector<Tokens> parts;
-  if (line.text.size() <= max_bytes) {
-    parts.push_back(pipeline_.apply_to_source(line.text));
-    if (limit == 0 || parts[0].size() <= limit) return parts;
-    parts.clear();
-  }
   const std::string tag(pipeline_.inline_tag(line.text));
   const std::string_view rest = std::string_view(line.text).substr(tag.size());
   const auto tokens_of = [&](std::string_view text) {
@@ -127,21 +116,36 @@ std::vector<Tokens> Engine::cut(const Request& line, LineFate& fate) {
   const auto fits = [&](std::string_view text) { return tokens_of(text).size() <= limit; };
   // A pair cannot be scored in parts, and a forced start cannot be shared out among sentences.
   const bool has_start = options_.target_use == TargetUse::prefix && !line.target.empty();
-  if (options_.on_long_line == OnLongLine::refuse ||
-      options_.target_use == TargetUse::scored_alone ||
-      (has_start && options_.on_long_line == OnLongLine::split)) {
-    fate = LineFate::too_long;
-  } else if (options_.on_long_line == OnLongLine::crop) {
-    fate = LineFate::cropped;
-    parts.push_back(tokens_of(fitting_start(rest, max_bytes, fits)));
-  } else if (has_room_for(line.text.size())) {
+  const bool refuses = options_.on_long_line == OnLongLine::refuse ||
+                       options_.target_use == TargetUse::scored_alone ||
+                       (has_start && options_.on_long_line == OnLongLine::split);
+  // Takes the whole line, or one of its sentences.
+  const auto take_text = [&](std::string_view text) {
+    if (!has_room_for(std::min(text.size(), max_bytes))) return false;
+    if (text.size() <= max_bytes) {
+      Tokens tokens = tokens_of(text);
+      if (limit == 0 || tokens.size() <= limit) return take(std::move(tokens));
+    }
+    if (refuses) {
+      fate = LineFate::too_long;
+      return false;
+    }
+    if (options_.on_long_line == OnLongLine::crop) {
+      fate = LineFate::cropped;
+      return take(tokens_of(fitting_start(text, max_bytes, fits)));
+    }
     fate = LineFate::split;
-    for (const std::string_view text : split_into_sentences(rest, max_bytes, fits))
-      parts.push_back(tokens_of(text));
-  } else {
-    fate = LineFate::out_of_memory;
+    return std::ranges::all_of(splitter_.fitting_sentences(text, max_bytes, fits),
+                               [&](std::string_view part) { return take(tokens_of(part)); });
+  };
+  if (line.was_too_long) {
+    fate = LineFate::too_long;
+    return;
   }
-  return parts;
+  const bool is_taken = options_.splits_sentences
+                            ? std::ranges::all_of(splitter_.sentences(rest), take_text)
+                            : take_text(rest);
+  if (!is_taken && fate != LineFate::too_long) fate = LineFate::out_of_memory;
 }
 
 Tokens Engine::target_tokens(const Request& line, LineFate& fate) {
@@ -164,38 +168,53 @@ Tokens Engine::target_tokens(const Request& line, LineFate& fate) {
   return {};
 }
 
-void Engine::plan(const Request& line, Work& work) {
-  Response& result = work.results.emplace_back();
-  std::vector<Tokens> parts = cut(line, result.fate);
+Engine::Work Engine::plan(const Request& line, std::uint64_t room) {
+  Work work{.results = {Response()}, .bytes = {kHeapPerItem}};
+  Response& result = work.results[0];
   Tokens start;
   if (options_.target_use == TargetUse::prefix) start = target_tokens(line, result.fate);
-  if (result.has_failed()) return;
   if (start.empty()) start = forced_tags_;
   const std::uint64_t seed = line.search->sampling.value_or(SamplingOptions()).seed;
-  for (Tokens& tokens : parts) {
-    if (tokens.empty()) continue;
+  const auto add_part = [&](Tokens tokens) {
+    if (tokens.empty()) return true;
     SearchJob job{.source = pipeline_.source_ids(tokens, vocabularies_.source),
                   .forced = vocabularies_.target.encode(start),
                   .key = derive_key(seed, RandomUse::sampling, {line.number, result.parts}),
                   .options = line.search};
     result.unknown_source_tokens += static_cast<std::size_t>(
         std::ranges::count(job.source, vocabularies_.source.specials().unknown));
+    work.bytes[0] +=
+        kHeapPerItem + ((tokens.size() + start.size()) * (kHeapPerToken + client_bytes_per_token_));
     if (options_.target_use != TargetUse::scored_alone) {
       work.jobs.push_back(std::move(job));
-      work.parts.push_back({.line = work.results.size() - 1,
-                            .first_source_token = result.source_tokens.size(),
+      work.parts.push_back({.first_source_token = result.source_tokens.size(),
                             .source_tokens = tokens.size(),
                             .forced = start});
     }
     std::ranges::move(tokens, std::back_inserter(result.source_tokens));
     ++result.parts;
-  }
+    return work.bytes[0] <= room;
+  };
+  if (!result.has_failed()) cut(line, result.fate, add_part);
+  if (result.has_failed())
+    return {
+        .results = {{.fate = result.fate}}, .bytes = {kHeapPerItem}, .most_bytes = kHeapPerItem};
   if (options_.target_use != TargetUse::prefix) plan_reference(line, work);
+  work.most_bytes = work.bytes[0];
+  for (const SearchJob& job : work.jobs) {
+    const std::size_t free = job.is_only_scored ? 0 : length_limit(*job.options, job.source.size());
+    work.most_bytes += result_bytes(job.source.size(), job.forced.size() + free,
+                                    job.is_only_scored ? 2 : job.options->n_best);
+  }
+  return work;
 }
 
 void Engine::plan_reference(const Request& line, Work& work) {
   Response& result = work.results.back();
-  if (result.fate != LineFate::whole || result.parts == 0) return;
+  const std::size_t limit = options_.max_input_length;
+  if (result.fate != LineFate::whole || result.parts == 0 ||
+      (limit > 0 && result.source_tokens.size() > limit))
+    return;
   LineFate fate = LineFate::whole;
   Tokens tokens = target_tokens(line, fate);
   if (options_.target_use == TargetUse::scored_alone) result.fate = fate;
@@ -204,9 +223,7 @@ void Engine::plan_reference(const Request& line, Work& work) {
                        .forced = vocabularies_.target.encode(tokens),
                        .is_only_scored = true,
                        .options = line.search});
-  work.parts.push_back({.line = work.results.size() - 1,
-                        .source_tokens = result.source_tokens.size(),
-                        .forced = std::move(tokens)});
+  work.parts.push_back({.source_tokens = result.source_tokens.size(), .forced = std::move(tokens)});
 }
 
 void Engine::detokenize(const std::vector<Hypothesis>& hypotheses,
@@ -235,7 +252,7 @@ void Engine::detokenize(const std::vector<Hypothesis>& hypotheses,
   }
 }
 
-void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& result) {
+void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& result) const {
   std::size_t ranks = 0;
   for (Part& part : parts) {
     if (part.found.empty()) result.fate = LineFate::out_of_memory;
@@ -250,17 +267,22 @@ void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& 
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     Translation whole;
     std::size_t length = 0;
-    for (const Part& part : parts) {
-      const Translation& own = part.found[std::min(rank, part.found.size() - 1)];
+    for (Part& part : parts) {
+      Translation& own = part.found[std::min(rank, part.found.size() - 1)];
       for (const auto& [source, target] : own.alignment)
         whole.alignment.emplace_back(part.first_source_token + source,
                                      whole.tokens.size() + target);
-      append_sentence(whole.text, own.text);
+      if (options_.is_tokenized && !whole.text.empty() && !own.text.empty()) {
+        whole.text += ' ' + own.text;
+      } else {
+        append_sentence(whole.text, own.text);
+      }
       whole.tokens.insert(whole.tokens.end(), own.tokens.begin(), own.tokens.end());
       whole.log_probability += own.log_probability;
       whole.coverage_cost += own.coverage_cost;
       whole.reached_limit = whole.reached_limit || own.reached_limit;
       length += own.tokens.size() + (own.reached_limit ? 0 : 1);
+      if (rank + 1 < part.found.size()) own = {};  // No later rank needs it.
     }
     whole.score = penalized_score(search, whole.log_probability, length, whole.coverage_cost);
     result.translations.push_back(std::move(whole));
@@ -268,19 +290,20 @@ void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& 
   std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
 }
 
-std::vector<Response> Engine::translate(std::span<const Request> requests,
-                                        const std::function<void(double)>& progress) {
-  Work work;
-  for (const Request& request : requests) plan(request, work);
+void Engine::search(Work work, std::span<const Request> requests, std::uint64_t room,
+                    const Answer& answer, const std::function<void(double)>& progress) {
   const bool has_coverage_penalty = std::ranges::any_of(
       requests, [](const Request& request) { return needs_coverage(*request.search); });
   double all_tokens = 0;
   for (const SearchJob& job : work.jobs) all_tokens += static_cast<double>(job.source.size());
   double tokens_done = 0;
-  const auto take_result = [&](std::size_t index, const std::vector<Hypothesis>& hypotheses) {
+  const auto take_result = [&](std::size_t index, std::vector<Hypothesis> hypotheses) {
     Part& part = work.parts[index];
     Response& result = work.results[part.line];
     const SearchJob& job = work.jobs[index];
+    for (const Hypothesis& each : hypotheses)
+      work.bytes[part.line] += result_bytes(job.source.size(), each.tokens.size(), 1);
+    if (work.bytes[part.line] > room) hypotheses.clear();
     detokenize(hypotheses,
                std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens),
                part);
@@ -291,21 +314,67 @@ std::vector<Response> Engine::translate(std::span<const Request> requests,
       result.fate = LineFate::out_of_memory;
     }
     tokens_done += static_cast<double>(job.source.size());
-    if (progress) progress(tokens_done / all_tokens);
+    progress(tokens_done / all_tokens);
   };
-  queue_.run(members(has_coverage_penalty), work.jobs, take_result);
-  if (options_.target_use == TargetUse::scored_alone) return std::move(work.results);
+  queue_.run(members(has_coverage_penalty), work.jobs, std::min(work.most_bytes, room),
+             take_result);
   std::size_t first = 0;
   for (std::size_t line = 0; line < requests.size(); ++line) {
     Response& result = work.results[line];
-    if (result.parts > 0) {
+    if (options_.target_use != TargetUse::scored_alone && result.parts > 0) {
       join(std::span(work.parts).subspan(first, result.parts), *requests[line].search, result);
-    } else if (!result.has_failed()) {
+    } else if (options_.target_use != TargetUse::scored_alone && !result.has_failed()) {
       result.translations.resize(requests[line].search->n_best);
     }
-    while (first < work.parts.size() && work.parts[first].line == line) ++first;
+    while (first < work.parts.size() && work.parts[first].line == line) work.parts[first++] = {};
+    answer(line, std::move(result));
   }
-  return std::move(work.results);
+}
+
+void Engine::translate(std::span<const Request> requests, const Answer& answer,
+                       const std::function<void(double)>& progress) {
+  constexpr std::uint64_t kMostForGroup = 64 * kMebibyte;
+  // The other half is for the search.
+  const std::uint64_t room =
+      budget_.is_for_host() ? budget_.left_beside(queue_.host_bytes()) / 2 : UINT64_MAX;
+  Work group;
+  std::size_t first = 0;
+  const auto search_group = [&] {
+    const std::size_t count = group.results.size();
+    const bool is_large = group.most_bytes > room / 2;
+    search(
+        std::exchange(group, {}), requests.subspan(first, count), room,
+        [&](std::size_t line, Response response) { answer(first + line, std::move(response)); },
+        [&](double share) {
+          const double done = static_cast<double>(first) + (share * static_cast<double>(count));
+          if (progress) progress(done / static_cast<double>(requests.size()));
+        });
+    if (is_large) trim_heap();
+    first += count;
+  };
+  for (const Request& request : requests) {
+    // A long line may need all the room, so it starts a group.
+    if (!group.results.empty() && request.text.size() * 2 * kHeapPerToken > room / 2)
+      search_group();
+    Work own = plan(request, room);
+    if (!group.results.empty() &&
+        group.most_bytes + own.most_bytes > std::min(room / 2, kMostForGroup))
+      search_group();
+    for (Part& part : own.parts) part.line = group.results.size();
+    std::ranges::move(own.jobs, std::back_inserter(group.jobs));
+    std::ranges::move(own.parts, std::back_inserter(group.parts));
+    group.results.push_back(std::move(own.results[0]));
+    group.bytes.push_back(own.bytes[0]);
+    group.most_bytes += own.most_bytes;
+  }
+  if (!group.results.empty()) search_group();
+}
+
+std::vector<Response> Engine::translate(std::span<const Request> requests) {
+  std::vector<Response> responses;
+  translate(requests,
+            [&](std::size_t, Response response) { responses.push_back(std::move(response)); });
+  return responses;
 }
 
 }  // namespace onmt

@@ -7,6 +7,7 @@
 #include "data/word_tables.h"
 #include "onmt/inference/engine/request.h"
 #include "onmt/inference/engine/search_queue.h"
+#include "transforms/long_text.h"
 #include "transforms/pipeline.h"
 
 // Translation from text to text. onmt-translate and validation are its clients.
@@ -19,6 +20,8 @@ struct EngineOptions {
   PhraseTable phrases;                  // For replacing unknown words.
   std::size_t threads = 1;              // That each run a batch of their own; see SearchQueue.
   bool averages_probabilities = false;  // Of an ensemble's models; else their logarithms.
+  // The heap that the client takes for each token of a response, while it writes that one out.
+  std::uint64_t client_bytes_per_token = 16;
 };
 
 // Tokenizes requests, splits long ones, searches in shared batches, and detokenizes. Its client
@@ -33,16 +36,20 @@ class Engine {
   // Throws UsageError if the models cannot search in this way, as translate would.
   void check(const SearchOptions& search) const;
 
-  // Returns one response for each request, in order. Requests share batches whatever their search
-  // options, and each gets what it would get alone, up to rounding. `progress` is told now and then
-  // what share of the work is done, by one thread at a time.
-  std::vector<Response> translate(std::span<const Request> requests,
-                                  const std::function<void(double)>& progress = {});
+  // Gets the index of a request, and its response.
+  using Answer = std::function<void(std::size_t, Response)>;
 
-  // A high estimate of the heap that a request holds until the call returns.
-  [[nodiscard]] std::uint64_t request_bytes(const Request& request) const;
-  // The most that those estimates should add up to in one call.
-  [[nodiscard]] std::uint64_t room_for_requests() const;
+  // Answers each request, in order. Requests share batches whatever their search options, and each
+  // gets what it would get alone, up to rounding. They are worked on in groups whose tokens and
+  // results fit in the budget, so the client should drop each response before it returns, and keep
+  // the text of one call to about kWindowBytes. `progress` is told now and then what share of the
+  // work is done, by one thread at a time.
+  void translate(std::span<const Request> requests, const Answer& answer,
+                 const std::function<void(double)>& progress = {});
+  // For a few requests.
+  std::vector<Response> translate(std::span<const Request> requests);
+
+  static constexpr std::size_t kWindowBytes = 1 << 20;
 
  private:
   // What one search is for: a line, one of its sentences, or its reference.
@@ -54,28 +61,37 @@ class Engine {
     std::vector<Translation> found;
     std::vector<std::string> attention_tables;
   };
+  // A group of requests that are searched together.
   struct Work {
     std::vector<SearchJob> jobs;
     std::vector<Part> parts;  // One for each job.
     std::vector<Response> results;
+    std::vector<std::uint64_t> bytes;  // For each request, the heap that it has come to need.
+    std::uint64_t most_bytes = 0;      // What all of them could need in the end.
   };
 
   // The models, each with the views of attention that the options and a coverage penalty read.
   [[nodiscard]] std::vector<Member> members(bool has_coverage_penalty) const;
   // Whether there is memory to tokenize so many bytes of text.
   [[nodiscard]] bool has_room_for(std::size_t bytes) const;
-  // The tokens of each part that goes to the model.
-  std::vector<Tokens> cut(const Request& line, LineFate& fate);
+  // Visits the tokens of each part that goes to the model, until `take` returns false.
+  void cut(const Request& line, LineFate& fate, const std::function<bool(Tokens)>& take);
   // Empty, with the fate set, if the target is too long.
   Tokens target_tokens(const Request& line, LineFate& fate);
-  // These add the jobs of one request to the work.
-  void plan(const Request& line, Work& work);
+  // The heap for a search's results, if it has so many tokens in and in each translation.
+  [[nodiscard]] std::uint64_t result_bytes(std::size_t source, std::size_t output,
+                                           std::size_t translations) const;
+  // The jobs of one request. There are none if its tokens need more than `room`.
+  Work plan(const Request& line, std::uint64_t room);
   void plan_reference(const Request& line, Work& work);
+  // Runs the jobs and answers the requests. One whose results outgrow `room` is out of memory.
+  void search(Work work, std::span<const Request> requests, std::uint64_t room,
+              const Answer& answer, const std::function<void(double)>& progress);
   // Turns the hypotheses of a part into its translations.
   void detokenize(const std::vector<Hypothesis>& hypotheses, std::span<const std::string> source,
                   Part& part) const;
   // The n-th translation of a line joins the n-th of each part, or its last if it has fewer.
-  static void join(std::span<Part> parts, const SearchOptions& search, Response& result);
+  void join(std::span<Part> parts, const SearchOptions& search, Response& result) const;
 
   std::vector<const Model*> models_;
   const Vocabularies& vocabularies_;
@@ -84,6 +100,8 @@ class Engine {
   std::uint64_t heap_per_line_byte_;
   Tokens forced_tags_;
   LineOptions options_;
+  std::uint64_t client_bytes_per_token_;
+  SentenceSplitter splitter_;
   PhraseTable phrases_;
   SearchQueue queue_;
 };

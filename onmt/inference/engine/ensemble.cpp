@@ -1,8 +1,11 @@
 #include "onmt/inference/engine/ensemble.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "data/base/errors.h"
+#include "onmt/inference/engine/search_queue.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/runtime/memory_budget.h"
@@ -10,14 +13,6 @@
 
 namespace onmt {
 namespace {
-
-bool have_same_subwords(const PipelineSettings& one, const PipelineSettings& other) {
-  return std::ranges::all_of(kSides, [&](Side side) {
-    const SharedSubwordModel& ours = one.subword_models[side];
-    const SharedSubwordModel& theirs = other.subword_models[side];
-    return ours && theirs ? ours->bytes() == theirs->bytes() : ours == theirs;
-  });
-}
 
 // The most memory that the model's weights take while it is loaded.
 std::uint64_t weight_bytes(const ModelDescription& description, const Device& device) {
@@ -40,14 +35,12 @@ Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>&
   for (const Path& path : checkpoints) {
     const ModelDescription& own = files_.emplace_back(TensorFile(path), base_model).description();
     const ModelDescription& first = description();
-    if (files_.size() > 1 && (own.vocabularies.source != first.vocabularies.source ||
-                              own.vocabularies.target != first.vocabularies.target ||
-                              !have_same_subwords(own.pipeline, first.pipeline) ||
-                              !describe_conflicts(own, own.options, first.pipeline).empty())) {
+    if (files_.size() > 1 && !describe_token_conflicts(own, first).empty()) {
       throw UsageError(
           fmt::format("model: {} and {} have different vocabularies or transforms, so they cannot "
-                      "be an ensemble",
-                      checkpoints[0].string(), path.string()));
+                      "be an ensemble: {}",
+                      checkpoints[0].string(), path.string(),
+                      fmt::join(describe_token_conflicts(own, first), "; ")));
     }
   }
   if (base_model && std::ranges::none_of(files_, is_adapter, &MergedModel::file))
@@ -62,28 +55,56 @@ std::vector<Path> Ensemble::bases() const {
   return paths;
 }
 
-std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget) {
-  constexpr std::uint64_t kOneSentence = 8 * kMebibyte;
-  const std::uint64_t host = resident_other_bytes() + compute_overhead_bytes() +
-                             (transform_cache_bytes(description().pipeline, UINT32_MAX) / 2);
+MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, const JobSize& job,
+                             std::size_t source_tokens) const {
+  constexpr std::uint64_t kLeastForSearch = 8 * kMebibyte;
   std::uint64_t weights = 0;
-  for (const MergedModel& file : files_) weights += weight_bytes(file.description(), device);
-  const std::uint64_t least = weights + budget.other_bytes(host) + kOneSentence;
+  std::uint64_t search = 0;
+  for (const MergedModel& file : files_) {
+    const ModelDescription& own = file.description();
+    weights += weight_bytes(own, device);
+    search += search_bytes(own.options, own.vocabularies.target.tokens().size(), job.search,
+                           source_tokens);
+  }
+  const std::uint64_t program =
+      budget.other_bytes(resident_other_bytes() + compute_overhead_bytes() +
+                         (transform_cache_bytes(description().pipeline, UINT32_MAX) / 2));
+  const std::uint64_t threads = budget.is_for_host() ? thread_reserve_bytes() : 0;
+  return {{{"the weights", weights, "use a smaller model or ensemble, or -precision int8"},
+           {fmt::format("the search for a sentence of {} tokens", source_tokens),
+            std::max(search, kLeastForSearch), "lower beam_size, n_best or max_input_length"},
+           {"the threads' reserve", threads, "lower threads"},
+           {"the input's decompressor", budget.is_for_host() ? job.unpacking_bytes : 0,
+            "unpack the input first"},
+           {"the program", program - threads}}};
+}
+
+void Ensemble::refuse(const Device& device, const MemoryBudget& budget, const JobSize& job) const {
+  const std::size_t longest = job.max_input_length == 0 ? 256 : job.max_input_length;
+  throw UsageError(need_of(device, budget, job, longest).describe_shortage("translating", budget));
+}
+
+void Ensemble::require_room(const Device& device, const MemoryBudget& budget,
+                            const JobSize& job) const {
+  constexpr std::size_t kShortSentence = 4;
+  budget.fit_threads(device, need_of(device, budget, job, kShortSentence).total());
+  if (need_of(device, budget, job, kShortSentence).total() > budget.limit())
+    refuse(device, budget, job);
+}
+
+std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget,
+                                         const JobSize& job) {
+  require_room(device, budget, job);
   const auto read_all = [&] {
     for (const MergedModel& file : files_) {
       models_.emplace_back(file.description().make_model(device.compute_type, device.place))
           ->parameters()
-          .fill(file.weights(), device.packed_type);
+          .fill(file.description().for_search(file.weights()), device.packed_type);
       log::info("Loaded {}{}", file.file().name(),
                 file.base() ? ", an adapter of " + file.base()->name() : "");
     }
   };
-  if (least > budget.limit() || !fits_in_memory(read_all)) {
-    throw UsageError(
-        fmt::format("translating needs at least {}, of which the weights take {}, and must stay "
-                    "within {}; give it more memory",
-                    format_bytes(least), format_bytes(weights), budget.describe()));
-  }
+  if (!fits_in_memory(read_all)) refuse(device, budget, job);
   std::vector<const Model*> loaded;
   loaded.reserve(models_.size());
   for (const auto& model : models_) loaded.push_back(model.get());

@@ -5,10 +5,18 @@
 #include <vector>
 
 #include "onmt/formats/checkpoint/adapter_file.h"
+#include "onmt/inference/search/search_options.h"
 #include "onmt/runtime/memory_budget.h"
 
 // Loading the models that an engine translates with.
 namespace onmt {
+
+// What decides a job's memory, beside its models.
+struct JobSize {
+  const SearchOptions& search;
+  std::size_t max_input_length = 0;   // 0 is no limit.
+  std::uint64_t unpacking_bytes = 0;  // The windows of compressed input.
+};
 
 // One or more checkpoints that translate together; the first supplies the transforms. It owns the
 // loaded models, so the engine's client keeps it as long as the engine. One thread calls it.
@@ -22,10 +30,20 @@ class Ensemble {
   // The base models of those checkpoints that are LoRA adapters.
   [[nodiscard]] std::vector<Path> bases() const;
 
-  // Reads the weights. Throws UsageError if they do not fit in the budget.
-  std::vector<const Model*> load(const Device& device, const MemoryBudget& budget);
+  // Throws UsageError unless the job can translate a short sentence within the budget. The message
+  // gives the memory for a sentence of any length allowed. It may lower the number of threads.
+  void require_room(const Device& device, const MemoryBudget& budget, const JobSize& job) const;
+
+  // Does that, and reads the weights.
+  std::vector<const Model*> load(const Device& device, const MemoryBudget& budget,
+                                 const JobSize& job);
 
  private:
+  [[nodiscard]] MemoryNeed need_of(const Device& device, const MemoryBudget& budget,
+                                   const JobSize& job, std::size_t source_tokens) const;
+  [[noreturn]] void refuse(const Device& device, const MemoryBudget& budget,
+                           const JobSize& job) const;
+
   std::vector<MergedModel> files_;
   std::vector<std::unique_ptr<Model>> models_;
 };

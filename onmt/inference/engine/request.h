@@ -31,6 +31,9 @@ enum class TargetUse : std::uint8_t { reference, prefix, scored_alone };
 struct LineOptions {
   std::size_t max_input_length = 200;  // Tokens; 0 is no limit.
   OnLongLine on_long_line = OnLongLine::split;
+  bool splits_sentences = false;  // Each goes to the model alone, and the limit is for each.
+  std::string language;           // Of the source, for where its sentences end; may be empty.
+  bool is_tokenized = false;      // The text is tokens, so parts are always joined with a space.
   TargetUse target_use = TargetUse::reference;
   bool forces_target_tags = false;  // The pipeline's target prefix starts each translation.
   bool replaces_unknown = false;
@@ -63,7 +66,8 @@ struct Translation {
   std::vector<std::pair<std::size_t, std::size_t>> alignment;
 };
 
-// How a line was translated, or with the last two values why it was not.
+// How a line was translated, or with the last two values why it was not. Only a line that was too
+// long counts as split.
 enum class LineFate : std::uint8_t { whole, split, cropped, too_long, out_of_memory };
 
 struct Response {

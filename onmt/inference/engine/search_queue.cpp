@@ -68,7 +68,7 @@ std::uint64_t SearchQueue::heap_bytes(const SearchJob& job) const {
   const std::size_t beam = job.is_only_scored ? 1 : job.options->beam_size;
   return 2 * beam *
          (((job.forced.size() + free) * (48 + attention)) +
-          (job.options->beam_size * sizeof(ops::ScoredToken)));
+          ((is_wide_beam(*job.options) ? 8 : job.options->beam_size) * sizeof(ops::ScoredToken)));
 }
 
 bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) const {
@@ -80,7 +80,7 @@ bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) 
     const auto added = admits ? admit(lane) : std::span<const SearchJob* const>();
     if (added.empty()) return search->step();
     if (reserves) {
-      std::uint64_t heap = host_bytes();
+      std::uint64_t heap = host_bytes() + result_bytes_;
       for (const SearchJob* job : lane.live) heap += heap_bytes(*job);
       budget_.reserve(heap);
     }
@@ -108,7 +108,7 @@ SearchQueue::Jobs SearchQueue::run_side_by_side(const Jobs& jobs, const Finish& 
   // Dealt out in turn, so that the lanes have equal work.
   for (std::size_t index = 0; index < jobs.size(); ++index)
     lanes[index % threads_].waiting.push_back(jobs[index]);
-  std::uint64_t heap = host_bytes();
+  std::uint64_t heap = host_bytes() + result_bytes_;
   const std::size_t most_live =
       batch_.unit == BatchUnit::sentences ? threads_ * batch_.size : jobs.size();
   for (const SearchJob* job : std::span(jobs).last(std::min(most_live, jobs.size())))
@@ -148,8 +148,9 @@ void SearchQueue::run_one_lane(Jobs jobs, const Finish& finish) {
 }
 
 void SearchQueue::run(std::vector<Member> members, std::span<const SearchJob> jobs,
-                      const Done& done) {
+                      std::uint64_t result_bytes, const Done& done) {
   members_ = std::move(members);
+  result_bytes_ = result_bytes;
   // With fewer jobs, a thread would read all weights for next to no rows.
   constexpr std::size_t kFewestInLane = 16;
   const Finish finish = [&](SearchResult result) {
@@ -159,14 +160,37 @@ void SearchQueue::run(std::vector<Member> members, std::span<const SearchJob> jo
   for (const SearchJob& job : jobs) waiting.push_back(&job);
   // The longest go first, so that a batch does not end on a few of them.
   std::ranges::stable_sort(waiting, {}, tokens_of);
-  if (threads_ > 1 && jobs.size() >= kFewestInLane * threads_) {
+  if (runs_to_pause_ > 0) {
+    --runs_to_pause_;
+  } else if (threads_ > 1 && jobs.size() >= kFewestInLane * threads_) {
     waiting = run_side_by_side(waiting, finish);
     // One batch for all threads takes less memory.
-    if (!waiting.empty()) threads_ = 1;
+    runs_to_pause_ = waiting.empty() ? 0 : next_pause_;
+    next_pause_ = std::clamp<std::size_t>(2 * runs_to_pause_, 1, 64);
   }
   // What did not fit may have been one long line, or a passing shortage.
   fitting_tokens_ = fitting_tokens_ > SIZE_MAX / 2 ? SIZE_MAX : (2 * fitting_tokens_) + 1;
   run_one_lane(std::move(waiting), finish);
+}
+
+std::uint64_t search_bytes(const ModelSpec& model, std::size_t vocabulary,
+                           const SearchOptions& search, std::size_t source_tokens) {
+  const auto width = static_cast<std::uint64_t>(model.hidden_size);
+  const std::uint64_t source = source_tokens;
+  const std::uint64_t beam = search.beam_size;
+  const std::uint64_t length = length_limit(search, source_tokens);
+  const std::uint64_t per_row =
+      (16 * width) + (model.rnn ? 0 : 2 * static_cast<std::uint64_t>(model.feed_forward.width));
+  // The cache's tables grow by half, and one of them exists twice while it does.
+  const std::uint64_t kept =
+      model.rnn ? 3 * beam * source * width
+                : 3 * width * (static_cast<std::uint64_t>(model.decoder_layers) + 1) *
+                      (source + (beam * length));
+  const std::uint64_t floats = kept + ((source + beam) * per_row) + (3 * beam * vocabulary);
+  const std::uint64_t tree = 2 * beam * length * (48 + (source * sizeof(float)));
+  const std::uint64_t results = 256 * (source + (search.n_best * length));
+  // An engine gives results at most half of what is left.
+  return results + std::max((floats * sizeof(float)) + tree, results);
 }
 
 }  // namespace onmt

@@ -31,8 +31,9 @@ class SearchQueue {
   [[nodiscard]] std::uint64_t host_bytes() const;
 
   // Searches with these models. Calls `done` once for each job, in any order, from one thread at a
-  // time.
-  void run(std::vector<Member> members, std::span<const SearchJob> jobs, const Done& done);
+  // time. `result_bytes` is the most heap that those calls will keep.
+  void run(std::vector<Member> members, std::span<const SearchJob> jobs, std::uint64_t result_bytes,
+           const Done& done);
 
  private:
   using Jobs = std::vector<const SearchJob*>;
@@ -56,6 +57,7 @@ class SearchQueue {
   void run_one_lane(Jobs jobs, const Finish& finish);
 
   std::vector<Member> members_;  // Those of the current run.
+  std::uint64_t result_bytes_ = 0;
   SpecialIds specials_;
   BatchLimit batch_;
   const MemoryBudget& budget_;
@@ -63,6 +65,15 @@ class SearchQueue {
   std::size_t threads_;
   bool averages_probabilities_;
   std::size_t fitting_tokens_ = SIZE_MAX;  // Lowered by each batch that did not fit.
+  // After the threads' batches did not fit, so many runs use one batch. Each failure in a row
+  // doubles the pause.
+  std::size_t runs_to_pause_ = 0;
+  std::size_t next_pause_ = 1;
 };
+
+// A generous estimate of the memory that searching for one sentence of so many tokens takes with
+// this model, with its results.
+std::uint64_t search_bytes(const ModelSpec& model, std::size_t vocabulary,
+                           const SearchOptions& search, std::size_t source_tokens);
 
 }  // namespace onmt

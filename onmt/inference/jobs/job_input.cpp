@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "data/base/checksum.h"
 #include "data/base/errors.h"
+#include "data/base/paths.h"
+#include "data/input/wmt_markup.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
@@ -13,14 +16,23 @@ namespace {
 constexpr std::size_t kFirstWindowLines = 8;
 constexpr std::size_t kWindowLines = 4096;
 
-File open_source(const TranslateOptions& options) {
+File open_input(const TranslateOptions& options) {
   return options.source ? File::open(*options.source) : File::standard_input();
 }
 
-LineReader open_text(File file, const TextFormat& format) {
+// `part` says which text it is, should the file be a WMT test set.
+LineReader open_text(File file, const TextFormat& format, WmtPart part, bool logs = true) {
   LineReader reader(std::move(file), format);
+  if (unwrap_if_wmt(reader, part, format.on_invalid) && logs)
+    log::info("{} is read as {}", reader.name(), kWmtFinding);
   reader.skip_long_lines();
   return reader;
+}
+
+// A decompressor touches no more of its window than the text is long, and text seldom packs to less
+// than this share of its size.
+std::uint64_t used_window(std::uint64_t window, std::uint64_t packed_bytes) {
+  return packed_bytes == 0 ? window : std::min(window, 64 * packed_bytes);
 }
 
 // Reads on until that many lines are read, or the file ends. Returns how many are read then.
@@ -36,32 +48,55 @@ std::uint64_t lines_before(std::uint64_t part, std::uint64_t parts, std::uint64_
 
 }  // namespace
 
+std::uint64_t unpacking_bytes_of_files(const TranslateOptions& options) {
+  std::uint64_t bytes = 0;
+  for (const std::optional<Path>& path : {options.source, options.targets}) {
+    if (!path || is_read_once(*path)) continue;
+    bytes += used_window(LineReader(File::open(*path), options.source_format).window_bytes(),
+                         File::open(*path).size());
+  }
+  return bytes;
+}
+
 JobInput::JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done)
-    : JobInput(options, search, done, open_source(options),
+    : JobInput(options, search, done, open_input(options),
                options.targets ? std::optional(File::open(*options.targets)) : std::nullopt) {}
 
 JobInput::JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done,
                    File source, std::optional<File> targets)
     : search_(&search),
-      source_(open_text(std::move(source), options.source_format)),
+      packed_bytes_(source.size() == 0 || (targets && targets->size() == 0)
+                        ? 0
+                        : source.size() + (targets ? targets->size() : 0)),
+      source_(open_text(std::move(source), options.source_format, WmtPart::source)),
       skips_invalid_(options.source_format.on_invalid == OnInvalid::skip) {
   if (const auto [index, count] = options.part; count > 1) {
-    LineReader whole = open_text(open_source(options), options.source_format);
+    LineReader whole =
+        open_text(open_input(options), options.source_format, WmtPart::source, /*logs=*/false);
     const std::uint64_t lines = skip_to(whole, UINT64_MAX);
     first_line_ = lines_before(index - 1, count, lines);
     last_line_ = lines_before(index, count, lines);
     log::info("Part {} of {} has {} lines, after the first {}", index, count,
               last_line_ - first_line_, first_line_);
   }
-  first_line_ += done;
-  if (first_line_ > last_line_ || skip_to(source_, first_line_) < first_line_) {
+  skip_to(source_, first_line_);
+  if (targets) {
+    targets_ = open_text(std::move(*targets), options.source_format, WmtPart::reference);
+    skip_to(*targets_, first_line_);
+  }
+  for (Request line; mark_.lines < done;) {
+    if (read_line(line)) continue;
     throw UsageError(fmt::format(
         "resume: the output has results for {} lines, which is more than the input has", done));
   }
+  source_repairs_ = target_repairs_ = {};
+  first_line_ += done;
   first_share_ = source_.share_read();
-  if (!targets) return;
-  targets_ = open_text(std::move(*targets), options.source_format);
-  skip_to(*targets_, first_line_);
+}
+
+std::uint64_t JobInput::unpacking_bytes() const {
+  return used_window(source_.window_bytes() + (targets_ ? targets_->window_bytes() : 0),
+                     packed_bytes_);
 }
 
 bool JobInput::read_text(LineReader& reader, Repairs& repairs, std::string& text) const {
@@ -76,15 +111,18 @@ bool JobInput::read_line(Request& line) {
   if (source_.lines_read() == last_line_ || !read_text(source_, source_repairs_, line.text))
     return false;
   line.search = search_;
+  line.target.clear();
   line.number = source_.lines_read();
   line.was_too_long = source_.was_too_long();
   line.target_was_too_long =
       targets_ && read_text(*targets_, target_repairs_, line.target) && targets_->was_too_long();
+  ++mark_.lines;
+  for (const std::string* text : {&line.text, &line.target})
+    mark_.digest = wide_checksum(*text, mark_.digest)[0];
   return true;
 }
 
-std::vector<Request> JobInput::read_window(
-    std::uint64_t room, const std::function<std::uint64_t(const Request&)>& bytes_of) {
+std::vector<Request> JobInput::read_window(std::size_t room) {
   if (failure_) std::rethrow_exception(failure_);
   const std::size_t most = source_.lines_read() == first_line_ ? kFirstWindowLines : kWindowLines;
   std::vector<Request> lines;
@@ -94,7 +132,7 @@ std::vector<Request> JobInput::read_window(
   std::uint64_t bytes = 0;
   try {
     for (Request line; lines.size() < most && bytes <= room && is_ready() && read_line(line);) {
-      bytes += bytes_of(line);
+      bytes += line.text.size() + line.target.size();
       lines.push_back(std::exchange(line, {}));
     }
   } catch (const std::runtime_error&) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <exception>
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -12,6 +11,18 @@
 // Reading onmt-translate's input.
 namespace onmt {
 
+// How far a job has come in its input, with a checksum of the lines so far. It lets a resumed job
+// check an input that is a stream.
+struct InputMark {
+  std::uint64_t lines = 0;
+  std::uint64_t digest = 0;
+
+  bool operator==(const InputMark&) const = default;
+};
+
+// The memory that unpacking those of the job's inputs takes that are ordinary files.
+std::uint64_t unpacking_bytes_of_files(const TranslateOptions& options);
+
 // Turns the lines of a job's part of the input, with those of tgt, into requests, a window at a
 // time. The command's main thread owns and calls it.
 class JobInput {
@@ -20,11 +31,14 @@ class JobInput {
   // The requests point to `search`.
   JobInput(const TranslateOptions& options, const SearchOptions& search, std::uint64_t done);
 
+  // After the lines that have been passed over or returned.
+  [[nodiscard]] const InputMark& mark() const { return mark_; }
+  [[nodiscard]] std::uint64_t unpacking_bytes() const;
+
   // The next lines; none at the end. There are fewer when the input pauses, so that a line typed or
   // piped in gets its answer. If the input fails, the lines before the failure come first, and the
-  // next call throws. The window ends with the line at which the sum of `bytes_of` passes `room`.
-  std::vector<Request> read_window(std::uint64_t room,
-                                   const std::function<std::uint64_t(const Request&)>& bytes_of);
+  // next call throws. The window ends with the line at which its text passes `room` bytes.
+  std::vector<Request> read_window(std::size_t room);
 
   [[nodiscard]] const std::string& name() const { return source_.name(); }
   // How much has been read of what was left at the start; 0 if the input's size is not known.
@@ -51,12 +65,14 @@ class JobInput {
   void warn_of_repairs(const LineReader& reader, const Repairs& repairs) const;
 
   const SearchOptions* search_;
+  std::uint64_t packed_bytes_;  // The size of the input files; 0 if one is a pipe.
   LineReader source_;
   std::optional<LineReader> targets_;
   bool skips_invalid_;
   std::uint64_t first_line_ = 0;  // The number of lines that were passed over.
   std::uint64_t last_line_ = UINT64_MAX;
   double first_share_ = 0;
+  InputMark mark_;
   Repairs source_repairs_, target_repairs_;
   std::exception_ptr failure_;
 };

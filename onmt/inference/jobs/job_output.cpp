@@ -13,6 +13,7 @@ namespace onmt {
 namespace {
 
 constexpr std::size_t kChunkBytes = 1 << 20;
+constexpr std::string_view kResumeRemedy = "name another output, or leave out resume to start over";
 
 bool is_ordinary(const std::optional<Path>& path) {
   std::error_code missing;
@@ -90,25 +91,37 @@ JobOutput::JobOutput(const TranslateOptions& options, std::span<const Path> chec
     note_ = note;
     job_ = describe_job(options, checkpoints);
   }
+  keeps_marks_ = !is_ordinary(options.source) || options.source == kStandardInputPath ||
+                 (options.targets && !is_ordinary(options.targets));
   if (!options.resumes || !path_exists(output) || File::open(output).size() == 0) return;
-  read_note(note);
-  count_results(output);
+  const bool has_marks = read_note(note);
+  count_results(output, UINT64_MAX);
+  if (has_marks) {
+    std::erase_if(marks_, [&](const InputMark& mark) { return mark.lines > lines_done_; });
+    count_results(output, marks_.empty() ? 0 : marks_.back().lines);
+  } else if (keeps_marks_) {
+    log::warning("{} is from an earlier release, so the input cannot be checked against it",
+                 note.string());
+  }
   if (first_failed_ > lines_done_) first_failed_ = 0;
   log::info("Going on after the {} lines that {} has results for", lines_done_, output.string());
 }
 
-void JobOutput::read_note(const Path& note) {
-  constexpr std::string_view kRemedy = "name another output, or leave out resume to start over";
+bool JobOutput::read_note(const Path& note) {
+  bool has_marks = false;
   if (!path_exists(note)) {
     throw UsageError(
         fmt::format("resume: {} is missing, so the output is finished or is not a job's; {}",
-                    note.string(), kRemedy));
+                    note.string(), kResumeRemedy));
   }
   std::vector<std::string> changed;
   try {
     const Json now = parse_json(job_);
     const Json stored = parse_json(read_whole_file(note, kChunkBytes));
     first_failed_ = stored.at("first_failed");
+    has_marks = stored.contains("marks");
+    for (const Json& mark : stored.value("marks", Json::array()))
+      marks_.push_back({mark.at(0), mark.at(1)});
     // A later release may have more options, and it leaves those at their defaults out too.
     const Json& before = stored.at("job");
     Json either = now;
@@ -117,26 +130,38 @@ void JobOutput::read_note(const Path& note) {
       if (before.value(key, Json()) != now.value(key, Json())) changed.push_back(key);
     }
   } catch (const Json::exception&) {
-    throw UsageError(fmt::format("resume: {} is damaged; {}", note.string(), kRemedy));
+    throw UsageError(fmt::format("resume: {} is damaged; {}", note.string(), kResumeRemedy));
   }
-  if (changed.empty()) return;
+  if (changed.empty()) return has_marks;
   throw UsageError(
       fmt::format("resume: the output was begun with another {}; repeat the first command, {}",
-                  fmt::join(changed, ", "), kRemedy));
+                  fmt::join(changed, ", "), kResumeRemedy));
 }
 
 void JobOutput::write_note() {
+  constexpr std::size_t kMostMarks = 64;
+  if (!note_) return;
+  std::string marks;
+  if (keeps_marks_) {
+    if (reached_.lines > (marks_.empty() ? 0 : marks_.back().lines)) marks_.push_back(reached_);
+    // The first stays, so that an output which has lost much is still checked.
+    if (marks_.size() > kMostMarks) marks_.erase(marks_.begin() + 1);
+    Json list = Json::array();
+    for (const auto& [lines, digest] : marks_) list.push_back({lines, digest});
+    marks = ",\"marks\":" + list.dump();
+  }
+  since_note_ = {};
   try {
-    if (note_)
-      write_atomically(*note_,
-                       fmt::format("{{\"job\":{},\"first_failed\":{}}}\n", job_, first_failed_));
+    write_atomically(
+        *note_, fmt::format("{{\"job\":{},\"first_failed\":{}{}}}\n", job_, first_failed_, marks));
   } catch (const IoError& error) {
     log::warning("{}; this job cannot be resumed", error.what());
     note_.reset();
   }
 }
 
-void JobOutput::count_results(const Path& output) {
+void JobOutput::count_results(const Path& output, std::uint64_t most) {
+  bytes_done_ = 0;
   const File file = File::open(output);
   const std::uint64_t size = file.size();
   std::uint64_t lines = 0;
@@ -145,14 +170,21 @@ void JobOutput::count_results(const Path& output) {
         file.read_at(offset, std::min<std::uint64_t>(kChunkBytes, size - offset));
     for (std::size_t end = chunk.find('\n'); end != std::string::npos;
          end = chunk.find('\n', end + 1)) {
+      if (lines / options_.output_lines_per_line() == most) break;
       if (++lines % options_.output_lines_per_line() == 0) bytes_done_ = offset + end + 1;
     }
   }
   lines_done_ = lines / options_.output_lines_per_line();
 }
 
-void JobOutput::open() {
+void JobOutput::open(const InputMark& passed) {
   if (!options_.output) return;
+  if (!marks_.empty() && marks_.back() != passed) {
+    throw UsageError(
+        fmt::format("resume: the output was begun with another input; repeat the first command, {}",
+                    kResumeRemedy));
+  }
+  reached_ = passed;
   try {
     file_ = File::append(*options_.output);
     if (is_ordinary(options_.output)) {
@@ -174,18 +206,28 @@ void JobOutput::add(std::string_view text, bool has_failed) {
     write_note();
   }
   unwritten_ += text;
-  if (unwritten_.size() > kBufferBytes) flush();
+  if (unwritten_.size() > kBufferBytes) write_unwritten();
 }
 
-void JobOutput::flush() {
-  file_.write(unwritten_);
-  unwritten_.clear();
+void JobOutput::write_unwritten() {
+  file_.write(std::exchange(unwritten_, ""));
+}
+
+void JobOutput::flush(const InputMark& reached) {
+  write_unwritten();
+  reached_ = reached;
+  // Writing the note waits for the disk, and a pipe may bring one line at a time.
+  if (keeps_marks_ && (marks_.empty() || since_note_.seconds() >= 1)) write_note();
 }
 
 void JobOutput::finish() {
   if (!note_) return;
   file_.sync();
-  if (!options_.resumes) remove_file(*note_);
+  if (!options_.resumes) {
+    remove_file(*note_);
+  } else if (keeps_marks_) {
+    write_note();
+  }
 }
 
 void JobOutput::require_earlier_lines() const {

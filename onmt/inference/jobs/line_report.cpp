@@ -114,6 +114,9 @@ void LineReport::Scores::log(std::string_view label) const {
 
 void LineReport::note_fate(std::uint64_t number, const Response& line) {
   const auto warn = [&](std::string_view what) { log::warning("{}:{}: {}", input_, number, what); };
+  const auto warn_often = [&](const char* kind, std::string_view what) {
+    log::repeated_warning(kind, fmt::format("{}:{}: {}", input_, number, what));
+  };
   if (line.fate == LineFate::split) {
     split_.add(number);
     if (split_.count <= kNamedLines)
@@ -123,11 +126,12 @@ void LineReport::note_fate(std::uint64_t number, const Response& line) {
     if (cropped_.count <= kNamedLines) warn("the line is long, and only its start was translated");
   } else if (line.fate == LineFate::too_long) {
     too_long_.add(number);
-    warn(options_.targets ? "the line or that of tgt is too long, so it has no result"
-                          : "the line is too long, so it has no result");
+    warn_often("lines that are too long",
+               options_.targets ? "the line or that of tgt is too long, so it has no result"
+                                : "the line is too long, so it has no result");
   } else if (line.fate == LineFate::out_of_memory) {
     out_of_memory_.add(number);
-    warn("the line does not fit in memory, so it has no result");
+    warn_often("lines that do not fit", "the line does not fit in memory, so it has no result");
   }
 }
 
@@ -207,8 +211,9 @@ void LineReport::require_complete(std::string_view budget) const {
   }
   if (out_of_memory_.count > 0) {
     causes.push_back(fmt::format(
-        "{} lines did not fit in {}; lower max_input_length or beam_size, or give it more memory",
-        out_of_memory_.count, budget));
+        "{} lines did not fit in {}, first {}:{}; break up long lines, lower max_input_length, "
+        "beam_size or n_best, or give it more memory",
+        out_of_memory_.count, budget, input_, out_of_memory_.first));
   }
   if (!causes.empty())
     throw RunError(fmt::format("{}. The other lines are done", fmt::join(causes, ". ")));

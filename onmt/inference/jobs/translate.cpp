@@ -12,6 +12,7 @@
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/inference/engine/engine.h"
 #include "onmt/inference/engine/ensemble.h"
+#include "onmt/inference/jobs/input_check.h"
 #include "onmt/inference/jobs/job_input.h"
 #include "onmt/inference/jobs/job_output.h"
 #include "onmt/inference/jobs/line_report.h"
@@ -62,6 +63,7 @@ EngineOptions engine_options(const TranslateOptions& options, const Device& devi
   EngineOptions result{.batch = options.batch,
                        .lines = options.lines,
                        .averages_probabilities = options.averages_probabilities};
+  if (options.writes_json) result.client_bytes_per_token = 128;
   if (device.packed_type) result.threads = static_cast<std::size_t>(at::get_num_threads());
   if (options.phrase_table) result.phrases = read_phrase_table(*options.phrase_table);
   return result;
@@ -83,20 +85,24 @@ SearchOptions search_for(const TranslateOptions& options, const Vocabulary& targ
 }
 
 void translate_stream(JobInput& input, Engine& engine, JobOutput& output,
-                      const TranslateOptions& options, LineReport& report) {
+                      const TranslateOptions& options, LineReport& report, InputCheck& check) {
   // A progress bar would be in the way of what is typed or shown on the same terminal.
   const bool shows_progress = (options.source || ::isatty(STDIN_FILENO) == 0) &&
                               (options.output || ::isatty(STDOUT_FILENO) == 0);
-  const std::uint64_t room = engine.room_for_requests();
   ProgressBar bar;
   std::uint64_t lines_done = 0;
   while (true) {
     const double share_before = input.share_read();
-    const std::vector<Request> lines =
-        input.read_window(room, [&](const Request& line) { return engine.request_bytes(line); });
+    const std::vector<Request> lines = input.read_window(Engine::kWindowBytes);
     if (lines.empty()) return;
     const double share_after = input.share_read();
-    const auto results = engine.translate(lines, [&](double of_window) {
+    check.look_at(lines);
+    const auto write = [&](std::size_t index, const Response& response) {
+      output.add(format_line(lines[index].number, response, options), response.has_failed());
+      report.add(lines[index].number, response);
+      check.add(lines[index], response);
+    };
+    engine.translate(lines, write, [&](double of_window) {
       if (!shows_progress) return;
       const double share = std::lerp(share_before, share_after, of_window);
       std::optional<double> seconds_left;
@@ -105,12 +111,7 @@ void translate_stream(JobInput& input, Engine& engine, JobOutput& output,
           static_cast<std::uint64_t>(of_window * static_cast<double>(lines.size()));
       bar.update(seconds_left, fmt::format("{} lines", lines_done + in_window));
     });
-    for (std::size_t index = 0; index < lines.size(); ++index) {
-      output.add(format_line(lines[index].number, results[index], options),
-                 results[index].has_failed());
-      report.add(lines[index].number, results[index]);
-    }
-    output.flush();
+    output.flush(input.mark());
     lines_done += lines.size();
   }
 }
@@ -132,16 +133,26 @@ void translate(const TranslateOptions& options) {
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const MemoryBudget budget(options.device.memory_limit, device);
   const SearchOptions search = search_for(options, vocabularies.target);
-  Engine engine(ensemble.load(device, budget), vocabularies, pipeline,
+  JobSize size{search, options.lines.max_input_length, unpacking_bytes_of_files(options)};
+  const std::vector<const Model*> models = ensemble.load(device, budget, size);
+  Engine engine(models, vocabularies,
+                options.lines.is_tokenized ? for_tokenized_text(pipeline) : pipeline,
                 engine_options(options, device), budget);
   engine.check(search);
+  InputCheck check(options, pipeline);
   JobInput input(options, search, output.lines_done());
+  // A stream shows its compression only now.
+  if (input.unpacking_bytes() > size.unpacking_bytes + kMebibyte) {
+    size.unpacking_bytes = input.unpacking_bytes();
+    ensemble.require_room(device, budget, size);
+  }
   LineReport report(options, input.name());
-  output.open();
+  output.open(input.mark());
   const Stopwatch watch;
   as_started_work([&] {
-    translate_stream(input, engine, output, options, report);
+    translate_stream(input, engine, output, options, report, check);
     report.summarize(watch.seconds());
+    check.summarize();
     input.warn_of_repairs();
     output.finish();
     input.require_equal_lengths();

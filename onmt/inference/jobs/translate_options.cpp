@@ -9,6 +9,7 @@
 #include "onmt/log/log.h"
 #include "onmt/model/tuning_options.h"
 #include "onmt/options/recipe.h"
+#include "transforms/long_text.h"
 
 namespace onmt {
 namespace {
@@ -33,6 +34,14 @@ Fields<TranslateOptions> job_fields() {
       choice("on_invalid", "replace", "error skip replace",
              "For a line that is not valid text: stop, answer with a blank line, or read its bad "
              "bytes as U+FFFD."),
+      field("tokenized", &LineOptions::is_tokenized,
+            "The input and tgt are already the model's tokens, and the output stays tokens.")
+          .option,
+      field("split_sentences", &LineOptions::splits_sentences,
+            "Translate each sentence of a line alone, and join the results.")
+          .option,
+      text("src_lang",
+           "The input's language, by whose rules split_sentences works. Unset: English's."),
       integer("max_input_length", "", {},
               "Most tokens that go to the model at once; 0 is no limit. Unset: 200, or four fifths "
               "of a larger max_length."),
@@ -124,12 +133,34 @@ std::optional<AlignmentOptions> alignment_options(const Settings& settings, Targ
   return options;
 }
 
+void read_sentence_options(const Settings& settings, LineOptions& lines) {
+  if (!settings.boolean("split_sentences")) {
+    // A recipe has src_lang for its corpora.
+    if (settings.has("src_lang") && settings.origin("src_lang") == Origin::flag)
+      log::warning("src_lang has no effect without split_sentences");
+    return;
+  }
+  if (lines.target_use != TargetUse::reference) {
+    throw UsageError(
+        "split_sentences cannot share a line of tgt out among the sentences; leave it out with "
+        "score_only or tgt_file_prefix");
+  }
+  lines.splits_sentences = true;
+  lines.language = settings.text_or("src_lang", "");
+  if (!lines.language.empty() && !is_known_language(lines.language)) {
+    throw UsageError(fmt::format(
+        "src_lang is '{:.40}', but must be a language's code such as de or deu", lines.language));
+  }
+}
+
 LineOptions read_line_options(const Settings& settings, const SearchOptions& search) {
   LineOptions lines = output_fields().read(settings);
   lines.max_input_length = settings.count_or(
       "max_input_length", std::max(lines.max_input_length, search.max_length / 5 * 4));
   lines.on_long_line = value_named<OnLongLine>(settings.text("on_long_line"));
   lines.target_use = target_use(settings);
+  lines.is_tokenized = settings.boolean("tokenized");
+  read_sentence_options(settings, lines);
   lines.forces_target_tags = !old_prefix_switch(settings).has_value();
   lines.alignment = alignment_options(settings, lines.target_use);
   return lines;
@@ -168,6 +199,7 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
         deciding.emplace(row.name, settings.words(row.name));
     }
   }
+  if (!settings.boolean("split_sentences")) deciding.erase("src_lang");
   return deciding;
 }
 

@@ -24,7 +24,8 @@ double penalized_score(const SearchOptions& options, double log_probability, std
     divisor *= std::pow(options.length_penalty == LengthPenalty::wu ? (5 + counted) / 6 : counted,
                         options.alpha);
   }
-  return (log_probability / divisor) - coverage_cost;
+  return options.penalizes_stepwise ? (log_probability - coverage_cost) / divisor
+                                    : (log_probability / divisor) - coverage_cost;
 }
 
 Beam::Beam(const SearchJob& job, const SpecialIds& specials)
@@ -37,6 +38,7 @@ Beam::Beam(const SearchJob& job, const SpecialIds& specials)
       nodes_{{.token = specials.start}},
       live_(options_->sampling && !job.is_only_scored ? options_->beam_size : 1) {
   for (std::uint32_t sample = 0; Live& live : live_) live.sample = sample++;
+  candidates_.reserve(2 * options_->beam_size);
 }
 
 void Beam::list_rows(std::int32_t sentence, NextTokens& next) {
@@ -65,22 +67,50 @@ void Beam::list_sampling_keys(std::vector<std::uint64_t>& keys) const {
   for (const Live& live : live_) keys.push_back(derive_key(job_->key, {live.sample, length_}));
 }
 
-// Keeps the beam_size best extensions, best first. Ties go to the earlier parent, and then to the
-// earlier choice.
-void Beam::choose_candidates(std::span<const ops::ScoredToken> choices, std::size_t places) {
+void Beam::keep_best_candidates() {
+  std::ranges::sort(candidates_, [](const Candidate& left, const Candidate& right) {
+    return left.rank != right.rank ? left.rank > right.rank : left.number < right.number;
+  });
+  if (candidates_.size() < options_->beam_size) return;
+  candidates_.resize(options_->beam_size);
+  least_rank_ = candidates_.back().rank;
+}
+
+bool Beam::offer(std::size_t parent, ops::ScoredToken choice, double penalty) {
+  const double total = live_[parent].log_probability + choice.log_probability;
+  if (!std::isfinite(total) || total - penalty <= least_rank_) return false;
+  candidates_.push_back({.rank = total - penalty,
+                         .log_probability = total,
+                         .parent = parent,
+                         .token = choice.token,
+                         .number = offers_++});
+  if (candidates_.size() == 2 * options_->beam_size) keep_best_candidates();
+  return true;
+}
+
+// Keeps the beam_size best extensions, best first.
+void Beam::choose_candidates(const StepScores& step, std::size_t first_weight) {
   candidates_.clear();
+  least_rank_ = -HUGE_VAL;
   for (std::size_t parent = 0; parent < live_.size(); ++parent) {
-    for (const auto& [token, log_probability] :
-         choices.subspan((first_row_ + parent) * places, choices_needed())) {
-      const double total = live_[parent].log_probability + log_probability;
-      const bool is_full = candidates_.size() == options_->beam_size;
-      if (!std::isfinite(total) || (is_full && total <= candidates_.back().log_probability)) break;
-      if (is_full) candidates_.pop_back();
-      candidates_.insert(
-          std::ranges::upper_bound(candidates_, total, std::greater(), &Candidate::log_probability),
-          {.log_probability = total, .parent = parent, .token = token});
+    const std::size_t row = first_row_ + parent;
+    const std::size_t weight = first_weight + (parent * views_ * job_->source.size());
+    const double penalty =
+        options_->penalizes_stepwise ? coverage_cost(live_[parent].node, weight) : 0;
+    if (!is_wide() || step.rules[row].forced >= 0) {
+      for (const ops::ScoredToken& choice :
+           step.choices.subspan(row * step.places, choices_needed())) {
+        if (!offer(parent, choice, penalty)) break;
+      }
+      continue;
     }
+    const auto vocabulary = static_cast<std::size_t>(step.all.size(1));
+    const std::span scores(step.all.data_ptr<float>() + (row * vocabulary), vocabulary);
+    for (const TokenId token : step.rules[row].banned)
+      scores[static_cast<std::size_t>(token)] = ops::kImpossible;
+    for (TokenId token = 0; const float score : scores) offer(parent, {token++, score}, penalty);
   }
+  keep_best_candidates();
 }
 
 void Beam::keep_attention(std::span<const at::Tensor> attention) {
@@ -94,14 +124,27 @@ void Beam::keep_attention(std::span<const at::Tensor> attention) {
   }
 }
 
-void Beam::advance(std::span<const ops::ScoredToken> choices, std::size_t places,
-                   std::span<const at::Tensor> attention) {
-  choose_candidates(choices, places);
+// With a stopping_ratio the best extension's score is spread over the length that is expected, and
+// compared with the best finished score over its own length. OpenNMT-py divides by the length twice
+// if there is a length penalty too, and so does this.
+bool Beam::is_done(bool has_any_ended) const {
+  if (options_->sampling || !has_any_ended || finished_.size() < options_->n_best) return false;
+  const Candidate& best = candidates_[0];
+  if (options_->stopping_ratio <= 0) return best.token == specials_->end;
+  const Node& node = nodes_[nodes_.size() - candidates_.size()];
+  const double score = penalized_score(*options_, best.log_probability, length_,
+                                       coverage_cost(node.previous, node.attention));
+  return score / (static_cast<double>(job_->source.size()) * options_->stopping_ratio) <=
+         best_per_token_;
+}
+
+void Beam::advance(const StepScores& step) {
   const std::size_t first_weight = weights_.size();
-  keep_attention(attention);
+  keep_attention(step.attention);
+  choose_candidates(step, first_weight);
   ++length_;
   next_live_.clear();
-  for (const auto& [log_probability, parent, token] : candidates_) {
+  for (const auto& [rank, log_probability, parent, token, number] : candidates_) {
     nodes_.push_back({.previous = live_[parent].node,
                       .token = token,
                       .attention = first_weight + (parent * views_ * job_->source.size())});
@@ -115,9 +158,7 @@ void Beam::advance(std::span<const ops::ScoredToken> choices, std::size_t places
     }
   }
   live_.swap(next_live_);
-  if (!options_->sampling && finished_.size() == options_->n_best && !candidates_.empty() &&
-      candidates_[0].token == specials_->end)
-    live_.clear();
+  if (is_done(live_.size() < candidates_.size())) live_.clear();
 }
 
 std::vector<std::size_t> Beam::path_to(std::size_t node) const {
@@ -127,7 +168,7 @@ std::vector<std::size_t> Beam::path_to(std::size_t node) const {
   return path;
 }
 
-double Beam::coverage_cost(std::size_t node) const {
+double Beam::coverage_cost(std::size_t node, std::size_t next_weight) const {
   if (options_->coverage_penalty == CoveragePenalty::none) return 0;
   const std::vector<std::size_t> path = path_to(node);
   double cost = 0;
@@ -135,6 +176,7 @@ double Beam::coverage_cost(std::size_t node) const {
     // Not 0, or attention that underflows in fp32 would make every cost infinite.
     double covered = 1e-40;
     for (const std::size_t step : path) covered += weights_[nodes_[step].attention + position];
+    covered += weights_[next_weight + position];
     cost += options_->coverage_penalty == CoveragePenalty::wu ? -std::log(std::min(covered, 1.0))
                                                               : std::max(covered - 1, 0.0);
   }
@@ -142,8 +184,9 @@ double Beam::coverage_cost(std::size_t node) const {
 }
 
 void Beam::finish(std::size_t node, double log_probability) {
-  const double cost = coverage_cost(node);
+  const double cost = coverage_cost(nodes_[node].previous, nodes_[node].attention);
   const double score = penalized_score(*options_, log_probability, length_, cost);
+  best_per_token_ = std::max(best_per_token_, score / static_cast<double>(length_ + 2));
   finished_.insert(
       std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
       {.node = node, .log_probability = log_probability, .coverage_cost = cost, .score = score});

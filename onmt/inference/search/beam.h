@@ -12,6 +12,20 @@ namespace onmt {
 // The most tokens that a source of this length may get, the end token included.
 std::size_t length_limit(const SearchOptions& options, std::size_t source_length);
 
+inline bool is_wide_beam(const SearchOptions& options) {
+  return !options.sampling && options.beam_size > 64;
+}
+
+// What the model says of one step, with a row for each hypothesis of all sentences.
+struct StepScores {
+  std::span<const ops::ScoredToken> choices;  // [rows, places], best first.
+  std::size_t places = 1;
+  // Only if a beam is wide: all log-probabilities, [rows, vocabulary] on the CPU, and the bans.
+  at::Tensor all;
+  std::span<const ops::TokenRule> rules;
+  std::vector<at::Tensor> attention;
+};
+
 // What finished hypotheses are ranked by. `length` counts the end token.
 double penalized_score(const SearchOptions& options, double log_probability, std::size_t length,
                        double coverage_cost);
@@ -27,9 +41,12 @@ class Beam {
   [[nodiscard]] const SearchJob& job() const { return *job_; }
   // The number of live hypotheses; 0 when it is done.
   [[nodiscard]] std::size_t size() const { return live_.size(); }
-  // How many next tokens it considers for each of them.
+  // A wide beam chooses among all scores itself. Finding beam_size tokens for each of beam_size
+  // hypotheses would take quadratic time.
+  [[nodiscard]] bool is_wide() const { return is_wide_beam(*options_); }
+  // How many next tokens it needs to be given for each hypothesis.
   [[nodiscard]] std::size_t choices_needed() const {
-    return options_->sampling ? 1 : options_->beam_size;
+    return options_->sampling || is_wide() ? 1 : options_->beam_size;
   }
 
   // Each of these appends one row for each live hypothesis.
@@ -37,10 +54,8 @@ class Beam {
   void apply_rules(LogitEdits& edits);
   void list_sampling_keys(std::vector<std::uint64_t>& keys) const;
 
-  // Extends the live hypotheses. `choices` is [rows of all sentences, places], best first, with at
-  // least choices_needed() places. Each view of `attention` has the same rows.
-  void advance(std::span<const ops::ScoredToken> choices, std::size_t places,
-               std::span<const at::Tensor> attention);
+  // Extends the live hypotheses. There are at least choices_needed() places.
+  void advance(const StepScores& step);
 
   // Up to `n_best`, best first. None if the model gave no token a finite probability.
   [[nodiscard]] std::vector<Hypothesis> results() const;
@@ -61,9 +76,11 @@ class Beam {
     std::uint32_t sample = 0;
   };
   struct Candidate {
+    double rank;  // The log-probability, less any stepwise penalty.
     double log_probability;
     std::size_t parent;  // An index into live_.
     TokenId token;
+    std::size_t number;  // Of equal ranks, the one that was offered first wins.
   };
   struct Finished {
     std::size_t node;
@@ -72,10 +89,15 @@ class Beam {
     double score;
   };
 
-  void choose_candidates(std::span<const ops::ScoredToken> choices, std::size_t places);
+  void choose_candidates(const StepScores& step, std::size_t first_weight);
+  // Returns false if the extension is too poor, as then is any poorer one of that parent.
+  bool offer(std::size_t parent, ops::ScoredToken choice, double penalty);
+  void keep_best_candidates();
+  [[nodiscard]] bool is_done(bool has_any_ended) const;
   void keep_attention(std::span<const at::Tensor> attention);
   void finish(std::size_t node, double log_probability);
-  [[nodiscard]] double coverage_cost(std::size_t node) const;
+  // For the path to that node, and then the attention that starts at `next_weight`.
+  [[nodiscard]] double coverage_cost(std::size_t node, std::size_t next_weight) const;
   [[nodiscard]] std::vector<std::size_t> path_to(std::size_t node) const;
 
   const SearchJob* job_;
@@ -93,6 +115,9 @@ class Beam {
   std::vector<Live> live_;
   std::vector<Live> next_live_;
   std::vector<Candidate> candidates_;
+  std::size_t offers_ = 0;
+  double least_rank_ = 0;           // That an offer must beat.
+  double best_per_token_ = -1e10;   // The best finished score over its length, for stopping_ratio.
   std::vector<Finished> finished_;  // The best so far, in order.
 };
 

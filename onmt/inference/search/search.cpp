@@ -12,6 +12,11 @@
 namespace onmt {
 namespace {
 
+// On the CPU.
+at::Tensor log_probabilities(const NextScores& scores) {
+  return (scores.are_normalized ? scores.values : scores.values.log_softmax(1, at::kFloat)).cpu();
+}
+
 // The least probability that is within both the top k and the top p. `sorted` is working space.
 float least_kept(std::span<const float> probabilities, const SamplingOptions& options,
                  std::vector<float>& sorted) {
@@ -54,8 +59,7 @@ std::int32_t draw(std::span<const float> probabilities, float least, std::uint64
 void sample_tokens(const NextScores& scores, std::span<const ops::TokenRule> rules,
                    std::span<const std::uint64_t> keys, const SamplingOptions& options,
                    std::span<ops::ScoredToken> drawn) {
-  const at::Tensor logs =
-      (scores.are_normalized ? scores.values : scores.values.log_softmax(1, at::kFloat)).cpu();
+  const at::Tensor logs = log_probabilities(scores);
   const auto vocabulary = static_cast<std::size_t>(logs.size(1));
   const auto row_of = [&](const at::Tensor& all, std::size_t row) {
     return std::span(all.data_ptr<float>() + (row * vocabulary), vocabulary);
@@ -111,18 +115,24 @@ void Search::draw_tokens(const NextScores& scores, std::size_t places) {
   }
 }
 
-std::vector<at::Tensor> Search::choose_tokens(std::size_t places) {
+StepScores Search::choose_tokens(std::size_t places) {
   choices_.resize(next_.tokens.size() * places);
+  StepScores step{.choices = choices_, .places = places, .rules = edits_.bans()};
   const auto samples = [](const Sentence& sentence) { return sentence.sampling().has_value(); };
   const bool any_samples = std::ranges::any_of(sentences_, samples);
-  if (!any_samples && !edits_.has_penalties())
-    return model_.advance_to_best(next_, edits_.bans(), choices_);
+  const bool any_is_wide = std::ranges::any_of(sentences_, &Beam::is_wide, &Sentence::beam);
+  if (!any_samples && !any_is_wide && !edits_.has_penalties()) {
+    step.attention = model_.advance_to_best(next_, edits_.bans(), choices_);
+    return step;
+  }
   NextScores scores = model_.advance(next_);
   edits_.apply_penalties(scores.values);
   if (!std::ranges::all_of(sentences_, samples))
     ops::best_tokens(scores.values, scores.are_normalized, edits_.bans(), choices_);
   if (any_samples) draw_tokens(scores, places);
-  return std::move(scores.attention);
+  if (any_is_wide) step.all = log_probabilities(scores);
+  step.attention = std::move(scores.attention);
+  return step;
 }
 
 std::vector<SearchResult> Search::step() {
@@ -136,10 +146,10 @@ std::vector<SearchResult> Search::step() {
     beam.apply_rules(edits_);
     places = std::max(places, beam.choices_needed());
   }
-  const std::vector<at::Tensor> attention = choose_tokens(places);
+  const StepScores scores = choose_tokens(places);
   std::vector<SearchResult> done;
   for (auto& [number, beam] : sentences_) {
-    beam.advance(choices_, places, attention);
+    beam.advance(scores);
     if (beam.size() > 0) continue;
     done.push_back({.job = &beam.job(), .hypotheses = beam.results()});
     if (done.back().hypotheses.empty())

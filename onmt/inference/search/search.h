@@ -38,8 +38,8 @@ class Search {
     }
   };
 
-  // Runs the model, fills choices_ with `places` tokens for each row, and returns the attention.
-  std::vector<at::Tensor> choose_tokens(std::size_t places);
+  // Runs the model, and fills choices_ with `places` tokens for each row.
+  StepScores choose_tokens(std::size_t places);
   // Puts a drawn token in the first place of each row whose job samples.
   void draw_tokens(const NextScores& scores, std::size_t places);
 

@@ -29,6 +29,12 @@ Fields<SearchOptions> search_fields() {
             "With c the total attention that a source token got, a finished hypothesis loses "
             "beta times the sum of -log min(c, 1) for wu, or of max(c - 1, 0) for summary."),
       field("beta", &Own::beta, {.max = 1000}, "Weight of the coverage penalty."),
+      field("stepwise_penalty", &Own::penalizes_stepwise,
+            "Apply the coverage penalty at every step, and before the length penalty."),
+      field(
+          "ratio", &Own::stopping_ratio, {.min = -1000, .max = 1000},
+          "If above 0, search goes on after its best hypothesis has ended, while one of this times "
+          "the source's length could still beat it, as in OpenNMT-py."),
       field("min_length", &Own::min_length, "Fewest tokens before the end token."),
       field("max_length", &Own::max_length, kPositive,
             "Most tokens in a translation, the end token included."),
@@ -96,6 +102,14 @@ SearchOptions read_search_options(const Settings& settings) {
     warn_of_unused(settings, "coverage_penalty", "while beta is 0");
     search.coverage_penalty = CoveragePenalty::none;
   }
+  if (search.coverage_penalty == CoveragePenalty::none) {
+    warn_of_unused(settings, "stepwise_penalty", "without a coverage penalty");
+    search.penalizes_stepwise = false;
+  }
+  if (search.sampling) {
+    warn_of_unused(settings, "stepwise_penalty ratio", "in sampling");
+    search.penalizes_stepwise = false;
+  }
   return search;
 }
 
@@ -108,11 +122,7 @@ std::uint64_t sampling_seed(const Settings& settings) {
 
 void warn_of_unused(const Settings& settings, std::string_view keys, std::string_view reason) {
   for_each_token(keys, [&](std::string_view key) {
-    if (!settings.is_given(key)) return;
-    const std::string& fallback = settings.fallback(key);
-    const auto number = parse_real(fallback);
-    const Words& given = settings.words(key);
-    if (given.size() == 1 && (given[0] == fallback || (number && parse_real(given[0]) == number)))
+    if (!settings.is_given(key) || mean_the_same(settings.words(key), {settings.fallback(key)}))
       return;
     log::warning("{} has no effect {}", key, reason);
   });

@@ -41,6 +41,8 @@ struct SearchOptions {
   CoveragePenalty coverage_penalty = CoveragePenalty::none;
   double beta = 0;                          // The coverage penalty's weight.
   std::optional<SamplingOptions> sampling;  // If set, beam_size outputs are drawn independently.
+  bool penalizes_stepwise = false;  // The coverage penalty also ranks unfinished hypotheses.
+  double stopping_ratio = 0;        // Above 0, search ends by OpenNMT-py's rule for `ratio`.
 };
 
 std::vector<OptionSpec> search_rows();

@@ -123,7 +123,8 @@ class Transformer final : public Model {
     const std::optional<RotarySpec>& rotary = spec().attention.rotary;
     if (!rotary || !rotary_angles_) return std::nullopt;
     const auto angles = rotary_angles_->look_up(sequences.positions);
-    const at::Tensor rows = upload(angles.rows_of(sequences.positions), angles.table.device());
+    const at::Tensor rows =
+        upload(angles.rows.empty() ? sequences.positions : angles.rows, angles.table.device());
     const at::Tensor pairs = angles.table.index_select(0, rows).unflatten(1, {-1, 2});
     return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
                          .cosines = pairs.select(2, 1).contiguous(),

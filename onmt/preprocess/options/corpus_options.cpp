@@ -21,7 +21,8 @@ Fields<CorpusOptions> shared_corpus_fields() {
   return {field("skip_empty_level", &CorpusOptions::on_empty,
                 "For a pair with an empty side: drop it, drop it and warn, or stop."),
           text("src_lang",
-               "The source's language code. TMX files, a table's header and normalize use it."),
+               "The source's language code. It chooses a corpus's columns or fields, and "
+               "normalize's rules."),
           text("tgt_lang", "The same for the target."),
           field("dedupe", &CorpusOptions::removes_duplicates,
                 "Store only the first of equal pairs in each training corpus.")};
@@ -139,19 +140,19 @@ void read_corpora(Recipe& recipe, DataOptions& data) {
   if (has_flags && (has_prefix || !recipe.corpora.empty())) {
     throw UsageError("give either data, or train_src and its siblings, not both");
   }
-  data.save_data = settings.text_or("save_data", settings.text_or("save_model", "model") + "_data");
+  data.save_data =
+      settings.has("save_data")
+          ? as_prefix(settings.text("save_data"), "data")
+          : with_suffix(as_prefix(settings.text_or("save_model", "model"), "model"), "_data");
   if (has_prefix && recipe.command == Command::train) {
     read_prefix_corpora(recipe, data);
   } else if (has_flags) {
     read_flag_corpora(recipe, data);
   } else {
-    for (const CorpusSettings& corpus : recipe.corpora) {
-      data.corpora.push_back(recipe_corpus(corpus, settings));
-    }
-  }
-  if (!data.save_data.has_filename()) {
-    throw UsageError(
-        fmt::format("save_data is a prefix, not a folder; try {}data", data.save_data.string()));
+    Faults faults;
+    for (const CorpusSettings& corpus : recipe.corpora)
+      faults.check([&] { data.corpora.push_back(recipe_corpus(corpus, settings)); });
+    faults.throw_if_any();
   }
   if (std::ranges::none_of(data.corpora, &CorpusOptions::is_trained_on)) {
     throw UsageError(

@@ -62,6 +62,7 @@ struct VocabularyOptions {
   bool shared = false;
   BothSides<bool> files_are_inputs;  // Beside train_src, a named file is read and never written.
   std::uint64_t sample_pairs = 0;    // How many pairs of each corpus are counted; 0 is all.
+  Tokens extra_specials;             // Those of default_specials beyond the usual four.
   Tokens reserved;                   // These get the first ids after the specials.
   BothSides<SpecialTokens> specials;
 };

@@ -168,7 +168,7 @@ void read_flag_corpora(const Recipe& recipe, DataOptions& data) {
 void read_prefix_corpora(Recipe& recipe, DataOptions& data) {
   Settings& settings = recipe.settings;
   data.style = DataStyle::prefix;
-  data.save_data = settings.text("data");
+  data.save_data = as_prefix(settings.text("data"), "data");
   const Path path = manifest_path(data.save_data);
   if (!path_exists(path)) {
     throw UsageError(

@@ -121,7 +121,7 @@ VocabularyOptions vocabulary_options(const Settings& settings, const DataOptions
   }
   vocabulary.sample_pairs =
       static_cast<std::uint64_t>(std::max<std::int64_t>(settings.integer("n_sample"), 0));
-  vocabulary.reserved = extra_specials(settings);
+  vocabulary.reserved = vocabulary.extra_specials = extra_specials(settings);
   vocabulary.specials = special_tokens(settings);
   std::ranges::copy(tags, std::back_inserter(vocabulary.reserved));
   std::ranges::copy(reserved_by_transforms(data), std::back_inserter(vocabulary.reserved));

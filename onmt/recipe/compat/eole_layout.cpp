@@ -18,7 +18,8 @@ using yaml::Entry;
 // Turns the sections of one file into flat entries under this toolkit's keys.
 class Flattener {
  public:
-  Flattener(Path path, Command command) : path_(std::move(path)), command_(command) {}
+  Flattener(Path path, Command command, Faults& faults)
+      : path_(std::move(path)), command_(command), faults_(faults) {}
 
   void add_top_level(const Entry& entry) {
     if (entry.key == "training") {
@@ -29,6 +30,8 @@ class Flattener {
       }
     } else if (entry.key == "model") {
       add_model(entry);
+    } else if (entry.key == "compute_dtype") {
+      add_compute_type(entry, entry.key);
     } else if (entry.key == "inference") {
       add(entry, entry.key, "true");
     } else if (entry.key == "model_path" && command_ != Command::translate) {
@@ -66,7 +69,8 @@ class Flattener {
 
  private:
   [[nodiscard]] std::vector<Entry> section(const Entry& entry) const {
-    if (entry.value.is_null() || entry.value.is_mapping()) return entry.value.entries(path_);
+    if (entry.value.is_null() || entry.value.is_mapping())
+      return entry.value.entries(path_, &faults_);
     throw UsageError(
         fmt::format("{}: {:.80} must have keys indented under it", entry.place, entry.key));
   }
@@ -84,13 +88,22 @@ class Flattener {
     flat_.push_back(with_variables({std::move(key), entry.place, yaml::Value(value)}));
   }
 
+  // Eole also takes PyTorch's names, such as torch.bfloat16.
+  void add_compute_type(const Entry& entry, const std::string& key) {
+    const std::string type = replace_all(entry.value.text(), "torch.", "");
+    if (type.empty()) {
+      add(entry, key);
+    } else {
+      add(entry, key, replace_all(replace_all(type, "bfloat", "bf"), "float", "fp"));
+    }
+  }
+
   void add_training(const Entry& entry) {
     const std::string& text = entry.value.text();
     if (entry.key == "model_path" && !text.empty()) {
       add(entry, "save_model", (Path(text) / "model").string());
-    } else if (entry.key == "compute_dtype" && !text.empty()) {
-      const std::string type = replace_all(replace_all(text, "torch.", ""), "bfloat", "bf");
-      add(entry, "model_dtype", replace_all(type, "float", "fp"));
+    } else if (entry.key == "compute_dtype") {
+      add_compute_type(entry, "model_dtype");
     } else {
       add(entry, entry.key);
     }
@@ -176,6 +189,7 @@ class Flattener {
 
   Path path_;
   Command command_;
+  Faults& faults_;
   std::vector<Entry> flat_;
   bool has_model_ = false;
   bool refuses_sinusoids_ = false;
@@ -218,8 +232,8 @@ Entry with_variables(const Entry& entry) {
 
 std::vector<Entry> flatten_eole_layout(const std::vector<Entry>& top_level, const Path& path,
                                        Recipe& recipe) {
-  Flattener flattener(path, recipe.command);
-  for (const Entry& entry : top_level) flattener.add_top_level(entry);
+  Flattener flattener(path, recipe.command, recipe.faults);
+  for (const Entry& entry : top_level) recipe.faults.check([&] { flattener.add_top_level(entry); });
   flattener.set_defaults(recipe);
   return flattener.entries();
 }

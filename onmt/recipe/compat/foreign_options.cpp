@@ -27,6 +27,17 @@ constexpr auto kOldNames = std::to_array<std::pair<Text, Text>>({
     {"top_k", "random_sampling_topk"},
     {"top_p", "random_sampling_topp"},
     {"temperature", "random_sampling_temp"},
+    {"model_path", "model"},
+});
+
+// Reading one of these as the key that was meant would train another model than OpenNMT-py does.
+constexpr auto kIgnoredKeys = std::to_array<std::pair<Text, Text>>({
+    {"num_worker", "num_workers"},
+    {"subword_nbest", "src_subword_nbest"},
+    {"subword_alpha", "src_subword_alpha"},
+    {"subword_type", "src_subword_type"},
+    {"subword_model", "src_subword_model"},
+    {"onmttok_kwargs", "src_onmttok_kwargs"},
 });
 
 // These are accepted and ignored, since none would change the model or the data here. Many only
@@ -40,7 +51,7 @@ constexpr Text kObsolete =
     "bucket_size_init bucket_size_increment prefetch_factor save_format "
     "max_generator_batches queue_size pool_factor epochs gpu_rank device_id gpu_verbose_level "
     "gpu_backend master_ip master_port apex_opt_level loss_scale exp exp_host log_file_level "
-    "train_metrics train_eval_steps "
+    "train_metrics train_eval_steps start_epoch start_checkpoint_at start_decay_at "
     // Models.
     "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
     "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "
@@ -90,7 +101,6 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"gpt2_pretok", "0", "GPT-2's tokenization"},
     {"langid lang_id", "", "language identification"},
     {"add_estimator path_sco", "0", "quality estimation"},
-    {"stepwise_penalty ratio", "0", "this part of beam search"},
 });
 
 bool lists(Text names, Text name) {
@@ -119,7 +129,13 @@ bool is_harmless(const std::string& word, Text harmless) {
 
 }  // namespace
 
-std::string_view present_name(std::string_view name) {
+std::string_view meant_by_ignored_key(std::string_view key) {
+  const auto* found = std::ranges::find(kIgnoredKeys, key, &std::pair<Text, Text>::first);
+  return found == kIgnoredKeys.end() ? "" : found->second;
+}
+
+std::string_view present_name(Command command, std::string_view name) {
+  if (name == "compute_dtype") return command == Command::translate ? "precision" : "model_dtype";
   const auto* found = std::ranges::find(kOldNames, name, &std::pair<Text, Text>::first);
   return found == kOldNames.end() ? name : found->second;
 }
@@ -154,13 +170,14 @@ const OptionSpec* find_foreign_option(std::span<const OptionGroup> groups, Comma
   return !is_ours(groups, name) || lists(obsolete_only_in(command), name) ? found : nullptr;
 }
 
-void refuse_unimplemented(std::span<const OptionGroup> groups, const Settings& settings) {
+void refuse_unimplemented(std::span<const OptionGroup> groups, const Settings& settings,
+                          Faults& faults) {
   for (const Refused& refused : kRefused) {
     for (const std::string& name : split_tokens(refused.names)) {
       for (const std::string& word : settings.words_or_none(name)) {
         if (is_harmless(word, refused.harmless) || is_ours(groups, name)) continue;
-        throw UsageError(fmt::format("{} is '{:.80}', but this release does not implement {}", name,
-                                     word, refused.feature));
+        faults.add(fmt::format("{} is '{:.80}', but this release does not implement {}", name, word,
+                               refused.feature));
       }
     }
   }
@@ -175,7 +192,9 @@ void collect_obsolete_options(Recipe& recipe) {
   });
   recipe.obsolete_keys.assign(names.begin(), names.end());
   if (recipe.settings.has("epochs"))
-    recipe.obsolete_warnings.emplace_back("epochs does not end the run; set train_epochs for that");
+    recipe.warnings.emplace_back("epochs does not end the run; set train_epochs for that");
+  if (recipe.settings.has("start_decay_at"))
+    recipe.warnings.emplace_back("start_decay_at does not lower the rate; set start_decay_steps");
 }
 
 }  // namespace onmt

@@ -14,7 +14,11 @@
 namespace onmt {
 
 // Our name for an option that has an old one; any other name is returned as it is.
-std::string_view present_name(std::string_view name);
+std::string_view present_name(Command command, std::string_view name);
+
+// For a key that circulates in copied recipes although OpenNMT-py ignores it, the key that was
+// meant. Empty for any other.
+std::string_view meant_by_ignored_key(std::string_view key);
 
 // The row of an obsolete or refused option, which no help text shows. Returns null for any other
 // name.
@@ -24,10 +28,11 @@ const OptionSpec* find_foreign_option(std::span<const OptionGroup> groups, Comma
 std::vector<std::string_view> obsolete_option_names(std::span<const OptionGroup> groups);
 std::vector<std::string_view> refused_option_names(std::span<const OptionGroup> groups);
 
-// Throws UsageError if an option asks for a feature that is not implemented.
-void refuse_unimplemented(std::span<const OptionGroup> groups, const Settings& settings);
+// Adds a fault for each option that asks for a feature that is not implemented.
+void refuse_unimplemented(std::span<const OptionGroup> groups, const Settings& settings,
+                          Faults& faults);
 
-// Fills the recipe's obsolete_keys and obsolete_warnings from its settings.
+// Fills the recipe's obsolete_keys from its settings, and adds the warnings about them.
 void collect_obsolete_options(Recipe& recipe);
 
 }  // namespace onmt

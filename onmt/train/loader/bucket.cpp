@@ -117,6 +117,10 @@ ValidationSet::ValidationSet(const Corpus& corpus, const Vocabularies& vocabular
     tokens_ += bucket.pairs.source_tokens() + bucket.pairs.predicted_tokens();
     largest_bucket_bytes_ = std::max(largest_bucket_bytes_, bucket.pairs.bytes());
     add_to(dropped, bucket.dropped);
+    for (std::size_t pair = 0; pair < bucket.pairs.size(); ++pair) {
+      longest_.source = std::max(longest_.source, bucket.pairs[pair].source.size());
+      longest_.target = std::max(longest_.target, bucket.pairs[pair].target.size() + 1);
+    }
   }
   if (kept == 0) {
     throw DataError(fmt::format("the transforms leave no validation pair in corpus {}{}", name,

@@ -68,6 +68,8 @@ class ValidationSet {
   [[nodiscard]] std::uint64_t tokens() const { return tokens_; }  // Of both sides.
 
   [[nodiscard]] std::uint64_t largest_bucket_bytes() const { return largest_bucket_bytes_; }
+  // The longest source and the longest target, with its end token.
+  [[nodiscard]] const BothSides<std::uint64_t>& longest() const { return longest_; }
 
  private:
   const Corpus* corpus_;
@@ -75,6 +77,7 @@ class ValidationSet {
   std::vector<std::vector<BlockSlice>> buckets_;
   BatchLimit batch_;
 
+  BothSides<std::uint64_t> longest_;
   std::uint64_t tokens_ = 0;
   std::uint64_t largest_bucket_bytes_ = 0;
 };

@@ -138,6 +138,24 @@ std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& option
          (options.workers * transform_bytes(data));
 }
 
+std::uint64_t batch_bytes(const PreparedData& data, const LoaderOptions& options) {
+  // A list of ids may have doubled, and each pair is also listed for its rank and micro-batch.
+  constexpr std::uint64_t kBytesPerToken = 24;
+  constexpr std::uint64_t kBytesPerBatch = 1024;
+  if (options.batch.unit == BatchUnit::tokens)
+    return kBytesPerBatch + (options.batch.size * kBytesPerToken);
+  const auto corpora = training_corpora(data);
+  const BucketReader reader(corpora, data.tokenization.vocabularies, /*workers=*/1, /*seed=*/0);
+  double per_pair = 0;
+  std::uint64_t pairs = 0;
+  for (std::size_t corpus = 0; corpus < corpora.size(); ++corpus) {
+    per_pair = std::max(per_pair, bytes_per_pair(reader, corpus, corpora[corpus]->stored));
+    pairs += corpora[corpus]->stored.pairs();
+  }
+  pairs = std::min({pairs * corpora.size(), options.batch.size, options.bucket_size});
+  return kBytesPerBatch + static_cast<std::uint64_t>(2 * per_pair * static_cast<double>(pairs));
+}
+
 std::vector<EncodedPairs> longest_pairs(const PreparedData& data) {
   const auto corpora = training_corpora(data);
   const BucketReader reader(corpora, data.tokenization.vocabularies, /*workers=*/1, /*seed=*/0);

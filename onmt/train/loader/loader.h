@@ -22,6 +22,9 @@ std::vector<const Corpus*> training_corpora(const PreparedData& data);
 // depends on the data and options alone.
 std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& options);
 
+// The most memory that one of its batches is expected to take in a step.
+std::uint64_t batch_bytes(const PreparedData& data, const LoaderOptions& options);
+
 // Those of the manifest's longest training pairs that the transforms keep, each as a batch.
 std::vector<EncodedPairs> longest_pairs(const PreparedData& data);
 

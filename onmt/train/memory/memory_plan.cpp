@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
+#include "onmt/inference/engine/search_queue.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/model/factory/make_model.h"
@@ -63,24 +64,41 @@ std::string describe(const FixedMemory& fixed) {
                      format_bytes(fixed.runtime));
 }
 
-std::string remedies(const FixedMemory& fixed, const ModelSpec& model) {
-  if (fixed.data > fixed.tensors()) {
-    return "lower bucket_size or num_workers, or remove very long lines from the corpora";
-  }
+std::string model_remedy(const ModelSpec& model) {
   return fmt::format(
       "choose a smaller preset, hidden_size, transformer_ff or layers; shrink the vocabulary with "
-      "src_vocab_size or learn_subwords_size{}",
+      "src_vocab_size or learn_subwords_size{}. batch_size makes no difference",
       model.share_embeddings && model.tie_output
           ? ""
           : "; set share_embeddings and share_decoder_embeddings");
 }
 
+MicroBatchShape pair_of(std::uint64_t source, std::uint64_t target) {
+  return {.source_rows = source,
+          .target_rows = target,
+          .pairs = 1,
+          .longest_source = source,
+          .longest_target = target};
+}
+
+// What translating a validation sentence of so many tokens takes; 0 if none is translated.
+std::uint64_t translation_bytes(const ModelDescription& description, const DataNeeds& data,
+                                std::size_t tokens) {
+  if (!data.valid_beam_size) return 0;
+  return search_bytes(description.options, description.vocabularies.target.tokens().size(),
+                      {.beam_size = *data.valid_beam_size}, tokens);
+}
+
 }  // namespace
+
+std::uint64_t least_run_bytes(std::uint64_t tokens) {
+  return kProgramBytes + (tokens * kBytesPerToken) + compute_overhead_bytes();
+}
 
 MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
                        const TuningOptions& tuning, const OptimizerOptions& optimizer,
                        const WeightAverageOptions& average, const Device& device,
-                       std::uint64_t data_bytes)
+                       const DataNeeds& data)
     : budget_(budget),
       micro_batcher_(pass_memory(description, tuning, device), tuning.recomputation) {
   const auto shapes = model_shapes(description, tuning, device);
@@ -88,24 +106,49 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& descr
   const std::uint64_t trained = shapes->parameters().trained_bytes();
   if (trained == 0)
     throw UsageError("the freeze options and train_only leave no parameter to train");
+  // The reserve for the program covers an ordinary step.
+  const std::uint64_t step_bytes = data.step_bytes > 2 * kMebibyte ? data.step_bytes : 0;
   fixed_ = {
       .runtime = budget.other_bytes(runtime_bytes(description.vocabularies, device.compute_type)),
-      .data = budget.is_for_host() ? data_bytes : 0,
+      .data = budget.is_for_host() ? data.bucket_bytes + step_bytes : 0,
       .weights = values + shapes->parameters().compute_weight_bytes(),
       .gradients = trained,
       .optimizer = Optimizer::bytes_for(optimizer, shapes->parameters()) +
                    (average.decay > 0 ? trained : 0)};
-  constexpr MicroBatchShape kShortPair{
-      .source_rows = 64, .target_rows = 64, .pairs = 1, .longest_source = 64, .longest_target = 64};
-  const std::uint64_t least =
-      pass_bytes(pass_memory(description, tuning, device), kShortPair, PassKind::training);
-  if (fixed_.total() + least > budget.limit()) {
-    throw UsageError(fmt::format(
-        "this run needs at least {} and must stay within {}: {}, one short pair {}. Give it more "
-        "memory, or {}. batch_size makes no difference",
-        format_bytes(fixed_.total() + least), budget.describe(), describe(fixed_),
-        format_bytes(least), remedies(fixed_, description.options)));
+  const auto least_for_work = [&] {
+    return std::max(
+        pass_bytes(pass_memory(description, tuning, device), pair_of(64, 64), PassKind::training),
+        translation_bytes(description, data, 64));
+  };
+  const std::uint64_t threads_before = thread_reserve_bytes();
+  budget.fit_threads(device, fixed_.total() + least_for_work());
+  fixed_.runtime -= threads_before - thread_reserve_bytes();
+  micro_batcher_ = MicroBatcher(pass_memory(description, tuning, device), tuning.recomputation);
+  if (fixed_.total() + least_for_work() > budget.limit()) {
+    constexpr std::uint64_t kLongSentence = 256;
+    const MicroBatchShape longest =
+        pair_of(std::max(data.longest_pair.longest_source, kLongSentence),
+                std::max(data.longest_pair.longest_target, kLongSentence));
+    const std::uint64_t for_pair =
+        pass_bytes(pass_memory(description, tuning, device), longest, PassKind::training);
+    const std::uint64_t for_search = translation_bytes(description, data, kLongSentence);
+    const auto on_host = [&](std::uint64_t bytes) { return budget.is_for_host() ? bytes : 0; };
+    const MemoryNeed need{
+        {{"the weights, gradients and optimizer", fixed_.tensors(),
+          model_remedy(description.options)},
+         {"the buckets of data", on_host(data.bucket_bytes),
+          "lower bucket_size or num_workers, or remove very long lines from the corpora"},
+         {"the batches of a step", on_host(step_bytes), "lower accum_count or batch_size"},
+         for_pair >= for_search
+             ? MemoryNeed::Part{fmt::format("a pair of {} tokens", longest.longest()), for_pair,
+                                "use filtertoolong"}
+             : MemoryNeed::Part{"validation's search", for_search, "lower valid_beam_size"},
+         {"the threads' reserve", on_host(thread_reserve_bytes()),
+          at::get_num_threads() > 1 ? "lower threads" : ""},
+         {"the program", fixed_.runtime - on_host(thread_reserve_bytes())}}};
+    throw UsageError(need.describe_shortage("this run", budget));
   }
+  planned_runtime_ = reported_runtime_ = fixed_.runtime;
   give_rest_to_micro_batches();
 }
 
@@ -116,10 +159,12 @@ void MemoryPlan::report() const {
 
 void MemoryPlan::warn_of_skipped(const MicroBatch& too_large, std::string_view corpus) const {
   const EncodedPair pair = (*too_large.batch)[too_large.begin];
-  log::own_warning(fmt::format(
-      "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}", corpus,
-      pair.line, pair.source.size(), pair.target.size(), format_bytes(too_large.bytes),
-      budget_.describe()));
+  log::repeated_warning(
+      "skipped pairs",
+      fmt::format(
+          "Corpus {}, line {} is skipped: its {} + {} tokens need {}, more than is left of {}",
+          corpus, pair.line, pair.source.size(), pair.target.size(), format_bytes(too_large.bytes),
+          budget_.describe()));
 }
 
 void MemoryPlan::give_rest_to_micro_batches() {
@@ -128,6 +173,15 @@ void MemoryPlan::give_rest_to_micro_batches() {
   micro_batcher_.set_room(room);
   // CUDA's allocator counts whole segments, which micro-batches of changing shapes do not fill.
   if (!budget_.is_for_host()) micro_batcher_.lower_micro_batch_bytes(room / 5 * 4);
+}
+
+void MemoryPlan::recover(std::int64_t step) {
+  // A shortage that lasts costs one new start in so many steps.
+  constexpr std::int64_t kInterval = 100;
+  if (step % kInterval != 0) return;
+  if (std::exchange(fixed_.runtime, planned_runtime_) > planned_runtime_) trim_heap();
+  micro_batcher_.double_micro_batch_bytes();
+  give_rest_to_micro_batches();
 }
 
 void MemoryPlan::keep_within_limit() {
@@ -141,6 +195,8 @@ void MemoryPlan::keep_within_limit() {
   trim_heap();
   fixed_.runtime += rounded_up(needed - reserved);
   give_rest_to_micro_batches();
+  if (fixed_.runtime <= reported_runtime_) return;
+  reported_runtime_ = fixed_.runtime;
   log::info("The program and its data have grown, which leaves up to {} for a piece of a step",
             format_bytes(micro_batcher_.micro_batch_bytes()));
 }

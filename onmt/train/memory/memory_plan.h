@@ -19,7 +19,7 @@ namespace onmt {
 // `runtime` is the CUDA context and there is no `data`.
 struct FixedMemory {
   std::uint64_t runtime = 0;  // The program, its libraries and caches, and the vocabularies.
-  std::uint64_t data = 0;     // Two buckets, and the transforms' working space.
+  std::uint64_t data = 0;     // Two buckets, a step's batches, and the transforms' working space.
   std::uint64_t weights = 0;  // With their bf16 copies.
   std::uint64_t gradients = 0;
   std::uint64_t optimizer = 0;  // With the moving average.
@@ -28,15 +28,27 @@ struct FixedMemory {
   [[nodiscard]] std::uint64_t total() const { return runtime + data + tensors(); }
 };
 
+// What the data and the validation ask of the memory.
+struct DataNeeds {
+  std::uint64_t bucket_bytes = 0;
+  std::uint64_t step_bytes = 0;                // The batches of one step.
+  MicroBatchShape longest_pair;                // Of those that are known.
+  std::optional<std::size_t> valid_beam_size;  // If validation translates.
+};
+
+// A lower bound on the memory of a run whose vocabularies have so many tokens in all, for when even
+// they cannot be loaded.
+std::uint64_t least_run_bytes(std::uint64_t tokens);
+
 // The TrainingRun owns it, and only the training thread calls it.
 class MemoryPlan {
  public:
-  // Make it before the model and the buckets, since it sets the allocator's limit. Throws
-  // UsageError, with the sizes and what would help, unless a short pair fits beside the fixed
-  // parts. The budget outlives this object.
+  // Make it before the model and the buckets, since it sets the allocator's limit. It may lower
+  // the number of threads. Throws UsageError unless a short pair fits beside the fixed parts; the
+  // message gives the memory for the longest, and what would help. The budget outlives this object.
   MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
              const TuningOptions& tuning, const OptimizerOptions& optimizer,
-             const WeightAverageOptions& average, const Device& device, std::uint64_t data_bytes);
+             const WeightAverageOptions& average, const Device& device, const DataNeeds& data);
 
   [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
   [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }
@@ -50,6 +62,9 @@ class MemoryPlan {
   // Call it between passes. If the process has outgrown its reserve, micro-batches get that much
   // less.
   void keep_within_limit();
+  // Call it before each step. Now and then it gives back some of what a shortage has taken, in case
+  // that has passed. The step's number alone decides when, so resuming stays exact.
+  void recover(std::int64_t step);
   // Sets the allocator's limit as planned. Call it again after other work has changed that limit.
   void give_rest_to_micro_batches();
 
@@ -60,6 +75,8 @@ class MemoryPlan {
  private:
   const MemoryBudget& budget_;
   FixedMemory fixed_;
+  std::uint64_t planned_runtime_ = 0;
+  std::uint64_t reported_runtime_ = 0;  // The most that the log has told of.
   MicroBatcher micro_batcher_;
 };
 

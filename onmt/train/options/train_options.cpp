@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "data/options/fields.h"
 #include "onmt/log/log.h"
 #include "onmt/model/spec_options.h"
@@ -119,10 +120,7 @@ RunOptions run_options(const Settings& settings) {
   } else {
     warn_of_idle(settings, "tensorboard_log_dir", "tensorboard is off");
   }
-  if (!run.save_model.has_filename()) {
-    throw UsageError(
-        fmt::format("save_model is a prefix, not a folder; try {}model", run.save_model.string()));
-  }
+  run.save_model = as_prefix(run.save_model, "model");
   read_end_of_run(settings, run);
   if (settings.has("max_time")) run.max_seconds = parse_seconds(settings.text("max_time"));
   if (settings.integer("keep_checkpoint") == 0) {

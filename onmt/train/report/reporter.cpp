@@ -28,12 +28,11 @@ void Reporter::add_scalars(std::int64_t step,
   }
 }
 
-void Reporter::draw_curves() const {
-  if (!metrics_) return;
+void Reporter::draw_curves() {
+  if (!curves_) return;
   const Path& save_model = options_.run.save_model;
   try {
-    write_curves(with_suffix(save_model, ".metrics.jsonl"), with_suffix(save_model, ".curves.svg"),
-                 save_model.string());
+    curves_->draw(with_suffix(save_model, ".curves.svg"), save_model.string());
   } catch (const IoError& error) {
     log::warning("{}. The curves are not up to date", error.what());
   }
@@ -48,6 +47,7 @@ Reporter::Reporter(const TrainOptions& options, const RunState& state, const Mem
   metrics_.emplace(with_suffix(options.run.save_model, ".metrics.jsonl"),
                    began_from_other_run ? 0 : first_step_);
   const RunOptions& run = options.run;
+  curves_.emplace(with_suffix(run.save_model, ".metrics.jsonl"));
   if (!run.tensorboard_folder) return;
   // Each run has a folder of its own, so that runs can be compared.
   const Path folder = *run.tensorboard_folder /
@@ -191,7 +191,18 @@ void Reporter::report_end(const RunState& state, std::string_view reason) {
     log::warning("In all, {} steps made no update and {} pairs were skipped for lack of memory",
                  state.skipped_steps, state.skipped_pairs);
   }
-  if (state.best) log::info("Best model found at step {}", state.best->step);
+  if (!state.best) return;
+  const Metric metric = options_.validation.chooses_best;
+  const std::optional<ValidationScore>& start = state.starting_score;
+  const ValidationScore& best = state.best->score;
+  if (start && start->tgt_tokens == best.tgt_tokens && value_of(*start, metric) &&
+      value_of(best, metric) && !is_better(best, *start, metric)) {
+    log::warning(
+        "No checkpoint beat the starting model, whose {} was {:g}; the best has {:g}. Keep that "
+        "model, or try a lower learning_rate",
+        name_of(metric), value_of(*start, metric).value_or(0), value_of(best, metric).value_or(0));
+  }
+  log::info("Best model found at step {}", state.best->step);
 }
 
 }  // namespace onmt

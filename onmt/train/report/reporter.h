@@ -31,7 +31,6 @@ class Reporter {
            bool writes_files, bool began_from_other_run);
 
   // The validation that the metrics file holds for the step at which this invocation started.
-
   [[nodiscard]] std::optional<ValidationScore> kept_validation() const {
     return metrics_ ? metrics_->kept_validation() : std::nullopt;
   }
@@ -61,13 +60,14 @@ class Reporter {
   // the run.
   void add_scalars(std::int64_t step,
                    std::initializer_list<std::pair<std::string_view, double>> scalars);
-  void draw_curves() const;
+  void draw_curves();
 
   const TrainOptions& options_;
   const MemoryBudget& budget_;
   std::int64_t first_step_;
   std::optional<MetricsFile> metrics_;  // Only if it writes files.
-  std::optional<EventFile> events_;     // For TensorBoard.
+  std::optional<Curves> curves_;
+  std::optional<EventFile> events_;  // For TensorBoard.
   bool has_warned_of_spaces_ = false;
   ProgressBar progress_;
   Interval interval_;

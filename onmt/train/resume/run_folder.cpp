@@ -55,6 +55,7 @@ RunFolder::RunFolder(const RunOptions& options)
       keep_(options.keep_checkpoints),
       lock_(lock_prefix(save_model_)) {
   remove_unfinished_checkpoints(save_model_);
+  for (const std::int64_t step : checkpoint_steps(save_model_)) steps_.insert(step);
 }
 
 std::optional<TensorFile> RunFolder::newest_whole_checkpoint() const {
@@ -110,6 +111,8 @@ void RunFolder::set_aside_checkpoints(std::int64_t first_step, std::string_view 
     Path aside = with_suffix(path, suffix);
     while (path_exists(aside)) aside += "~";
     rename_file(path, aside);
+    steps_.erase(step);
+    foreign_steps_.erase(step);
     log::warning("Renamed {} to {}", path.string(), aside.string());
   }
 }
@@ -118,6 +121,7 @@ void RunFolder::save(TensorFileContent content, const RunState& state) const {
   const Path path = checkpoint_path(save_model_, state.step);
   log::info("Saving checkpoint {}", path.string());
   write_tensor_file(path, std::move(content));
+  steps_.insert(state.step);
   mark_best(state);
 }
 
@@ -128,12 +132,19 @@ void RunFolder::mark_best(const RunState& state) const {
 
 void RunFolder::prune(const RunState& state) const {
   if (!keep_) return;
-  auto steps = checkpoint_steps(save_model_);
-  std::erase_if(steps, [&](std::int64_t step) { return step > state.step; });
-  for (const std::int64_t step : steps | std::views::reverse | std::views::drop(*keep_)) {
-    const Path path = checkpoint_path(save_model_, step);
-    const bool is_best = state.best && state.best->step == step;
-    if (!is_best && belongs_to(path, state)) remove_file(path);
+  const auto later =
+      static_cast<std::size_t>(std::distance(steps_.upper_bound(state.step), steps_.end()));
+  auto step = steps_.begin();
+  for (std::size_t count = steps_.size() - later; count > *keep_; --count) {
+    const std::int64_t number = *step++;
+    if ((state.best && state.best->step == number) || foreign_steps_.contains(number)) continue;
+    const Path path = checkpoint_path(save_model_, number);
+    if (path_exists(path) && !belongs_to(path, state)) {
+      foreign_steps_.insert(number);
+      continue;
+    }
+    remove_file(path);
+    steps_.erase(number);
   }
 }
 

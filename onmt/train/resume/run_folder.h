@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "data/base/errors.h"
@@ -51,6 +52,10 @@ class RunFolder {
   Path save_model_;
   std::optional<std::size_t> keep_;
   File lock_;
+  // The steps on disk, so that a save need not list the folder; and those of them that turned out
+  // to be another run's.
+  mutable std::set<std::int64_t> steps_;
+  mutable std::set<std::int64_t> foreign_steps_;
 };
 
 // Saves checkpoints as a run goes on. The update that ruins a model has a finite loss itself, so a

@@ -86,6 +86,7 @@ void forget_other_scoring(const TrainOptions& options, RunState& state) {
   if (has_changed("early_stopping_criteria")) state.patience = {};
   if (!has_changed("bleu_tokenizer") && !has_changed("valid_beam_size")) return;
   state.scoring_has_changed = true;
+  state.starting_score.reset();
   if (state.best) state.best->score.bleu = state.best->score.chrf = std::nullopt;
   if (std::ranges::max(options.run.early_stopping.criteria) >= Metric::bleu) state.patience = {};
 }

@@ -49,11 +49,16 @@ RunState RunState::start(std::optional<std::uint64_t> seed) {
 }
 
 RunState RunState::from_text(const std::string& text) {
-  return parse_json(text).get<RunState>();
+  const Json json = parse_json(text);
+  auto state = json.get<RunState>();
+  if (json.contains("starting_score")) json["starting_score"].get_to(state.starting_score);
+  return state;
 }
 
 std::string RunState::to_text() const {
-  return Json(*this).dump();
+  Json json(*this);
+  if (starting_score) json["starting_score"] = starting_score;
+  return json.dump();
 }
 
 RunState RunState::read(const TensorFile& file) {

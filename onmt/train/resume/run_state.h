@@ -39,6 +39,7 @@ struct RunState {
   std::map<std::string, std::string> corpus_digests;
   DataPosition position;
   std::optional<BestValidation> best;
+  std::optional<ValidationScore> starting_score;  // Of train_from's weights. Stored only if set.
   Patience patience;
   MicroBatchLimits memory;
   LossScale loss_scale;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <set>
@@ -57,9 +58,13 @@ class MicroBatcher {
 
   // A pair that needs more than `room` is too large. Lowers micro_batch_bytes() to it.
   void set_room(std::uint64_t room);
-  // Micro-batches are filled up to this size, which never rises.
+  // Micro-batches are filled up to this size.
   [[nodiscard]] std::uint64_t micro_batch_bytes() const { return micro_batch_bytes_; }
   void lower_micro_batch_bytes(std::uint64_t bytes);
+  // Call set_room after it.
+  void double_micro_batch_bytes() {
+    micro_batch_bytes_ = 2 * std::clamp<std::uint64_t>(micro_batch_bytes_, 1 << 20, kNoLimit / 2);
+  }
 
   // A training pair that exceeds micro_batch_bytes() alone gets activation checkpointing, if that
   // is allowed. `given_up` lists pairs that count as too large whatever is predicted.

@@ -68,8 +68,9 @@ PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> b
       const std::uint64_t largest = std::ranges::max(split.fitting, {}, &MicroBatch::bytes).bytes;
       micro_batcher.lower_micro_batch_bytes(std::min(largest, micro_batcher.micro_batch_bytes()) /
                                             4 * 3);
-      log::own_warning("A piece ran out of memory; starting over with pieces of up to " +
-                       format_bytes(micro_batcher.micro_batch_bytes()));
+      log::repeated_warning("new starts",
+                            "A piece ran out of memory; starting over with pieces of up to " +
+                                format_bytes(micro_batcher.micro_batch_bytes()));
     } else {
       given_up.insert(failed->first_pair);
     }

@@ -63,8 +63,8 @@ ValidationOptions validation_options(const Settings& settings) {
     options.dump_folder.reset();
     warn_of_idle(settings, "bleu_tokenizer valid_beam_size scoring_debug dump_preds",
                  "valid_metrics is empty");
-  } else if (!options.dump_folder && settings.boolean("scoring_debug")) {
-    throw UsageError("scoring_debug needs dump_preds, the folder for the translations");
+  } else if (!options.dump_folder) {
+    warn_of_idle(settings, "scoring_debug", "dump_preds names no folder for the translations");
   }
   return options;
 }

@@ -24,6 +24,7 @@ constexpr std::size_t kShownLines = 3;
 struct Window {
   std::vector<Request> sources;
   std::vector<std::string> references;
+  std::size_t bytes = 0;
 };
 
 // The file of dump_preds. It is a by-product, so failing to write it must not end the run.
@@ -63,11 +64,9 @@ class Dump {
 
 void translate_window(const Window& window, Engine& engine, BleuTokenizer tokenizer, bool shows,
                       Dump& dump, TranslatedValidation& result) {
-  const auto translations = engine.translate(window.sources);
-  std::string dumped;
-  for (std::size_t line = 0; line < translations.size(); ++line) {
-    const bool has_failed = translations[line].has_failed();
-    const Translation best = has_failed ? Translation() : translations[line].translations[0];
+  engine.translate(window.sources, [&](std::size_t line, const Response& response) {
+    const bool has_failed = response.has_failed();
+    const Translation best = has_failed ? Translation() : response.translations[0];
     const std::string& translation = best.text;
     const std::string& source = window.sources[line].text;
     const std::string& reference = window.references[line];
@@ -79,9 +78,8 @@ void translate_window(const Window& window, Engine& engine, BleuTokenizer tokeni
     result.counts.add(translation, reference, tokenizer);
     result.too_large += has_failed ? 1U : 0U;
     result.reached_limit += best.reached_limit ? 1U : 0U;
-    dumped += fmt::format("SOURCE: {}\nREF: {}\nPRED: {}\n\n", source, reference, translation);
-  }
-  dump.write(dumped);
+    dump.write(fmt::format("SOURCE: {}\nREF: {}\nPRED: {}\n\n", source, reference, translation));
+  });
 }
 
 TranslatedValidation translate_corpus(const Corpus& corpus, Engine& engine,
@@ -107,8 +105,10 @@ TranslatedValidation translate_corpus(const Corpus& corpus, Engine& engine,
         if (line++ % sharing != ranks.rank()) continue;
         window.sources.push_back({.text = std::string(pair.source), .search = &search});
         window.references.emplace_back(pair.target);
+        window.bytes += pair.source.size() + pair.target.size();
       }
-      if (window.sources.size() >= kWindowLines) flush();
+      if (window.sources.size() >= kWindowLines || window.bytes >= Engine::kWindowBytes / 2)
+        flush();
     }
     flush();
     dump.commit();

@@ -1,0 +1,194 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "data/base/errors.h"
+#include "data/base/json.h"
+#include "data/input/corpus_format.h"
+#include "data/input/tsv_columns.h"
+#include "data/input/unpacker_process.h"
+
+// Reads records with named fields: JSON lines, and Parquet files, which arrive as JSON lines. A
+// nested field has a dotted name, such as translation.en.
+namespace onmt {
+namespace {
+
+// A record may hold more than the pair, and may spell a character in six bytes.
+constexpr std::size_t kMaxRecordBytes = 16 << 20;
+
+using FieldTexts = std::vector<std::pair<std::string, std::string>>;
+
+// Lists and truth values are left out, and null is empty.
+// NOLINTNEXTLINE(misc-no-recursion): parse_json limits the depth.
+void collect_fields(const Json& object, const std::string& prefix, FieldTexts& fields) {
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_object()) collect_fields(value, prefix + key + '.', fields);
+    if (value.is_string()) fields.emplace_back(prefix + key, value.get<std::string>());
+    if (value.is_number()) fields.emplace_back(prefix + key, value.dump());
+    if (value.is_null()) fields.emplace_back(prefix + key, "");
+  }
+}
+
+std::string last_part(const std::string& name) {
+  return name.substr(name.rfind('.') + 1);
+}
+
+class RecordReader final : public PairReader {
+ public:
+  RecordReader(NamedSource source, const CorpusInput& input)
+      : PairReader(input.text.on_invalid),
+        lines_(std::move(source), input.text),
+        carries_on_(input.text.on_invalid != OnInvalid::error),
+        key_(input.format->own_options[0].name),
+        stated_(input.options.has_value() ? std::any_cast<Tokens>(input.options) : Tokens()),
+        languages_(input.languages) {
+    if (lines_.start().starts_with('[') || lines_.start().starts_with("{\n")) {
+      throw DataError(fmt::format(
+          "{} is one JSON document, and not an object on each line; convert it, as jq -c '.[]' "
+          "converts an array",
+          lines_.name()));
+    }
+    lines_.allow_lines_of(kMaxRecordBytes);
+    if (carries_on_) lines_.skip_long_lines();
+  }
+
+  [[nodiscard]] double share_read() const override { return lines_.share_read(); }
+
+  [[nodiscard]] std::string findings() const override {
+    if (!names_) return "records";
+    return fmt::format("records, from the field '{:.80}' to '{:.80}'", names_->source,
+                       names_->target);
+  }
+
+ protected:
+  std::optional<Record> read() override {
+    std::string_view line;
+    if (!lines_.next_valid(line)) return std::nullopt;
+    Record record{.pair = {.line = lines_.lines_read()}, .was_repaired = lines_.was_repaired()};
+    if (lines_.was_too_long()) record.drop_reason = kOverlongLine;
+    if (line.find_first_not_of(" \t") == std::string_view::npos) return record;
+    if (!parse(line)) return skip(record, kMalformedRow, "the line is not a JSON object");
+    if (!names_) names_ = {choose_field(Side::source), choose_field(Side::target)};
+    if (names_->source == names_->target) refuse_fields("both sides would be the same field");
+    record.pair.source = text_of(names_->source);
+    record.pair.target = text_of(names_->target);
+    if (std::max(record.pair.source.size(), record.pair.target.size()) <= kMaxLineBytes)
+      return record;
+    return skip(record, kOverlongLine, "a text is longer than the limit of 1 MiB");
+  }
+
+ private:
+  bool parse(std::string_view line) {
+    fields_.clear();
+    try {
+      const Json object = parse_json(line);
+      if (object.is_object()) collect_fields(object, "", fields_);
+      return object.is_object();
+    } catch (const Json::exception&) {
+      return false;
+    }
+  }
+
+  [[nodiscard]] Record skip(Record record, std::string_view reason, std::string_view flaw) const {
+    record.drop_reason = reason;
+    if (carries_on_) return record;
+    throw DataError(fmt::format("{}:{}: {}; mend it, or set on_invalid to skip", lines_.name(),
+                                lines_.lines_read(), flaw));
+  }
+
+  [[nodiscard]] std::string_view text_of(const std::string& name) const {
+    const auto found = std::ranges::find(fields_, name, &FieldTexts::value_type::first);
+    return found == fields_.end() ? std::string_view() : found->second;
+  }
+
+  [[noreturn]] void refuse_fields(std::string_view finding) const {
+    const auto names = std::views::keys(fields_);
+    throw DataError(fmt::format(
+        "{}: {}; set src_lang and tgt_lang, or set {} to the source's and the target's. Record {} "
+        "has [{:.300}]",
+        lines_.name(), finding, key_, lines_.lines_read(), fmt::to_string(fmt::join(names, ", "))));
+  }
+
+  // The first record decides. Its fields have no order, so only their names can tell the direction.
+  [[nodiscard]] std::string choose_field(Side side) const {
+    Tokens fitting;
+    const auto try_rule = [&](const auto& fits) {
+      if (!fitting.empty()) return;
+      for (const auto& [name, text] : fields_) {
+        if (fits(name)) fitting.push_back(name);
+      }
+    };
+    if (stated_.empty()) {
+      for (const TitleSign sign : {TitleSign::exact_tag, TitleSign::language, TitleSign::word}) {
+        try_rule([&](const std::string& name) {
+          return name.find("lang") == std::string::npos &&
+                 title_names_side(last_part(name), side, sign, languages_);
+        });
+      }
+    } else {
+      const std::string& stated = side == Side::source ? stated_.front() : stated_.back();
+      try_rule([&](const std::string& name) { return name == stated; });
+      try_rule([&](const std::string& name) { return last_part(name) == stated; });
+    }
+    if (fitting.size() == 1) return fitting[0];
+    refuse_fields(fmt::format("{} fields could be the {}", fitting.size(),
+                              side == Side::source ? "source" : "target"));
+  }
+
+  LineReader lines_;
+  bool carries_on_;
+  std::string_view key_;  // The option that names the fields.
+  Tokens stated_;
+  BothSides<std::string> languages_;
+  std::optional<BothSides<std::string>> names_;
+  FieldTexts fields_;
+};
+
+void read_field_names(const Settings& settings, std::string_view place, CorpusInput& input) {
+  const std::string key(input.format->own_options[0].name);
+  if (!settings.has(key)) return;
+  const Tokens& names = settings.words(key);
+  if (names.size() != 2)
+    throw UsageError(fmt::format("{}: {} takes two names, as in [en, de]", place, key));
+  input.stored_options[key] = names[0] + '\t' + names[1];
+  input.options = names;
+}
+
+}  // namespace
+
+const CorpusFormat& jsonl_format() {
+  using namespace option_kinds;
+  static const CorpusFormat format{
+      .name = "jsonl",
+      .path_options = {path("path_jsonl", "", "Instead, a JSON object on each line.")},
+      .own_options = {words("jsonl_fields",
+                            "The source's field and the target's. Unset: those named after "
+                            "src_lang and tgt_lang, or else source and target.")},
+      .uses_languages = true,
+      .read_options = read_field_names,
+      .open = [](const CorpusInput& input) -> std::unique_ptr<PairReader> {
+        return std::make_unique<RecordReader>(open_source(input.files.at(0)), input);
+      }};
+  return format;
+}
+
+const CorpusFormat& parquet_format() {
+  using namespace option_kinds;
+  static const CorpusFormat format{
+      .name = "parquet",
+      .path_options = {path("path_parquet", "", "Instead, a Parquet file. It cannot be a pipe.")},
+      .own_options = {words("parquet_fields", "As jsonl_fields, for its columns.")},
+      .uses_languages = true,
+      .before_line = ", row ",
+      .read_options = read_field_names,
+      .open = [](const CorpusInput& input) -> std::unique_ptr<PairReader> {
+        CorpusInput as_json = input;
+        as_json.text.encoding.clear();
+        return std::make_unique<RecordReader>(open_parquet_as_json(input.files.at(0)), as_json);
+      }};
+  return format;
+}
+
+}  // namespace onmt
