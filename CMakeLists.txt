@@ -43,6 +43,8 @@ target_link_libraries(onmt_text
     yaml-cpp::yaml-cpp ZLIB::ZLIB zstd::libzstd ${XXHASH_LIBRARY}
     # Only onmt-model needs it, and with OpenSSL it would take megabytes of every run's memory.
     "-Wl,--push-state,--as-needed,${ZIP_LIBRARY},--pop-state")
+# The linker drops libzip only if no unit that the other commands need holds this file.
+set_source_files_properties(onmt/formats/torch/torch_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(onmt_text SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 # The commands find the unpackers from their own folder, in the build as in an installed prefix.
 file(RELATIVE_PATH unpacker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/onmt)

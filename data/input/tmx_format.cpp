@@ -84,7 +84,7 @@ class UnitBuilder {
   UnitBuilder(BothSides<std::string> languages, bool skips_long_segments)
       : languages_(std::move(languages)), skips_long_segments_(skips_long_segments) {}
 
-  // These throw DataError, without the place.
+  // These throw DataError, to which the caller adds the file and the line.
   void open(std::string_view name, const char** attributes) {
     if (++depth_ > kMaxDepth) {
       throw DataError(fmt::format("elements are nested deeper than the limit of {}", kMaxDepth));

@@ -134,16 +134,16 @@ bool holds_sentences(std::span<const Row> rows, std::size_t column) {
   return 2 * with_text > filled && (filled == 1 || varies) && !(are_languages && filled > 2);
 }
 
-// The titles in the first of the rows. In a wide table, a title counts only above sentences, so
-// that a row with columns of language codes is not taken for a header.
-Titles titles_of(std::span<const Row> rows, const BothSides<std::string>& languages) {
-  const std::vector<Cell>& cells = rows.front().cells;
+// The titles in one of the rows. In a wide table, a language counts only in a column of sentences,
+// so that a row with columns of language codes is not taken for a header.
+Titles titles_of(const Row& row, std::span<const Row> rows,
+                 const BothSides<std::string>& languages) {
   Titles titles;
-  for (const Cell& cell : cells) {
-    titles.push_back(read_title(cell, languages));
-    if (titles.back() && rows.front().filled_cells() > 2 && rows.size() > 1 &&
-        !holds_sentences(rows.subspan(1), titles.size() - 1))
-      titles.back().reset();
+  for (const Cell& cell : row.cells) {
+    std::optional<Title>& title = titles.emplace_back(read_title(cell, languages));
+    if (title && !title->language.empty() && row.filled_cells() > 2 &&
+        !holds_sentences(rows, titles.size() - 1))
+      title.reset();
   }
   return titles;
 }
@@ -167,7 +167,7 @@ class ColumnFinder {
         languages_(languages),
         name_(name),
         width_(width),
-        titles_(titles_of(rows, languages)) {}
+        titles_(titles_of(first_, rows, languages)) {}
 
   TsvColumns find() {
     TsvColumns found;
@@ -313,7 +313,7 @@ TsvColumns find_columns(const std::vector<Row>& rows, const TsvOptions& options,
     };
     if (!std::ranges::all_of(options.columns, is_column_number))
       return std::ranges::all_of(options.columns, is_in_row);
-    return !options.has_header && tell_columns_apart(titles_of({row, rows.end()}, languages));
+    return !options.has_header && tell_columns_apart(titles_of(*row, rows, languages));
   };
   // An export may put its date, or a row that groups the columns, above the header.
   for (auto row = first; row != rows.end() && row - first < kMostRowsAboveHeader; ++row) {

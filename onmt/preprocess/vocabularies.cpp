@@ -81,7 +81,7 @@ bool is_of_sentencepiece(const Path& path) {
 struct RankedTokens {
   // By falling count, then by first appearance, without the special tokens.
   std::vector<VocabularyEntry> entries;
-  std::uint64_t distinct = 0;  // Those past the limit included.
+  std::uint64_t distinct = 0;  // Also counts the tokens that `entries` has no room for.
 };
 
 // Counts the tokens that the training corpora's pipelines give, exactly, whatever their number.

@@ -75,7 +75,7 @@ TEST_CASE_METHOD(ScratchFolder, "formats that cannot be read are refused by name
              ContainsSubstring("limit of 128 MiB"));
 }
 
-TEST_CASE_METHOD(ScratchFolder, "another encoding is guessed in the message, and read once named") {
+TEST_CASE_METHOD(ScratchFolder, "another encoding is refused with advice, and read once named") {
   const auto [encoding, sentence] = GENERATE(table<const char*, std::string>(
       {{"windows-1252", "Der Bär läuft über die Straße, und die Kinder sehen ihm zu."},
        {"windows-1251", "Медведь идёт через дорогу, и дети смотрят на него из окна."},
@@ -84,7 +84,7 @@ TEST_CASE_METHOD(ScratchFolder, "another encoding is guessed in the message, and
   for (int line = 0; line < 10; ++line) text += sentence + '\n';
   const std::string bytes = encoded_as(encoding, text);
   CHECK_THAT(error_of([&] { lines_of(bytes); }),
-             ContainsSubstring("text:2:") && ContainsSubstring("likely "s + encoding));
+             ContainsSubstring("text:2:") && ContainsSubstring("own with encoding"));
   CHECK(lines_of(bytes, {.encoding = encoding}).back() == sentence);
   // The other file of a corpus may have been converted already.
   CHECK(lines_of(text, {.encoding = encoding}).back() == sentence);

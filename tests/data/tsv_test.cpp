@@ -59,6 +59,7 @@ TEST_CASE_METHOD(ScratchFolder, "a title does not make sentences of numbers or l
   const std::string text =
       GENERATE("No\tEnglish\tCebuano\n1\ta cat\tein Kater\n2\tyes\tja\n",
                "English\tTranslation\tSource\na cat\tein Kater\tBible\nyes\tja\tBible\n",
+               "en\tde\ta cat\tein Kater\nen\tde\tyes\tja\n",
                "src_lang\ttgt_lang\tleft\tright\nen\tde\ta cat\tein Kater\nen\tde\tyes\tja\n");
   CHECK(read_table(text).pairs == Tokens{"a cat|ein Kater", "yes|ja"});
   CHECK_THAT(refusal("English\tTranslation\tSource\na\tb\tc\nd\te\tf\n"),

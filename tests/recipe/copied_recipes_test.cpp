@@ -17,7 +17,7 @@ TEST_CASE_METHOD(ScratchFolder, "a key or flag may be repeated with the same val
   };
   CHECK(layers("layers: 3\nheads: 2\nlayers: 3\n") == 3);
   CHECK(layers("layers: 3\nalpha: 2\nalpha: 2.0\nbrnn: True\nbrnn: yes\n") == 3);
-  CHECK(layers(std::string(kCorpusLine) + kOneCorpus + "layers: 3") == 3);
+  CHECK(layers(std::string(kCorpusLine) + kCorpusLine + "layers: 3") == 3);
   CHECK(layers("heads: 2", "-layers 4 -heads 2 --layers=4") == 4);
   CHECK_THAT(error_of([&] { layers("layers: 3\nlayers: 4\n"); }),
              ContainsSubstring("recipe.yaml:2: 'layers' is set twice") &&

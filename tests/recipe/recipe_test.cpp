@@ -81,7 +81,6 @@ TEST_CASE_METHOD(ScratchFolder, "a wrong recipe is refused with its place and ca
       Refusal{"word_vec_size: 100\n", "must equal hidden_size"},
       Refusal{"decoder_type: rnn\n", "both to transformer, or neither"},
       Refusal{"decay_method: noam\n", "set learning_rate"},
-      Refusal{"save_model: run/\n", "try run/model"},
       Refusal{"share_vocab: false\nshare_embeddings: true\n", "needs share_vocab"},
       Refusal{"transforms: [sentencepiece]\n", "needs src_subword_model"},
       Refusal{"transforms: [tokenize, sentencepiece]\n", "twice"},

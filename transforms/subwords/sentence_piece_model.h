@@ -51,6 +51,7 @@ class PieceScores {
   absl::flat_hash_map<std::string, Entry> entries_;
 };
 
+// A unigram or BPE model that the SentencePiece library loads and applies.
 class SentencePieceModel final : public SubwordModel {
  public:
   // `bytes` is the content of a .model file. Throws DataError, naming `origin`, if it is not.

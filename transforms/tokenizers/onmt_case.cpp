@@ -91,6 +91,8 @@ bool CaseRestorer::take_mark(std::string_view token) {
 }
 
 std::string CaseRestorer::restore(std::string_view text) {
+  // A spacer that stands alone has no text, and the mark is for the piece after it.
+  if (text.empty()) return "";
   const bool only_first = std::exchange(capitalizes_next_, false);
   if ((!only_first && !is_in_region_) || is_placeholder(text)) return std::string(text);
   std::string restored;

@@ -16,7 +16,7 @@ ModelSpec opennmt_model_spec(const Json& opt, const std::string& origin);
 
 struct OpennmtTokenization {
   PipelineSettings pipeline;     // For translation, without its subword models.
-  BothSides<SubwordFile> files;  // As training named them.
+  BothSides<SubwordFile> files;  // The subword models' paths in the recipe that trained it.
 };
 
 // Takes the transforms of the first training corpus by name that is tokenized, or else of the

@@ -19,7 +19,8 @@ struct EngineOptions {
   LineOptions lines;
   PhraseTable phrases;                  // For replacing unknown words.
   std::size_t threads = 1;              // That each run a batch of their own; see SearchQueue.
-  bool averages_probabilities = false;  // Of an ensemble's models; else their logarithms.
+  // An ensemble averages its models' probabilities if this is set, and else their logarithms.
+  bool averages_probabilities = false;
   // The heap that the client takes for each token of a response, while it writes that one out.
   std::uint64_t client_bytes_per_token = 16;
 };

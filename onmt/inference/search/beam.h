@@ -116,7 +116,7 @@ class Beam {
   std::vector<Live> next_live_;
   std::vector<Candidate> candidates_;
   std::size_t offers_ = 0;
-  double least_rank_ = 0;           // That an offer must beat.
+  double least_rank_ = 0;           // A new candidate is kept only if it ranks higher.
   double best_per_token_ = -1e10;   // The best finished score over its length, for stopping_ratio.
   std::vector<Finished> finished_;  // The best so far, in order.
 };

@@ -30,7 +30,7 @@ class Search {
 
  private:
   struct Sentence {
-    std::int32_t number;  // As the model knows it.
+    std::int32_t number;  // The sentence's number in the model's decoding state.
     Beam beam;
 
     [[nodiscard]] const std::optional<SamplingOptions>& sampling() const {

@@ -32,6 +32,7 @@ struct EncodedSource {
   std::vector<ops::RecurrentState> states;  // Each layer's last: [sentences, hidden_size].
 };
 
+// Stacked LSTM or GRU layers that read the source, in one direction or in both.
 class RnnEncoder {
  public:
   RnnEncoder(ParameterSet& parameters, const ModelSpec& model, const RnnSpec& rnn);

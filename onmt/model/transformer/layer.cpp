@@ -41,7 +41,7 @@ std::uint64_t query_bytes(const PassMemory& pass, const StackSizes& sizes) {
          adapter_bytes(pass, LayerMatrix::output, sizes.rows, sizes.narrow);
 }
 
-// And on the side of its keys and values.
+// What an attention sublayer keeps for the backward pass on the side of its keys and values.
 std::uint64_t key_value_bytes(const PassMemory& pass, const StackSizes& sizes) {
   return (2 * attention_input_bytes(sizes)) +
          adapter_bytes(pass, LayerMatrix::keys, sizes.rows, sizes.narrow) +

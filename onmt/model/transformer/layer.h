@@ -38,14 +38,15 @@ struct StackSizes {
   std::uint64_t slots;   // The rows if all sentences were padded to the longest.
   std::uint64_t stream;  // The bytes of [rows, width] in fp32.
   std::uint64_t narrow;  // The same in the compute type.
-  // A head's width and the bytes of `narrow` as attention pads them; 0 if it does not.
+  // Attention may pad the heads and the sentences. These are a head's padded width and the bytes of
+  // a padded copy of `narrow`, or 0 if it pads nothing.
   std::uint64_t padded_head;
   std::uint64_t padded;
 };
 
 struct LayerBytes {
   std::uint64_t kept = 0;       // From the forward pass until the backward pass.
-  std::uint64_t in_flight = 0;  // The most beside that while the layer runs, in either direction.
+  std::uint64_t in_flight = 0;  // The peak of temporaries, in the forward or the backward pass.
 };
 
 // Self-attention, then in the decoder attention to the source, then feed-forward. The Transformer

@@ -21,7 +21,7 @@ inline Backend make_backend() {
   return backend;
 }
 
-// These are parts of other ops too.
+// The reference ops that other source files build on.
 std::unique_ptr<AttendedSource> attended_source(const at::Tensor& keys, const at::Tensor& values,
                                                 std::span<const RowRange> sentences,
                                                 const Parameter* score_weight);

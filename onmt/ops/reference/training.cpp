@@ -59,8 +59,8 @@ std::size_t loss_chunk_bytes(const LossShape& chunk, at::ScalarType compute_type
 // kernels.
 struct TensorLists {
   std::vector<at::Tensor> values, gradients, means, mean_squares;
-  std::vector<at::Tensor> compute_weights,
-      their_values;  // Of those whose compute weight is a copy.
+  // These two hold only the parameters whose compute weight is a copy of their value.
+  std::vector<at::Tensor> compute_weights, their_values;
 
   explicit TensorLists(std::span<const Trained> all) {
     for (const auto& [parameter, mean, mean_square] : all) {

@@ -14,7 +14,8 @@ Fields<LoaderOptions> loader_fields() {
              "Unit of batch_size. Tokens are sentences times the batch's longest max(source, "
              "target + 2)."),
       integer("batch_size", "", kPositive,
-              "Only a single pair can exceed it. Unset: 64 sentences or 4096 tokens."),
+              "Most sentences or tokens in a batch; a longer pair is a batch of its own. Unset: 64 "
+              "sentences or 4096 tokens."),
       integer("batch_size_multiple", "1", kPositive,
               "A full batch gives up pairs until their number is a multiple of this."),
       staged(integer("accum_count", "1", kPositive, "Batches per step and rank.")),

@@ -32,7 +32,7 @@ struct TrainedParameter {
 struct UpdateStep {
   double rate = 0;
   double gradient_scale = 1;  // Gradients count multiplied by this, which clips and unscales them.
-  std::int64_t number = 1;    // Of this update since the state was new, from 1.
+  std::int64_t number = 1;    // Counts the updates from 1, and restarts with the state.
   at::Tensor scratch;         // For update_in_slices; undefined unless the rule asks for it.
 };
 
