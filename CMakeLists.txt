@@ -121,7 +121,7 @@ function(onmt_unpacker name)
   install(TARGETS unpack-${name} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/onmt)
 endfunction()
 if(ONMT_WITH_UNPACKERS)
-  onmt_unpacker(member LibArchive::LibArchive)
+  onmt_unpacker(member LibArchive::LibArchive ZLIB::ZLIB)
   onmt_unpacker(parquet Parquet::parquet_shared fmt::fmt)
 endif()
 

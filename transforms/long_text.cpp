@@ -53,6 +53,21 @@ bool ends_in_ordinal(std::string_view text) {
          parse_number<unsigned>(word.substr(0, word.size() - 1));
 }
 
+// Whether the text ends in an initial, as "George W." and "z. B." do, or in one of the common
+// abbreviations that ICU's lists lack.
+bool ends_in_abbreviation(std::string_view text) {
+  static const Tokens kCommon = split_tokens(
+      "Adm Capt Col Dr Dra Fr Gen Gov Hr Lt Mme Mt Nr Prof Rep Rev Sen Sgt Sr Sra St bzw ca vgl "
+      "vs");
+  if (!text.ends_with('.')) return false;
+  text.remove_suffix(1);
+  const std::string_view word = text.substr(text.find_last_of(" .(\"") + 1);
+  if (word.empty()) return false;
+  std::string_view rest = word;
+  const bool has_case = u_hasBinaryProperty(take_character(rest).code, UCHAR_CASED) != 0;
+  return (has_case && rest.empty()) || std::ranges::count(kCommon, word) > 0;
+}
+
 bool is_inside_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
 }
@@ -92,7 +107,8 @@ struct SentenceSplitter::Rules {
   bool ends_ordinals_with_period;
 };
 
-SentenceSplitter::SentenceSplitter(std::string language) : language_(std::move(language)) {}
+SentenceSplitter::SentenceSplitter(std::string language, bool is_tokenized)
+    : language_(std::move(language)), is_tokenized_(is_tokenized) {}
 SentenceSplitter::~SentenceSplitter() = default;
 
 std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text) {
@@ -109,7 +125,9 @@ std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text)
   std::size_t begin = 0;
   for (const std::size_t end : boundaries(text, *rules_->iterator)) {
     const std::string_view sentence = trim_spaces(text.substr(begin, end - begin));
-    if (end < text.size() && rules_->ends_ordinals_with_period && ends_in_ordinal(sentence))
+    if (end < text.size() &&
+        ((is_tokenized_ && text[end - 1] != ' ') || ends_in_abbreviation(sentence) ||
+         (rules_->ends_ordinals_with_period && ends_in_ordinal(sentence))))
       continue;
     if (!sentence.empty()) found.push_back(sentence);
     begin = end;

@@ -22,7 +22,8 @@ std::string_view fitting_start(std::string_view text, std::size_t max_bytes, con
 class SentenceSplitter {
  public:
   // `language` is a tag such as de. Empty means English, whose abbreviations are rare elsewhere.
-  explicit SentenceSplitter(std::string language = "");
+  // In tokenized text, a sentence ends only between tokens.
+  explicit SentenceSplitter(std::string language = "", bool is_tokenized = false);
   SentenceSplitter(const SentenceSplitter&) = delete;
   SentenceSplitter& operator=(const SentenceSplitter&) = delete;
   ~SentenceSplitter();
@@ -36,6 +37,7 @@ class SentenceSplitter {
   struct Rules;
 
   std::string language_;
+  bool is_tokenized_;
   std::unique_ptr<Rules> rules_;  // They are loaded on first use, since most jobs never split.
 };
 

@@ -18,6 +18,7 @@ std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint6
 Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabularies)
     : ends_source_(settings.ends_source),
       tokenizer_(settings.tokenizer()),
+      tags_(settings.tags),
       max_tokens_(settings.truncation) {
   for (const std::string& name : settings.transforms) {
     const TransformDescriptor* descriptor = find_transform(name);
@@ -126,8 +127,9 @@ std::vector<TokenId> Pipeline::source_ids(const Tokens& tokens, const Vocabulary
 }
 
 std::string_view Pipeline::inline_tag(std::string_view line) const {
-  if (tokenizer_.find_inline_tag == nullptr) return "";
-  const std::string_view tag = tokenizer_.find_inline_tag(line);
+  const std::string_view word = line.substr(0, line.find(' '));
+  std::string_view tag = std::ranges::count(tags_, word) > 0 ? line.substr(0, word.size() + 1) : "";
+  if (tokenizer_.find_inline_tag != nullptr) tag = tokenizer_.find_inline_tag(line);
   return trim_spaces(line.substr(tag.size())).empty() ? "" : tag;
 }
 

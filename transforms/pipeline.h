@@ -51,7 +51,8 @@ class Pipeline {
   [[nodiscard]] std::vector<TokenId> source_ids(const Tokens& tokens,
                                                 const Vocabulary& source) const;
   // The tag, such as >>deu<<, with which a source line names the target language of all its
-  // sentences. Empty if the tokenizer knows no such tags, or if no text follows the tag.
+  // sentences. It may end in a space. Empty if it is no tag that the tokenizer or the settings
+  // know, or if no text follows it.
   [[nodiscard]] std::string_view inline_tag(std::string_view line) const;
 
   // Undoes the transforms on the model's output, and returns it as one line of valid UTF-8.
@@ -73,6 +74,7 @@ class Pipeline {
 
   bool ends_source_;
   TokenizerTraits tokenizer_;
+  Tokens tags_;
   std::vector<Stage> stages_;
   const Stage* suffix_ = nullptr;
   BothSides<std::size_t> max_bytes_{SIZE_MAX, SIZE_MAX};

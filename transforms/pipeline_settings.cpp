@@ -46,6 +46,14 @@ WordSplitter PipelineSettings::word_splitter(Side side) const {
   return [](std::string_view sentence, const auto& visit) { for_each_token(sentence, visit); };
 }
 
+std::string_view PipelineSettings::cutting_tokenizer(Side side) const {
+  const TransformDescriptor* found = find_tokenizer();
+  if (found == nullptr) return "";
+  std::size_t words = 0;
+  word_splitter(side)("a@@ b", [&](std::string_view) { ++words; });
+  return subword_types[side] != SubwordType::none || words > 2 ? found->name : "";
+}
+
 Tokens PipelineSettings::affix(std::string_view transform, Side side) const {
   Tokens tokens;
   load_option(options, side_key(side, transform), tokens);

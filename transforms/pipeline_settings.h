@@ -43,6 +43,8 @@ struct PipelineSettings {
   // Returns null if there is no tokenizer.
   [[nodiscard]] const TransformDescriptor* find_tokenizer() const;
   [[nodiscard]] bool tokenizes() const { return find_tokenizer() != nullptr; }
+  // The name of the tokenizer, or "" if there is none or it leaves the side's text as it is.
+  [[nodiscard]] std::string_view cutting_tokenizer(Side side) const;
   // Without a tokenizer, every trait has its default.
   [[nodiscard]] TokenizerTraits tokenizer() const;
   [[nodiscard]] bool uses_subwords() const { return subword_types != BothSides<SubwordType>{}; }

@@ -28,8 +28,8 @@ constexpr std::string_view kUseOriginal =
     "it cannot be imported, so give onmt-model import the model that it was made from";
 constexpr std::string_view kSaveAsText = "save it as tab-separated text";
 constexpr std::string_view kNameMember =
-    "name a member as if it were a folder, as in "
-    "path_src: corpus.zip/train.en, or unpack it";
+    "unpack it, or for a corpus name a member as if it were a folder, as in path_src: "
+    "corpus.zip/train.en";
 
 constexpr auto kForeignFiles = std::to_array<ForeignFile>({
     {"a Parquet file", "read it with path_parquet",
@@ -47,6 +47,12 @@ constexpr auto kForeignFiles = std::to_array<ForeignFile>({
                   start.starts_with("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46");
          },
      .is_importable = true},
+    {"a Python pickle", "write what it holds as lines of text",
+     [](Start start) {
+       return start.starts_with("\x80\x04\x95") || start.starts_with("\x80\x05\x95") ||
+              start.starts_with("\x80\x03") || start.starts_with("\x80\x02");
+     },
+     /*is_importable=*/true},
     {"a NumPy archive, in which Marian saves its models",
      "give onmt-model import the model's Hugging Face folder instead",
      [](Start start) { return first_member(start).ends_with(".npy"); }},
@@ -72,7 +78,7 @@ constexpr auto kForeignFiles = std::to_array<ForeignFile>({
          "if it holds another toolkit's model, give its folder or .pt file to onmt-model import",
      .matches = [](Start start) { return has_at(start, 4, "\0\0\0\0{\""sv); },
      .is_importable = true},
-    {"a SentencePiece model", "give it as src_subword_model",
+    {"a SentencePiece model", "give it as src_subword_model, with the sentencepiece transform",
      [](Start start) { return start.starts_with("\n\x0e\n\x05<unk>\x15"); }},
     {"a CTranslate2 model", kUseOriginal,
      [](Start start) { return has_at(start, 1, "\0\0\0"sv) && has_at(start, 6, "Transformer"); }},

@@ -3,7 +3,9 @@
 #include <unicode/locid.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
+#include <optional>
 
 #include "data/base/text.h"
 
@@ -19,6 +21,14 @@ std::string canonical_tag(std::string_view tag) {
 std::string folded(icu::UnicodeString text) {
   std::string result;
   return text.foldCase().toUTF8String(result);
+}
+
+// The usual code for another of three letters, such as de for ger and zh for cmn.
+std::optional<std::string> code_behind_alias(std::string_view word) {
+  const auto is_letter = [](unsigned char byte) { return std::isalpha(byte) != 0; };
+  if (word.size() != 3 || !std::ranges::all_of(word, is_letter)) return std::nullopt;
+  std::string code = icu::Locale::createCanonical(std::string(word).c_str()).getLanguage();
+  return code.size() == 2 ? std::optional(code) : std::nullopt;
 }
 
 std::map<std::string, std::string> codes_by_name() {
@@ -56,13 +66,14 @@ bool names_language(std::string_view word, const std::string& tag, const std::st
     icu::UnicodeString name;
     names.push_back(folded(language.getDisplayLanguage(icu::Locale(reader), name)));
   }
-  return std::ranges::count(names, folded(icu::UnicodeString::fromUTF8(word))) > 0;
+  return std::ranges::count(names, folded(icu::UnicodeString::fromUTF8(word))) > 0 ||
+         code_behind_alias(word) == names[0];
 }
 
 std::string language_code_of(std::string_view word) {
   static const std::map<std::string, std::string> codes = codes_by_name();
   const auto found = codes.find(folded(icu::UnicodeString::fromUTF8(word)));
-  return found == codes.end() ? "" : found->second;
+  return found == codes.end() ? code_behind_alias(word).value_or("") : found->second;
 }
 
 }  // namespace onmt

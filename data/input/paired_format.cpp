@@ -67,15 +67,15 @@ class PairedFiles final : public PairReader {
       : PairReader(format.on_invalid),
         sources_(std::move(source), format),
         targets_(std::move(target), format) {
-    is_wmt_ = unwrap_if_wmt(sources_, WmtPart::source, format.on_invalid);
-    is_wmt_ |= unwrap_if_wmt(targets_, WmtPart::reference, format.on_invalid);
+    documents_ = {unwrap_if_wmt(sources_, WmtPart::source, format.on_invalid),
+                  unwrap_if_wmt(targets_, WmtPart::reference, format.on_invalid)};
     if (format.on_invalid == OnInvalid::error) return;
     sources_.skip_long_lines();
     targets_.skip_long_lines();
   }
 
   [[nodiscard]] std::string findings() const override {
-    return std::string(is_wmt_ ? kWmtFinding : "");
+    return std::string(documents_.source || documents_.target ? kWmtFinding : "");
   }
   [[nodiscard]] double share_read() const override { return sources_.share_read(); }
   [[nodiscard]] std::uint64_t inner_returns() const override {
@@ -96,6 +96,7 @@ class PairedFiles final : public PairReader {
     }
     if (has_source) require_blank_rest(sources_, pair.source);
     if (has_target) require_blank_rest(targets_, pair.target);
+    require_same_order(documents_.source, documents_.target);
     return std::nullopt;
   }
 
@@ -114,7 +115,7 @@ class PairedFiles final : public PairReader {
 
   LineReader sources_;
   LineReader targets_;
-  bool is_wmt_ = false;
+  BothSides<SharedWmtDocuments> documents_;
 };
 
 std::unique_ptr<PairReader> open_paired_files(const CorpusInput& input) {

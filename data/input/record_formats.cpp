@@ -19,6 +19,7 @@ namespace {
 constexpr std::size_t kMaxRecordBytes = 16 << 20;
 
 using FieldTexts = std::vector<std::pair<std::string, std::string>>;
+using Names = std::optional<BothSides<std::string>>;
 
 // Lists and truth values are left out, and null is empty.
 // NOLINTNEXTLINE(misc-no-recursion): parse_json limits the depth.
@@ -33,6 +34,10 @@ void collect_fields(const Json& object, const std::string& prefix, FieldTexts& f
 
 std::string last_part(const std::string& name) {
   return name.substr(name.rfind('.') + 1);
+}
+
+std::string_view parent_of(std::string_view name) {
+  return name.substr(0, name.rfind('.') + 1);
 }
 
 class RecordReader final : public PairReader {
@@ -65,13 +70,16 @@ class RecordReader final : public PairReader {
  protected:
   std::optional<Record> read() override {
     std::string_view line;
-    if (!lines_.next_valid(line)) return std::nullopt;
+    if (!lines_.next_valid(line)) {
+      if (!names_ && !first_refusal_.empty()) throw DataError(first_refusal_);
+      return std::nullopt;
+    }
     Record record{.pair = {.line = lines_.lines_read()}, .was_repaired = lines_.was_repaired()};
     if (lines_.was_too_long()) record.drop_reason = kOverlongLine;
     if (line.find_first_not_of(" \t") == std::string_view::npos) return record;
     if (!parse(line)) return skip(record, kMalformedRow, "the line is not a JSON object");
-    if (!names_) names_ = {choose_field(Side::source), choose_field(Side::target)};
-    if (names_->source == names_->target) refuse_fields("both sides would be the same field");
+    if (!names_) names_ = stated_.empty() ? guess_fields() : find_stated_fields();
+    if (!names_) return without_fields(record);
     record.pair.source = text_of(names_->source);
     record.pair.target = text_of(names_->target);
     if (std::max(record.pair.source.size(), record.pair.target.size()) <= kMaxLineBytes)
@@ -103,38 +111,79 @@ class RecordReader final : public PairReader {
     return found == fields_.end() ? std::string_view() : found->second;
   }
 
-  [[noreturn]] void refuse_fields(std::string_view finding) const {
+  [[nodiscard]] std::string describe_doubt(std::string_view finding) const {
     const auto names = std::views::keys(fields_);
-    throw DataError(fmt::format(
-        "{}: {}; set src_lang and tgt_lang, or set {} to the source's and the target's. Record {} "
-        "has [{:.300}]",
-        lines_.name(), finding, key_, lines_.lines_read(), fmt::to_string(fmt::join(names, ", "))));
+    return fmt::format("{}: {}; set {}{} to the source's and the target's. Record {} has [{:.300}]",
+                       lines_.name(), finding,
+                       stated_.empty() ? "src_lang and tgt_lang, or set " : "", key_,
+                       lines_.lines_read(), fmt::to_string(fmt::join(names, ", ")));
   }
 
-  // The first record decides. Its fields have no order, so only their names can tell the direction.
-  [[nodiscard]] std::string choose_field(Side side) const {
-    Tokens fitting;
-    const auto try_rule = [&](const auto& fits) {
-      if (!fitting.empty()) return;
-      for (const auto& [name, text] : fields_) {
-        if (fits(name)) fitting.push_back(name);
+  // The first records may lack a side, and then count as empty.
+  Record without_fields(const Record& record) {
+    constexpr std::uint64_t kMostUndecided = 100;
+    if (first_refusal_.empty()) first_refusal_ = describe_doubt("no two fields hold the pair");
+    if (lines_.lines_read() >= kMostUndecided) throw DataError(first_refusal_);
+    return record;
+  }
+
+  // The two fields that fit their sides, if the record has them. Siblings have the same parent.
+  template <class Fits>
+  [[nodiscard]] Names find_fields(bool are_siblings, const Fits& fits) const {
+    BothSides<std::vector<const std::string*>> fitting;
+    for (const auto& [name, text] : fields_) {
+      for (const Side side : kSides) {
+        if (fits(name, side)) fitting[side].push_back(&name);
       }
-    };
-    if (stated_.empty()) {
-      for (const TitleSign sign : {TitleSign::exact_tag, TitleSign::language, TitleSign::word}) {
-        try_rule([&](const std::string& name) {
-          return name.find("lang") == std::string::npos &&
-                 title_names_side(last_part(name), side, sign, languages_);
-        });
-      }
-    } else {
-      const std::string& stated = side == Side::source ? stated_.front() : stated_.back();
-      try_rule([&](const std::string& name) { return name == stated; });
-      try_rule([&](const std::string& name) { return last_part(name) == stated; });
     }
-    if (fitting.size() == 1) return fitting[0];
-    refuse_fields(fmt::format("{} fields could be the {}", fitting.size(),
-                              side == Side::source ? "source" : "target"));
+    Names found;
+    for (const std::string* source : fitting.source) {
+      for (const std::string* target : fitting.target) {
+        if (source == target || (are_siblings && parent_of(*source) != parent_of(*target)))
+          continue;
+        if (found) throw DataError(describe_doubt("several fields could hold the pair"));
+        found = {*source, *target};
+      }
+    }
+    return found;
+  }
+
+  [[nodiscard]] Names find_stated_fields() const {
+    const BothSides<std::string> stated{stated_.front(), stated_.back()};
+    const auto is_whole = [&](const std::string& name, Side side) { return name == stated[side]; };
+    const auto is_end = [&](const std::string& name, Side side) {
+      return is_whole(name, side) || last_part(name) == stated[side];
+    };
+    Names found = find_fields(/*are_siblings=*/false, is_whole);
+    if (!found) found = find_fields(/*are_siblings=*/true, is_end);
+    return found ? found : find_fields(/*are_siblings=*/false, is_end);
+  }
+
+  // A record's fields have no order, so only their names can tell the direction.
+  [[nodiscard]] Names guess_fields() const {
+    for (const TitleSign sign : {TitleSign::exact_tag, TitleSign::language, TitleSign::word}) {
+      Names found = find_fields(/*are_siblings=*/true, [&](const std::string& name, Side side) {
+        // "id" is also the code of Indonesian.
+        const bool is_number = name == "id" && parse_number<std::int64_t>(text_of(name));
+        return !is_number && name.find("lang") == std::string::npos &&
+               title_names_side(last_part(name), side, sign, languages_);
+      });
+      if (found && sign == TitleSign::word) require_plain_sides(*found);
+      if (found) return found;
+    }
+    return std::nullopt;
+  }
+
+  // "source" may say where a text is from, and a record may state the opposite direction.
+  void require_plain_sides(const BothSides<std::string>& names) const {
+    for (const auto& [name, text] : fields_) {
+      if (name == "text" && names.source == "source")
+        throw DataError(describe_doubt("both 'source' and 'text' could hold the source"));
+      if (name.find("lang") != std::string::npos &&
+          title_names_side(last_part(name), Side::source, TitleSign::word, {}) &&
+          title_names_side(text, Side::target, TitleSign::language, languages_))
+        throw DataError(describe_doubt(fmt::format("its {:.80} is tgt_lang", name)));
+    }
   }
 
   LineReader lines_;
@@ -142,7 +191,8 @@ class RecordReader final : public PairReader {
   std::string_view key_;  // The option that names the fields.
   Tokens stated_;
   BothSides<std::string> languages_;
-  std::optional<BothSides<std::string>> names_;
+  Names names_;
+  std::string first_refusal_;  // Why the first record gave no names.
   FieldTexts fields_;
 };
 

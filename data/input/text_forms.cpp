@@ -1,6 +1,7 @@
 #include "data/input/text_forms.h"
 
 #include <cctype>
+#include <string>
 
 #include "data/input/foreign_files.h"
 
@@ -33,7 +34,13 @@ constexpr std::array<TextForm, FormSurvey::kForms> kTextForms{{
      .matches = [](std::string_view line) { return contains(line, "\uFFE8"); }},
     {.name = "JSON",
      .advice = "a corpus can be read with path_jsonl, and jq -r takes a field out",
-     .matches = [](std::string_view line) { return starts_as_json(line) && line.ends_with('}'); }},
+     .matches =
+         [](std::string_view line) {
+           // A record, or a line of an indented document.
+           return (starts_as_json(line) && line.ends_with('}')) ||
+                  (line.starts_with('"') && starts_as_json('{' + std::string(line))) ||
+                  line.find_first_not_of("{}[],") == std::string_view::npos;
+         }},
     {.name = "XML or SGML",
      .advice = "a translation memory can be read with path_tmx; of other markup, take the text "
                "out first",

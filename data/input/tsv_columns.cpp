@@ -73,9 +73,9 @@ std::optional<Title> read_title(const Cell& cell, const BothSides<std::string>& 
   const Tokens words = split_tokens(spaced);
   Title title;
   for (const std::string& word : words) {
-    // As in en_US, or a script as in eng_Latn.
-    const bool is_region =
-        !title.language.empty() && (word.size() == 2 || (word.size() == 4 && find_script(word)));
+    // As in en_US and es-419, or a script as in eng_Latn.
+    const bool is_region = !title.language.empty() && (word.size() == 2 || word == "419" ||
+                                                       (word.size() == 4 && find_script(word)));
     if (lists(kSourceWords, word)) {
       title.by_word = Side::source;
     } else if (lists(kTargetWords, word)) {
@@ -113,25 +113,39 @@ bool is_text(const Cell& cell) {
   return !is_key && !is_address && std::ranges::any_of(text, is_letter);
 }
 
-// Whether most of the column's filled cells hold text that varies, unlike labels and boilerplate,
-// and that is not the name or code of a language.
-bool holds_sentences(std::span<const Row> rows, std::size_t column) {
-  std::size_t filled = 0;
-  std::size_t with_text = 0;
-  std::size_t commonest = 0;
-  bool are_languages = true;
-  std::map<std::string_view, std::size_t> counts;
+// The column's cells that are not blank, in the rows that could hold a pair.
+std::vector<const Cell*> filled_cells(std::span<const Row> rows, std::size_t column) {
+  std::vector<const Cell*> cells;
   for (const Row& row : rows) {
-    if (row.filled_cells() < 2 || column >= row.cells.size() || row.cells[column].is_blank())
-      continue;
-    const Cell& cell = row.cells[column];
-    ++filled;
-    with_text += is_text(cell) ? 1 : 0;
-    commonest = std::max(commonest, ++counts[cell.text]);
-    are_languages = are_languages && !read_title(cell, {}).value_or(Title{}).language.empty();
+    if (row.filled_cells() > 1 && column < row.cells.size() && !row.cells[column].is_blank())
+      cells.push_back(&row.cells[column]);
   }
-  const bool varies = 2 * commonest <= filled && counts.size() > filled / 20;
-  return 2 * with_text > filled && (filled == 1 || varies) && !(are_languages && filled > 2);
+  return cells;
+}
+
+// Whether most of the column's cells hold text that varies, unlike labels, and that is not the name
+// or code of a language.
+bool holds_sentences(std::span<const Row> rows, std::size_t column) {
+  const std::vector<const Cell*> cells = filled_cells(rows, column);
+  std::size_t with_text = 0;
+  bool are_languages = cells.size() > 2;
+  std::set<std::string_view> texts;
+  for (const Cell* cell : cells) {
+    with_text += is_text(*cell) ? 1 : 0;
+    texts.insert(cell->text);
+    are_languages = are_languages && !read_title(*cell, {}).value_or(Title{}).language.empty();
+  }
+  const bool varies = texts.size() > std::max<std::size_t>(1, cells.size() / 20);
+  return 2 * with_text > cells.size() && (cells.size() == 1 || varies) && !are_languages;
+}
+
+// Whether nearly all of the column's cells start alike, as a licence notice with its authors does.
+bool holds_boilerplate(std::span<const Row> rows, std::size_t column) {
+  const std::vector<const Cell*> cells = filled_cells(rows, column);
+  std::map<std::string, std::size_t> starts;
+  return std::ranges::any_of(cells, [&](const Cell* cell) {
+    return 10 * ++starts[cell->text.substr(0, 20)] > 9 * cells.size();
+  });
 }
 
 // The titles in one of the rows. In a wide table, a language counts only in a column of sentences,
@@ -273,6 +287,8 @@ class ColumnFinder {
     narrow_to([](const Title& title) {
       return title.side() || (!title.language.empty() && title.language != "id");
     });
+    if (columns.size() > 2)
+      std::erase_if(columns, [&](std::size_t column) { return holds_boilerplate(body_, column); });
     if (columns.size() != 2) {
       refuse(fmt::format("{} of its {} columns hold text", with_text, width_));
     }
@@ -313,7 +329,14 @@ TsvColumns find_columns(const std::vector<Row>& rows, const TsvOptions& options,
     };
     if (!std::ranges::all_of(options.columns, is_column_number))
       return std::ranges::all_of(options.columns, is_in_row);
-    return !options.has_header && tell_columns_apart(titles_of(*row, rows, languages));
+    Titles titles = titles_of(*row, rows, languages);
+    // Passing over rows takes a sure sign. Short words such as "cat" and "kat" are codes too.
+    for (std::size_t column = 0; row != first && column < titles.size(); ++column) {
+      std::optional<Title>& title = titles[column];
+      if (title && !title->side() && (options.has_header || row->cells[column].text.size() == 3))
+        title.reset();
+    }
+    return options.has_header.value_or(true) && tell_columns_apart(titles);
   };
   // An export may put its date, or a row that groups the columns, above the header.
   for (auto row = first; row != rows.end() && row - first < kMostRowsAboveHeader; ++row) {

@@ -69,9 +69,27 @@ std::string without_references(std::string_view text) {
   return result.append(text);
 }
 
+std::string segment_text(std::string_view content) {
+  constexpr std::string_view kStart = "<![CDATA[";
+  constexpr std::string_view kEnd = "]]>";
+  content = trim_spaces(content);
+  if (!content.starts_with(kStart) || !content.ends_with(kEnd)) return without_references(content);
+  return std::string(content.substr(kStart.size(), content.size() - kStart.size() - kEnd.size()));
+}
+
+void add_document(std::string_view tag, WmtDocuments& documents) {
+  const std::size_t key = std::min(tag.find(" docid=\""), tag.find(" id=\""));
+  if (key == kMissing) return;
+  const std::string_view rest = tag.substr(tag.find('"', key) + 1);
+  const std::uint64_t hash = std::hash<std::string_view>()(rest.substr(0, rest.find('"')));
+  documents.in_any_order += hash;
+  documents.in_order = (documents.in_order * 1000003) + hash;
+}
+
 class SegmentSource final : public ByteSource {
  public:
-  SegmentSource(LineReader markup, WmtPart part) : markup_(std::move(markup)) {
+  SegmentSource(LineReader markup, WmtPart part, std::shared_ptr<WmtDocuments> documents)
+      : markup_(std::move(markup)), documents_(std::move(documents)) {
     constexpr std::array kElements{"src", "ref", "hyp"};
     wanted_ = kElements.at(static_cast<std::size_t>(part));
     markup_.allow_lines_of(kMaxMarkupLineBytes);
@@ -126,18 +144,20 @@ class SegmentSource final : public ByteSource {
   void take_tag(const std::string& name, std::string_view tag) {
     if (name == "doc") {
       is_document_done_ = tag.find(" testsuite=") != kMissing;
+      if (!is_document_done_) add_document(tag, *documents_);
     } else if (name == "src" || name == "ref" || name == "hyp" || name == "supplemental") {
       takes_segments_ = name == wanted_ && !std::exchange(is_document_done_, true);
     } else if (name == "seg" || name == "/seg") {
       is_in_segment_ = name == "seg" && !tag.ends_with('/');
       if (is_in_segment_) return;
-      std::string text = without_references(std::exchange(segment_, ""));
+      std::string text = segment_text(std::exchange(segment_, ""));
       flatten_line(text);
       if (takes_segments_) lines_.append(trim_spaces(text)) += '\n';
     }
   }
 
   LineReader markup_;
+  std::shared_ptr<WmtDocuments> documents_;
   std::string wanted_;
   bool takes_segments_ = true;  // Only WMT's XML has elements that switch it off.
   bool is_document_done_ = false;
@@ -150,12 +170,23 @@ class SegmentSource final : public ByteSource {
 
 }  // namespace
 
-bool unwrap_if_wmt(LineReader& reader, WmtPart part, OnInvalid on_invalid) {
-  if (!starts_as_wmt(reader.start())) return false;
+SharedWmtDocuments unwrap_if_wmt(LineReader& reader, WmtPart part, OnInvalid on_invalid) {
+  if (!starts_as_wmt(reader.start())) return nullptr;
   std::string name = reader.name();
-  auto segments = std::make_unique<SegmentSource>(std::move(reader), part);
+  auto documents = std::make_shared<WmtDocuments>(WmtDocuments{.file = name});
+  auto segments = std::make_unique<SegmentSource>(std::move(reader), part, documents);
   reader = LineReader({std::move(name), std::move(segments)}, {.on_invalid = on_invalid});
-  return true;
+  return documents;
+}
+
+void require_same_order(const SharedWmtDocuments& one, const SharedWmtDocuments& other) {
+  if (!one || !other || one->in_any_order != other->in_any_order ||
+      one->in_order == other->in_order)
+    return;
+  throw DataError(fmt::format(
+      "{} and {} have the same documents in another order, so their segments do not pair up; sort "
+      "them alike",
+      one->file, other->file));
 }
 
 }  // namespace onmt

@@ -61,6 +61,8 @@ struct OptionSpec {
   // Values that other toolkits accept, separated by spaces. They are refused as not implemented,
   // so that the user does not look for a typing mistake.
   std::string_view unimplemented;
+  // A list that pairs up with another by position, so that a repeated flag always extends it.
+  bool is_positional = false;
 
   [[nodiscard]] bool is_list() const {
     return type == ValueType::integers || type == ValueType::reals || type == ValueType::choices ||
@@ -152,6 +154,11 @@ template <class Row>
 Row refusing(Text unimplemented, Row row) {
   static_cast<OptionSpec&>(row).unimplemented = unimplemented;
   return row;
+}
+
+inline OptionSpec positional(OptionSpec list) {
+  list.is_positional = true;
+  return list;
 }
 
 // Limits a text, or each word of a list, to the choices.

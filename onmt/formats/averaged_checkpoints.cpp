@@ -51,6 +51,10 @@ void sort_by_score(const Path& run, std::vector<std::int64_t>& steps) {
 std::vector<Path> choose_averaged(const AverageOptions& options) {
   const std::size_t wanted = options.last + options.best;
   if (wanted == 0) return options.models;
+  if (std::filesystem::is_regular_file(options.models.at(0))) {
+    throw UsageError(
+        "last and best choose among a run's checkpoints, so give its save_model as models");
+  }
   const Path run = run_prefix(options.models.at(0));
   std::vector<std::int64_t> steps = checkpoint_steps(run);
   if (options.best > 0 && !steps.empty()) sort_by_score(run, steps);

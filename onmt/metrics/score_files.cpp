@@ -24,12 +24,30 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-LineReader open_scored(const Path& path, WmtPart part, const TextFormat& format) {
-  LineReader reader(open_source(path), format);
-  if (unwrap_if_wmt(reader, part, format.on_invalid))
-    log::info("{} is read as {}", reader.name(), kWmtFinding);
-  return reader;
-}
+struct ScoredFile {
+  LineReader lines;
+  SharedWmtDocuments documents;
+  FormSurvey survey;
+
+  ScoredFile(const Path& path, WmtPart part, const TextFormat& format)
+      : lines(open_source(path), format), documents(unwrap_if_wmt(lines, part, format.on_invalid)) {
+    if (documents) log::info("{} is read as {}", lines.name(), kWmtFinding);
+  }
+
+  bool next(std::string_view& line) {
+    if (!lines.next_valid(line)) return false;
+    survey.add(trim_spaces(line));
+    return true;
+  }
+
+  void warn_of_form() const {
+    // BLEU tokenizes the text, as a model's tokenizer does.
+    if (const TextForm* form = survey.verdict("bleu")) {
+      log::warning("{} looks like {}, and not like plain sentences, so the scores mean little",
+                   lines.name(), form->name);
+    }
+  }
+};
 
 void require_paired_ends(LineReader& hypotheses, LineReader& references) {
   for (LineReader* reader : {&hypotheses, &references}) {
@@ -55,26 +73,22 @@ TranslationCounts count_files(const ScoreOptions& options) {
   if (hypothesis_path == kStandardInputPath && options.references == kStandardInputPath)
     throw UsageError("hyp and ref are both standard input; give a file for one of them");
 
-  LineReader references = open_scored(options.references, WmtPart::reference, options.format);
-  LineReader hypotheses = open_scored(hypothesis_path, WmtPart::hypothesis, options.format);
-  FormSurvey survey;
+  ScoredFile references(options.references, WmtPart::reference, options.format);
+  ScoredFile hypotheses(hypothesis_path, WmtPart::hypothesis, options.format);
   TranslationCounts counts;
   // Lines stay untidied: sacreBLEU counts a NUL or a stray byte order mark as a character.
   for (std::string_view hypothesis, reference;
-       hypotheses.next_valid(hypothesis) && references.next_valid(reference);) {
-    survey.add(trim_spaces(reference));
+       hypotheses.next(hypothesis) && references.next(reference);) {
     if (options.lowercase) {
       counts.add(lower_case(hypothesis), lower_case(reference), options.tokenizer);
     } else {
       counts.add(hypothesis, reference, options.tokenizer);
     }
   }
-  require_paired_ends(hypotheses, references);
-  // BLEU tokenizes the text, as a model's tokenizer does.
-  if (const TextForm* form = survey.verdict("bleu")) {
-    log::warning("{} looks like {}, and not like plain sentences, so the scores mean little",
-                 references.name(), form->name);
-  }
+  require_paired_ends(hypotheses.lines, references.lines);
+  require_same_order(hypotheses.documents, references.documents);
+  hypotheses.warn_of_form();
+  references.warn_of_form();
   return counts;
 }
 

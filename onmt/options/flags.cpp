@@ -76,7 +76,9 @@ void set_from_flag(const OptionSpec& option, const Words& words, Settings& setti
   Words value = value_of_flag(option, words);
   if (settings.has(option.name) && settings.origin(option.name) == Origin::flag) {
     const Words& earlier = settings.words(option.name);
-    if (mean_the_same(earlier, value)) return;
+    const bool is_text = option.type == ValueType::text || option.type == ValueType::path;
+    if (!option.is_positional && (is_text ? earlier == value : mean_the_same(earlier, value)))
+      return;
     value.insert(value.begin(), earlier.begin(), earlier.end());
   }
   settings.set(option, std::move(value), Origin::flag, "command line");
@@ -109,7 +111,7 @@ bool read_flags(const CommandText& command, const FlagRules& rules, const Words&
     if (group.serves(recipe.command)) recipe.settings.set_fallbacks(group.options);
   }
   const std::vector<const OptionSpec*> options = options_of(recipe.groups, recipe.command);
-  for (const auto& [written, words] : group_arguments(arguments, recipe.faults)) {
+  for (auto& [written, words] : group_arguments(arguments, recipe.faults)) {
     if (written == "h" || written == "help") {
       out << short_help(command, recipe.groups, rules.footer);
       return false;
@@ -123,6 +125,7 @@ bool read_flags(const CommandText& command, const FlagRules& rules, const Words&
       return false;
     }
     const std::string_view name = rules.present_name(written);
+    for (std::string& word : words) word = rules.present_value(written, word);
     const auto listed = std::ranges::find_if(options, [&](const OptionSpec* option) {
       return option->name == name || option->letter == name;
     });

@@ -19,6 +19,8 @@ struct FlagRules {
   std::string_view footer;  // A sentence at the end of both help texts.
   // Gives the present name for an old one, and any other name as it is.
   std::function<std::string_view(std::string_view)> present_name;
+  // Likewise for a value, given the name as it was written.
+  std::function<std::string(std::string_view, const std::string&)> present_value;
   // Called for a name that is none of the command's options. It returns a row that the help does
   // not show, or throws UsageError. A list without a help text may stand alone, and is then "true".
   std::function<const OptionSpec*(std::string_view)> find_unlisted;

@@ -93,11 +93,10 @@ void replace_subword_model(const DataOptions& data, const std::vector<Corpus>& c
 // Warns of a corpus whose text is not what its transforms expect.
 void warn_of_forms(const Corpus& corpus) {
   const TextBlock block = corpus.stored.read_block(0);
-  const TransformDescriptor* tokenizer = corpus.options.pipeline.find_tokenizer();
   for (const Side side : kSides) {
     FormSurvey survey;
     for (const TextPair& pair : block) survey.add(side == Side::source ? pair.source : pair.target);
-    const TextForm* form = survey.verdict(tokenizer == nullptr ? "" : tokenizer->name);
+    const TextForm* form = survey.verdict(corpus.options.pipeline.cutting_tokenizer(side));
     if (form == nullptr) continue;
     log::warning(
         "Corpus {}: its {} text looks like {}; {}", corpus.options.name, side_name(side),

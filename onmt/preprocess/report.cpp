@@ -153,8 +153,9 @@ void log_losses(const Finding& finding) {
   for (const Side side : kSides) {
     if (survey.kept() == 0 || survey.sides[side].coverage() >= kLowCoverage) continue;
     log::warning(
-        "Corpus {0}: the vocabulary covers only {1} of its {2} tokens. Use subwords, or raise "
-        "n_sample or {2}_vocab_size; if the text or transforms have changed, run onmt-preprocess "
+        "Corpus {0}: the vocabulary covers only {1} of its {2} tokens. Use subwords, or count more "
+        "of them with n_sample, vocab_size or words_min_frequency; if the text or transforms have "
+        "changed, run onmt-preprocess "
         "-overwrite",
         finding.name(), percent(survey.sides[side].coverage()), side_name(side));
   }

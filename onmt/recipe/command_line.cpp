@@ -93,6 +93,7 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
                     ? "Options take one dash or two."
                     : "Options take one dash or two, and each is also a key of the recipe.",
       .present_name = [=](std::string_view name) { return present_name(command, name); },
+      .present_value = present_value,
       .find_unlisted = [=](std::string_view name) { return find_unlisted(command, name); }};
   Recipe recipe{.command = command, .groups = option_groups()};
   if (!read_flags(text, rules, arguments, recipe, out)) return std::nullopt;

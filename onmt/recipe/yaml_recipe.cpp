@@ -118,8 +118,9 @@ void read_yaml_recipe(const Path& path, Recipe& recipe) {
   // An option can be set twice through its old name, or in two of Eole's sections.
   std::map<std::string, Entry> seen;
   for (const Entry& written : entries) {
+    const std::string text = present_value(written.key, written.value.text());
     const Entry entry{std::string(present_name(recipe.command, written.key)), written.place,
-                      written.value};
+                      text == written.value.text() ? written.value : yaml::Value(text)};
     if (const auto [first, is_new] = seen.emplace(entry.key, entry); is_new) {
       recipe.faults.check([&] { read_top_level(entry, path, is_eoles, recipe); });
     } else if (!first->second.value.means_the_same_as(entry.value)) {

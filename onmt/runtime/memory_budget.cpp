@@ -14,8 +14,6 @@
 namespace onmt {
 namespace {
 
-constexpr std::uint64_t kBytesPerThread = 8 * kMebibyte;
-
 std::uint64_t less(std::uint64_t amount, std::uint64_t taken) {
   return amount - std::min(amount, taken);
 }

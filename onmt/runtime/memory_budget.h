@@ -80,6 +80,7 @@ std::uint64_t resident_other_bytes();
 // packing buffers.
 std::uint64_t compute_overhead_bytes();
 // The threads' part of that.
+inline constexpr std::uint64_t kBytesPerThread = 8 << 20;
 std::uint64_t thread_reserve_bytes();
 
 // Returns false if `work` ran out of memory, on the CPU or on a GPU.

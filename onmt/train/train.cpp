@@ -17,8 +17,10 @@
 namespace onmt {
 namespace {
 
-// For data that is all preprocessed, and yet cannot be opened within the budget.
-[[noreturn]] void refuse_to_open(const MemoryBudget& budget, const VocabularyOptions& vocabulary) {
+// For data that has its shards and vocabularies, and yet cannot be opened within the budget. It
+// returns only if storing the ids may be to blame.
+void refuse_vocabularies(const MemoryBudget& budget, const DataOptions& data) {
+  const VocabularyOptions& vocabulary = data.vocabulary;
   std::uint64_t tokens = 0;
   for (const Side side : kSides) {
     LineReader reader(File::open(vocabulary.files[side]));
@@ -27,6 +29,7 @@ namespace {
     const std::size_t most = vocabulary.limits[side].max_size;
     tokens += most == 0 ? reader.lines_read() : std::min(reader.lines_read(), most);
   }
+  if (data.pretokenizes && least_run_bytes(tokens) <= budget.limit()) return;
   throw UsageError(
       fmt::format("the vocabularies of {} tokens in all do not fit in {}; with them the program "
                   "needs {} before "
@@ -53,7 +56,7 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
     const GrowthLimit limit(left - (4 * kMebibyte));
     return find_start(options, folder);
   } catch (const std::bad_alloc&) {
-    if (is_preprocessed(options.data)) refuse_to_open(budget, options.data.vocabulary);
+    if (is_preprocessed(options.data)) refuse_vocabularies(budget, options.data);
     throw UsageError(
         fmt::format("preprocessing does not fit in {}; run onmt-preprocess with this recipe first, "
                     "where there is more memory",

@@ -12,9 +12,11 @@ TOKENS, SOURCE, STEPS, BEAM, N_BEST = 9, 4, 12, 3, 2
 PADDING, START, END = 1, 2, 3
 # The length penalty, the coverage penalty, stepwise_penalty and ratio.
 SETTINGS = [
+    ("avg", "none", False, 0.0),
+    ("avg", "none", False, 3.0),
     ("none", "none", False, 0.0),
     ("none", "none", False, 2.0),
-    ("avg", "none", False, 3.0),
+    ("wu", "wu", True, 0.0),
     ("wu", "summary", False, 0.0),
     ("wu", "summary", True, 0.0),
     ("avg", "summary", True, 1.5),

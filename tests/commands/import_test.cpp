@@ -166,5 +166,17 @@ threads: 1
   CHECK(read_file("exported/model.bin").find(bias_that_bans) != std::string::npos);
 }
 
+TEST_CASE_METHOD(ForeignModels, "each sentence of a line gets its tag, also in tokenized text") {
+  run_ok("onmt-model import -output imported -model marian-joint");
+  const std::string tag = metadata("imported", "pipeline")["tags"][0];
+  write_file("in", tag + " A cat . A dog .\n");
+  for (const std::string flag : {"", " -tokenized"}) {
+    const Outcome outcome = run_ok(
+        "onmt-translate -model imported -src in -max_length 2 -split_sentences -format jsonl" +
+        flag);
+    CHECK(std::ranges::count(parse_json(outcome.out)["source_tokens"].get<Tokens>(), tag) == 2);
+  }
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -82,8 +82,10 @@ TEST_CASE_METHOD(KeptRun, "resume checks an input that is redirected or piped") 
 
 TEST_CASE_METHOD(KeptRun, "a job that the first release began is resumed") {
   std::filesystem::copy(source_dir() / "tests/fixtures/job-1", ".");
+  // That release took these spellings of two defaults, and stored nothing for them.
   const Outcome outcome =
-      run_ok(std::string(kTranslateKept) + "-src train.src -output out -resume -beam_size 2");
+      run_ok(std::string(kTranslateKept) +
+             "-src train.src -output out -resume -beam_size 2 -ratio -0.0 -stepwise_penalty False");
   CHECK_THAT(outcome.err, ContainsSubstring("after the 1 lines") && !ContainsSubstring("WARNING"));
   CHECK(read_file("out") == read_file("train.tgt"));
 }
@@ -101,6 +103,26 @@ TEST_CASE_METHOD(KeptRun, "foreign models and idle options are named") {
   CHECK_THAT(
       run_ok(std::string(kTranslateKept) + "-replace_unk -phrase_table table < train.src").err,
       ContainsSubstring("phrase_table has next to no effect"));
+}
+
+TEST_CASE_METHOD(KeptRun, "a hypothesis in subwords and a word list given as merges are named") {
+  run_ok("sed 's/^/\u2581/' train.tgt > pieces");
+  CHECK_THAT(run_ok("onmt-model score -hyp pieces -ref train.tgt").err,
+             ContainsSubstring("pieces looks like SentencePiece's"));
+  const auto log_for = [](const std::string& options) {
+    write_file("r.yaml",
+               "data: {c: {path_src: pieces, path_tgt: pieces}}\nsave_data: new/d\n" + options);
+    return run("onmt-preprocess -config r.yaml -overwrite").err;
+  };
+  const std::string bpe = "transforms: [bpe]\nsrc_subword_model: m\ntgt_subword_model: m\n";
+  write_file("m", "cat Katze\ndog Hund\nyes ja\n");
+  CHECK_THAT(log_for(bpe), ContainsSubstring("a list of word pairs"));
+  write_file("m", "#version: 0.2\n\u0120 t\n");
+  CHECK_THAT(log_for(bpe), ContainsSubstring("byte-level"));
+  const std::string words = "transforms: [onmt_tokenize]\n";
+  CHECK_THAT(log_for(words), ContainsSubstring("kept") && !ContainsSubstring("cut twice"));
+  CHECK_THAT(log_for(words + "src_onmttok_kwargs: {mode: aggressive}"),
+             ContainsSubstring("cut twice"));
 }
 
 }  // namespace

@@ -79,5 +79,35 @@ TEST_CASE_METHOD(KeptRun, "repeated warnings are summarised") {
              ContainsSubstring("that makes 100 lines") && ContainsSubstring("150 lines are over"));
 }
 
+TEST_CASE_METHOD(Workspace, "on many cores, threads give way to the longest pair") {
+  run_ok(
+      "for side in src tgt; do head -n 30 train.$side > a.$side; head -n 300 train.$side | "
+      "paste -s -d ' ' >> a.$side; done");
+  // LibTorch takes its default number of threads from MKL.
+  const Outcome outcome = run_at_floor("export MKL_NUM_THREADS=32 MKL_DYNAMIC=false; " +
+                                       train("-transforms -transformer_ff 2048 -train_steps 2"));
+  CHECK(outcome.status == 0);
+  CHECK_THAT(outcome.err,
+             ContainsSubstring("threads instead of 32") && !ContainsSubstring("skipped"));
+}
+
+TEST_CASE_METHOD(KeptRun, "a phrase table that does not fit is refused within the limit") {
+  run_ok("seq 1500000 | sed 's/.*/word& ||| Wort&/' > table");
+  const Outcome outcome =
+      run("onmt-translate -model model -src train.src -threads 1 -replace_unk "
+          "-phrase_table table" +
+          memory_limit(200));
+  CHECK(outcome.status == 2);
+  CHECK(outcome.peak_bytes - library_surplus() <= 200U << 20U);
+  CHECK_THAT(outcome.err, ContainsSubstring("phrase_table: table does not fit"));
+}
+
+TEST_CASE_METHOD(KeptRun, "a huge max_length that no line reaches refuses no job") {
+  CHECK(run_ok("onmt-translate -model model -src train.src -threads 1 -max_length_ratio 0 "
+               "-max_length 100000" +
+               memory_limit(200))
+            .out == read_file("train.tgt"));
+}
+
 }  // namespace
 }  // namespace onmt::test

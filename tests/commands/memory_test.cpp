@@ -110,9 +110,9 @@ TEST_CASE_METHOD(Workspace,
   };
   // The three attentions have twelve matrices of 64 MiB.
   CHECK_THAT(refusal("-hidden_size 4096"),
-             ContainsSubstring(fmt::format("within memory_limit ({} MiB): weights 7",
-                                           240 + (library_surplus() >> 20U))) &&
-                 ContainsSubstring("optimizer 1.5") &&
+             ContainsSubstring(fmt::format(
+                 "within memory_limit ({} MiB): the weights, gradients and optimizer 3.09 GiB",
+                 240 + (library_surplus() >> 20U))) &&
                  ContainsSubstring("smaller preset, hidden_size"));
   run_ok("sed -i 's/weight: 0.1/weight: 100/' recipe.yaml");
   CHECK_THAT(refusal("-bucket_size 1000000 -shard_size 7000 -src_seq_length 100"),

@@ -132,10 +132,10 @@ TEST_CASE_METHOD(Workspace, "a shard that is damaged during a run costs no finis
              ContainsSubstring("Continuing from " + checkpoint("run", step)));
 }
 
-TEST_CASE_METHOD(Workspace, "a shard that disappears during a run costs no finished step") {
+TEST_CASE_METHOD(Workspace, "a shard that is damaged during a run costs no finished step") {
   Process process(train_to(0));
   REQUIRE(process.await("Step  5"));
-  std::filesystem::remove("run/data.a.0.shard");
+  std::filesystem::resize_file("run/data.a.0.shard", 0);
   CHECK(process.finish().status == 1);
   const Json end = read_events("run/model", "end").at(0);
   CHECK(end["reason"] == "error");

@@ -166,6 +166,7 @@ TEST_CASE_METHOD(ScratchFolder, "a foreign file is refused by the name of its fo
   };
   const auto [bytes, name] = GENERATE_REF(table<std::string, std::string>({
       {"PAR1\x15\x04", "path_parquet"},
+      {"\x80\x04\x95\x10", "pickle"},
       {zip_of("model/data.pkl"), "PyTorch"},
       {zip_of("Wemb.npy"), "Marian"},
       {zip_of("[Content_Types].xml"), "office"},
@@ -199,8 +200,47 @@ TEST_CASE("text in another form than sentences is recognised, and sentences are 
   CHECK(form_of({"#: main.c:3", "msgid \"A cat\"", "msgstr \"\"", ""}) == "a gettext catalogue");
   CHECK(form_of({"1", "00:00:01,000 --> 00:00:02,000", "A cat", ""}) == "subtitles");
   CHECK(form_of({R"({"en": "A cat"})"}) == "JSON");
+  CHECK(form_of({"[", "{", R"("en": "A cat")", "}", "]"}) == "JSON");
   CHECK(form_of({"<2de> A cat", "<b>Yes</b>", "Go a --> b.", "{name} is here", "Mail a@b.de"})
             .empty());
+}
+
+TEST_CASE_METHOD(ScratchFolder, "ids and labels of a record are not taken for sentences") {
+  const CorpusInput indonesian{.languages = {"en", "id"}};
+  const std::string nested = json_lines(R"({"id": "0", "translation": {"en": "$1", "id": "$2"}})");
+  CHECK(read_as(jsonl_format(), {nested}, indonesian).pairs == clean_pairs());
+  CHECK(read_as(jsonl_format(), {nested}, {.options = Tokens{"en", "id"}}).pairs == clean_pairs());
+  CHECK(read_as(jsonl_format(), {json_lines(R"({"id": 0, "source": "$1", "target": "$2"})")},
+                indonesian)
+            .pairs == clean_pairs());
+  for (const char* unclear : {R"({"source": "wiki", "text": "$1", "translation": "$2"})",
+                              R"({"source": "talks", "fr": "$1", "de": "$2"})",
+                              R"({"src_lang": "de", "src_text": "$2", "tgt_text": "$1"})"}) {
+    CHECK_THAT(error_of([&] {
+                 read_as(jsonl_format(), {json_lines(unclear)}, {.languages = {"en", "de"}});
+               }),
+               ContainsSubstring("jsonl_fields"));
+  }
+}
+
+TEST_CASE_METHOD(ScratchFolder, "first records without both fields count as empty") {
+  const ReadResult result =
+      read_as(jsonl_format(), {"{\"en\": \"alone\"}\n" + json_lines(R"({"en": "$1", "de": "$2"})")},
+              {.languages = {"en", "de"}});
+  CHECK(result.pairs == clean_pairs());
+  CHECK(result.totals.dropped == DropCounts{{"empty", 1}});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "test sets whose documents are in another order are refused") {
+  const std::string first = R"(<doc docid="a"><seg><![CDATA[A &amp; B]]></seg></doc>)";
+  const std::string second = R"(<doc docid="b"><seg>yes</seg></doc>)";
+  const std::string source = "<srcset>" + first + second + "</srcset>";
+  CHECK(read_as(paired_format(), {source, source}).pairs ==
+        Tokens{"A &amp; B|A &amp; B", "yes|yes"});
+  CHECK_THAT(error_of([&] {
+               read_as(paired_format(), {source, "<refset>" + second + first + "</refset>"});
+             }),
+             ContainsSubstring("in another order"));
 }
 
 }  // namespace

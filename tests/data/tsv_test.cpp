@@ -115,5 +115,28 @@ TEST_CASE_METHOD(ScratchFolder, "a stray tab or quote costs its own row and no o
   CHECK(result.totals.dropped == DropCounts{{"malformed_row", 2}});
 }
 
+TEST_CASE_METHOD(ScratchFolder, "a column is not given up for its repeats while it is needed") {
+  const CorpusInput input{.languages = {"en", "de"}};
+  CHECK(read_table("id\ten\tde\tnote\n1\ta\tnone\tx\n2\tb\tnone\ty\n3\tc\tja\tz\n", input).pairs ==
+        Tokens{"a|none", "b|none", "c|ja"});
+  const std::string notice = "\tShared under a free licence by ";
+  CHECK(read_table("Go.\tGeh." + notice + "Al\nGo.\tLos!" + notice + "Bo\nHi.\tHallo" + notice +
+                   "Cy\n")
+            .pairs == Tokens{"Go.|Geh.", "Go.|Los!", "Hi.|Hallo"});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "only sure titles make a header of a later row") {
+  CHECK(read_table("bird\tvogel\ncat\tkat\ndog\thond\n").pairs.size() == 3);
+  CHECK(read_table("Exported\ttoday\nGerman\tEnglish\nja\tyes\n",
+                   {.languages = {"en", "de"}, .options = TsvOptions{.has_header = true}})
+            .pairs == Tokens{"yes|ja"});
+}
+
+TEST_CASE_METHOD(ScratchFolder, "other codes of a language are titles too") {
+  for (const std::string header : {"eng_Latn\tarb_Arab", "eng\tcmn", "en\tes-419"})
+    CHECK(read_table(header + "\nyes\tsure\n").pairs == Tokens{"yes|sure"});
+  CHECK(read_table("eng\tger\nyes\tja\n", {.languages = {"de", "en"}}).pairs == Tokens{"ja|yes"});
+}
+
 }  // namespace
 }  // namespace onmt::test

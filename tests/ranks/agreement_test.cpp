@@ -74,8 +74,8 @@ TEST_CASE_METHOD(Workspace, "ranks agree on a step without update when a pair fi
       "-transforms -transformer_ff 2048 -report_every 1 -valid_steps 1 -threads 1 " +
       memory_limit(260) + "-train_steps ";
   run_ok(train(flags + "6 -save_model whole/model"));
-  // Begun by one rank, so that a step stays one batch.
-  run_ok(train(flags + "1"));
+  // Begun by one rank, so that a step stays one batch. Only the second step makes an update.
+  run_ok(train(flags + "2"));
   const Outcome outcome = run_ok(two_ranks(rank(flags + "6"), rank(flags + "6")));
   CHECK_THAT(outcome.err, ContainsSubstring("line 31 is skipped") &&
                               ContainsSubstring("3 steps made no update"));

@@ -29,6 +29,10 @@ TEST_CASE_METHOD(ScratchFolder, "a key or flag may be repeated with the same val
   };
   CHECK(ranks("-gpu_ranks 0 1 -gpu_ranks 0 1") == Words{"0", "1"});
   CHECK(ranks("-gpu_ranks 0 -gpu_ranks 1") == Words{"0", "1"});
+  CHECK(parse_flags(Command::train, "-data_weights 1 -data_weights 1")
+            .settings.words("data_weights") == Words{"1", "1"});
+  CHECK_THAT(error_of([] { parse_flags(Command::translate, "-src_prefix 1 -src_prefix yes"); }),
+             ContainsSubstring("takes one value"));
 }
 
 TEST_CASE("a flag's value is taken as typed, and a list may still be written in brackets") {
@@ -71,6 +75,11 @@ TEST_CASE_METHOD(ScratchFolder, "Eole's spellings work in prediction") {
   CHECK(options.device.precision == Precision::bf16);
   CHECK(parse_flags(Command::translate, "--compute_dtype int8").settings.text("precision") ==
         "int8");
+  CHECK(
+      parse_flags(Command::translate, "--compute_dtype torch.float16").settings.text("precision") ==
+      "fp16");
+  CHECK(parse_yaml(Command::translate, "compute_dtype: torch.float32").settings.text("precision") ==
+        "fp32");
 }
 
 TEST_CASE_METHOD(ScratchFolder,

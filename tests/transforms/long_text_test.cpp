@@ -64,5 +64,13 @@ TEST_CASE("stacked marks are cut into full parts, with few tries") {
   CHECK(tries < 40 * 20);
 }
 
+TEST_CASE("initials and titles end no sentence, and tokens stay whole") {
+  for (const char* one : {"Dr. Ng met George W. Bush in St. Louis.", "The U.S. Army left.",
+                          "Es kam z. B. Prof. Ott bzw. Eva.", "Пришёл А. С. Пушкин."})
+    CHECK(SentenceSplitter().sentences(std::string(one) + " Ja.").size() == 2);
+  CHECK(SentenceSplitter("", /*is_tokenized=*/true).sentences("Ye!@@ Ah! No.") ==
+        Parts{"Ye!@@ Ah!", "No."});
+}
+
 }  // namespace
 }  // namespace onmt::test

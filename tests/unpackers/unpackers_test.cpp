@@ -49,5 +49,18 @@ TEST_CASE_METHOD(ScratchFolder, "Parquet files give the clean pairs, and damage 
   CHECK_THAT(damaged.err, ContainsSubstring("cannot read flat.parquet"));
 }
 
+TEST_CASE_METHOD(ScratchFolder, "a wrong checksum and a doubled member of a tar file are refused") {
+  write_file("t", "a\tb\n");
+  run_ok("tar cf a.tar ./t");
+  std::string packed = gzip(read_file("a.tar"));
+  write_file("a.tgz", packed);
+  CHECK(dump_corpus("path_tsv: a.tgz/./t").out == "a\tb\n");
+  ++packed[packed.size() - 8];
+  write_file("a.tgz", packed);
+  CHECK_THAT(dump_corpus("path_tsv: a.tgz/t").err, ContainsSubstring("damaged"));
+  run_ok("tar rf a.tar t");
+  CHECK_THAT(dump_corpus("path_tsv: a.tar/t").err, ContainsSubstring("two files of that name"));
+}
+
 }  // namespace
 }  // namespace onmt::test

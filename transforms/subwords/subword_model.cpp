@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/base/unicode.h"
@@ -44,6 +46,26 @@ bool is_dictionary(std::string_view text) {
   return 4 * counted_words > lines;
 }
 
+// A merge joins characters, or what earlier merges have made. In a bilingual word list, which has
+// two fields too, hardly any line does.
+bool is_word_list(std::string_view text) {
+  constexpr std::size_t kSampledLines = 20;
+  std::set<std::string> made;
+  const auto is_known = [&](const std::string& symbol) {
+    return made.contains(symbol) || count_characters(replace_all(symbol, "</w>", "")) <= 1;
+  };
+  std::size_t strange = 0;
+  for (std::size_t lines = 0; !text.empty() && lines < kSampledLines; ++lines) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const Tokens fields = split_tokens(line);
+    if (fields.size() != 2 || line.starts_with("#version")) return false;
+    strange += !is_known(fields[0]) && !is_known(fields[1]) ? 1 : 0;
+    made.insert(fields[0] + fields[1]);
+  }
+  return strange > 2 && 2 * strange > made.size();
+}
+
 SharedSubwordModel load_subword_file(const SubwordFile& file, Side side) {
   if (file.type == SubwordType::none) return nullptr;
   require_readable(file.model, side_name(side) + "_subword_model");
@@ -75,6 +97,20 @@ SharedSubwordModel load_subword_model(SubwordType type, const Path& path, Tokens
         "{} is a vocabulary, with a number after each token, and no subword model; give the .model "
         "file or the file of merges that was made with it",
         path.string()));
+  }
+  if (type == SubwordType::bpe && is_word_list(bytes)) {
+    throw DataError(fmt::format(
+        "{} is a list of word pairs, and not of merges; give the file that learn_bpe wrote",
+        path.string()));
+  }
+  // The first line may be a header. A byte-level tokenizer writes a space as U+0120.
+  if (type == SubwordType::bpe &&
+      ('\n' + bytes.substr(0, 200)).find("\n\u0120 ") != std::string::npos) {
+    throw DataError(
+        fmt::format("{} has the merges of a byte-level tokenizer such as GPT-2's, which is not "
+                    "implemented; use "
+                    "the tokenize transform to learn subwords",
+                    path.string()));
   }
   return make_subword_model(type, std::move(bytes), path.string(), std::move(restriction));
 }

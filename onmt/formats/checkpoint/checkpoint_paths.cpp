@@ -93,6 +93,10 @@ Path resolve_model_path(const Path& given, std::string_view key) {
   if (steps.empty()) {
     if (const ForeignFile* foreign = recognize_path(given))
       throw UsageError(fmt::format("{}: {}", key, foreign->describe(given.string())));
+    if (model.extension() == ".pt") {
+      throw UsageError(fmt::format("{}: {} is no checkpoint; this toolkit's checkpoints end in {}",
+                                   key, model.string(), kExtension));
+    }
     throw UsageError(
         fmt::format("{2}: {0} is no checkpoint, and there is no {0}_step_N{1}; give "
                     "a checkpoint, or the save_model of the recipe",

@@ -54,7 +54,7 @@ Engine::Engine(std::vector<const Model*> models, const Vocabularies& vocabularie
       heap_per_line_byte_(transform_heap_bytes(pipeline, 1)),
       options_(options.lines),
       client_bytes_per_token_(options.client_bytes_per_token),
-      splitter_(options_.language),
+      splitter_(options_.language, options_.is_tokenized),
       phrases_(std::move(options.phrases)),
       queue_(vocabularies.target.specials(), options.batch, budget, options.threads,
              options.averages_probabilities) {

@@ -56,40 +56,47 @@ std::vector<Path> Ensemble::bases() const {
 }
 
 MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, const JobSize& job,
-                             std::size_t source_tokens) const {
+                             std::size_t source_tokens, std::size_t output_tokens) const {
+  SearchOptions options = job.search;
+  options.max_length =
+      std::min(options.max_length, std::max(output_tokens, options.min_length + 1));
+  if (job.only_scores) options.beam_size = options.n_best = 1;
   constexpr std::uint64_t kLeastForSearch = 8 * kMebibyte;
   std::uint64_t weights = 0;
   std::uint64_t search = 0;
   for (const MergedModel& file : files_) {
     const ModelDescription& own = file.description();
     weights += weight_bytes(own, device);
-    search += search_bytes(own.options, own.vocabularies.target.tokens().size(), job.search,
-                           source_tokens);
+    search +=
+        search_bytes(own.options, own.vocabularies.target.tokens().size(), options, source_tokens);
   }
   const std::uint64_t program =
       budget.other_bytes(resident_other_bytes() + compute_overhead_bytes() +
                          (transform_cache_bytes(description().pipeline, UINT32_MAX) / 2));
   const std::uint64_t threads = budget.is_for_host() ? thread_reserve_bytes() : 0;
+  const std::uint64_t phrases = budget.is_for_host() ? job.phrase_bytes : 0;
   return {{{"the weights", weights, "use a smaller model or ensemble, or -precision int8"},
            {fmt::format("the search for a sentence of {} tokens", source_tokens),
-            std::max(search, kLeastForSearch), "lower beam_size, n_best or max_input_length"},
+            std::max(search, kLeastForSearch),
+            "lower beam_size, n_best, max_length or max_input_length"},
            {"the threads' reserve", threads, "lower threads"},
            {"the input's decompressor", budget.is_for_host() ? job.unpacking_bytes : 0,
             "unpack the input first"},
-           {"the program", program - threads}}};
+           {"the phrase table", phrases, "shorten it"},
+           {"the program", program - threads - phrases}}};
 }
 
 void Ensemble::refuse(const Device& device, const MemoryBudget& budget, const JobSize& job) const {
-  const std::size_t longest = job.max_input_length == 0 ? 256 : job.max_input_length;
-  throw UsageError(need_of(device, budget, job, longest).describe_shortage("translating", budget));
+  throw UsageError(need_of(device, budget, job, job.longest_source(), SIZE_MAX)
+                       .describe_shortage("translating", budget));
 }
 
 void Ensemble::require_room(const Device& device, const MemoryBudget& budget,
                             const JobSize& job) const {
-  constexpr std::size_t kShortSentence = 4;
-  budget.fit_threads(device, need_of(device, budget, job, kShortSentence).total());
-  if (need_of(device, budget, job, kShortSentence).total() > budget.limit())
-    refuse(device, budget, job);
+  // Few translations run to a huge max_length, so that must not cost threads, or refuse the job.
+  const std::size_t source = job.longest_source();
+  budget.fit_threads(device, need_of(device, budget, job, source, 2 * source).total());
+  if (need_of(device, budget, job, 4, 16).total() > budget.limit()) refuse(device, budget, job);
 }
 
 std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget,

@@ -16,6 +16,12 @@ struct JobSize {
   const SearchOptions& search;
   std::size_t max_input_length = 0;   // 0 is no limit.
   std::uint64_t unpacking_bytes = 0;  // The windows of compressed input.
+  std::uint64_t phrase_bytes = 0;     // The phrase table, which has been read.
+  bool only_scores = false;
+
+  [[nodiscard]] std::size_t longest_source() const {
+    return max_input_length == 0 ? 256 : max_input_length;
+  }
 };
 
 // One or more checkpoints that translate together; the first supplies the transforms. It owns the
@@ -40,7 +46,8 @@ class Ensemble {
 
  private:
   [[nodiscard]] MemoryNeed need_of(const Device& device, const MemoryBudget& budget,
-                                   const JobSize& job, std::size_t source_tokens) const;
+                                   const JobSize& job, std::size_t source_tokens,
+                                   std::size_t output_tokens) const;
   [[noreturn]] void refuse(const Device& device, const MemoryBudget& budget,
                            const JobSize& job) const;
 

@@ -12,7 +12,9 @@ InputCheck::InputCheck(const TranslateOptions& options, const PipelineSettings& 
     : options_(options),
       pipeline_(pipeline),
       has_prefix_(pipeline.uses(kPrefix) && !pipeline.affix(kPrefix, Side::source).empty()),
-      needs_tag_(pipeline.tokenizer().find_inline_tag != nullptr && pipeline.tags.size() > 1) {
+      needs_tag_(pipeline.tags.size() > 1 &&
+                 (pipeline.tokenizer().find_inline_tag != nullptr ||
+                  (options.source_prefix && options.source_prefix->empty()))) {
   if (options.lines.is_tokenized && pipeline.descriptors().empty())
     log::warning("tokenized has no effect: the model has no transforms");
   if (options.phrase_table && pipeline.uses_subwords()) {
@@ -61,9 +63,8 @@ void InputCheck::look_at(std::span<const Request> lines) {
     survey_.add(line.text);
     if (!pipeline_.tags.empty() && !line.text.empty()) check_tags(line);
   }
-  const TransformDescriptor* tokenizer =
-      options_.lines.is_tokenized ? nullptr : pipeline_.find_tokenizer();
-  const TextForm* form = survey_.verdict(tokenizer == nullptr ? "" : tokenizer->name);
+  const TextForm* form =
+      survey_.verdict(options_.lines.is_tokenized ? "" : pipeline_.cutting_tokenizer(Side::source));
   if (form == nullptr || std::exchange(has_warned_of_form_, true)) return;
   log::warning(
       "The input looks like {}; {}", form->name,

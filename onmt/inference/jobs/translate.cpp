@@ -20,6 +20,7 @@
 #include "onmt/log/progress_bar.h"
 #include "onmt/log/units.h"
 #include "onmt/runtime/device.h"
+#include "onmt/runtime/system_resources.h"
 
 namespace onmt {
 namespace {
@@ -59,13 +60,28 @@ PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings 
   return pipeline;
 }
 
-EngineOptions engine_options(const TranslateOptions& options, const Device& device) {
+// The table is on the heap, so the operating system has to enforce the limit.
+PhraseTable read_phrases_within(const MemoryBudget& budget, const Path& path) {
+  if (!budget.is_for_host()) return read_phrase_table(path);
+  try {
+    const GrowthLimit limit(budget.left_beside(resident_bytes() + (4 * kMebibyte)));
+    return read_phrase_table(path);
+  } catch (const std::bad_alloc&) {
+    throw UsageError(
+        fmt::format("phrase_table: {} does not fit in {}; give it more memory, or "
+                    "shorten the table",
+                    path.string(), budget.describe()));
+  }
+}
+
+EngineOptions engine_options(const TranslateOptions& options, const Device& device,
+                             PhraseTable phrases) {
   EngineOptions result{.batch = options.batch,
                        .lines = options.lines,
+                       .phrases = std::move(phrases),
                        .averages_probabilities = options.averages_probabilities};
   if (options.writes_json) result.client_bytes_per_token = 128;
   if (device.packed_type) result.threads = static_cast<std::size_t>(at::get_num_threads());
-  if (options.phrase_table) result.phrases = read_phrase_table(*options.phrase_table);
   return result;
 }
 
@@ -133,11 +149,20 @@ void translate(const TranslateOptions& options) {
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const MemoryBudget budget(options.device.memory_limit, device);
   const SearchOptions search = search_for(options, vocabularies.target);
-  JobSize size{search, options.lines.max_input_length, unpacking_bytes_of_files(options)};
+  JobSize size{.search = search,
+               .max_input_length = options.lines.max_input_length,
+               .unpacking_bytes = unpacking_bytes_of_files(options),
+               .only_scores = options.lines.target_use == TargetUse::scored_alone};
+  PhraseTable phrases;
+  if (options.phrase_table) {
+    const std::uint64_t before = resident_bytes();
+    phrases = read_phrases_within(budget, *options.phrase_table);
+    size.phrase_bytes = std::max(resident_bytes(), before) - before;
+  }
   const std::vector<const Model*> models = ensemble.load(device, budget, size);
   Engine engine(models, vocabularies,
                 options.lines.is_tokenized ? for_tokenized_text(pipeline) : pipeline,
-                engine_options(options, device), budget);
+                engine_options(options, device, std::move(phrases)), budget);
   engine.check(search);
   InputCheck check(options, pipeline);
   JobInput input(options, search, output.lines_done());

@@ -200,6 +200,9 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
     }
   }
   if (!settings.boolean("split_sentences")) deciding.erase("src_lang");
+  // The first release accepted these two in any spelling of their default, and stored neither.
+  if (settings.real("ratio") == 0) deciding.erase("ratio");
+  if (!settings.boolean("stepwise_penalty")) deciding.erase("stepwise_penalty");
   return deciding;
 }
 

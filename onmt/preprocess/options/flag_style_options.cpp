@@ -140,8 +140,9 @@ void set_weights(const Words& weights, std::vector<CorpusOptions>& corpora) {
 
 std::vector<OptionSpec> flag_style_rows() {
   using namespace option_kinds;
-  return {words("train_src", "Training source files, one for each corpus, instead of data."),
-          words("train_tgt", "Their target files."),
+  return {positional(
+              words("train_src", "Training source files, one for each corpus, instead of data.")),
+          positional(words("train_tgt", "Their target files.")),
           words("train_ids", "A name for each of those corpora; needed for more than one."),
           path("valid_src", "", "Validation source file."),
           path("valid_tgt", "", "Validation target file."),
@@ -151,9 +152,10 @@ std::vector<OptionSpec> flag_style_rows() {
 
 std::vector<OptionSpec> prefix_rows() {
   using namespace option_kinds;
-  return {words("data_ids", "With data as a prefix, the train_ids to train on. Unset: all."),
-          integers("data_weights", {.max = 1e6},
-                   "Each of those corpora's share of the pairs drawn. Unset: 1 for each.")};
+  return {
+      words("data_ids", "With data as a prefix, the train_ids to train on. Unset: all."),
+      positional(integers("data_weights", {.max = 1e6},
+                          "Each of those corpora's share of the pairs drawn. Unset: 1 for each."))};
 }
 
 void read_flag_corpora(const Recipe& recipe, DataOptions& data) {

@@ -9,6 +9,7 @@
 #include "data/base/errors.h"
 #include "data/base/sides.h"
 #include "data/base/text.h"
+#include "onmt/recipe/compat/foreign_options.h"
 
 namespace onmt {
 namespace {
@@ -30,8 +31,6 @@ class Flattener {
       }
     } else if (entry.key == "model") {
       add_model(entry);
-    } else if (entry.key == "compute_dtype") {
-      add_compute_type(entry, entry.key);
     } else if (entry.key == "inference") {
       add(entry, entry.key, "true");
     } else if (entry.key == "model_path" && command_ != Command::translate) {
@@ -88,22 +87,12 @@ class Flattener {
     flat_.push_back(with_variables({std::move(key), entry.place, yaml::Value(value)}));
   }
 
-  // Eole also takes PyTorch's names, such as torch.bfloat16.
-  void add_compute_type(const Entry& entry, const std::string& key) {
-    const std::string type = replace_all(entry.value.text(), "torch.", "");
-    if (type.empty()) {
-      add(entry, key);
-    } else {
-      add(entry, key, replace_all(replace_all(type, "bfloat", "bf"), "float", "fp"));
-    }
-  }
-
   void add_training(const Entry& entry) {
     const std::string& text = entry.value.text();
     if (entry.key == "model_path" && !text.empty()) {
       add(entry, "save_model", (Path(text) / "model").string());
-    } else if (entry.key == "compute_dtype") {
-      add_compute_type(entry, "model_dtype");
+    } else if (entry.key == "compute_dtype" && !text.empty()) {
+      add(entry, "model_dtype", present_value(entry.key, text));
     } else {
       add(entry, entry.key);
     }

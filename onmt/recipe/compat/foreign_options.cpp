@@ -140,6 +140,12 @@ std::string_view present_name(Command command, std::string_view name) {
   return found == kOldNames.end() ? name : found->second;
 }
 
+std::string present_value(std::string_view name, const std::string& value) {
+  if (name != "compute_dtype") return value;
+  // Eole also takes PyTorch's names, such as torch.bfloat16.
+  return replace_all(replace_all(replace_all(value, "torch.", ""), "bfloat", "bf"), "float", "fp");
+}
+
 std::vector<std::string_view> obsolete_option_names(std::span<const OptionGroup> groups) {
   std::vector<Text> names;
   append_names(kObsolete, names);

@@ -15,6 +15,8 @@ namespace onmt {
 
 // Our name for an option that has an old one; any other name is returned as it is.
 std::string_view present_name(Command command, std::string_view name);
+// Our spelling of a value of the option that is written as `name`.
+std::string present_value(std::string_view name, const std::string& value);
 
 // For a key that circulates in copied recipes although OpenNMT-py ignores it, the key that was
 // meant. Empty for any other.

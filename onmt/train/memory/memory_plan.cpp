@@ -120,18 +120,24 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& descr
         pass_bytes(pass_memory(description, tuning, device), pair_of(64, 64), PassKind::training),
         translation_bytes(description, data, 64));
   };
+  constexpr std::uint64_t kLongSentence = 256;
+  const MicroBatchShape longest =
+      pair_of(std::max(data.longest_pair.longest_source, kLongSentence),
+              std::max(data.longest_pair.longest_target, kLongSentence));
+  const std::uint64_t for_search = translation_bytes(description, data, kLongSentence);
+  // Threads give way to the longest pair, unless even one thread would leave no room for it.
+  PassMemory alone = pass_memory(description, tuning, device);
+  alone.threads = 1;
+  const std::uint64_t with_longest =
+      fixed_.total() + std::max(pass_bytes(alone, longest, PassKind::training), for_search);
   const std::uint64_t threads_before = thread_reserve_bytes();
-  budget.fit_threads(device, fixed_.total() + least_for_work());
+  const bool has_room = with_longest - threads_before + kBytesPerThread <= budget.limit();
+  budget.fit_threads(device, has_room ? with_longest : fixed_.total() + least_for_work());
   fixed_.runtime -= threads_before - thread_reserve_bytes();
   micro_batcher_ = MicroBatcher(pass_memory(description, tuning, device), tuning.recomputation);
   if (fixed_.total() + least_for_work() > budget.limit()) {
-    constexpr std::uint64_t kLongSentence = 256;
-    const MicroBatchShape longest =
-        pair_of(std::max(data.longest_pair.longest_source, kLongSentence),
-                std::max(data.longest_pair.longest_target, kLongSentence));
     const std::uint64_t for_pair =
         pass_bytes(pass_memory(description, tuning, device), longest, PassKind::training);
-    const std::uint64_t for_search = translation_bytes(description, data, kLongSentence);
     const auto on_host = [&](std::uint64_t bytes) { return budget.is_for_host() ? bytes : 0; };
     const MemoryNeed need{
         {{"the weights, gradients and optimizer", fixed_.tensors(),

@@ -63,7 +63,8 @@ class MemoryPlan {
   // less.
   void keep_within_limit();
   // Call it before each step. Now and then it gives back some of what a shortage has taken, in case
-  // that has passed. The step's number alone decides when, so resuming stays exact.
+  // that has passed. The step's number alone decides when, so a resumed run does so at the same
+  // steps.
   void recover(std::int64_t step);
   // Sets the allocator's limit as planned. Call it again after other work has changed that limit.
   void give_rest_to_micro_batches();
