@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iostream>
 #include <span>
 #include <string>
 
@@ -60,7 +61,7 @@ std::string measure(const at::Tensor& room, const cpu::GemmOperand& left,
 
 }  // namespace
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   const std::span arguments(words, static_cast<std::size_t>(count));
   if (arguments.size() < 5 || arguments.size() % 3 != 2) {
     fmt::print(stderr, "usage: product-speed fp32|bf16 ROWS IN OUT [ROWS IN OUT ...]\n");
@@ -81,4 +82,8 @@ int main(int count, char** words) {
         measure(at::zeros({rows, in}, type), as_stored(output), as_stored(weight), /*adds=*/false),
         measure(at::zeros({out, in}), transposed(output), as_stored(input), /*adds=*/true));
   }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
 }

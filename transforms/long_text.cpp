@@ -53,19 +53,22 @@ bool ends_in_ordinal(std::string_view text) {
          parse_number<unsigned>(word.substr(0, word.size() - 1));
 }
 
-// Whether the text ends in an initial, as "George W." and "z. B." do, or in one of the common
-// abbreviations that ICU's lists lack.
-bool ends_in_abbreviation(std::string_view text) {
+// Whether the text ends in an initial, as "George W." does, in a part of "z. B." or "d. h.", or in
+// one of the common abbreviations that ICU's lists lack. `next` is the text after it.
+bool ends_in_abbreviation(std::string_view text, std::string_view next) {
   static const Tokens kCommon = split_tokens(
       "Adm Capt Col Dr Dra Fr Gen Gov Hr Lt Mme Mt Nr Prof Rep Rev Sen Sgt Sr Sra St bzw ca vgl "
       "vs");
   if (!text.ends_with('.')) return false;
   text.remove_suffix(1);
-  const std::string_view word = text.substr(text.find_last_of(" .(\"") + 1);
-  if (word.empty()) return false;
-  std::string_view rest = word;
-  const bool has_case = u_hasBinaryProperty(take_character(rest).code, UCHAR_CASED) != 0;
-  return (has_case && rest.empty()) || std::ranges::count(kCommon, word) > 0;
+  std::string_view word = text.substr(text.find_last_of(" .(\"") + 1);
+  if (std::ranges::count(kCommon, word) > 0) return true;
+  if (count_characters(word) != 1 || next.empty()) return false;
+  text.remove_suffix(word.size());
+  take_character(next);
+  const UChar32 letter = take_character(word).code;
+  return u_isupper(letter) != 0 ||
+         (u_islower(letter) != 0 && (trim_spaces(text).ends_with('.') || next.starts_with('.')));
 }
 
 bool is_inside_character(char byte) {
@@ -125,9 +128,9 @@ std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text)
   std::size_t begin = 0;
   for (const std::size_t end : boundaries(text, *rules_->iterator)) {
     const std::string_view sentence = trim_spaces(text.substr(begin, end - begin));
-    if (end < text.size() &&
-        ((is_tokenized_ && text[end - 1] != ' ') || ends_in_abbreviation(sentence) ||
-         (rules_->ends_ordinals_with_period && ends_in_ordinal(sentence))))
+    if (end < text.size() && ((is_tokenized_ && text[end - 1] != ' ') ||
+                              ends_in_abbreviation(sentence, text.substr(end)) ||
+                              (rules_->ends_ordinals_with_period && ends_in_ordinal(sentence))))
       continue;
     if (!sentence.empty()) found.push_back(sentence);
     begin = end;

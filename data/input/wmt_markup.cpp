@@ -49,10 +49,10 @@ std::string referenced_text(std::string_view name) {
   name.remove_prefix(is_hex ? 2 : 1);
   UChar32 code = 0;
   const char* const end = name.data() + name.size();
-  if (std::from_chars(name.data(), end, code, is_hex ? 16 : 10).ptr != end || code <= 0 ||
-      !U_IS_UNICODE_CHAR(code))
-    return "";
-  return to_utf8(code);
+  const char* const read =
+      std::from_chars(std::to_address(name.begin()), end, code, is_hex ? 16 : 10).ptr;
+  const bool is_character = code > 0 && U_IS_UNICODE_CHAR(code);
+  return read == end && is_character ? to_utf8(code) : "";
 }
 
 // An ampersand that starts no reference stays, as in the SGML's "AT&T".

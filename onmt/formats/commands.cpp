@@ -61,9 +61,9 @@ void require_output_file(const Path& output, std::span<const TensorFile> inputs)
 }
 
 void require_same_model(const ModelDescription& first, const TensorFile& file) {
-  const ModelDescription other = read_model_description(file);
-  auto conflicts = describe_conflicts(other, first.options, other.pipeline);
-  std::ranges::move(describe_token_conflicts(other, first), std::back_inserter(conflicts));
+  const ModelDescription stored = read_model_description(file);
+  auto conflicts = describe_conflicts(stored, first.options, stored.pipeline);
+  std::ranges::move(describe_token_conflicts(stored, first), std::back_inserter(conflicts));
   if (conflicts.empty()) return;
   throw UsageError(fmt::format("the first model cannot be averaged with the checkpoint {}: {}",
                                file.name(), fmt::join(conflicts, "; ")));

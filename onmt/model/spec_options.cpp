@@ -57,7 +57,7 @@ Part* part_of(ModelSpec& spec) {
 
 // Binds a row to a member of ModelSpec or of one of its parts.
 template <class Part, class Value>
-SpecField bind_row(OptionSpec row, Value Part::* member) {
+SpecField bind_row(const OptionSpec& row, Value Part::* member) {
   const auto get = [member](ModelSpec spec) -> Json {
     const Part* part = part_of<Part>(spec);
     if (part == nullptr) return nullptr;
@@ -74,7 +74,7 @@ SpecField bind_row(OptionSpec row, Value Part::* member) {
       value.get_to(part_of<Part>(spec)->*member);
     }
   };
-  return {.row = std::move(row), .get = get, .set = set};
+  return {.row = row, .get = get, .set = set};
 }
 
 // The usual field. It takes the arguments of field(), so its type and default are the member's.

@@ -47,7 +47,7 @@ def flags_of_build() -> dict[Path, list[str]]:
 
 def stands_alone(source: Path) -> bool:
     """A program, a Highway source, or one that replaces another in some builds."""
-    marks = ("int main(", "LLVMFuzzerTestOneInput", "<hwy/foreach_target.h>")
+    marks = ("int main(", "tests/fuzz/fuzz.h", "<hwy/foreach_target.h>")
     return source.name.startswith("no_") or any(mark in source.read_text() for mark in marks)
 
 

@@ -178,5 +178,28 @@ TEST_CASE_METHOD(ForeignModels, "each sentence of a line gets its tag, also in t
   }
 }
 
+TEST_CASE_METHOD(ForeignModels,
+                 "a stored output layer that differs from its tied table is not used") {
+  run_ok("onmt-model import -output clean -model marian-joint");
+  const std::string bytes = read_file("marian-joint/model.safetensors");
+  std::uint64_t length = 0;
+  std::memcpy(&length, bytes.data(), sizeof length);
+  Json header = parse_json(bytes.substr(8, length));
+  std::string data = bytes.substr(8 + length);
+  Json zeros = header.at("model.shared.weight");
+  const std::size_t begin = data.size();
+  data.resize(begin + zeros["data_offsets"][1].get<std::size_t>() -
+              zeros["data_offsets"][0].get<std::size_t>());
+  zeros["data_offsets"] = {begin, data.size()};
+  header["lm_head.weight"] = zeros;
+  length = header.dump().size();
+  std::string start(sizeof length, '\0');
+  std::memcpy(start.data(), &length, sizeof length);
+  write_file("marian-joint/model.safetensors", start + header.dump() + data);
+  CHECK_THAT(run_ok("onmt-model import -output odd -model marian-joint").err,
+             ContainsSubstring("lm_head.weight differs"));
+  CHECK((tensor_bytes("odd") == tensor_bytes("clean")));
+}
+
 }  // namespace
 }  // namespace onmt::test

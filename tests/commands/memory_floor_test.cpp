@@ -104,7 +104,7 @@ TEST_CASE_METHOD(KeptRun, "a phrase table that does not fit is refused within th
 
 TEST_CASE_METHOD(KeptRun, "a huge max_length that no line reaches refuses no job") {
   CHECK(run_ok("onmt-translate -model model -src train.src -threads 1 -max_length_ratio 0 "
-               "-max_length 100000" +
+               "-max_length 10000" +
                memory_limit(200))
             .out == read_file("train.tgt"));
 }

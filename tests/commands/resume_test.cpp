@@ -132,14 +132,13 @@ TEST_CASE_METHOD(Workspace, "a shard that is damaged during a run costs no finis
              ContainsSubstring("Continuing from " + checkpoint("run", step)));
 }
 
-TEST_CASE_METHOD(Workspace, "a shard that is damaged during a run costs no finished step") {
+TEST_CASE_METHOD(Workspace, "a run goes on when its shard is deleted") {
   Process process(train_to(0));
   REQUIRE(process.await("Step  5"));
-  std::filesystem::resize_file("run/data.a.0.shard", 0);
-  CHECK(process.finish().status == 1);
-  const Json end = read_events("run/model", "end").at(0);
-  CHECK(end["reason"] == "error");
-  CHECK(std::filesystem::exists(checkpoint("run", end["step"])));
+  std::filesystem::remove("run/data.a.0.shard");
+  CHECK(process.await("Step 400"));
+  process.send(SIGTERM);
+  CHECK(process.finish().status == 128 + SIGTERM);
 }
 
 TEST_CASE_METHOD(Workspace, "a run whose log has lost its reader goes on and saves") {

@@ -99,7 +99,8 @@ TEST_CASE("no folders include each other, directly or through others") {
   std::vector<std::string> in_or_above_a_cycle;
   in_or_above_a_cycle.reserve(folders.size());
   for (const auto& [folder, included] : folders) in_or_above_a_cycle.push_back(folder);
-  CHECK(in_or_above_a_cycle == std::vector<std::string>());
+  CAPTURE(in_or_above_a_cycle);
+  CHECK(in_or_above_a_cycle.empty());
 }
 
 TEST_CASE("a source folder can be read at a glance") {

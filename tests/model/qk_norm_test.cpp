@@ -124,8 +124,9 @@ TEST_CASE_METHOD(ScratchFolder,
   CHECK(read_model_description(file).options == description.options);
 
   const auto inherit = [&](const std::string& flags) {
-    Recipe recipe = parse_yaml(Command::train, "data: {a: {path_src: a, path_tgt: b}}\nvalid_split: 9\n",
-                               "-train_from base -preset finetune " + flags);
+    Recipe recipe =
+        parse_yaml(Command::train, "data: {a: {path_src: a, path_tgt: b}}\nvalid_split: 9\n",
+                   "-train_from base -preset finetune " + flags);
     return log_of([&] { CHECK(resolve_options(recipe).model == description.options); });
   };
   CHECK_THAT(inherit(""), !ContainsSubstring("qk_norm"));

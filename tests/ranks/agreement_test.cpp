@@ -129,5 +129,21 @@ TEST_CASE_METHOD(Workspace, "ranks that do not fit together are refused before a
   CHECK_FALSE(std::filesystem::exists("run/model.metrics.jsonl"));
 }
 
+TEST_CASE_METHOD(Workspace, "micro-batches grow again after a shortage has passed") {
+  Process process("FAULT=out-of-memory FAULT_AFTER=now exec '" + build_dir().string() +
+                  "/tests/faulty-train' -config recipe.yaml -train_steps 0 -report_every 1");
+  REQUIRE(process.await("Step  2"));
+  write_file("now", "");
+  REQUIRE(process.await("starting over"));
+  REQUIRE(process.await("Step 310"));
+  process.send(SIGTERM);
+  process.finish();
+  std::vector<int> pieces;
+  for (const Json& step : read_events("run/model", "train")) pieces.push_back(step["pieces"]);
+  CHECK(pieces.front() == 1);
+  CHECK(std::ranges::max(pieces) > 1);
+  CHECK(pieces.back() == 1);
+}
+
 }  // namespace
 }  // namespace onmt::test

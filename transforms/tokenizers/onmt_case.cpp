@@ -30,6 +30,13 @@ std::vector<bool> find_capitals_ahead(const OnmtWords& words) {
   return ahead;
 }
 
+// A word's casing once its letter number `letters`, from 1, has turned out to be a capital.
+Casing after_capital(Casing before, std::size_t letters) {
+  if (before == Casing::none) return Casing::capitalized;
+  const bool is_upper = before == Casing::upper || (before == Casing::capitalized && letters == 2);
+  return is_upper ? Casing::upper : Casing::mixed;
+}
+
 }  // namespace
 
 void lower_words(OnmtWords& words) {
@@ -43,13 +50,7 @@ void lower_words(OnmtWords& words) {
       letters += is_letter ? 1 : 0;
       if (is_letter && u_isupper(character.code) != 0) {
         lowered += to_utf8(u_tolower(character.code));
-        if (word.casing == Casing::none) {
-          word.casing = Casing::capitalized;
-        } else if (word.casing == Casing::capitalized && letters == 2) {
-          word.casing = Casing::upper;
-        } else if (word.casing != Casing::upper) {
-          word.casing = Casing::mixed;
-        }
+        word.casing = after_capital(word.casing, letters);
         continue;
       }
       lowered += character.bytes;

@@ -17,8 +17,8 @@ namespace onmt {
 struct EngineOptions {
   BatchLimit batch;
   LineOptions lines;
-  PhraseTable phrases;                  // For replacing unknown words.
-  std::size_t threads = 1;              // That each run a batch of their own; see SearchQueue.
+  PhraseTable phrases;      // For replacing unknown words.
+  std::size_t threads = 1;  // That each run a batch of their own; see SearchQueue.
   // An ensemble averages its models' probabilities if this is set, and else their logarithms.
   bool averages_probabilities = false;
   // The heap that the client takes for each token of a response, while it writes that one out.

@@ -103,11 +103,12 @@ void Search::draw_tokens(const NextScores& scores, std::size_t places) {
     for (; sentence != sentences_.end() && sentence->sampling() == sampling; ++sentence)
       sentence->beam.list_sampling_keys(keys);
     if (sampling) {
+      const SamplingOptions& how = *sampling;
       const at::Tensor own =
           scores.values.narrow(0, static_cast<std::int64_t>(first_row), std::ssize(keys));
       std::vector<ops::ScoredToken> drawn(keys.size());
       sample_tokens({.values = own, .are_normalized = scores.are_normalized},
-                    edits_.bans().subspan(first_row, keys.size()), keys, *sampling, drawn);
+                    edits_.bans().subspan(first_row, keys.size()), keys, how, drawn);
       for (std::size_t row = 0; row < drawn.size(); ++row)
         choices_[(first_row + row) * places] = drawn[row];
     }

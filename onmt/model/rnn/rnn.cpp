@@ -26,8 +26,7 @@ class Rnn final : public Model {
     std::vector<ops::RowRange> sentences;
     for (const std::int32_t sentence : steps.order())
       sentences.push_back(pass.source.ranges[static_cast<std::size_t>(sentence)]);
-    RnnDecoderPass decoder(decoder_, encode(pass.source, pass.dropout.source),
-                           std::move(sentences));
+    RnnDecoderPass decoder(decoder_, encode(pass.source, pass.dropout.source), sentences);
     decoder.select_rows(steps.sorted());
 
     const auto from_embeddings = steps.split(

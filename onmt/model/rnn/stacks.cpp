@@ -175,7 +175,7 @@ RnnDecoder::RnnDecoder(ParameterSet& parameters, const ModelSpec& model, const R
 }
 
 RnnDecoderPass::RnnDecoderPass(const RnnDecoder& decoder, const EncodedSource& source,
-                               std::vector<ops::RowRange> sentences)
+                               const std::vector<ops::RowRange>& sentences)
     : feed_(if_present(decoder.feed)),
       query_(if_present(decoder.query)),
       output_(if_present(decoder.output)),
@@ -188,7 +188,7 @@ RnnDecoderPass::RnnDecoderPass(const RnnDecoder& decoder, const EncodedSource& s
   if (decoder.attention == GlobalAttention::none) return;
   attention_.emplace(
       decoder.key.weight == nullptr ? source.memory : ops::linear(source.memory, decoder.key),
-      source.memory, std::move(sentences), decoder.score);
+      source.memory, sentences, decoder.score);
 }
 
 at::Tensor RnnDecoderPass::step(const at::Tensor& from_embedding, const SequenceDropout& dropout,

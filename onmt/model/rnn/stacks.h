@@ -68,7 +68,7 @@ class RnnDecoderPass {
  public:
   // The decoder outlives this object. `sentences` are in the order of the states' rows.
   RnnDecoderPass(const RnnDecoder& decoder, const EncodedSource& source,
-                 std::vector<ops::RowRange> sentences);
+                 const std::vector<ops::RowRange>& sentences);
 
   // Applies a function that picks rows to all that is carried from step to step.
   template <class Select>

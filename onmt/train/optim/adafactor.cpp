@@ -52,8 +52,8 @@ void apply_adafactor(const TrainedParameter& trained, const UpdateStep& step) {
   const auto in_parts = [&](const at::Tensor& whole) {
     return is_matrix ? whole.view({stacked, -1, whole.size(1)}) : whole.view({stacked, 1, -1});
   };
-  const auto add_to_average = [&](const at::Tensor& average, const at::Tensor& squares) {
-    average.mul_(square_decay).add_(squares, 1 - square_decay);
+  const auto add_to_average = [&](const at::Tensor& average, const at::Tensor& latest) {
+    average.mul_(square_decay).add_(latest, 1 - square_decay);
   };
   const at::Tensor value = in_parts(parameter.value);
   const at::Tensor mean = in_parts(trained.state[0].values);

@@ -136,8 +136,8 @@ bool onednn_has_bf16() {
 
 bool onednn_gemm(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
                  bool adds) {
-  // AMX multiplies pairs. At an odd depth oneDNN fills a row's last pair from the gap after the row,
-  // and multiplies that by zero, which gives NaN if the gap holds no finite number.
+  // AMX multiplies pairs. At an odd depth oneDNN fills a row's last pair from the gap after the
+  // row, and multiplies that by zero, which gives NaN if the gap holds no finite number.
   const Matrix& rows = left.stored;
   if (!left.is_transposed && rows.columns % 2 == 1 && rows.stride != rows.columns) return false;
   static const dnnl::engine training = start_training_engine();
