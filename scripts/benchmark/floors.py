@@ -21,6 +21,8 @@ from benchmark.tables import print_head, print_row
 FOLDER = Path("run/bench/floors")
 VOCABULARIES = (300, 2000, 8000)
 MEBIBYTE = 1 << 20
+# With `threads` unset, LibTorch takes its number from MKL, and the plan has to lower it.
+MANY_CORES = {"MKL_NUM_THREADS": "16", "MKL_DYNAMIC": "false"}
 TINY = {
     "preset": "transformer-tiny",
     "layers": 1,
@@ -50,7 +52,7 @@ def run_program(folder: Path, command: list[object]) -> Ended:
             words,
             stdout=subprocess.DEVNULL,
             stderr=log,
-            env={**os.environ, "OMP_WAIT_POLICY": "passive"},
+            env={**os.environ, "OMP_WAIT_POLICY": "passive", **MANY_CORES},
         )
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -84,7 +86,7 @@ def write_recipe(
 
     data = {"train": corpus("train", lines, 1), "valid": corpus("valid", *valid)}
     prefixes = {"save_data": str(folder / "data"), "save_model": str(folder / "model")}
-    recipe = {"data": data, "transforms": ["filtertoolong"], **prefixes, **TINY, **options}
+    recipe = {"data": data, **prefixes, **TINY, **options}
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     return folder / "recipe.yaml"
 
@@ -110,6 +112,8 @@ def draw_translation(draw: random.Random, folder: Path) -> list[object]:
     sentences = draw.choice((1, 1, 4, 12, 200))
     lines = max(1, draw.choice((30, 600, 4000)) // (beam * members * sentences))
     source = write_text(folder / "input", "en", lines, sentences, draw.choice((None, None, 3, 6)))
+    if sentences == 200:
+        (folder / "huge").touch()
     model = FOLDER / f"model-{draw.choice(VOCABULARIES)}/model"
     return [
         *("onmt-translate", "-src", source, "-model", *[model] * members),
@@ -129,11 +133,14 @@ def stated_floor(log: str) -> int | None:
     return None if found is None else round(float(found[1]) * (1024 if found[2] == "G" else 1))
 
 
-def verdict_on(ended: Ended, limit: int) -> str:
+def verdict_on(ended: Ended, limit: int, has_huge_lines: bool = False) -> str:
     if ended.peak_bytes > limit * MEBIBYTE:
         return "passed the limit"
     if ended.status == 2:
-        return "refused at the start"
+        return "refused at the start" if "memory" in ended.log.splitlines()[-1] else "was wrong"
+    # A floor is stated for one sentence, and a stream does not tell its longest line in advance.
+    if ended.status == 1 and has_huge_lines and "lines did not fit" in ended.log:
+        return "refused a line of 200 sentences"
     is_whole = ended.status == 0 and not re.search("skipped|not fit", ended.log)
     return "did its work" if is_whole else "left work undone"
 
@@ -155,7 +162,7 @@ def run_case(number: int) -> Outcome:
     if floor is not None and verdict_on(ended, limit) == "refused at the start":
         limit = floor + draw.randrange(4)
         ended = run_program(folder, [*command, "-memory_limit", f"{limit}MiB"])
-    verdict = verdict_on(ended, limit)
+    verdict = verdict_on(ended, limit, (folder / "huge").exists())
     if verdict == "did its work":
         shutil.rmtree(folder)
     else:
@@ -180,7 +187,7 @@ def sweep(cases: int) -> None:
             batch_size=512,
             warmup_steps=20,
         )
-        if run_program(folder, ["onmt-train", "-config", recipe]).status != 0:
+        if run_program(folder, ["onmt-train", "-config", recipe, "-threads", 2]).status != 0:
             sys.exit(f"error: training failed; see {folder}/log")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         outcomes = list(pool.map(run_case, range(cases)))
@@ -188,5 +195,5 @@ def sweep(cases: int) -> None:
     for (work, verdict), count in sorted(Counter(each[:2] for each in outcomes).items()):
         highest = max(each.share_of_limit for each in outcomes if each[:2] == (work, verdict))
         print_row(work, verdict, count, f"{highest:.3f}")
-    if any(each.verdict in ("passed the limit", "left work undone") for each in outcomes):
+    if any(each.verdict in ("passed the limit", "left work undone", "was wrong") for each in outcomes):
         sys.exit(f"error: some cases failed; their files are in {FOLDER}")
