@@ -14,12 +14,13 @@ foreach(source ${sources})
 endforeach()
 
 # The two targets for checkpoints need a few of the files that use LibTorch. They call nothing that
-# makes a model, so the rest may stay unresolved.
+# makes a model, so the linker can drop the functions that need the rest.
 set(sources runtime/long_work.cpp formats/checkpoint/tensor_file.cpp
   formats/checkpoint/model_file.cpp train/resume/run_state.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/onmt/)
 add_library(fuzzed_checkpoints OBJECT ${sources})
 target_link_libraries(fuzzed_checkpoints PUBLIC onmt_text torch)
-target_link_options(fuzzed_checkpoints INTERFACE LINKER:--unresolved-symbols=ignore-in-object-files)
+target_compile_options(fuzzed_checkpoints PRIVATE -ffunction-sections)
+target_link_options(fuzzed_checkpoints INTERFACE LINKER:--gc-sections,-z,start-stop-gc)
 target_link_libraries(fuzz-checkpoint PRIVATE fuzzed_checkpoints)
 target_link_libraries(fuzz-metadata PRIVATE fuzzed_checkpoints)
