@@ -39,7 +39,9 @@ function(onmt_join_units target)
       set_property(SOURCE ${source} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
       continue()
     endif()
-    string(REGEX MATCH "^(.*onmt/)?[^/]+/" module ${source})
+    # The linker takes a unit whole. These two folders are modules of their own, so that a command
+    # gets neither MPI nor the importers' libraries from a neighbour that it needs.
+    string(REGEX MATCH "^(.*onmt/)?(runtime/distributed|formats/checkpoint|[^/]+)/" module ${source})
     string(MAKE_C_IDENTIFIER "${module}" module)
     list(APPEND modules ${module})
     list(APPEND sources_of_${module} ${source})
