@@ -11,6 +11,10 @@ fail() {
   exit 1
 }
 
+warn() {
+  printf 'warning: %s\n' "$*" >&2
+}
+
 # download URL FILE
 download() {
   if command -v curl >/dev/null; then
@@ -43,14 +47,25 @@ package_manager() {
   echo "$own"
 }
 
+# stamp NAME FILE...
+# It holds the folder's path, because an environment cannot be moved.
+stamp() {
+  echo "$root/.env/$1 $(cat "${@:2}" | sha256sum)"
+}
+
+# is_installed NAME FILE...
+is_installed() {
+  [[ -f $root/.env/$1/.installed && $(<"$root/.env/$1/.installed") == "$(stamp "$@")" ]]
+}
+
 # install_environment NAME SPEC [PIP_REQUIREMENTS [PIP_WITHOUT_REQUIREMENTS]]
 # Makes .env/NAME match the given files. The stamp is written last, so that an interrupted install
-# is redone, and holds the folder's path, because an environment cannot be moved.
+# is redone.
 install_environment() {
+  is_installed "$@" && return
   local prefix=$root/.env/$1 wanted manager
+  wanted=$(stamp "$@")
   shift
-  wanted="$prefix $(cat "$@" | sha256sum)"
-  [[ -f $prefix/.installed && $(<"$prefix/.installed") == "$wanted" ]] && return
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "the pinned environment is for x86-64 Linux"
   manager=$(package_manager) || exit 1
   echo "Installing ${1#"$root"/} into ${prefix#"$root"/}" >&2
@@ -65,27 +80,86 @@ install_environment() {
   echo "$wanted" >"$prefix/.installed"
 }
 
-# install_variant NAME [PIP_REQUIREMENTS]
-# environment.yml, with the compiler and LibTorch of scripts/environments/NAME.yml.
+# install_variant VARIANT [PIP_REQUIREMENTS]
+# environment.yml, with the compiler and LibTorch of scripts/environments/VARIANT.yml. A number at
+# the end is no part of the folders' name, so cuda12 takes the place of cuda.
 install_variant() {
-  local name=$1 spec=$root/.env/$1.yml
+  local variant=$1 name=${1%%[0-9]*}
+  local spec=$root/.env/$name.yml
   shift
   mkdir -p "$root/.env"
   grep -hvE '^ *(#|- (gxx_linux-64|libtorch)=)' "$root/environment.yml" >"$spec"
-  grep -v '^#' "$root/scripts/environments/$name.yml" >>"$spec"
+  grep -v '^ *#' "$root/scripts/environments/$variant.yml" >>"$spec"
+  # CMake remembers the toolkit, and installed headers may be older than the objects.
+  is_installed "$name" "$spec" "$@" || rm -rf "$root/build/$name"
   # The solver would otherwise refuse CUDA packages on a machine with no driver.
   CONDA_OVERRIDE_CUDA=13.0 install_environment "$name" "$spec" "$@"
 }
 
-# Sets `preset`, and the folders `environment` and `built`: for CUDA if there is an NVIDIA driver.
-# ONMT_CUDA=1 or 0 overrides that.
+# least_on_cards FIELD
+# Prints the lowest value that nvidia-smi gives for any card, or nothing if it gives no number.
+least_on_cards() {
+  { nvidia-smi --query-gpu="$1" --format=csv,noheader 2>/dev/null || true; } |
+    sed -nE 's/^ *([0-9]+\.[0-9]+).*/\1/p' | sort --version-sort | sed -n 1p
+}
+
+# Sets `cuda` to 13, to 12, or to 0 for none, by ONMT_CUDA or else by the driver and the cards.
+choose_cuda() {
+  local asked=${ONMT_CUDA:-auto} driver capability newest=13 reason
+  [[ ${ONMT_CUDA:-} =~ ^(0|1|12|13)?$ ]] ||
+    fail "ONMT_CUDA is '$ONMT_CUDA', but must be 0, 1, 12 or 13"
+  cuda=0
+  [[ $asked != 0 ]] || return 0
+
+  # Two queries, because old drivers refuse any query that names compute_cap.
+  driver=$(least_on_cards driver_version)
+  capability=$(least_on_cards compute_cap)
+  if [[ -z $driver ]]; then
+    if [[ $asked == auto ]]; then
+      ! command -v nvidia-smi >/dev/null ||
+        warn "nvidia-smi finds no working card, so this build is for the CPU." \
+          "Set ONMT_CUDA=1 to build with CUDA all the same, or ONMT_CUDA=0 to hide this warning."
+      return 0
+    fi
+  elif ((${driver%.*} < 525)); then
+    newest=0 reason="driver $driver is too old: CUDA 12 needs 525, and CUDA 13 needs 580"
+  elif ((${driver%.*} < 580)); then
+    newest=12 reason="driver $driver is too old: CUDA 13 needs 580"
+  fi
+  if [[ $newest != 0 && -n $capability ]] && ((${capability/./} < 75)); then
+    newest=12 reason="CUDA 13 needs compute capability 7.5"
+    warn "a card has compute capability $capability, and the toolkit's kernels need 7.5." \
+      "On that card the commands use LibTorch's stock operators, which need CUDA 12."
+  fi
+
+  case $asked in
+    auto) cuda=$newest ;;
+    1) cuda=$((newest == 13 ? 13 : 12)) ;;
+    *) cuda=$asked ;;
+  esac
+  if ((cuda == 0)); then
+    warn "$reason. This build is for the CPU; update the driver to use the GPU."
+  elif ((cuda > newest)); then
+    warn "$reason. This build for CUDA $cuda will not run on every card of this machine."
+  fi
+}
+
+# Sets `cuda`, `preset`, and the folders `environment` and `built`.
 choose_build() {
-  local wants_cuda=0
-  if nvidia-smi --list-gpus >/dev/null 2>&1; then wants_cuda=1; fi
-  case ${ONMT_CUDA:-$wants_cuda} in
-    0) preset=release environment=$root/.env/build built=$root/build ;;
-    1) preset=cuda environment=$root/.env/cuda built=$root/build/cuda ;;
-    *) fail "ONMT_CUDA is '$ONMT_CUDA', but must be 1 or 0" ;;
+  choose_cuda
+  if [[ $cuda == 0 ]]; then
+    preset=release environment=$root/.env/build built=$root/build
+  else
+    preset=cuda environment=$root/.env/cuda built=$root/build/cuda
+  fi
+}
+
+# Installs the environment of the chosen build.
+install_build() {
+  case $cuda in
+    0) install_environment build "$root/environment.yml" ;;
+    12) install_variant cuda12 ;;
+    13) install_variant cuda ;;
   esac
 }
 
@@ -102,11 +176,7 @@ compile() {
 # build TARGET
 build() {
   choose_build
-  if [[ $preset == cuda ]]; then
-    install_variant cuda
-  else
-    install_environment build "$root/environment.yml"
-  fi
+  install_build
   compile "$1"
 }
 
