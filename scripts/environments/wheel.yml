@@ -4,7 +4,8 @@
   - patchelf
   - gxx_linux-64=14
   - sysroot_linux-64=2.28
-  - cuda-version=13
+  # The kernels run on the wheel's own CUDA runtime, so nvcc must not be newer than that.
+  - cuda-version=13.0
   - cuda-nvcc
   - cuda-cudart-dev
   - cuda-nvrtc-dev
