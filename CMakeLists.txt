@@ -21,7 +21,8 @@ include(cmake/dependencies.cmake)
 include(cmake/units.cmake)
 
 # Designated initialisers leave fields at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Wshadow;-Wno-missing-field-initializers>")
 include_directories(${PROJECT_SOURCE_DIR})
 
 # onmt_text does not link LibTorch, so onmt-preprocess starts without loading it. Since one recipe
@@ -80,11 +81,19 @@ target_link_libraries(onmt_neural PUBLIC onmt_compute PRIVATE OpenMP::OpenMP_CXX
 # -O3 moves these kernels' branches on a row's type out of the loops.
 set_property(SOURCE onmt/ops/cpu/kernels/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)
 
+# The host side of the CUDA back end needs no CUDA. Without it only the tests link this library, and
+# they emulate a card.
+file(GLOB cuda_backend_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} onmt/ops/cuda/*.cpp)
+add_library(onmt_cuda_backend STATIC ${cuda_backend_sources})
+target_link_libraries(onmt_cuda_backend PUBLIC onmt_neural)
+onmt_join_units(onmt_cuda_backend)
+
 if(ONMT_WITH_CUDA)
-  target_sources(onmt_neural PRIVATE onmt/runtime/cuda/gpu.cpp)
-  target_link_libraries(onmt_neural PRIVATE c10_cuda CUDA::cudart)
+  include(cmake/kernels.cmake)
+  target_sources(onmt_neural PRIVATE onmt/runtime/cuda/gpu.cpp onmt/ops/cuda/card/start.cpp)
+  target_link_libraries(onmt_neural PRIVATE onmt_cuda_backend onmt_kernels c10_cuda CUDA::cudart)
 else()
-  target_sources(onmt_neural PRIVATE onmt/runtime/no_gpu.cpp)
+  target_sources(onmt_neural PRIVATE onmt/runtime/no_gpu.cpp onmt/ops/no_cuda.cpp)
 endif()
 if(ONMT_WITH_MPI)
   target_sources(onmt_neural PRIVATE onmt/runtime/distributed/mpi/network.cpp)

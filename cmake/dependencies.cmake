@@ -10,7 +10,7 @@ find_package(protobuf CONFIG REQUIRED)
 find_package(sentencepiece REQUIRED)
 find_package(simdutf REQUIRED)
 find_package(Threads REQUIRED)
-# LibTorch would look for a card to choose these by. No kernel is compiled here, so any will do.
+# LibTorch would look for a card to choose these by. Our kernels have their own, so any will do.
 if(NOT DEFINED TORCH_CUDA_ARCH_LIST AND NOT DEFINED ENV{TORCH_CUDA_ARCH_LIST})
   set(TORCH_CUDA_ARCH_LIST 9.0)
 endif()

@@ -16,7 +16,7 @@ set(ONMT_COMMON_HEADERS
 function(onmt_find_sources variable)
   list(TRANSFORM ARGN APPEND "/*.cpp")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
-  list(FILTER sources EXCLUDE REGEX "/(cuda|mpi)/[^/]*$|/no_[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/(cuda|mpi)/|/no_[^/]*$")
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
@@ -61,4 +61,4 @@ function(onmt_join_units target)
 endfunction()
 
 # Without this, ccache cannot cache a unit that uses a precompiled header.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>)

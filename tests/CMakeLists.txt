@@ -29,14 +29,25 @@ onmt_tests(text_tests FOLDERS data foreign layout log metrics preprocess recipe 
   LINK EXPAT::EXPAT sentencepiece sentencepiece_train)
 onmt_join_units(text_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
 
+# The emulated card switches between its threads millions of times, so it is optimised.
+add_library(emulation STATIC device/emulation.cpp)
+add_library(emulated_kernels OBJECT device/emulated_kernels.cpp)
+foreach(target emulation emulated_kernels)
+  # The kernels read memory as whatever type suits them, as CUDA allows.
+  target_compile_options(${target} PRIVATE -O2 -fno-strict-aliasing)
+  target_link_libraries(${target} PRIVATE onmt_compute)
+endforeach()
+
 # The tests of ops are compiled once, and linked both with the ordinary and the sanitized ops.
-onmt_find_sources(sources ops)
+onmt_find_sources(sources ops device)
+list(REMOVE_ITEM sources device/emulated_kernels.cpp device/emulation.cpp)
 add_library(op_tests OBJECT ${sources})
-target_link_libraries(op_tests PUBLIC onmt_compute onmt_test_support)
+target_link_libraries(op_tests PUBLIC onmt_compute onmt_test_support emulation)
 target_compile_options(op_tests PUBLIC "SHELL:-include tests/support/catch_over_torch.h")
 onmt_join_units(op_tests)
 
-onmt_tests(neural_tests FOLDERS formats inference model runtime train LINK op_tests onmt_neural)
+onmt_tests(neural_tests FOLDERS formats inference model runtime train 
+  LINK op_tests emulated_kernels onmt_cuda_backend onmt_neural)
 onmt_join_units(neural_tests ${ONMT_COMMON_HEADERS} <ATen/core/Tensor.h>
   support/catch_over_torch.h ${catch_headers})
 

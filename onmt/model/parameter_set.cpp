@@ -92,7 +92,10 @@ WeightSource initial_weights(const InitOptions& options, std::uint64_t seed) {
 const ops::Parameter* ParameterSet::add(std::string name, ParameterRole role, at::IntArrayRef shape,
                                         std::int64_t stacked) {
   const at::Tensor value = at::empty(shape, at::TensorOptions(device_));
-  const bool needs_copy = shape.size() == 2 && compute_type_ != at::kFloat;
+  // cuBLAS adds a bias only in the type of the product.
+  const bool is_gpu_bias = !device_.is_cpu() && !device_.is_meta() &&
+                           role != ParameterRole::norm_gain && role != ParameterRole::norm_bias;
+  const bool needs_copy = (shape.size() == 2 || is_gpu_bias) && compute_type_ != at::kFloat;
   return &parameters_.emplace_back(ops::Parameter{
       .name = std::move(name),
       .role = role,

@@ -58,6 +58,16 @@ struct PassMemory {
   }
   // The bytes of one number in the compute type.
   [[nodiscard]] std::uint64_t element() const { return c10::elementSize(compute_type); }
+  // What a Transformer's attention gets for these pairs.
+  [[nodiscard]] ops::AttentionShape attention(const MicroBatchShape& pairs) const {
+    ops::AttentionShape shape{.longest = pairs.longest(),
+                              .head_width = static_cast<std::size_t>(model.head_width()),
+                              .relative_positions = model.relative_positions(),
+                              .threads = threads};
+    if (footprint.pads(shape))
+      shape.padded_heads = pairs.pairs * static_cast<std::size_t>(model.attention.heads);
+    return shape;
+  }
   // What the loss over so many rows holds at once: a chunk's logits and their gradient.
   [[nodiscard]] std::uint64_t logit_bytes(std::uint64_t rows, PassKind kind) const {
     return footprint.loss_bytes(

@@ -32,7 +32,7 @@ SequenceDropout::SequenceDropout(const Sequences& sequences, std::span<const std
       row_keys[row] = static_cast<std::uint32_t>(random.next());
     }
   }
-  row_keys_ = std::make_shared<const std::vector<std::uint32_t>>(std::move(row_keys));
+  row_keys_ = std::make_shared<const ops::RowKeys>(std::move(row_keys));
 }
 
 SequenceDropout SequenceDropout::of_rows(std::span<const std::int32_t> rows) const {
@@ -40,9 +40,9 @@ SequenceDropout SequenceDropout::of_rows(std::span<const std::int32_t> rows) con
   std::vector<std::uint32_t> keys;
   keys.reserve(rows.size());
   for (const std::int32_t row : rows)
-    keys.push_back(row < 0 ? 0 : (*row_keys_)[static_cast<std::size_t>(row)]);
+    keys.push_back(row < 0 ? 0 : row_keys_->values[static_cast<std::size_t>(row)]);
   SequenceDropout part = *this;
-  part.row_keys_ = std::make_shared<const std::vector<std::uint32_t>>(std::move(keys));
+  part.row_keys_ = std::make_shared<const ops::RowKeys>(std::move(keys));
   return part;
 }
 

@@ -59,7 +59,7 @@ class SequenceDropout {
   }
 
   DropoutRates rates_;
-  std::shared_ptr<const std::vector<std::uint32_t>> row_keys_;
+  std::shared_ptr<const ops::RowKeys> row_keys_;
 };
 
 }  // namespace onmt

@@ -116,6 +116,11 @@ struct ModelSpec {
   [[nodiscard]] std::int64_t embedding_size(Side side) const {
     return rnn ? rnn->embedding_sizes[side] : hidden_size;
   }
+  // One for each distance from -max to max, or none.
+  [[nodiscard]] std::uint64_t relative_positions() const {
+    const auto farthest = static_cast<std::uint64_t>(attention.max_relative_position);
+    return farthest == 0 ? 0 : (2 * farthest) + 1;
+  }
   [[nodiscard]] std::int64_t head_width() const { return hidden_size / attention.heads; }
   // For example "Transformer with 6 + 6 layers of width 512".
   [[nodiscard]] std::string summary() const;

@@ -8,6 +8,11 @@ namespace {
 
 thread_local int reference_scopes = 0;
 
+Backend& gpu_backend() {
+  static Backend backend = reference_backend();
+  return backend;
+}
+
 }  // namespace
 
 const Backend& reference_backend() {
@@ -17,7 +22,12 @@ const Backend& reference_backend() {
 
 const Backend& choose_backend(c10::Device device, c10::ScalarType compute_type) {
   static const Backend on_cpu = with_fallback(cpu::make_backend());
-  return device.is_cpu() && compute_type != c10::kHalf ? on_cpu : reference_backend();
+  if (!device.is_cpu()) return gpu_backend();
+  return compute_type == c10::kHalf ? reference_backend() : on_cpu;
+}
+
+void install_gpu_backend(const Backend& partial) {
+  gpu_backend() = with_fallback(partial);
 }
 
 const Backend& backend_of(const at::Tensor& input) {
@@ -39,14 +49,18 @@ Backend with_fallback(Backend partial) {
   fill(&Backend::layer_norm, &Footprint::stores_masks);
   fill(&Backend::drop_out, &Footprint::stores_masks);
   fill(&Backend::add_residual, &Footprint::stores_masks);
-  fill(&Backend::attention, &Footprint::most_pairs, &Footprint::padded_head_multiple);
-  fill(&Backend::self_attention, &Footprint::most_pairs, &Footprint::padded_head_multiple);
+  fill(&Backend::add_and_normalize, &Footprint::stores_masks);
+  fill(&Backend::attention, &Footprint::most_pairs, &Footprint::padded_head_multiple,
+       &Footprint::longest_unpadded);
+  fill(&Backend::self_attention, &Footprint::most_pairs, &Footprint::padded_head_multiple,
+       &Footprint::longest_unpadded);
   fill(&Backend::rotate);
   fill(&Backend::store_in_cache);
   fill(&Backend::cached_attention);
   fill(&Backend::cached_attention_weights);
   fill(&Backend::best_tokens);
   fill(&Backend::best_output_tokens);
+  fill(&Backend::sample_tokens);
   fill(&Backend::lstm_step, &Footprint::keeps_gates_apart);
   fill(&Backend::gru_step, &Footprint::keeps_gates_apart);
   fill(&Backend::linear_passes, &Footprint::copies_weight_gradients);

@@ -73,6 +73,13 @@ inline at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branc
   return backend_of(stream).add_residual(stream, branch, dropout);
 }
 
+// add_residual, and then layer_norm of its result. A GPU does both in one pass.
+inline Normalized add_and_normalize(const at::Tensor& stream, const at::Tensor& branch,
+                                    const Dropout& dropout, const Norm& norm, double epsilon,
+                                    at::ScalarType result_type) {
+  return backend_of(stream).add_and_normalize(stream, branch, dropout, norm, epsilon, result_type);
+}
+
 // Scaled dot-product attention, with dropout on the probabilities, keyed by the query's row. Heads
 // are contiguous slices of the width. The result is [queries, width], in the inputs' type.
 //
@@ -139,6 +146,16 @@ inline void best_tokens(const at::Tensor& hidden, const Linear& layer,
                         std::span<const TokenRule> rules, std::span<ScoredToken> best) {
   std::ranges::fill(best, ScoredToken{});
   backend_of(hidden).best_output_tokens(hidden, layer, rules, best);
+}
+
+// Draws a token for each row of scores, which are as for best_tokens. A row's draw depends only on
+// its number in [0, 1) among `uniforms`. `drawn` gets the token's log-probability from before the
+// distribution was tempered and cut, or an empty place if no token is possible. It waits for the
+// device.
+inline void sample_tokens(const at::Tensor& scores, bool are_normalized,
+                          std::span<const TokenRule> rules, std::span<const double> uniforms,
+                          const Sampling& sampling, std::span<ScoredToken> drawn) {
+  backend_of(scores).sample_tokens(scores, are_normalized, rules, uniforms, sampling, drawn);
 }
 
 // Recurrent networks. The two classes serve one pass through the model, on one thread, and their

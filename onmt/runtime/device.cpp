@@ -132,6 +132,12 @@ Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool
     throw UsageError("precision is int8, which is for the CPU; use auto, or -device cpu");
   const std::size_t index = card_index(options, cards.visible.size(), neighbours);
   const gpu::Card& card = cards.visible[index];
+  if (card.capability < cards.least_capability) {
+    throw UsageError(fmt::format(
+        "the {} has compute capability {:.1f}, and this build needs {:.1f}; build again with "
+        "ONMT_CUDA=12, or use -device cpu",
+        card.name, card.capability / 10.0, cards.least_capability / 10.0));
+  }
   if (options.precision == Precision::bf16 && !card.has_bf16) {
     throw UsageError(fmt::format("{} is bf16, which the {} does not have; use fp16 or fp32",
                                  options.translates ? "precision" : "model_dtype", card.name));
@@ -139,7 +145,8 @@ Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool
   return {.place = {c10::kCUDA, static_cast<c10::DeviceIndex>(index)},
           .compute_type = compute_type(options.precision, card.has_bf16),
           .name = card.name,
-          .identity = card.identity};
+          .identity = card.identity,
+          .capability = card.capability};
 }
 
 Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours) {
@@ -159,8 +166,13 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
   device.may_lower_threads = options.threads == 0 && !environment_variable("OMP_NUM_THREADS");
   if (device.place.is_cuda()) gpu::use(device.place.index());
-  if (options.kind == DeviceKind::automatic && cards.visible.empty())
+  if (cards.is_fault) {
+    log::warning("No GPU is used: {}", cards.why_none);
+  } else if (options.kind == DeviceKind::automatic && cards.visible.empty()) {
     log::info("No GPU is used: {}", cards.why_none);
+  }
+  if (options.kernels == KernelChoice::reference && device.place.is_cpu())
+    log::warning("kernels is reference, which is for GPUs and has no effect on the CPU");
   if (options.precision == Precision::fp16 && device.place.is_cpu() && !options.translates)
     log::warning("model_dtype is fp16, which is for GPUs; on the CPU it counts as auto");
   report(device);

@@ -26,6 +26,7 @@ struct Device {
   // then fp32.
   std::optional<c10::ScalarType> packed_type;
   bool may_lower_threads = false;  // The user has not chosen their number.
+  int capability = 0;              // Of a GPU: 75 is compute capability 7.5.
 };
 
 // This process's place among the ranks on its machine.

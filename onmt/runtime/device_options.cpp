@@ -18,6 +18,9 @@ Fields<DeviceOptions> device_fields() {
           "threads", &DeviceOptions::threads, {.max = 1024},
           "Compute threads of each process. 0 follows OMP_NUM_THREADS, or else takes the "
           "process's share of the cores or of a container's quota, and fewer if memory is short."),
+      field("kernels", &DeviceOptions::kernels,
+            "On a GPU, auto uses each of our own kernels that passes a check at the start, and "
+            "reference uses only LibTorch's operators, which launch many more."),
       option_kinds::size("memory_limit",
                          "Most memory that each process holds; on a GPU, of the card's memory. "
                          "Unset: nine tenths of what is available.")};
@@ -35,7 +38,10 @@ Fields<RankOptions> rank_fields() {
                "the CPU."),
       integers("gpuid", kRanks, "Train on these of this machine's GPUs."),
       field("timeout", &RankOptions::timeout_seconds, {.min = 1, .max = 1e6},
-            "Seconds within which all ranks end when one hangs.")};
+            "Seconds within which all ranks end when one hangs."),
+      field("gradient_sum_dtype", &RankOptions::sum_type,
+            "The type in which ranks sum their gradients. bf16 halves the traffic, and rounds each "
+            "gradient to 8 bits.")};
 }
 
 std::vector<std::size_t> distinct_numbers(const Settings& settings, std::string_view key) {

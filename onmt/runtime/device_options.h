@@ -21,6 +21,14 @@ enum class Precision : std::uint8_t { automatic, fp32, bf16, fp16, int8 };
 template <>
 inline constexpr std::string_view kNames<Precision> = "auto fp32 bf16 fp16 int8";
 
+enum class KernelChoice : std::uint8_t { automatic, reference };
+template <>
+inline constexpr std::string_view kNames<KernelChoice> = "auto reference";
+
+enum class SumType : std::uint8_t { fp32, bf16 };
+template <>
+inline constexpr std::string_view kNames<SumType> = "fp32 bf16";
+
 struct DeviceOptions {
   DeviceKind kind = DeviceKind::automatic;
   std::string asked_by = "device";  // The key that decided the kind, for messages.
@@ -29,12 +37,14 @@ struct DeviceOptions {
   Precision precision = Precision::fp32;      // model_dtype in training, precision in translation.
   std::optional<std::uint64_t> memory_limit;  // Bytes; unset follows what is available.
   bool translates = false;
+  KernelChoice kernels = KernelChoice::automatic;
 };
 
 struct RankOptions {
   std::optional<std::size_t> world_size;
   std::size_t listed_gpus = 0;  // How many GPUs of this machine gpuid or gpu_ranks lists.
   std::int64_t timeout_seconds = 60;
+  SumType sum_type = SumType::fp32;
 };
 
 std::vector<OptionSpec> device_rows();

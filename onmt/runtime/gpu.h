@@ -14,11 +14,14 @@ struct Card {
   std::string name;
   std::string identity;  // The same in every process that sees this card.
   bool has_bf16 = false;
+  int capability = 0;  // 75 is compute capability 7.5.
 };
 
 struct Cards {
   std::vector<Card> visible;
-  std::string why_none;  // The reason, if no card is visible.
+  std::string why_none;      // The reason, if no card is visible.
+  bool is_fault = false;     // The machine has a driver, and yet no card can be used.
+  int least_capability = 0;  // Of the cards that this build's LibTorch has code for.
 };
 
 Cards find_cards();
@@ -33,12 +36,17 @@ struct Memory {
   std::uint64_t live = 0;
   std::uint64_t pooled = 0;
   std::uint64_t peak_pooled = 0;
+  // What was in use when `use` returned: the bare context, and all of other processes.
+  std::uint64_t used_at_start = 0;
 };
 
 Memory memory();
 
 // Beyond this, the allocator gives back what it has cached and then throws c10::OutOfMemoryError.
 void limit_pool(std::uint64_t bytes);
+
+// Gives the allocator's free memory back to the driver, if a card is in use.
+void release_cache();
 
 // Copies a tensor to the card through pinned memory on a side stream, so that the copy overlaps the
 // work that is queued.

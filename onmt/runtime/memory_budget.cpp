@@ -18,18 +18,26 @@ std::uint64_t less(std::uint64_t amount, std::uint64_t taken) {
   return amount - std::min(amount, taken);
 }
 
-// A card does not tell one process's share from another's, so on a GPU these are estimates: of the
-// context with its loaded kernels, and of NCCL's buffers. scripts/gpu-check measures the first.
+// A card does not tell one process's share from another's. What was in use at the start counts as
+// ours up to the size of a bare context, and so does all growth outside the allocator since then.
+std::uint64_t measured_context_bytes(const gpu::Memory& memory) {
+  constexpr std::uint64_t kLargestBareContext = 640 * kMebibyte;
+  const std::uint64_t outside = less(memory.total - memory.free, memory.pooled);
+  return std::min(memory.used_at_start, kLargestBareContext) + less(outside, memory.used_at_start);
+}
+
+// On the CPU this is for MPI's buffers.
 std::uint64_t overhead_bytes(bool is_for_gpu, bool has_other_ranks) {
-  if (is_for_gpu) return (has_other_ranks ? 768 + 512 : 768) * kMebibyte;
-  return has_other_ranks ? 16 * kMebibyte : 0;
+  if (!is_for_gpu) return has_other_ranks ? 16 * kMebibyte : 0;
+  gpu::release_cache();
+  return context_bytes(gpu::memory());
 }
 
 // The most memory that this process could have, including what it holds already.
 std::optional<std::uint64_t> most_bytes(bool is_for_gpu, const Neighbours& neighbours) {
   if (is_for_gpu) {
     const gpu::Memory memory = gpu::memory();
-    return std::min(memory.total, memory.free + overhead_bytes(is_for_gpu, false));
+    return memory.free + memory.pooled + measured_context_bytes(memory);
   }
   const auto available = available_bytes();
   if (!available) return std::nullopt;
@@ -37,6 +45,22 @@ std::optional<std::uint64_t> most_bytes(bool is_for_gpu, const Neighbours& neigh
 }
 
 }  // namespace
+
+std::uint64_t context_bytes(const gpu::Memory& memory) {
+  // CUDA loads each kernel at its first use. The rounding gives repeated runs the same plan.
+  constexpr std::uint64_t kLaterKernels = 192 * kMebibyte;
+  constexpr std::uint64_t kStep = 64 * kMebibyte;
+  return (measured_context_bytes(memory) + kLaterKernels + kStep - 1) / kStep * kStep;
+}
+
+bool recover_from_gpu_shortage(const c10::Error& error) {
+  const std::string_view message = error.what_without_backtrace();
+  if (message.find("CUBLAS_STATUS_ALLOC_FAILED") == std::string_view::npos &&
+      message.find("CUDA error: out of memory") == std::string_view::npos)
+    return false;
+  gpu::release_cache();
+  return true;
+}
 
 MemoryBudget::MemoryBudget(std::optional<std::uint64_t> limit, const Device& device,
                            const Neighbours& neighbours, bool has_other_ranks)

@@ -21,7 +21,8 @@ namespace onmt {
 class MemoryBudget {
  public:
   // Without a limit it takes nine tenths of what is available, on the CPU shared among
-  // `neighbours`. Logs the choice.
+  // `neighbours`. On a GPU it measures the context, so the kernels and ranks must have been
+  // started. Logs the choice.
   explicit MemoryBudget(std::optional<std::uint64_t> limit, const Device& device = {},
                         const Neighbours& neighbours = {}, bool has_other_ranks = false);
 
@@ -45,7 +46,7 @@ class MemoryBudget {
   void fit_threads(const Device& device, std::uint64_t needed) const;
 
   // The device memory that the process holds: for tensors, in all, and in all at its peak. A CUDA
-  // context counts with its estimated size.
+  // context counts with the size that was set aside for it.
   [[nodiscard]] std::uint64_t pooled_bytes() const;
   [[nodiscard]] std::uint64_t held_bytes() const;
   [[nodiscard]] std::uint64_t peak_bytes() const;
@@ -83,6 +84,14 @@ std::uint64_t compute_overhead_bytes();
 inline constexpr std::uint64_t kBytesPerThread = 8 << 20;
 std::uint64_t thread_reserve_bytes();
 
+// What to set aside on a card for the CUDA context, cuBLAS and NCCL, judged by its memory after
+// they have been used.
+std::uint64_t context_bytes(const gpu::Memory& memory);
+
+// cuBLAS and the loading of kernels take memory from the driver, and have their own errors when
+// there is none. For such an error, this gives the allocator's cache back and returns true.
+bool recover_from_gpu_shortage(const c10::Error& error);
+
 // Returns false if `work` ran out of memory, on the CPU or on a GPU.
 template <class Work>
 bool fits_in_memory(const Work& work) {
@@ -93,6 +102,9 @@ bool fits_in_memory(const Work& work) {
     return false;
   } catch (const c10::OutOfMemoryError&) {
     return false;
+  } catch (const c10::Error& error) {
+    if (recover_from_gpu_shortage(error)) return false;
+    throw;
   }
 }
 

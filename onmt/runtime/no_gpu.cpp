@@ -27,6 +27,8 @@ void limit_pool(std::uint64_t /*bytes*/) {
   refuse();
 }
 
+void release_cache() {}
+
 at::Tensor copy_ahead(const at::Tensor& /*values*/) {
   refuse();
 }

@@ -93,14 +93,10 @@ Learner::StepSums Learner::sum_over_ranks(PassResult own, const LossOptions& los
   return sums;
 }
 
-Learner::StepSums Learner::compute_gradients(std::span<const EncodedPairs> batches,
+Learner::StepSums Learner::compute_gradients(std::span<const EncodedPairs> batches, PairRange share,
                                              double loss_scale) {
-  const bool is_on_gpu = !model_->parameters().device().is_cpu();
   const StepPart part{
-      .seed = state_.seed,
-      .step = state_.step + 1,
-      .pairs = share_of_step(batches, {.rank = ranks_.rank(), .count = ranks_.count()}, is_on_gpu),
-      .loss_scale = loss_scale};
+      .seed = state_.seed, .step = state_.step + 1, .pairs = share, .loss_scale = loss_scale};
   const LossOptions& loss = options_.loss.at(part.step);
   PassResult own;
   ranks_.run_share([&] {
@@ -115,9 +111,10 @@ Learner::StepSums Learner::compute_gradients(std::span<const EncodedPairs> batch
   return sum_over_ranks(std::move(own), loss);
 }
 
-Learner::StepSums Learner::compute_scaled_gradients(std::span<const EncodedPairs> batches) {
+Learner::StepSums Learner::compute_scaled_gradients(std::span<const EncodedPairs> batches,
+                                                    PairRange share) {
   for (LossScale scale = state_.loss_scale;; model_->parameters().zero_gradients()) {
-    const StepSums sums = compute_gradients(batches, scale.value);
+    const StepSums sums = compute_gradients(batches, share, scale.value);
     if (!std::isfinite(sums.totals.cross_entropy())) return sums;
     if (std::isfinite(sums.gradient_norm)) {
       state_.loss_scale = scale;
@@ -134,13 +131,19 @@ StepOutcome Learner::take_step() {
   memory_.recover(state_.step + 1);
   std::vector<EncodedPairs> batches;
   ranks_.agree_if_interrupted([&] { batches = take_batches(); });
+  const std::size_t batch_count = batches.size();
+  const PairRange share =
+      share_of_step(batches, {.rank = ranks_.rank(), .count = ranks_.count()},
+                    /*prefers_whole_batches=*/!model_->parameters().device().is_cpu());
+  batches = memory_.micro_batcher().join(std::move(batches), share);
   const auto [totals, gradient_factor, gradient_norm] =
-      scales_loss() ? compute_scaled_gradients(batches) : compute_gradients(batches, 1);
+      scales_loss() ? compute_scaled_gradients(batches, share)
+                    : compute_gradients(batches, share, 1);
 
   StepOutcome outcome{.totals = totals,
                       .gradient_norm = gradient_norm,
                       .loss_scale = scales_loss() ? state_.loss_scale.value : 1,
-                      .batches = batches.size(),
+                      .batches = batch_count,
                       .data_wait_seconds = loader_.wait_seconds() - waited_before};
   // The schedule follows the updates, so a skipped step does not move it.
   const auto next_rate = [&] {

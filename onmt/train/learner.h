@@ -60,9 +60,10 @@ class Learner {
   std::vector<EncodedPairs> take_batches();
   // This is the one place in a step that waits for the device.
   StepSums sum_over_ranks(PassResult own, const LossOptions& loss);
-  StepSums compute_gradients(std::span<const EncodedPairs> batches, double loss_scale);
+  StepSums compute_gradients(std::span<const EncodedPairs> batches, PairRange share,
+                             double loss_scale);
   // Repeats a step whose gradients overflow in fp16, at ever lower scales.
-  StepSums compute_scaled_gradients(std::span<const EncodedPairs> batches);
+  StepSums compute_scaled_gradients(std::span<const EncodedPairs> batches, PairRange share);
 
   const TrainOptions& options_;
   const PreparedData& data_;

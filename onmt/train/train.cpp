@@ -8,6 +8,7 @@
 #include "data/base/paths.h"
 #include "data/input/line_reader.h"
 #include "onmt/log/units.h"
+#include "onmt/ops/dispatch.h"
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/long_work.h"
 #include "onmt/runtime/system_resources.h"
@@ -88,6 +89,7 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
   if (const auto& events = options.run.tensorboard_folder; events && folder)
     require_writable_folder(*events / "events", "tensorboard_log_dir");
   const Device device = ranks.set_up_devices(options.device);
+  ops::start_kernels(device, options.device.kernels);
   const MemoryBudget budget(options.device.memory_limit, device, ranks.neighbours(),
                             ranks.count() > 1);
   RunStart start = broadcast_start(

@@ -100,7 +100,8 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
 
 void TrainingRun::probe_memory() {
   probe_training_memory(learner.model(), data, learner.loader(), memory,
-                        options.loss.at(state.step + 1), state.seed);
+                        options.loss.at(state.step + 1), state.seed,
+                        options.batches_per_rank.at(state.step + 1));
   for (const ValidationSet& set : validation_sets)
     probe_validation_memory(learner.model(), description.vocabularies.target.specials(), set,
                             memory);

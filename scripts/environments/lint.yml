@@ -8,8 +8,9 @@ dependencies:
   - shellcheck=0.11
   - ruff=0.16
   - mypy=2.3
-  # For their headers.
-  - cuda-version=13
+  # To compile the CUDA sources.
+  - cuda-version=13.0
+  - cuda-nvcc
+  - gxx_linux-64=14
   - cuda-cudart-dev
-  - cuda-crt-dev_linux-64
   - nccl

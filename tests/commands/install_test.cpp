@@ -32,6 +32,16 @@ TEST_CASE_METHOD(Workspace,
   }
 }
 
+// Loading MPI alone would add a quarter of a second to every translation.
+TEST_CASE_METHOD(ScratchFolder, "a command loads no large library that it does not use") {
+  const auto libraries = [](const std::string& command) {
+    return run_ok("LD_TRACE_LOADED_OBJECTS=1 onmt-" + command).out;
+  };
+  CHECK_THAT(libraries("preprocess"), !ContainsSubstring("libtorch"));
+  CHECK_THAT(libraries("train"), ContainsSubstring("libtorch") && !ContainsSubstring("libzip"));
+  CHECK_THAT(libraries("translate"), !ContainsSubstring("libmpi") && !ContainsSubstring("libzip"));
+}
+
 TEST_CASE_METHOD(ScratchFolder, "bash completes options, their values and actions") {
   install();
   write_file("complete", R"(source 'the prefix/share/bash-completion/completions/onmt-train'

@@ -42,7 +42,8 @@ Includes read_includes() {
   Includes includes;
   for (const char* top : {"apps", "data", "onmt", "transforms"}) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(source_dir() / top)) {
-      if (entry.path().extension() != ".h" && entry.path().extension() != ".cpp") continue;
+      const Path kind = entry.path().extension();
+      if (kind != ".h" && kind != ".cpp" && kind != ".cuh" && kind != ".cu") continue;
       auto& headers = includes[entry.path().lexically_relative(source_dir())];
       std::ifstream file(entry.path());
       for (std::string line; std::getline(file, line);) {

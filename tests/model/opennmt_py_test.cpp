@@ -9,7 +9,7 @@
 #include "onmt/model/factory/make_model.h"
 #include "onmt/model/spec_options.h"
 #include "onmt/ops/ops.h"
-#include "tests/ops/test_device.h"
+#include "tests/device/test_device.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
 #include "tests/support/searches.h"

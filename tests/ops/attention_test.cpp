@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "onmt/ops/ops.h"
+#include "tests/device/test_device.h"
 #include "tests/ops/twins.h"
 
 namespace onmt::test {
@@ -69,11 +70,13 @@ TEST_CASE("attention stays right when scores are far apart", "[device]") {
   });
 }
 
-TEST_CASE("a NaN in one sentence's attention shows there and nowhere else") {
+TEST_CASE("a NaN in one sentence's attention shows there and nowhere else", "[device]") {
   const at::Tensor input = at::randn({9, 12});
   input[1][0] = std::nan("");
   const at::Tensor output =
-      ops::self_attention(input, layout_of({4, 5}, {4, 5}, /*is_causal=*/false), {});
+      ops::self_attention(input.to(GENERATE(c10::Device(at::kCPU), test_device())),
+                          layout_of({4, 5}, {4, 5}, /*is_causal=*/false), {})
+          .cpu();
   CHECK(output[1].isnan().any().item<bool>());
   CHECK(output.slice(0, 4).isfinite().all().item<bool>());
 }
@@ -82,10 +85,37 @@ TEST_CASE("relative positions and their gradient match the reference form", "[de
   const std::vector<std::size_t> lengths{1, 53, 5};
   const auto layout = layout_of(lengths, lengths, /*is_causal=*/GENERATE(false, true));
   const std::int64_t rows = rows_through(layout.groups.back().queries);
+  check_twins(
+      [&](OpInputs& inputs) {
+        const at::Tensor projected = inputs.activation(rows, 66, inputs.type());
+        return OpInputs::differentiate(ops::self_attention(
+            projected, unused(layout), inputs.dropout(0.25, rows), inputs.parameter({19, 11})));
+      },
+      /*has_cuda_kernel=*/false);
+}
+
+TEST_CASE("attention matches the reference form at and past the CUDA kernel's limits", "[device]") {
+  const auto [length, head_width] =
+      GENERATE(table<std::size_t, std::int64_t>({{128, 64}, {129, 4}, {3, 65}}));
+  const auto layout = layout_of({length, 2}, {length, 2}, /*is_causal=*/true);
+  const std::int64_t rows = rows_through(layout.groups.back().queries);
+  check_twins(
+      [&](OpInputs& inputs) {
+        return OpInputs::differentiate(
+            ops::self_attention(inputs.activation(rows, 6 * head_width, inputs.type()),
+                                unused(layout), inputs.dropout(0.25, rows)));
+      },
+      /*has_cuda_kernel=*/length == 128);
+}
+
+TEST_CASE("rotary positions and their gradient match the reference form", "[device]") {
+  const bool interleaves = GENERATE(false, true);
+  const std::int64_t pairs = GENERATE(2, 5);
   check_twins([&](OpInputs& inputs) {
-    const at::Tensor projected = inputs.activation(rows, 66, inputs.type());
-    return OpInputs::differentiate(ops::self_attention(
-        projected, unused(layout), inputs.dropout(0.25, rows), inputs.parameter({19, 11})));
+    const at::Tensor angles = inputs.random({41, pairs});
+    return OpInputs::differentiate(ops::rotate(
+        inputs.activation(41, 90, inputs.type()),
+        {.sines = angles.sin(), .cosines = angles.cos(), .heads = 3, .interleaves = interleaves}));
   });
 }
 

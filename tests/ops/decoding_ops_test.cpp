@@ -11,6 +11,7 @@
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/ops/ops.h"
+#include "tests/device/test_device.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -88,8 +89,8 @@ TEST_CASE("several threads can use one packed weight at once") {
   for (const at::Tensor& result : results) CHECK(relative_error(result, expected) < 1e-6);
 }
 
-TEST_CASE("attention over a cache equals its reference form") {
-  const std::int64_t head_width = GENERATE(3, 40, 72);
+TEST_CASE("attention over a cache equals its reference form", "[device]") {
+  const std::int64_t head_width = GENERATE(3, 40, 72, 130);
   const bool is_relative = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
     ops::CachedLayout layout;
@@ -151,8 +152,8 @@ TEST_CASE("attention's weights are the mean softmax of the first heads") {
   CHECK((weights[0][0].item<float>() == 1 && weights[0].sum().item<float>() == 1));
 }
 
-TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's rule") {
-  const std::int64_t vocabulary = GENERATE(4, 263, 1031);
+TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's rule", "[device]") {
+  const std::int64_t vocabulary = GENERATE(4, 263, 1031, 4101);
   const bool are_normalized = GENERATE(false, true);
   at::manual_seed(1);
   const at::Tensor scores = at::randn({3, vocabulary}).mul(GENERATE(1, 30)).sub(20);
@@ -164,9 +165,9 @@ TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's 
     ops::best_tokens(scores, are_normalized, rules, expected);
   }
   CHECK((expected[5].token != first && expected[10].token == 2));
-  for_each_instruction_set([&] {
+  const auto check_on = [&](c10::Device device) {
     std::vector<ops::ScoredToken> found(expected.size());
-    ops::best_tokens(scores, are_normalized, rules, found);
+    ops::best_tokens(scores.to(device), are_normalized, rules, found);
     for (std::size_t place = 0; place < found.size(); ++place) {
       const auto [token, log_probability] = expected[place];
       if (log_probability == ops::kImpossible) {
@@ -177,7 +178,34 @@ TEST_CASE("the best tokens are those of log-softmax and top-k, under each row's 
       CHECK(std::abs(found[place].log_probability - log_probability) <
             2e-6 * (1 + std::abs(log_probability)));
     }
-  });
+  };
+  for_each_instruction_set([&] { check_on(at::kCPU); });
+  check_on(test_device());
+}
+
+TEST_CASE("a device samples the tokens that the host does", "[device]") {
+  const std::int64_t vocabulary = GENERATE(6, 1031);
+  const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16, at::kHalf);
+  const ops::Sampling sampling =
+      GENERATE(ops::Sampling{.temperature = 0.7}, ops::Sampling{.top_k = 1},
+               ops::Sampling{.top_k = 9, .temperature = 2}, ops::Sampling{.top_p = 0.6});
+  at::manual_seed(1);
+  const at::Tensor scores = at::randn({6, vocabulary}).mul(3).to(type);
+  const auto first = scores[1].argmax().item<std::int32_t>();
+  std::vector<ops::TokenRule> rules{
+      {}, {.banned = {first, 0}}, {.banned = {2}, .forced = 2}, {}, {}, {}};
+  if (vocabulary == 6) rules[5].banned = {0, 1, 2, 3, 4, 5};
+  const std::vector uniforms{0.0, 0.31, 0.5, 0.77, 0.999, 0.5};
+  std::vector<ops::ScoredToken> expected(6);
+  std::vector<ops::ScoredToken> found(6);
+  ops::sample_tokens(scores, false, rules, uniforms, sampling, expected);
+  ops::sample_tokens(scores.to(test_device()), false, rules, uniforms, sampling, found);
+  for (std::size_t row = 0; row < found.size(); ++row) {
+    CAPTURE(row, vocabulary, type, sampling.top_k, sampling.top_p);
+    CHECK(found[row].token == expected[row].token);
+    CHECK(std::abs(std::exp(found[row].log_probability) - std::exp(expected[row].log_probability)) <
+          1e-5);
+  }
 }
 
 TEST_CASE("the best tokens have the same bits when the logits come in slices") {

@@ -7,8 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "onmt/ops/cuda/backend.h"
 #include "onmt/ops/dispatch.h"
-#include "tests/ops/test_device.h"
+#include "tests/device/test_device.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -60,13 +61,13 @@ TEST_CASE("an op that falls back brings its own sizes and limits, and no others"
   CHECK(ops::with_fallback(partial).footprint.most_pairs == 65535);
 }
 
-TEST_CASE("the tuned kernels serve the CPU in fp32 and bf16, and the reference all else") {
+TEST_CASE("the tuned kernels serve the CPU in fp32 and bf16, and the CUDA back end a device") {
   const ops::Backend* reference = &ops::reference_backend();
   const ops::Backend* cpu = &ops::choose_backend(at::kCPU, at::kFloat);
   CHECK((cpu->linear != reference->linear));
   CHECK(&ops::choose_backend(at::kCPU, at::kBFloat16) == cpu);
   CHECK(&ops::choose_backend(at::kCPU, at::kHalf) == reference);
-  CHECK(&ops::choose_backend(test_device(), at::kFloat) == reference);
+  CHECK((ops::choose_backend(test_device(), at::kHalf).linear == ops::cuda::make_backend().linear));
 
   const at::Tensor stream = at::ones({1, 1});
   CHECK(!ops::reference_scope_for(at::kCPU, at::kBFloat16));

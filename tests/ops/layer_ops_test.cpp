@@ -66,6 +66,20 @@ TEST_CASE("add_residual and its gradients match the reference form", "[device]")
   });
 }
 
+TEST_CASE("add_and_normalize and its gradients match the reference form", "[device]") {
+  const Shape shape = GENERATE(odd_shapes());
+  const bool uses_stream = GENERATE(false, true);
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor stream = inputs.activation(shape.rows, shape.width, at::kFloat);
+    const at::Tensor branch = inputs.activation(shape.rows, shape.width, inputs.type());
+    const ops::Norm norm{.gain = inputs.parameter({shape.width}),
+                         .bias = inputs.parameter({shape.width})};
+    const auto [sum, output] = ops::add_and_normalize(
+        stream, branch, inputs.dropout(0.3, shape.rows), norm, 1e-2, inputs.type());
+    return OpInputs::differentiate(uses_stream ? sum.mul(output) : output);
+  });
+}
+
 TEST_CASE("embed and its gradient match the reference form", "[device]") {
   const Shape shape = GENERATE(odd_shapes());
   const bool has_positions = GENERATE(false, true);

@@ -1,7 +1,6 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/linear.h>
-#include <ATen/ops/randn.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros_like.h>
@@ -12,6 +11,7 @@
 
 #include "onmt/ops/dispatch.h"
 #include "onmt/ops/ops.h"
+#include "tests/device/test_device.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -82,21 +82,24 @@ TEST_CASE("output_loss joins slices of the vocabulary whose logits are far apart
   at::set_num_threads(threads);
 }
 
-TEST_CASE("in the reference form, of tied logits only one counts as correct") {
-  const ops::ReferenceOpsScope reference;
-  OpInputs inputs(at::kBFloat16);
+TEST_CASE("in the reference form and on a device, of tied logits only one counts as correct",
+          "[device]") {
+  const c10::Device device = GENERATE(c10::Device(at::kCPU), test_device());
+  std::optional<ops::ReferenceOpsScope> reference;
+  if (device.is_cpu()) reference.emplace();
+  OpInputs inputs(at::kBFloat16, device);
   const ops::Linear layer = inputs.layer(3, 2, /*has_bias=*/false);
   layer.weight->compute_weight.zero_();
-  CHECK(ops::output_loss(at::randn({3, 2}), layer, std::vector{0, 1, 2}, std::nullopt)
+  CHECK(ops::output_loss(inputs.random({3, 2}), layer, std::vector{0, 1, 2}, std::nullopt)
             .read()
             .correct == 1);
 }
 
-TEST_CASE("a NaN weight makes the loss NaN") {
-  OpInputs inputs(at::kFloat);
+TEST_CASE("a NaN weight makes the loss NaN", "[device]") {
+  OpInputs inputs(at::kFloat, GENERATE(c10::Device(at::kCPU), test_device()));
   const ops::Linear layer = inputs.layer(40, 3, /*has_bias=*/false);
-  layer.weight->value[17][0] = std::nan("");
-  CHECK(std::isnan(ops::output_loss(at::randn({1, 3}), layer, std::vector{2}, std::nullopt)
+  layer.weight->value[17][0].fill_(std::nan(""));
+  CHECK(std::isnan(ops::output_loss(inputs.random({1, 3}), layer, std::vector{2}, std::nullopt)
                        .read()
                        .negative_log_likelihood));
 }

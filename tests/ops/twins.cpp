@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "onmt/ops/dispatch.h"
-#include "tests/ops/test_device.h"
+#include "tests/device/test_device.h"
 #include "tests/support/tensors.h"
 
 namespace onmt::test {
@@ -84,9 +84,10 @@ std::vector<at::Tensor> OpInputs::gradients() const {
 }
 
 ops::Dropout keyed_dropout(double rate, std::int64_t rows) {
-  auto keys = std::make_shared<std::vector<std::uint32_t>>(static_cast<std::size_t>(rows));
-  std::iota(keys->begin(), keys->end(), 100U);
-  return {.rate = rate, .site = 3, .row_keys = keys};
+  std::vector<std::uint32_t> keys(static_cast<std::size_t>(rows));
+  std::iota(keys.begin(), keys.end(), 100U);
+  return {
+      .rate = rate, .site = 3, .row_keys = std::make_shared<const ops::RowKeys>(std::move(keys))};
 }
 
 void for_each_instruction_set(const std::function<void()>& body) {
@@ -98,7 +99,7 @@ void for_each_instruction_set(const std::function<void()>& body) {
   }
 }
 
-void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
+void check_twins(const std::function<at::Tensor(OpInputs&)>& op, bool has_cuda_kernel) {
   // bf16 has 8 bits, and the two forms round at different places.
   for (const auto& [type, tolerance] : {std::pair{at::kFloat, 1e-5}, {at::kBFloat16, 2e-2}}) {
     const auto expected = run_reference(op, OpInputs(type));
@@ -109,8 +110,13 @@ void check_twins(const std::function<at::Tensor(OpInputs&)>& op) {
   for (const auto& [type, tolerance] :
        {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-2}, {at::kBFloat16, 3e-2}}) {
     INFO(c10::toString(type) << " on " << test_device().str());
-    const auto expected = run_reference(op, OpInputs(type, at::kCPU, /*drops=*/false));
-    check_close(run(op, OpInputs(type, test_device(), /*drops=*/false)), expected, tolerance);
+    {
+      INFO("with LibTorch's operators");
+      check_close(run_reference(op, OpInputs(type, test_device(), /*drops=*/false)),
+                  run_reference(op, OpInputs(type, at::kCPU, /*drops=*/false)), tolerance);
+    }
+    check_close(run(op, OpInputs(type, test_device(), /*drops=*/has_cuda_kernel)),
+                run_reference(op, OpInputs(type, at::kCPU, /*drops=*/has_cuda_kernel)), tolerance);
   }
 }
 

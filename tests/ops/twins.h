@@ -20,7 +20,7 @@ class OpInputs {
   [[nodiscard]] at::ScalarType type() const { return type_; }  // The compute type.
 
   [[nodiscard]] at::Tensor random(at::IntArrayRef shape) const;
-  // The rate is 0 where results could not be compared, since a GPU draws other masks.
+  // The rate is 0 where results could not be compared, since LibTorch draws other masks on a GPU.
   [[nodiscard]] ops::Dropout dropout(double rate, std::int64_t rows) const;
   at::Tensor activation(std::int64_t rows, std::int64_t columns, at::ScalarType type);
   const ops::Parameter* parameter(at::IntArrayRef shape);
@@ -46,7 +46,8 @@ void for_each_instruction_set(const std::function<void()>& body);
 
 // Runs `op` in its reference form, then on the CPU back end under each instruction set of this
 // machine, in fp32 and bf16, and checks that its result and all gradients agree. Then it compares
-// the test device with the CPU, in fp16 too.
-void check_twins(const std::function<at::Tensor(OpInputs&)>& op);
+// the test device with the CPU, in fp16 too: its reference form, and the CUDA back end. The latter
+// must have the CPU's dropout masks, unless it has no kernel for the case.
+void check_twins(const std::function<at::Tensor(OpInputs&)>& op, bool has_cuda_kernel = true);
 
 }  // namespace onmt::test

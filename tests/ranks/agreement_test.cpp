@@ -41,6 +41,17 @@ TEST_CASE_METHOD(Workspace, "two ranks make the updates of one rank with twice t
   }
 }
 
+TEST_CASE_METHOD(Workspace, "gradients that are summed in bf16 differ by its rounding only") {
+  // The gradients fill more than one bucket.
+  const std::string flags = "-train_steps 1 -max_grad_norm 0 -transformer_ff 20000 -batch_size 64 ";
+  run_ok(train(flags + "-world_size 2 -gradient_sum_dtype bf16 -save_model rounded/model"));
+  CHECK_THAT(run_ok(train(flags + "-accum_count 2 -gradient_sum_dtype bf16")).err,
+             ContainsSubstring("no effect with one rank"));
+  const double error = first_gradient_error("rounded", "run");
+  CHECK(error > 1e-4);
+  CHECK(error < 1.0 / 128);
+}
+
 TEST_CASE_METHOD(Workspace, "a run resumes with other ranks and keeps its batches per step") {
   const std::string flags = "-report_every 1 -valid_steps 3 ";
   run_ok(train(flags + "-train_steps 9 -accum_count 2 -save_model whole/model"));

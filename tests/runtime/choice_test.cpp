@@ -2,6 +2,7 @@
 
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/distributed/launch.h"
+#include "onmt/runtime/memory_budget.h"
 #include "tests/support/checks.h"
 #include "tests/support/recipes.h"
 
@@ -57,6 +58,38 @@ TEST_CASE("a recipe for fp16 trains on the CPU in the type that is fast there") 
   CHECK(for_training("-model_dtype fp16", cards(0)).compute_type ==
         for_training("", cards(0)).compute_type);
   CHECK(for_training("-model_dtype fp16 -device cpu", cards(1)).compute_type != c10::kHalf);
+}
+
+TEST_CASE("a card that the build has no code for is refused, with the remedy") {
+  gpu::Cards present{.visible = {{.name = "V100", .capability = 70}}, .least_capability = 75};
+  CHECK_THAT(
+      error_of([&] { for_training("", present); }),
+      ContainsSubstring("V100 has compute capability 7.0") && ContainsSubstring("ONMT_CUDA=12"));
+  present.least_capability = 50;
+  CHECK(for_training("", present).capability == 70);
+}
+
+TEST_CASE("the reserve for a context follows its growth, and not what other processes hold") {
+  constexpr std::uint64_t kMiB = 1 << 20;
+  const auto reserve = [](std::uint64_t at_start, std::uint64_t growth) {
+    return context_bytes({.total = 16384 * kMiB,
+                          .free = (16384 - 100 - at_start - growth) * kMiB,
+                          .pooled = 100 * kMiB,
+                          .used_at_start = at_start * kMiB}) /
+           kMiB;
+  };
+  CHECK(reserve(320, 64) == 320 + 64 + 192);
+  CHECK(reserve(320, 500) == 1024);
+  CHECK(reserve(9000, 64) == 640 + 64 + 192);
+}
+
+TEST_CASE("cuBLAS and the driver running out of memory count as a shortage, and no other error") {
+  const auto fits = [](const char* message) {
+    return fits_in_memory([&] { throw c10::Error(message); });
+  };
+  CHECK(!fits("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"));
+  CHECK(!fits("CUDA error: out of memory"));
+  CHECK_THROWS_AS(fits("CUDA error: an illegal memory access was encountered"), c10::Error);
 }
 
 TEST_CASE("a GPU that is not there is an error that names -device cpu") {

@@ -1,28 +1,16 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "onmt/train/training_run.h"
-#include "tests/ops/test_device.h"
+#include "onmt/ops/cuda/backend.h"
+#include "tests/device/test_device.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"
 #include "tests/support/recipes.h"
 #include "tests/support/searches.h"
+#include "tests/train/small_run.h"
 
 namespace onmt::test {
 namespace {
-
-std::unique_ptr<Model> copy_to_device(const Model& model, const ModelSpec& options,
-                                      at::ScalarType type = at::kFloat) {
-  auto copy = make_model(options, BothSides<TokenId>{kVocabularySize, kVocabularySize}, type,
-                         test_device());
-  make_trainable(*copy);
-  auto original = model.parameters().all().begin();
-  for (const ops::Parameter& parameter : copy->parameters().all()) {
-    parameter.value.copy_((original++)->value);
-    parameter.refresh_compute_weight();
-  }
-  return copy;
-}
 
 constexpr LossOptions kPlainLoss{.normalization = BatchUnit::tokens};
 
@@ -32,52 +20,6 @@ at::Tensor gradients_of(const Model& model, const EncodedPairs& pairs, MicroBatc
   accumulate_gradients(model, {&pairs, 1}, {}, micro_batcher, loss, {.step = step});
   return flat_gradients(model).cpu();
 }
-
-// A small run that changes no file but its shards.
-struct SmallRun {
-  static TrainOptions options_from(const std::string& flags) {
-    Recipe recipe = parse_yaml(Command::train, R"(data:
-  a: {path_src: a.src, path_tgt: a.tgt}
-  valid: {path_src: a.src, path_tgt: a.tgt}
-save_data: d
-preset: transformer-tiny
-layers: 1
-hidden_size: 16
-transformer_ff: 16
-batch_size: 256
-accum_count: 2
-warmup_steps: 2
-max_grad_norm: 0.1
-seed: 1
-)",
-                               flags);
-    return train_options(recipe);
-  }
-
-  SmallRun(const std::string& flags, const Device& device, const char* checkpoint = nullptr)
-      : options(options_from(flags)),
-        training(options, start_at(checkpoint), budget, device, ranks) {}
-
-  [[nodiscard]] RunStart start_at(const char* checkpoint) const {
-    RunStart start{.data = prepare_new_run(options.data), .state = RunState::start(1)};
-    if (checkpoint != nullptr) start.state = RunState::read(start.checkpoint.emplace(checkpoint));
-    return start;
-  }
-
-  double validation_loss() {
-    return training.validator.score(training.validation_sets.at(0)).cross_entropy();
-  }
-
-  TrainOptions options;
-  MemoryBudget budget{std::nullopt};
-  Ranks ranks;
-  TrainingRun training;
-  Learner& learner = training.learner;
-};
-
-struct WithCorpus : ScratchFolder {
-  WithCorpus() { write_numbered_corpus("a", 90); }
-};
 
 constexpr const char* kNoDropout = " -dropout 0 -attention_dropout 0 -activation_dropout 0 ";
 
@@ -97,6 +39,7 @@ TEST_CASE("on a device, the RNNs and the variants have the CPU's gradients", "[d
 }
 
 TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") {
+  const WithGpuBackend backend(GENERATE(ops::cuda::make_backend(), ops::Backend{}));
   ModelSpec options = small_model_options();
   options.hidden_size = GENERATE(24, 30);
   options.share_embeddings = options.tie_output = GENERATE(true, false);
@@ -113,9 +56,83 @@ TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") 
   }
 }
 
+TEST_CASE("on a device, every kind of model has the CPU's gradients with dropout", "[device]") {
+  const EncodedPairs pairs = random_pairs(20);
+  MicroBatcher micro_batcher(small_pass_memory());
+  std::vector<ModelSpec> models = other_model_options();
+  // Relative positions go to LibTorch's attention, which draws masks of its own.
+  for (ModelSpec& options : models) options.attention.max_relative_position = 0;
+  models.emplace_back(small_model_options()).norm.position = NormPosition::post;
+  models.emplace_back(small_model_options()).attention.qk_norm = true;
+  for (const ModelSpec& options : models) {
+    INFO(options.summary());
+    const auto model = random_model(options);
+    CHECK(relative_error(gradients_of(*copy_to_device(*model, options), pairs, micro_batcher,
+                                      kLossWithDropout),
+                         gradients_of(*model, pairs, micro_batcher, kLossWithDropout)) < 1e-4);
+  }
+}
+
+TEST_CASE_METHOD(WithCorpus,
+                 "a Transformer trains on a device with the CPU's losses, dropout on, and then has "
+                 "its translations",
+                 "[device]") {
+  const std::string flags = "-layers 2 -dropout 0.2 -attention_dropout 0.1 -activation_dropout 0.1";
+  SmallRun on_cpu(flags, {});
+  SmallRun on_device(flags, {.place = test_device()});
+  const double untrained = on_device.validation_loss();
+  for (int step = 0; step < 20; ++step) {
+    CAPTURE(step);
+    CHECK(std::abs(on_device.learner.take_step().totals.cross_entropy() -
+                   on_cpu.learner.take_step().totals.cross_entropy()) < 1e-3);
+  }
+  CHECK(on_device.validation_loss() < untrained - 0.1);
+
+  const std::vector<Ids> sources{{4}, {9, 5, 6, 20}, {7, 7, 30, 12, 8, 11}};
+  const SearchOptions options{.beam_size = 5, .min_length = 6};
+  const auto expected = search(on_cpu.learner.model(), sources, options);
+  const auto found = search(on_device.learner.model(), sources, options);
+  for (std::size_t sentence = 0; sentence < sources.size(); ++sentence)
+    CHECK(found[sentence].tokens == expected[sentence].tokens);
+}
+
+TEST_CASE("a device joins a step's batches as far as they fit, and not across a share's ends") {
+  PassMemory memory = small_pass_memory();
+  const auto sizes_of = [](const MicroBatcher& micro_batcher, PairRange share = {},
+                           std::size_t second_length = 3) {
+    std::vector<EncodedPairs> batches(4);
+    for (std::size_t index = 0; index < 40; ++index) {
+      const Ids tokens(index == 10 ? second_length : 3, 5);
+      batches[index / 10].add({.source = tokens, .target = tokens});
+    }
+    std::vector<std::size_t> sizes;
+    for (const EncodedPairs& batch : micro_batcher.join(batches, share))
+      sizes.push_back(batch.size());
+    return sizes;
+  };
+  using Sizes = std::vector<std::size_t>;
+  CHECK(sizes_of(MicroBatcher(memory)) == Sizes{10, 10, 10, 10});
+  memory.footprint = ops::choose_backend(test_device(), at::kFloat).footprint;
+  MicroBatcher micro_batcher(memory);
+  CHECK(sizes_of(micro_batcher) == Sizes{40});
+  CHECK(sizes_of(micro_batcher, {.begin = 10, .end = 30}) == Sizes{10, 20, 10});
+  // A long sentence would have the others padded to its length.
+  CHECK(sizes_of(micro_batcher, {}, /*second_length=*/200) == Sizes{10, 10, 20});
+  micro_batcher.lower_micro_batch_bytes(pass_bytes(memory,
+                                                   {.source_rows = 90,
+                                                    .target_rows = 120,
+                                                    .pairs = 30,
+                                                    .longest_source = 3,
+                                                    .longest_target = 4},
+                                                   PassKind::training));
+  CHECK(sizes_of(micro_batcher) == Sizes{30, 10});
+}
+
 TEST_CASE("on a device, dropout follows the step and repeats when a layer is recomputed",
           "[device]") {
-  const auto model = copy_to_device(*random_model(), small_model_options());
+  const WithGpuBackend backend(GENERATE(ops::cuda::make_backend(), ops::Backend{}));
+  const auto model =
+      copy_to_device(*random_model(), small_model_options(), GENERATE(at::kFloat, at::kBFloat16));
   const EncodedPairs pair = random_pairs(1);
   MicroBatcher micro_batcher(small_pass_memory());
   const at::Tensor kept = gradients_of(*model, pair, micro_batcher, kLossWithDropout);
@@ -146,6 +163,7 @@ TEST_CASE("a step recovers from the device's out-of-memory error", "[device]") {
 }
 
 TEST_CASE("on a device, beam search finds the CPU's translations", "[device]") {
+  const WithGpuBackend backend(GENERATE(ops::cuda::make_backend(), ops::Backend{}));
   const auto on_cpu = random_model();
   Random random(1);
   std::vector<Ids> sources;
@@ -202,11 +220,14 @@ TEST_CASE_METHOD(WithCorpus, "loading a checkpoint takes no more of a device tha
 
 TEST_CASE_METHOD(WithCorpus, "a step waits for the device once") {
   const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16);
+  const bool has_kernels = GENERATE(true, false);
+  const WithGpuBackend backend(has_kernels ? ops::cuda::make_backend() : ops::Backend{});
   SmallRun run("-attention_dropout 0.1", {.place = test_device(), .compute_type = type});
   take_device_waits();
   for (int step = 0; step < 2; ++step) {
     const StepOutcome outcome = run.learner.take_step();
-    CHECK(outcome.totals.micro_batches == 2);
+    CHECK(outcome.totals.micro_batches == (has_kernels ? 1 : 2));
+    CHECK(outcome.batches == 2);
     CHECK(outcome.result == StepResult::updated);
     CHECK(take_device_waits() == 1);
   }
@@ -249,10 +270,10 @@ TEST_CASE_METHOD(WithCorpus, "in fp16 a step that overflows is repeated at a low
   const StepOutcome expected = SmallRun(kNoDropout, {}).learner.take_step();
   SmallRun run(kNoDropout, {.place = place, .compute_type = at::kHalf});
   LossScale& scale = run.training.state.loss_scale;
-  scale.value = 0x1p24;
+  scale.value = 0x1p28;
   const StepOutcome found = run.learner.take_step();
   CHECK(found.result == StepResult::updated);
-  CHECK(found.loss_scale < 0x1p24);
+  CHECK(found.loss_scale < 0x1p28);
   CHECK(found.loss_scale > 0x1p10);
   CHECK(std::abs((found.gradient_norm / expected.gradient_norm) - 1) < 0.01);
 

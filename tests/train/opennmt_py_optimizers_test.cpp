@@ -5,7 +5,7 @@
 #include "data/base/json.h"
 #include "onmt/train/optim/optimizer.h"
 #include "onmt/train/optim/schedule.h"
-#include "tests/ops/test_device.h"
+#include "tests/device/test_device.h"
 #include "tests/support/files.h"
 #include "tests/support/recipes.h"
 #include "tests/support/tensors.h"

@@ -19,6 +19,7 @@
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/log/units.h"
+#include "onmt/ops/dispatch.h"
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/system_resources.h"
 
@@ -143,6 +144,7 @@ void translate(const TranslateOptions& options) {
   check_job_files(options, checkpoints);
   JobOutput output(options, checkpoints);
   const Device device = set_up_device(options.device);
+  ops::start_kernels(device, options.device.kernels);
   Ensemble ensemble(checkpoints, options.base_model);
   for (const Path& base : ensemble.bases()) require_other_than_output(base, options);
   const Vocabularies& vocabularies = ensemble.description().vocabularies;

@@ -5,6 +5,7 @@
 
 #include "onmt/inference/search/beam.h"
 #include "onmt/inference/search/model_decoder.h"
+#include "onmt/ops/base/uploads.h"
 
 // Beam search and sampling for a batch of sentences, a step at a time.
 namespace onmt {
@@ -51,6 +52,7 @@ class Search {
   NextTokens next_;
   LogitEdits edits_;
   std::vector<ops::ScoredToken> choices_;
+  ops::UploadBatch uploads_;
 };
 
 }  // namespace onmt

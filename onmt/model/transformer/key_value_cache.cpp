@@ -11,6 +11,7 @@ void clear_layout(ops::CachedLayout& layout) {
   layout.groups.clear();
   layout.key_rows.clear();
   layout.padded.reset();
+  layout.on_device.reset();
 }
 
 }  // namespace

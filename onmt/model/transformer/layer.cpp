@@ -23,12 +23,6 @@ std::uint64_t round_up(std::uint64_t count, std::uint64_t multiple) {
   return (count + multiple - 1) / multiple * multiple;
 }
 
-// One for each distance from -max to max, or none.
-std::uint64_t relative_position_count(const ModelSpec& spec) {
-  const auto farthest = static_cast<std::uint64_t>(spec.attention.max_relative_position);
-  return farthest == 0 ? 0 : (2 * farthest) + 1;
-}
-
 // Attention keeps an input in the layout that it works in.
 std::uint64_t attention_input_bytes(const StackSizes& sizes) {
   return std::max(sizes.narrow, sizes.padded);
@@ -50,14 +44,33 @@ std::uint64_t key_value_bytes(const PassMemory& pass, const StackSizes& sizes) {
 
 }  // namespace
 
-StackSizes::StackSizes(const PassMemory& pass, std::uint64_t tokens, std::uint64_t pairs,
-                       std::uint64_t longest_sentence)
-    : rows(round_up(tokens, pass.footprint.row_multiple(pass.compute_type))),
-      longest(longest_sentence),
-      slots(pairs * longest),
+void ResidualStream::add(at::Tensor branch, ops::Dropout dropout) {
+  stream_ = sum();
+  branch_ = std::move(branch);
+  dropout_ = std::move(dropout);
+}
+
+const at::Tensor& ResidualStream::sum() {
+  if (branch_.defined()) stream_ = ops::add_residual(stream_, std::exchange(branch_, {}), dropout_);
+  return stream_;
+}
+
+at::Tensor ResidualStream::normalized(const ops::Norm& norm, double epsilon, at::ScalarType type) {
+  if (!branch_.defined()) return ops::layer_norm(stream_, norm, epsilon, type);
+  ops::Normalized both =
+      ops::add_and_normalize(stream_, std::exchange(branch_, {}), dropout_, norm, epsilon, type);
+  stream_ = std::move(both.stream);
+  return std::move(both.output);
+}
+
+StackSizes::StackSizes(const PassMemory& pass, const MicroBatchShape& shape, Side side)
+    : rows(round_up(side == Side::source ? shape.source_rows : shape.target_rows,
+                    pass.footprint.row_multiple(pass.compute_type))),
+      longest(side == Side::source ? shape.longest_source : shape.longest_target),
+      slots(shape.pairs * longest),
       stream(matrix(pass.width() * sizeof(float))),
       narrow(matrix(pass.width() * pass.element())),
-      padded_head(pass.footprint.padded_head_multiple == 0
+      padded_head(pass.attention(shape).padded_heads == 0
                       ? 0
                       : round_up(static_cast<std::uint64_t>(pass.model.head_width()),
                                  pass.footprint.padded_head_multiple)),
@@ -90,25 +103,28 @@ class Layer::Sublayer {
         norm_(parameters.add_norm(name + ".norm", spec.hidden_size, spec.norm.kind)) {}
 
   template <class Branch>
-  [[nodiscard]] at::Tensor wrap(const at::Tensor& stream, const SequenceDropout& dropout,
-                                const Branch& branch) const {
+  void wrap(ResidualStream& stream, const SequenceDropout& dropout, const Branch& branch) const {
     const ops::Dropout mask = dropout.residual(first_site_ + 1);
     if (norm_spec_.is_pre()) {
-      return ops::add_residual(
-          stream, branch(ops::layer_norm(stream, norm_, epsilon(), compute_type_)), mask);
+      stream.add(branch(stream.normalized(norm_, epsilon(), compute_type_)), mask);
+      return;
     }
-    return ops::layer_norm(ops::add_residual(stream, branch(stream), mask), norm_, epsilon(),
-                           at::kFloat);
+    stream.add(branch(stream.sum()), mask);
+    stream = ResidualStream(stream.normalized(norm_, epsilon(), at::kFloat));
   }
 
   // That keeps the inputs of the norm and of the branch's first gemm. A back end may add the
   // dropout mask, the norm's two statistics for each row, and attention's for each slot.
   static std::uint64_t wrap_bytes(const PassMemory& pass, const StackSizes& sizes) {
-    if (!pass.footprint.stores_masks) return sizes.stream + sizes.narrow;
+    const ops::Footprint& footprint = pass.footprint;
+    const std::uint64_t inputs = sizes.stream + sizes.narrow;
+    if (!footprint.stores_masks && !footprint.stores_statistics) return inputs;
     const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
-    return sizes.stream + sizes.narrow + sizes.matrix(pass.width()) +
+    const std::uint64_t queries =
+        footprint.stores_masks || sizes.padded_head != 0 ? sizes.slots : sizes.rows;
+    return inputs + (footprint.stores_masks ? sizes.matrix(pass.width()) : 0) +
            (2 * sizes.matrix(sizeof(float))) +
-           BlockPool::rounded(sizes.slots * (heads + 4) * sizeof(float));
+           BlockPool::rounded(queries * (heads + 4) * sizeof(float));
   }
 
   // An attention's input projections, `stacked` in one weight.
@@ -141,7 +157,7 @@ class Layer::SelfAttention : public Sublayer {
       : Sublayer(parameters, spec, name, first_site),
         query_key_value_(add_projections(parameters, spec, name + ".query_key_value", 3)),
         output_(add_attention_output(parameters, spec, name + ".output")) {
-    if (const auto count = static_cast<std::int64_t>(relative_position_count(spec)); count > 0) {
+    if (const auto count = static_cast<std::int64_t>(spec.relative_positions()); count > 0) {
       relative_positions_ = parameters.add(name + ".distances.weight", ParameterRole::table,
                                            {count, spec.head_width()});
     }
@@ -152,9 +168,8 @@ class Layer::SelfAttention : public Sublayer {
   }
 
   // `cache` is used only in decoding.
-  [[nodiscard]] at::Tensor forward(const at::Tensor& stream, const LayerContext& context,
-                                   const at::Tensor& cache) const {
-    return wrap(stream, context.dropout, [&](const at::Tensor& input) {
+  void forward(ResidualStream& stream, const LayerContext& context, const at::Tensor& cache) const {
+    wrap(stream, context.dropout, [&](const at::Tensor& input) {
       at::Tensor projected = adapted_linear(input, query_key_value_, context.dropout);
       if (query_norm_.gain != nullptr) projected = normalize_heads(projected);
       if (context.rotation) projected = ops::rotate(projected, *context.rotation);
@@ -190,8 +205,9 @@ class Layer::SelfAttention : public Sublayer {
   static Bytes head_norm_bytes(const PassMemory& pass, const StackSizes& sizes) {
     if (!pass.model.attention.qk_norm) return {};
     const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
-    const std::uint64_t stored =
-        pass.footprint.stores_masks ? sizes.stream + sizes.matrix(heads * sizeof(float)) : 0;
+    std::uint64_t stored =
+        pass.footprint.stores_statistics ? sizes.matrix(2 * heads * sizeof(float)) : 0;
+    if (pass.footprint.stores_masks) stored += sizes.stream + sizes.matrix(heads * sizeof(float));
     return {.kept = 2 * (sizes.stream + stored), .widest = (6 * sizes.narrow) + (2 * stored)};
   }
 
@@ -208,7 +224,7 @@ class Layer::SelfAttention : public Sublayer {
   // With relative positions, padded attention keeps whole matrices of scores and copies of its
   // inputs in fp32, and two matrices of indices.
   static std::uint64_t relative_bytes(const PassMemory& pass, const StackSizes& sizes) {
-    const std::uint64_t count = relative_position_count(pass.model);
+    const std::uint64_t count = pass.model.relative_positions();
     if (count == 0 || sizes.padded_head == 0) return 0;
     const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
     const std::uint64_t per_query = (3 * sizes.longest) + (2 * count) + (3 * sizes.padded_head);
@@ -236,9 +252,9 @@ class Layer::CrossAttention : public Sublayer {
     return adapted_linear(memory, key_value_, dropout);
   }
 
-  [[nodiscard]] at::Tensor forward(const at::Tensor& stream, const LayerContext& context,
-                                   const at::Tensor& key_values, at::Tensor* source_query) const {
-    return wrap(stream, context.dropout, [&](const at::Tensor& input) {
+  void forward(ResidualStream& stream, const LayerContext& context, const at::Tensor& key_values,
+               at::Tensor* source_query) const {
+    wrap(stream, context.dropout, [&](const at::Tensor& input) {
       const at::Tensor query = adapted_linear(input, query_, context.dropout);
       if (source_query != nullptr) *source_query = query;
       const at::Tensor attended =
@@ -280,8 +296,8 @@ class Layer::FeedForward : public Sublayer {
       up_projection_ = add(".factor", spec.feed_forward.width, spec.hidden_size);
   }
 
-  [[nodiscard]] at::Tensor forward(const at::Tensor& stream, const SequenceDropout& dropout) const {
-    return wrap(stream, dropout, [&](const at::Tensor& input) {
+  void forward(ResidualStream& stream, const SequenceDropout& dropout) const {
+    wrap(stream, dropout, [&](const at::Tensor& input) {
       return activation_ == Activation::relu ? with_relu(input, dropout)
                                              : with_smooth_activation(input, dropout);
     });
@@ -361,11 +377,11 @@ at::Tensor Layer::project_source(const at::Tensor& memory, const SequenceDropout
   return cross_->project(memory, dropout);
 }
 
-at::Tensor Layer::forward(at::Tensor stream, const LayerContext& context,
-                          const at::Tensor& key_values, at::Tensor* source_query) const {
-  stream = self_->forward(stream, context, key_values);
-  if (cross_) stream = cross_->forward(stream, context, key_values, source_query);
-  return feed_forward_->forward(stream, context.dropout);
+void Layer::forward(ResidualStream& stream, const LayerContext& context,
+                    const at::Tensor& key_values, at::Tensor* source_query) const {
+  self_->forward(stream, context, key_values);
+  if (cross_) cross_->forward(stream, context, key_values, source_query);
+  feed_forward_->forward(stream, context.dropout);
 }
 
 LayerBytes Layer::bytes(const PassMemory& pass, const StackSizes& own, const StackSizes* source) {
@@ -380,14 +396,6 @@ LayerBytes Layer::bytes(const PassMemory& pass, const StackSizes& own, const Sta
   // Around any sublayer, three residual streams and a branch's input and output may be alive.
   return {.kept = all.kept,
           .in_flight = (3 * own.stream) + (2 * own.narrow) + all.widest + all.beside};
-}
-
-std::uint64_t Layer::scratch_bytes(const PassMemory& pass, std::uint64_t longest) {
-  return pass.footprint.attention_bytes(
-      {.longest = longest,
-       .head_width = static_cast<std::size_t>(pass.model.head_width()),
-       .relative_positions = relative_position_count(pass.model),
-       .threads = pass.threads});
 }
 
 }  // namespace onmt

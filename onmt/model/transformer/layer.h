@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "onmt/model/parameter_set.h"
 #include "onmt/model/pass_memory.h"
@@ -25,10 +26,26 @@ struct LayerContext {
   const CachedStep* cached = nullptr;  // In decoding, in place of the two layouts.
 };
 
+// The residual stream, [rows, width] in fp32, between sublayers. The last sublayer's branch is
+// added only when the next norm needs the sum, so that a GPU can do both in one pass.
+class ResidualStream {
+ public:
+  explicit ResidualStream(at::Tensor stream) : stream_(std::move(stream)) {}
+
+  // The stream becomes stream + dropout(branch).
+  void add(at::Tensor branch, ops::Dropout dropout);
+  [[nodiscard]] const at::Tensor& sum();
+  [[nodiscard]] at::Tensor normalized(const ops::Norm& norm, double epsilon, at::ScalarType type);
+
+ private:
+  at::Tensor stream_;
+  at::Tensor branch_;  // Undefined once it has been added.
+  ops::Dropout dropout_;
+};
+
 // The sizes of a micro-batch's matrices in one stack, for the memory prediction.
 struct StackSizes {
-  StackSizes(const PassMemory& pass, std::uint64_t tokens, std::uint64_t pairs,
-             std::uint64_t longest_sentence);
+  StackSizes(const PassMemory& pass, const MicroBatchShape& shape, Side side);
 
   // The bytes of a matrix with these rows, as the allocator counts them.
   [[nodiscard]] std::uint64_t matrix(std::uint64_t row_bytes) const;
@@ -62,17 +79,14 @@ class Layer {
   [[nodiscard]] at::Tensor project_source(const at::Tensor& memory,
                                           const SequenceDropout& dropout = {}) const;
 
-  // stream: [rows, width], fp32, as is the result. The decoder's `key_values` are the result of
-  // project_source, or in decoding this layer's table of the cache, which gets the new tokens'
-  // rows. `source_query`, if given, receives the queries of the attention to the source.
-  [[nodiscard]] at::Tensor forward(at::Tensor stream, const LayerContext& context,
-                                   const at::Tensor& key_values = {},
-                                   at::Tensor* source_query = nullptr) const;
+  // The decoder's `key_values` are the result of project_source, or in decoding this layer's table
+  // of the cache, which gets the new tokens' rows. `source_query`, if given, receives the queries
+  // of the attention to the source.
+  void forward(ResidualStream& stream, const LayerContext& context,
+               const at::Tensor& key_values = {}, at::Tensor* source_query = nullptr) const;
 
   // The memory of project_source and forward. `source` is null for a layer of the encoder.
   static LayerBytes bytes(const PassMemory& pass, const StackSizes& own, const StackSizes* source);
-  // The working space that the back end needs for attention, beside that.
-  static std::uint64_t scratch_bytes(const PassMemory& pass, std::uint64_t longest);
 
  private:
   class Sublayer;

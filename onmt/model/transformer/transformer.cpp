@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "onmt/model/transformer/layer.h"
+#include "onmt/ops/base/uploads.h"
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/block_pool.h"
@@ -71,11 +72,17 @@ class Transformer final : public Model {
       newest_.ids = next.tokens;
       cache_.write_positions(newest_.positions);
       const LayerContext context{.rotation = model_.rotation(newest_), .cached = &cached};
-      DecodedStep step{.hidden = model_.embed(Side::target, newest_, {})};
+      ops::announce(newest_.ids);
+      ops::announce(newest_.positions);
+      ops::announce(cached.new_rows);
+      ops::announce(cached.self);
+      ops::announce(cached.cross);
+      ResidualStream stream(model_.embed(Side::target, newest_, {}));
+      DecodedStep step;
       step.attention.resize(views.size());
       for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
         at::Tensor query;
-        step.hidden = layers_[layer].forward(step.hidden, context, cache_.table(layer), &query);
+        layers_[layer].forward(stream, context, cache_.table(layer), &query);
         for (std::size_t index = 0; index < views.size(); ++index) {
           const auto [wanted, heads] = views[index];
           if (std::cmp_not_equal(layer, wanted < 0 ? wanted + std::ssize(layers_) : wanted))
@@ -85,7 +92,7 @@ class Transformer final : public Model {
                                             heads == 0 ? model_.spec().attention.heads : heads);
         }
       }
-      step.hidden = model_.finish(Side::target, step.hidden);
+      step.hidden = model_.finish(Side::target, stream);
       return step;
     }
 
@@ -102,10 +109,10 @@ class Transformer final : public Model {
   };
 
   // Applies the stack's final norm, if it has one.
-  [[nodiscard]] at::Tensor finish(Side side, const at::Tensor& stream) const {
+  [[nodiscard]] at::Tensor finish(Side side, ResidualStream& stream) const {
     const std::optional<ops::Norm>& norm = stacks_[side].final_norm;
-    if (!norm) return stream;
-    return ops::layer_norm(stream, *norm, spec().norm.epsilon, parameters().compute_type());
+    if (!norm) return stream.sum();
+    return stream.normalized(*norm, spec().norm.epsilon, parameters().compute_type());
   }
 
   [[nodiscard]] ops::AttentionLayout layout(std::span<const ops::RowRange> queries,
@@ -142,17 +149,24 @@ class Transformer final : public Model {
                             : ops::AttentionLayout{},
         .rotation = rotation(own),
         .dropout = pass.dropout[side]});
-    at::Tensor stream = embed(side, own, pass.dropout[side]);
+    ResidualStream stream(embed(side, own, pass.dropout[side]));
     for (std::int64_t index = 0; const Layer& layer : stacks_[side].layers) {
-      const auto run_layer = [&layer, context,
-                              of_source = pass.dropout.source](const ops::Operands& inputs) {
-        return layer.forward(
-            inputs[0], *context,
-            inputs[1].defined() ? layer.project_source(inputs[1], of_source) : at::Tensor());
+      const auto run_layer = [&layer, context, of_source = pass.dropout.source](
+                                 ResidualStream& through, const at::Tensor& source) {
+        layer.forward(through, *context,
+                      source.defined() ? layer.project_source(source, of_source) : at::Tensor());
       };
       const bool is_idle = index++ < idle_layers()[side];
-      stream = pass.recomputes && !is_idle ? ops::recomputed({stream, memory}, run_layer)
-                                           : run_layer({stream, memory});
+      if (!pass.recomputes || is_idle) {
+        run_layer(stream, memory);
+        continue;
+      }
+      stream = ResidualStream(
+          ops::recomputed({stream.sum(), memory}, [run_layer](const ops::Operands& inputs) {
+            ResidualStream alone(inputs[0]);
+            run_layer(alone, inputs[1]);
+            return alone.sum();
+          }));
     }
     return finish(side, stream);
   }
@@ -172,8 +186,8 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
                                      PassKind kind) {
   const ModelSpec& spec = pass.model;
   const bool trains = kind != PassKind::scoring;
-  const StackSizes source(pass, shape.source_rows, shape.pairs, shape.longest_source);
-  const StackSizes target(pass, shape.target_rows, shape.pairs, shape.longest_target);
+  const StackSizes source(pass, shape, Side::source);
+  const StackSizes target(pass, shape, Side::target);
   const LayerBytes encoder = Layer::bytes(pass, source, nullptr);
   const LayerBytes decoder = Layer::bytes(pass, target, &source);
 
@@ -193,7 +207,7 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
       memory + (spec.attention.rotary ? (source.stream + target.stream) / heads : 0) +
       (SinusoidalPositions::kKeptPositions * pass.width() * sizeof(float));
   // What is in flight in each of its three phases. In training, that includes memory's gradient.
-  const std::uint64_t scratch = Layer::scratch_bytes(pass, shape.longest()) + loose;
+  const std::uint64_t scratch = pass.footprint.attention_bytes(pass.attention(shape)) + loose;
   const std::uint64_t encoding = encoder.in_flight + scratch;
   const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0);
   const std::uint64_t loss =

@@ -32,6 +32,12 @@ struct Rotation {
   bool interleaves = false;  // Pair i is columns 2i and 2i + 1; else i and i + pairs.
 };
 
+// The residual stream after a branch has been added to it, and its norm.
+struct Normalized {
+  at::Tensor stream;
+  at::Tensor output;
+};
+
 // The state of a recurrent layer. Each tensor is [rows, width], fp32.
 struct RecurrentState {
   at::Tensor hidden;
@@ -89,6 +95,9 @@ struct Backend {
   at::Tensor (*drop_out)(const at::Tensor& input, const Dropout&) = nullptr;
   at::Tensor (*add_residual)(const at::Tensor& stream, const at::Tensor& branch,
                              const Dropout&) = nullptr;
+  Normalized (*add_and_normalize)(const at::Tensor& stream, const at::Tensor& branch,
+                                  const Dropout&, const Norm&, double epsilon,
+                                  at::ScalarType result_type) = nullptr;
 
   at::Tensor (*attention)(const at::Tensor& query, const at::Tensor& key_value,
                           const AttentionLayout&, const Dropout&,
@@ -109,6 +118,9 @@ struct Backend {
                       std::span<ScoredToken> best) = nullptr;
   void (*best_output_tokens)(const at::Tensor& hidden, const Linear&, std::span<const TokenRule>,
                              std::span<ScoredToken> best) = nullptr;
+  void (*sample_tokens)(const at::Tensor& scores, bool are_normalized, std::span<const TokenRule>,
+                        std::span<const double> uniforms, const Sampling&,
+                        std::span<ScoredToken> drawn) = nullptr;
 
   RecurrentState (*lstm_step)(const at::Tensor& from_input, const at::Tensor& from_state,
                               const at::Tensor& cell) = nullptr;

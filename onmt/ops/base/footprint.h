@@ -15,6 +15,7 @@ struct AttentionShape {
   std::size_t head_width = 0;
   std::size_t relative_positions = 0;  // The rows of their table, or 0.
   std::size_t threads = 1;
+  std::size_t padded_heads = 0;  // Sentences times heads if they are padded, and else 0.
 };
 
 struct LossShape {
@@ -32,11 +33,14 @@ struct Footprint {
   std::size_t (*row_multiple)(c10::ScalarType compute_type) = nullptr;
   // A weight's gradient is made in the compute type, and copied to fp32, before it is added.
   bool copies_weight_gradients = false;
+  // Launching an op costs so much that the batches of a step should go through the model together.
+  bool joins_batches = false;
 
-  // embed, feed_forward, activate, layer_norm, drop_out, add_residual
+  // embed, feed_forward, activate, layer_norm, drop_out, add_residual, add_and_normalize
   // The backward pass keeps dropout's mask and result and a norm's statistics, where it could
   // compute them again.
   bool stores_masks = false;
+  bool stores_statistics = false;  // It keeps at least those of norms and of attention's softmax.
 
   // activate
   bool keeps_gate = false;  // A gated activation also keeps function(input).
@@ -46,6 +50,9 @@ struct Footprint {
   // If not 0, sentences are padded to the longest and heads to a multiple of this, and relative
   // positions take whole matrices of scores.
   std::uint64_t padded_head_multiple = 0;
+  // Even so, nothing is padded up to these sizes, unless there are relative positions.
+  std::size_t longest_unpadded = 0;
+  std::size_t widest_unpadded_head = 0;
   // The working space of all threads, beside the inputs, results and padded copies.
   std::size_t (*attention_bytes)(const AttentionShape& shape) = nullptr;
 
@@ -63,6 +70,12 @@ struct Footprint {
   // SourceAttention
   // Keys and values are padded to the longest sentence, and each step keeps its probabilities.
   bool pads_source = false;
+
+  [[nodiscard]] bool pads(const AttentionShape& shape) const {
+    return padded_head_multiple != 0 &&
+           (shape.longest > longest_unpadded || shape.head_width > widest_unpadded_head ||
+            shape.relative_positions > 0);
+  }
 
   // The logits and their gradient, for a loss over any number of rows.
   [[nodiscard]] std::size_t loss_bytes(LossShape shape, c10::ScalarType compute_type,

@@ -74,6 +74,26 @@ at::Tensor link_backward(const at::Tensor& output, const Operands& inputs, bool 
                          recording);
 }
 
+std::pair<at::Tensor, at::Tensor> record_pair(
+    const at::Tensor& first, const at::Tensor& second, const Operands& inputs,
+    bool trains_parameters,
+    std::function<Operands(const at::Tensor& of_first, const at::Tensor& of_second)> backward) {
+  if (!begins_recording()) return {first, second};
+  // `second` is recorded as if it were made from `first`. So its backward function runs earlier,
+  // and only puts its gradient aside.
+  const auto aside = std::make_shared<at::Tensor>();
+  const at::Tensor linked =
+      link_backward(first, inputs, trains_parameters,
+                    [aside, both = std::move(backward)](const at::Tensor& gradient) {
+                      return both(gradient, std::exchange(*aside, {}));
+                    });
+  return {linked, link_backward(second, {linked}, /*trains_parameters=*/false,
+                                [aside](const at::Tensor& gradient) {
+                                  *aside = gradient;
+                                  return Operands{};
+                                })};
+}
+
 at::Tensor recomputed(const Operands& inputs, std::function<at::Tensor(const Operands&)> function) {
   const at::Tensor output = [&] {
     const c10::NoGradGuard no_gradients;

@@ -36,6 +36,13 @@ at::Tensor record(const at::Tensor& output, const Operands& inputs, bool trains_
   return link_backward(output, inputs, trains_parameters, std::move(backward));
 }
 
+// The same for an op with two outputs. Its backward function also gets the gradient of `second`,
+// which is undefined if that was not used.
+std::pair<at::Tensor, at::Tensor> record_pair(
+    const at::Tensor& first, const at::Tensor& second, const Operands& inputs,
+    bool trains_parameters,
+    std::function<Operands(const at::Tensor& of_first, const at::Tensor& of_second)> backward);
+
 // Activation checkpointing: returns function(inputs), and keeps only the inputs for the backward
 // pass, which runs the function again. So the function must give the same result each time, and own
 // or outlive all that it uses. Its parameters get their gradients even if no input needs one.

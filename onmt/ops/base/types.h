@@ -1,13 +1,14 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <vector>
 
-// The ops' arguments that hold no tensor. The SIMD kernels include this file, so it must stay free
-// of LibTorch's headers.
+// The ops' arguments that hold no tensor. The SIMD and CUDA kernels include this file, so it must
+// stay free of LibTorch's headers.
 namespace onmt::ops {
 
 inline constexpr std::uint32_t kGoldenRatio32 = 0x9e3779b9;
@@ -21,12 +22,30 @@ constexpr std::uint32_t hash32(std::uint32_t value) {
   return value ^ (value >> 16U);
 }
 
+// Dropout hashes a seed for each row and head, and from that a number for each column.
+constexpr std::uint32_t dropout_seed(std::uint32_t row_key, std::uint32_t site,
+                                     std::uint32_t head) {
+  return hash32(row_key ^ hash32((site * kGoldenRatio32) + head));
+}
+constexpr std::uint32_t dropout_hash(std::uint32_t seed, std::uint32_t column) {
+  return hash32(seed + (column * kGoldenRatio32));
+}
+
+// Indices that have been copied to a GPU; see uploads.h.
+struct DeviceCopy;
+
+// A random key for each row of a matrix.
+struct RowKeys {
+  std::vector<std::uint32_t> values;
+  mutable std::shared_ptr<const DeviceCopy> on_device;  // The CUDA back end makes it when needed.
+};
+
 // A dropout mask as a pure function of a row's key, the site and the column. It is never stored,
 // and it does not depend on the row's neighbours or on which thread asks.
 struct Dropout {
-  double rate = 0;                                             // In [0, 1).
-  std::uint32_t site = 0;                                      // Tells the uses in one model apart.
-  std::shared_ptr<const std::vector<std::uint32_t>> row_keys;  // Needed if the rate is not 0.
+  double rate = 0;                          // In [0, 1).
+  std::uint32_t site = 0;                   // Tells the uses in one model apart.
+  std::shared_ptr<const RowKeys> row_keys;  // Needed if the rate is not 0.
 
   [[nodiscard]] bool is_active() const { return rate > 0; }
   [[nodiscard]] float kept_scale() const { return static_cast<float>(1 / (1 - rate)); }
@@ -36,12 +55,12 @@ struct Dropout {
   }
 
   [[nodiscard]] std::uint32_t row_seed(std::size_t row, std::uint32_t head = 0) const {
-    return hash32((*row_keys)[row] ^ hash32((site * kGoldenRatio32) + head));
+    return dropout_seed(row_keys->values[row], site, head);
   }
 
   // What an element of the row with that seed is multiplied by: 0 or kept_scale().
   [[nodiscard]] float factor(std::uint32_t seed, std::uint32_t column) const {
-    return hash32(seed + (column * kGoldenRatio32)) < threshold() ? 0 : kept_scale();
+    return dropout_hash(seed, column) < threshold() ? 0 : kept_scale();
   }
 };
 
@@ -72,9 +91,10 @@ struct AttentionLayout {
   std::vector<AttentionGroup> groups;
   std::size_t heads = 1;
   bool is_causal = false;  // Query i of a group sees its keys 0 to i; it has as many of each.
-  // The reference form keeps its padding indices here for the next layer. So a layout serves one
-  // shape of input, on one device and one thread.
+  // The reference form and the CUDA back end keep their indices here for the next layer. So a
+  // layout serves one shape of input, on one device and one thread.
   mutable std::shared_ptr<const reference::PaddedLayout> padded;
+  mutable std::shared_ptr<const DeviceCopy> on_device;
 };
 
 // For decoding: the groups' keys are places in `key_rows`, which names rows of a cache.
@@ -93,6 +113,13 @@ struct TokenRule {
 struct ScoredToken {
   std::int32_t token = 0;
   float log_probability = kImpossible;  // It stays so in a place that no token fills.
+};
+
+// A distribution is tempered, and then cut to the top p and to the top k with their ties.
+struct Sampling {
+  std::size_t top_k = 0;  // 0 is all.
+  double top_p = 1;
+  double temperature = 1;  // Above 0.
 };
 
 // The target of a row that does not count in the loss.
@@ -114,5 +141,30 @@ struct AdamStep {
   double weight_decay = 0;
   bool decouples_decay = false;  // As in AdamW; else the decay goes through the moments.
 };
+
+// An AdamStep as a kernel applies it to each element.
+struct AdamFactors {
+  float gradient_scale;
+  float mean_rate;        // 1 - beta1.
+  float square_rate;      // 1 - beta2.
+  float step_size;        // With the mean's bias correction.
+  float root_correction;  // The mean square's bias correction, applied to its root.
+  float epsilon;
+  float penalty;  // L2 weight decay: penalty * value is added to the gradient.
+  float kept;     // The share of the value that decoupled weight decay leaves.
+};
+
+inline AdamFactors adam_factors(const AdamStep& step) {
+  const auto number = static_cast<double>(step.number);
+  return {
+      .gradient_scale = static_cast<float>(step.gradient_scale),
+      .mean_rate = static_cast<float>(1 - step.beta1),
+      .square_rate = static_cast<float>(1 - step.beta2),
+      .step_size = static_cast<float>(step.rate / (1 - std::pow(step.beta1, number))),
+      .root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(step.beta2, number))),
+      .epsilon = static_cast<float>(step.epsilon),
+      .penalty = static_cast<float>(step.decouples_decay ? 0 : step.weight_decay),
+      .kept = static_cast<float>(step.decouples_decay ? 1 - (step.rate * step.weight_decay) : 1)};
+}
 
 }  // namespace onmt::ops

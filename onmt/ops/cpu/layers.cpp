@@ -149,6 +149,13 @@ at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branch,
                 });
 }
 
+Normalized add_and_normalize(const at::Tensor& stream, const at::Tensor& branch,
+                             const Dropout& dropout, const Norm& norm, double epsilon,
+                             at::ScalarType result_type) {
+  const at::Tensor sum = cpu::add_residual(stream, branch, dropout);
+  return {.stream = sum, .output = cpu::layer_norm(sum, norm, epsilon, result_type)};
+}
+
 void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const TokenRule> rules,
                  std::span<ScoredToken> best) {
   find_best_tokens({.scores = view(scores), .are_normalized = are_normalized}, rules, best);
@@ -224,6 +231,7 @@ void add_layer_ops(Backend& backend) {
   backend.layer_norm = cpu::layer_norm;
   backend.drop_out = cpu::drop_out;
   backend.add_residual = cpu::add_residual;
+  backend.add_and_normalize = cpu::add_and_normalize;
   backend.best_tokens = cpu::best_tokens;
   backend.best_output_tokens = cpu::best_output_tokens;
   // oneDNN generates code for each new shape of a bf16 product.

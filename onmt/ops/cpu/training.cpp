@@ -208,16 +208,7 @@ PendingSum sum_of_squares(const at::Tensor& values) {
 }
 
 void adam_update(std::span<const Trained> all, const AdamStep& step) {
-  const auto number = static_cast<double>(step.number);
-  const AdamFactors factors{
-      .gradient_scale = static_cast<float>(step.gradient_scale),
-      .mean_rate = static_cast<float>(1 - step.beta1),
-      .square_rate = static_cast<float>(1 - step.beta2),
-      .step_size = static_cast<float>(step.rate / (1 - std::pow(step.beta1, number))),
-      .root_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(step.beta2, number))),
-      .epsilon = static_cast<float>(step.epsilon),
-      .penalty = static_cast<float>(step.decouples_decay ? 0 : step.weight_decay),
-      .kept = static_cast<float>(step.decouples_decay ? 1 - (step.rate * step.weight_decay) : 1)};
+  const AdamFactors factors = adam_factors(step);
   for (const auto& [parameter, mean, mean_square] : all) {
     const bool has_copy = !parameter->compute_weight.is_same(parameter->value);
     apply_adam({.value = flat_view(parameter->value),

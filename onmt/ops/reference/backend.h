@@ -9,6 +9,7 @@ namespace onmt::ops::reference {
 // Each enters the ops of one source file, with their footprint, into the table.
 void add_layer_ops(Backend& backend);
 void add_attention_ops(Backend& backend);
+void add_next_token_ops(Backend& backend);
 void add_recurrent_ops(Backend& backend);
 void add_training_ops(Backend& backend);
 
@@ -16,6 +17,7 @@ inline Backend make_backend() {
   Backend backend;
   add_layer_ops(backend);
   add_attention_ops(backend);
+  add_next_token_ops(backend);
   add_recurrent_ops(backend);
   add_training_ops(backend);
   return backend;

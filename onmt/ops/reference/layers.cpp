@@ -1,5 +1,4 @@
-// The reference forms of embeddings, linear layers, activations, norms and dropout, and of
-// the best tokens after the output layer.
+// The reference forms of embeddings, linear layers, activations, norms and dropout.
 
 #include <ATen/Context.h>
 #include <ATen/ops/empty.h>
@@ -8,9 +7,7 @@
 #include <ATen/ops/native_dropout.h>
 #include <ATen/ops/rms_norm.h>
 #include <ATen/ops/silu.h>
-#include <ATen/ops/tensor.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "data/base/random.h"
@@ -63,38 +60,11 @@ at::Tensor add_residual(const at::Tensor& stream, const at::Tensor& branch,
   return stream.add(reference::drop_out(branch, dropout));
 }
 
-void best_tokens(const at::Tensor& scores, bool are_normalized, std::span<const TokenRule> rules,
-                 std::span<ScoredToken> best) {
-  std::vector<std::int64_t> banned;
-  std::vector<std::int32_t> forced;
-  for (const TokenRule& rule : rules) {
-    for (const std::int32_t token : rule.banned)
-      banned.push_back((std::ssize(forced) * scores.size(1)) + token);
-    forced.push_back(std::max(rule.forced, 0));
-  }
-  const std::size_t places = best.size() / rules.size();
-  const at::Tensor all = are_normalized ? scores.clone() : scores.log_softmax(1, at::kFloat);
-  const at::Tensor of_forced = all.gather(1, upload(forced, all.device()).unsqueeze(1)).cpu();
-  all.view(-1).index_fill_(0, upload(at::tensor(banned), all.device()), kImpossible);
-  const auto [top, ids] = all.topk(std::min(static_cast<std::int64_t>(places), all.size(1)), 1);
-  const at::Tensor values = top.cpu().contiguous();
-  const at::Tensor tokens = ids.cpu().to(at::kInt).contiguous();
-  const auto found = static_cast<std::size_t>(top.size(1));
-  for (std::size_t row = 0; row < rules.size(); ++row) {
-    if (rules[row].forced >= 0) {
-      best[row * places] = {rules[row].forced, of_forced.const_data_ptr<float>()[row]};
-      continue;
-    }
-    for (std::size_t place = 0; place < found; ++place) {
-      best[(row * places) + place] = {tokens.const_data_ptr<std::int32_t>()[(row * found) + place],
-                                      values.const_data_ptr<float>()[(row * found) + place]};
-    }
-  }
-}
-
-void best_output_tokens(const at::Tensor& hidden, const Linear& layer,
-                        std::span<const TokenRule> rules, std::span<ScoredToken> best) {
-  reference::best_tokens(reference::linear(hidden, layer), /*are_normalized=*/false, rules, best);
+Normalized add_and_normalize(const at::Tensor& stream, const at::Tensor& branch,
+                             const Dropout& dropout, const Norm& norm, double epsilon,
+                             at::ScalarType result_type) {
+  const at::Tensor sum = reference::add_residual(stream, branch, dropout);
+  return {.stream = sum, .output = reference::layer_norm(sum, norm, epsilon, result_type)};
 }
 
 }  // namespace
@@ -107,7 +77,7 @@ at::Tensor linear(const at::Tensor& input, const Linear& layer) {
 }
 
 void reseed(at::Device device, const Dropout& dropout) {
-  const std::vector<std::uint32_t>& keys = *dropout.row_keys;
+  const std::vector<std::uint32_t>& keys = dropout.row_keys->values;
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());
   generator.set_current_seed(derive_key(keys.front(), {keys[keys.size() / 2], dropout.site}));
@@ -138,8 +108,7 @@ void add_layer_ops(Backend& backend) {
   backend.layer_norm = reference::layer_norm;
   backend.drop_out = reference::drop_out;
   backend.add_residual = reference::add_residual;
-  backend.best_tokens = reference::best_tokens;
-  backend.best_output_tokens = reference::best_output_tokens;
+  backend.add_and_normalize = reference::add_and_normalize;
   // A GPU's tensor cores work in tiles.
   backend.footprint.row_multiple = [](at::ScalarType type) -> std::size_t {
     return type == at::kFloat ? 8 : 64;

@@ -15,7 +15,8 @@ std::string make_id();
 // Waits for all ranks.
 void start(const std::string& id, network::Membership membership);
 
-// Starts summing a contiguous fp32 tensor over all ranks, in place, after the work that is queued.
+// Starts summing a contiguous fp32 or bf16 tensor over all ranks, in place, after the work that is
+// queued.
 network::Poll sum(const at::Tensor& values);
 
 // Cancels what is under way, so that the card can be read again.

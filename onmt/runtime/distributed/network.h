@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
@@ -34,6 +35,8 @@ using Poll = std::function<bool()>;
 Poll all_gather(std::span<std::byte> all);
 Poll broadcast_from_first(std::span<std::byte> bytes);
 Poll sum(std::span<float> values);
+// The same for bf16 numbers, given as their bits.
+Poll sum_bf16(std::span<std::uint16_t> values);
 
 struct Message {
   std::size_t sender = 0;

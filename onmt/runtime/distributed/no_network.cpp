@@ -39,6 +39,10 @@ Poll sum(std::span<float> /*values*/) {
   refuse();
 }
 
+Poll sum_bf16(std::span<std::uint16_t> /*values*/) {
+  refuse();
+}
+
 void send(std::size_t /*rank*/,
           std::string /*text*/) {  // NOLINT(performance-unnecessary-value-param)
   refuse();

@@ -1,5 +1,7 @@
 #include "onmt/runtime/distributed/ranks.h"
 
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/zeros.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -25,6 +27,8 @@ using Clock = Watchdog::Clock;
 // Floats in one operation. MPI takes a buffer of that size from the heap; NCCL takes none.
 constexpr std::int64_t kHostBucket = 1 << 20;
 constexpr std::int64_t kCardBucket = 1 << 26;
+// In bf16 a bucket needs a copy, which is kept for the whole run.
+constexpr std::int64_t kRoundedCardBucket = 1 << 23;
 
 struct Whereabouts {
   std::array<char, HOST_NAME_MAX + 1> host{};
@@ -68,9 +72,13 @@ void within_timeout(std::int64_t timeout, std::string_view event,
 
 }  // namespace
 
-Ranks::Ranks(const RankOptions& options) : timeout_seconds_(options.timeout_seconds) {
+Ranks::Ranks(const RankOptions& options)
+    : timeout_seconds_(options.timeout_seconds), sum_type_(options.sum_type) {
   const std::size_t launched = find_launch().count;
-  if (launched == 1) return;
+  if (launched == 1) {
+    if (sum_type_ != SumType::fp32) log::warning("gradient_sum_dtype has no effect with one rank");
+    return;
+  }
   if (options.world_size.value_or(launched) != launched) {
     throw UsageError(
         fmt::format("world_size is {}, but the launcher has started {} ranks; make them agree, or "
@@ -134,6 +142,25 @@ void Ranks::connect(const Device& device) {
   }
   const std::string id = broadcast(is_first() && all[0].is_gpu ? nccl::make_id() : "");
   if (all[0].is_gpu) nccl::start(id, self_);
+  prepare_sums(device.place);
+}
+
+void Ranks::prepare_sums(at::Device device) {
+  if (device.is_cpu()) {
+    if (sum_type_ == SumType::fp32) return;
+    // It is outside the tensors' pool, in the memory that is set aside for MPI.
+    const auto bits = std::make_shared<std::vector<std::uint16_t>>(kHostBucket);
+    rounded_ = at::from_blob(bits->data(), {kHostBucket}, [bits](void* /*data*/) {}, at::kBFloat16);
+    return;
+  }
+  const at::TensorOptions on_card(device);
+  if (sum_type_ == SumType::bf16)
+    rounded_ = at::zeros({kRoundedCardBucket}, on_card.dtype(at::kBFloat16));
+  // NCCL connects and allocates at its first sum, and has other buffers for small sums than for
+  // large ones. Later the card may be full, and running out there would end the run.
+  for (const std::int64_t size : {kRoundedCardBucket, std::int64_t{1}})
+    sum(at::zeros({size}, on_card));
+  summed_.reset();
 }
 
 void Ranks::throw_if_failed() const {
@@ -181,16 +208,33 @@ std::string Ranks::broadcast(const std::string& text) {
   return received;
 }
 
+void Ranks::sum_bucket(const at::Tensor& bucket) const {
+  const auto size = static_cast<std::size_t>(bucket.numel());
+  network::Poll poll;
+  if (!bucket.is_cpu()) {
+    poll = nccl::sum(bucket);
+  } else if (bucket.scalar_type() == at::kFloat) {
+    poll = network::sum({bucket.data_ptr<float>(), size});
+  } else {
+    poll = network::sum_bf16({static_cast<std::uint16_t*>(bucket.data_ptr()), size});
+  }
+  // The limit is a little longer than the watchdog's, whose message can name the rank.
+  await(poll, patience_ * 6 / 5);
+}
+
 void Ranks::sum(const at::Tensor& values) {
   if (count() == 1) return;
   summed_ = values;
   try {
-    for (const at::Tensor& bucket : values.split(values.is_cpu() ? kHostBucket : kCardBucket)) {
-      // The limit is a little longer than the watchdog's, whose message can name the rank.
-      await(bucket.is_cpu()
-                ? network::sum({bucket.data_ptr<float>(), static_cast<std::size_t>(bucket.numel())})
-                : nccl::sum(bucket),
-            patience_ * 6 / 5);
+    if (!rounded_.defined()) {
+      for (const at::Tensor& bucket : values.split(values.is_cpu() ? kHostBucket : kCardBucket))
+        sum_bucket(bucket);
+      return;
+    }
+    for (const at::Tensor& bucket : values.split(rounded_.numel())) {
+      const at::Tensor copy = rounded_.narrow(0, 0, bucket.numel()).copy_(bucket);
+      sum_bucket(copy);
+      bucket.copy_(copy);
     }
   } catch (const RunError&) {
     nccl::stop();

@@ -45,7 +45,7 @@ class Ranks {
   }
   // Returns rank 0's text on every rank.
   std::string broadcast(const std::string& text);
-  // Sums a contiguous fp32 vector on the device over all ranks, in place.
+  // Sums a contiguous fp32 vector on the device over all ranks, in place, a bucket at a time.
   void sum(const at::Tensor& values);
 
   // The signal that has asked any rank to stop, or 0. It then counts as received here too.
@@ -64,6 +64,8 @@ class Ranks {
 
  private:
   void connect(const Device& device);
+  void prepare_sums(at::Device device);
+  void sum_bucket(const at::Tensor& bucket) const;
   void gather_in_place(std::span<std::byte> all);
   void throw_if_failed() const;
   // `limit` is for an operation that all ranks are known to have reached.
@@ -72,10 +74,12 @@ class Ranks {
   network::Membership self_;
   Neighbours neighbours_;
   std::int64_t timeout_seconds_ = 0;
+  SumType sum_type_ = SumType::fp32;
   Watchdog::Clock::duration patience_{};
   // An operation that was given up may still write to these.
   std::vector<std::byte> buffer_;
   at::Tensor summed_;
+  at::Tensor rounded_;  // A bucket in bf16, if gradients are summed in that type.
   std::unique_ptr<Watchdog> watchdog_;
 };
 

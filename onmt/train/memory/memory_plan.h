@@ -87,7 +87,8 @@ class MemoryPlan {
 
 // Looks at the loader's current bucket and the longest pairs of all corpora.
 void probe_training_memory(const Model& model, const PreparedData& data, const Loader& loader,
-                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed);
+                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed,
+                           std::size_t batches_per_rank);
 
 void probe_validation_memory(const Model& model, const SpecialIds& specials,
                              const ValidationSet& set, MemoryPlan& memory);

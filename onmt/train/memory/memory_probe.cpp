@@ -82,9 +82,16 @@ class WorstMicroBatches {
 }  // namespace
 
 void probe_training_memory(const Model& model, const PreparedData& data, const Loader& loader,
-                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed) {
+                           MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed,
+                           std::size_t batches_per_rank) {
   WorstMicroBatches worst(memory, /*trains=*/true);
-  for (const auto& members : loader.plan()) worst.consider(gather_batch(loader.bucket(), members));
+  std::vector<EncodedPairs> step;
+  for (const auto& members : loader.plan()) {
+    step.push_back(gather_batch(loader.bucket(), members));
+    if (step.size() < batches_per_rank && &members != &loader.plan().back()) continue;
+    for (const EncodedPairs& batch : memory.micro_batcher().join(std::exchange(step, {})))
+      worst.consider(batch);
+  }
   worst.require_any_to_fit();
   for (const EncodedPairs& pair : longest_pairs(data)) worst.consider(pair);
   accumulate_gradients(model, worst.batches(), data.tokenization.vocabularies.target.specials(),

@@ -115,8 +115,8 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
 // All that decides the steps, by name. The ranks must agree on it.
 Json describe_run(const TrainOptions& options, const PreparedData& data) {
   Json description = options.resolved;
-  for (const char* own :
-       {"config", "log_file", "gpuid", "gpu_ranks", "threads", "memory_limit", "num_workers"}) {
+  for (const char* own : {"config", "log_file", "gpuid", "gpu_ranks", "threads", "kernels",
+                          "memory_limit", "num_workers"}) {
     description.erase(own);
   }
   for (const Corpus& corpus : data.corpora) {

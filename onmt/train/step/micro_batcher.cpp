@@ -38,11 +38,36 @@ void MicroBatcher::lower_micro_batch_bytes(std::uint64_t bytes) {
   micro_batch_bytes_ = std::min(micro_batch_bytes_, bytes);
 }
 
+std::vector<EncodedPairs> MicroBatcher::join(std::vector<EncodedPairs> batches,
+                                             PairRange share) const {
+  if (!memory_.footprint.joins_batches) return batches;
+  // Beyond this, launches are a small part of the time, and more rows would only take memory.
+  constexpr std::uint64_t kMostRows = 1 << 15;
+  const auto with_all = [](MicroBatchShape shape, const EncodedPairs& batch) {
+    for (std::size_t pair = 0; pair < batch.size(); ++pair) shape = shape.with(batch[pair]);
+    return shape;
+  };
+  std::vector<EncodedPairs> joined;
+  MicroBatchShape last;
+  for (std::size_t first_pair = 0; EncodedPairs& batch : batches) {
+    const bool is_at_end = joined.empty() || first_pair == share.begin || first_pair == share.end;
+    first_pair += batch.size();
+    last = with_all(last, batch);
+    if (!is_at_end && std::max(last.source_rows, last.target_rows) <= kMostRows &&
+        (memory_.model.rnn || memory_.attention(last).padded_heads == 0) &&
+        pass_bytes(memory_, last, training_kind()) <= micro_batch_bytes_) {
+      joined.back().append(std::move(batch));
+    } else {
+      last = with_all({}, batch);
+      joined.push_back(std::move(batch));
+    }
+  }
+  return joined;
+}
+
 MicroBatches MicroBatcher::split(std::span<const EncodedPairs> batches, bool trains,
                                  PairRange share, const std::set<std::size_t>& given_up) const {
-  PassKind kind =
-      recomputation_ == Recomputation::always ? PassKind::recomputing : PassKind::training;
-  if (!trains) kind = PassKind::scoring;
+  const PassKind kind = trains ? training_kind() : PassKind::scoring;
   MicroBatches result;
   std::size_t pairs_before = 0;
   for (const EncodedPairs& batch : batches) {

@@ -66,6 +66,12 @@ class MicroBatcher {
     micro_batch_bytes_ = 2 * std::clamp<std::uint64_t>(micro_batch_bytes_, 1 << 20, kNoLimit / 2);
   }
 
+  // Where the back end wants it, joins neighbouring batches as far as they make one micro-batch
+  // that needs no padding. Pairs keep their numbers, and no batch is joined across an end of
+  // `share`.
+  [[nodiscard]] std::vector<EncodedPairs> join(std::vector<EncodedPairs> batches,
+                                               PairRange share = {}) const;
+
   // A training pair that exceeds micro_batch_bytes() alone gets activation checkpointing, if that
   // is allowed. `given_up` lists pairs that count as too large whatever is predicted.
   [[nodiscard]] MicroBatches split(std::span<const EncodedPairs> batches, bool trains,
@@ -73,6 +79,10 @@ class MicroBatcher {
                                    const std::set<std::size_t>& given_up = {}) const;
 
  private:
+  [[nodiscard]] PassKind training_kind() const {
+    return recomputation_ == Recomputation::always ? PassKind::recomputing : PassKind::training;
+  }
+
   PassMemory memory_;
   Recomputation recomputation_;
   std::uint64_t room_ = kNoLimit;

@@ -52,17 +52,6 @@ struct AdamBuffers {
   Matrix mean_square;
 };
 
-struct AdamFactors {
-  float gradient_scale;
-  float mean_rate;        // 1 - beta1.
-  float square_rate;      // 1 - beta2.
-  float step_size;        // With the mean's bias correction.
-  float root_correction;  // The mean square's bias correction, applied to its root.
-  float epsilon;
-  float penalty;  // L2 weight decay: penalty * value is added to the gradient.
-  float kept;     // The share of the value that decoupled weight decay leaves.
-};
-
 // Updates the value and moments, and zeroes the gradient, in one pass.
 void apply_adam(const AdamBuffers& buffers, const AdamFactors& factors);
 

@@ -214,7 +214,7 @@ class DropoutMask {
   HWY_INLINE DropoutMask(const Dropout& dropout, Span rows, std::uint32_t head)
       : DropoutMask(dropout) {
     if (!is_active_) return;
-    const Words keys = hn::LoadN(kWords, dropout.row_keys->data() + rows.at, rows.count);
+    const Words keys = hn::LoadN(kWords, dropout.row_keys->values.data() + rows.at, rows.count);
     seeds_ = hash(hn::Xor(keys, hn::Set(kWords, hash32((dropout.site * kGoldenRatio32) + head))));
   }
 

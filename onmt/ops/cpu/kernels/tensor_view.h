@@ -14,9 +14,9 @@ namespace onmt::ops::cpu {
 inline Matrix view(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
   const bool is_bf16 = tensor.scalar_type() == at::kBFloat16;
-  if (tensor.dim() > 2 || (tensor.size(-1) > 1 && tensor.stride(-1) != 1) ||
+  if (!tensor.is_cpu() || tensor.dim() > 2 || (tensor.size(-1) > 1 && tensor.stride(-1) != 1) ||
       (!is_bf16 && tensor.scalar_type() != at::kFloat)) {
-    throw std::logic_error("a kernel needs contiguous rows of fp32 or bf16");
+    throw std::logic_error("a kernel needs contiguous rows of fp32 or bf16 on the CPU");
   }
   return {.start = {.data = tensor.data_ptr(), .is_bf16 = is_bf16},
           .rows = tensor.dim() == 2 ? static_cast<std::size_t>(tensor.size(0)) : 1,

@@ -40,7 +40,8 @@ void start(const std::string& id, network::Membership membership) {
 network::Poll sum(const at::Tensor& values) {
   const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream();
   check_nccl(ncclAllReduce(values.data_ptr(), values.data_ptr(),
-                           static_cast<std::size_t>(values.numel()), ncclFloat, ncclSum,
+                           static_cast<std::size_t>(values.numel()),
+                           values.scalar_type() == at::kFloat ? ncclFloat : ncclBfloat16, ncclSum,
                            communicator, stream.stream()));
   auto summed = std::make_shared<c10::Event>(at::kCUDA);
   summed->record(stream);

@@ -1,3 +1,4 @@
+#include <c10/util/BFloat16.h>
 #include <dlfcn.h>
 #include <mpi.h>
 
@@ -60,6 +61,12 @@ Poll begun(const Begin& begin) {
   };
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
+void add_bf16(void* terms, void* sums, int* count, MPI_Datatype* /*type*/) {
+  for (int index = 0; index < *count; ++index)
+    static_cast<c10::BFloat16*>(sums)[index] += static_cast<c10::BFloat16*>(terms)[index];
+}
+
 }  // namespace
 
 Membership start() {
@@ -120,6 +127,15 @@ Poll sum(std::span<float> values) {
   return begun([&](MPI_Request* request) {
     return MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_FLOAT,
                           MPI_SUM, MPI_COMM_WORLD, request);
+  });
+}
+
+Poll sum_bf16(std::span<std::uint16_t> values) {
+  return begun([&](MPI_Request* request) {
+    static MPI_Op addition = MPI_OP_NULL;
+    if (addition == MPI_OP_NULL) check(MPI_Op_create(add_bf16, /*commute=*/1, &addition));
+    return MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                          MPI_UINT16_T, addition, MPI_COMM_WORLD, request);
   });
 }
 
