@@ -1,40 +1,68 @@
-"""The base workload on generated text, so that no download is needed."""
+"""The benchmark's workloads on generated text, so that no download is needed."""
 
 import random
 from pathlib import Path
 
-RECIPE = Path(__file__).parent.parent / "workloads/base.yaml"
+# The shape of `base`, for the peers.
 VOCABULARY = 32000
+WIDTH = 512
+LAYERS = 6
+HEADS = 8
+FEED_FORWARD = 2048
 SPECIALS = 4
-BATCH_TOKENS = 4096
+PADDING, START, END = 1, 2, 3
+
+# Every engine is made to take DECODING_STEPS steps, so its weights do not change its work.
+SOURCE_TOKENS = 30
+DECODING_STEPS = 32
+BEAM = 5
+BATCH_SENTENCES = 64
 
 Pair = tuple[list[int], list[int]]
 
 
-def make_pairs(count: int) -> list[Pair]:
-    """Sentences of 5 to 50 ids, the frequent ones as in Zipf's law."""
+def recipe(name: str) -> Path:
+    return Path(__file__).parent.parent / f"workloads/{name}.yaml"
+
+
+def make_sentence(length: int, generator: random.Random) -> list[int]:
+    """The ids are as frequent as in Zipf's law."""
+    words = VOCABULARY - SPECIALS
+    return [SPECIALS - 1 + int(words ** generator.random()) for _ in range(length)]
+
+
+def make_pairs(count: int = 20000) -> list[Pair]:
+    """Sentences of 5 to 50 ids."""
     generator = random.Random(count)
-
-    def sentence(length: int) -> list[int]:
-        words = VOCABULARY - SPECIALS
-        return [SPECIALS - 1 + int(words ** generator.random()) for _ in range(length)]
-
     lengths = (generator.randint(8, 47) for _ in range(count))
-    return [(sentence(n), sentence(n + generator.randint(-3, 3))) for n in lengths]
+    return [
+        (make_sentence(n, generator), make_sentence(n + generator.randint(-3, 3), generator))
+        for n in lengths
+    ]
 
 
-def write_text(training: list[Pair], validation: list[Pair]) -> None:
-    """Under the names that the recipe reads, in the current folder."""
+def make_sources(count: int) -> list[list[int]]:
+    """For translation. They have one length, so no engine gains by sorting them."""
+    generator = random.Random(1)
+    return [make_sentence(SOURCE_TOKENS, generator) for _ in range(count)]
+
+
+def write_sentences(path: Path, sentences: list[list[int]]) -> None:
+    path.write_text("".join(" ".join(map(str, sentence)) + "\n" for sentence in sentences))
+
+
+def write_text() -> None:
+    """Under the names that the recipes read, in the current folder."""
     folder = Path("corpora/bench")
     folder.mkdir(parents=True, exist_ok=True)
-    for part, pairs in (("train", training), ("val", validation)):
+    for part, pairs in (("train", make_pairs()), ("val", make_pairs(4))):
         for side, language in enumerate(("en", "de")):
-            lines = (" ".join(map(str, pair[side])) + "\n" for pair in pairs)
-            (folder / f"{part}.sp.{language}").write_text("".join(lines))
-    (folder / "vocab.32k").write_text("".join(f"{n}\t1\n" for n in range(SPECIALS, VOCABULARY)))
+            write_sentences(folder / f"{part}.sp.{language}", [pair[side] for pair in pairs])
+    for name, size in (("vocab.8k", 8000), ("vocab.32k", VOCABULARY)):
+        (folder / name).write_text("".join(f"{n}\t1\n" for n in range(SPECIALS, size)))
 
 
-def make_batches(pairs: list[Pair]) -> list[list[Pair]]:
+def make_batches(pairs: list[Pair], batch_tokens: int) -> list[list[Pair]]:
     """Sorted by length and cut as batch_type: tokens does, then shuffled."""
 
     def cost(pair: Pair) -> int:
@@ -42,7 +70,7 @@ def make_batches(pairs: list[Pair]) -> list[list[Pair]]:
 
     batches: list[list[Pair]] = [[]]
     for pair in sorted(pairs, key=cost):
-        if (len(batches[-1]) + 1) * cost(pair) > BATCH_TOKENS:
+        if (len(batches[-1]) + 1) * cost(pair) > batch_tokens:
             batches.append([])
         batches[-1].append(pair)
     random.Random(1).shuffle(batches)

@@ -3,7 +3,7 @@
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 onmt_find_sources(sources ${PROJECT_SOURCE_DIR}/onmt/ops)
-add_executable(sanitized_op_tests ${sources})
+add_executable(sanitized_op_tests ${sources} ../../onmt/ops/no_cuda.cpp)
 onmt_join_units(sanitized_op_tests)
 # The CUDA kernels are small, and would be too slow without inlining.
 add_library(sanitized_kernels OBJECT ../device/emulated_kernels.cpp)

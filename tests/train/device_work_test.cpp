@@ -21,7 +21,8 @@ struct BaseWorkload : ScratchFolder {
   static constexpr std::uint64_t kWords = 31996;
   static constexpr const char* kFlags =
       "-layers 6 -hidden_size 512 -heads 8 -transformer_ff 2048 -batch_size 4096 -accum_count 1 "
-      "-dropout 0.1 -attention_dropout 0.1 -activation_dropout 0.1";
+      "-dropout 0.1 -attention_dropout 0.1 -activation_dropout 0.1 -add_qkvbias true "
+      "-add_final_linear_bias true -add_ffnbias true -generator_bias true";
 
   BaseWorkload() {
     Random random(1);

@@ -218,8 +218,11 @@ void probe_best_tokens(const Backend& backend, ProbeInputs& inputs) {
 }
 
 void probe_best_output_tokens(const Backend& backend, ProbeInputs& inputs) {
-  const at::Tensor hidden = inputs.random({3, 8}).mul(0.1);
+  // The logits are multiples of 1/16, which every type holds exactly.
+  const at::Tensor hidden = inputs.random({3, 8}).sign();
   const Linear layer = inputs.layer(kVocabulary, 8);
+  layer.weight->value.sign_().div_(32);
+  layer.weight->refresh_compute_weight();
   layer.bias->value.copy_(clear_scores(inputs)[0]);
   std::vector<ScoredToken> best(12);
   backend.best_output_tokens(hidden, layer, some_rules(), best);

@@ -13,6 +13,7 @@
 #include "onmt/ops/cuda/backend.h"
 #include "onmt/ops/cuda/probes.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt::ops::cuda {
 namespace {
@@ -84,6 +85,7 @@ void install_checked_backend(const Device& device, KernelChoice choice) {
     log::info("Kernels: LibTorch's reference operators");
     return;
   }
+  const LongWork loading_libraries;
   const Stopwatch watch;
   const auto replaced = remove_faulty_ops(backend, device.place, device.compute_type);
   for (const auto& [op, reason] : replaced)
