@@ -180,8 +180,10 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
 }
 
 at::Tensor upload(const at::Tensor& values, at::Device device) {
-  if (device.is_cuda()) return gpu::copy_ahead(values);
-  return values.to(at::TensorOptions(device), /*non_blocking=*/true);
+  // From pinned memory, which its allocator keeps until then, the copy joins the queue of kernels.
+  // A stream of its own would need events, and after a kernel's crash those abort in a destructor.
+  return (device.is_cuda() ? values.pin_memory() : values)
+      .to(at::TensorOptions(device), /*non_blocking=*/true);
 }
 
 at::Tensor upload(std::span<const std::int32_t> indices, at::Device device) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
+#include <c10/core/Device.h>
 
 #include <cstdint>
 #include <string>
@@ -47,9 +47,5 @@ void limit_pool(std::uint64_t bytes);
 
 // Gives the allocator's free memory back to the driver, if a card is in use.
 void release_cache();
-
-// Copies a tensor to the card through pinned memory on a side stream, so that the copy overlaps the
-// work that is queued.
-at::Tensor copy_ahead(const at::Tensor& values);
 
 }  // namespace onmt::gpu

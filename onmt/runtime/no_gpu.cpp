@@ -29,8 +29,4 @@ void limit_pool(std::uint64_t /*bytes*/) {
 
 void release_cache() {}
 
-at::Tensor copy_ahead(const at::Tensor& /*values*/) {
-  refuse();
-}
-
 }  // namespace onmt::gpu

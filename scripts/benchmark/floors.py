@@ -195,5 +195,7 @@ def sweep(cases: int) -> None:
     for (work, verdict), count in sorted(Counter(each[:2] for each in outcomes).items()):
         highest = max(each.share_of_limit for each in outcomes if each[:2] == (work, verdict))
         print_row(work, verdict, count, f"{highest:.3f}")
-    if any(each.verdict in ("passed the limit", "left work undone", "was wrong") for each in outcomes):
+    if any(
+        each.verdict in ("passed the limit", "left work undone", "was wrong") for each in outcomes
+    ):
         sys.exit(f"error: some cases failed; their files are in {FOLDER}")

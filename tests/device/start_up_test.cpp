@@ -5,6 +5,7 @@
 #include <bit>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_adapters.hpp>
 #include <stdexcept>
 
 #include "onmt/ops/cuda/backend.h"
@@ -33,7 +34,8 @@ std::vector<std::string> faulty_ops_with(const emulation::Faults& faults) {
 }
 
 TEST_CASE("every kernel passes the start-up check", "[device][start-up][kernels]") {
-  const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16, at::kHalf);
+  const at::ScalarType type =
+      GENERATE(filter(&test_device_has, values({at::kFloat, at::kBFloat16, at::kHalf})));
   CAPTURE(type);
   CHECK(faulty_ops(type, ops::cuda::make_backend()) == std::vector<std::string>());
 }
@@ -109,6 +111,17 @@ TEST_CASE_METHOD(ScratchFolder,
   // Flash attention's sums for 16 heads of 64 columns, in a tile of 128 queries.
   CHECK(installed.footprint.attention_bytes({.longest = 8, .head_width = 64, .padded_heads = 16}) >=
         std::size_t{16} * 128 * 64 * 4);
+}
+
+TEST_CASE("a device on which stock operators fail is named, and no kernel is blamed",
+          "[emulated]") {
+  const KernelChoice choice = GENERATE(KernelChoice::automatic, KernelChoice::reference);
+  test_device();
+  limit_test_device(0);
+  const auto mend = c10::make_scope_exit(unlimit_test_device);
+  CHECK_THROWS_WITH(ops::cuda::install_checked_backend(
+                        {.place = test_device(), .name = "T4", .capability = 75}, choice),
+                    ContainsSubstring("the T4 fails at a first small product"));
 }
 
 }  // namespace

@@ -43,6 +43,15 @@ c10::Device test_device() {
   return device;
 }
 
+bool test_device_has(c10::ScalarType type) {
+  return type != c10::kBFloat16 || !test_device().is_cuda() ||
+         gpu::find_cards().visible.at(0).has_bf16;
+}
+
+c10::ScalarType test_device_16_bit_type() {
+  return test_device_has(c10::kBFloat16) ? c10::kBFloat16 : c10::kHalf;
+}
+
 WithGpuBackend::WithGpuBackend(const ops::Backend& partial) {
   test_device();
   ops::install_gpu_backend(partial);

@@ -14,6 +14,11 @@ namespace onmt::test {
 // Either gets the whole CUDA back end, without a start-up check that could hide a fault.
 c10::Device test_device();
 
+// False for bf16 on a card before Ampere.
+bool test_device_has(c10::ScalarType type);
+// bf16 where the device has it, and else fp16.
+c10::ScalarType test_device_16_bit_type();
+
 // While it lives, the test device has this back end in place of that one.
 class WithGpuBackend {
  public:

@@ -87,7 +87,7 @@ TEST_CASE("in the reference form and on a device, of tied logits only one counts
   const c10::Device device = GENERATE(c10::Device(at::kCPU), test_device());
   std::optional<ops::ReferenceOpsScope> reference;
   if (device.is_cpu()) reference.emplace();
-  OpInputs inputs(at::kBFloat16, device);
+  OpInputs inputs(test_device_16_bit_type(), device);
   const ops::Linear layer = inputs.layer(3, 2, /*has_bias=*/false);
   layer.weight->compute_weight.zero_();
   CHECK(ops::output_loss(inputs.random({3, 2}), layer, std::vector{0, 1, 2}, std::nullopt)

@@ -109,6 +109,7 @@ void check_twins(const std::function<at::Tensor(OpInputs&)>& op, bool has_cuda_k
   // A GPU sums in another order.
   for (const auto& [type, tolerance] :
        {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-2}, {at::kBFloat16, 3e-2}}) {
+    if (!test_device_has(type)) continue;
     INFO(c10::toString(type) << " on " << test_device().str());
     {
       INFO("with LibTorch's operators");

@@ -37,7 +37,9 @@ struct BaseWorkload : ScratchFolder {
     write_file("a.tgt", text.target);
   }
 
-  static Device device() { return {.place = test_device(), .compute_type = at::kBFloat16}; }
+  static Device device() {
+    return {.place = test_device(), .compute_type = test_device_16_bit_type()};
+  }
 };
 
 auto count_only() {
@@ -157,9 +159,7 @@ TEST_CASE_METHOD(BaseWorkload, "the time of each kernel in a step of base", "[.p
   namespace profiler = torch::autograd::profiler;
   const bool has_card = test_device().is_cuda();
   if (!has_card) SKIP("it needs a card");
-  Device card = device();
-  if (!gpu::find_cards().visible.at(0).has_bf16) card.compute_type = at::kHalf;
-  SmallRun run(kFlags, card);
+  SmallRun run(kFlags, device());
   for (int step = 0; step < 5; ++step) run.learner.take_step();
 
   constexpr int kSteps = 5;

@@ -30,7 +30,7 @@ TEST_CASE("on a device, the RNNs and the variants have the CPU's gradients", "[d
     INFO(options.summary());
     const auto model = random_model(options);
     const at::Tensor expected = gradients_of(*model, pairs, micro_batcher);
-    const auto copy = copy_to_device(*model, options, at::kBFloat16);
+    const auto copy = copy_to_device(*model, options, test_device_16_bit_type());
     CHECK(relative_error(gradients_of(*copy, pairs, micro_batcher), expected) < 0.15);
     take_device_waits();
     accumulate_gradients(*copy, {&pairs, 1}, {}, micro_batcher, kLossWithDropout, {});
@@ -50,6 +50,7 @@ TEST_CASE("on a device, the whole model's gradients are the CPU's", "[device]") 
   const at::Tensor expected = gradients_of(*model, pairs, micro_batcher);
   for (const auto& [type, tolerance] :
        {std::pair{at::kFloat, 1e-4}, {at::kHalf, 0.05}, {at::kBFloat16, 0.15}}) {
+    if (!test_device_has(type)) continue;
     CAPTURE(type);
     CHECK(relative_error(gradients_of(*copy_to_device(*model, options, type), pairs, micro_batcher),
                          expected) < tolerance);
@@ -131,8 +132,8 @@ TEST_CASE("a device joins a step's batches as far as they fit, and not across a 
 TEST_CASE("on a device, dropout follows the step and repeats when a layer is recomputed",
           "[device]") {
   const WithGpuBackend backend(GENERATE(ops::cuda::make_backend(), ops::Backend{}));
-  const auto model =
-      copy_to_device(*random_model(), small_model_options(), GENERATE(at::kFloat, at::kBFloat16));
+  const auto model = copy_to_device(*random_model(), small_model_options(),
+                                    GENERATE(at::kFloat, test_device_16_bit_type()));
   const EncodedPairs pair = random_pairs(1);
   MicroBatcher micro_batcher(small_pass_memory());
   const at::Tensor kept = gradients_of(*model, pair, micro_batcher, kLossWithDropout);

@@ -200,11 +200,11 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
              std::max({pass.target_vocabulary, 3 * pass.width(),
                        static_cast<std::uint64_t>(spec.feed_forward.width)});
   }
-  // The encoder's output and the tables of positions last through the pass.
+  // The encoder's output lasts from there on, and the tables of positions through the pass.
   const std::uint64_t memory = source.stream + source.narrow;
   const auto heads = static_cast<std::uint64_t>(spec.attention.heads);
-  const std::uint64_t always =
-      memory + (spec.attention.rotary ? (source.stream + target.stream) / heads : 0) +
+  const std::uint64_t positions =
+      (spec.attention.rotary ? (source.stream + target.stream) / heads : 0) +
       (SinusoidalPositions::kKeptPositions * pass.width() * sizeof(float));
   // What is in flight in each of its three phases. In training, that includes memory's gradient.
   const std::uint64_t scratch = pass.footprint.attention_bytes(pass.attention(shape)) + loose;
@@ -212,7 +212,14 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0);
   const std::uint64_t loss =
       target.stream + (2 * target.narrow) + pass.logit_bytes(target.rows, kind) + loose;
-  if (!trains) return always + std::max({encoding, decoding, loss});
+  if (!trains) {
+    // Nothing holds a layer's input once its first branch has been added. That saves a stream,
+    // unless the copies that rotation makes take its place.
+    const std::uint64_t saved = spec.attention.rotary ? 0 : 1;
+    return positions + std::max({encoding - (saved * source.stream),
+                                 memory + decoding - (saved * target.stream), memory + loss});
+  }
+  const std::uint64_t always = memory + positions;
 
   // Idle layers keep nothing.
   const auto encoders = static_cast<std::uint64_t>(spec.encoder_layers - pass.idle_layers.source);

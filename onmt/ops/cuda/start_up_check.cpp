@@ -1,5 +1,6 @@
 #include "onmt/ops/cuda/start_up_check.h"
 
+#include <ATen/ops/addmm.h>
 #include <ATen/ops/ones.h>
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
@@ -27,6 +28,27 @@ double tolerance_of(at::ScalarType type) {
   return type == at::kHalf ? 1e-2 : 4e-2;
 }
 
+std::string_view first_line(const std::exception& error) {
+  const std::string_view message = error.what();
+  return message.substr(0, message.find('\n'));
+}
+
+// Loads cuBLAS and uses the allocator with stock operators alone. So a card that cannot run them is
+// not blamed on a kernel, and the context has its working size when the budget measures it.
+void start_libraries(const Device& device) {
+  try {
+    const at::Tensor matrix = upload(at::ones({16, 16}, device.compute_type), device.place);
+    static_cast<void>(at::addmm(matrix[0], matrix, matrix).mm(matrix.t()).cpu());
+  } catch (const std::exception& error) {
+    // Virtual GPUs and some containers lack the driver's calls that growing segments need.
+    const bool is_of_driver = first_line(error).find("CUDA driver error") != std::string_view::npos;
+    throw RunError(
+        fmt::format("the {} fails at a first small product with '{}'; {}use -device cpu",
+                    device.name, first_line(error),
+                    is_of_driver ? "set PYTORCH_ALLOC_CONF=expandable_segments:False, or " : ""));
+  }
+}
+
 std::optional<std::string> find_fault(const Probe& probe, const Backend& backend, at::Device device,
                                       at::ScalarType type) {
   const std::vector<at::Tensor> expected = probe.results(reference_backend(), at::kCPU, type);
@@ -34,8 +56,7 @@ std::optional<std::string> find_fault(const Probe& probe, const Backend& backend
   try {
     found = probe.results(backend, device, type);
   } catch (const std::exception& error) {
-    const std::string_view message = error.what();
-    return fmt::format("it fails with '{}'", message.substr(0, message.find('\n')));
+    return fmt::format("it fails with '{}'", first_line(error));
   }
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const auto error = found[index].sub(expected[index]).norm().item<double>() /
@@ -75,6 +96,8 @@ std::vector<Replacement> remove_faulty_ops(Backend& backend, at::Device device,
 }
 
 void install_checked_backend(const Device& device, KernelChoice choice) {
+  const LongWork loading_libraries;
+  start_libraries(device);
   Backend backend = make_backend();
   const bool is_too_old = device.capability < kLeastCapability;
   if (choice == KernelChoice::reference || is_too_old) {
@@ -85,7 +108,6 @@ void install_checked_backend(const Device& device, KernelChoice choice) {
     log::info("Kernels: LibTorch's reference operators");
     return;
   }
-  const LongWork loading_libraries;
   const Stopwatch watch;
   const auto replaced = remove_faulty_ops(backend, device.place, device.compute_type);
   for (const auto& [op, reason] : replaced)

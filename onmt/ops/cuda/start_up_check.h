@@ -22,7 +22,7 @@ std::vector<Replacement> remove_faulty_ops(Backend& backend, at::Device device,
                                            at::ScalarType compute_type);
 
 // Installs the ops that pass, or with KernelChoice::reference none, and logs what is used. The
-// launcher must have been set.
+// launcher must have been set. Throws RunError if even stock operators fail on the device.
 void install_checked_backend(const Device& device, KernelChoice choice);
 
 }  // namespace onmt::ops::cuda

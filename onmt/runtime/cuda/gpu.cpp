@@ -1,8 +1,7 @@
 #include <ATen/Context.h>
 #include <c10/core/AllocatorConfig.h>
-#include <c10/core/Event.h>
 #include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAFunctions.h>
 #include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
@@ -90,20 +89,6 @@ void limit_pool(std::uint64_t bytes) {
 
 void release_cache() {
   if (used_at_start) c10::cuda::CUDACachingAllocator::emptyCache();
-}
-
-at::Tensor copy_ahead(const at::Tensor& values) {
-  static const c10::cuda::CUDAStream side = c10::cuda::getStreamFromPool();
-  const c10::cuda::CUDAStream main = c10::cuda::getCurrentCUDAStream();
-  const c10::cuda::CUDAStreamGuard on_side(side);
-  // The pinned allocator keeps the source until the copy has run.
-  at::Tensor copy = values.pin_memory().to(at::TensorOptions(side.device()), /*non_blocking=*/true);
-  c10::Event copied(at::kCUDA);
-  copied.record(side);
-  copied.block(main);
-  // Without this, its memory could go to the next copy while the main stream still reads it.
-  c10::cuda::CUDACachingAllocator::recordStream(copy.storage().data_ptr(), main);
-  return copy;
 }
 
 }  // namespace onmt::gpu

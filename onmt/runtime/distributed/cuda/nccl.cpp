@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nccl.h>
 
+#include <cstdlib>
 #include <iterator>
 #include <memory>
 #include <utility>
@@ -14,6 +15,11 @@ namespace onmt::nccl {
 namespace {
 
 ncclComm_t communicator = nullptr;
+
+// By default NCCL allocates an algorithm's buffers when a sum first chooses it, and by then the
+// card may be full. The user's own value wins. NOLINTNEXTLINE(concurrency-mt-unsafe): before main
+// there is one thread.
+[[maybe_unused]] const int kConnectsAtStart = ::setenv("NCCL_RUNTIME_CONNECT", "0", /*replace=*/0);
 
 void check_nccl(ncclResult_t result) {
   if (result == ncclSuccess || result == ncclInProgress) return;
