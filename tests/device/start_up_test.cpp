@@ -6,6 +6,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_adapters.hpp>
+#include <catch2/matchers/catch_matchers_container_properties.hpp>
 #include <stdexcept>
 
 #include "onmt/ops/cuda/backend.h"
@@ -37,7 +38,7 @@ TEST_CASE("every kernel passes the start-up check", "[device][start-up][kernels]
   const at::ScalarType type =
       GENERATE(filter(&test_device_has, values({at::kFloat, at::kBFloat16, at::kHalf})));
   CAPTURE(type);
-  CHECK(faulty_ops(type, ops::cuda::make_backend()) == std::vector<std::string>());
+  CHECK_THAT(faulty_ops(type, ops::cuda::make_backend()), Catch::Matchers::IsEmpty());
 }
 
 TEST_CASE("the start-up check has a probe for each op of the CUDA back end") {

@@ -104,7 +104,7 @@ TEST_CASE("a beam step of base takes few launches, one upload and one wait", "[e
     CHECK(work.uploads == 1);
     CHECK(work.waits == 1);
   }
-  CHECK(work.launch_count() > 6 * 6);
+  CHECK(work.launch_count() > std::int64_t{6} * 6);
   fmt::println("Counted: a beam step with {}: {} launches, {} uploads, {} waits",
                has_kernels ? "our kernels" : "the reference", work.launch_count(), work.uploads,
                work.waits);

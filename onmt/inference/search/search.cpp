@@ -28,7 +28,7 @@ void Search::draw_tokens(const NextScores& scores, std::size_t places) {
   std::size_t first_row = 0;
   // Neighbours that sample alike are drawn for together; usually that is the whole batch.
   for (auto sentence = sentences_.begin(); sentence != sentences_.end();) {
-    const std::optional<SamplingOptions>& sampling = sentence->sampling();
+    const std::optional<SamplingOptions> sampling = sentence->sampling();
     std::vector<std::uint64_t> keys;
     for (; sentence != sentences_.end() && sentence->sampling() == sampling; ++sentence)
       sentence->beam.list_sampling_keys(keys);

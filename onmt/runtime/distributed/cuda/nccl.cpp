@@ -17,8 +17,8 @@ namespace {
 ncclComm_t communicator = nullptr;
 
 // By default NCCL allocates an algorithm's buffers when a sum first chooses it, and by then the
-// card may be full. The user's own value wins. NOLINTNEXTLINE(concurrency-mt-unsafe): before main
-// there is one thread.
+// card may be full. The user's own value wins.
+// NOLINTNEXTLINE(concurrency-mt-unsafe): before main there is one thread.
 [[maybe_unused]] const int kConnectsAtStart = ::setenv("NCCL_RUNTIME_CONNECT", "0", /*replace=*/0);
 
 void check_nccl(ncclResult_t result) {
