@@ -26,6 +26,10 @@ struct Cards {
 
 Cards find_cards();
 
+// What CUDA's libraries add to the host's memory of every process of this build, with or without a
+// card.
+std::uint64_t library_bytes();
+
 // Makes the card the current one. Call it before the functions below.
 void use(c10::DeviceIndex card);
 

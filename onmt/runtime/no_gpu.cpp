@@ -15,6 +15,10 @@ Cards find_cards() {
   return {.why_none = "this build has no CUDA"};
 }
 
+std::uint64_t library_bytes() {
+  return 0;
+}
+
 void use(c10::DeviceIndex /*card*/) {
   refuse();
 }

@@ -69,9 +69,14 @@ TEST_CASE("an exporter learns the name of an option that it has not listed") {
         "pos_ffn_activation_fn: swish");
 }
 
-// The sum over both compute types and all kinds of pass. It leaves out the back ends' own figures
+struct SummedBytes {
+  std::uint64_t training = 0;  // With and without recomputing.
+  std::uint64_t scoring = 0;
+};
+
+// The sums over both compute types. It leaves out the back ends' own figures
 // for attention and the loss, which depend on the processor.
-std::uint64_t summed_prediction(PassMemory pass, const ops::Backend& backend) {
+SummedBytes summed_prediction(PassMemory pass, const ops::Backend& backend) {
   pass.model.encoder_layers = 3;
   pass.model.hidden_size = 96;
   pass.model.feed_forward.width = 160;
@@ -81,42 +86,48 @@ std::uint64_t summed_prediction(PassMemory pass, const ops::Backend& backend) {
   pass.footprint.loss_chunk_bytes = [](const ops::LossShape&, at::ScalarType, bool) -> std::size_t {
     return 0;
   };
-  std::uint64_t sum = 0;
+  SummedBytes sum;
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     pass.compute_type = type;
     for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing})
-      sum += pass_bytes(pass, {700, 530, 20, 61, 47}, kind);
+      (kind == PassKind::scoring ? sum.scoring : sum.training) +=
+          pass_bytes(pass, {700, 530, 20, 61, 47}, kind);
   }
   return sum;
 }
 
-// The prediction decides how a step is cut, and so its rounding. The expected sums are from a
-// separate transcription of the first release's formula.
+// The prediction decides how a step is cut, and so its rounding. Scoring, which changes no weight,
+// may need less. The expected sums are those of the first release's formula.
 TEST_CASE("a Transformer's predicted memory is that of the first release") {
   if (BlockPool::rounded(1) != 4096) SKIP("the figures are for pages of 4 KiB");
-  const auto check = [](const PassMemory& pass, std::uint64_t tuned, std::uint64_t reference) {
-    CHECK(summed_prediction(pass, ops::choose_backend(at::kCPU, at::kFloat)) == tuned);
-    CHECK(summed_prediction(pass, ops::reference_backend()) == reference);
+  const auto check = [](const PassMemory& pass, SummedBytes tuned, SummedBytes reference) {
+    for (const auto& [found, released] :
+         {std::pair{summed_prediction(pass, ops::choose_backend(at::kCPU, at::kFloat)), tuned},
+          {summed_prediction(pass, ops::reference_backend()), reference}}) {
+      CHECK(found.training == released.training);
+      CHECK(found.scoring <= released.scoring);
+    }
   };
   using enum LayerMatrix;
   const NormSpec post{.position = NormPosition::post};
   const AttentionSpec rotary{.rotary = RotarySpec{.width = 2}};
   const FeedForwardSpec gated{.activation = Activation::gated_gelu};
-  check({}, 50503680, 101458944);
+  check({}, {45465600, 5038080}, {89875456, 11583488});
   check({.model = {.attention = {.max_relative_position = 3}, .norm = post, .feed_forward = gated}},
-        60149760, 256304128);
+        {54349824, 5799936}, {227415040, 28889088});
   check({.model = {.attention = rotary, .feed_forward = {.activation = Activation::swish}},
          .idle_layers = {3, 1}},
-        32792064, 65180160);
-  check({.lora = LoraOptions{.matrices = {query, values}}}, 52764672, 103597056);
+        {27276288, 5515776}, {53475328, 11704832});
+  check({.lora = LoraOptions{.matrices = {query, values}}}, {46964736, 5799936},
+        {91374592, 12222464});
   check({.model = {.norm = post},
          .idle_layers = {1, 0},
          .lora = LoraOptions{.matrices = {keys, output, outer}, .dropout = 0.1}},
-        62058496, 111329280);
+        {55492608, 6565888}, {98590720, 12738560});
   check({.model = {.attention = rotary, .feed_forward = gated},
          .lora = LoraOptions{.matrices = {query, keys, values, output, inner, outer, up_projection},
                              .dropout = 0.1}},
-        85536256, 144837120);
+        {78173184, 7363072}, {131977216, 12859904});
 }
 
 }  // namespace

@@ -54,6 +54,10 @@ Cards find_cards() {
   return cards;
 }
 
+std::uint64_t library_bytes() {
+  return std::uint64_t{208} << 20U;  // Measured with the pinned LibTorch, and rounded up.
+}
+
 void use(c10::DeviceIndex card) {
   // Segments that can grow leave no unusable gaps when the shapes change with every batch.
   if (!environment_variable("PYTORCH_ALLOC_CONF") &&

@@ -12,6 +12,7 @@
 #include "onmt/ops/cpu/gemm/gemm.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/runtime/allocator.h"
+#include "onmt/runtime/gpu.h"
 #include "onmt/runtime/system_resources.h"
 #include "onmt/train/optim/optimizer.h"
 
@@ -47,13 +48,17 @@ std::uint64_t rounded_up(std::uint64_t bytes) {
   return (bytes + kReserveStep - 1) / kReserveStep * kReserveStep;
 }
 
+std::uint64_t program_bytes(std::uint64_t tokens) {
+  return kProgramBytes + gpu::library_bytes() + (tokens * kBytesPerToken);
+}
+
 // This is a formula, so that a recipe always gets the same micro-batches. The measured memory
 // counts only if it is more.
 std::uint64_t runtime_bytes(const Vocabularies& vocabularies, at::ScalarType compute_type) {
   const auto tokens = static_cast<std::uint64_t>(vocabularies.source.size()) +
                       static_cast<std::uint64_t>(vocabularies.target.size());
   trim_heap();
-  return std::max(kProgramBytes + (tokens * kBytesPerToken), rounded_up(resident_other_bytes())) +
+  return std::max(program_bytes(tokens), rounded_up(resident_other_bytes())) +
          compute_overhead_bytes() + ops::cpu::onednn_cache_bytes(compute_type);
 }
 
@@ -92,7 +97,7 @@ std::uint64_t translation_bytes(const ModelDescription& description, const DataN
 }  // namespace
 
 std::uint64_t least_run_bytes(std::uint64_t tokens) {
-  return kProgramBytes + (tokens * kBytesPerToken) + compute_overhead_bytes();
+  return program_bytes(tokens) + compute_overhead_bytes();
 }
 
 MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
