@@ -44,8 +44,9 @@ target_link_libraries(onmt_text
     yaml-cpp::yaml-cpp ZLIB::ZLIB zstd::libzstd ${XXHASH_LIBRARY}
     # Only onmt-model needs it, and with OpenSSL it would take megabytes of every run's memory.
     "-Wl,--push-state,--as-needed,${ZIP_LIBRARY},--pop-state")
-# The linker drops libzip only if no unit that the other commands need holds this file.
-set_source_files_properties(onmt/formats/torch/torch_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The linker drops libzip only if no unit that the other commands need holds these files.
+set_source_files_properties(onmt/formats/torch/torch_file.cpp onmt/formats/torch/zip_archive.cpp
+  onmt/formats/torch/numpy_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(onmt_text SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
 # The commands find the unpackers from their own folder, in the build as in an installed prefix.
 file(RELATIVE_PATH unpacker_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR}/onmt)
@@ -78,6 +79,10 @@ target_compile_definitions(onmt_compute INTERFACE
 
 add_library(onmt_neural STATIC ${neural_sources})
 target_link_libraries(onmt_neural PUBLIC onmt_compute PRIVATE OpenMP::OpenMP_CXX)
+# Only onmt-model downloads, and the linker drops these libraries from the other commands.
+target_link_libraries(onmt_neural PRIVATE
+  "-Wl,--push-state,--as-needed,${CURL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},--pop-state")
+target_include_directories(onmt_neural SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${OPENSSL_INCLUDE_DIR})
 # -O3 moves these kernels' branches on a row's type out of the loops.
 set_property(SOURCE onmt/ops/cpu/kernels/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)
 

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "apps/run_command.h"
+#include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/formats/commands.h"
+#include "onmt/formats/importers.h"
 #include "onmt/recipe/option_table.h"
 
 namespace onmt {
@@ -26,6 +28,7 @@ constexpr auto kActions = std::to_array<Action>({
     {Command::score, [](const Recipe& recipe) { score_files(score_options(recipe)); }},
     {Command::merge, [](const Recipe& recipe) { write_merged(merge_options(recipe)); }},
     {Command::import, [](const Recipe& recipe) { import_model(import_options(recipe)); }},
+    {Command::trim, [](const Recipe& recipe) { write_trimmed(trim_options(recipe)); }},
 });
 
 [[noreturn]] void run_action(const Action& action, int argc, char** argv) {
@@ -33,6 +36,20 @@ constexpr auto kActions = std::to_array<Action>({
     action.run(recipe);
     return 0;
   });
+}
+
+// For converted_model in another command, which reads the path or the message from stdout.
+[[noreturn]] void convert_for_command(const Path& model, std::string_view extent) noexcept {
+  int code = 0;
+  try {
+    std::cout << convert_into_cache(model, /*accepts_outline=*/extent == "outline").string();
+  } catch (const std::exception&) {
+    const Failure failure = current_failure();
+    std::cout << failure.message;
+    code = failure.status;
+  }
+  std::cout.flush();
+  std::_Exit(code);
 }
 
 // For a command line whose first argument is no action. Returns the exit code.
@@ -67,6 +84,7 @@ int run_without_action(std::string_view first) {
 
 int main(int argc, char** argv) {
   const std::string_view first = argc > 1 ? argv[1] : "";
+  if (first == onmt::kConvertAction && argc == 4) onmt::convert_for_command(argv[2], argv[3]);
   for (const onmt::Action& action : onmt::kActions) {
     const onmt::CommandText& text = onmt::command_text(action.command);
     if (!text.opennmt_name.empty() && std::string_view(argv[0]).ends_with(text.opennmt_name))

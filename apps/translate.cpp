@@ -1,9 +1,10 @@
 #include "onmt/inference/jobs/translate.h"
 #include "apps/run_command.h"
+#include "onmt/inference/jobs/model_defaults.h"
 
 int main(int argc, char** argv) {
-  onmt::run_command(onmt::Command::translate, argc, argv, [](const onmt::Recipe& recipe) {
-    onmt::translate(onmt::translate_options(recipe));
+  onmt::run_command(onmt::Command::translate, argc, argv, [](onmt::Recipe& recipe) {
+    onmt::translate(onmt::options_with_model_defaults(recipe));
     return 0;
   });
 }

@@ -10,13 +10,16 @@
 namespace onmt {
 
 bool is_special_token(std::string_view token) {
+  if (token.starts_with(' ')) token.remove_prefix(1);
   return std::ranges::find(kSpecialTokens, token) != kSpecialTokens.end();
 }
 
-Vocabulary::Vocabulary(Tokens tokens, SpecialIds specials)
-    : tokens_(std::move(tokens)), specials_(specials) {
-  for (const std::string& token : tokens_) {
-    if (!ids_.emplace(token, static_cast<TokenId>(ids_.size())).second) {
+Vocabulary::Vocabulary(Tokens tokens, SpecialIds specials) : specials_(specials) {
+  const auto table = std::make_shared<Table>(std::move(tokens));
+  table_ = table;
+  auto& ids = table->ids;
+  for (const std::string& token : table->tokens) {
+    if (!ids.emplace(token, static_cast<TokenId>(ids.size())).second) {
       throw DataError(fmt::format("the vocabulary lists '{}' twice", token));
     }
   }
@@ -25,7 +28,10 @@ Vocabulary::Vocabulary(Tokens tokens, SpecialIds specials)
       throw DataError(fmt::format("special id {} is outside a vocabulary of {}", id, size()));
     }
   }
-  for (const std::string_view special : kSpecialTokens) ids_.erase(std::string(special));
+  for (const std::string_view special : kSpecialTokens) {
+    if (const auto entry = ids.extract(std::string(special)))
+      ids[control_token(special)] = entry.mapped();
+  }
 }
 
 std::vector<TokenId> Vocabulary::encode(const Tokens& tokens) const {
@@ -38,7 +44,7 @@ std::vector<TokenId> Vocabulary::encode(const Tokens& tokens) const {
 Tokens Vocabulary::decode(std::span<const TokenId> ids) const {
   Tokens tokens;
   tokens.reserve(ids.size());
-  for (const TokenId id : ids) tokens.push_back(tokens_.at(static_cast<std::size_t>(id)));
+  for (const TokenId id : ids) tokens.push_back(table_->tokens.at(static_cast<std::size_t>(id)));
   return tokens;
 }
 

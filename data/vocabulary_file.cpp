@@ -190,7 +190,7 @@ BuiltVocabulary build_vocabulary(const VocabularyList& list, const Tokens& reser
   }
   // OpenNMT-py's name for its fillers, so that vocabularies agree id for id.
   for (int filler = 0; tokens.size() % limits.size_multiple != 0; ++filler) {
-    add(fmt::format("averyunlikelytoken{}", filler));
+    add(fmt::format("{}{}", kFillerToken, filler));
   }
   const SpecialIds ids = find_specials(tokens, specials.start);
   return {.vocabulary = Vocabulary(std::move(tokens), ids),

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <ranges>
 #include <stdexcept>
+#include <utility>
 
 #include "data/base/errors.h"
 #include "transforms/subwords/word_cache.h"
+#include "transforms/tokenizers/published.h"
 
 namespace onmt {
 
@@ -32,6 +34,14 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
   }
   for (const Stage& stage : stages_) {
     if (stage.descriptor->role == TransformRole::suffix) suffix_ = &stage;
+    if (stage.descriptor->tokenizer.is_published) {
+      published_ = &stage;
+      keeps_spaces_ = std::all_of(std::as_const(stages_).data(), &stage, [](const Stage& earlier) {
+        return earlier.descriptor->adds_tags();
+      });
+      opening_ = {stage.transform->opening(Side::source), stage.transform->opening(Side::target)};
+      closing_ = {stage.transform->closing(Side::source), stage.transform->closing(Side::target)};
+    }
     for (const Side side : kSides) {
       if (stage.transform->max_line_bytes(side) >= max_bytes_[side]) continue;
       max_bytes_[side] = stage.transform->max_line_bytes(side);
@@ -43,9 +53,19 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
   }
 }
 
+void Pipeline::split_line(std::string_view line, Tokens& tokens) const {
+  tokens.clear();
+  if (!keeps_spaces_) {
+    append_tokens(line, tokens);
+  } else if (!trim_spaces(line).empty()) {
+    tokens.emplace_back(line);
+  }
+}
+
 template <class Skips>
 Tokens Pipeline::apply_to_side(Side side, std::string_view line, const Skips& skips) {
-  Tokens tokens = split_tokens(line);
+  Tokens tokens;
+  split_line(line, tokens);
   for (const Stage& stage : stages_) {
     if (!tokens.empty() && !skips(stage)) stage.transform->apply(side, tokens);
   }
@@ -60,14 +80,17 @@ Tokens Pipeline::find_suffix_to_keep(Side side) {
     return whole.size() - std::min(apply_to_side(side, "a", is_affix).size(), whole.size());
   };
   const std::size_t affix_tokens =
+      opening_[side].size() + closing_[side].size() +
       tokens_added_by([](const Stage& stage) { return stage.descriptor->adds_tags(); });
   if (max_tokens_[side] <= affix_tokens) {
     throw UsageError(fmt::format(
         "{}_seq_length_trunc is {}, and the prefix and suffix alone take {} tokens; raise it",
         side_name(side), max_tokens_[side], affix_tokens));
   }
-  const auto suffix = std::span(whole).last(tokens_added_by(
-      [](const Stage& stage) { return stage.descriptor->role == TransformRole::suffix; }));
+  const auto suffix =
+      std::span(whole).last(closing_[side].size() + tokens_added_by([](const Stage& stage) {
+                              return stage.descriptor->role == TransformRole::suffix;
+                            }));
   return {suffix.begin(), suffix.end()};
 }
 
@@ -88,10 +111,8 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
   if (pair.source.size() > max_bytes_.source || pair.target.size() > max_bytes_.target) {
     return too_many_bytes_;
   }
-  for (const Side side : kSides) {
-    tokens[side].clear();
-    append_tokens(side == Side::source ? pair.source : pair.target, tokens[side]);
-  }
+  split_line(pair.source, tokens.source);
+  split_line(pair.target, tokens.target);
   Random random(derive_key(training_key.value_or(0), {pair.line}));
   const auto is_empty = [&] { return tokens.source.empty() || tokens.target.empty(); };
   for (const Stage& stage : stages_) {
@@ -120,6 +141,11 @@ Tokens Pipeline::apply_to_target_start(std::string_view line) {
   return apply_to_side(Side::target, line, [&](const Stage& stage) { return &stage == suffix_; });
 }
 
+Tokens Pipeline::target_opening_with(Tokens prefix) {
+  if (published_ != nullptr) published_->transform->apply(Side::target, prefix);
+  return prefix;
+}
+
 std::vector<TokenId> Pipeline::source_ids(const Tokens& tokens, const Vocabulary& source) const {
   std::vector<TokenId> ids = source.encode(tokens);
   if (ends_source_) ids.push_back(source.specials().end);
@@ -142,6 +168,8 @@ std::string Pipeline::restore(Tokens target) const {
 }
 
 PipelineSettings for_tokenized_text(const PipelineSettings& settings) {
+  if (PublishedOptions::from(settings.options).style() != TagStyle::none)
+    throw UsageError("tokenized: this model's tokenizer must add its own tokens; give plain text");
   PipelineSettings rest{.tags = settings.tags, .ends_source = settings.ends_source};
   for (const TransformDescriptor* each : settings.descriptors()) {
     if (!each->adds_tags()) continue;

@@ -47,6 +47,11 @@ class Pipeline {
   // For text that a translation must start with, which therefore gets no suffix.
   [[nodiscard]] Tokens apply_to_target_start(std::string_view line);
 
+  // The tokens that the tokenizer starts every target with, such as its language's.
+  [[nodiscard]] const Tokens& target_opening() const { return opening_.target; }
+  // That opening, and then the tokens of the target's prefix.
+  [[nodiscard]] Tokens target_opening_with(Tokens prefix);
+
   // What the encoder reads for a source's tokens: an id for each, and then perhaps the end token.
   [[nodiscard]] std::vector<TokenId> source_ids(const Tokens& tokens,
                                                 const Vocabulary& source) const;
@@ -64,6 +69,8 @@ class Pipeline {
     std::unique_ptr<Transform> transform;
   };
 
+  // What the first stage gets.
+  void split_line(std::string_view line, Tokens& tokens) const;
   // Runs the stages for which `skips` returns false.
   template <class Skips>
   Tokens apply_to_side(Side side, std::string_view line, const Skips& skips);
@@ -77,6 +84,9 @@ class Pipeline {
   Tokens tags_;
   std::vector<Stage> stages_;
   const Stage* suffix_ = nullptr;
+  const Stage* published_ = nullptr;  // The tokenizer, if it is_published.
+  bool keeps_spaces_ = false;
+  TokenPair opening_, closing_;
   BothSides<std::size_t> max_bytes_{SIZE_MAX, SIZE_MAX};
   std::string_view too_many_bytes_;    // The name of the transform that sets max_bytes_.
   BothSides<std::size_t> max_tokens_;  // For truncation; 0 is no limit.

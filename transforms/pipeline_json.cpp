@@ -7,7 +7,8 @@ namespace onmt {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(SubwordType, {{SubwordType::none, "none"},
                                            {SubwordType::sentencepiece, "sentencepiece"},
-                                           {SubwordType::bpe, "bpe"}})
+                                           {SubwordType::bpe, "bpe"},
+                                           {SubwordType::huggingface, "huggingface"}})
 
 namespace {
 

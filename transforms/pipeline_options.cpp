@@ -80,7 +80,8 @@ std::vector<OptionSpec> subword_rows() {
   constexpr Range kNBest{.min = -1, .max = 512};
   std::vector<OptionSpec> rows{
       path("src_subword_model", "",
-           "A SentencePiece model, or for BPE a file of merges. Unset, tokenize learns "
+           "A SentencePiece model, a file of merges for BPE, or a tokenizer.json. Unset, tokenize "
+           "learns "
            "{save_data}.subwords.model."),
       path("tgt_subword_model", "", "The target's model. Unset: the source's."),
       boolean("learn_subwords", "false",

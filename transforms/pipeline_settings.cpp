@@ -70,6 +70,10 @@ Tokens PipelineSettings::affixes(Side side) const {
 
 void PipelineSettings::take_tags_from(const PipelineSettings& other) {
   tags = other.tags;
+  for (const char* key : {"src_lang", "tgt_lang"}) {
+    if (tokenizer().is_published && other.options.contains(key))
+      options[key] = other.options.at(key);
+  }
   for (const TransformDescriptor& each : transform_table()) {
     if (!each.adds_tags()) continue;
     for (const Side side : kSides) set_affix(each.name, side, other.affix(each.name, side));

@@ -20,6 +20,8 @@ std::span<const TransformDescriptor> transform_table() {
       bpe_transform(),
       onmt_tokenize_transform(),
       marian_transform(),
+      huggingface_tokenize_transform(),
+      m2m_100_transform(),
       filter_too_long_transform(),
       prefix_transform(),
       suffix_transform(),

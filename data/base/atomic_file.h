@@ -21,6 +21,7 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes) { unfinished().write(bytes); }
+  void rewind() { unfinished().rewind(); }
   void allocate(std::uint64_t bytes) { unfinished().allocate(bytes); }
   void start_sync() { unfinished().start_sync(); }
   // Syncs and closes the file without renaming it, so that many files can wait for their commit

@@ -12,14 +12,12 @@ std::uint64_t checksum(std::string_view bytes) {
   return XXH3_64bits(bytes.data(), bytes.size());
 }
 
-std::uint64_t checksum_in_parts(const std::function<std::string()>& next_part) {
+std::uint64_t checksum_in_parts(const BytesStream& stream) {
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
                                                                        XXH3_freeState);
   if (!state) throw std::bad_alloc();
   XXH3_64bits_reset(state.get());
-  for (std::string part = next_part(); !part.empty(); part = next_part()) {
-    XXH3_64bits_update(state.get(), part.data(), part.size());
-  }
+  stream([&](std::string_view part) { XXH3_64bits_update(state.get(), part.data(), part.size()); });
   return XXH3_64bits_digest(state.get());
 }
 

@@ -161,6 +161,20 @@ void File::write(std::string_view bytes) {
   }
 }
 
+void File::read_in_parts(std::uint64_t offset, std::uint64_t bytes,
+                         const std::function<void(std::string_view)>& visit) const {
+  std::string part;
+  for (std::uint64_t done = 0; done < bytes; done += part.size()) {
+    part.resize(std::min<std::uint64_t>(kPartBytes, bytes - done));
+    read_at(offset + done, part);
+    visit(part);
+  }
+}
+
+void File::rewind() {
+  if (::lseek(descriptor_, 0, SEEK_SET) != 0) fail("write");
+}
+
 void File::allocate(std::uint64_t bytes) {
   errno = ::posix_fallocate(descriptor_, 0, static_cast<off_t>(bytes));
   // Some file systems cannot promise space.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -50,7 +51,14 @@ class File {
   void read_at(std::uint64_t offset, std::span<char> buffer) const;
   [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t bytes) const;
 
+  // Visits a range of the file in parts of kPartBytes, and a shorter last one. As safe as read_at.
+  static constexpr std::size_t kPartBytes = 1 << 20;
+  void read_in_parts(std::uint64_t offset, std::uint64_t bytes,
+                     const std::function<void(std::string_view)>& visit) const;
+
   void write(std::string_view bytes);
+  // The next write replaces the file's first bytes.
+  void rewind();
   // Reserves disk space for this many bytes.
   void allocate(std::uint64_t bytes);
   void truncate(std::uint64_t bytes);

@@ -26,6 +26,8 @@ std::string_view first_member(Start start) {
 
 constexpr std::string_view kUseOriginal =
     "it cannot be imported, so give onmt-model import the model that it was made from";
+constexpr std::string_view kGiveAsModel =
+    "give it as -model or train_from, or to onmt-model import";
 constexpr std::string_view kSaveAsText = "save it as tab-separated text";
 constexpr std::string_view kNameMember =
     "unpack it, or for a corpus name a member as if it were a folder, as in path_src: "
@@ -53,9 +55,8 @@ constexpr auto kForeignFiles = std::to_array<ForeignFile>({
               start.starts_with("\x80\x03") || start.starts_with("\x80\x02");
      },
      /*is_importable=*/true},
-    {"a NumPy archive, in which Marian saves its models",
-     "give onmt-model import the model's Hugging Face folder instead",
-     [](Start start) { return first_member(start).ends_with(".npy"); }},
+    {"a NumPy archive, in which Marian saves its models", kGiveAsModel,
+     [](Start start) { return first_member(start).ends_with(".npy"); }, /*is_importable=*/true},
     {"an office file", kSaveAsText,
      [](Start start) {
        const std::string_view member = first_member(start);
@@ -98,14 +99,10 @@ constexpr auto kForeignFiles = std::to_array<ForeignFile>({
 
 const ForeignFile* recognize_folder(const Path& folder) {
   static constexpr ForeignFile kCTranslate2{"a CTranslate2 model", kUseOriginal};
-  static constexpr ForeignFile kEole{"an Eole model",
-                                     "this release cannot import it, but it runs Eole's recipes"};
-  static constexpr ForeignFile kHuggingFace{.name = "a Hugging Face model",
-                                            .advice = "convert it with onmt-model import",
-                                            .is_importable = true};
-  static constexpr ForeignFile kMarian{
-      "a model in Marian's own format",
-      "give onmt-model import the model's Hugging Face folder instead"};
+  static constexpr ForeignFile kEole{"an Eole model", kGiveAsModel, nullptr, true};
+  static constexpr ForeignFile kHuggingFace{"a Hugging Face model", kGiveAsModel, nullptr, true};
+  static constexpr ForeignFile kMarian{"a model in Marian's own format", kGiveAsModel, nullptr,
+                                       true};
   if (path_exists(folder / "model.bin")) return &kCTranslate2;
   if (path_exists(folder / "model.00.safetensors")) return &kEole;
   if (path_exists(folder / "config.json")) return &kHuggingFace;

@@ -1,19 +1,12 @@
 #include "data/input/unpacker_process.h"
 
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
-#include <cerrno>
-#include <csignal>
-#include <system_error>
 #include <utility>
-#include <vector>
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/base/process.h"
 #include "data/base/text.h"
 
 namespace onmt {
@@ -24,20 +17,13 @@ class ProgramOutput final : public ByteSource {
  public:
   ProgramOutput(Tokens command, const std::string& name)
       : ProgramOutput(std::move(command), File::pipe(name), File::pipe(name)) {}
-  ProgramOutput(const ProgramOutput&) = delete;
-  ProgramOutput& operator=(const ProgramOutput&) = delete;
-  ~ProgramOutput() override {
-    if (process_ == 0) return;
-    ::kill(process_, SIGKILL);
-    wait_for_end();
-  }
 
   std::size_t read_some(std::span<char> buffer) override {
     const std::size_t count = output_.read_some(buffer);
-    if (count > 0 || process_ == 0) return count;
+    if (count > 0 || process_.has_been_awaited()) return count;
     std::string message(4096, '\0');
     message.resize(errors_.read_some(message));
-    if (wait_for_end() == 0 && message.empty()) return 0;
+    if (process_.wait() == 0 && message.empty()) return 0;
     flatten_line(message);
     throw DataError(fmt::format("cannot read {}: {}", output_.name(),
                                 message.empty() ? "its reader was killed" : trim_spaces(message)));
@@ -49,37 +35,17 @@ class ProgramOutput final : public ByteSource {
 
  private:
   ProgramOutput(Tokens command, std::pair<File, File> output, std::pair<File, File> errors)
-      : output_(std::move(output.first)), errors_(std::move(errors.first)) {
-    std::vector<char*> words;
-    for (std::string& word : command) words.push_back(word.data());
-    words.push_back(nullptr);
-    posix_spawn_file_actions_t actions{};
-    ::posix_spawn_file_actions_init(&actions);
-    ::posix_spawn_file_actions_adddup2(&actions, output.second.descriptor(), STDOUT_FILENO);
-    ::posix_spawn_file_actions_adddup2(&actions, errors.second.descriptor(), STDERR_FILENO);
-    const int error = ::posix_spawn(&process_, words[0], &actions, nullptr, words.data(), environ);
-    ::posix_spawn_file_actions_destroy(&actions);
-    if (error == 0) return;
-    throw IoError(
-        fmt::format("cannot start {}: {}", command[0], std::generic_category().message(error)));
-  }
-
-  int wait_for_end() {
-    int status = 0;
-    while (::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
-    }
-    process_ = 0;
-    return status;
-  }
+      : output_(std::move(output.first)),
+        errors_(std::move(errors.first)),
+        process_(std::move(command), std::move(output.second), std::move(errors.second)) {}
 
   File output_;
   File errors_;
-  pid_t process_ = 0;  // 0 once it has ended.
+  ChildProcess process_;
 };
 
 NamedSource unpacked_by(std::string_view program, const Path& path, const Tokens& arguments) {
-  const Path file = std::filesystem::read_symlink("/proc/self/exe").parent_path() /
-                    ONMT_UNPACKER_FOLDER / program;
+  const Path file = program_folder() / ONMT_UNPACKER_FOLDER / program;
   if (!path_exists(file)) {
     throw UsageError(fmt::format("reading {} needs {}, which this build lacks; unpack it first",
                                  path.string(), program));

@@ -181,7 +181,9 @@ std::optional<Words> Value::words() const {
   return list;
 }
 
-std::vector<Entry> parse_document(const std::string& text, const Path& path, Faults& faults) {
+namespace {
+
+YAML::Node load_mapping(const std::string& text, const Path& path) {
   std::vector<YAML::Node> documents;
   try {
     DocumentCounter::require_few(text);
@@ -199,7 +201,27 @@ std::vector<Entry> parse_document(const std::string& text, const Path& path, Fau
     throw UsageError(
         fmt::format("{} must hold one YAML mapping of 'key: value' lines", path.string()));
   }
-  return Value(*first).entries(path, &faults);
+  return *first;
+}
+
+}  // namespace
+
+std::vector<Entry> parse_document(const std::string& text, const Path& path, Faults& faults) {
+  return Value(load_mapping(text, path)).entries(path, &faults);
+}
+
+std::vector<std::pair<std::string, std::string>> parse_scalar_mapping(const std::string& text,
+                                                                      const Path& path) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const auto& entry : load_mapping(text, path)) {
+    if (!entry.first.IsScalar() || !entry.second.IsScalar()) {
+      throw UsageError(fmt::format(
+          "{}:{}: the key and its value must be plain text; a key such as null or ~ needs quotes",
+          path.string(), entry.first.Mark().line + 1));
+    }
+    pairs.emplace_back(entry.first.Scalar(), entry.second.Scalar());
+  }
+  return pairs;
 }
 
 void set_option(const OptionSpec& option, const Entry& entry, Settings& settings) {

@@ -58,6 +58,10 @@ struct Entry {
 // The entries of the one mapping that `text`, the content of the file at `path`, must hold.
 std::vector<Entry> parse_document(const std::string& text, const Path& path, Faults& faults);
 
+// The keys and values of a file that is one mapping of scalars, of any size. No key is special.
+std::vector<std::pair<std::string, std::string>> parse_scalar_mapping(const std::string& text,
+                                                                      const Path& path);
+
 // Sets the option to the entry's value. A null value leaves it as it is.
 void set_option(const OptionSpec& option, const Entry& entry, Settings& settings);
 

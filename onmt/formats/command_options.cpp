@@ -57,8 +57,8 @@ std::vector<OptionSpec> score_rows() {
 std::vector<OptionSpec> release_rows() {
   using namespace option_kinds;
   return {model_row(),
-          also_as("o", path("output", "", "The file to write, or the folder for CTranslate2.")),
-          choice("format", "safetensors", "safetensors pytorch ctranslate2",
+          also_as("o", path("output", "", "The file to write, or the folder for another toolkit.")),
+          choice("format", "safetensors", "safetensors pytorch ctranslate2 huggingface",
                  "The first two names mean this toolkit's own format."),
           also_as("q", choice("quantization", "float32",
                               "float32 float16 bfloat16 int8 int8_float32 int8_float16 "
@@ -96,6 +96,10 @@ ReleaseOptions release_options(const Recipe& recipe) {
                          .quantization = quantization_named(settings.text("quantization"))};
   if (settings.text("format") == "ctranslate2") {
     options.format = ReleaseFormat::ctranslate2;
+  } else if (settings.text("format") == "huggingface") {
+    options.format = ReleaseFormat::huggingface;
+    if (options.quantization.matrices != IntegerType::none)
+      throw UsageError("quantization: Transformers takes float32, float16 or bfloat16");
   } else if (options.quantization.matrices == IntegerType::int16) {
     throw UsageError(
         "quantization: int16 needs -format ctranslate2; otherwise use float16 or int8");
@@ -130,17 +134,48 @@ std::vector<OptionSpec> import_rows() {
   using namespace option_kinds;
   return {
       also_as("m", path("model", "",
-                        "A .pt file of OpenNMT-py 3, or the Hugging Face folder of an OPUS-MT "
-                        "model.")),
+                        "A Hugging Face folder or hf:OWNER/NAME, a .pt file of OpenNMT-py, a "
+                        "folder of Eole, or a .npz file of Marian.")),
       also_as("o", path("output", "", "The checkpoint to write.")),
       path("src_subword_model", "",
-           "For OpenNMT-py: the source's subword model, if it is not where training had it."),
+           "For OpenNMT-py, Eole and Marian: the source's subword model, if it is not where "
+           "training had it."),
       path("tgt_subword_model", "",
            "The same for the target. Unset: the source's, if training had one for both."),
       path("src_subword_vocab", "", "Likewise, the list that restricted the source's subwords."),
       path("tgt_subword_vocab", "", "The same for the target."),
+      path("src_vocab", "", "For Marian: the source's vocabulary. Unset: the one in decoder.yml."),
+      path("tgt_vocab", "", "The same for the target. Unset: src_vocab, if that is given."),
       list("transforms", "none sentencepiece bpe onmt_tokenize prefix suffix normalize",
-           "For OpenNMT-py: the transforms that translation applies. Unset: those of training.")};
+           "For OpenNMT-py and Eole: the transforms that translation applies. Unset: those of "
+           "training.")};
+}
+
+std::vector<OptionSpec> trim_rows() {
+  using namespace option_kinds;
+  return {model_row(),
+          words("src",
+                "Files of text like that which will be translated, with any prefix other than the "
+                "model's."),
+          words("tgt", "Files of text like the translations."),
+          text("encoding", "Of those files, as for a corpus."),
+          choice("on_invalid", "error", "error replace",
+                 "For a line that is not valid text: stop, or read its bad bytes as U+FFFD."),
+          also_as("o", path("output", "", "The checkpoint to write."))};
+}
+
+TrimOptions trim_options(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  TrimOptions options{.model = inspected_model(recipe),
+                      .output = output_path(settings),
+                      .format = text_format(settings)};
+  for (const Side side : kSides) {
+    const Words files = settings.words_or_none(side_name(side));
+    if (files.empty())
+      throw UsageError(fmt::format("-{} is missing; give text of both languages", side_name(side)));
+    options.texts[side].assign(files.begin(), files.end());
+  }
+  return options;
 }
 
 ImportOptions import_options(const Recipe& recipe) {
@@ -151,6 +186,7 @@ ImportOptions import_options(const Recipe& recipe) {
   for (const Side side : kSides) {
     overrides.subword_models[side] = settings.text_or(side_name(side) + "_subword_model", "");
     overrides.subword_vocabularies[side] = settings.text_or(side_name(side) + "_subword_vocab", "");
+    overrides.vocabularies[side] = settings.text_or(side_name(side) + "_vocab", "");
   }
   if (settings.has("transforms")) {
     overrides.transforms = settings.words("transforms");

@@ -23,7 +23,7 @@ struct AverageOptions {
   std::size_t best = 0;
 };
 
-enum class ReleaseFormat : std::uint8_t { safetensors, ctranslate2 };
+enum class ReleaseFormat : std::uint8_t { safetensors, ctranslate2, huggingface };
 
 struct ReleaseOptions {
   Path model;
@@ -38,18 +38,27 @@ struct MergeOptions {
   Path output;
 };
 
+struct TrimOptions {
+  Path model;
+  Path output;
+  BothSides<std::vector<Path>> texts;
+  TextFormat format;
+};
+
 std::vector<OptionSpec> average_rows();
 std::vector<OptionSpec> release_rows();
 std::vector<OptionSpec> info_rows();
 std::vector<OptionSpec> score_rows();
 std::vector<OptionSpec> merge_rows();
 std::vector<OptionSpec> import_rows();
+std::vector<OptionSpec> trim_rows();
 
 // These throw UsageError.
 AverageOptions average_options(const Recipe& recipe);
 ReleaseOptions release_options(const Recipe& recipe);
 MergeOptions merge_options(const Recipe& recipe);
 ImportOptions import_options(const Recipe& recipe);
+TrimOptions trim_options(const Recipe& recipe);
 Path inspected_model(const Recipe& recipe);
 ScoreOptions score_options(const Recipe& recipe);
 

@@ -15,7 +15,9 @@
 #include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/formats/checkpoint/quantization.h"
 #include "onmt/formats/ctranslate2/folder.h"
+#include "onmt/formats/huggingface/export.h"
 #include "onmt/formats/importers.h"
+#include "onmt/formats/trimmed_model.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 
@@ -90,7 +92,9 @@ TensorFileContent quantized(const TensorFileContent& whole, const Quantization& 
   content.metadata["quantization"] = Json(quantization.name()).dump();
   for (const auto& [name, tensor] : whole.tensors) {
     // CTranslate2 keeps these small tables in floats, and both formats should hold the same model.
-    const bool may_be_int8 = tensor.dim() == 2 && !name.ends_with(".distances.weight");
+    const bool may_be_int8 = tensor.dim() == 2 && !name.ends_with(".distances.weight") &&
+                             !name.ends_with(".positions.weight") &&
+                             !name.ends_with(".position_biases.weight");
     if (!tensor.is_floating_point()) {
       content.tensors.emplace_back(name, tensor);
     } else if (quantization.matrices == IntegerType::int8 && may_be_int8) {
@@ -134,6 +138,13 @@ void write_average(const AverageOptions& options) {
 void write_release(const ReleaseOptions& options) {
   const TensorFile file = open_model(options.model);
   const ModelDescription description = read_model_description(file);
+  if (options.format == ReleaseFormat::huggingface) {
+    require_huggingface_export(description, options.output);
+    write_huggingface_folder(options.output, description,
+                             *read_finite_model(file, description, /*is_exported=*/true),
+                             options.quantization.others);
+    return;
+  }
   if (options.format == ReleaseFormat::ctranslate2) {
     require_exportable(description, options.output);
     write_ctranslate2_folder(options.output, description,
@@ -196,9 +207,12 @@ void print_model_info(const Path& model) {
 
 void import_model(const ImportOptions& options) {
   require_output_file(options.output, {});
-  const auto [description, model, inputs] = read_foreign_model(options);
-  for (const Path& input : inputs) require_other_file(options.output, input);
-  write_tensor_file(options.output, describe_model(description, model->parameters()));
+  ImportedModel imported = read_foreign_model(options);
+  ModelDescription& description = imported.description;
+  // Scripts rely on an imported OPUS-MT model searching by this toolkit's defaults.
+  if (description.pipeline.uses(kMarian)) description.search.clear();
+  for (const Path& input : imported.inputs) require_other_file(options.output, input);
+  write_tensor_file(options.output, describe_import(imported));
   const Tokens& transforms = description.pipeline.transforms;
   log::info("Wrote {}: a {}, with {} source and {} target tokens. {}", options.output.string(),
             description.options.summary(), description.vocabularies.source.size(),
@@ -206,6 +220,18 @@ void import_model(const ImportOptions& options) {
             description.pipeline.tokenizes()
                 ? "It takes plain text, and applies " + join_tokens(transforms)
                 : "Its input must be tokenized as its training text was");
+}
+
+void write_trimmed(const TrimOptions& options) {
+  const TensorFile file = open_model(options.model);
+  require_output_file(options.output, {&file, 1});
+  for (const Side side : kSides) {
+    for (const Path& text : options.texts[side]) require_other_file(options.output, text);
+  }
+  write_tensor_file(options.output, trimmed_model(file, options));
+  log::info("Wrote {}, {} in place of {}", options.output.string(),
+            format_bytes(std::filesystem::file_size(options.output)),
+            format_bytes(std::filesystem::file_size(file.name())));
 }
 
 }  // namespace onmt

@@ -21,5 +21,6 @@ void print_model_info(const Path& model);
 
 // Writes another toolkit's model as a checkpoint of weights alone.
 void import_model(const ImportOptions& options);
+void write_trimmed(const TrimOptions& options);
 
 }  // namespace onmt

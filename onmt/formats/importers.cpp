@@ -1,25 +1,51 @@
 #include "onmt/formats/importers.h"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <array>
 
+#include "data/base/environment.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/input/foreign_files.h"
+#include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/formats/huggingface/families.h"
-#include "onmt/formats/huggingface/model_folder.h"
+#include "onmt/formats/huggingface/hub.h"
+#include "onmt/formats/marian/marian_npz.h"
 #include "onmt/formats/opennmt/opennmt_py.h"
+#include "onmt/log/log.h"
+#include "transforms/tokenizers/published.h"
 
 namespace onmt {
 namespace {
 
+// Raise it whenever an importer's result changes, so that the cache is written anew.
+constexpr int kImportRevision = 1;
+
+ModelSpec read_folder_spec(ModelFolder& folder) {
+  const ModelConfig config = folder.read_config();
+  if (config.json().contains("quantization_config"))
+    config.refuse("quantization_config", "set", "quantized models cannot be imported");
+  const ModelSpec spec = family_of(config).read_spec(config);
+  if (const std::string reason = spec.contradiction(); !reason.empty())
+    throw UsageError(fmt::format("{} has impossible sizes: {}", config.name(), reason));
+  return spec;
+}
+
+ImportedModel import_huggingface(const ImportOptions& options) {
+  if (options.overrides != ImportOverrides{}) {
+    throw UsageError(
+        fmt::format("{} is a folder, which holds its own tokenizer; give only -model and -output",
+                    options.model.string()));
+  }
+  ModelFolder folder(options.model);
+  const ModelSpec spec = read_folder_spec(folder);
+  return family_of(folder.read_config()).read(folder, spec);
+}
+
 struct Importer {
-  // For a Hugging Face folder, the model_type in its config.json.
-  std::string_view name;
+  bool (*recognizes)(const Path&);
   ImportedModel (*read)(const ImportOptions&);
-  // For any other kind of model, whether the path is one. These are asked first, in order.
-  bool (*recognizes)(const Path&) = nullptr;
 };
 
 bool is_no_folder(const Path& path) {
@@ -27,16 +53,32 @@ bool is_no_folder(const Path& path) {
   return !is_directory(path, missing);
 }
 
-constexpr std::array kImporters{
-    Importer{.name = "opennmt-py", .read = import_opennmt_py, .recognizes = is_no_folder},
-    Importer{.name = "marian", .read = import_marian},
-};
+// They are asked in this order. What none of them takes is a Hugging Face folder.
+constexpr std::array kImporters{Importer{is_marian_model, import_marian_npz},
+                                Importer{is_eole_model, import_eole},
+                                Importer{is_no_folder, import_opennmt_py}};
 
-// A file of weights stands for the model that it is a part of.
-Path whole_model_of(Path path) {
-  if (path.filename() == "model.safetensors" || path.filename() == "pytorch_model.bin") {
-    if (path_exists(folder_of(path) / "config.json")) path = folder_of(path);
+const Importer* importer_for(const Path& model) {
+  const auto* found = std::ranges::find_if(
+      kImporters, [&](const Importer& each) { return each.recognizes(model); });
+  return found == kImporters.end() ? nullptr : found;
+}
+
+// An hf: name stands for its folder in the cache, and a file of weights for the model that it is a
+// part of.
+Path whole_model_of(Path path, bool wants_weights = true) {
+  if (path.string().starts_with(kHubPrefix) && !path_exists(path)) {
+    return fetch_from_hub(path.string(), [&](ModelFolder& folder) {
+      read_folder_spec(folder);  // So that no gigabytes come for a model that is then refused.
+      return wants_weights || folder.has_all_weights();
+    });
   }
+  const std::string name = path.filename().string();
+  if ((name.starts_with("model") || name.starts_with("pytorch_model")) &&
+      (name.ends_with(".safetensors") || name.ends_with(".bin")) &&
+      !path_exists(Path(path).replace_extension(".pt")) &&
+      path_exists(folder_of(path) / "config.json"))
+    return folder_of(path);
   if (const Path described = Path(path).replace_extension(".pt");
       path.extension() == ".safetensors" && path_exists(described)) {
     path = described;
@@ -44,25 +86,62 @@ Path whole_model_of(Path path) {
   return path;
 }
 
-const Importer& importer_for(const ImportOptions& options) {
-  for (const Importer& importer : kImporters) {
-    if (importer.recognizes != nullptr && importer.recognizes(options.model)) return importer;
+// A model with the folder's sizes, and placeholders for its tokenizer and vocabulary.
+TensorFileContent outline_of(ModelFolder& folder) {
+  const ModelConfig config = folder.read_config();
+  Tokens tokens(kSpecialTokens.begin(), kSpecialTokens.end());
+  tokens.resize(static_cast<std::size_t>(config.integer("vocab_size", 4, 1 << 22)));
+  name_fillers(tokens);
+  const Vocabulary vocabulary(std::move(tokens));
+  const SharedSubwordModel tokenizer =
+      make_subword_model(SubwordType::huggingface, R"({"model": {"vocab": [["a", 0]]}})", "");
+  const PipelineSettings pipeline{
+      .transforms = {std::string(kPrefix), std::string(kHuggingFaceTokenize)},
+      .subword_types = {SubwordType::huggingface, SubwordType::huggingface},
+      .subword_models = {tokenizer, tokenizer}};
+  TensorFileContent content =
+      describe_import({.description = {.options = read_folder_spec(folder),
+                                       .vocabularies = {vocabulary, vocabulary},
+                                       .pipeline = pipeline}});
+  const Json type = config.scalar("dtype", config.scalar("torch_dtype"));
+  content.metadata["outline"] = type == "bfloat16" ? "bf16" : type == "float16" ? "fp16" : "";
+  return content;
+}
+
+// Tells whether a file has changed. A folder's changes when it gains or loses a file.
+Json stamp_of(const Path& path) {
+  std::error_code error;
+  const auto time = std::filesystem::last_write_time(path, error);
+  if (error) return nullptr;
+  return {time.time_since_epoch().count(), is_directory(path) ? 0 : file_size(path)};
+}
+
+bool is_up_to_date(const Path& cached) {
+  try {
+    if (!path_exists(cached)) return false;
+    const Json source = parse_json(TensorFile(cached).metadata("converted_from"));
+    return source.at("revision") == kImportRevision &&
+           std::ranges::all_of(source.at("inputs"), [](const Json& input) {
+             return stamp_of(input.at(0).get<std::string>()) == input.at(1);
+           });
+  } catch (const DataError&) {
+    return false;
   }
-  if (options.overrides != ImportOverrides{}) {
-    throw UsageError(
-        fmt::format("{} is a folder, which holds its own tokenizer; give only -model and -output",
-                    options.model.string()));
+}
+
+// `model` is what the user wrote, and `source` where it lies.
+Json describe_source(const Path& model, const Path& source, std::vector<Path> inputs) {
+  const std::string given = model.string();
+  const bool is_from_hub = !path_exists(model);
+  if (!is_from_hub && is_directory(source)) inputs.push_back(source);
+  Json stamps = Json::array();
+  for (const Path& input : inputs) {
+    if (!input.empty()) stamps.push_back({repair_utf8(absolute(input).string()), stamp_of(input)});
   }
-  const ModelConfig config = ModelFolder(options.model).read_config();
-  const Json model_type = config.scalar("model_type");
-  Tokens known;
-  for (const Importer& importer : kImporters) {
-    if (importer.recognizes != nullptr) continue;
-    if (model_type == Json(importer.name)) return importer;
-    known.push_back(Json(importer.name).dump());
-  }
-  config.refuse("model_type", model_type.dump(),
-                fmt::format("only {} can be imported", fmt::join(known, ", ")));
+  const std::string name = is_from_hub ? fmt::format("{}@{}", given.substr(0, given.find('@')),
+                                                     source.filename().string())
+                                       : repair_utf8(source.string());
+  return {{"name", name}, {"revision", kImportRevision}, {"inputs", stamps}};
 }
 
 }  // namespace
@@ -72,7 +151,42 @@ ImportedModel read_foreign_model(ImportOptions options) {
   const ForeignFile* foreign = recognize_path(options.model);
   if (foreign != nullptr && !foreign->is_importable)
     throw UsageError("model: " + foreign->describe(options.model.string()));
-  return importer_for(options).read(options);
+  const Importer* importer = importer_for(options.model);
+  return importer == nullptr ? import_huggingface(options) : importer->read(options);
+}
+
+Path convert_into_cache(const Path& model, bool accepts_outline) {
+  Path source =
+      std::filesystem::weakly_canonical(absolute(whole_model_of(model, !accepts_outline)));
+  if (!source.has_filename()) source = source.parent_path();
+  ModelFolder folder(source);
+  const bool outlines =
+      accepts_outline && importer_for(source) == nullptr && !folder.has_all_weights();
+  const std::string own_folder = environment_variable("ONMT_CACHE").value_or("");
+  const std::string label =
+      (path_exists(model) ? source : Path(model.string().substr(0, model.string().find('@'))))
+          .filename()
+          .string();
+  const Path cached =
+      absolute(own_folder.empty() ? user_cache_folder() / "onmt" : Path(own_folder)) /
+      fmt::format("{:.100}-{}{}.safetensors", file_name_part(label),
+                  to_hex(checksum(source.string())), outlines ? ".outline" : "");
+  if (!outlines && is_up_to_date(cached)) return cached;
+  require_writable_folder(cached, "ONMT_CACHE");
+  // Ranks, and jobs that share a home folder, come here at the same time.
+  File lock = File::append(with_suffix(cached, ".lock"));
+  lock.lock(/*wait=*/true);
+  if (outlines) {
+    write_tensor_file(cached, outline_of(folder));
+  } else if (!is_up_to_date(cached)) {
+    const ImportedModel imported = read_foreign_model({.model = source});
+    log::info("Converting {} into {}, which later commands use again", model.string(),
+              cached.string());
+    TensorFileContent content = describe_import(imported);
+    content.metadata["converted_from"] = describe_source(model, source, imported.inputs).dump();
+    write_tensor_file(cached, content);
+  }
+  return cached;
 }
 
 }  // namespace onmt

@@ -75,7 +75,8 @@ class Model {
   [[nodiscard]] const ops::Linear& output_layer() const { return output_; }
 
   // Lets the parameters that `trains` picks train. make_trainable picks them by a recipe's options.
-  void choose_trained(const std::function<bool(const ops::Parameter&)>& trains);
+  void choose_trained(const std::function<bool(const ops::Parameter&)>& trains,
+                      at::ScalarType frozen_type = at::kFloat);
   // For each stack, how many of its lowest layers the backward pass does not reach, because nothing
   // in or below them trains.
   [[nodiscard]] const BothSides<std::int64_t>& idle_layers() const { return idle_layers_; }
@@ -99,6 +100,8 @@ class Model {
   ParameterSet parameters_;
   BothSides<const ops::Parameter*> tables_;
   mutable std::map<std::int64_t, SinusoidalPositions> positions_;  // By width.
+  BothSides<const ops::Parameter*> learned_positions_{};
+  BothSides<ops::Norm> embedding_norms_;
   ops::Linear output_;
   BothSides<std::int64_t> idle_layers_;
 };

@@ -89,24 +89,35 @@ WeightSource initial_weights(const InitOptions& options, std::uint64_t seed) {
   };
 }
 
-const ops::Parameter* ParameterSet::add(std::string name, ParameterRole role, at::IntArrayRef shape,
-                                        std::int64_t stacked) {
-  const at::Tensor value = at::empty(shape, at::TensorOptions(device_));
+// It keeps the shape of the parameter's value.
+void ParameterSet::allocate(ops::Parameter& parameter, at::ScalarType type,
+                            at::Device device) const {
+  std::vector<std::int64_t> shape = parameter.value.sizes().vec();
+  const at::TensorOptions options(device);
+  parameter.value = parameter.compute_weight = at::empty(shape, options.dtype(type));
+  if (type == at::kChar) parameter.row_scales = at::empty({shape[0]}, options);
   // cuBLAS adds a bias only in the type of the product.
   const bool is_gpu_bias = !device_.is_cpu() && !device_.is_meta() &&
-                           role != ParameterRole::norm_gain && role != ParameterRole::norm_bias;
-  const bool needs_copy = (shape.size() == 2 || is_gpu_bias) && compute_type_ != at::kFloat;
-  return &parameters_.emplace_back(ops::Parameter{
-      .name = std::move(name),
-      .role = role,
-      .value = value,
-      .compute_weight = needs_copy ? at::empty(shape, value.options().dtype(compute_type_)) : value,
-      .stacked = stacked});
+                           parameter.role != ParameterRole::norm_gain &&
+                           parameter.role != ParameterRole::norm_bias;
+  if ((shape.size() != 2 && !is_gpu_bias) || compute_type_ == type) return;
+  if (type != at::kFloat) shape[0] = 0;
+  parameter.compute_weight = at::empty(shape, options.dtype(compute_type_));
+}
+
+const ops::Parameter* ParameterSet::add(std::string name, ParameterRole role, at::IntArrayRef shape,
+                                        std::int64_t stacked) {
+  ops::Parameter& parameter =
+      parameters_.emplace_back(ops::Parameter{.name = std::move(name),
+                                              .role = role,
+                                              .value = at::empty(shape, at::kMeta),
+                                              .stacked = stacked});
+  allocate(parameter, at::kFloat, defers_memory_ ? at::kMeta : device_);
+  return &parameter;
 }
 
 ops::Linear ParameterSet::add_linear(const std::string& name, ParameterRole role, std::int64_t out,
-                                     std::int64_t in, bool has_bias) {
-  const std::int64_t stacked = role == ParameterRole::query_key_value ? out / in : 1;
+                                     std::int64_t in, bool has_bias, std::int64_t stacked) {
   return {.weight = add(name + ".weight", role, {out, in}, stacked),
           .bias = has_bias ? add(name + ".bias", ParameterRole::bias, {out}, stacked) : nullptr};
 }
@@ -121,12 +132,17 @@ void ParameterSet::attach(const ops::Parameter& weight, const ops::Adapter& adap
   std::ranges::find(parameters_, weight.name, &ops::Parameter::name)->adapters.push_back(adapter);
 }
 
-void ParameterSet::make_trainable(const std::function<bool(const ops::Parameter&)>& trains) {
+void ParameterSet::make_trainable(const std::function<bool(const ops::Parameter&)>& trains,
+                                  at::ScalarType frozen_type) {
   // Each gradient starts on a boundary that suits any vector load.
   constexpr std::int64_t kAlignment = 64;
   std::vector<std::pair<ops::Parameter*, std::int64_t>> starts;
   std::int64_t end = 0;
   for (ops::Parameter& parameter : parameters_) {
+    const bool is_narrow =
+        !trains(parameter) && frozen_type != at::kFloat && parameter.is_large_matrix();
+    if (is_narrow || parameter.value.is_meta())
+      allocate(parameter, is_narrow ? frozen_type : at::kFloat, device_);
     if (!trains(parameter)) continue;
     starts.emplace_back(&parameter, end);
     end += (parameter.value.numel() + kAlignment - 1) / kAlignment * kAlignment;
@@ -143,15 +159,8 @@ void ParameterSet::zero_gradients() const {
 }
 
 void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type) {
-  // Before packing, all values are freed, so that the allocator has their room for the result.
-  std::vector<std::vector<std::int64_t>> shapes;
   for (ops::Parameter& parameter : parameters_) {
-    shapes.push_back(parameter.value.sizes().vec());
-    if (packed_type) parameter.value = parameter.compute_weight = at::empty({0});
-  }
-  for (std::size_t index = 0; index < parameters_.size(); ++index) {
-    ops::Parameter& parameter = parameters_[index];
-    if (packed_type) parameter.value = parameter.compute_weight = at::empty(shapes[index]);
+    if (parameter.value.is_meta()) allocate(parameter, at::kFloat, device_);
     source(parameter, parameter.value);
     parameter.refresh_compute_weight();
     if (!packed_type || parameter.value.dim() != 2 || parameter.role == ParameterRole::table ||
@@ -175,7 +184,10 @@ std::int64_t ParameterSet::trained_count() const {
 }
 
 std::uint64_t ParameterSet::value_bytes() const {
-  return sum_over(parameters_, [](const auto& each) { return pooled_bytes(each.value); });
+  return sum_over(parameters_, [](const auto& each) {
+    return pooled_bytes(each.value) +
+           (each.row_scales.defined() ? pooled_bytes(each.row_scales) : 0);
+  });
 }
 
 std::uint64_t ParameterSet::trained_bytes() const {
@@ -186,7 +198,9 @@ std::uint64_t ParameterSet::trained_bytes() const {
 
 std::uint64_t ParameterSet::compute_weight_bytes() const {
   return sum_over(parameters_, [](const auto& each) {
-    return each.compute_weight.is_same(each.value) ? 0 : pooled_bytes(each.compute_weight);
+    return each.compute_weight.is_same(each.value) || each.needs_widening()
+               ? 0
+               : pooled_bytes(each.compute_weight);
   });
 }
 

@@ -17,7 +17,8 @@ namespace onmt {
 using ops::ParameterRole;
 
 // Where values come from: a checkpoint, another toolkit's file or a random draw. It writes those of
-// one parameter into `values`, which is fp32 and has the parameter's shape and device.
+// one parameter into `values`, which has the parameter's shape and device. It is fp32 unless the
+// parameter is narrow, and then the source writes any row_scales too.
 using WeightSource = std::function<void(const ops::Parameter& parameter, const at::Tensor& values)>;
 
 // Random values by each parameter's role. They depend on the seed and the parameter's name alone.
@@ -37,14 +38,20 @@ class ParameterSet {
                             std::int64_t stacked = 1);
   // These add {name}.weight, and {name}.bias if there is one.
   ops::Linear add_linear(const std::string& name, ParameterRole role, std::int64_t out,
-                         std::int64_t in, bool has_bias);
+                         std::int64_t in, bool has_bias, std::int64_t stacked = 1);
   ops::Norm add_norm(const std::string& name, std::int64_t width,
                      NormKind kind = NormKind::standard);
   // `weight` and the adapter's two factors are of this set.
   void attach(const ops::Parameter& weight, const ops::Adapter& adapter);
 
-  // Gives the parameters that `trains` picks a gradient of zeros.
-  void make_trainable(const std::function<bool(const ops::Parameter&)>& trains);
+  // From now on, a new parameter has only its shape, until make_trainable or fill gives it memory.
+  // So a model whose weights will be narrow or packed never takes the memory of fp32.
+  void defer_memory() { defers_memory_ = true; }
+
+  // Gives the parameters that `trains` picks a gradient of zeros. The other matrices for gemms and
+  // embeddings get `frozen_type`, and unspecified values if that is not fp32.
+  void make_trainable(const std::function<bool(const ops::Parameter&)>& trains,
+                      at::ScalarType frozen_type = at::kFloat);
   void zero_gradients() const;
 
   // Asks the source for each parameter in turn, and brings its compute_weight up to date. Where
@@ -60,7 +67,7 @@ class ParameterSet {
   [[nodiscard]] const at::Tensor& gradients() const { return gradients_; }
   [[nodiscard]] std::int64_t element_count() const;
   [[nodiscard]] std::int64_t trained_count() const;
-  // As the allocator counts them: of all fp32 values, of those that train, and of the copies in
+  // As the allocator counts them: of all values, of those that train, and of the copies in
   // another compute type.
   [[nodiscard]] std::uint64_t value_bytes() const;
   [[nodiscard]] std::uint64_t trained_bytes() const;
@@ -69,6 +76,9 @@ class ParameterSet {
   [[nodiscard]] at::Device device() const { return device_; }
 
  private:
+  void allocate(ops::Parameter& parameter, at::ScalarType type, at::Device device) const;
+
+  bool defers_memory_ = false;
   at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;

@@ -51,6 +51,7 @@ struct PassMemory {
   ops::Footprint footprint;             // Of the back end that runs the ops. It must be given.
   BothSides<std::int64_t> idle_layers;  // See Model.
   std::optional<LoraOptions> lora;
+  bool widens_weights = false;  // Some are narrow, and not of the compute type.
 
   [[nodiscard]] std::uint64_t most_pairs() const { return footprint.most_pairs; }
   [[nodiscard]] std::uint64_t width() const {
@@ -63,6 +64,8 @@ struct PassMemory {
     ops::AttentionShape shape{.longest = pairs.longest(),
                               .head_width = static_cast<std::size_t>(model.head_width()),
                               .relative_positions = model.relative_positions(),
+                              .position_biases = static_cast<std::size_t>(model.attention.buckets *
+                                                                          model.attention.heads),
                               .threads = threads};
     if (footprint.pads(shape))
       shape.padded_heads = pairs.pairs * static_cast<std::size_t>(model.attention.heads);
@@ -70,9 +73,12 @@ struct PassMemory {
   }
   // What the loss over so many rows holds at once: a chunk's logits and their gradient.
   [[nodiscard]] std::uint64_t logit_bytes(std::uint64_t rows, PassKind kind) const {
-    return footprint.loss_bytes(
-        {.rows = rows, .width = width(), .vocabulary = target_vocabulary, .threads = threads},
-        compute_type, kind != PassKind::scoring);
+    return footprint.loss_bytes({.rows = rows,
+                                 .width = width(),
+                                 .vocabulary = target_vocabulary,
+                                 .threads = threads,
+                                 .widens = widens_weights},
+                                compute_type, kind != PassKind::scoring);
   }
 };
 

@@ -16,16 +16,16 @@ at::Tensor SinusoidalPositions::encode(std::span<const std::int32_t> positions) 
   const at::Tensor table = at::empty({std::ssize(positions), width_});
   auto values = table.accessor<float, 2>();
   for (std::int64_t column = 0; column < width_; ++column) {
-    const bool interleaves = order_ == SinusoidOrder::interleaved;
+    const bool interleaves = order_ == PositionKind::interleaved;
     const std::int64_t half = width_ / 2;
     const bool is_sine = interleaves ? column % 2 == 0 : column < half;
-    const std::int64_t steps = order_ == SinusoidOrder::concatenated ? half - 1 : half;
+    const std::int64_t steps = order_ == PositionKind::concatenated ? half - 1 : half;
     const double exponent =
         interleaves ? static_cast<double>(column - (column % 2)) / static_cast<double>(width_)
                     : static_cast<double>(column % half) / static_cast<double>(steps);
     const double frequency = std::pow(base_, -exponent);
     for (std::int64_t row = 0; const std::int32_t position : positions) {
-      const double angle = position * frequency;
+      const double angle = static_cast<double>(first_position_ + position) * frequency;
       values[row++][column] = static_cast<float>(is_sine ? std::sin(angle) : std::cos(angle));
     }
   }
@@ -59,6 +59,27 @@ SinusoidalPositions::Lookup SinusoidalPositions::look_up(
         static_cast<std::int32_t>(std::ranges::lower_bound(distinct, position) - distinct.begin()));
   }
   return lookup;
+}
+
+ops::DistanceBuckets distance_buckets(const AttentionSpec& attention, Side side) {
+  const auto farthest = static_cast<std::int32_t>(attention.max_relative_position);
+  const auto count = static_cast<std::int32_t>(attention.buckets / (side == Side::source ? 2 : 1));
+  const std::int32_t exact = count / 2;
+  const auto bucket_of = [&](std::int32_t distance) {
+    if (distance < exact) return distance;
+    // In fp32 and in this order, as T5 has it, since some distances lie exactly on a border.
+    const float share = std::log(static_cast<float>(distance) / static_cast<float>(exact)) /
+                        static_cast<float>(std::log(static_cast<double>(farthest) / exact));
+    return std::min(exact + static_cast<std::int32_t>(share * static_cast<float>(count - exact)),
+                    count - 1);
+  };
+  ops::DistanceBuckets buckets;
+  for (std::int32_t distance = -farthest; distance <= farthest; ++distance) {
+    const std::int32_t ahead =
+        side == Side::source && distance > 0 ? count + bucket_of(distance) : 0;
+    buckets.values.push_back(distance <= 0 ? bucket_of(-distance) : ahead);
+  }
+  return buckets;
 }
 
 }  // namespace onmt

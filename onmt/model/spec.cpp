@@ -14,6 +14,7 @@ std::string rnn_contradiction(const ModelSpec& spec, const RnnSpec& rnn) {
         "states",
         spec.encoder_layers, spec.decoder_layers);
   }
+  if (spec.learns_positions()) return "position_encoding_type Learned is for a Transformer";
   if (rnn.is_bidirectional && spec.hidden_size % 2 != 0)
     return fmt::format("hidden_size {} must be even for brnn", spec.hidden_size);
   if (spec.share_embeddings && rnn.embedding_sizes.source != rnn.embedding_sizes.target)
@@ -38,14 +39,23 @@ std::string ModelSpec::contradiction() const {
     if (std::min({width, hidden_size, encoder_layers, decoder_layers, attention.heads,
                   feed_forward.width}) < 1)
       return "its sizes must be positive";
-    if (sinusoidal_positions && sinusoid_order != SinusoidOrder::interleaved &&
+    if (has_sinusoids() && position_kind != PositionKind::interleaved &&
         (width % 2 != 0 || width < 4)) {
-      return fmt::format("{} needs an even width of at least 4, not {}", name_of(sinusoid_order),
+      return fmt::format("{} needs an even width of at least 4, not {}", name_of(position_kind),
                          width);
     }
   }
   if (rnn) return rnn_contradiction(*this, *rnn);
-  if (hidden_size % attention.heads != 0) {
+  if (attention.head_width < 0 || first_position < 0 || learned_positions < 1)
+    return "its sizes must be positive";
+  if (attention.buckets != 0 &&
+      (attention.buckets < 4 || 2 * attention.max_relative_position <= attention.buckets)) {
+    return fmt::format(
+        "relative_positions_buckets is {}, but must be at least 4, and below twice "
+        "max_relative_positions",
+        attention.buckets);
+  }
+  if (attention.head_width == 0 && hidden_size % attention.heads != 0) {
     return fmt::format("hidden_size {} must be a multiple of heads {}", hidden_size,
                        attention.heads);
   }

@@ -13,10 +13,11 @@
 
 namespace onmt {
 
-enum class SinusoidOrder : std::uint8_t { interleaved, concatenated, marian };
+// Three orders of sines and cosines, or a table that trains.
+enum class PositionKind : std::uint8_t { interleaved, concatenated, marian, learned };
 template <>
-inline constexpr std::string_view kNames<SinusoidOrder> =
-    "SinusoidalInterleaved SinusoidalConcat SinusoidalMarian";
+inline constexpr std::string_view kNames<PositionKind> =
+    "SinusoidalInterleaved SinusoidalConcat SinusoidalMarian Learned";
 
 enum class NormKind : std::uint8_t { standard, rms };
 template <>
@@ -27,9 +28,18 @@ enum class NormPosition : std::uint8_t { pre, post };
 template <>
 inline constexpr std::string_view kNames<NormPosition> = "pre post";
 
-enum class Activation : std::uint8_t { relu, gelu, swish, gated_gelu, gated_swish };
+enum class Activation : std::uint8_t {
+  relu,
+  gelu,
+  swish,
+  gelu_tanh,
+  gated_gelu,
+  gated_swish,
+  gated_gelu_tanh
+};
 template <>
-inline constexpr std::string_view kNames<Activation> = "relu gelu swish gated-gelu gated-silu";
+inline constexpr std::string_view kNames<Activation> =
+    "relu gelu swish gelu-tanh gated-gelu gated-silu gated-gelu-tanh";
 
 enum class RnnCell : std::uint8_t { lstm, gru };
 template <>
@@ -48,11 +58,16 @@ struct RotarySpec {
 };
 
 struct AttentionSpec {
-  std::int64_t heads = 8;  // Divides hidden_size.
-  bool has_bias = false;   // For queries, keys and values.
+  std::int64_t heads = 8;
+  std::int64_t head_width = 0;  // With 0, the heads divide hidden_size among them.
+  bool is_scaled = true;
+  bool has_bias = false;  // For queries, keys and values.
   bool has_output_bias = false;
   // The rest is for self-attention only.
   std::int64_t max_relative_position = 0;  // The largest distance with a vector of its own, or 0.
+  // If not 0, those distances fall into so many buckets, each with a bias for each head and no
+  // vector. A stack's layers share them.
+  std::int64_t buckets = 0;
   std::optional<RotarySpec> rotary;
   bool qk_norm = false;  // RMS-normalises each head's queries and keys, before they are rotated.
 
@@ -97,8 +112,13 @@ struct ModelSpec {
   std::int64_t encoder_layers = 2;
   std::int64_t decoder_layers = 2;
   std::int64_t hidden_size = 500;
-  bool sinusoidal_positions = false;  // Also scales the embeddings by the root of their width.
-  SinusoidOrder sinusoid_order = SinusoidOrder::interleaved;
+  bool absolute_positions = false;
+  PositionKind position_kind = PositionKind::interleaved;
+  std::int64_t first_position = 0;        // Of sinusoids.
+  std::int64_t learned_positions = 1024;  // The rows of their table.
+  bool scales_embeddings = true;  // By the root of their width; only with absolute positions.
+  bool embedding_norm = false;
+  bool scales_output = false;     // The decoder's, by one over the root of its width.
   bool share_embeddings = false;  // Between encoder and decoder.
   bool tie_output = false;        // The output layer's weight is the decoder's table.
   bool output_bias = true;
@@ -116,12 +136,20 @@ struct ModelSpec {
   [[nodiscard]] std::int64_t embedding_size(Side side) const {
     return rnn ? rnn->embedding_sizes[side] : hidden_size;
   }
-  // One for each distance from -max to max, or none.
+  [[nodiscard]] bool learns_positions() const {
+    return absolute_positions && position_kind == PositionKind::learned;
+  }
+  [[nodiscard]] bool has_sinusoids() const { return absolute_positions && !learns_positions(); }
+  // A vector for each distance from -max to max, or none.
   [[nodiscard]] std::uint64_t relative_positions() const {
     const auto farthest = static_cast<std::uint64_t>(attention.max_relative_position);
-    return farthest == 0 ? 0 : (2 * farthest) + 1;
+    return farthest == 0 || attention.buckets > 0 ? 0 : (2 * farthest) + 1;
   }
-  [[nodiscard]] std::int64_t head_width() const { return hidden_size / attention.heads; }
+  [[nodiscard]] std::int64_t head_width() const {
+    return attention.head_width > 0 ? attention.head_width : hidden_size / attention.heads;
+  }
+  // Of all heads side by side.
+  [[nodiscard]] std::int64_t attention_width() const { return attention.heads * head_width(); }
   // For example "Transformer with 6 + 6 layers of width 512".
   [[nodiscard]] std::string summary() const;
   // Why no model can be built from this, in the recipe's terms; empty if one can.

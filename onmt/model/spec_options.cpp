@@ -83,11 +83,15 @@ SpecField spec_field(std::string_view key, Value Part::* member, RangeAndHelp...
   return bind_row(field(key, member, rest...).option, member);
 }
 
-SpecField only_with(bool ModelSpec::* condition, SpecField each) {
-  each.get = [condition, get = each.get](const ModelSpec& spec) {
-    return spec.*condition ? get(spec) : Json();
+SpecField only_with(std::function<bool(const ModelSpec&)> condition, SpecField each) {
+  each.get = [condition = std::move(condition), get = each.get](const ModelSpec& spec) {
+    return condition(spec) ? get(spec) : Json();
   };
   return each;
+}
+
+bool is_transformer_spec(const ModelSpec& spec) {
+  return !spec.rnn;
 }
 
 // A Transformer's embeddings have its own width, so only an RNN stores this.
@@ -160,14 +164,25 @@ std::vector<SpecField> model_fields() {
                                    "Transformer it must equal hidden_size.")),
       embedding_size_field(Side::target, integer("tgt_word_vec_size", "", kModelWidth,
                                                  "The same for the target's embeddings.")),
-      spec_field("position_encoding", &ModelSpec::sinusoidal_positions,
-                 "Add sinusoidal positions to embeddings scaled by the root of their width."),
+      spec_field("position_encoding", &ModelSpec::absolute_positions,
+                 "Add absolute positions to the embeddings."),
       only_with(
-          &ModelSpec::sinusoidal_positions,
-          refusing("Alibi Learned",
-                   spec_field("position_encoding_type", &ModelSpec::sinusoid_order,
+          &ModelSpec::absolute_positions,
+          refusing("Alibi",
+                   spec_field("position_encoding_type", &ModelSpec::position_kind,
                               "Sines and cosines in turn, or all sines first. Marian's has the "
-                              "frequencies of the first and the order of the second."))),
+                              "frequencies of the first and the order of the second. Learned is a "
+                              "table that trains."))),
+      only_with(&ModelSpec::has_sinusoids,
+                spec_field("first_position", &ModelSpec::first_position, Range{.max = 1024},
+                           "The position whose sinusoids a sentence's first token gets.")),
+      only_with(&ModelSpec::learns_positions,
+                spec_field("n_positions", &ModelSpec::learned_positions, kModelWidth,
+                           "How many positions are learned. Later tokens share the last one.")),
+      only_with(&ModelSpec::absolute_positions,
+                spec_field("scale_embeddings", &ModelSpec::scales_embeddings,
+                           "With position_encoding, first multiply the embeddings by the root of "
+                           "their width.")),
       spec_field("share_embeddings", &ModelSpec::share_embeddings,
                  "One embedding table for encoder and decoder; needs share_vocab."),
       spec_field("share_decoder_embeddings", &ModelSpec::tie_output,
@@ -180,20 +195,30 @@ std::vector<SpecField> transformer_fields() {
   using namespace option_kinds;
   return {
       spec_field("heads", &AttentionSpec::heads, kModelWidth,
-                 "Attention heads; they must divide hidden_size."),
+                 "Attention heads; without head_dim, they must divide hidden_size."),
+      spec_field("head_dim", &AttentionSpec::head_width, Range{.max = 4096},
+                 "The width of each head; 0 is hidden_size over heads."),
+      spec_field("attn_scaling", &AttentionSpec::is_scaled,
+                 "Divide attention's scores by the root of a head's width. T5 does not."),
       spec_field("transformer_ff", &FeedForwardSpec::width, kModelWidth,
                  "Width of the feed-forward layers."),
-      one_of("relu gelu swish gated-gelu gated-silu silu",
+      one_of("relu gelu swish gelu-tanh gated-gelu gated-silu gated-gelu-tanh silu",
              spec_field(
                  "pos_ffn_activation_fn", &FeedForwardSpec::activation,
                  "The feed-forward layers' activation. As in OpenNMT-py, silu means gated-silu; "
-                 "swish is the same function with no gate.")),
+                 "swish is the same function with no gate. gelu-tanh approximates gelu.")),
       spec_field(
           "norm_position", &NormSpec::position,
           "pre normalises each sublayer's input and each stack's output. post normalises each "
           "residual sum."),
       spec_field("layer_norm", &NormSpec::kind, "The kind of norm. rms has no mean and no bias."),
       spec_field("norm_eps", &NormSpec::epsilon, kAboveZero, "Added to the variance in the norms."),
+      only_with(is_transformer_spec,
+                spec_field("embedding_norm", &ModelSpec::embedding_norm,
+                           "Normalise the embeddings with their positions, as BART does.")),
+      only_with(is_transformer_spec,
+                spec_field("scale_decoder_output", &ModelSpec::scales_output,
+                           "Divide the decoder's output by the root of its width, as T5 does.")),
       spec_field("qk_norm", &AttentionSpec::qk_norm,
                  "In self-attention, RMS-normalise each head's queries and keys with a learned "
                  "gain, before rotary positions, as Qwen 3 does. It uses norm_eps."),
@@ -208,6 +233,9 @@ std::vector<SpecField> transformer_fields() {
                       "Instead of position_encoding: learn vectors for distances up to this, or "
                       "with -1 use rotary positions.")
                     .option)),
+      spec_field("relative_positions_buckets", &AttentionSpec::buckets, Range{.max = 4096},
+                 "If not 0, max_relative_positions gives T5's positions: distances fall into so "
+                 "many buckets, each with a learned bias for each head."),
       spec_field("rotary_interleave", &RotarySpec::interleaves,
                  "Rotate pairs of neighbouring columns, not one column from each half."),
       spec_field("rotary_theta", &RotarySpec::theta, kPositive,
@@ -291,13 +319,13 @@ void complete_rnn(const Settings& settings, RnnSpec& rnn) {
 
 void complete_positions(const Settings& settings, ModelSpec& spec) {
   if (settings.integer("max_relative_positions") == 0) {
-    if (!spec.sinusoidal_positions)
+    if (!spec.absolute_positions)
       log::warning("This Transformer cannot see word order; set position_encoding: true");
     return;
   }
-  if (spec.sinusoidal_positions && settings.origin("position_encoding") >= Origin::recipe)
+  if (spec.absolute_positions && settings.origin("position_encoding") >= Origin::recipe)
     throw UsageError("set position_encoding or max_relative_positions, not both");
-  spec.sinusoidal_positions = false;
+  spec.absolute_positions = false;
   std::optional<RotarySpec>& rotary = spec.attention.rotary;
   if (rotary && rotary->width == 0) rotary->width = spec.head_width();
 }
@@ -374,9 +402,18 @@ ModelSpec read_model_spec(const Settings& given) {
   } else {
     complete_transformer(settings, spec);
   }
-  if (!spec.sinusoidal_positions) {
-    warn_of_idle(settings, "position_encoding_type", "position_encoding is off");
-    spec.sinusoid_order = {};
+  if (!spec.absolute_positions) {
+    warn_of_idle(settings, "position_encoding_type scale_embeddings", "position_encoding is off");
+    spec.position_kind = {};
+    spec.scales_embeddings = true;
+  }
+  if (!spec.has_sinusoids()) {
+    warn_of_idle(settings, "first_position", "it is for sinusoidal positions");
+    spec.first_position = 0;
+  }
+  if (!spec.learns_positions()) {
+    warn_of_idle(settings, "n_positions", "it is for position_encoding_type: Learned");
+    spec.learned_positions = ModelSpec().learned_positions;
   }
   if (!spec.attention.rotary) {
     warn_of_idle(settings, "rotary_interleave rotary_theta rotary_dim",

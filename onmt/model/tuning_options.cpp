@@ -26,6 +26,9 @@ Fields<TuningOptions> freezing_fields() {
               "Do not train the source's embeddings. Also fix_word_vecs_enc."),
       boolean("freeze_word_vecs_dec", "false",
               "Do not train the target's embeddings. Also fix_word_vecs_dec."),
+      choice("frozen_precision", "", kNames<FrozenPrecision>,
+             "The type in which a Transformer's frozen matrices are held, in memory and in "
+             "checkpoints. Unset: the type that train_from has them in."),
       choice("activation_checkpointing", "auto", "auto true false True False",
              "Keep only each Transformer layer's input, and run the layer again for its "
              "gradients. auto does so for a pair that would not fit otherwise."),
@@ -117,6 +120,16 @@ TuningOptions tuning_options(const Settings& settings) {
                                settings.boolean("freeze_word_vecs_dec")};
   options.lora = lora_options(settings);
   options.recomputation = read_recomputation(settings);
+  options.frozen_precision =
+      value_named<FrozenPrecision>(settings.text_or("frozen_precision", "fp32"));
+  const auto either = [](const BothSides<bool>& flags) { return flags.source || flags.target; };
+  if (!options.lora && options.freeze.empty() && options.train_only.empty() &&
+      !either(options.frozen_stacks) && !either(options.frozen_embeddings))
+    warn_of_idle(settings, "frozen_precision", "nothing is frozen");
+  if (options.frozen_precision != FrozenPrecision::fp32 &&
+      (!settings.has("train_from") || settings.boolean("update_vocab") ||
+       settings.text("decoder_type") != "transformer"))
+    throw UsageError("frozen_precision is for a Transformer from train_from, without update_vocab");
   if (settings.has("base_model")) options.base_model = settings.text("base_model");
   if (settings.boolean("share_embeddings") &&
       options.frozen_embeddings.source != options.frozen_embeddings.target) {

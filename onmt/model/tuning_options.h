@@ -42,6 +42,11 @@ struct LoraOptions {
 // When the backward pass runs a layer again, so that its activations need not be kept.
 enum class Recomputation : std::uint8_t { when_needed, always, never };
 
+// How a Transformer's frozen matrices are held. With int8, each row has a scale.
+enum class FrozenPrecision : std::uint8_t { fp32, bf16, fp16, int8 };
+template <>
+inline constexpr std::string_view kNames<FrozenPrecision> = "fp32 bf16 fp16 int8";
+
 // Which parameters train. By default, all do.
 struct TuningOptions {
   Tokens freeze;  // Patterns over parameter names; see matches_pattern.
@@ -52,6 +57,7 @@ struct TuningOptions {
   std::optional<LoraOptions> lora;
   std::optional<Path> base_model;
   Recomputation recomputation = Recomputation::when_needed;
+  FrozenPrecision frozen_precision = FrozenPrecision::fp32;
 };
 
 std::vector<OptionSpec> init_rows();

@@ -19,6 +19,9 @@ PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
   const std::int64_t most_rows =
       chunk_rows.value_or(static_cast<std::int64_t>(backend.footprint.loss_chunk_rows));
   PendingLoss totals{.tokens = std::ssize(targets) - std::ranges::count(targets, kNoTarget)};
+  std::optional<Parameter> wide;
+  if (layer.weight->needs_widening() && !backend.footprint.widens_loss_in_slices)
+    wide = widened(*layer.weight, 0, layer.weight->value.size(0));
   for (std::int64_t first = 0; first < input.size(0); first += most_rows) {
     note_progress();
     throw_if_stopping();
@@ -28,7 +31,7 @@ PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
                             .gradient = objective ? gradient.narrow(0, first, rows) : gradient,
                             .targets = targets.subspan(static_cast<std::size_t>(first),
                                                        static_cast<std::size_t>(rows))},
-                           layer, objective);
+                           wide ? Linear{&*wide, layer.bias} : layer, objective);
   }
   if (objective && input.requires_grad()) input.backward(gradient);
   return totals;

@@ -13,6 +13,7 @@
 #include "onmt/ops/base/backend.h"
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/ops/narrow_weights.h"
 
 // The ops that models, the search and the optimizers call. Each runs on the back end that
 // dispatch.h chooses for its input. A matrix has one token in each row. The "compute type" is that
@@ -34,15 +35,18 @@ inline std::size_t preferred_row_multiple(at::Device device, at::ScalarType comp
 inline at::Tensor embed(const std::vector<std::int32_t>& ids,
                         const std::vector<std::int32_t>& positions, const EmbeddingTables& tables,
                         const Dropout& dropout) {
+  if (tables.tokens->storage() == Storage::narrow)
+    return embed_narrow(ids, positions, tables, dropout);
   return backend_of(tables.tokens->value).embed(ids, positions, tables, dropout);
 }
 
 // input: [rows, in]. Returns [rows, out] in the layer's compute type.
 inline at::Tensor linear(const at::Tensor& input, const Linear& layer) {
+  if (layer.weight->needs_widening()) return linear_narrow(input, layer);
   return backend_of(input).linear(input, layer);
 }
 
-// outer(dropout(relu(inner(input)))), in the layers' compute type.
+// outer(dropout(relu(inner(input)))), in the layers' compute type. Neither needs widening.
 inline at::Tensor feed_forward(const at::Tensor& input, const Linear& inner, const Linear& outer,
                                const Dropout& dropout) {
   return backend_of(input).feed_forward(input, inner, outer, dropout);
@@ -85,6 +89,8 @@ inline Normalized add_and_normalize(const at::Tensor& stream, const at::Tensor& 
 //
 // `relative_positions` is a table of [2k + 1, head width]. Its row k + clamp(j - i, -k, k) is added
 // to key j and value j for the query at position i. A group's last query is at its last key.
+// If the layout has buckets, the table is instead [buckets, heads], and the entry for the bucket of
+// j - i is added to the score after scaling.
 
 // query: [queries, width]. key_value: [keys, 2 * width], keys and values side by side.
 inline at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
@@ -144,6 +150,10 @@ inline void best_tokens(const at::Tensor& scores, bool are_normalized,
 // The same for the logits linear(hidden, layer), which then need not leave the processor's cache.
 inline void best_tokens(const at::Tensor& hidden, const Linear& layer,
                         std::span<const TokenRule> rules, std::span<ScoredToken> best) {
+  if (layer.weight->needs_widening()) {
+    best_tokens(linear(hidden, layer), /*are_normalized=*/false, rules, best);
+    return;
+  }
   std::ranges::fill(best, ScoredToken{});
   backend_of(hidden).best_output_tokens(hidden, layer, rules, best);
 }

@@ -23,7 +23,8 @@ enum class Command : std::uint8_t {
   info,
   score,
   merge,
-  import
+  import,
+  trim
 };
 
 // One section of the help and of the page of options.

@@ -248,7 +248,7 @@ void warn_of_foreign_vocabularies(const DataOptions& data, const std::vector<Cor
     // Text that a model has no piece for gives tokens too, but few and short ones.
     const auto foreign = std::ranges::count_if(vocabularies[side].tokens(), [&](const auto& token) {
       return !known.contains(token) && !is_special_token(token) &&
-             !token.starts_with("averyunlikelytoken") &&
+             !token.starts_with(kFillerToken) &&
              count_characters(replace_all(token, kBpeContinues, "")) > 1;
     });
     if (foreign * (pipeline.tokenizer().covers_any_text ? 1000 : 20) <= vocabularies[side].size())

@@ -137,12 +137,19 @@ std::span<const CommandText> command_texts() {
                      "onmt-model merge -model medical/model -output medical.safetensors"}}},
       {.command = Command::import,
        .name = "onmt-model import",
-       .summary = "Converts a model of OpenNMT-py or OPUS-MT into a checkpoint.",
+       .summary = "Converts another toolkit's model into a checkpoint.",
        .usage = "-model FILE_OR_FOLDER -output FILE [OPTIONS]",
-       .examples = {{"Import an OPUS-MT model from its Hugging Face folder.",
-                     "onmt-model import -model opus-mt-en-de/ -output en-de.safetensors"},
+       .examples = {{"Import a published model from the Hugging Face hub.",
+                     "onmt-model import -model hf:google-t5/t5-small -output t5.safetensors"},
                     {"Import a checkpoint of OpenNMT-py.",
-                     "onmt-model import -model model_step_50000.pt -output model.safetensors"}}}};
+                     "onmt-model import -model model_step_50000.pt -output model.safetensors"}}},
+      {.command = Command::trim,
+       .name = "onmt-model trim",
+       .summary = "Keeps only the vocabulary that some text needs.",
+       .usage = "-model CHECKPOINT -src FILE... -tgt FILE... -output FILE",
+       .examples = {{"Cut a multilingual model down to English and German.",
+                     "onmt-model trim -model nllb.safetensors -src train.en -tgt train.de -output "
+                     "en-de.safetensors"}}}};
   return texts;
 }
 
@@ -180,7 +187,8 @@ std::span<const OptionGroup> option_groups() {
       {"Inspecting", {info}, info_rows()},
       {"Scoring", {score}, score_rows()},
       {"Merging", {merge}, merge_rows()},
-      {"Importing", {import}, import_rows()}};
+      {"Importing", {import}, import_rows()},
+      {"Trimming", {trim}, trim_rows()}};
   return groups;
 }
 

@@ -164,31 +164,65 @@ std::string to_json_line(const Forecast& forecast) {
   return json.dump() + '\n';
 }
 
+template <class Value>
+void log_row(std::string_view name, const Value& value) {
+  log::info("{:<26}{:>12}", name, value);
+}
+
 void log_table(const Forecast& forecast, const RunOptions& run) {
-  const auto row = [](std::string_view name, const auto& value) {
-    log::info("{:<26}{:>12}", name, value);
-  };
   log::info("Dry run; no checkpoint was saved");
-  row("Parameters", forecast.parameters);
-  row("Peak memory", format_bytes(forecast.peak_memory_bytes));
-  row("  program and libraries", format_bytes(forecast.parts.runtime));
-  row("  data", format_bytes(forecast.parts.data));
-  row("  weights", format_bytes(forecast.parts.weights));
-  row("  gradients", format_bytes(forecast.parts.gradients));
-  row("  optimizer", format_bytes(forecast.parts.optimizer));
-  row("  activations", format_bytes(forecast.activation_bytes));
-  row("Target tokens per second", std::llround(forecast.tgt_tokens_per_s));
-  row("Pieces per step", fmt::format("{:.1f}", forecast.micro_batches_per_step));
-  row("Steps per epoch", fmt::format("{:.1f}", forecast.steps_per_epoch));
-  row("Steps to go", forecast.steps ? fmt::to_string(*forecast.steps) : "no end");
-  row("Time to go", forecast.total_seconds ? format_duration(*forecast.total_seconds) : "no end");
-  if (run.max_seconds) row("  max_time of one command", format_duration(*run.max_seconds));
-  row("One checkpoint", format_bytes(forecast.checkpoint_bytes));
-  row("All checkpoints, at most",
-      forecast.disk_bytes ? format_bytes(*forecast.disk_bytes) : "no end");
+  log_row("Parameters", forecast.parameters);
+  log_row("Peak memory", format_bytes(forecast.peak_memory_bytes));
+  log_row("  program and libraries", format_bytes(forecast.parts.runtime));
+  log_row("  data", format_bytes(forecast.parts.data));
+  log_row("  weights", format_bytes(forecast.parts.weights));
+  log_row("  gradients", format_bytes(forecast.parts.gradients));
+  log_row("  optimizer", format_bytes(forecast.parts.optimizer));
+  log_row("  activations", format_bytes(forecast.activation_bytes));
+  log_row("Target tokens per second", std::llround(forecast.tgt_tokens_per_s));
+  log_row("Pieces per step", fmt::format("{:.1f}", forecast.micro_batches_per_step));
+  log_row("Steps per epoch", fmt::format("{:.1f}", forecast.steps_per_epoch));
+  log_row("Steps to go", forecast.steps ? fmt::to_string(*forecast.steps) : "no end");
+  log_row("Time to go",
+          forecast.total_seconds ? format_duration(*forecast.total_seconds) : "no end");
+  if (run.max_seconds) log_row("  max_time of one command", format_duration(*run.max_seconds));
+  log_row("One checkpoint", format_bytes(forecast.checkpoint_bytes));
+  log_row("All checkpoints, at most",
+          forecast.disk_bytes ? format_bytes(*forecast.disk_bytes) : "no end");
 }
 
 }  // namespace
+
+void plan_from_outline(const TrainOptions& options, const Path& outline, const MemoryBudget& budget,
+                       const Device& device) {
+  ModelDescription description = read_model_description(TensorFile(outline));
+  description.options = options.model;
+  const MemoryPlan plan(budget, description, options.tuning, options.optimizer, options.average,
+                        device, {});
+  const FixedMemory& fixed = plan.fixed();
+  const std::int64_t parameters =
+      description.make_model(at::kFloat, at::kMeta)->parameters().element_count();
+  log::info(
+      "Dry run from config.json alone, without the data. Once the weights are here, it times steps "
+      "too");
+  log_row("Parameters", parameters);
+  log_row("Least memory", format_bytes(fixed.total() + plan.least_work_bytes()));
+  log_row("  program and libraries", format_bytes(fixed.runtime));
+  log_row("  weights", format_bytes(fixed.weights));
+  log_row("  gradients", format_bytes(fixed.gradients));
+  log_row("  optimizer", format_bytes(fixed.optimizer));
+  log_row("  a pair of 64 tokens", format_bytes(plan.least_work_bytes()));
+  log_row("Memory given", format_bytes(budget.limit()));
+  const nlohmann::ordered_json json{{"parameters", parameters},
+                                    {"least_memory_bytes", fixed.total() + plan.least_work_bytes()},
+                                    {"memory_bytes",
+                                     {{"runtime", fixed.runtime},
+                                      {"weights", fixed.weights},
+                                      {"gradients", fixed.gradients},
+                                      {"optimizer", fixed.optimizer},
+                                      {"activations", plan.least_work_bytes()}}}};
+  File::standard_output().write(json.dump() + '\n');
+}
 
 void dry_run(TrainingRun& training, const RunFolder* folder, double start_seconds) {
   const std::uint64_t peak_so_far = training.memory.budget().peak_bytes();

@@ -92,6 +92,11 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
   ops::start_kernels(device, options.device.kernels);
   const MemoryBudget budget(options.device.memory_limit, device, ranks.neighbours(),
                             ranks.count() > 1);
+  if (const auto& outline = options.run.outline) {
+    if (folder) plan_from_outline(options, *outline, budget, device);
+    ranks.agree_on_stop();
+    return 0;
+  }
   RunStart start = broadcast_start(
       ranks, options,
       folder ? std::optional(find_start_within(budget, options, *folder)) : std::nullopt);

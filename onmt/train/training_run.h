@@ -76,4 +76,9 @@ int run_training_loop(TrainingRun& training, const RunFolder* folder, const Stop
 // the log. The run has probed its memory, and took `start_seconds` to get that far.
 void dry_run(TrainingRun& training, const RunFolder* folder, double start_seconds);
 
+// The dry run for a model of which there is only the outline. It plans the memory, and opens no
+// corpus.
+void plan_from_outline(const TrainOptions& options, const Path& outline, const MemoryBudget& budget,
+                       const Device& device);
+
 }  // namespace onmt

@@ -47,6 +47,8 @@ requirements:
     - nlohmann_json 3.*
     - zlib 1.3.*
     - libzip 1.*
+    - libcurl 8.*
+    - openssl 3.*
     - libarchive 3.*
     - libparquet * *cpu
     - zstd 1.5.*

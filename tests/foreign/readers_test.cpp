@@ -28,7 +28,8 @@ std::vector<float> torch_view(const std::string& bytes) {
   write_file("model.pt", bytes);
   const TorchFile file("model.pt");
   const StoredTensor view = file.tensors(file.root()).at("view");
-  const std::string storage = view.read();
+  std::string storage;
+  view.read([&](std::string_view part) { storage += part; });
   std::vector<float> values;
   for (std::int64_t row = 0; row < view.shape.at(0); ++row) {
     for (std::int64_t column = 0; column < view.shape.at(1); ++column) {

@@ -118,7 +118,7 @@ TEST_CASE_METHOD(ScratchFolder,
                  "an export has each weight under CTranslate2's name, and no other") {
   ModelSpec options = small_model_options();
   options.encoder_layers = 1;
-  options.sinusoidal_positions = false;
+  options.absolute_positions = false;
   options.attention.max_relative_position = 2;
   options.feed_forward.activation = Activation::gated_gelu;
   options.norm.epsilon = 0.25;
@@ -163,7 +163,7 @@ TEST_CASE_METHOD(ScratchFolder, "an export tells CTranslate2 the model's positio
     CHECK(std::abs(sines[table][position][3].item<double>() - std::cos(angle)) < 1e-6);
   }
 
-  options.sinusoidal_positions = false;
+  options.absolute_positions = false;
   SavedModel(options).release(kExport);
   CHECK(Binary()[table].abs().max().item<float>() == 0);
 
@@ -291,7 +291,7 @@ TEST_CASE_METHOD(ScratchFolder, "an export replaces no folder that holds anythin
 TEST_CASE_METHOD(ScratchFolder,
                  "a failure at any step of an export leaves the old folder or the new") {
   ModelSpec options = tied_options();
-  options.sinusoidal_positions = false;
+  options.absolute_positions = false;
   options.attention.max_relative_position = 1;
   SavedModel saved(options);
   const auto content = [] {

@@ -29,7 +29,7 @@ TEST_CASE_METHOD(
     at::ScalarType vectors;
   };
   ModelSpec options = small_model_options();
-  options.sinusoidal_positions = false;
+  options.absolute_positions = false;
   options.attention.max_relative_position = 2;
   const SavedModel saved(options);
   for (const auto& [given, name, matrices, vectors] :

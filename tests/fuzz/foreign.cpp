@@ -12,8 +12,11 @@ namespace onmt::fuzz {
 namespace {
 
 void read_all(const StoredTensors& tensors) {
-  for (const auto& [name, tensor] : tensors)
-    require(tensor.is_sound() && tensor.read().size() == tensor.storage_bytes);
+  for (const auto& [name, tensor] : tensors) {
+    std::uint64_t bytes = 0;
+    tensor.read([&](std::string_view part) { bytes += part.size(); });
+    require(tensor.is_sound() && bytes == tensor.storage_bytes);
+  }
 }
 
 }  // namespace

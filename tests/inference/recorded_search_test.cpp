@@ -66,7 +66,7 @@ TEST_CASE("stepwise_penalty and ratio find what OpenNMT-py finds", "[recorded se
 }
 
 TEST_CASE("a step past the kept positions computes only the rows that it needs") {
-  SinusoidalPositions positions(8, SinusoidOrder::interleaved);
+  SinusoidalPositions positions(8, PositionKind::interleaved);
   const std::vector<std::int32_t> wanted{900, 3, 900, 511, 512};
   const auto [table, rows] = positions.look_up(wanted);
   CHECK(table.size(0) == 4);

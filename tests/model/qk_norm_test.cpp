@@ -23,7 +23,7 @@ namespace {
 ModelDescription qk_norm_description(bool has_qk_norm = true) {
   const Vocabulary specials(Tokens(kSpecialTokens.begin(), kSpecialTokens.end()));
   ModelSpec spec = small_model_options();
-  spec.sinusoidal_positions = false;
+  spec.absolute_positions = false;
   spec.attention.rotary = RotarySpec{.width = 4};
   spec.attention.qk_norm = has_qk_norm;
   return {.options = spec, .vocabularies = {specials, specials}};

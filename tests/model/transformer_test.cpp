@@ -107,7 +107,7 @@ class Textbook {
   [[nodiscard]] at::Tensor embed(const std::string& side,
                                  const std::vector<TokenId>& tokens) const {
     at::Tensor rows = table(side).index_select(0, at::tensor(tokens));
-    if (!options_.sinusoidal_positions) return rows;
+    if (!options_.absolute_positions) return rows;
     const auto width = static_cast<double>(options_.hidden_size);
     const at::Tensor rates = at::arange(0, width, 2).mul(-std::log(10000.0) / width).exp();
     const at::Tensor angles = at::arange(rows.size(0), at::kFloat).outer(rates);
@@ -154,7 +154,7 @@ TEST_CASE("each pair of a batch gets a textbook Transformer's logits") {
   options.tie_output = GENERATE(true, false);
   if (GENERATE(true, false)) {
     options.attention.has_bias = options.attention.has_output_bias = options.output_bias =
-        options.sinusoidal_positions = false;
+        options.absolute_positions = false;
   }
   const auto model = random_model(options);
   const Textbook textbook(*model, options);

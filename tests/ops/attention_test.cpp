@@ -94,6 +94,22 @@ TEST_CASE("relative positions and their gradient match the reference form", "[de
       /*has_cuda_kernel=*/false);
 }
 
+TEST_CASE("biases of bucketed distances and their gradient match the reference form", "[device]") {
+  const std::vector<std::size_t> lengths{1, 53, 5};
+  const auto plain = layout_of(lengths, lengths, /*is_causal=*/GENERATE(false, true));
+  const bool is_scaled = GENERATE(false, true);
+  const std::int64_t rows = rows_through(plain.groups.back().queries);
+  check_twins([&](OpInputs& inputs) {
+    const ops::DistanceBuckets buckets{.values = {4, 4, 3, 1, 0, 2, 5, 5, 6}};
+    ops::AttentionLayout layout = unused(plain);
+    layout.is_scaled = is_scaled;
+    layout.buckets = &buckets;
+    const at::Tensor projected = inputs.activation(rows, 30, inputs.type());
+    return OpInputs::differentiate(ops::self_attention(
+        projected, layout, inputs.dropout(0.25, rows), inputs.parameter({7, 2})));
+  });
+}
+
 TEST_CASE("attention matches the reference form at and past the CUDA kernel's limits", "[device]") {
   const auto [length, head_width] =
       GENERATE(table<std::size_t, std::int64_t>({{128, 64}, {129, 4}, {3, 65}}));

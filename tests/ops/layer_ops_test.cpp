@@ -127,7 +127,8 @@ TEST_CASE(
 }
 
 TEST_CASE("the smooth activations and their gradients match the reference form", "[device]") {
-  const ops::Smooth function = GENERATE(ops::Smooth::gelu, ops::Smooth::swish);
+  const ops::Smooth function =
+      GENERATE(ops::Smooth::gelu, ops::Smooth::swish, ops::Smooth::gelu_tanh);
   const bool is_gated = GENERATE(false, true);
   check_twins([&](OpInputs& inputs) {
     const at::Tensor input = inputs.activation(9, 37, inputs.type()).mul(4);

@@ -148,7 +148,7 @@ TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
   CHECK(options.model ==
         ModelSpec{.encoder_layers = 3,
                   .hidden_size = 512,
-                  .sinusoidal_positions = false,
+                  .absolute_positions = false,
                   .attention = {.heads = 4,
                                 .has_bias = true,
                                 .rotary = RotarySpec{.interleaves = true, .width = 128}},
@@ -159,7 +159,7 @@ TEST_CASE_METHOD(ScratchFolder, "Eole's layout brings Eole's defaults") {
   CHECK((options.optimizer.decouples_decay && options.optimizer.weight_decay == 0.1));
   CHECK(std::get<std::int64_t>(options.data.corpora[0].pipeline.options.at("src_seq_length")) ==
         77);
-  CHECK(options_from("model: {architecture: transformer}").model.sinusoidal_positions);
+  CHECK(options_from("model: {architecture: transformer}").model.absolute_positions);
   CHECK(options_from("model: {layers: 1}\npreset: transformer-tiny").model.hidden_size == 128);
   CHECK(options_from("model: {architecture: rnn, encoder: {encoder_type: brnn}}").model.summary() ==
         "bidirectional LSTM with 2 + 2 layers of width 512");

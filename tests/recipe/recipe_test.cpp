@@ -147,7 +147,7 @@ TEST_CASE_METHOD(
 TEST_CASE_METHOD(ScratchFolder, "every preset makes a complete recipe") {
   for (const Preset& preset : presets()) {
     const TrainOptions options = options_with("", "-preset " + std::string(preset.name));
-    CHECK(options.model.sinusoidal_positions);
+    CHECK(options.model.absolute_positions);
     CHECK(options.optimizer.name == "adam");
   }
 }

@@ -19,7 +19,7 @@ inline constexpr TokenId kVocabularySize = 23;
 
 inline ModelSpec small_model_options() {
   return {.hidden_size = 24,
-          .sinusoidal_positions = true,
+          .absolute_positions = true,
           .attention = {.heads = 3, .has_bias = true, .has_output_bias = true},
           .feed_forward = {.width = 40, .has_bias = true}};
 }

@@ -30,7 +30,8 @@ inline constexpr std::string_view kSuffix = "suffix";
 using TokenPair = BothSides<Tokens>;
 
 // One stage of a Pipeline, which owns it; one thread calls it at a time. It may keep a cache, but
-// its results depend on its arguments alone. Tokens are never empty and hold no space.
+// its results depend on its arguments alone. Tokens are never empty and hold no space, except
+// around a tokenizer that is_published.
 class Transform {
  public:
   virtual ~Transform() = default;
@@ -51,6 +52,11 @@ class Transform {
 
   // A corpus pair with a longer side is dropped before any stage runs, in this transform's name.
   [[nodiscard]] virtual std::size_t max_line_bytes(Side /*side*/) const { return SIZE_MAX; }
+
+  // The tokens that a tokenizer puts before and after any text of that side. A translation is made
+  // to start with the target's opening, which does not count in its score.
+  [[nodiscard]] virtual Tokens opening(Side /*side*/) const { return {}; }
+  [[nodiscard]] virtual Tokens closing(Side /*side*/) const { return {}; }
 
   // Undoes `apply` on the model's output.
   virtual void reverse(Tokens& /*target*/) const {}
@@ -93,6 +99,10 @@ struct TokenizerTraits {
   // Its tokens have the OpenNMT Tokenizer's marks and escapes, so they differ from the pieces that
   // its subword model lists.
   bool respells_pieces = false;
+  // It is that of a published model. So a prefix or suffix is any text and not a tag, src_lang and
+  // tgt_lang may differ by corpus, and it gets a line as one token, with all its spaces, unless
+  // another transform has needed the words.
+  bool is_published = false;
   // Makes what finds the words from which merges are learned. If null, spaces separate them.
   WordSplitter (*word_splitter)(const OptionValues&, Side) = nullptr;
   // Returns the start of a source line that names the target language. May be null.

@@ -11,6 +11,7 @@
 #include "data/input/line_reader.h"
 #include "data/vocabulary_file.h"
 #include "transforms/subwords/bpe_model.h"
+#include "transforms/subwords/json_tokenizer.h"
 #include "transforms/subwords/sentence_piece_model.h"
 
 namespace onmt {
@@ -79,17 +80,25 @@ SharedSubwordModel make_subword_model(SubwordType type, std::string bytes, std::
   if (type == SubwordType::bpe) {
     return std::make_shared<BpeModel>(std::move(bytes), origin, std::move(restriction));
   }
+  if (type == SubwordType::huggingface) {
+    if (!restriction.empty())
+      throw UsageError("a tokenizer.json takes no subword_vocab; use onmt-model trim");
+    return std::make_shared<JsonTokenizer>(std::move(bytes), origin);
+  }
   return std::make_shared<SentencePieceModel>(std::move(bytes), origin, std::move(restriction));
 }
 
 SharedSubwordModel load_subword_model(SubwordType type, const Path& path, Tokens restriction) {
   constexpr std::size_t kMaxModelBytes = 64 << 20;
+  if (type == SubwordType::huggingface)
+    return make_subword_model(type, read_text_file(path, kMaxModelBytes), path.string(),
+                              std::move(restriction));
   std::string bytes = type == SubwordType::bpe ? read_text_file(path, kMaxModelBytes)
                                                : read_whole_file(path, kMaxModelBytes);
   if (starts_as_json(bytes)) {
     throw DataError(fmt::format(
-        "{} is JSON, as a Hugging Face tokenizer is; give a SentencePiece .model file, or a file "
-        "of merges",
+        "{} is JSON, as a Hugging Face tokenizer is; give a SentencePiece .model file or a file "
+        "of merges, or use the transform huggingface_tokenize",
         path.string()));
   }
   if (is_dictionary(bytes)) {

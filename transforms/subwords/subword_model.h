@@ -11,13 +11,13 @@
 #include "data/base/sides.h"
 #include "data/base/text.h"
 
-// What the two kinds of subword model have in common, and how one is loaded.
+// What the kinds of subword model have in common, and how one is loaded.
 
 namespace onmt {
 
 inline constexpr std::string_view kSpaceMark = "\u2581";
 
-enum class SubwordType : std::uint8_t { none, sentencepiece, bpe };
+enum class SubwordType : std::uint8_t { none, sentencepiece, bpe, huggingface };
 
 // How training varies the segmentation.
 struct SubwordSampling {
@@ -30,8 +30,8 @@ struct SubwordSampling {
   }
 };
 
-// A SentencePiece model, or a list of merges. It never changes, so the pipelines of all threads
-// share one through a SharedSubwordModel.
+// A SentencePiece model, a list of merges, or a tokenizer.json. It never changes, so the pipelines
+// of all threads share one through a SharedSubwordModel.
 class SubwordModel {
  public:
   SubwordModel(const SubwordModel&) = delete;

@@ -28,6 +28,8 @@ class Tokenizer : public Transform {
 TransformDescriptor tokenize_transform();
 TransformDescriptor sentence_piece_transform();
 TransformDescriptor marian_transform();
+TransformDescriptor huggingface_tokenize_transform();
+TransformDescriptor m2m_100_transform();
 TransformDescriptor bpe_transform();
 TransformDescriptor onmt_tokenize_transform();
 

@@ -10,6 +10,7 @@
 #include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/formats/checkpoint/converted_models.h"
 
 namespace onmt {
 namespace {
@@ -50,9 +51,12 @@ Json describe_adapters(const ParameterSet& parameters, const TensorFile& base, c
   }
   Path path = base.name();
   if (path.is_relative()) path = std::filesystem::relative(absolute(path), absolute(folder));
-  return {{"base_path", repair_utf8(path.string())},
-          {"base_digest", weights_digest(base)},
-          {"adapters", std::move(adapters)}};
+  Json entry{{"base_path", repair_utf8(path.string())},
+             {"base_digest", weights_digest(base)},
+             {"adapters", std::move(adapters)}};
+  if (base.has_metadata("converted_from"))
+    entry["base_source"] = parse_json(base.metadata("converted_from")).at("name");
+  return entry;
 }
 
 TensorFile open_base(const TensorFile& adapter, const std::optional<Path>& moved_to) {
@@ -60,9 +64,13 @@ TensorFile open_base(const TensorFile& adapter, const std::optional<Path>& moved
     return std::pair(folder_of(adapter.name()) / entry.at("base_path").get<std::string>(),
                      entry.at("base_digest").get<std::string>());
   });
+  const Path source =
+      read_entry(adapter, [](const Json& entry) { return entry.value("base_source", ""); });
   Path path = path_exists(recorded) ? recorded : folder_of(adapter.name()) / recorded.filename();
   if (moved_to) {
     path = resolve_model_path(*moved_to, "base_model");
+  } else if (!path_exists(path) && !source.empty() && is_foreign_model(source)) {
+    path = resolve_model_path(source, "base_model");  // The cache has been emptied, or is another.
   } else if (!path_exists(path)) {
     throw UsageError(fmt::format(
         "{} is an adapter, and its base {} is missing; say where it is with -base_model",

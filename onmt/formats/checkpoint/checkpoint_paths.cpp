@@ -11,6 +11,7 @@
 #include "data/base/paths.h"
 #include "data/input/foreign_files.h"
 #include "data/input/line_reader.h"
+#include "onmt/formats/checkpoint/converted_models.h"
 
 namespace onmt {
 namespace {
@@ -70,7 +71,11 @@ Path run_prefix(const Path& given) {
   return is_folder ? given / "model" : given;
 }
 
-Path resolve_model_path(const Path& given, std::string_view key) {
+Path resolve_model_path(const Path& given, std::string_view key, bool accepts_outline) {
+  // A run of ours wins over an older model of Eole in the same folder.
+  const bool is_run =
+      std::filesystem::is_directory(given) && !checkpoint_steps(run_prefix(given)).empty();
+  if (!is_run && is_foreign_model(given)) return converted_model(given, key, accepts_outline);
   if (path_exists(given) && !std::filesystem::is_directory(given)) return given;
   // Eole's names: the folder of a run, and step_N in it.
   const Path of_step = given.parent_path() / ("model_" + given.filename().string());

@@ -27,7 +27,9 @@ Path run_prefix(const Path& given);
 
 // What -model means: a file; a prefix, for its best checkpoint or else its newest; or a missing
 // OpenNMT-py name, "..._step_N.pt", for our file of that step; or Eole's folder of a run or a step.
+// Another toolkit's model, or an hf: name, gives its conversion; see converted_model.
 // Throws UsageError, naming the option `key`, if there is none.
-Path resolve_model_path(const Path& given, std::string_view key = "model");
+Path resolve_model_path(const Path& given, std::string_view key = "model",
+                        bool accepts_outline = false);
 
 }  // namespace onmt

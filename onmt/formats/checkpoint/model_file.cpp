@@ -20,8 +20,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpecialIds, unknown, padding, start, end)
 
 namespace {
 
-constexpr std::string_view kWeightPrefix = "model.";
-
 // A later release may add keys within this format version; skipping one would run another model.
 void require_understood(const Json& stored, const Json& understood, const TensorFile& file) {
   for (const auto& [key, value] : stored.items()) {
@@ -50,7 +48,8 @@ Vocabularies read_vocabularies(const TensorFile& file) {
     return Vocabulary(json.at(key).at("tokens").get<Tokens>(),
                       json.at(key).at("specials").get<SpecialIds>());
   };
-  return {.source = side("src"), .target = side(json.contains("tgt") ? "tgt" : "src")};
+  const Vocabulary source = side("src");
+  return {.source = source, .target = json.contains("tgt") ? side("tgt") : source};
 }
 
 at::Tensor as_tensor(const std::string& bytes) {
@@ -60,6 +59,7 @@ at::Tensor as_tensor(const std::string& bytes) {
 }
 
 std::string subword_tensor_name(SubwordType type, Side side) {
+  if (type == SubwordType::huggingface) return "tokenizer." + side_name(side);
   return (type == SubwordType::bpe ? "merges." : "subwords.") + side_name(side);
 }
 
@@ -77,7 +77,8 @@ std::string read_bytes_if_present(const TensorFile& file, const std::string& nam
 }
 
 SharedSubwordModel read_subword_model(const TensorFile& file, Side side) {
-  for (const SubwordType type : {SubwordType::sentencepiece, SubwordType::bpe}) {
+  for (const SubwordType type :
+       {SubwordType::sentencepiece, SubwordType::bpe, SubwordType::huggingface}) {
     const std::string name = subword_tensor_name(type, side);
     std::string bytes = read_bytes_if_present(file, name);
     if (bytes.empty()) continue;
@@ -126,15 +127,16 @@ WeightSource ModelDescription::for_search(WeightSource weights) const {
 
 TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters) {
-  const auto& [options, vocabularies, pipeline] = description;
+  const auto& [options, vocabularies, pipeline, search] = description;
   Json vocabulary{{"src", vocabulary_to_json(vocabularies.source)}};
   if (vocabularies.target != vocabularies.source)
     vocabulary["tgt"] = vocabulary_to_json(vocabularies.target);
   TensorFileContent content{.metadata = {{"model", spec_to_json(options).dump()},
                                          {"vocabulary", vocabulary.dump()},
                                          {"pipeline", pipeline_to_json(pipeline).dump()}}};
+  if (!search.empty()) content.metadata["search"] = Json(search).dump();
   for (const ops::Parameter& parameter : parameters.all()) {
-    content.tensors.emplace_back(std::string(kWeightPrefix) + parameter.name, parameter.value);
+    content.tensors.emplace_back(stored_weight_name(parameter.name), parameter.value);
   }
   const auto& [source, target] = pipeline.subword_models;
   if (source) add_subword_model(*source, Side::source, content);
@@ -147,6 +149,7 @@ ModelDescription read_model_description(const TensorFile& file) {
     ModelDescription description{.options = read_options(file),
                                  .vocabularies = read_vocabularies(file),
                                  .pipeline = read_pipeline(file)};
+    if (file.has_metadata("search")) parse_json(file.metadata("search")).get_to(description.search);
     if (description.options.share_embeddings &&
         description.vocabularies.source != description.vocabularies.target) {
       file.refuse("it shares embeddings between two vocabularies");
@@ -155,6 +158,14 @@ ModelDescription read_model_description(const TensorFile& file) {
   } catch (const Json::exception& error) {
     file.refuse(fmt::format("its description is malformed ({})", error.what()));
   }
+}
+
+std::string stored_weight_name(const std::string& parameter) {
+  return "model." + parameter;
+}
+
+bool is_outline(const TensorFile& file) {
+  return file.has_metadata("outline");
 }
 
 bool is_adapter(const TensorFile& file) {
@@ -169,7 +180,7 @@ void require_whole_model(const TensorFile& file) {
 
 void read_weight(const TensorFile& file, const std::string& name, const at::Tensor& values) {
   require_whole_model(file);
-  read_plain_or_scaled(file, std::string(kWeightPrefix) + name, values);
+  read_plain_or_scaled(file, stored_weight_name(name), values);
 }
 
 void read_weights(const TensorFile& file, ParameterSet& parameters) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ struct ModelDescription {
   ModelSpec options;
   Vocabularies vocabularies;
   PipelineSettings pipeline;  // Only the transforms that translation applies.
+  // Options of search by their keys, which replace onmt-translate's defaults. They are a published
+  // model's own, and training does not pass them on.
+  std::map<std::string, std::string> search;
 
   // Its parameters have no values yet.
   [[nodiscard]] std::unique_ptr<Model> make_model(at::ScalarType compute_type,
@@ -33,6 +37,13 @@ TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters);
 
 ModelDescription read_model_description(const TensorFile& file);
+
+// The tensor's name for a parameter's.
+std::string stored_weight_name(const std::string& parameter);
+
+// An outline has a model's sizes, and neither its weights nor its tokenizer. Its entry `outline` is
+// the frozen_precision that its weights are said to have, or empty.
+bool is_outline(const TensorFile& file);
 
 bool is_adapter(const TensorFile& file);
 // Throws UsageError for a LoRA adapter, as the two readers below do. adapter_file.h reads those.

@@ -4,6 +4,7 @@
 
 #include "onmt/formats/checkpoint/quantization_options.h"
 #include "onmt/formats/checkpoint/tensor_file.h"
+#include "onmt/ops/base/parameter.h"
 
 // Weights in smaller types: 16-bit floats, and matrices as int8 with one scale for each row.
 namespace onmt {
@@ -33,6 +34,16 @@ at::Tensor read_scales(const TensorFile& file, const std::string& name);
 // As TensorFile::read_into, also for a matrix that is stored in this way.
 void read_plain_or_scaled(const TensorFile& file, const std::string& name,
                           const at::Tensor& destination);
+
+// Reads a matrix of any stored type into a narrow parameter, a few rows at a time. If the types are
+// the same, so are the values.
+void read_narrow(const TensorFile& file, const std::string& name, const ops::Parameter& parameter);
+
+// The names of the tensors that hold a weight: its own, or those of its integers and its scales.
+std::vector<std::string> tensors_of_weight(const TensorFile& file, const std::string& name);
+
+// The type that a weight is stored in, whether it is scaled or not.
+at::ScalarType stored_type(const TensorFile& file, const std::string& name);
 
 [[nodiscard]] bool has_scaled_rows(const TensorFile& file, const std::string& name);
 

@@ -1,6 +1,7 @@
 #include "onmt/formats/checkpoint/tensor_file.h"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -31,79 +32,83 @@ constexpr std::size_t kCoveredFrom = kHeaderStart.size() + kChecksumDigits;
 constexpr std::array kStoredTypes{at::kFloat, at::kBFloat16, at::kHalf, at::kChar, at::kByte};
 constexpr std::array<std::string_view, 5> kStoredTypeNames{"F32", "BF16", "F16", "I8", "U8"};
 
-std::string_view bytes_of(const at::Tensor& tensor) {
-  return {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()};
+using NamedStreams = std::vector<std::pair<std::string, TensorStream>>;
+
+TensorStream narrowed_stream(const at::Tensor& tensor, const Narrowing& narrowing) {
+  const auto read = [=](const TensorStream::Visitor& visit) {
+    constexpr std::int64_t kPartElements = 8192;
+    const std::int64_t step = (kPartElements / (tensor.numel() / tensor.size(0))) + 1;
+    for (std::int64_t first = 0; first < tensor.size(0); first += step) {
+      at::Tensor part = tensor.slice(0, first, first + step).cpu();
+      if (const at::Tensor& scales = narrowing.row_scales; scales.defined())
+        part = part.mul(scales.slice(0, first, first + step).unsqueeze(1)).round_();
+      visit(part.to(narrowing.type).contiguous().view({-1}));
+    }
+  };
+  return {.shape = tensor.sizes().vec(), .type = narrowing.type, .read = read};
 }
 
-// Gives a tensor's bytes as the file stores them. Each object gives them once.
-class StoredBytes {
- public:
-  StoredBytes(const TensorFileContent& content, const std::pair<std::string, at::Tensor>& named)
-      : tensor_(named.second) {
-    if (const auto found = content.narrowed.find(named.first); found != content.narrowed.end())
-      narrowing_ = &found->second;
+// Wider types first, so that every tensor is aligned for readers that map the file.
+NamedStreams in_stored_order(const TensorFileContent& content) {
+  NamedStreams all = content.streams;
+  for (const auto& [name, tensor] : content.tensors) {
+    const auto found = content.narrowed.find(name);
+    all.emplace_back(name, found == content.narrowed.end()
+                               ? TensorStream::of(tensor)
+                               : narrowed_stream(tensor, found->second));
   }
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const auto& named) { return c10::elementSize(named.second.type); });
+  return all;
+}
 
-  [[nodiscard]] at::ScalarType type() const {
-    return narrowing_ == nullptr ? tensor_.scalar_type() : narrowing_->type;
-  }
-  [[nodiscard]] std::uint64_t size() const {
-    return static_cast<std::uint64_t>(tensor_.numel()) * c10::elementSize(type());
-  }
+std::uint64_t stored_bytes(const TensorStream& stream) {
+  return static_cast<std::uint64_t>(c10::multiply_integers(stream.shape)) *
+         c10::elementSize(stream.type);
+}
 
-  [[nodiscard]] std::uint64_t find_checksum() {
-    if (narrowing_ == nullptr) return checksum(bytes_of(tensor_.cpu().contiguous()));
-    return checksum_in_parts([&] { return next_rows(); });
+void add_entries(nlohmann::ordered_json& header, const NamedStreams& streams) {
+  std::uint64_t offset = 0;
+  for (const auto& [name, stream] : streams) {
+    const auto* stored = std::ranges::find(kStoredTypes, stream.type);
+    if (stored == kStoredTypes.end()) throw std::logic_error("cannot store the type of " + name);
+    header[name] = {
+        {"dtype", kStoredTypeNames.at(static_cast<std::size_t>(stored - kStoredTypes.begin()))},
+        {"shape", stream.shape},
+        {"data_offsets", {offset, offset + stored_bytes(stream)}}};
+    offset += stored_bytes(stream);
   }
-  void write_to(AtomicFile& file) {
-    if (narrowing_ == nullptr) {
-      file.write(bytes_of(tensor_.cpu().contiguous()));
-      return;
-    }
-    for (std::string part = next_rows(); !part.empty(); part = next_rows()) file.write(part);
-  }
+}
 
- private:
-  std::string next_rows() {
-    constexpr std::int64_t kPartElements = 8192;
-    const std::int64_t rows = std::min((kPartElements / (tensor_.numel() / tensor_.size(0))) + 1,
-                                       tensor_.size(0) - next_row_);
-    at::Tensor part = tensor_.narrow(0, next_row_, rows).cpu();
-    if (const at::Tensor& scales = narrowing_->row_scales; scales.defined())
-      part = part.mul(scales.narrow(0, next_row_, rows).unsqueeze(1)).round_();
-    next_row_ += rows;
-    return rows == 0 ? "" : std::string(bytes_of(part.to(narrowing_->type).contiguous()));
-  }
+// Spaces at the end keep the tensors aligned.
+std::string padded_text(const nlohmann::ordered_json& header) {
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  return text;
+}
 
-  at::Tensor tensor_;
-  const Narrowing* narrowing_ = nullptr;
-  std::int64_t next_row_ = 0;
-};
+void write_header(AtomicFile& file, const std::string& header) {
+  std::string length;
+  append_number(length, std::uint64_t{header.size()});
+  file.write(length);
+  file.write(header);
+}
 
-std::string make_header(const TensorFileContent& content) {
+// Its length does not depend on the tensors' checksums. Those that `checksums` lacks are zero.
+std::string make_header(const TensorFileContent& content, const NamedStreams& streams,
+                        std::span<const std::uint64_t> checksums) {
   nlohmann::ordered_json header;
   header["__metadata__"] = {{"header_checksum", std::string(kChecksumDigits, '0')},
                             {"format", kFormat},
                             {"format_version", kVersion}};
-  Json checksums = Json::object();
-  std::uint64_t offset = 0;
-  for (const auto& named : content.tensors) {
-    const auto& [name, tensor] = named;
-    StoredBytes bytes(content, named);
-    const auto* stored = std::ranges::find(kStoredTypes, bytes.type());
-    if (stored == kStoredTypes.end()) throw std::logic_error("cannot store the type of " + name);
-    header[name] = {
-        {"dtype", kStoredTypeNames.at(static_cast<std::size_t>(stored - kStoredTypes.begin()))},
-        {"shape", tensor.sizes().vec()},
-        {"data_offsets", {offset, offset + bytes.size()}}};
-    offset += bytes.size();
-    checksums[name] = to_hex(bytes.find_checksum());
-  }
-  header["__metadata__"]["tensor_checksums"] = checksums.dump();
+  add_entries(header, streams);
+  Json by_name = Json::object();
+  for (std::size_t index = 0; index < streams.size(); ++index)
+    by_name[streams[index].first] = to_hex(index < checksums.size() ? checksums[index] : 0);
+  header["__metadata__"]["tensor_checksums"] = by_name.dump();
   for (const auto& [key, value] : content.metadata) header["__metadata__"][key] = value;
 
-  std::string text = header.dump();
-  text.resize((text.size() + 7) / 8 * 8, ' ');  // Keeps the tensors aligned.
+  std::string text = padded_text(header);
   text.replace(kHeaderStart.size(), kChecksumDigits,
                to_hex(checksum(std::string_view(text).substr(kCoveredFrom))));
   return text;
@@ -111,29 +116,105 @@ std::string make_header(const TensorFileContent& content) {
 
 }  // namespace
 
-void write_tensor_file(const Path& path, TensorFileContent content) {
-  // Wider types first, so that every tensor is aligned for readers that map the file.
-  std::ranges::stable_sort(content.tensors, std::greater(), [&](const auto& named) {
-    return c10::elementSize(StoredBytes(content, named).type());
+std::string_view bytes_of(const at::Tensor& tensor) {
+  return {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()};
+}
+
+at::Tensor vector_over(std::string_view bytes, at::ScalarType type) {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): LibTorch has no constant tensors.
+  return at::from_blob(const_cast<char*>(bytes.data()),
+                       {static_cast<std::int64_t>(bytes.size() / c10::elementSize(type))}, type);
+}
+
+TensorStream TensorStream::of(const at::Tensor& tensor) {
+  return {.shape = tensor.sizes().vec(),
+          .type = tensor.scalar_type(),
+          .read = [tensor](const Visitor& visit) { visit(tensor.cpu().contiguous().view({-1})); }};
+}
+
+void TensorStream::copy_to(const at::Tensor& destination) const {
+  std::int64_t done = 0;
+  read([&](const at::Tensor& part) {
+    destination.view({-1}).narrow(0, done, part.numel()).copy_(part);
+    done += part.numel();
   });
-  const std::string header = make_header(content);
+}
+
+at::Tensor TensorStream::whole() const {
+  at::Tensor values = at::empty(shape);
+  copy_to(values);
+  return values;
+}
+
+void TensorStream::read_rows(
+    const std::function<void(const at::Tensor&, std::int64_t)>& visit) const {
+  constexpr std::int64_t kBlockElements = 1 << 17;
+  const std::int64_t width = shape.at(1);
+  const at::Tensor block = at::empty({std::min((kBlockElements / width) + 1, shape[0]) * width});
+  std::int64_t first_row = 0;
+  std::int64_t filled = 0;
+  read([&](const at::Tensor& part) {
+    for (std::int64_t done = 0; done < part.numel();) {
+      const std::int64_t count = std::min(part.numel() - done, block.numel() - filled);
+      block.narrow(0, filled, count).copy_(part.narrow(0, done, count));
+      done += count;
+      filled += count;
+      if (filled < std::min(block.numel(), (shape[0] - first_row) * width)) continue;
+      visit(block.narrow(0, 0, filled).view({-1, width}), first_row);
+      first_row += std::exchange(filled, 0) / width;
+    }
+  });
+}
+
+void write_tensor_file(const Path& path, const TensorFileContent& content) {
+  const NamedStreams streams = in_stored_order(content);
+  const std::string header = make_header(content, streams, {});
   if (header.size() > kMaxHeaderBytes) {
     throw RunError(
         fmt::format("the header of {} would pass the limit of {} bytes; use a smaller "
                     "vocabulary",
                     path.string(), kMaxHeaderBytes));
   }
-  std::string length;
-  append_number(length, std::uint64_t{header.size()});
   AtomicFile file(path);
-  file.write(length + header);
-  for (const auto& named : content.tensors) StoredBytes(content, named).write_to(file);
+  write_header(file, header);
+  // Each tensor is read once, so the header gets their checksums afterwards.
+  std::vector<std::uint64_t> checksums;
+  for (const auto& named : streams) {
+    checksums.push_back(checksum_in_parts([&](const BytesVisitor& add) {
+      named.second.read([&](const at::Tensor& part) {
+        add(bytes_of(part));
+        file.write(bytes_of(part));
+      });
+    }));
+  }
+  file.rewind();
+  write_header(file, make_header(content, streams, checksums));
   file.commit();
 }
 
+void write_plain_safetensors(const Path& path,
+                             const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
+  const NamedStreams streams = in_stored_order({.tensors = tensors});
+  nlohmann::ordered_json header;
+  header["__metadata__"]["format"] = "pt";
+  add_entries(header, streams);
+  AtomicFile file(path);
+  write_header(file, padded_text(header));
+  for (const auto& named : streams)
+    named.second.read([&](const at::Tensor& part) { file.write(bytes_of(part)); });
+  file.commit();
+}
+
+bool starts_as_checkpoint(const Path& path) {
+  const File file = File::open(path);
+  return file.size() >= kSafetensorsLengthBytes + kHeaderStart.size() &&
+         file.read_at(kSafetensorsLengthBytes, kHeaderStart.size()) == kHeaderStart;
+}
+
 std::uint64_t tensor_file_bytes(const TensorFileContent& content) {
-  std::uint64_t bytes = kSafetensorsLengthBytes + make_header(content).size();
-  for (const auto& named : content.tensors) bytes += StoredBytes(content, named).size();
+  const NamedStreams streams = in_stored_order(content);
+  std::uint64_t bytes = kSafetensorsLengthBytes + make_header(content, streams, {}).size();
+  for (const auto& named : streams) bytes += stored_bytes(named.second);
   return bytes;
 }
 
@@ -221,33 +302,41 @@ at::Tensor TensorFile::read(const std::string& tensor) const {
   return values;
 }
 
+void TensorFile::require_shape(const std::string& tensor, at::IntArrayRef shape) const {
+  if (const Entry& entry = entry_of(tensor); shape != entry.shape)
+    refuse(fmt::format("tensor {} has shape {}, not {}", tensor, entry.shape, shape.vec()));
+}
+
 void TensorFile::read_into(const std::string& tensor, const at::Tensor& destination) const {
+  require_shape(tensor, destination.sizes());
   const Entry& entry = entry_of(tensor);
-  if (destination.sizes() != entry.shape) {
-    refuse(fmt::format("tensor {} has shape {}, not {}", tensor, entry.shape,
-                       destination.sizes().vec()));
+  if (!destination.is_cpu() || destination.scalar_type() != entry.type) {
+    stream(tensor).copy_to(destination);
+    return;
   }
-  const bool is_direct = destination.is_cpu() && destination.is_contiguous() &&
-                         destination.scalar_type() == entry.type;
-  const at::Tensor values = is_direct ? destination : at::empty(entry.shape, entry.type);
-  file_.read_at(entry.offset, std::span(static_cast<char*>(values.data_ptr()), values.nbytes()));
-  require_checksum(tensor, checksum(bytes_of(values)));
+  file_.read_at(entry.offset,
+                std::span(static_cast<char*>(destination.data_ptr()), destination.nbytes()));
+  require_checksum(tensor, checksum(bytes_of(destination)));
   note_progress();
-  if (!is_direct) destination.copy_(values);
+}
+
+TensorStream TensorFile::stream(const std::string& tensor) const {
+  const Entry& entry = entry_of(tensor);
+  const auto read = [this, &entry, tensor](const TensorStream::Visitor& visit) {
+    require_checksum(tensor, checksum_in_parts([&](const BytesVisitor& add) {
+                       file_.read_in_parts(entry.offset, entry.bytes, [&](std::string_view part) {
+                         add(part);
+                         visit(vector_over(part, entry.type));
+                         note_progress();
+                       });
+                     }));
+  };
+  return {.shape = entry.shape, .type = entry.type, .read = read};
 }
 
 void TensorFile::verify() const {
-  constexpr std::uint64_t kPartBytes = 1 << 20;
-  for (const auto& [tensor, entry] : entries_) {
-    std::uint64_t done = 0;
-    const auto next_part = [&] {
-      std::string part =
-          file_.read_at(entry.offset + done, std::min(kPartBytes, entry.bytes - done));
-      done += part.size();
-      return part;
-    };
-    require_checksum(tensor, checksum_in_parts(next_part));
-  }
+  for (const auto& [tensor, entry] : entries_)
+    stream(tensor).read([](const at::Tensor& /*part*/) {});
 }
 
 }  // namespace onmt

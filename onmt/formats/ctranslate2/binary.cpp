@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <stdexcept>
 #include <utility>
@@ -26,14 +27,15 @@ std::vector<SupportedOption> supported_options() {
   std::vector<SupportedOption> supported{
       {"encoder_type", "transformer"},
       {"decoder_type", "transformer"},
-      {"pos_ffn_activation_fn", "relu gelu swish gated-gelu gated-silu"},
+      {"pos_ffn_activation_fn", "relu gelu swish gelu-tanh gated-gelu gated-silu gated-gelu-tanh"},
       {"norm_position", "pre post"},
       {"layer_norm", "standard rms"}};
   constexpr std::string_view kWithAnyValue =
       "enc_layers dec_layers hidden_size position_encoding position_encoding_type share_embeddings "
       "share_decoder_embeddings generator_bias heads transformer_ff norm_eps add_qkvbias "
       "add_final_linear_bias add_ffnbias max_relative_positions rotary_interleave rotary_theta "
-      "rotary_dim";
+      "rotary_dim head_dim attn_scaling relative_positions_buckets first_position n_positions "
+      "scale_embeddings embedding_norm scale_decoder_output";
   for_each_token(kWithAnyValue, [&](std::string_view key) { supported.push_back({key}); });
   return supported;
 }
@@ -45,7 +47,10 @@ using CTranslate2Variables = std::map<std::string, at::Tensor>;
 constexpr std::int32_t kExportedPositions = 4096;
 
 // Replaced in this order, they turn a parameter's name into its variable's.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kRenamings{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 18> kRenamings{{
+    {"positions.weight", "position_encodings.encodings"},
+    {"embedding_norm.weight", "layernorm_embedding.gamma"},
+    {"embedding_norm.bias", "layernorm_embedding.beta"},
     {"generator.", "decoder.projection."},
     {"layers.", "layer_"},
     {"norm.weight", "layer_norm.gamma"},
@@ -78,7 +83,10 @@ int activation_code(Activation activation) {
       return 2;
     case Activation::gelu:
     case Activation::gated_gelu:
-      return 3;  // With erf; 1 is the approximation by tanh.
+      return 3;
+    case Activation::gelu_tanh:
+    case Activation::gated_gelu_tanh:
+      return 1;
   }
   throw std::logic_error("an activation has no name in CTranslate2");
 }
@@ -87,13 +95,14 @@ at::Tensor flag(bool is_set) {
   return at::scalar_tensor(is_set ? 1 : 0, at::kChar);
 }
 
-// Undefined if the positions are relative or rotary. Given no table, CTranslate2 would add sines of
-// its own, so a model without positions gets zeros.
+// Undefined if the positions are learned, relative or rotary. Given no table, CTranslate2 would add
+// sines of its own, so a model without positions gets zeros.
 at::Tensor position_table(const ModelSpec& options) {
-  if (options.attention.rotary || options.attention.max_relative_position > 0) return {};
-  if (!options.sinusoidal_positions) return at::zeros({kExportedPositions, options.hidden_size});
-  return SinusoidalPositions(options.hidden_size, options.sinusoid_order)
-      .first_rows(kExportedPositions);
+  if (options.attention.rotary || options.attention.max_relative_position > 0 ||
+      options.learns_positions())
+    return {};
+  if (!options.absolute_positions) return at::zeros({kExportedPositions, options.hidden_size});
+  return sinusoid_table(options, kExportedPositions);
 }
 
 void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, Side side) {
@@ -102,13 +111,40 @@ void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, S
   variables[stack + "/pre_norm"] = flag(options.norm.is_pre());
   variables[stack + "/activation"] =
       at::scalar_tensor(activation_code(options.feed_forward.activation), at::kChar);
-  variables[stack + "/scale_embeddings"] = flag(options.sinusoidal_positions);
+  variables[stack + "/scale_embeddings"] =
+      flag(options.absolute_positions && options.scales_embeddings);
+  if (side == Side::target && options.scales_output)
+    variables["decoder/scale_outputs"] =
+        at::scalar_tensor(1 / std::sqrt(static_cast<double>(options.hidden_size)));
+  for (std::int64_t layer = 0; layer < options.layers(side); ++layer) {
+    for (const std::string& sublayer :
+         split_tokens(side == Side::source ? "self_attention" : "self_attention attention")) {
+      const std::string attention = fmt::format("{}/layer_{}/{}/", stack, layer, sublayer);
+      if (!options.attention.is_scaled)
+        variables[attention + "queries_scale"] = at::scalar_tensor(1);
+      if (options.attention.head_width > 0)
+        variables[attention + "head_dim"] = at::scalar_tensor(options.head_width(), at::kInt);
+    }
+  }
   if (!options.attention.rotary) return;
   for (std::int64_t layer = 0; layer < options.layers(side); ++layer) {
     const std::string rotary = fmt::format("{}/layer_{}/self_attention/rotary", stack, layer);
     variables[rotary + "_dim"] = at::scalar_tensor(options.attention.rotary->width, at::kInt);
     variables[rotary + "_interleave"] = flag(options.attention.rotary->interleaves);
     variables[rotary + "_base"] = at::scalar_tensor(options.attention.rotary->theta, at::kFloat);
+  }
+}
+
+// Each layer of a stack names the one table.
+void add_position_biases(CTranslate2Variables& variables, const ModelSpec& options,
+                         const ops::Parameter& table) {
+  const Side side = table.name.starts_with("encoder") ? Side::source : Side::target;
+  for (std::int64_t layer = 0; layer < options.layers(side); ++layer) {
+    const std::string name =
+        fmt::format("{}/layer_{}/self_attention/relative_attention_", stack_name(side), layer);
+    variables[name + "bias"] = table.value;
+    variables[name + "max_distance"] =
+        at::scalar_tensor(options.attention.max_relative_position, at::kInt);
   }
 }
 
@@ -124,6 +160,10 @@ CTranslate2Variables ctranslate2_variables(const ModelSpec& options, const Model
       {"decoder/alignment_heads", at::scalar_tensor(1, at::kShort)}};
   for (const ops::Parameter& parameter : model.parameters().all()) {
     if (parameter.name.ends_with("embeddings.weight")) continue;
+    if (parameter.name.ends_with(".position_biases.weight")) {
+      add_position_biases(variables, options, parameter);
+      continue;
+    }
     const std::string name = variable_name(parameter.name);
     variables[name] = parameter.value;
     if (name.ends_with("/relative_position_keys"))

@@ -10,6 +10,7 @@
 #include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
+#include "onmt/formats/checkpoint/export_folder.h"
 #include "onmt/formats/ctranslate2/binary.h"
 #include "onmt/log/log.h"
 #include "transforms/pipeline_json.h"
@@ -19,10 +20,11 @@ namespace {
 
 // The transforms' settings, and the names of their other files.
 constexpr std::string_view kTokenizationFile = "tokenization.json";
-// A subword file's name is an owner and one of the three kinds, as with CTranslate2's vocabularies.
+// A subword file's name is an owner and one of these kinds, as with CTranslate2's vocabularies.
 constexpr std::array<std::string_view, 3> kOwners{"source_", "target_", "shared_"};
 constexpr std::string_view kSubwords = "subwords.model";
 constexpr std::string_view kMerges = "merges.txt";
+constexpr std::string_view kTokenizerJson = "tokenizer.json";
 constexpr std::string_view kAllowedPieces = "allowed_pieces.txt";
 
 // The names of one side's files; empty where there is no such file.
@@ -38,7 +40,9 @@ SubwordFiles subword_files(const PipelineSettings& pipeline, Side side) {
                          pipeline.subword_models.source == pipeline.subword_models.target;
   const std::string owner(is_shared ? kOwners.back() : kOwners.at(static_cast<std::size_t>(side)));
   const bool is_restricted = !pipeline.subword_models[side]->restriction().empty();
-  return {.model = owner + std::string(type == SubwordType::bpe ? kMerges : kSubwords),
+  return {.model = owner + std::string(type == SubwordType::bpe           ? kMerges
+                                       : type == SubwordType::huggingface ? kTokenizerJson
+                                                                          : kSubwords),
           .allowed_pieces = is_restricted ? owner + std::string(kAllowedPieces) : ""};
 }
 
@@ -72,7 +76,7 @@ std::map<std::string, std::string> tokenizer_files(const PipelineSettings& pipel
 bool is_tokenizer_file(std::string_view name) {
   const auto is_of = [&](std::string_view owner) {
     return name.starts_with(owner) &&
-           std::ranges::count(std::array{kSubwords, kMerges, kAllowedPieces},
+           std::ranges::count(std::array{kSubwords, kMerges, kTokenizerJson, kAllowedPieces},
                               name.substr(owner.size())) > 0;
   };
   return name == kTokenizationFile || std::ranges::any_of(kOwners, is_of);
@@ -108,39 +112,17 @@ constexpr std::string_view kSharedVocabulary = "shared_vocabulary.json";
 constexpr std::string_view kSourceVocabulary = "source_vocabulary.json";
 constexpr std::string_view kTargetVocabulary = "target_vocabulary.json";
 
-// The path without links, dots or a closing slash, so that the folder can be renamed.
-Path real_path(const Path& folder) {
-  std::error_code error;
-  const Path path = std::filesystem::weakly_canonical(std::filesystem::absolute(folder), error);
-  if (error)
-    throw UsageError(fmt::format("output: cannot reach {}: {}", folder.string(), error.message()));
-  return path.has_filename() ? path : path.parent_path();
-}
-
-bool is_exported_file(const std::filesystem::directory_entry& entry) {
-  constexpr std::array kOwn{kBinary, kConfig, kSharedVocabulary, kSourceVocabulary,
-                            kTargetVocabulary};
-  const std::string name = entry.path().filename().string();
-  return is_regular_file(entry.symlink_status()) &&
-         (std::ranges::count(kOwn, name) > 0 || is_tokenizer_file(name));
-}
-
-void require_replaceable(const Path& folder) {
-  const Path path = real_path(folder);
-  const auto refuse = [&](std::string_view finding) {
-    throw UsageError(fmt::format("output: {} {}; name a new folder", folder.string(), finding));
-  };
-  std::error_code error;
-  if (!exists(std::filesystem::symlink_status(path, error))) return;
-  if (!is_directory(path)) refuse("is not a folder");
-  if (equivalent(path, ".")) refuse("is the working directory");
+ExportFolder ctranslate2_folder(const Path& folder) {
   // Another converter's folder has files of the same names, but no tokenization.json.
-  const bool is_export = path_exists(path / kTokenizationFile) && path_exists(path / kBinary);
-  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
-    if (is_export && is_exported_file(entry)) continue;
-    refuse(fmt::format("holds {}, which would be lost", entry.path().filename().string()));
-  }
-  if (error) refuse("cannot be listed: " + error.message());
+  const auto is_export = [](const Path& path) {
+    return path_exists(path / kTokenizationFile) && path_exists(path / kBinary);
+  };
+  const auto is_own = [](std::string_view name) {
+    constexpr std::array kOwn{kBinary, kConfig, kSharedVocabulary, kSourceVocabulary,
+                              kTargetVocabulary};
+    return std::ranges::count(kOwn, name) > 0 || is_tokenizer_file(name);
+  };
+  return {folder, is_export, is_own};
 }
 
 Json config_of(const ModelDescription& description) {
@@ -164,29 +146,27 @@ void require_exportable(const ModelDescription& description, const Path& folder)
         "format: CTranslate2 cannot express {}; leave out -format, and use onmt-translate",
         obstacle));
   }
-  require_replaceable(folder);
-  require_writable_folder(real_path(folder), "output");
+  ctranslate2_folder(folder).require_replaceable();
 }
 
 void write_ctranslate2_folder(const Path& folder, const ModelDescription& description,
                               const Model& model, const Quantization& quantization) {
-  AtomicFolder staged(real_path(folder));
-  const auto write_json = [&](std::string_view name, const Json& json) {
-    write_atomically(staged.unfinished() / name, json.dump(2) + '\n');
-  };
-  write_ctranslate2_binary(staged.unfinished() / kBinary, description, model, quantization);
-  write_json(kConfig, config_of(description));
-  const auto& [source, target] = description.vocabularies;
-  if (source.tokens() == target.tokens()) {
-    write_json(kSharedVocabulary, source.tokens());
-  } else {
-    write_json(kSourceVocabulary, source.tokens());
-    write_json(kTargetVocabulary, target.tokens());
-  }
-  for (const auto& [name, bytes] : tokenizer_files(description.pipeline))
-    write_atomically(staged.unfinished() / name, bytes);
-  require_replaceable(folder);  // Something may have been put there meanwhile.
-  staged.commit();
+  ctranslate2_folder(folder).write([&](const Path& staged) {
+    const auto write_json = [&](std::string_view name, const Json& json) {
+      write_atomically(staged / name, json.dump(2) + '\n');
+    };
+    write_ctranslate2_binary(staged / kBinary, description, model, quantization);
+    write_json(kConfig, config_of(description));
+    const auto& [source, target] = description.vocabularies;
+    if (source.tokens() == target.tokens()) {
+      write_json(kSharedVocabulary, source.tokens());
+    } else {
+      write_json(kSourceVocabulary, source.tokens());
+      write_json(kTargetVocabulary, target.tokens());
+    }
+    for (const auto& [name, bytes] : tokenizer_files(description.pipeline))
+      write_atomically(staged / name, bytes);
+  });
 
   log::info("Wrote {} for CTranslate2, in {}. It takes and gives lists of tokens", folder.string(),
             quantization.name());

@@ -151,8 +151,8 @@ Tokens table_names(const ModelSpec& options, const std::string& stack) {
   return names;
 }
 
-at::Tensor cell_value(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
-                      const ModelSpec& options, const RnnSpec& rnn) {
+TensorStream cell_value(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
+                        const ModelSpec& options, const RnnSpec& rnn) {
   const std::string tensor = name.kind + (name.part.ends_with("state") ? "_hh" : "_ih");
   if (name.stack == "encoder" || !rnn.feeds_input) {
     return weights.take(fmt::format("{}.rnn.{}_l{}{}", name.stack, tensor, name.layer,
@@ -163,48 +163,50 @@ at::Tensor cell_value(ForeignWeights& weights, const ParameterName& name, at::In
   if (name.layer != "0" || tensor != "weight_ih") return weights.take(theirs, shape);
   // Their first layer has one weight for the embedding and for the output that is fed back.
   const std::int64_t inputs = rnn.embedding_sizes.target;
-  return weights.take(theirs, {shape[0], inputs + options.hidden_size})
-      .narrow(1, name.part == "feed" ? inputs : 0, shape[1]);
+  const at::Tensor both = weights.take(theirs, {shape[0], inputs + options.hidden_size}).whole();
+  return TensorStream::of(both.narrow(1, name.part == "feed" ? inputs : 0, shape[1]));
 }
 
-at::Tensor value_of(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
-                    const ModelSpec& options) {
+TensorStream value_of(ForeignWeights& weights, const ParameterName& name, at::IntArrayRef shape,
+                      const ModelSpec& options) {
   if (name.part == "embeddings") return weights.take_tied(table_names(options, name.stack), shape);
   if (const auto& rnn = options.rnn) {
     if (!name.layer.empty()) return cell_value(weights, name, shape, options, *rnn);
     // They apply this matrix to the query, and we apply its transpose to the source.
     if (name.part == "attention.key" && rnn->attention == GlobalAttention::general)
-      return weights.take("decoder.attn.linear_in.weight", shape).t();
+      return TensorStream::of(weights.take("decoder.attn.linear_in.weight", shape).whole().t());
   }
   return weights.take_stacked(their_names(name), shape);
 }
 
 // Takes all the weights. It first sets the description's biases to those that are among them.
-std::unique_ptr<Model> model_from_opennmt_py(ForeignWeights& weights,
-                                             ModelDescription& description) {
+ImportedWeights take_opennmt_weights(ForeignWeights& weights, ModelDescription& description) {
   for (const std::string& name : weights.names()) {
+    if (name.ends_with(".mask")) weights.pass_over(name);  // Early versions stored the causal one.
     if (name.find(".lora_") == std::string::npos) continue;
     throw UsageError(
         "model: this checkpoint holds LoRA weights (lora_layers); merge them with OpenNMT-py's "
         "lora_weights.py first");
   }
   ModelSpec& options = description.options;
+  options.output_bias = weights.has("generator.bias");
   if (!options.rnn) {
     const std::string layer = "encoder.transformer.0.";
     options.attention.has_bias = weights.has(layer + "self_attn.linear_query.bias");
     options.attention.has_output_bias = weights.has(layer + "self_attn.final_linear.bias");
     options.feed_forward.has_bias = weights.has(layer + "feed_forward.w_1.bias");
   }
-  auto model = filled_model(description, [&](const std::string& name, at::IntArrayRef shape) {
-    return value_of(weights, ParameterName(name), shape, options);
-  });
+  ImportedWeights values =
+      imported_weights(description, [&](const ParameterName& name, at::IntArrayRef shape) {
+        return value_of(weights, name, shape, options);
+      });
   for (const Side side : kSides) {
-    if (!options.sinusoidal_positions) break;
+    if (!options.absolute_positions) break;
     weights.take_positions(stack_name(side) + ".embeddings.make_embedding.pe.pe",
-                           options.embedding_size(side), options.sinusoid_order);
+                           options.embedding_size(side), options.position_kind);
   }
   weights.require_all_taken();
-  return model;
+  return values;
 }
 
 Json read_mapping(const TorchFile& file, std::string_view key) {
@@ -212,10 +214,43 @@ Json read_mapping(const TorchFile& file, std::string_view key) {
   Json json;
   if (value != nullptr) json = pickled_to_json(*value, fmt::format("{} in {}", key, file.name()));
   if (json.is_object()) return json;
-  throw DataError(fmt::format(
-      "{} has no {} as OpenNMT-py 3 writes it; give a checkpoint of that toolkit, or the whole "
-      "folder of an OPUS-MT model",
-      file.name(), key));
+  throw DataError(
+      fmt::format("{} has no {} as OpenNMT-py writes it; give a checkpoint of that toolkit, or a "
+                  "model's whole folder",
+                  file.name(), key));
+}
+
+const Pickled* attribute_of(const Pickled* object, std::string_view name) {
+  return object == nullptr || object->state == nullptr ? nullptr : object->state->find(name);
+}
+
+// Up to version 2, a side is a TextMultiField, whose `fields` pairs names with torchtext's Fields:
+// that of the words, and one for each feature.
+Json read_vocab(const TorchFile& file) {
+  Json vocab = read_mapping(file, "vocab");
+  for (const Side side : kSides) {
+    const Pickled* fields =
+        attribute_of(file.root().find("vocab")->find(side_name(side)), "fields");
+    if (fields == nullptr || fields->items.empty() || fields->items[0]->items.size() != 2) continue;
+    if (fields->items.size() > 1)
+      throw UsageError(
+          fmt::format("{} has word features, which this release does not implement", file.name()));
+    if (const Pickled* tokens =
+            attribute_of(attribute_of(fields->items[0]->items[1], "vocab"), "itos"))
+      vocab[side_name(side)] = pickled_to_json(*tokens, "the vocabulary in " + file.name());
+  }
+  return vocab;
+}
+
+// Under the names of version 3.
+Json read_opt(const TorchFile& file) {
+  Json opt = read_mapping(file, "opt");
+  for (const auto& [old, now] : {std::pair("rnn_size", "hidden_size"),
+                                 {"enc_rnn_size", "enc_hid_size"},
+                                 {"dec_rnn_size", "dec_hid_size"}}) {
+    if (opt.contains(old) && !opt.contains(now)) opt[now] = opt[old];
+  }
+  return opt;
 }
 
 Vocabulary read_vocabulary(const Json& vocab, Side side, bool needs_end,
@@ -293,7 +328,7 @@ ForeignWeights read_weights(const TorchFile& file, std::vector<Path>& inputs) {
   return {std::move(tensors), file.name(), bytes};
 }
 
-// OpenNMT-py splits an empty affix into one empty token, which only a later tokenizer removes.
+// OpenNMT-py 3 splits an empty affix into one empty token, which only a later tokenizer removes.
 void warn_of_empty_affixes(const ModelDescription& description) {
   const PipelineSettings& pipeline = description.pipeline;
   const Tokens& names = pipeline.transforms;
@@ -313,33 +348,43 @@ void warn_of_empty_affixes(const ModelDescription& description) {
 
 }  // namespace
 
-ImportedModel import_opennmt_py(const ImportOptions& given) {
-  const Path& path = given.model;
-  const ImportOverrides& overrides = given.overrides;
-  const TorchFile file(path);
-  const std::string& origin = file.name();
-  const Json opt = read_mapping(file, "opt");
-  const Json vocab = read_mapping(file, "vocab");
-  const ModelSpec options = opennmt_model_spec(opt, origin);
-  const OpennmtTokenization tokenization = opennmt_tokenization(opt, overrides.transforms, origin);
+ImportedModel import_opennmt_run(const OpennmtRun& run, const ImportOverrides& overrides) {
+  const std::string origin = run.path.string();
+  if (overrides.vocabularies != BothSides<Path>())
+    throw UsageError(
+        fmt::format("src_vocab and tgt_vocab are for Marian; {} holds its own", origin));
+  const ModelSpec options = opennmt_model_spec(run.opt, origin);
+  const OpennmtTokenization tokenization =
+      opennmt_tokenization(run.opt, overrides.transforms, origin);
   ImportedModel imported{
       .description = {.options = options,
-                      .vocabularies = {read_vocabulary(vocab, Side::source,
+                      .vocabularies = {read_vocabulary(run.vocab, Side::source,
                                                        tokenization.pipeline.ends_source, origin),
-                                       read_vocabulary(vocab, Side::target, true, origin)},
+                                       read_vocabulary(run.vocab, Side::target, true, origin)},
                       .pipeline = tokenization.pipeline},
-      .inputs = {path}};
+      .inputs = run.inputs};
   ModelDescription& description = imported.description;
   if (options.share_embeddings &&
       description.vocabularies.source != description.vocabularies.target) {
     throw DataError(fmt::format("{} has share_embeddings, but two vocabularies", origin));
   }
-  ForeignWeights weights = read_weights(file, imported.inputs);
   description.pipeline.subword_models =
-      find_subword_models(tokenization.files, overrides, path, imported.inputs);
+      find_subword_models(tokenization.files, overrides, run.path, imported.inputs);
   warn_of_other_subwords(description);
-  warn_of_empty_affixes(description);
-  imported.model = model_from_opennmt_py(weights, description);
+  imported.weights = take_opennmt_weights(run.weights, description);
+  return imported;
+}
+
+ImportedModel import_opennmt_py(const ImportOptions& given) {
+  const TorchFile file(given.model);
+  const Json opt = read_opt(file);
+  const Json vocab = read_vocab(file);
+  std::vector<Path> inputs{given.model};
+  ForeignWeights weights = read_weights(file, inputs);
+  ImportedModel imported = import_opennmt_run(
+      {.path = given.model, .opt = opt, .vocab = vocab, .weights = weights, .inputs = inputs},
+      given.overrides);
+  if (!opt.contains("rnn_size")) warn_of_empty_affixes(imported.description);
   return imported;
 }
 

@@ -111,7 +111,7 @@ class JsonMaker {
 }  // namespace
 
 bool Pickled::is_mapping() const {
-  return kind == Kind::dict || (kind == Kind::call && text == "collections.OrderedDict");
+  return kind == Kind::dict || (kind == Kind::call && text.starts_with("collections."));
 }
 
 const Pickled* Pickled::find(std::string_view key) const {
@@ -201,17 +201,17 @@ class Unpickler::Machine {
 
   void push_name(std::string_view module, std::string_view name) {
     const std::string whole = fmt::format("{}.{}", module.substr(0, 100), name.substr(0, 100));
-    const auto found = std::ranges::find(owner_.allowed_names_, whole);
+    const auto found = std::ranges::find_if(owner_.allowed_names_, [&](std::string_view allowed) {
+      return allowed.ends_with('.') ? whole.starts_with(allowed) : whole == allowed;
+    });
     if (found != owner_.allowed_names_.end()) {
       push({.kind = Kind::name, .text = *found});
       return;
     }
-    throw DataError(fmt::format(
-        "{} names the Python object {}, which is not on the list of allowed ones; {}",
-        owner_.origin_, whole,
-        module.starts_with("torchtext.") || module.starts_with("onmt.")
-            ? "if it is from OpenNMT-py 2, convert it with that toolkit's convertv2_v3.py first"
-            : "only weights and plain data can be imported"));
+    throw DataError(
+        fmt::format("{} names the Python object {}, which is not on the list of allowed ones; only "
+                    "weights and plain data can be imported",
+                    owner_.origin_, whole));
   }
 
   void push_stacked_name() {

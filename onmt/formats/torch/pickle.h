@@ -45,6 +45,7 @@ struct Pickled {
 // It owns the objects that it returns. One thread calls it.
 class Unpickler {
  public:
+  // A name that ends in a dot stands for all that start with it, which are then recorded under it.
   // The bytes and the names outlive this object. `origin` names the file in messages.
   Unpickler(std::string_view bytes, std::span<const std::string_view> allowed_names,
             std::string origin);

@@ -54,19 +54,15 @@ StoredTensor tensor_of(const SafetensorsEntry& entry, const std::shared_ptr<cons
     refuse_safetensors(*file, fmt::format("{:.80} has a wrong size", entry.name));
   if (entry.flaw == Flaw::beyond_end)
     refuse_safetensors(*file, fmt::format("{:.80} lies beyond its end", entry.name));
-  StoredTensor tensor{.type = static_cast<ElementType>(entry.type),
-                      .shape = entry.shape,
-                      .strides = std::vector<std::int64_t>(entry.shape.size()),
-                      .storage_bytes = entry.bytes,
-                      .read = [file, offset = entry.offset, bytes = entry.bytes] {
-                        return file->read_at(offset, bytes);
-                      }};
-  // If this wraps around, is_sound finds the overflow.
-  std::uint64_t elements = 1;
-  for (std::size_t axis = tensor.shape.size(); axis-- > 0;) {
-    tensor.strides[axis] = static_cast<std::int64_t>(elements);
-    elements *= static_cast<std::uint64_t>(tensor.shape[axis]);
-  }
+  StoredTensor tensor{
+      .type = static_cast<ElementType>(entry.type),
+      .shape = entry.shape,
+      .storage_bytes = entry.bytes,
+      .storage_name = fmt::format("{} {}", file->name(), entry.offset),
+      .read = [file, offset = entry.offset, bytes = entry.bytes](const BytesVisitor& visit) {
+        file->read_in_parts(offset, bytes, visit);
+      }};
+  tensor.lay_out_by_rows();
   if (entry.flaw == Flaw::wrong_shape || !tensor.is_sound()) {
     refuse_safetensors(*file,
                        fmt::format("the shape of {:.80} does not match its bytes", entry.name));

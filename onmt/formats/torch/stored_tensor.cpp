@@ -9,6 +9,15 @@
 
 namespace onmt {
 
+void StoredTensor::lay_out_by_rows() {
+  strides.resize(shape.size());
+  std::uint64_t elements = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = static_cast<std::int64_t>(elements);
+    elements *= static_cast<std::uint64_t>(shape[axis]);
+  }
+}
+
 bool StoredTensor::is_sound() const {
   if (type == ElementType::other) return true;
   constexpr std::array<std::uint64_t, 4> kWidths{2, 2, 4, 8};

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "data/base/checksum.h"
 #include "data/base/file.h"
 
 // Tensors in other programs' files, described without LibTorch.
@@ -20,10 +21,14 @@ struct StoredTensor {
   ElementType type = ElementType::other;
   std::vector<std::int64_t> shape;
   std::vector<std::int64_t> strides;
-  std::int64_t offset = 0;            // In elements, as the strides are.
-  std::uint64_t storage_bytes = 0;    // At most a small multiple of the file's size.
-  std::function<std::string()> read;  // Reads the storage. Throws DataError for damage.
+  std::int64_t offset = 0;          // In elements, as the strides are.
+  std::uint64_t storage_bytes = 0;  // At most a small multiple of the file's size.
+  std::string storage_name;         // Equal for tensors that share a storage.
+  // Gives the storage in parts as File::read_in_parts does. Throws DataError for damage.
+  BytesStream read;
 
+  // Gives it the strides of a contiguous tensor. If they wrap around, is_sound finds the overflow.
+  void lay_out_by_rows();
   // Whether the view lies within the storage, and has no more elements than that. Readers return
   // only such tensors. Nothing is known of the type `other`, which is never read.
   [[nodiscard]] bool is_sound() const;

@@ -1,13 +1,13 @@
 #include "onmt/formats/torch/torch_file.h"
 
 #include <fmt/format.h>
-#include <zip.h>
 
 #include <algorithm>
 #include <array>
 
 #include "data/base/binary.h"
 #include "data/base/errors.h"
+#include "onmt/formats/torch/zip_archive.h"
 
 namespace onmt {
 namespace {
@@ -23,11 +23,14 @@ constexpr std::string_view kOlderMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\x
 constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v2";
 constexpr std::string_view kRebuildParameter = "torch._utils._rebuild_parameter";
 // The storages come first, in the order of ElementType and then of kElementBytes.
-constexpr std::array<std::string_view, 15> kAllowedNames{
-    "torch.HalfStorage",  "torch.BFloat16Storage", "torch.FloatStorage", "torch.DoubleStorage",
-    "torch.LongStorage",  "torch.IntStorage",      "torch.CharStorage",  "torch.ByteStorage",
-    "torch.BoolStorage",  kRebuildTensor,          kRebuildParameter,    "collections.OrderedDict",
-    "argparse.Namespace", "builtins.set",          "__builtin__.set"};
+constexpr std::array<std::string_view, 22> kAllowedNames{
+    "torch.HalfStorage", "torch.BFloat16Storage", "torch.FloatStorage", "torch.DoubleStorage",
+    "torch.LongStorage", "torch.IntStorage", "torch.CharStorage", "torch.ByteStorage",
+    "torch.BoolStorage", kRebuildTensor, kRebuildParameter, "collections.OrderedDict",
+    "argparse.Namespace", "builtins.set", "__builtin__.set",
+    // OpenNMT-py 1 and 2 keep their vocabularies in objects of these.
+    "collections.Counter", "collections.defaultdict", "functools.partial", "onmt.inputters.",
+    "torchtext.", "torch.int64", "torch.float32"};
 constexpr std::array<std::uint64_t, 9> kElementBytes{2, 2, 4, 8, 8, 4, 1, 1, 1};
 
 struct StorageId {
@@ -70,66 +73,6 @@ bool is_call(const Pickled& value, std::string_view name, std::size_t fewest_arg
 
 }  // namespace
 
-// A zip file of weights, which hardly compress, so an entry much larger than the file is damage.
-// Damage is a DataError.
-class ZipArchive {
- public:
-  explicit ZipArchive(const File& file)
-      : name_(file.name()), most_entry_bytes_(8 * file.size()), archive_(nullptr, zip_discard) {
-    int code = 0;
-    archive_.reset(zip_open(name_.c_str(), ZIP_RDONLY, &code));
-    if (archive_) return;
-    zip_error_t error;
-    zip_error_init_with_code(&error, code);
-    const std::string reason = zip_error_strerror(&error);
-    zip_error_fini(&error);
-    refuse(code == ZIP_ER_NOZIP ? "its end is missing" : reason);
-  }
-
-  [[nodiscard]] std::string first_name() const {
-    const char* name = zip_get_name(archive_.get(), 0, 0);
-    if (name == nullptr) refuse("it is empty");
-    return name;
-  }
-
-  // Nothing if there is no such entry.
-  [[nodiscard]] std::optional<std::uint64_t> size_of(const std::string& entry) const {
-    zip_stat_t status;
-    if (zip_stat(archive_.get(), entry.c_str(), 0, &status) != 0) return std::nullopt;
-    if (status.size > most_entry_bytes_)
-      refuse(fmt::format("{:.80} claims to have {} bytes", entry, status.size));
-    return status.size;
-  }
-
-  [[nodiscard]] std::string read(const std::string& entry) const {
-    const auto size = size_of(entry);
-    if (!size) refuse(fmt::format("it lacks {:.80}", entry));
-    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
-        zip_fopen(archive_.get(), entry.c_str(), 0), zip_fclose);
-    if (!file) refuse(fmt::format("{:.80}: {}", entry, zip_strerror(archive_.get())));
-    // The CRC is checked on reading past the end.
-    std::string bytes(*size + 1, '\0');
-    std::uint64_t filled = 0;
-    for (zip_int64_t count = 1; count > 0 && filled < bytes.size();) {
-      count = zip_fread(file.get(), &bytes[filled], bytes.size() - filled);
-      if (count < 0) refuse(fmt::format("{:.80}: {}", entry, zip_file_strerror(file.get())));
-      filled += static_cast<std::uint64_t>(count);
-    }
-    if (filled != *size) refuse(fmt::format("{:.80} has another size than it claims", entry));
-    bytes.pop_back();
-    return bytes;
-  }
-
- private:
-  [[noreturn]] void refuse(std::string_view finding) const {
-    throw DataError(fmt::format("{} is a damaged zip file: {}; copy it again", name_, finding));
-  }
-
-  std::string name_;
-  std::uint64_t most_entry_bytes_;
-  std::unique_ptr<zip, void (*)(zip*)> archive_;
-};
-
 TorchFile::TorchFile(const Path& path) : file_(open_foreign_file(path)) {
   const std::string start = file_->read_at(0, std::min<std::uint64_t>(file_->size(), 32));
   if (start.starts_with(kZipStart)) {
@@ -137,16 +80,16 @@ TorchFile::TorchFile(const Path& path) : file_(open_foreign_file(path)) {
   } else if (start.starts_with('\x80') && start.find(kOlderMagic) != std::string::npos) {
     open_older();
   } else {
-    throw DataError(fmt::format(
-        "{} was not written by torch.save; give a .pt file of OpenNMT-py, or the folder of an "
-        "OPUS-MT model",
-        name()));
+    throw DataError(
+        fmt::format("{} was not written by torch.save; give a .pt file of OpenNMT-py, or a model's "
+                    "whole folder",
+                    name()));
   }
 }
 
 void TorchFile::open_zip() {
   archive_ = std::make_shared<const ZipArchive>(*file_);
-  const std::string first = archive_->first_name();
+  const std::string first = archive_->names().front();
   folder_ = first.substr(0, first.find('/') + 1);
   const auto size = archive_->size_of(folder_ + "data.pkl");
   if (!size) throw DataError(fmt::format("{} is a zip file, but not one of torch.save", name()));
@@ -186,13 +129,18 @@ void TorchFile::open_older() {
 
 void TorchFile::attach_storage(std::string_view key, StoredTensor& tensor) const {
   const std::string entry = fmt::format("{:.300}data/{}", folder_, key);
+  tensor.storage_name = name() + ' ' + entry;
   if (const auto size = archive_ ? archive_->size_of(entry) : std::nullopt) {
     tensor.storage_bytes = *size;
-    tensor.read = [archive = archive_, entry] { return archive->read(entry); };
+    tensor.read = [archive = archive_, entry](const BytesVisitor& visit) {
+      archive->read(entry, visit);
+    };
   } else if (const auto found = places_.find(key); found != places_.end()) {
     const Place place = found->second;
     tensor.storage_bytes = place.bytes;
-    tensor.read = [file = file_, place] { return file->read_at(place.begin, place.bytes); };
+    tensor.read = [file = file_, place](const BytesVisitor& visit) {
+      file->read_in_parts(place.begin, place.bytes, visit);
+    };
   } else {
     refuse(fmt::format("it lacks the storage {:.80}", key));
   }

@@ -59,7 +59,8 @@ Engine::Engine(std::vector<const Model*> models, const Vocabularies& vocabularie
       queue_(vocabularies.target.specials(), options.batch, budget, options.threads,
              options.averages_probabilities) {
   check({});
-  if (options_.forces_target_tags) forced_tags_ = pipeline.affix(kPrefix, Side::target);
+  forced_tags_ = pipeline_.target_opening_with(
+      options_.forces_target_tags ? pipeline.affix(kPrefix, Side::target) : Tokens());
 }
 
 void Engine::check(const SearchOptions& search) const {
@@ -179,6 +180,7 @@ Engine::Work Engine::plan(const Request& line, std::uint64_t room) {
     if (tokens.empty()) return true;
     SearchJob job{.source = pipeline_.source_ids(tokens, vocabularies_.source),
                   .forced = vocabularies_.target.encode(start),
+                  .given = pipeline_.target_opening().size(),
                   .key = derive_key(seed, RandomUse::sampling, {line.number, result.parts}),
                   .options = line.search};
     result.unknown_source_tokens += static_cast<std::size_t>(
@@ -221,6 +223,7 @@ void Engine::plan_reference(const Request& line, Work& work) {
   if (tokens.empty()) return;
   work.jobs.push_back({.source = pipeline_.source_ids(result.source_tokens, vocabularies_.source),
                        .forced = vocabularies_.target.encode(tokens),
+                       .given = pipeline_.target_opening().size(),
                        .is_only_scored = true,
                        .options = line.search});
   work.parts.push_back({.source_tokens = result.source_tokens.size(), .forced = std::move(tokens)});

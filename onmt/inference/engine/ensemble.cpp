@@ -102,6 +102,9 @@ void Ensemble::require_room(const Device& device, const MemoryBudget& budget,
 std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget,
                                          const JobSize& job) {
   require_room(device, budget, job);
+  if (device.packed_type.value_or(device.compute_type) == at::kHalf &&
+      description().options.attention.buckets > 0)
+    log::warning("T5's activations can overflow in fp16; use -precision bf16 or fp32");
   const auto read_all = [&] {
     for (const MergedModel& file : files_) {
       models_.emplace_back(file.description().make_model(device.compute_type, device.place))

@@ -175,7 +175,8 @@ void SearchQueue::run(std::vector<Member> members, std::span<const SearchJob> jo
 
 std::uint64_t search_bytes(const ModelSpec& model, std::size_t vocabulary,
                            const SearchOptions& search, std::size_t source_tokens) {
-  const auto width = static_cast<std::uint64_t>(model.hidden_size);
+  const auto width = static_cast<std::uint64_t>(
+      model.rnn ? model.hidden_size : std::max(model.hidden_size, model.attention_width()));
   const std::uint64_t source = source_tokens;
   const std::uint64_t beam = search.beam_size;
   const std::uint64_t length = length_limit(search, source_tokens);

@@ -24,7 +24,9 @@ InputCheck::InputCheck(const TranslateOptions& options, const PipelineSettings& 
   } else if (options.lines.replaces_unknown && pipeline.tokenizer().covers_any_text) {
     log::warning("replace_unk has no effect: no word is unknown to this model");
   }
-  if (has_prefix_ && !options.source_prefix && pipeline.tags.size() > 1) {
+  if (has_prefix_ && !options.source_prefix && pipeline.tokenizer().is_published) {
+    log::info("Each line gets the prefix '{}'", join_tokens(pipeline.affix(kPrefix, Side::source)));
+  } else if (has_prefix_ && !options.source_prefix && pipeline.tags.size() > 1) {
     log::info("Each line gets the prefix {}; -src_prefix chooses among {}",
               join_tokens(pipeline.affix(kPrefix, Side::source)), join_tokens(pipeline.tags));
   }

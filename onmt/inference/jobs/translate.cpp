@@ -22,6 +22,8 @@
 #include "onmt/ops/dispatch.h"
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/system_resources.h"
+#include "transforms/tokenizers/language_tokens.h"
+#include "transforms/tokenizers/published.h"
 
 namespace onmt {
 namespace {
@@ -34,12 +36,31 @@ Tokens checked_tags(const PipelineSettings& pipeline, std::string_view key, Toke
     throw UsageError(fmt::format("{}: this model was trained without the {} transform; remove it",
                                  key, transform));
   }
+  if (pipeline.tokenizer().is_published) return tags;
   for (const std::string& token : tags) {
     if (std::ranges::count(pipeline.tags, token) > 0) continue;
     throw UsageError(fmt::format("{}: the model was not trained with '{}'; it knows {}", key, token,
                                  fmt::join(pipeline.tags, " ")));
   }
   return tags;
+}
+
+void choose_languages(const TranslateOptions& options, PipelineSettings& pipeline) {
+  const auto& [source, target] = options.languages;
+  if (pipeline.uses(kMarian) && !target.empty()) {
+    if (options.source_prefix)
+      throw UsageError("tgt_lang and src_prefix both choose this model's tag; give one");
+    pipeline.set_affix(kPrefix, Side::source,
+                       {choose_language_token(pipeline.tags, target, "tgt_lang")});
+  }
+  PublishedOptions published = PublishedOptions::from(pipeline.options);
+  if (!published.needs_language(Side::target)) return;
+  if (!source.empty()) published.source_language = source;
+  if (!target.empty()) published.target_language = target;
+  published.store_in(pipeline.options);
+  const std::string from = published.language_token(Side::source);
+  log::info("Translating {}into {}", from.empty() ? "" : "from " + from + ' ',
+            published.language_token(Side::target));
 }
 
 PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings pipeline) {
@@ -58,6 +79,7 @@ PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings 
   if (options.target_prefix)
     pipeline.set_affix(kPrefix, Side::target,
                        checked_tags(pipeline, "tgt_prefix", *options.target_prefix));
+  choose_languages(options, pipeline);
   return pipeline;
 }
 
@@ -142,13 +164,15 @@ void translate(const TranslateOptions& options) {
   checkpoints.reserve(options.models.size());
   for (const Path& model : options.models) checkpoints.push_back(resolve_model_path(model));
   check_job_files(options, checkpoints);
+  for (const Path& model : options.models) require_other_than_output(model, options);
   JobOutput output(options, checkpoints);
   const Device device = set_up_device(options.device);
   ops::start_kernels(device, options.device.kernels);
   Ensemble ensemble(checkpoints, options.base_model);
   for (const Path& base : ensemble.bases()) require_other_than_output(base, options);
-  const Vocabularies& vocabularies = ensemble.description().vocabularies;
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
+  const Vocabularies vocabularies = PublishedOptions::from(pipeline.options)
+                                        .with_start_token(ensemble.description().vocabularies);
   const MemoryBudget budget(options.device.memory_limit, device);
   const SearchOptions search = search_for(options, vocabularies.target);
   JobSize size{.search = search,

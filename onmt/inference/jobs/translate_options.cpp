@@ -18,7 +18,8 @@ Fields<TranslateOptions> job_fields() {
   using namespace option_kinds;
   return {
       words("model",
-            "A checkpoint, or a save_model prefix for its best checkpoint, else its newest. "
+            "A checkpoint; a save_model prefix for its best checkpoint, else its newest; "
+            "hf:OWNER/NAME; or another toolkit's model. "
             "Several with the same vocabularies are an ensemble."),
       base_model_option(),
       field("avg_raw_probs", &TranslateOptions::averages_probabilities,
@@ -41,7 +42,10 @@ Fields<TranslateOptions> job_fields() {
             "Translate each sentence of a line alone, and join the results.")
           .option,
       text("src_lang",
-           "The input's language, by whose rules split_sentences works. Unset: English's."),
+           "The input's language, for a multilingual model and for the rules of split_sentences, "
+           "which are otherwise English's."),
+      text("tgt_lang",
+           "The language that a multilingual model translates into, such as de or deu."),
       integer("max_input_length", "", {},
               "Most tokens that go to the model at once; 0 is no limit. Unset: 200, or four fifths "
               "of a larger max_length."),
@@ -134,12 +138,7 @@ std::optional<AlignmentOptions> alignment_options(const Settings& settings, Targ
 }
 
 void read_sentence_options(const Settings& settings, LineOptions& lines) {
-  if (!settings.boolean("split_sentences")) {
-    // A recipe has src_lang for its corpora.
-    if (settings.has("src_lang") && settings.origin("src_lang") == Origin::flag)
-      log::warning("src_lang has no effect without split_sentences");
-    return;
-  }
+  if (!settings.boolean("split_sentences")) return;
   if (lines.target_use != TargetUse::reference) {
     throw UsageError(
         "split_sentences cannot share a line of tgt out among the sentences; leave it out with "
@@ -200,10 +199,30 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
     }
   }
   if (!settings.boolean("split_sentences")) deciding.erase("src_lang");
+  deciding.erase("tgt_lang");
   // The first release accepted these two in any spelling of their default, and stored neither.
   if (settings.real("ratio") == 0) deciding.erase("ratio");
   if (!settings.boolean("stepwise_penalty")) deciding.erase("stepwise_penalty");
   return deciding;
+}
+
+// A recipe has these keys for its corpora, so only a flag gets a warning.
+void read_languages(const Settings& settings, BothSides<bool> takes_languages,
+                    TranslateOptions& options) {
+  for (const Side side : kSides) {
+    const std::string key = side_name(side) + "_lang";
+    if (!settings.has(key)) continue;
+    if (takes_languages[side]) {
+      options.languages[side] = settings.text(key);
+      options.deciding[key] = settings.words(key);
+    } else if (settings.origin(key) == Origin::flag && side == Side::target) {
+      log::warning(
+          "tgt_lang has no effect: the model has no language tokens. It may take an instruction as "
+          "src_prefix");
+    } else if (settings.origin(key) == Origin::flag && !options.lines.splits_sentences) {
+      log::warning("src_lang has no effect without split_sentences");
+    }
+  }
 }
 
 }  // namespace
@@ -231,7 +250,7 @@ std::vector<OptionSpec> translation_output_rows() {
   return output_fields().options();
 }
 
-TranslateOptions translate_options(const Recipe& recipe) {
+TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_languages) {
   const Settings& settings = recipe.settings;
   const Words models = settings.words_or_none("model");
   if (models.empty() || models[0].empty())
@@ -255,6 +274,7 @@ TranslateOptions translate_options(const Recipe& recipe) {
   options.device = translation_device_options(settings);
   if (settings.boolean("score_only")) options.search.sampling.reset();
   options.lines = read_line_options(settings, options.search);
+  read_languages(settings, takes_languages, options);
   if (auto& sampling = options.search.sampling) sampling->seed = sampling_seed(settings);
   if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));
   if (settings.has("src_suffix")) options.source_suffix = split_tokens(settings.text("src_suffix"));

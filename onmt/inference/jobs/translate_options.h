@@ -36,7 +36,8 @@ struct TranslateOptions {
   std::optional<Tokens> source_prefix;  // Unset is the checkpoint's.
   std::optional<Tokens> source_suffix;
   std::optional<Tokens> target_prefix;
-  Tokens named_transforms;  // Only checked: the checkpoint's transforms are the ones used.
+  BothSides<std::string> languages;  // For a model with language tokens; empty is the checkpoint's.
+  Tokens named_transforms;           // Only checked: the checkpoint's transforms are the ones used.
   SearchOptions search;
   Tokens unblocked_tokens;  // They become the search's ids once the vocabulary is known.
   bool averages_probabilities = false;
@@ -60,7 +61,8 @@ std::vector<OptionSpec> translation_rows();
 std::vector<OptionSpec> translation_search_rows();
 std::vector<OptionSpec> translation_output_rows();
 
-// Checks the options against each other, and throws UsageError.
-TranslateOptions translate_options(const Recipe& recipe);
+// Checks the options against each other, and throws UsageError. `takes_languages` tells for each
+// side whether src_lang or tgt_lang chooses a token of the model.
+TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_languages = {});
 
 }  // namespace onmt

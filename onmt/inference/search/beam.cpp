@@ -18,7 +18,8 @@ std::size_t length_limit(const SearchOptions& options, std::size_t source_length
 double penalized_score(const SearchOptions& options, double log_probability, std::size_t length,
                        double coverage_cost) {
   // OpenNMT-py counts the start token too.
-  const auto counted = static_cast<double>(length + 1);
+  const auto counted =
+      static_cast<double>(length + (options.beam_rule == BeamRule::opennmt ? 1 : 0));
   double divisor = options.sampling ? options.sampling->temperature : 1;
   if (options.length_penalty != LengthPenalty::none) {
     divisor *= std::pow(options.length_penalty == LengthPenalty::wu ? (5 + counted) / 6 : counted,
@@ -38,7 +39,7 @@ Beam::Beam(const SearchJob& job, const SpecialIds& specials)
       nodes_{{.token = specials.start}},
       live_(options_->sampling && !job.is_only_scored ? options_->beam_size : 1) {
   for (std::uint32_t sample = 0; Live& live : live_) live.sample = sample++;
-  candidates_.reserve(2 * options_->beam_size);
+  candidates_.reserve(2 * kept_candidates());
 }
 
 void Beam::list_rows(std::int32_t sentence, NextTokens& next) {
@@ -71,12 +72,13 @@ void Beam::keep_best_candidates() {
   std::ranges::sort(candidates_, [](const Candidate& left, const Candidate& right) {
     return left.rank != right.rank ? left.rank > right.rank : left.number < right.number;
   });
-  if (candidates_.size() < options_->beam_size) return;
-  candidates_.resize(options_->beam_size);
+  if (candidates_.size() < kept_candidates()) return;
+  candidates_.resize(kept_candidates());
   least_rank_ = candidates_.back().rank;
 }
 
 bool Beam::offer(std::size_t parent, ops::ScoredToken choice, double penalty) {
+  if (length_ < job_->given && std::isfinite(choice.log_probability)) choice.log_probability = 0;
   const double total = live_[parent].log_probability + choice.log_probability;
   if (!std::isfinite(total) || total - penalty <= least_rank_) return false;
   candidates_.push_back({.rank = total - penalty,
@@ -84,11 +86,11 @@ bool Beam::offer(std::size_t parent, ops::ScoredToken choice, double penalty) {
                          .parent = parent,
                          .token = choice.token,
                          .number = offers_++});
-  if (candidates_.size() == 2 * options_->beam_size) keep_best_candidates();
+  if (candidates_.size() == 2 * kept_candidates()) keep_best_candidates();
   return true;
 }
 
-// Keeps the beam_size best extensions, best first.
+// Keeps the best extensions, best first.
 void Beam::choose_candidates(const StepScores& step, std::size_t first_weight) {
   candidates_.clear();
   least_rank_ = -HUGE_VAL;
@@ -128,6 +130,12 @@ void Beam::keep_attention(std::span<const at::Tensor> attention) {
 // compared with the best finished score over its own length. OpenNMT-py divides by the length twice
 // if there is a length penalty too, and so does this.
 bool Beam::is_done(bool has_any_ended) const {
+  if (options_->keeps_beam_full()) {
+    if (live_.empty() || finished_.size() < options_->beam_size) return false;
+    return options_->beam_rule == BeamRule::transformers_early ||
+           penalized_score(*options_, live_[0].log_probability, length_, 0) <=
+               finished_.back().score;
+  }
   if (options_->sampling || !has_any_ended || finished_.size() < options_->n_best) return false;
   const Candidate& best = candidates_[0];
   if (options_->stopping_ratio <= 0) return best.token == specials_->end;
@@ -144,11 +152,15 @@ void Beam::advance(const StepScores& step) {
   choose_candidates(step, first_weight);
   ++length_;
   next_live_.clear();
-  for (const auto& [rank, log_probability, parent, token, number] : candidates_) {
+  for (std::size_t place = 0;
+       const auto& [rank, log_probability, parent, token, number] : candidates_) {
+    const bool ends = token == specials_->end || length_ == limit_;
+    const bool is_among_best = place++ < options_->beam_size;
+    if (ends ? !is_among_best : next_live_.size() == options_->beam_size) continue;
     nodes_.push_back({.previous = live_[parent].node,
                       .token = token,
                       .attention = first_weight + (parent * views_ * job_->source.size())});
-    if (token == specials_->end || length_ == limit_) {
+    if (ends) {
       finish(nodes_.size() - 1, log_probability);
     } else {
       next_live_.push_back({.node = nodes_.size() - 1,
@@ -190,13 +202,15 @@ void Beam::finish(std::size_t node, double log_probability) {
   finished_.insert(
       std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
       {.node = node, .log_probability = log_probability, .coverage_cost = cost, .score = score});
-  if (finished_.size() > options_->n_best) finished_.pop_back();
+  if (finished_.size() > (options_->keeps_beam_full() ? options_->beam_size : options_->n_best))
+    finished_.pop_back();
 }
 
 std::vector<Hypothesis> Beam::results() const {
   const std::size_t columns = job_->source.size();
   std::vector<Hypothesis> results;
-  for (const auto& [last, log_probability, cost, score] : finished_) {
+  for (const auto& [last, log_probability, cost, score] :
+       finished_ | std::views::take(options_->n_best)) {
     Hypothesis hypothesis{.score = score,
                           .reached_limit = nodes_[last].token != specials_->end,
                           .log_probability = log_probability,

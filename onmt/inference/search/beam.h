@@ -33,6 +33,10 @@ double penalized_score(const SearchOptions& options, double log_probability, std
 // The search of one sentence. Each step keeps its best `beam_size` extensions; those that end leave
 // the beam, and it is done when its best extension ends and it has `n_best`. In sampling, each of
 // `beam_size` hypotheses takes the token drawn for it until it ends. Its Search owns and calls it.
+//
+// By Transformers' rule, the next best extensions take the places of those that end. The search
+// goes on until `beam_size` have ended and, unless it stops early, no live one scores better than
+// they do.
 class Beam {
  public:
   // Both arguments outlive this object.
@@ -46,7 +50,9 @@ class Beam {
   [[nodiscard]] bool is_wide() const { return is_wide_beam(*options_); }
   // How many next tokens it needs to be given for each hypothesis.
   [[nodiscard]] std::size_t choices_needed() const {
-    return options_->sampling || is_wide() ? 1 : options_->beam_size;
+    return options_->sampling || is_wide()
+               ? 1
+               : options_->beam_size + (options_->keeps_beam_full() ? 1 : 0);
   }
 
   // Each of these appends one row for each live hypothesis.
@@ -92,6 +98,10 @@ class Beam {
   void choose_candidates(const StepScores& step, std::size_t first_weight);
   // Returns false if the extension is too poor, as then is any poorer one of that parent.
   bool offer(std::size_t parent, ops::ScoredToken choice, double penalty);
+  // Each live hypothesis can end, so twice the beam holds a whole beam of those that go on.
+  [[nodiscard]] std::size_t kept_candidates() const {
+    return options_->beam_size * (options_->keeps_beam_full() ? 2 : 1);
+  }
   void keep_best_candidates();
   [[nodiscard]] bool is_done(bool has_any_ended) const;
   void keep_attention(std::span<const at::Tensor> attention);

@@ -13,6 +13,7 @@ namespace onmt {
 struct SearchJob {
   std::vector<TokenId> source;  // Not empty.
   std::vector<TokenId> forced;  // Each output starts with these; length limits count from there.
+  std::size_t given = 0;        // So many of them are certain, and cost nothing in the score.
   bool is_only_scored = false;  // The output is just the forced tokens, and only its score is new.
   std::uint64_t key = 0;        // All random draws for this job derive from it.
   const SearchOptions* options = nullptr;  // Required. They outlive the job.

@@ -21,6 +21,10 @@ Fields<SearchOptions> search_fields() {
   return {
       field("beam_size", &Own::beam_size, {.min = 1, .max = 1024},
             "Hypotheses kept per sentence; 1 is greedy search. In sampling, the outputs drawn."),
+      field("beam_rule", &Own::beam_rule,
+            "opennmt ends a search when its best hypothesis ends. transformers searches as that "
+            "library does, and does not count the start token in L; transformers-early is its "
+            "early_stopping."),
       field("length_penalty", &Own::length_penalty,
             "What a hypothesis's log-probability is divided by, with L its tokens plus one: 1 for "
             "none, L^alpha for avg, and ((5 + L) / 6)^alpha for wu."),
@@ -106,6 +110,7 @@ SearchOptions read_search_options(const Settings& settings) {
     warn_of_unused(settings, "stepwise_penalty", "without a coverage penalty");
     search.penalizes_stepwise = false;
   }
+  if (search.keeps_beam_full()) warn_of_unused(settings, "ratio", "unless beam_rule is opennmt");
   if (search.sampling) {
     warn_of_unused(settings, "stepwise_penalty ratio", "in sampling");
     search.penalizes_stepwise = false;

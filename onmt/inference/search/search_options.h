@@ -17,6 +17,11 @@ enum class CoveragePenalty : std::uint8_t { none, wu, summary };
 template <>
 inline constexpr std::string_view kNames<CoveragePenalty> = "none wu summary";
 
+// How beam search keeps its hypotheses, and when it ends; see Beam.
+enum class BeamRule : std::uint8_t { opennmt, transformers, transformers_early };
+template <>
+inline constexpr std::string_view kNames<BeamRule> = "opennmt transformers transformers-early";
+
 struct SamplingOptions {
   std::size_t top_k = 0;  // Only this many likeliest tokens can be drawn; 0 is all.
   double top_p = 1;
@@ -43,6 +48,12 @@ struct SearchOptions {
   std::optional<SamplingOptions> sampling;  // If set, beam_size outputs are drawn independently.
   bool penalizes_stepwise = false;  // The coverage penalty also ranks unfinished hypotheses.
   double stopping_ratio = 0;        // Above 0, search ends by OpenNMT-py's rule for `ratio`.
+  BeamRule beam_rule = BeamRule::opennmt;
+
+  // Whether beam search follows Transformers. Greedy search and sampling have only one way.
+  [[nodiscard]] bool keeps_beam_full() const {
+    return beam_rule != BeamRule::opennmt && beam_size > 1 && !sampling;
+  }
 };
 
 std::vector<OptionSpec> search_rows();

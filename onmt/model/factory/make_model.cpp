@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "data/base/errors.h"
@@ -115,9 +116,12 @@ void make_trainable(Model& model, const TuningOptions& tuning) {
     if (is_chosen(model, parameter, tuning)) chosen.push_back(&parameter);
   }
   if (tuning.lora) add_adapters(model, chosen, *tuning.lora);
-  model.choose_trained([&](const ops::Parameter& parameter) {
-    return tuning.lora ? parameter.is_of_adapter() : std::ranges::count(chosen, &parameter) > 0;
-  });
+  constexpr std::array kFrozenTypes{at::kFloat, at::kBFloat16, at::kHalf, at::kChar};
+  model.choose_trained(
+      [&](const ops::Parameter& parameter) {
+        return tuning.lora ? parameter.is_of_adapter() : std::ranges::count(chosen, &parameter) > 0;
+      },
+      kFrozenTypes.at(static_cast<std::size_t>(tuning.frozen_precision)));
 }
 
 bool matches_pattern(std::string_view pattern, std::string_view name) {

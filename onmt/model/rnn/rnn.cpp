@@ -161,7 +161,7 @@ std::uint64_t rnn_pass_bytes(const PassMemory& pass, const RnnSpec& rnn,
   const std::uint64_t loss = (3 * target.whole(state)) + pass.logit_bytes(target.slots, kind) +
                              (footprint.loss_vectors * target.whole(sizeof(float)));
   const std::uint64_t positions =
-      pass.model.sinusoidal_positions ? 2 * (SinusoidalPositions::kKeptPositions * input) : 0;
+      pass.model.absolute_positions ? 2 * (SinusoidalPositions::kKeptPositions * input) : 0;
   if (kind == PassKind::scoring)
     return positions + std::max({in_flight(source), memory + in_flight(target), loss});
 

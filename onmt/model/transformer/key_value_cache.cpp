@@ -17,9 +17,11 @@ void clear_layout(ops::CachedLayout& layout) {
 }  // namespace
 
 KeyValueCache::KeyValueCache(std::size_t layers, std::int64_t columns,
-                             const at::TensorOptions& options, std::size_t heads)
+                             const at::TensorOptions& options, const ops::AttentionLayout& self)
     : tables_(layers, at::empty({0, columns}, options)) {
-  step_.self.heads = step_.cross.heads = heads;
+  step_.self.heads = step_.cross.heads = self.heads;
+  step_.self.is_scaled = step_.cross.is_scaled = self.is_scaled;
+  step_.self.buckets = self.buckets;
 }
 
 void KeyValueCache::make_room(std::size_t rows) {

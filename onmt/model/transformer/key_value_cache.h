@@ -21,9 +21,10 @@ struct CachedStep {
 // a row is free again when the last of them is dropped. One Decoding owns it, on one thread.
 class KeyValueCache {
  public:
-  // A table is [capacity, columns], with the type and device of `options`.
+  // A table is [capacity, columns], with the type and device of `options`. `self` has no groups;
+  // the other fields of both layouts are taken from it.
   KeyValueCache(std::size_t layers, std::int64_t columns, const at::TensorOptions& options,
-                std::size_t heads);
+                const ops::AttentionLayout& self);
 
   // Returns a row for each token of these new sentences.
   std::vector<std::int32_t> add_sources(const Sequences& source);

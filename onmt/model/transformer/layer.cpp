@@ -23,16 +23,23 @@ std::uint64_t round_up(std::uint64_t count, std::uint64_t multiple) {
   return (count + multiple - 1) / multiple * multiple;
 }
 
+ops::Smooth smooth_function(Activation activation) {
+  using enum Activation;
+  if (activation == gelu || activation == gated_gelu) return ops::Smooth::gelu;
+  return activation == swish || activation == gated_swish ? ops::Smooth::swish
+                                                          : ops::Smooth::gelu_tanh;
+}
+
 // Attention keeps an input in the layout that it works in.
 std::uint64_t attention_input_bytes(const StackSizes& sizes) {
-  return std::max(sizes.narrow, sizes.padded);
+  return std::max(sizes.heads, sizes.padded);
 }
 
 // What either attention keeps on the side of its queries: those, its result, and their adapters.
 std::uint64_t query_bytes(const PassMemory& pass, const StackSizes& sizes) {
-  return attention_input_bytes(sizes) + sizes.padded + sizes.narrow +
+  return attention_input_bytes(sizes) + sizes.padded + sizes.heads +
          adapter_bytes(pass, LayerMatrix::query, sizes.rows, sizes.narrow) +
-         adapter_bytes(pass, LayerMatrix::output, sizes.rows, sizes.narrow);
+         adapter_bytes(pass, LayerMatrix::output, sizes.rows, sizes.heads);
 }
 
 // What an attention sublayer keeps for the backward pass on the side of its keys and values.
@@ -70,6 +77,7 @@ StackSizes::StackSizes(const PassMemory& pass, const MicroBatchShape& shape, Sid
       slots(shape.pairs * longest),
       stream(matrix(pass.width() * sizeof(float))),
       narrow(matrix(pass.width() * pass.element())),
+      heads(matrix(static_cast<std::uint64_t>(pass.model.attention_width()) * pass.element())),
       padded_head(pass.attention(shape).padded_heads == 0
                       ? 0
                       : round_up(static_cast<std::uint64_t>(pass.model.head_width()),
@@ -130,14 +138,15 @@ class Layer::Sublayer {
   // An attention's input projections, `stacked` in one weight.
   static ops::Linear add_projections(ParameterSet& parameters, const ModelSpec& spec,
                                      const std::string& name, std::int64_t stacked) {
-    return parameters.add_linear(name, ParameterRole::query_key_value, stacked * spec.hidden_size,
-                                 spec.hidden_size, spec.attention.has_bias);
+    return parameters.add_linear(name, ParameterRole::query_key_value,
+                                 stacked * spec.attention_width(), spec.hidden_size,
+                                 spec.attention.has_bias, stacked);
   }
 
   static ops::Linear add_attention_output(ParameterSet& parameters, const ModelSpec& spec,
                                           const std::string& name) {
-    return parameters.add_linear(name, ParameterRole::weight, spec.hidden_size, spec.hidden_size,
-                                 spec.attention.has_output_bias);
+    return parameters.add_linear(name, ParameterRole::weight, spec.hidden_size,
+                                 spec.attention_width(), spec.attention.has_output_bias);
   }
 
   [[nodiscard]] std::uint32_t inner_site() const { return first_site_; }
@@ -179,13 +188,13 @@ class Layer::SelfAttention : public Sublayer {
 
   static Bytes bytes(const PassMemory& pass, const StackSizes& sizes) {
     const std::uint64_t relative = relative_bytes(pass, sizes);
-    const std::uint64_t rotating = pass.model.attention.rotary ? sizes.narrow : 0;
+    const std::uint64_t rotating = pass.model.attention.rotary ? sizes.heads : 0;
     const Bytes norms = head_norm_bytes(pass, sizes);
     return {.kept = wrap_bytes(pass, sizes) + query_bytes(pass, sizes) +
                     key_value_bytes(pass, sizes) + relative + norms.kept,
             // The three projections; or those padded, and their gradients.
             .widest = std::max(
-                {(3 * sizes.narrow) + rotating, (6 * sizes.padded) + relative, norms.widest})};
+                {(3 * sizes.heads) + rotating, (6 * sizes.padded) + relative, norms.widest})};
   }
 
  private:
@@ -207,25 +216,29 @@ class Layer::SelfAttention : public Sublayer {
     const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
     std::uint64_t stored =
         pass.footprint.stores_statistics ? sizes.matrix(2 * heads * sizeof(float)) : 0;
-    if (pass.footprint.stores_masks) stored += sizes.stream + sizes.matrix(heads * sizeof(float));
-    return {.kept = 2 * (sizes.stream + stored), .widest = (6 * sizes.narrow) + (2 * stored)};
+    const std::uint64_t wide =
+        sizes.matrix(static_cast<std::uint64_t>(pass.model.attention_width()) * sizeof(float));
+    if (pass.footprint.stores_masks) stored += wide + sizes.matrix(heads * sizeof(float));
+    return {.kept = 2 * (wide + stored), .widest = (6 * sizes.heads) + (2 * stored)};
   }
 
   [[nodiscard]] at::Tensor attend(const at::Tensor& projected, const LayerContext& context,
                                   const at::Tensor& cache) const {
+    const ops::Parameter* positions =
+        relative_positions_ != nullptr ? relative_positions_ : context.position_biases;
     if (context.cached == nullptr) {
       return ops::self_attention(projected, context.self, context.dropout.attention(inner_site()),
-                                 relative_positions_);
+                                 positions);
     }
     ops::store_in_cache(cache, context.cached->new_rows, projected);
-    return ops::cached_attention(projected, cache, context.cached->self, relative_positions_);
+    return ops::cached_attention(projected, cache, context.cached->self, positions);
   }
 
   // With relative positions, padded attention keeps whole matrices of scores and copies of its
   // inputs in fp32, and two matrices of indices.
   static std::uint64_t relative_bytes(const PassMemory& pass, const StackSizes& sizes) {
     const std::uint64_t count = pass.model.relative_positions();
-    if (count == 0 || sizes.padded_head == 0) return 0;
+    if (pass.model.attention.max_relative_position == 0 || sizes.padded_head == 0) return 0;
     const auto heads = static_cast<std::uint64_t>(pass.model.attention.heads);
     const std::uint64_t per_query = (3 * sizes.longest) + (2 * count) + (3 * sizes.padded_head);
     return BlockPool::rounded(sizes.slots * heads * per_query * sizeof(float)) +
@@ -313,7 +326,8 @@ class Layer::FeedForward : public Sublayer {
         adapter_bytes(pass, LayerMatrix::up_projection, sizes.rows, sizes.narrow);
     // The outer gemm's input, and the activation's unless that is fused into the gemms.
     std::uint64_t inside = hidden;
-    if (spec.activation != Activation::relu || adapters > 0) inside += hidden;
+    if (spec.activation != Activation::relu || adapters > 0 || pass.widens_weights)
+      inside += hidden;
     if (spec.is_gated()) inside += (pass.footprint.keeps_gate ? 2 : 1) * hidden;
     if (pass.footprint.stores_masks) inside += hidden + sizes.matrix(width);
     // With LoRA anywhere, an adapter's result and its sum with the gemm's are in flight. Here they
@@ -328,8 +342,10 @@ class Layer::FeedForward : public Sublayer {
   [[nodiscard]] at::Tensor with_relu(const at::Tensor& input,
                                      const SequenceDropout& dropout) const {
     const ops::Dropout mask = dropout.activation(inner_site());
-    if (inner_.weight->adapters.empty() && outer_.weight->adapters.empty())
-      return ops::feed_forward(input, inner_, outer_, mask);
+    const auto is_plain = [](const ops::Linear& layer) {
+      return layer.weight->adapters.empty() && !layer.weight->needs_widening();
+    };
+    if (is_plain(inner_) && is_plain(outer_)) return ops::feed_forward(input, inner_, outer_, mask);
     const at::Tensor activated = adapted_linear(input, inner_, dropout).relu();
     return adapted_linear(
         mask.is_active() ? ops::drop_out(activated.to(at::kFloat), mask) : activated, outer_,
@@ -339,13 +355,12 @@ class Layer::FeedForward : public Sublayer {
   [[nodiscard]] at::Tensor with_smooth_activation(const at::Tensor& input,
                                                   const SequenceDropout& dropout) const {
     const ops::Dropout mask = dropout.activation(inner_site());
-    const bool is_gelu = activation_ == Activation::gelu || activation_ == Activation::gated_gelu;
     const at::Tensor cast = input.to(inner_.compute_type());
-    const at::Tensor activated = ops::activate(
-        adapted_linear(cast, inner_, dropout),
-        up_projection_.weight == nullptr ? at::Tensor()
-                                         : adapted_linear(cast, up_projection_, dropout),
-        is_gelu ? ops::Smooth::gelu : ops::Smooth::swish, mask);
+    const at::Tensor activated = ops::activate(adapted_linear(cast, inner_, dropout),
+                                               up_projection_.weight == nullptr
+                                                   ? at::Tensor()
+                                                   : adapted_linear(cast, up_projection_, dropout),
+                                               smooth_function(activation_), mask);
     return adapted_linear(activated, outer_, dropout);
   }
 

@@ -22,6 +22,7 @@ struct LayerContext {
   ops::AttentionLayout self;
   ops::AttentionLayout cross;  // For the decoder.
   std::optional<ops::Rotation> rotation;
+  const ops::Parameter* position_biases = nullptr;  // For the buckets of self-attention's layout.
   SequenceDropout dropout;
   const CachedStep* cached = nullptr;  // In decoding, in place of the two layouts.
 };
@@ -55,8 +56,9 @@ struct StackSizes {
   std::uint64_t slots;   // The rows if all sentences were padded to the longest.
   std::uint64_t stream;  // The bytes of [rows, width] in fp32.
   std::uint64_t narrow;  // The same in the compute type.
+  std::uint64_t heads;   // The same for attention's width, which may be another.
   // Attention may pad the heads and the sentences. These are a head's padded width and the bytes of
-  // a padded copy of `narrow`, or 0 if it pads nothing.
+  // a padded copy of `heads`, or 0 if it pads nothing.
   std::uint64_t padded_head;
   std::uint64_t padded;
 };

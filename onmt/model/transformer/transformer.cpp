@@ -1,6 +1,7 @@
 #include "onmt/model/transformer/transformer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -29,6 +30,12 @@ class Transformer final : public Model {
               at::ScalarType compute_type, at::Device device)
       : Model(spec, vocabulary_sizes, compute_type, device) {
     for (const Side side : kSides) {
+      if (spec.attention.buckets > 0) {
+        stacks_[side].buckets = distance_buckets(spec.attention, side);
+        stacks_[side].position_biases =
+            parameters().add(stack_name(side) + ".position_biases.weight", ParameterRole::table,
+                             {spec.attention.buckets, spec.attention.heads});
+      }
       for (std::uint32_t index = 0; std::cmp_less(index, spec.layers(side)); ++index)
         stacks_[side].layers.emplace_back(parameters(), spec, side, index);
       if (spec.norm.is_pre()) {
@@ -37,7 +44,7 @@ class Transformer final : public Model {
       }
     }
     if (const auto& rotary = spec.attention.rotary)
-      rotary_angles_.emplace(rotary->width, SinusoidOrder::interleaved, device, rotary->theta);
+      rotary_angles_.emplace(rotary->width, PositionKind::interleaved, device, rotary->theta);
   }
 
   [[nodiscard]] at::Tensor run(const Pass& pass) const override {
@@ -54,9 +61,9 @@ class Transformer final : public Model {
     explicit CachedDecoding(const Transformer& model)
         : model_(model),
           layers_(model.stacks_.target.layers),
-          cache_(layers_.size(), 2 * model.spec().hidden_size,
+          cache_(layers_.size(), 2 * model.spec().attention_width(),
                  at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
-                 static_cast<std::size_t>(model.spec().attention.heads)) {}
+                 model.self_layout(Side::target, {})) {}
 
     [[nodiscard]] bool takes_sentences_midway() const override { return true; }
 
@@ -71,7 +78,9 @@ class Transformer final : public Model {
       const CachedStep& cached = cache_.advance(next);
       newest_.ids = next.tokens;
       cache_.write_positions(newest_.positions);
-      const LayerContext context{.rotation = model_.rotation(newest_), .cached = &cached};
+      const LayerContext context{.rotation = model_.rotation(newest_),
+                                 .position_biases = model_.stacks_.target.position_biases,
+                                 .cached = &cached};
       ops::announce(newest_.ids);
       ops::announce(newest_.positions);
       ops::announce(cached.new_rows);
@@ -106,23 +115,36 @@ class Transformer final : public Model {
   struct Stack {
     std::deque<Layer> layers;
     std::optional<ops::Norm> final_norm;
+    const ops::Parameter* position_biases = nullptr;
+    ops::DistanceBuckets buckets;
   };
 
-  // Applies the stack's final norm, if it has one.
+  // Applies the stack's final norm, if it has one, and the decoder's scale.
   [[nodiscard]] at::Tensor finish(Side side, ResidualStream& stream) const {
     const std::optional<ops::Norm>& norm = stacks_[side].final_norm;
-    if (!norm) return stream.sum();
-    return stream.normalized(*norm, spec().norm.epsilon, parameters().compute_type());
+    const at::Tensor output =
+        norm ? stream.normalized(*norm, spec().norm.epsilon, parameters().compute_type())
+             : stream.sum();
+    if (side == Side::source || !spec().scales_output) return output;
+    return output.mul(1 / std::sqrt(static_cast<double>(spec().hidden_size)));
   }
 
   [[nodiscard]] ops::AttentionLayout layout(std::span<const ops::RowRange> queries,
                                             std::span<const ops::RowRange> keys,
                                             bool is_causal) const {
     ops::AttentionLayout result{.heads = static_cast<std::size_t>(spec().attention.heads),
-                                .is_causal = is_causal};
+                                .is_causal = is_causal,
+                                .is_scaled = spec().attention.is_scaled};
     for (std::size_t group = 0; group < queries.size(); ++group) {
       result.groups.push_back({.queries = queries[group], .keys = keys[group]});
     }
+    return result;
+  }
+
+  [[nodiscard]] ops::AttentionLayout self_layout(Side side,
+                                                 std::span<const ops::RowRange> sequences) const {
+    ops::AttentionLayout result = layout(sequences, sequences, /*is_causal=*/side == Side::target);
+    if (stacks_[side].position_biases != nullptr) result.buckets = &stacks_[side].buckets;
     return result;
   }
 
@@ -144,10 +166,11 @@ class Transformer final : public Model {
     const bool is_decoder = side == Side::target;
     const Sequences& own = is_decoder ? pass.target : pass.source;
     const auto context = std::make_shared<const LayerContext>(LayerContext{
-        .self = layout(own.ranges, own.ranges, /*is_causal=*/is_decoder),
+        .self = self_layout(side, own.ranges),
         .cross = is_decoder ? layout(own.ranges, pass.source.ranges, /*is_causal=*/false)
                             : ops::AttentionLayout{},
         .rotation = rotation(own),
+        .position_biases = stacks_[side].position_biases,
         .dropout = pass.dropout[side]});
     ResidualStream stream(embed(side, own, pass.dropout[side]));
     for (std::int64_t index = 0; const Layer& layer : stacks_[side].layers) {
@@ -196,9 +219,19 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   std::uint64_t loose =
       pass.footprint.loss_vectors * BlockPool::rounded(shape.target_rows * sizeof(float));
   if (trains && pass.footprint.copies_weight_gradients) {
-    loose += pass.width() * (pass.element() + sizeof(float)) *
-             std::max({pass.target_vocabulary, 3 * pass.width(),
-                       static_cast<std::uint64_t>(spec.feed_forward.width)});
+    loose +=
+        pass.width() * (pass.element() + sizeof(float)) *
+        std::max({pass.target_vocabulary, 3 * static_cast<std::uint64_t>(spec.attention_width()),
+                  static_cast<std::uint64_t>(spec.feed_forward.width)});
+  }
+  // A narrow weight is widened while it is used. Without gradients, its result exists twice.
+  if (pass.widens_weights) {
+    const auto widest =
+        static_cast<std::uint64_t>(std::max(3 * spec.attention_width(), spec.feed_forward.width));
+    loose += BlockPool::rounded(widest * pass.width() * pass.element()) +
+             (2 * sizeof(float) *
+              std::min<std::uint64_t>(widest * pass.width(), ops::Parameter::kWidenedBlock)) +
+             BlockPool::rounded(std::max(source.rows, target.rows) * widest * pass.element());
   }
   // The encoder's output lasts from there on, and the tables of positions through the pass.
   const std::uint64_t memory = source.stream + source.narrow;
@@ -219,7 +252,10 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
     return positions + std::max({encoding - (saved * source.stream),
                                  memory + decoding - (saved * target.stream), memory + loss});
   }
-  const std::uint64_t always = memory + positions;
+  // An embedding norm keeps its input, and a back end may keep the mask of the dropout after it.
+  const std::uint64_t embedded =
+      (source.stream + target.stream) / 4 * (pass.footprint.stores_masks ? 6 : 4);
+  const std::uint64_t always = memory + positions + (spec.embedding_norm ? embedded : 0);
 
   // Idle layers keep nothing.
   const auto encoders = static_cast<std::uint64_t>(spec.encoder_layers - pass.idle_layers.source);

@@ -14,6 +14,7 @@ struct AttentionShape {
   std::size_t longest = 0;  // The most keys of any sentence.
   std::size_t head_width = 0;
   std::size_t relative_positions = 0;  // The rows of their table, or 0.
+  std::size_t position_biases = 0;     // The numbers in their table, or 0.
   std::size_t threads = 1;
   std::size_t padded_heads = 0;  // Sentences times heads if they are padded, and else 0.
 };
@@ -23,6 +24,7 @@ struct LossShape {
   std::size_t width = 0;
   std::size_t vocabulary = 0;
   std::size_t threads = 1;
+  bool widens = false;  // The weight is narrow, and needs widening.
 };
 
 // Each field describes the ops that are named above it. An op that falls back to the reference
@@ -60,7 +62,8 @@ struct Footprint {
   std::size_t loss_chunk_rows = 0;
   std::size_t (*loss_chunk_bytes)(const LossShape& chunk, c10::ScalarType compute_type,
                                   bool trains) = nullptr;
-  std::uint64_t loss_vectors = 0;  // Indices, masks and the like, each of one float per row.
+  bool widens_loss_in_slices = false;  // It takes a narrow weight as it is; see LossShape.
+  std::uint64_t loss_vectors = 0;      // Indices, masks and the like, each of one float per row.
 
   // lstm_step, gru_step
   // A cell keeps 7 (LSTM) or 6 (GRU) separate matrices of the state's size. Otherwise it keeps one
@@ -81,7 +84,10 @@ struct Footprint {
   [[nodiscard]] std::size_t loss_bytes(LossShape shape, c10::ScalarType compute_type,
                                        bool trains) const {
     shape.rows = std::min(shape.rows, loss_chunk_rows);
-    return loss_chunk_bytes(shape, compute_type, trains);
+    const std::size_t whole_weight =
+        shape.widens && !widens_loss_in_slices ? shape.vocabulary * shape.width : 0;
+    return loss_chunk_bytes(shape, compute_type, trains) +
+           (whole_weight * c10::elementSize(compute_type));
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -64,8 +65,11 @@ struct Dropout {
   }
 };
 
-// The activations other than ReLU: x times the normal distribution at x, and x times its sigmoid.
-enum class Smooth : std::uint8_t { gelu, swish };
+// The activations other than ReLU: x times the normal distribution at x, x times its sigmoid, and
+// GELU's approximation by tanh, which is x times the sigmoid of a cubic.
+enum class Smooth : std::uint8_t { gelu, swish, gelu_tanh };
+inline constexpr float kGeluLinear = 1.5957691216F;  // The root of 8 / pi.
+inline constexpr float kGeluCubic = 0.044715F * kGeluLinear;
 
 struct RowRange {
   std::size_t begin = 0;
@@ -80,6 +84,18 @@ struct AttentionGroup {
   RowRange keys;  // Not empty.
 };
 
+// T5's relative positions: which row of a table of biases serves each distance from query to key.
+struct DistanceBuckets {
+  std::vector<std::int32_t> values;  // For the distances -k to k, which stand for farther ones too.
+  mutable std::shared_ptr<const DeviceCopy> on_device;  // A back end makes it when needed.
+
+  [[nodiscard]] std::size_t of(std::ptrdiff_t distance) const {
+    const std::ptrdiff_t farthest = std::ssize(values) / 2;
+    return static_cast<std::size_t>(
+        values[static_cast<std::size_t>(std::clamp(distance, -farthest, farthest) + farthest)]);
+  }
+};
+
 namespace reference {
 struct PaddedLayout;
 }
@@ -91,10 +107,16 @@ struct AttentionLayout {
   std::vector<AttentionGroup> groups;
   std::size_t heads = 1;
   bool is_causal = false;  // Query i of a group sees its keys 0 to i; it has as many of each.
+  bool is_scaled = true;   // Scores are divided by the root of a head's width.
+  const DistanceBuckets* buckets = nullptr;  // They outlive the op's backward pass; see ops.h.
   // The reference form and the CUDA back end keep their indices here for the next layer. So a
   // layout serves one shape of input, on one device and one thread.
   mutable std::shared_ptr<const reference::PaddedLayout> padded;
   mutable std::shared_ptr<const DeviceCopy> on_device;
+
+  [[nodiscard]] float scale(std::size_t head_width) const {
+    return is_scaled ? 1 / std::sqrt(static_cast<float>(head_width)) : 1;
+  }
 };
 
 // For decoding: the groups' keys are places in `key_rows`, which names rows of a cache.

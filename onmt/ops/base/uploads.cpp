@@ -91,4 +91,10 @@ at::Tensor device_indices(const HostIndices& indices, at::Device device) {
   return upload(at::tensor(list), device);
 }
 
+const at::Tensor& device_buckets(const DistanceBuckets& buckets, at::Device device) {
+  if (!buckets.on_device)
+    buckets.on_device = std::make_shared<const DeviceCopy>(upload(buckets.values, device));
+  return buckets.on_device->indices;
+}
+
 }  // namespace onmt::ops

@@ -71,4 +71,7 @@ struct DeviceCopy {
   at::Tensor indices;
 };
 
+// The buckets' values on the device, which is the same at each call.
+const at::Tensor& device_buckets(const DistanceBuckets& buckets, at::Device device);
+
 }  // namespace onmt::ops

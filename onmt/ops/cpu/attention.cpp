@@ -98,9 +98,10 @@ at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
 }
 
 std::size_t attention_bytes(const AttentionShape& shape) {
-  const std::size_t of_thread =
-      attention_scratch_bytes(shape.longest, shape.head_width, shape.relative_positions);
-  const std::size_t of_part = shape.relative_positions * shape.head_width * sizeof(float);
+  const std::size_t of_thread = attention_scratch_bytes(
+      shape.longest, shape.head_width, shape.relative_positions, shape.position_biases);
+  const std::size_t of_part =
+      ((shape.relative_positions * shape.head_width) + shape.position_biases) * sizeof(float);
   return (shape.threads * of_thread) + (kPositionParts * of_part);
 }
 

@@ -84,23 +84,27 @@ class SlicedLoss {
              bool keeps_terms)
       : hidden_(view(hidden)),
         layer_(layer),
-        weight_(view(layer.weight->compute_weight)),
+        vocabulary_(static_cast<std::size_t>(layer.weight->value.size(0))),
         targets_(targets),
-        slices_({.vocabulary = weight_.rows, .threads = available_threads()}),
+        slices_({.vocabulary = vocabulary_, .threads = available_threads()}),
         by_slice_(empty_matrix(2 * slices_.count(), hidden_.rows)),
         largest_(view(by_slice_).of_rows({.count = slices_.count()})),
         totals_(view(by_slice_).of_rows({.begin = slices_.count(), .count = slices_.count()})),
-        terms_(keeps_terms ? empty_matrix(hidden_.rows, weight_.rows, hidden.scalar_type())
+        terms_(keeps_terms ? empty_matrix(hidden_.rows, vocabulary_, hidden.scalar_type())
                            : at::Tensor()),
-        at_targets_(hidden_.rows) {}
+        at_targets_(hidden_.rows) {
+    for (std::size_t part = 0; layer.weight->needs_widening() && part < slices_.parts(); ++part)
+      widened_.push_back(empty_matrix(slices_.widest(), hidden_.columns, hidden.scalar_type()));
+  }
 
   // The forward pass. It leaves the targets' log-probabilities in at_targets_.
   LossTotals score() {
     const at::Tensor logits =
         empty_matrix(slices_.parts(), std::min(hidden_.rows, kLogitRows) * slices_.widest());
     slices_.for_each([&](std::size_t part, std::size_t slice, RowRange columns) {
+      const Matrix weight = weight_of(part, columns);
       for (std::size_t row = 0; row < hidden_.rows; row += kLogitRows) {
-        score_slice(view(logits).row(part), slice,
+        score_slice(view(logits).row(part), weight, slice,
                     {.begin = row, .count = std::min(kLogitRows, hidden_.rows - row)}, columns);
       }
     });
@@ -119,7 +123,7 @@ class SlicedLoss {
 
   // The logits' gradient is softmax - smoothing / vocabulary, less 1 - smoothing at the target.
   void differentiate(const Matrix& hidden_gradient, const Objective& objective) {
-    const double spread = objective.label_smoothing / static_cast<double>(weight_.rows);
+    const double spread = objective.label_smoothing / static_cast<double>(vocabulary_);
     for (float& value : at_targets_) {
       value = static_cast<float>(objective.scale *
                                  (std::expm1(value) + objective.label_smoothing - spread));
@@ -137,7 +141,7 @@ class SlicedLoss {
                                      .first_column = columns.begin,
                                      .scale = static_cast<float>(objective.scale),
                                      .spread = static_cast<float>(objective.scale * spread)});
-      gemm(sums_of(part), {.stored = gradient}, {.stored = weight_.of_rows(columns)},
+      gemm(sums_of(part), {.stored = gradient}, {.stored = weight_of(part, columns)},
            {.adds = !slices_.starts_part(slice)});
       add_linear_gradients(gradient, hidden_, layer_, /*first_output=*/columns.begin);
     });
@@ -155,10 +159,18 @@ class SlicedLoss {
                  columns.count);
   }
 
-  void score_slice(Row room, std::size_t slice, RowRange rows, RowRange columns) {
+  // The weight's rows for those tokens, which last until the part's next call.
+  [[nodiscard]] Matrix weight_of(std::size_t part, RowRange tokens) const {
+    if (widened_.empty()) return view(layer_.weight->compute_weight).of_rows(tokens);
+    const at::Tensor rows = widened_[part].narrow(0, 0, static_cast<std::int64_t>(tokens.count));
+    layer_.weight->widen(static_cast<std::int64_t>(tokens.begin), rows);
+    return view(rows);
+  }
+
+  void score_slice(Row room, const Matrix& weight, std::size_t slice, RowRange rows,
+                   RowRange columns) {
     const Matrix logits = dense(room, rows.count, columns.count);
-    gemm(logits, {.stored = hidden_.of_rows(rows)},
-         {.stored = weight_.of_rows(columns), .is_transposed = true},
+    gemm(logits, {.stored = hidden_.of_rows(rows)}, {.stored = weight, .is_transposed = true},
          {.transform = {.bias = columns_of(view_of(layer_.bias), columns)}});
     for (std::size_t row = 0; row < rows.count; ++row) {
       const std::size_t at = static_cast<std::size_t>(targets_[rows.begin + row]) - columns.begin;
@@ -170,13 +182,14 @@ class SlicedLoss {
 
   Matrix hidden_;
   const Linear& layer_;
-  Matrix weight_;
+  std::size_t vocabulary_;
   std::span<const std::int32_t> targets_;
   Slices slices_;
   at::Tensor by_slice_;
   Matrix largest_, totals_;  // [slices, rows], in by_slice_.
   at::Tensor terms_;
-  std::vector<float> at_targets_;  // By row: its target's logit, log-probability, then gradient.
+  std::vector<float> at_targets_;    // By row: its target's logit, log-probability, then gradient.
+  std::vector<at::Tensor> widened_;  // By part, room for a slice of a narrow weight.
 };
 
 PendingLoss chunk_loss(const LossChunk& chunk, const Linear& layer,
@@ -191,7 +204,9 @@ PendingLoss chunk_loss(const LossChunk& chunk, const Linear& layer,
 std::size_t loss_chunk_bytes(const LossShape& shape, at::ScalarType compute_type, bool trains) {
   const Slices slices(shape);
   const auto floats = [](std::size_t count) { return BlockPool::rounded(count * sizeof(float)); };
-  const std::size_t by_slice = floats(2 * slices.count() * shape.rows);
+  const std::size_t by_slice =
+      floats(2 * slices.count() * shape.rows) +
+      (shape.widens ? slices.parts() * 2 * floats(slices.widest() * shape.width) : 0);
   const std::size_t logits =
       floats(slices.parts() * std::min(shape.rows, kLogitRows) * slices.widest());
   if (!trains) return by_slice + logits;
@@ -228,6 +243,7 @@ void add_training_ops(Backend& backend) {
   backend.adam_update = cpu::adam_update;
   // Each chunk reads the whole layer, so chunks should not be small.
   backend.footprint.loss_chunk_rows = 512;
+  backend.footprint.widens_loss_in_slices = true;
   backend.footprint.loss_chunk_bytes = loss_chunk_bytes;
 }
 

@@ -19,7 +19,7 @@ constexpr std::size_t kLongestSentence = 128;
 
 bool has_kernel_for(const AttentionLayout& layout, std::int64_t width,
                     const Parameter* relative_positions) {
-  return relative_positions == nullptr &&
+  return (relative_positions == nullptr || layout.buckets != nullptr) &&
          static_cast<std::size_t>(width) <= layout.heads * Attend::kWidestHead &&
          std::ranges::all_of(layout.groups, [](const AttentionGroup& group) {
            return std::max(group.queries.count, group.keys.count) <= kLongestSentence;
@@ -48,7 +48,7 @@ QueryKeyValue split_views(const Operands& matrices, int width) {
 }
 
 at::Tensor attend(const Operands& inputs, std::int64_t width, const AttentionLayout& layout,
-                  const Dropout& dropout) {
+                  const Dropout& dropout, const Parameter* biases) {
   const at::Tensor& first = inputs[0];
   const at::Tensor groups = groups_on(first.device(), layout);
   const at::Tensor output = empty_beside(first, {first.size(0), width}, first.scalar_type());
@@ -63,20 +63,23 @@ at::Tensor attend(const Operands& inputs, std::int64_t width, const AttentionLay
                          .group_count = static_cast<int>(layout.groups.size()),
                          .heads = heads,
                          .is_causal = layout.is_causal,
+                         .scale = layout.scale(static_cast<std::size_t>(width / heads)),
+                         .biases = biases_of(layout, biases),
                          .mask = mask_of(dropout, first.device())};
   launch(arguments);
-  return record(output, inputs, /*trains_parameters=*/false,
-                [arguments, inputs, pointed_to = std::tuple(output, log_totals, groups, dropout)](
-                    const at::Tensor& gradient) {
-                  Operands results = inputs;
-                  for (at::Tensor& result : results) {
-                    if (result.defined())
-                      result = empty_beside(result, result.sizes(), result.scalar_type());
-                  }
-                  launch(AttendBackward{arguments, view(gradient),
-                                        split_views(results, arguments.output.columns)});
-                  return results;
-                });
+  return record(
+      output, inputs, trains(biases),
+      [arguments, inputs, biases,
+       pointed_to = std::tuple(output, log_totals, groups, dropout)](const at::Tensor& gradient) {
+        Operands results = inputs;
+        for (at::Tensor& result : results) {
+          if (result.defined()) result = empty_beside(result, result.sizes(), result.scalar_type());
+        }
+        launch(AttendBackward{arguments, view(gradient),
+                              split_views(results, arguments.output.columns),
+                              trains(biases) ? view(biases->gradient) : Matrix{}});
+        return results;
+      });
 }
 
 at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
@@ -84,7 +87,7 @@ at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
                      const Parameter* relative_positions) {
   if (!has_kernel_for(layout, query.size(1), relative_positions))
     return reference_backend().attention(query, key_value, layout, dropout, relative_positions);
-  return attend({query, key_value}, query.size(1), layout, dropout);
+  return attend({query, key_value}, query.size(1), layout, dropout, relative_positions);
 }
 
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
@@ -92,7 +95,7 @@ at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayo
   const std::int64_t width = query_key_value.size(1) / 3;
   if (!has_kernel_for(layout, width, relative_positions))
     return reference_backend().self_attention(query_key_value, layout, dropout, relative_positions);
-  return attend({query_key_value}, width, layout, dropout);
+  return attend({query_key_value}, width, layout, dropout, relative_positions);
 }
 
 at::Tensor rotated(const at::Tensor& input, const Rotation& rotation, float direction) {
@@ -125,6 +128,13 @@ std::size_t flash_workspace_bytes(const AttentionShape& shape) {
 }
 
 }  // namespace
+
+PositionBiases biases_of(const AttentionLayout& layout, const Parameter* table) {
+  if (table == nullptr) return {};
+  return {.table = view(table->value),
+          .buckets = indices_in(device_buckets(*layout.buckets, table->value.device())),
+          .farthest = static_cast<int>(layout.buckets->values.size() / 2)};
+}
 
 void add_attention_ops(Backend& backend) {
   backend.attention = cuda::attention;

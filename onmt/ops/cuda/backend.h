@@ -38,6 +38,8 @@ Matrix view(const at::Tensor& tensor);
 Matrix view_of(const Parameter* parameter);
 // Null unless the parameter trains.
 float* gradient_of(const Parameter* parameter);
+// `table` is null, or is the table for the layout's buckets.
+PositionBiases biases_of(const AttentionLayout& layout, const Parameter* table);
 // It uploads the keys at their first use, and lasts as long as they do.
 Mask mask_of(const Dropout& dropout, at::Device device);
 

@@ -25,7 +25,8 @@ at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                             const CachedLayout& layout, const Parameter* relative_positions) {
   const auto width = static_cast<int>(cache.size(1) / 2);
   const auto heads = static_cast<int>(layout.heads);
-  if (relative_positions != nullptr || width > heads * AttendCached::kWidestHead)
+  if ((relative_positions != nullptr && layout.buckets == nullptr) ||
+      width > heads * AttendCached::kWidestHead)
     return reference_backend().cached_attention(query, cache, layout, relative_positions);
   const at::Tensor keys = device_indices(layout, cache.device());
   at::Tensor output = empty_beside(query, {query.size(0), width}, query.scalar_type());
@@ -34,7 +35,9 @@ at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                                  .key = view(cache),
                                  .value = view(cache).of_columns(width, width)},
                       .keys = indices_in(keys),
-                      .heads = heads});
+                      .heads = heads,
+                      .scale = layout.scale(static_cast<std::size_t>(width / heads)),
+                      .biases = biases_of(layout, relative_positions)});
   return output;
 }
 

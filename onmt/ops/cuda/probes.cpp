@@ -101,6 +101,10 @@ std::vector<std::int32_t> some_ids(std::int32_t below) {
   return ids;
 }
 
+DistanceBuckets some_buckets() {
+  return {.values = {3, 3, 1, 0, 2, 2, 1}};
+}
+
 void probe_embed(const Backend& backend, ProbeInputs& inputs) {
   const EmbeddingTables tables{.tokens = inputs.parameter({11, kWidth}),
                                .token_scale = 3,
@@ -125,7 +129,7 @@ void probe_feed_forward(const Backend& backend, ProbeInputs& inputs) {
 }
 
 void probe_activate(const Backend& backend, ProbeInputs& inputs) {
-  for (const Smooth function : {Smooth::gelu, Smooth::swish}) {
+  for (const Smooth function : {Smooth::gelu, Smooth::swish, Smooth::gelu_tanh}) {
     const at::Tensor input = inputs.narrow(kRows, kWidth).mul(3);
     inputs.differentiate(
         {backend.activate(input, inputs.narrow(kRows, kWidth), function, some_dropout())});
@@ -168,6 +172,11 @@ void probe_self_attention(const Backend& backend, ProbeInputs& inputs) {
       .groups = {{{0, 3}, {0, 3}}, {{3, 37}, {3, 37}}}, .heads = 2, .is_causal = true};
   inputs.differentiate(
       {backend.self_attention(inputs.narrow(43, 60).mul(2), layout, some_dropout(), nullptr)});
+  const DistanceBuckets buckets = some_buckets();
+  const AttentionLayout biased{
+      .groups = layout.groups, .heads = 2, .is_scaled = false, .buckets = &buckets};
+  const at::Tensor projected = inputs.narrow(43, 60);
+  inputs.differentiate({backend.self_attention(projected, biased, {}, inputs.parameter({4, 2}))});
 }
 
 void probe_rotate(const Backend& backend, ProbeInputs& inputs) {
@@ -193,6 +202,12 @@ void probe_cached_attention(const Backend& backend, ProbeInputs& inputs) {
     const at::Tensor query = inputs.random({3, 3 * width}).mul(4).to(inputs.type());
     const at::Tensor cache = inputs.random({13, 2 * width}).to(inputs.type());
     inputs.keep(backend.cached_attention(query, cache, layout, nullptr));
+    const DistanceBuckets buckets = some_buckets();
+    const CachedLayout biased{{.groups = {{{0, 1}, {0, 2}}, {{1, 1}, {2, 8}}, {{2, 1}, {10, 9}}},
+                               .heads = 2,
+                               .buckets = &buckets},
+                              some_ids(13)};
+    inputs.keep(backend.cached_attention(query, cache, biased, inputs.parameter({4, 2})));
   }
 }
 

@@ -76,6 +76,18 @@ at::Tensor first_positions(const AttentionLayout& layout, at::Device device) {
   return upload(positions, device).view({-1, 1, 1, 1});
 }
 
+// offsets: [queries, keys] or [groups, 1, queries, keys]. Returns [1 or groups, heads, queries,
+// keys].
+at::Tensor position_biases(const Parameter& table, const DistanceBuckets& buckets,
+                           const at::Tensor& offsets) {
+  const std::int64_t farthest = std::ssize(buckets.values) / 2;
+  const at::Tensor by_distance =
+      tracked_value(table).index_select(0, upload(buckets.values, offsets.device()));
+  return by_distance.index_select(0, offsets.clamp(-farthest, farthest).add_(farthest).flatten())
+      .view({-1, offsets.size(-2), offsets.size(-1), table.value.size(1)})
+      .permute({0, 3, 1, 2});
+}
+
 // Attention from separate operators, for what the fused one does not take: the CPU's keyed dropout,
 // and relative positions.
 at::Tensor attend_unfused(const Heads& heads, const at::Tensor& is_key, double scale,
@@ -89,7 +101,9 @@ at::Tensor attend_unfused(const Heads& heads, const at::Tensor& is_key, double s
     offsets = offsets.sub(first_positions(layout, keys.device()));
   at::Tensor table;
   at::Tensor table_rows;
-  if (relative_positions != nullptr) {
+  if (relative_positions != nullptr && layout.buckets != nullptr) {
+    scores = scores.add(position_biases(*relative_positions, *layout.buckets, offsets));
+  } else if (relative_positions != nullptr) {
     table = at::constant_pad_nd(tracked_value(*relative_positions),
                                 {0, query.size(3) - relative_positions->value.size(1)});
     const std::int64_t max_distance = table.size(0) / 2;
@@ -103,7 +117,7 @@ at::Tensor attend_unfused(const Heads& heads, const at::Tensor& is_key, double s
   }
   const at::Tensor probabilities = drop_probabilities(scores.softmax(3), layout, dropout);
   at::Tensor attended = probabilities.matmul(heads.value.to(at::kFloat));
-  if (relative_positions != nullptr) {
+  if (table.defined()) {
     const at::Tensor by_distance =
         at::zeros({query.size(0), query.size(1), query.size(2), table.size(0)}, query.options());
     attended = attended.add(by_distance.scatter_add(3, table_rows, probabilities).matmul(table));
@@ -114,7 +128,7 @@ at::Tensor attend_unfused(const Heads& heads, const at::Tensor& is_key, double s
 at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout& layout,
                   const Dropout& dropout, const Parameter* relative_positions) {
   const std::int64_t head_width = width / static_cast<std::int64_t>(layout.heads);
-  const double scale = 1 / std::sqrt(static_cast<double>(head_width));
+  const double scale = layout.is_scaled ? 1 / std::sqrt(static_cast<double>(head_width)) : 1;
   const at::Tensor& is_key = layout.padded->keys.is_token();
   at::Tensor attended;
   if (relative_positions != nullptr || (dropout.is_active() && heads.query.is_cpu())) {
@@ -219,9 +233,10 @@ at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& c
   };
   const at::Tensor key_value = gather_keys(cache, layout);
   const auto& [queries, keys] = padded(layout, query, key_value);
-  const at::Tensor scores = split(query, queries)
-                                .matmul(split(key_value, keys).transpose(2, 3))
-                                .div_(std::sqrt(static_cast<double>(head_width)));
+  const at::Tensor scores =
+      split(query, queries)
+          .matmul(split(key_value, keys).transpose(2, 3))
+          .div_(layout.is_scaled ? std::sqrt(static_cast<double>(head_width)) : 1);
   if (keys.is_token().defined())
     scores.masked_fill_(keys.is_token().logical_not(), -std::numeric_limits<float>::infinity());
   return queries.unpad(scores.softmax(3).mean(1));

@@ -42,7 +42,9 @@ at::Tensor feed_forward(const at::Tensor& input, const Linear& inner, const Line
 
 at::Tensor activate(const at::Tensor& input, const at::Tensor& up_projection, Smooth function,
                     const Dropout& dropout) {
-  const at::Tensor gate = function == Smooth::gelu ? at::gelu(input) : at::silu(input);
+  const at::Tensor gate = function == Smooth::swish
+                              ? at::silu(input)
+                              : at::gelu(input, function == Smooth::gelu ? "none" : "tanh");
   return reference::drop_out(up_projection.defined() ? gate.mul(up_projection) : gate, dropout);
 }
 

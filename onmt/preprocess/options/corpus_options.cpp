@@ -21,8 +21,8 @@ Fields<CorpusOptions> shared_corpus_fields() {
   return {field("skip_empty_level", &CorpusOptions::on_empty,
                 "For a pair with an empty side: drop it, drop it and warn, or stop."),
           text("src_lang",
-               "The source's language code. It chooses a corpus's columns or fields, and "
-               "normalize's rules."),
+               "The source's language code. It chooses a corpus's columns or fields, "
+               "normalize's rules, and a published model's language token."),
           text("tgt_lang", "The same for the target."),
           field("dedupe", &CorpusOptions::removes_duplicates,
                 "Store only the first of equal pairs in each training corpus.")};

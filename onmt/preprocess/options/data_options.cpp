@@ -55,6 +55,7 @@ Fields<PreprocessOptions> inspection_fields() {
 Tokens collect_tags(const DataOptions& data) {
   Tokens tags;
   for (const CorpusOptions& corpus : data.corpora) {
+    if (corpus.pipeline.tokenizer().is_published) continue;
     for (const Side side : kSides)
       std::ranges::copy(corpus.pipeline.affixes(side), std::back_inserter(tags));
   }
@@ -81,10 +82,12 @@ void add_idle_format_options(const DataOptions& data, std::vector<IdleOptions>& 
       idle.push_back({std::string(option.name), fmt::format("it is for {}", path_key)});
   }
   if (std::ranges::none_of(data.corpora, [](const CorpusOptions& corpus) {
-        return corpus.input.format->uses_languages || corpus.pipeline.reads_option("src_lang");
+        return corpus.input.format->uses_languages || corpus.pipeline.reads_option("src_lang") ||
+               corpus.pipeline.uses(kMarian);
       })) {
-    idle.push_back({"src_lang tgt_lang", fmt::format("only {} and normalize use it",
-                                                     fmt::join(formats_with_languages, ", "))});
+    idle.push_back(
+        {"src_lang tgt_lang", fmt::format("only {}, normalize and published models use it",
+                                          fmt::join(formats_with_languages, ", "))});
   }
 }
 

@@ -46,6 +46,8 @@ void add_idle_subword_options(const DataOptions& data, Side side, std::vector<Id
   if (file.type == SubwordType::none) {
     add("*subword_model *subword_nbest *subword_alpha *subword_vocab *vocab_threshold",
         "no transform applies a subword model");
+  } else if (file.type == SubwordType::huggingface) {
+    add("*subword_nbest *subword_alpha *subword_vocab", "it is not for a tokenizer.json");
   } else if (file.restriction.empty()) {
     add("*subword_vocab", "*vocab_threshold is 0");
   }
@@ -90,6 +92,8 @@ std::optional<SubwordOptions> subword_options(const Settings& settings, const Da
           "neither");
     }
   }
+  if (subwords.learn && source.type == SubwordType::huggingface)
+    throw UsageError("learn_subwords cannot make a tokenizer.json; use the tokenize transform");
   if (subwords.learn && target.type != source.type) {
     throw UsageError(
         "learn_subwords learns one model for both sides, so src_subword_type and tgt_subword_type "

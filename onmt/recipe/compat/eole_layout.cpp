@@ -112,6 +112,10 @@ class Flattener {
     }
     add_stack(stacks.source, "enc", stacks.target);
     add_stack(stacks.target, "dec", stacks.source);
+    if (text_of("position_encoding_type") == "Learned" && !n_positions_.empty()) {
+      flat_.push_back(with_variables({"n_positions", model.place, yaml::Value(n_positions_)}));
+      return;
+    }
     if (relative_.empty() != n_positions_.empty()) {
       throw UsageError(fmt::format(
           "{}: set position_encoding_type: Relative and n_positions together, or neither",

@@ -87,8 +87,7 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"model_task", "seq2seq", "language models"},
     {"path_txt zero_out_prompt_loss lm_prior_model", "0", "language models"},
     {"generator_function global_attention_function", "softmax log_softmax", "sparsemax"},
-    {"multiquery num_kv heads_kv parallel_residual shared_layer_norm sliding_window num_experts "
-     "relative_positions_buckets",
+    {"multiquery num_kv heads_kv parallel_residual shared_layer_norm sliding_window num_experts",
      "0", "this variant of the Transformer"},
     {"copy_attn", "0", "copy attention"},
     {"coverage_attn lambda_coverage", "0", "coverage attention"},

@@ -69,6 +69,18 @@ bool only_seems_to_differ(const RecipeMerger& merger, const std::string& key, co
          number("max_relative_positions") != 0;
 }
 
+// A run keeps its own, and a new one keeps its frozen matrices as they are stored.
+void inherit_frozen_precision(RecipeMerger& merger) {
+  const Settings& settings = merger.recipe.settings;
+  const CheckpointOptions& checkpoint = merger.checkpoint;
+  if (checkpoint.is_of_this_run) {
+    merger.take_unstated("frozen_precision");
+  } else if (!merger.states("frozen_precision") && !checkpoint.matrix_precision.empty() &&
+             !settings.boolean("update_vocab") && settings.text("decoder_type") == "transformer") {
+    merger.set("frozen_precision", {checkpoint.matrix_precision});
+  }
+}
+
 }  // namespace
 
 void inherit_model(RecipeMerger& merger) {
@@ -92,6 +104,7 @@ void inherit_model(RecipeMerger& merger) {
       merger.set(key, stored);
     }
   }
+  inherit_frozen_precision(merger);
   if (overrides) {
     merger.replaced.insert(merger.replaced.end(), differences.begin(), differences.end());
   } else if (!differences.empty()) {

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <iterator>
 
+#include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/base/text.h"
 #include "onmt/log/log.h"
 #include "onmt/recipe/option_table.h"
 #include "onmt/recipe/train_from/recipe_merger.h"
 #include "transforms/pipeline_json.h"
+#include "transforms/tokenizers/language_tokens.h"
 
 namespace onmt {
 namespace {
@@ -78,6 +80,22 @@ void inherit_share_vocab(RecipeMerger& merger) {
   merger.set("share_vocab", stored, Origin::flag);
 }
 
+// An OPUS-MT model with several target languages takes a corpus's tgt_lang as its prefix. A run
+// that began without prefixes goes on without them.
+void tag_corpora_by_language(RecipeMerger& merger) {
+  const PipelineSettings& stored = merger.checkpoint.pipeline;
+  if (!stored.uses(kMarian) || stored.tags.empty() ||
+      (merger.checkpoint.is_of_this_run && stored.affix(kPrefix, Side::source).empty()))
+    return;
+  for (CorpusSettings& corpus : merger.recipe.corpora) {
+    const Settings all = merger.recipe.settings.overridden_by(corpus.settings);
+    if (!all.is_given("tgt_lang") || all.is_given("src_prefix")) continue;
+    corpus.settings.set(*find_option(Command::train, "src_prefix"),
+                        {choose_language_token(stored.tags, all.text("tgt_lang"), "tgt_lang")},
+                        Origin::preset, corpus.place);
+  }
+}
+
 void add_missing(const Tokens& tokens, Tokens& list) {
   for (const std::string& token : tokens) {
     if (std::ranges::count(list, token) == 0) list.push_back(token);
@@ -88,7 +106,13 @@ void add_missing(const Tokens& tokens, Tokens& list) {
 
 void inherit_tokenization(RecipeMerger& merger) {
   const Settings& settings = merger.recipe.settings;
+  if (merger.checkpoint.pipeline.tokenizer().is_published && settings.boolean("update_vocab")) {
+    throw UsageError(
+        "update_vocab: a published model keeps its tokenizer's vocabulary; onmt-model trim makes "
+        "that smaller");
+  }
   inherit_transforms(merger);
+  tag_corpora_by_language(merger);
   inherit_transform_options(merger);
   inherit_share_vocab(merger);
   if (!merger.states("decoder_start_token"))

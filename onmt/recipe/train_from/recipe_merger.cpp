@@ -80,6 +80,7 @@ TrainOptions inherited_train_options(Recipe& recipe, const CheckpointOptions& ch
   inherit_learning(merger);
   TrainOptions options = train_options(recipe);
   complete_tokenization(merger, options);
+  if (checkpoint.is_outline) options.run.outline = checkpoint.name;
   log::info("Taken from {}: {}", checkpoint.name, fmt::join(merger.taken, "; "));
   // A run that continues logs its changed options elsewhere.
   if (!merger.replaced.empty() && !checkpoint.is_of_this_run)

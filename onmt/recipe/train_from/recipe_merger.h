@@ -29,6 +29,9 @@ struct CheckpointOptions {
   PipelineSettings pipeline;
   bool has_one_vocabulary = false;
   std::string start_token;
+  // The narrow type that all its matrices have, as a value of frozen_precision; else empty.
+  std::string matrix_precision;
+  bool is_outline = false;
   std::map<std::string, Words> options;  // All options of its run; empty if it holds only weights.
 };
 

@@ -35,13 +35,16 @@ std::unique_ptr<Model> model_shapes(const ModelDescription& description,
 
 PassMemory pass_memory(const ModelDescription& description, const TuningOptions& tuning,
                        const Device& device) {
+  const auto shapes = model_shapes(description, tuning, device);
   return {.model = description.options,
           .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
           .compute_type = device.compute_type,
           .threads = static_cast<std::uint64_t>(at::get_num_threads()),
           .footprint = ops::choose_backend(device.place, device.compute_type).footprint,
-          .idle_layers = model_shapes(description, tuning, device)->idle_layers(),
-          .lora = tuning.lora};
+          .idle_layers = shapes->idle_layers(),
+          .lora = tuning.lora,
+          .widens_weights =
+              std::ranges::any_of(shapes->parameters().all(), &ops::Parameter::needs_widening)};
 }
 
 std::uint64_t rounded_up(std::uint64_t bytes) {
@@ -69,7 +72,15 @@ std::string describe(const FixedMemory& fixed) {
                      format_bytes(fixed.runtime));
 }
 
-std::string model_remedy(const ModelSpec& model) {
+std::string model_remedy(const ModelSpec& model, const TuningOptions& tuning, bool is_given) {
+  if (is_given) {
+    return fmt::format(
+        "{}{}cut the vocabulary with onmt-model trim. batch_size makes no difference",
+        tuning.lora ? "" : "train less of the model with lora_layers or freeze; ",
+        tuning.frozen_precision == FrozenPrecision::int8
+            ? ""
+            : "set frozen_precision to bf16 or int8; ");
+  }
   return fmt::format(
       "choose a smaller preset, hidden_size, transformer_ff or layers; shrink the vocabulary with "
       "src_vocab_size or learn_subwords_size{}. batch_size makes no difference",
@@ -140,13 +151,15 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& descr
   budget.fit_threads(device, has_room ? with_longest : fixed_.total() + least_for_work());
   fixed_.runtime -= threads_before - thread_reserve_bytes();
   micro_batcher_ = MicroBatcher(pass_memory(description, tuning, device), tuning.recomputation);
-  if (fixed_.total() + least_for_work() > budget.limit()) {
+  least_work_bytes_ = least_for_work();
+  if (fixed_.total() + least_work_bytes_ > budget.limit()) {
     const std::uint64_t for_pair =
         pass_bytes(pass_memory(description, tuning, device), longest, PassKind::training);
     const auto on_host = [&](std::uint64_t bytes) { return budget.is_for_host() ? bytes : 0; };
     const MemoryNeed need{
         {{"the weights, gradients and optimizer", fixed_.tensors(),
-          model_remedy(description.options)},
+          model_remedy(description.options, tuning,
+                       tuning.lora || description.pipeline.tokenizer().is_published)},
          {"the buckets of data", on_host(data.bucket_bytes),
           "lower bucket_size or num_workers, or remove very long lines from the corpora"},
          {"the batches of a step", on_host(step_bytes), "lower accum_count or batch_size"},

@@ -52,6 +52,8 @@ class MemoryPlan {
 
   [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
   [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }
+  // What a short pair needs beside that.
+  [[nodiscard]] std::uint64_t least_work_bytes() const { return least_work_bytes_; }
   [[nodiscard]] MicroBatcher& micro_batcher() { return micro_batcher_; }
   // What the limit leaves for the program and a micro-batch together. It follows from the recipe
   // alone.
@@ -76,6 +78,7 @@ class MemoryPlan {
  private:
   const MemoryBudget& budget_;
   FixedMemory fixed_;
+  std::uint64_t least_work_bytes_ = 0;
   std::uint64_t planned_runtime_ = 0;
   std::uint64_t reported_runtime_ = 0;  // The most that the log has told of.
   MicroBatcher micro_batcher_;

@@ -35,6 +35,7 @@ struct RunOptions {
   bool updates_vocabulary = false;  // The vocabulary is the recipe's, not that of train_from.
   bool keeps_subwords = true;       // Those of train_from; false only if the vocabulary is updated.
   bool is_dry = false;
+  std::optional<Path> outline;  // For a dry run from a model whose weights are not at hand.
   std::optional<std::int64_t> train_steps;
   std::optional<std::uint64_t> train_epochs;
   std::optional<double> max_seconds;

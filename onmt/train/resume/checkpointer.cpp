@@ -21,7 +21,7 @@ namespace onmt {
 namespace {
 
 std::string stored_name(const ops::Parameter& parameter) {
-  return "model." + parameter.name;
+  return stored_weight_name(parameter.name);
 }
 
 std::string state_name(std::string_view tensor, const ops::Parameter& parameter) {
@@ -72,6 +72,10 @@ class StoredValues {
   void read_into(const std::string& name, const ops::Parameter& parameter,
                  const at::Tensor& destination) const {
     const auto found = by_token_.find(&parameter);
+    if (parameter.storage() == ops::Storage::narrow) {
+      read_narrow(file_, name, parameter);
+      return;
+    }
     if (found == by_token_.end()) {
       read_plain_or_scaled(file_, name, destination);
       return;
@@ -128,7 +132,7 @@ std::map<std::string, Narrowing> types_of_frozen(const StoredValues& stored,
   const TensorFile& file = stored.file();
   for (const ops::Parameter& parameter : parameters.all()) {
     const std::string name = stored_name(parameter);
-    if (parameter.trains() || stored.has_new_rows(parameter)) continue;
+    if (parameter.storage() != ops::Storage::frozen || stored.has_new_rows(parameter)) continue;
     if (has_scaled_rows(file, name)) {
       narrowed[parameter.name] = {.type = at::kChar, .row_scales = read_scales(file, name)};
     } else if (file.type_of(name) != at::kFloat) {
@@ -268,7 +272,8 @@ void Checkpointer::read_adapted(const TensorFile& start, bool is_base,
   adapters_ = entry.dump();
   model_.parameters().fill([&](const ops::Parameter& parameter, const at::Tensor& values) {
     if (!parameter.trains()) {
-      read_weight(base, parameter.name, values);
+      require_whole_model(base);
+      StoredValues(base).read_into(stored_name(parameter), parameter, values);
     } else if (!is_base) {
       start.read_into(stored_name(parameter), values);
     }
@@ -280,15 +285,22 @@ void Checkpointer::store_frozen_as_they_came(TensorFileContent& content) const {
   if (adapters_) content.metadata["adapter"] = *adapters_;
   for (const ops::Parameter& parameter : model_.parameters().all()) {
     const auto narrowed = narrowed_.find(parameter.name);
-    if (parameter.trains() || (!adapters_ && narrowed == narrowed_.end())) continue;
+    const bool is_scaled = parameter.row_scales.defined();
+    if (parameter.trains() || (!adapters_ && !is_scaled && narrowed == narrowed_.end())) continue;
     const std::string name = stored_name(parameter);
     std::erase_if(content.tensors, [&](const auto& named) { return named.first == name; });
-    if (!adapters_) add_narrowed(content, name, parameter.value, narrowed->second);
+    if (adapters_) continue;
+    if (is_scaled) {
+      add_scaled_rows(content, name, {.values = parameter.value, .scales = parameter.row_scales});
+    } else {
+      add_narrowed(content, name, parameter.value, narrowed->second);
+    }
   }
 }
 
 TensorFileContent Checkpointer::content(const RunState& state) const {
   for (const ops::Parameter& parameter : model_.parameters().all()) {
+    if (parameter.storage() == ops::Storage::narrow) continue;
     if (!std::isfinite(ops::sum_of_squares(parameter.value).read()))
       throw Diverged(fmt::format("{} has overflowed at step {}", parameter.name, state.step));
   }

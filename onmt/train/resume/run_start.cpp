@@ -96,7 +96,8 @@ RunStart resume(const TrainOptions& options, TensorFile checkpoint) {
   ModelDescription stored = read_model_description(checkpoint);
   check_same_run(options, checkpoint, state, stored);
   PreparedData data = prepare_resumed_run(
-      options.data, tokenization_of(std::move(stored)), [&](const CorpusRecord& corpus) {
+      options.data, tokenization_of(std::move(stored), options.data),
+      [&](const CorpusRecord& corpus) {
         if (corpus.digest() == state.corpus_digests.at(corpus.name)) return;
         refuse_to_continue(
             checkpoint,
@@ -140,8 +141,8 @@ RunStart open_start(const TrainOptions& options, const Json& first, const std::s
     if (!checkpoint.empty()) {
       ModelDescription stored = read_model_description(file.emplace(checkpoint));
       if (is_of_other_run && options.run.updates_vocabulary) former = stored.vocabularies;
-      tokenization =
-          former ? open_updated_tokenization(options, stored) : tokenization_of(std::move(stored));
+      tokenization = former ? open_updated_tokenization(options, stored)
+                            : tokenization_of(std::move(stored), options.data);
     }
     return {.data = open_prepared(options.data, std::move(tokenization)),
             .state = RunState::from_text(first.at("state")),

@@ -34,14 +34,14 @@ RunStart broadcast_start(Ranks& ranks, const TrainOptions& options, std::optiona
 // The rest is in train_from.cpp, and starts a new run from another run's checkpoint.
 
 // `model` is the value of train_from. Throws UsageError if it names no checkpoint.
-TensorFile open_train_from(const Path& model);
+TensorFile open_train_from(const Path& model, bool accepts_outline = false);
 
 // Preprocesses what is missing or stale, and logs what the run takes over. Throws UsageError before
 // that if the weights, the transforms or the step do not suit the options.
 RunStart start_from(const TrainOptions& options, const Path& model);
 
-// The subword models and vocabularies that a checkpoint holds.
-Tokenization tokenization_of(ModelDescription stored);
+// The subword models and vocabularies that a checkpoint holds, for that data.
+Tokenization tokenization_of(ModelDescription stored, const DataOptions& data);
 
 // With update_vocab, the tokenization that start_from has just prepared on rank 0.
 Tokenization open_updated_tokenization(const TrainOptions& options, const ModelDescription& stored);

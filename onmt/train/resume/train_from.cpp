@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "data/base/json.h"
@@ -15,6 +16,7 @@
 #include "onmt/preprocess/vocabularies.h"
 #include "onmt/train/resume/checkpointer.h"
 #include "onmt/train/resume/run_start.h"
+#include "transforms/tokenizers/published.h"
 
 namespace onmt {
 namespace {
@@ -88,6 +90,7 @@ void check_transforms(const TrainOptions& options, const ModelDescription& store
 void check_tags(const DataOptions& data, const Vocabularies& vocabularies,
                 const std::string& name) {
   for (const CorpusOptions& corpus : data.corpora) {
+    if (corpus.pipeline.tokenizer().is_published) continue;
     for (const Side side : kSides) {
       for (const std::string& tag : corpus.pipeline.affixes(side)) {
         if (vocabularies[side].id_of(tag) != vocabularies[side].specials().unknown) continue;
@@ -97,6 +100,28 @@ void check_tags(const DataOptions& data, const Vocabularies& vocabularies,
       }
     }
   }
+}
+
+void check_languages(const DataOptions& data) {
+  std::set<std::string> start_tokens;
+  for (const CorpusOptions& corpus : data.corpora) {
+    const PublishedOptions published = PublishedOptions::from(corpus.pipeline.options);
+    if (!published.needs_language(Side::target)) continue;
+    try {
+      const std::string source = published.language_token(Side::source);
+      const std::string target = published.language_token(Side::target);
+      log::info("Corpus {} is {}into {}", corpus.name, source.empty() ? "" : "from " + source + ' ',
+                target);
+      if (published.style() == TagStyle::language_starts) start_tokens.insert(target);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("corpus {}: {}", corpus.name, error.what()));
+    }
+  }
+  if (start_tokens.size() < 2) return;
+  throw UsageError(
+      fmt::format("tgt_lang: this model's decoder starts from its language, so a run has only one, "
+                  "not {}; mBART-50 takes several",
+                  fmt::join(start_tokens, " and ")));
 }
 
 void log_sources(const RunOptions& run, const RunState& state, const ModelDescription& stored,
@@ -126,8 +151,8 @@ PreparedData prepare_updated(const TrainOptions& options, const ModelDescription
 
 }  // namespace
 
-TensorFile open_train_from(const Path& model) {
-  const Path path = resolve_model_path(model, "train_from");
+TensorFile open_train_from(const Path& model, bool accepts_outline) {
+  const Path path = resolve_model_path(model, "train_from", accepts_outline);
   require_readable(path, "train_from");
   TensorFile file(path);
   require_whole_model(file);
@@ -142,6 +167,7 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
   check_weights(options, stored, name);
   check_transforms(options, stored, name);
   if (!run.updates_vocabulary) check_tags(options.data, stored.vocabularies, name);
+  check_languages(options.data);
   RunState state = RunState::start(options.seed);
   if (run.inherits.step) state.step = RunState::read(checkpoint).step;
   if (run.train_steps && *run.train_steps <= state.step) {
@@ -153,9 +179,9 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
   log_sources(run, state, stored, name);
   std::optional<Vocabularies> former;
   if (run.updates_vocabulary) former = stored.vocabularies;
-  return {.data = former
-                      ? prepare_updated(options, stored)
-                      : prepare_resumed_run(options.data, tokenization_of(std::move(stored)), {}),
+  return {.data = former ? prepare_updated(options, stored)
+                         : prepare_resumed_run(
+                               options.data, tokenization_of(std::move(stored), options.data), {}),
           .state = std::move(state),
           .checkpoint = std::move(checkpoint),
           .inherits = run.inherits,
@@ -163,9 +189,10 @@ RunStart start_from(const TrainOptions& options, const Path& model) {
           .former_vocabularies = std::move(former)};
 }
 
-Tokenization tokenization_of(ModelDescription stored) {
+Tokenization tokenization_of(ModelDescription stored, const DataOptions& data) {
+  const PublishedOptions published = PublishedOptions::from(data.translation_pipeline().options);
   return {.subword_models = std::move(stored.pipeline.subword_models),
-          .vocabularies = std::move(stored.vocabularies)};
+          .vocabularies = published.with_start_token(stored.vocabularies)};
 }
 
 Tokenization open_updated_tokenization(const TrainOptions& options,

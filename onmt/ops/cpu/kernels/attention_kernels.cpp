@@ -83,6 +83,67 @@ class RelativePositions {
   Tile by_distance_;  // [block, 2k + 1]
 };
 
+// Adds the biases of bucketed distances to attention's scores, and sums their table's gradient.
+//
+// `scores` is [keys, block] and not yet scaled. Along its rows the distance falls by one, so the
+// biases of a block are laid out in that order, and each key reads a run of them. Without buckets
+// it does nothing.
+class PositionBiases {
+ public:
+  HWY_INLINE PositionBiases(const Matrix& table, const DistanceBuckets* buckets, float scale)
+      : table_(table), buckets_(buckets), inverse_scale_(1 / scale) {
+    if (buckets_ != nullptr) gradient_.reshape_to_zeros(table.rows, table.columns);
+  }
+
+  HWY_INLINE void add_to(Tile& scores, std::size_t first_position, std::size_t head) {
+    if (buckets_ == nullptr) return;
+    head_ = head;
+    first_distance_ = static_cast<std::ptrdiff_t>(scores.rows() - 1 - first_position);
+    diagonals_.reshape(1, scores.rows() + scores.columns() - 1);
+    for (std::size_t at = 0; at < diagonals_.columns(); ++at)
+      diagonals_.row(0)[at] =
+          static_cast<const float*>(table_.row(bucket(at)).data)[head] * inverse_scale_;
+    for (std::size_t key = 0; key < scores.rows(); ++key)
+      add_run(scores.row(key), diagonals_.row(0) + (scores.rows() - 1 - key), scores.columns());
+  }
+
+  // For the block of the last call of add_to.
+  HWY_INLINE void add_gradient(const Tile& score_gradient) {
+    if (buckets_ == nullptr) return;
+    diagonals_.reshape_to_zeros(1, diagonals_.columns());
+    const std::size_t keys = score_gradient.rows();
+    for (std::size_t key = 0; key < keys; ++key) {
+      add_run(diagonals_.row(0) + (keys - 1 - key), score_gradient.row(key),
+              score_gradient.columns());
+    }
+    for (std::size_t at = 0; at < diagonals_.columns(); ++at)
+      gradient_.row(bucket(at))[head_] += diagonals_.row(0)[at] * inverse_scale_;
+  }
+
+  HWY_INLINE void write_gradient(Row flat) const {
+    if (buckets_ != nullptr) gradient_.write({.start = flat, .stride = table_.columns});
+  }
+
+ private:
+  static HWY_INLINE void add_run(float* sums, const float* terms, std::size_t count) {
+    for_each_span(count, [&](Span span) ONMT_INLINE_LAMBDA {
+      store(hn::Add(load(sums, span), load(terms, span)), sums, span);
+    });
+  }
+
+  [[nodiscard]] HWY_INLINE std::size_t bucket(std::size_t diagonal) const {
+    return buckets_->of(first_distance_ - static_cast<std::ptrdiff_t>(diagonal));
+  }
+
+  Matrix table_;
+  const DistanceBuckets* buckets_;
+  float inverse_scale_;
+  std::size_t head_ = 0;
+  std::ptrdiff_t first_distance_ = 0;  // From the block's first query to the last key.
+  Tile diagonals_;                     // [1, keys + block - 1]
+  Tile gradient_;                      // [buckets, heads]
+};
+
 // Works through one head of one group at a time, reusing its tiles. The scores are transposed:
 // each key is a row and each query a SIMD lane, so a softmax needs no sums across lanes.
 class HeadWorker {
@@ -92,10 +153,15 @@ class HeadWorker {
         layout_(layout),
         dropout_(dropout),
         width_(inputs.query.columns / layout.heads),
-        scale_(1 / std::sqrt(static_cast<float>(width_))),
-        positions_(inputs.relative_positions) {}
+        scale_(layout.scale(width_)),
+        positions_(layout.buckets == nullptr ? inputs.relative_positions : Matrix{}),
+        biases_(inputs.relative_positions, layout.buckets, scale_) {}
 
-  [[nodiscard]] const RelativePositions& relative_positions() const { return positions_; }
+  // The gradient of the table of positions, of either kind, from all tasks so far.
+  void write_table_gradient(Row flat) const {
+    positions_.write_gradient(flat);
+    biases_.write_gradient(flat);
+  }
 
   void forward(std::size_t task, const Matrix& output) {
     start(task);
@@ -139,6 +205,7 @@ class HeadWorker {
       positions_.add_weighted(result_, score_gradient_);
       positions_.add_gradient(score_gradient_, queries_);
       positions_.add_gradient(kept_, output_gradient_);
+      biases_.add_gradient(score_gradient_);
       result_.write(part(gradients.query, block));
     }
     key_gradient_.write(part(gradients.key, group_.keys));
@@ -183,7 +250,9 @@ class HeadWorker {
     multiply_rows(probabilities_, part(inputs_.key, visible_keys(block)),
                   part(inputs_.query, block), packed_);
     fetch_ahead(inputs_.key, next_.keys);
-    positions_.start_block(group_.keys.count - group_.queries.count + first);
+    const std::size_t first_position = group_.keys.count - group_.queries.count + first;
+    biases_.add_to(probabilities_, first_position, head_);
+    positions_.start_block(first_position);
     positions_.add_products(probabilities_, queries_);
     for_each_span(block.count, [&](Span span) ONMT_INLINE_LAMBDA {
       softmax(span.at, layout_.is_causal ? first + span.at : group_.keys.count,
@@ -253,6 +322,7 @@ class HeadWorker {
   std::size_t width_;  // Of one head.
   float scale_;
   RelativePositions positions_;
+  PositionBiases biases_;
   AttentionGroup group_, next_;
   std::uint32_t head_ = 0;
   Tile wide_;                                   // [keys, width]: values; keys in the backward pass.
@@ -274,7 +344,7 @@ void backward_tasks(const QueryKeyValue& gradients, const Matrix& output_gradien
   HeadWorker worker(inputs, layout, dropout);
   for (std::size_t task = begin; task < end; ++task)
     worker.backward(task, gradients, output_gradient);
-  worker.relative_positions().write_gradient(gradients.relative_positions.start);
+  worker.write_table_gradient(gradients.relative_positions.start);
 }
 
 }  // namespace
@@ -288,13 +358,14 @@ HWY_EXPORT(forward_tasks);
 HWY_EXPORT(backward_tasks);
 
 std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
-                                    std::size_t relative_positions) {
+                                    std::size_t relative_positions, std::size_t position_biases) {
   const auto tile = [](std::size_t rows, std::size_t columns) {
     return BlockPool::rounded(rows * hwy::RoundUpTo(columns, 16) * sizeof(float));
   };
-  const std::size_t relative = (2 * tile(relative_positions, head_width)) +
-                               tile(head_width, relative_positions) +
-                               tile(kQueriesPerBlock, relative_positions);
+  const std::size_t relative =
+      (2 * tile(relative_positions, head_width)) + tile(head_width, relative_positions) +
+      tile(kQueriesPerBlock, relative_positions) +
+      (position_biases == 0 ? 0 : tile(1, keys + kQueriesPerBlock) + tile(position_biases, 1));
   // The terms follow the lines that declare HeadWorker's tiles.
   return relative + (3 * tile(keys, head_width)) + (3 * tile(kQueriesPerBlock, head_width)) +
          (3 * tile(keys, kQueriesPerBlock)) + tile(hwy::RoundUpTo(head_width, 16), 16);

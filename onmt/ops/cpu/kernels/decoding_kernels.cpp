@@ -69,7 +69,7 @@ HWY_INLINE void softmax(float* scores, std::size_t keys, float scale) {
 
 // One group's attention. A head's work is a short chain of steps that wait for each other, so each
 // step is taken for all heads and queries before the next. With kIsSimple, the queries are fp32 and
-// there are no relative positions.
+// no vectors of relative positions are added to keys and values.
 template <bool kIsSimple, bool kCacheIsBf16>
 class GroupAttention {
  public:
@@ -78,11 +78,14 @@ class GroupAttention {
       : query_(inputs.query.of_rows(group.queries)),
         key_(inputs.key),
         value_(inputs.value),
-        positions_(inputs.relative_positions),
+        positions_(layout.buckets == nullptr ? inputs.relative_positions : Matrix{}),
+        biases_(inputs.relative_positions),
+        buckets_(layout.buckets),
         rows_(std::span(layout.key_rows).subspan(group.keys.begin, group.keys.count)),
         heads_(layout.heads),
         width_(query_.columns / heads_),
-        stride_(hwy::RoundUpTo(rows_.size(), kLanes)) {}
+        stride_(hwy::RoundUpTo(rows_.size(), kLanes)),
+        scale_(layout.scale(width_)) {}
 
   // The floats of `scores`, which is [heads, queries, keys filled up to whole vectors].
   [[nodiscard]] std::size_t room() const { return heads_ * query_.rows * stride_; }
@@ -104,8 +107,8 @@ class GroupAttention {
       fetch(key_, key / 4, hwy::DivCeil(rows_.size(), 4));
       score_four_keys(scores + key, key);
     }
-    const float scale = 1 / std::sqrt(static_cast<float>(width_));
-    for (std::size_t at = 0; at < room(); at += stride_) softmax(scores + at, rows_.size(), scale);
+    if (buckets_ != nullptr) add_biases(scores);
+    for (std::size_t at = 0; at < room(); at += stride_) softmax(scores + at, rows_.size(), scale_);
     for (std::size_t head = 0; head < heads_; ++head) {
       fetch(value_, head, heads_);
       for (std::size_t query = 0; query < query_.rows; ++query, scores += stride_)
@@ -129,6 +132,17 @@ class GroupAttention {
     return hn::Add(
         values,
         load(positions_.row(max_distance - std::min(rows_.size() - 1 - key, max_distance)), span));
+  }
+
+  // The group's one query is at its last key.
+  HWY_INLINE void add_biases(float* scores) const {
+    const float inverse_scale = 1 / scale_;
+    for (std::size_t key = 0; key < rows_.size(); ++key) {
+      const auto distance = static_cast<std::ptrdiff_t>(key + 1 - rows_.size());
+      const auto* by_head = static_cast<const float*>(biases_.row(buckets_->of(distance)).data);
+      for (std::size_t head = 0; head < heads_; ++head)
+        scores[(head * stride_) + key] += by_head[head] * inverse_scale;
+    }
   }
 
   // Where fewer than four keys are left, the last one is scored again.
@@ -174,9 +188,11 @@ class GroupAttention {
     if constexpr (kVectors > 1) mix_values<kVectors / 2>(output, weights, column, at);
   }
 
-  Matrix query_, key_, value_, positions_;
+  Matrix query_, key_, value_, positions_, biases_;
+  const DistanceBuckets* buckets_;
   std::span<const std::int32_t> rows_;
   std::size_t heads_, width_, stride_;
+  float scale_;
 };
 
 template <bool kIsSimple, bool kCacheIsBf16>
@@ -212,7 +228,8 @@ void store_range(const Matrix& cache, std::span<const std::int32_t> rows, const 
 void attend_range(const Matrix& output, const QueryKeyValue& inputs, const CachedLayout& layout,
                   std::size_t begin, std::size_t end) {
   const auto groups = std::span(layout.groups).subspan(begin, end - begin);
-  const bool is_simple = !inputs.query.start.is_bf16 && !inputs.relative_positions.exists();
+  const bool is_simple = !inputs.query.start.is_bf16 &&
+                         (!inputs.relative_positions.exists() || layout.buckets != nullptr);
   if (inputs.key.start.is_bf16) {
     (is_simple ? attend_groups<true, true> : attend_groups<false, true>)(output, inputs, layout,
                                                                          groups);

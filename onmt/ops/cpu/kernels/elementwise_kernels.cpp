@@ -17,6 +17,14 @@ namespace {
 // Each activation is x * share(x). Returns the share, and sets `slope` to its derivative.
 HWY_INLINE Floats share_of(Smooth function, Floats x, Floats& slope) {
   if (function == Smooth::gelu) return normal_below(x, slope);
+  if (function == Smooth::gelu_tanh) {
+    const Floats square = hn::Mul(x, x);
+    const Floats share =
+        sigmoid(hn::Mul(x, hn::MulAdd(square, splat(kGeluCubic), splat(kGeluLinear))));
+    slope = hn::Mul(sigmoid_slope(share),
+                    hn::MulAdd(square, splat(3 * kGeluCubic), splat(kGeluLinear)));
+    return share;
+  }
   const Floats share = sigmoid(x);
   slope = sigmoid_slope(share);
   return share;

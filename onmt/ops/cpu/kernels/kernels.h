@@ -63,7 +63,7 @@ inline constexpr std::size_t kQueriesPerBlock = 48;
 
 // The most scratch memory that one thread takes for groups of up to `keys` keys.
 std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
-                                    std::size_t relative_positions);
+                                    std::size_t relative_positions, std::size_t position_biases);
 
 // The gradient of the relative positions comes as this many flat rows, to be summed. Fixed parts
 // keep the total the same on any number of threads.
@@ -73,7 +73,7 @@ struct QueryKeyValue {
   Matrix query;               // [queries, width]
   Matrix key;                 // [keys, width]
   Matrix value;               // [keys, width]
-  Matrix relative_positions;  // [2k + 1, head width]; optional.
+  Matrix relative_positions;  // [2k + 1, head width] or [buckets, heads]; optional.
 };
 
 void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,

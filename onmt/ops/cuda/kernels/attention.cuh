@@ -68,7 +68,13 @@ struct HeadOfGroup {
     return matrix.of_rows(first_key, keys).of_columns(head * width, width);
   }
 
-  [[nodiscard]] ONMT_DEVICE float scale() const { return 1 / sqrtf(static_cast<float>(width)); }
+  // The last query is at the last key.
+  [[nodiscard]] ONMT_DEVICE int distance(int query, int key) const {
+    return key - query - (keys - queries);
+  }
+  [[nodiscard]] ONMT_DEVICE float score(const Attend& kernel, float dot, int query, int key) const {
+    return (dot * kernel.scale) + position_bias(kernel.biases, distance(query, key), head);
+  }
   [[nodiscard]] ONMT_DEVICE bool sees(const Attend& kernel, int query, int key) const {
     return key < keys && (!kernel.is_causal || key <= query);
   }
@@ -161,8 +167,9 @@ ONMT_DEVICE void attend_tile(const Attend& kernel, Shared<Attend>& shared, const
       Quad& row = scores.rows[i];
       float largest = softmax[i].largest;
       ONMT_EACH_OF_FOUR(j) {
-        row[j] = group.sees(kernel, query, first_key + own_column(j)) ? row[j] * group.scale()
-                                                                      : kImpossible;
+        const int key = first_key + own_column(j);
+        row[j] =
+            group.sees(kernel, query, key) ? group.score(kernel, row[j], query, key) : kImpossible;
         largest = fmaxf(largest, row[j]);
       }
       largest = join_lanes(largest, Larger{}, kRowLanes);
@@ -232,15 +239,29 @@ ONMT_DEVICE void differentiate_scores(const AttendBackward& kernel, Shared<Atten
     const RowMask mask(kernel.mask, group.row_of(query), group.head);
     ONMT_EACH_OF_FOUR(j) {
       const int key = first_key + own_column(j);
-      const float probability = query < group.queries && group.sees(kernel, query, key)
-                                    ? expf((scores.rows[i][j] * group.scale()) - log_total)
-                                    : 0;
+      const float probability =
+          query < group.queries && group.sees(kernel, query, key)
+              ? expf(group.score(kernel, scores.rows[i][j], query, key) - log_total)
+              : 0;
       const float kept = mask.factor(key);
       shared.weights[own_row(i)][own_column(j)] = probability * kept;
       shared.score_gradient[own_row(i)][own_column(j)] =
-          probability * ((of_weights.rows[i][j] * kept) - mean[i]) * group.scale();
+          probability * ((of_weights.rows[i][j] * kept) - mean[i]) * kernel.scale;
     }
   }
+}
+
+// A thread sums one diagonal of the tile, whose scores have the same distance.
+ONMT_DEVICE void add_bias_gradient(const AttendBackward& kernel, const ScoreTile& score_gradient,
+                                   const HeadOfGroup& group, int first_query, int first_key) {
+  const int shift = thread_index() - (kTile - 1);
+  if (!kernel.bias_gradient.exists() || shift >= kTile) return;
+  float sum = 0;
+  for (int row = shift < 0 ? -shift : 0; row < kTile && row + shift < kTile; ++row)
+    sum += score_gradient[row][row + shift];
+  if (sum == 0) return;
+  const int bucket = bucket_of(kernel.biases, group.distance(first_query, first_key + shift));
+  atomic_add(static_cast<float*>(kernel.bias_gradient.at(bucket, group.head)), sum / kernel.scale);
 }
 
 ONMT_DEVICE void run(const AttendBackward& kernel, Shared<AttendBackward>& shared) {
@@ -260,6 +281,7 @@ ONMT_DEVICE void run(const AttendBackward& kernel, Shared<AttendBackward>& share
          first_query += kTile) {
       differentiate_scores(kernel, shared, group, first_query, first_key);
       barrier();
+      add_bias_gradient(kernel, shared.score_gradient, group, first_query, first_key);
       const int queries = group.queries - first_query;
       add_weighted<true>(of_values, shared.weights, shared.output_gradient, queries);
       add_weighted<true>(of_keys, shared.score_gradient, shared.queries, queries);

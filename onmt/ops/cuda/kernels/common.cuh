@@ -243,4 +243,14 @@ ONMT_DEVICE float load_score(const Matrix& scores, const Matrix& bias, int row, 
   return load(scores, row, column) + (bias.exists() ? load(bias, 0, column) : 0);
 }
 
+ONMT_DEVICE int bucket_of(const PositionBiases& biases, int distance) {
+  const int place = distance < -biases.farthest ? 0 : distance + biases.farthest;
+  return read<std::int32_t>(biases.buckets +
+                            (distance > biases.farthest ? 2 * biases.farthest : place));
+}
+
+ONMT_DEVICE float position_bias(const PositionBiases& biases, int distance, int head) {
+  return biases.table.exists() ? load(biases.table, bucket_of(biases, distance), head) : 0;
+}
+
 }  // namespace onmt::ops::cuda

@@ -27,7 +27,6 @@ ONMT_DEVICE void run(const AttendCached& kernel, Shared<AttendCached>& /*shared*
   while (4 * lanes < width) lanes *= 2;
   const int column = 4 * (lane_index() % lanes);
   const Quad query = load_quad(kernel.inputs.query.of_columns(first_column, width), row, column);
-  const float scale = 1 / sqrtf(static_cast<float>(width));
 
   Denominator softmax = Denominator::empty();
   Quad attended{};
@@ -41,8 +40,9 @@ ONMT_DEVICE void run(const AttendCached& kernel, Shared<AttendCached>& /*shared*
     const Quad value = load_quad(values, cached, column);
     float score = 0;
     ONMT_EACH_OF_FOUR(i) score += query[i] * key[i];
-    score = join_lanes(score, Plus{}, lanes) * scale;
+    score = join_lanes(score, Plus{}, lanes) * kernel.scale;
     if (place >= end) continue;
+    score += position_bias(kernel.biases, place + 1 - end, warp % kernel.heads);
     const float largest = fmaxf(softmax.largest, score);
     const float shrink = expf(softmax.largest - largest);
     const float term = expf(score - largest);

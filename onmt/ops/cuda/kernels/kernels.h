@@ -150,6 +150,13 @@ struct QueryKeyValue {
   Matrix query, key, value;
 };
 
+// What is added to a score for the distance from its query to its key.
+struct PositionBiases {
+  Matrix table;                           // [buckets, heads], fp32; optional.
+  const std::int32_t* buckets = nullptr;  // For each distance from -farthest to farthest.
+  int farthest = 0;
+};
+
 // ops::attention, with a block for each head of each group. One more for each head zeroes the
 // filler rows.
 struct Attend {
@@ -163,6 +170,8 @@ struct Attend {
   int group_count = 0;
   int heads = 1;
   bool is_causal = false;
+  float scale = 1;
+  PositionBiases biases;
   Mask mask;
 
   [[nodiscard]] constexpr std::int64_t blocks() const {
@@ -175,6 +184,7 @@ struct AttendBackward : Attend {
   static constexpr std::string_view kName = "attend backward";
   Matrix output_gradient;
   QueryKeyValue gradients;
+  Matrix bias_gradient;  // Is added to; optional.
 };
 
 // Decoding.
@@ -199,6 +209,8 @@ struct AttendCached {
   // For each query, where its rows of the cache begin and end in this same list; then those rows.
   const std::int32_t* keys = nullptr;
   int heads = 1;
+  float scale = 1;
+  PositionBiases biases;
 
   [[nodiscard]] constexpr std::int64_t blocks() const {
     return parts_in(std::int64_t{output.rows} * heads, kThreads / kWarp);

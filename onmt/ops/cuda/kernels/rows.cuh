@@ -44,14 +44,17 @@ ONMT_DEVICE void run(const EmbedBackward& kernel, Shared<EmbedBackward>& /*share
   }
 }
 
-// Both smooth activations are x times a share between 0 and 1.
+// Each smooth activation is x times a share between 0 and 1.
 ONMT_DEVICE float share_of(Smooth function, float x) {
   constexpr float kRootOfHalf = 0.70710678F;
+  if (function == Smooth::gelu_tanh) return sigmoid(x * (kGeluLinear + (kGeluCubic * x * x)));
   return function == Smooth::gelu ? (1 + erff(x * kRootOfHalf)) / 2 : sigmoid(x);
 }
 
 ONMT_DEVICE float slope_of_share(Smooth function, float x, float share) {
   constexpr float kNormalPeak = 0.39894228F;
+  if (function == Smooth::gelu_tanh)
+    return share * (1 - share) * (kGeluLinear + (3 * kGeluCubic * x * x));
   return function == Smooth::gelu ? kNormalPeak * expf(-x * x / 2) : share * (1 - share);
 }
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "data/base/file.h"
+#include "data/base/text.h"
+
+// Runs the toolkit's other programs.
+namespace onmt {
+
+// The folder of this program's own file.
+Path program_folder();
+
+// It is killed if it outlives this object. One thread uses it.
+class ChildProcess {
+ public:
+  // `command` starts with the program's path. It writes to `output`, and to `errors` if that is
+  // given.
+  ChildProcess(Tokens command, File output, std::optional<File> errors = std::nullopt);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  [[nodiscard]] bool has_been_awaited() const { return id_ == 0; }
+  // Returns its exit code, or -1 if a signal has ended it.
+  int wait();
+
+ private:
+  pid_t id_ = 0;
+};
+
+}  // namespace onmt
