@@ -98,12 +98,18 @@ Vocabulary trimmed_vocabulary(const Vocabulary& whole, const KeptIds& kept) {
   return Vocabulary(std::move(tokens), {moved(unknown), moved(padding), moved(start), moved(end)});
 }
 
-SharedSubwordModel trimmed_subwords(const SubwordModel& whole, const Tokens& tokens) {
+SharedSubwordModel trimmed_subwords(const SubwordModel& whole, Tokens tokens,
+                                    const TokenSet& needed) {
   if (whole.type() == SubwordType::huggingface)
     return make_subword_model(whole.type(),
                               json_with_tokens(parse_json(whole.bytes()), tokens).dump(),
                               "the trimmed tokenizer");
-  return make_subword_model(whole.type(), whole.bytes(), "the subword model", tokens);
+  // A piece that the vocabulary never had stays too, so that the text is cut as before.
+  const TokenSet known(tokens.begin(), tokens.end());
+  for (std::string& piece : whole.pieces()) {
+    if (needed.contains(piece) && !known.contains(piece)) tokens.push_back(std::move(piece));
+  }
+  return make_subword_model(whole.type(), whole.bytes(), "the subword model", std::move(tokens));
 }
 
 // Those rows of a table, or those elements of a vector.
@@ -154,7 +160,8 @@ TensorFileContent trimmed_model(const TensorFile& file, const TrimOptions& optio
   for (const Side side : kSides) {
     const bool is_same = side == Side::target && shares_subwords && kept.source == kept.target;
     models[side] = is_same ? models.source
-                           : trimmed_subwords(*models[side], trimmed.vocabularies[side].tokens());
+                           : trimmed_subwords(*models[side], trimmed.vocabularies[side].tokens(),
+                                              needed[side]);
     log::info("{} of {} {} tokens are kept", kept[side].size(), whole.vocabularies[side].size(),
               side_name(side));
   }

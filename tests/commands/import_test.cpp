@@ -5,7 +5,7 @@
 
 #include "data/base/paths.h"
 #include "data/base/text.h"
-#include "tests/commands/workspace.h"
+#include "tests/commands/published_models.h"
 
 namespace onmt::test {
 namespace {
@@ -32,10 +32,8 @@ struct ForeignModels : ScratchFolder {
     run_ok("onmt-model import -output imported -model " + name + flags);
     CHECK(run_pair(name, "imported") == expected[name]["ids"]);
     const std::vector<float> theirs = expected[name]["logits"];
-    const std::string bytes = read_file("logits");
-    REQUIRE(bytes.size() == theirs.size() * sizeof(float));
-    std::vector<float> ours(theirs.size());
-    std::memcpy(ours.data(), bytes.data(), bytes.size());
+    const std::vector<float> ours = read_logits("logits");
+    REQUIRE(ours.size() == theirs.size());
     std::size_t close = 0;
     for (std::size_t at = 0; at < ours.size(); ++at)
       close += std::abs(ours[at] - theirs[at]) < 1e-4 ? 1 : 0;
@@ -110,9 +108,51 @@ TEST_CASE_METHOD(ForeignModels, "imported models have their own toolkit's ids an
   check_import("opennmt-py/rnn_step_2.pt", " -src_subword_model moved.txt");
 
   const std::string config = read_file("marian-separate/config.json");
-  write_file("marian-separate/config.json", replace_all(config, "\"marian\"", "\"m2m_100\""));
+  write_file("marian-separate/config.json", replace_all(config, "\"marian\"", "\"fsmt\""));
   CHECK_THAT(import_refusal("-model marian-separate"),
-             ContainsSubstring("model_type is \"m2m_100\""));
+             ContainsSubstring("model_type is \"fsmt\""));
+}
+
+TEST_CASE_METHOD(ForeignModels, "models of Eole and of OpenNMT-py 1 and 2 have their own toolkit's ids and logits") {
+  check_import("opennmt-py/first_step_2.pt",
+               " -transforms sentencepiece -src_subword_model opennmt-py/src.spm -tgt_subword_model opennmt-py/tgt.spm");
+  check_import("opennmt-py/second_step_2.pt");
+  check_import("eole");
+  PublishedModels::change_json("eole/config.json", {{"model", {{"decoder", {{"sliding_window", 4}}}}}});
+  CHECK_THAT(import_refusal("-model eole"), ContainsSubstring("sliding_window is 4"));
+}
+
+TEST_CASE_METHOD(ForeignModels, "a model in Marian's own format gives Marian's translation and score") {
+  const Json& theirs = expected["marian-npz"];
+  write_file("in", theirs["line"].get<std::string>() + '\n');
+  const auto check = [&](const std::string& model) {
+    const std::string line =
+        run_ok("onmt-translate -src in -beam_size 1 -length_penalty none -max_length_ratio 0 -with_score -model " + model).out;
+    CHECK(line.substr(0, line.find('\t')) == theirs["text"].get<std::string>());
+    CHECK(std::abs(std::stod(line.substr(line.find('\t'))) - theirs["score"].get<double>()) < 1e-4);
+  };
+  check("marian-npz/model.npz");
+  rename_file("marian-npz/model.npz.decoder.yml", "marian-npz/decoder.yml");
+  check("marian-npz");
+  remove_file("marian-npz/decoder.yml");
+  CHECK_THAT(import_refusal("-model marian-npz/model.npz"), ContainsSubstring("-src_vocab and -tgt_vocab"));
+  run_ok("onmt-model import -output imported -model marian-npz/model.npz -src_vocab marian-npz/source.yml -tgt_vocab marian-npz/target.yml");
+  check("imported");
+}
+
+TEST_CASE_METHOD(ForeignModels, "tgt_lang chooses an OPUS-MT model's tag, and only its folder brings search settings") {
+  write_file("in", "kalo\n");
+  write_file("marian-joint/generation_config.json", R"({"num_beams": 3})");
+  const std::string flags = " -src in -max_length 2 -format jsonl -tgt_lang nl";
+  const Outcome outcome = run_ok("onmt-translate -model marian-joint" + flags);
+  CHECK(parse_json(outcome.out)["source_tokens"][0] == ">>nld<<");
+  CHECK_THAT(outcome.err, ContainsSubstring("beam_size 3"));
+  run_ok("onmt-model import -output imported -model marian-joint");
+  CHECK_THAT(run_ok("onmt-translate -model imported" + flags).err, !ContainsSubstring("beam_size"));
+
+  write_file("tune.yaml", "{train_from: imported, preset: finetune, train_steps: 1, data: {a: {path_src: in, path_tgt: in, tgt_lang: de}}}");
+  run_ok("onmt-train -config tune.yaml");
+  CHECK(metadata("model_step_1.safetensors", "pipeline")["src_prefix"] == Json::array({">>deu<<"}));
 }
 
 TEST_CASE_METHOD(ForeignModels, "imported OPUS-MT models translate, fine-tune and export") {

@@ -129,7 +129,7 @@ TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the
 }
 
 TEST_CASE("the cache does not grow with the number of sentences that have passed through it") {
-  KeyValueCache cache(1, 4, at::kFloat, 1);
+  KeyValueCache cache(1, 4, at::kFloat, {});
   std::int64_t capacity = 0;
   for (std::int32_t sentence = 0; sentence < 200; ++sentence) {
     Sequences source;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
 
 #include <memory>
 
@@ -41,7 +42,23 @@ inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
            .feed_forward = {.width = 2 * width, .activation = Activation::gated_gelu}},
           {.hidden_size = width,
            .attention = {.heads = 2, .rotary = RotarySpec{.width = width / 2}},
-           .feed_forward = {.width = 2 * width, .activation = Activation::swish}}};
+           .feed_forward = {.width = 2 * width, .activation = Activation::swish}},
+          // As T5 is.
+          {.hidden_size = width,
+           .scales_output = true,
+           .output_bias = false,
+           .attention = {.heads = 3, .head_width = width / 4, .is_scaled = false, .max_relative_position = 6, .buckets = 8},
+           .norm = {.kind = NormKind::rms},
+           .feed_forward = {.width = 2 * width, .activation = Activation::gated_gelu_tanh}},
+          // As BART is.
+          {.hidden_size = width,
+           .absolute_positions = true,
+           .position_kind = PositionKind::learned,
+           .scales_embeddings = false,
+           .embedding_norm = true,
+           .attention = {.heads = 2},
+           .norm = {.position = NormPosition::post},
+           .feed_forward = {.width = 2 * width, .activation = Activation::gelu}}};
 }
 
 inline PassMemory small_pass_memory() {
@@ -63,7 +80,16 @@ inline std::unique_ptr<Model> random_model(const ModelSpec& options = small_mode
                                            const TuningOptions& tuning = {}) {
   auto model = make_model(options, BothSides<TokenId>{vocabulary, vocabulary}, type);
   make_trainable(*model, tuning);
-  model->parameters().fill(initial_weights({.method = InitMethod::uniform, .spread = 0.3}, seed));
+  const WeightSource drawn = initial_weights({.method = InitMethod::uniform, .spread = 0.3}, seed);
+  model->parameters().fill([&](const ops::Parameter& parameter, const at::Tensor& values) {
+    const at::Tensor wide = at::empty(values.sizes());
+    drawn(parameter, wide);
+    if (parameter.row_scales.defined()) {
+      parameter.row_scales.copy_(wide.abs().amax(1).reciprocal().mul(127));
+      wide.mul_(parameter.row_scales.unsqueeze(1)).round_();
+    }
+    values.copy_(wide);
+  });
   Random random(seed);
   for (const ops::Parameter& parameter : model->parameters().all()) {
     if (parameter.value.dim() != 1) continue;

@@ -151,7 +151,8 @@ TransformInstructions published_instructions(const TransformContext& context,
       "; put its language's token before the tokens, and give the target's as target_prefix",
       "; put </s> and its language's token after the tokens, and give the target's as "
       "target_prefix",
-      "; put </s> and its language's token after the tokens",
+      "; put </s> and its language's token after the tokens; config.json's decoder_start_token "
+      "must be the target's",
       "; the text must start with the target language's tag and a space"};
   const auto style = static_cast<std::size_t>(PublishedOptions::from(context.options).style());
   return {fmt::format("encode it by {}{}, without special tokens{}", library,

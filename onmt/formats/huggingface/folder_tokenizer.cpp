@@ -198,9 +198,11 @@ ModelDescription describe_published(ModelFolder& folder, const ModelSpec& spec,
       .ends_source = style != TagStyle::language_last && style != TagStyle::language_starts};
   options.store_in(pipeline.options);
   const Vocabulary vocabulary(std::move(tokenizer.tokens), specials);
+  Vocabularies vocabularies{vocabulary, vocabulary};
+  if (!options.target_language.empty()) vocabularies = options.with_start_token(vocabularies);
   const bool has_opening = style >= TagStyle::bos && style <= TagStyle::language_last;
   return {.options = spec,
-          .vocabularies = {vocabulary, vocabulary},
+          .vocabularies = std::move(vocabularies),
           .pipeline = std::move(pipeline),
           .search = read_search_defaults(folder, has_opening ? 1 : 0)};
 }

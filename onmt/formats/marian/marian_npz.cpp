@@ -69,24 +69,25 @@ ModelSpec read_npz_spec(const MarianOptions& options) {
     options.require_among(key, {"false"});
   // The letters are steps: dropout, adding the residual, and the norm.
   const auto steps = [&](const char* key) { return replace_all(options.text(key), "d", ""); };
-  const bool is_pre = steps("transformer-preprocess") == "n";
-  if (!is_pre && !steps("transformer-preprocess").empty()) options.refuse("transformer-preprocess");
-  if (steps("transformer-postprocess") != (is_pre ? "a" : "an"))
-    options.refuse("transformer-postprocess");
-  if (steps("transformer-postprocess-top") != (is_pre ? "n" : ""))
-    options.refuse("transformer-postprocess-top");
+  // Marian's pre-norm computes something other than ours, so only its usual post-norm is taken.
+  for (const auto& [key, only] : {std::pair("transformer-preprocess", ""),
+                                  {"transformer-postprocess", "an"},
+                                  {"transformer-postprocess-top", ""}}) {
+    if (steps(key) != only) options.refuse(key);
+  }
   const bool ties_all = options.is_on("tied-embeddings-all");
   return {.encoder_layers = options.size("enc-depth", 1000),
           .decoder_layers = options.size("dec-depth", 1000),
           .hidden_size = options.size("dim-emb", 1 << 20),
           .absolute_positions = true,
-          .position_kind = PositionKind::marian,
+          .position_kind =
+              PositionKind::concatenated,  // Transformers spaces its frequencies otherwise.
           .share_embeddings = ties_all || options.is_on("tied-embeddings-src"),
           .tie_output = ties_all || options.is_on("tied-embeddings"),
           .attention = {.heads = options.size("transformer-heads", 1 << 20),
                         .has_bias = true,
                         .has_output_bias = true},
-          .norm = {.position = is_pre ? NormPosition::pre : NormPosition::post},
+          .norm = {.position = NormPosition::post},
           .feed_forward = {.width = options.size("transformer-dim-ffn", 1 << 20),
                            .activation = options.text("transformer-ffn-activation") == "relu"
                                              ? Activation::relu
@@ -227,8 +228,6 @@ TensorStream npz_value_of(ForeignWeights& weights, const ParameterName& name, at
                           0);
   }
   const std::string norm = is_bias ? "ln_bias" : "ln_scale";
-  if (name.layer.empty())
-    return take_turned(weights, fmt::format("{}_top_{}", name.stack, norm), shape);
   // * is W or b. Where there are several, ours stacks them by rows.
   static const std::map<std::string_view, std::string_view> parts{
       {"self_attention.norm", "self_Wo_"},
@@ -242,8 +241,7 @@ TensorStream npz_value_of(ForeignWeights& weights, const ParameterName& name, at
       {"feed_forward.inner", "ffn_*1"},
       {"feed_forward.outer", "ffn_*2"}};
   const Tokens names = split_tokens(replace_all(parts.at(name.part), "*", is_bias ? "b" : "W"));
-  const std::string ending =
-      name.part.ends_with(".norm") ? norm + (spec.norm.is_pre() ? "_pre" : "") : "";
+  const std::string ending = name.part.ends_with(".norm") ? norm : "";
   std::vector<std::int64_t> part_shape = shape.vec();
   part_shape[0] /= std::ssize(names);
   std::vector<TensorStream> stacked;

@@ -66,13 +66,12 @@ Json stack_options(const Json& model, const char* stack, const Path& config) {
   return options;
 }
 
+// Its relative positions are refused: unlike ours, their term in a score is not scaled.
 void add_eole_positions(const Json& options, const Path& config, Json& opt) {
   const Json& kind = options["position_encoding_type"];
   opt["position_encoding"] = kind == "SinusoidalInterleaved" || kind == "SinusoidalConcat";
   if (opt["position_encoding"] == true) {
     opt["position_encoding_type"] = kind;
-  } else if (kind == "Relative") {
-    opt["max_relative_positions"] = options["n_positions"];
   } else if (kind == "Rotary") {
     Json rotary{{"rotary_interleave", true}, {"rotary_theta", 10000}, {"rotary_dim", 0}};
     const Json given = options["rope_config"].is_object() ? options["rope_config"] : Json::object();

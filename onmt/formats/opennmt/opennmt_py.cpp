@@ -1,5 +1,6 @@
 #include "onmt/formats/opennmt/opennmt_py.h"
 
+#include <ATen/ops/zeros.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -176,7 +177,11 @@ TensorStream value_of(ForeignWeights& weights, const ParameterName& name, at::In
     if (name.part == "attention.key" && rnn->attention == GlobalAttention::general)
       return TensorStream::of(weights.take("decoder.attn.linear_in.weight", shape).whole().t());
   }
-  return weights.take_stacked(their_names(name), shape);
+  const Tokens names = their_names(name);
+  // Eole can have this bias in only some of its attentions.
+  if (names[0].ends_with("self_attn.final_linear.bias") && !weights.has(names[0]))
+    return TensorStream::of(at::zeros(shape));
+  return weights.take_stacked(names, shape);
 }
 
 // Takes all the weights. It first sets the description's biases to those that are among them.
@@ -193,7 +198,9 @@ ImportedWeights take_opennmt_weights(ForeignWeights& weights, ModelDescription& 
   if (!options.rnn) {
     const std::string layer = "encoder.transformer.0.";
     options.attention.has_bias = weights.has(layer + "self_attn.linear_query.bias");
-    options.attention.has_output_bias = weights.has(layer + "self_attn.final_linear.bias");
+    options.attention.has_output_bias =
+        weights.has(layer + "self_attn.final_linear.bias") ||
+        weights.has("decoder.transformer_layers.0.context_attn.final_linear.bias");
     options.feed_forward.has_bias = weights.has(layer + "feed_forward.w_1.bias");
   }
   ImportedWeights values =

@@ -1,9 +1,7 @@
 """Imports models of every kind, and compares ids, logits and translations on real text."""
 
 import argparse
-import json
 import logging
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -16,11 +14,14 @@ import transformers
 
 from oracles.imports.fixtures import write_fixtures
 from oracles.imports.marian import TAGS, Marian
+from oracles.imports.marian_npz import NPZ_VARIANTS, marian_translations, train_marian
 from oracles.imports.opennmt_py import CODINGS, OpennmtPy, prepare
 from oracles.imports.peer import Pair, Peer, gold_score
+from oracles.imports.recorded import RECORDED, Recorded
 from oracles.imports.seeds import write_seeds
 from oracles.models import ABSOLUTE, RNN, VARIANTS
-from oracles.toy_models import run, write_pairs
+from oracles.published.peer import logit_gap, our_ids, our_translations
+from oracles.toy_models import make_pairs, run, write_pairs
 
 TOLERANCE = 1e-4
 LOGIT_PAIRS = 20
@@ -44,22 +45,12 @@ def read_pairs(source: Path, target: Path) -> list[Pair]:
     return [(left.strip(), right.strip()) for left, right in zip(*sides, strict=True)]
 
 
-def our_ids(model: Path, pairs: Sequence[Pair], logits: Path) -> list[Any]:
-    files = write_pairs(model.with_name("pairs"), pairs)
-    command = ["build/tools/model-logits", str(model), *map(str, files), str(logits)]
-    return list(map(json.loads, subprocess.check_output(command).splitlines()))
-
-
-def compare(label: str, peer: Peer, model: Path, pairs: Sequence[Pair]) -> bool:
-    run("onmt-model", "import", "-model", peer.path, "-output", model)
-    found = zip(our_ids(model, pairs, Path("/dev/null")), pairs, strict=True)
+def compare(label: str, peer: Peer, model: Path, pairs: Sequence[Pair], *given: str) -> bool:
+    run("onmt-model", "import", "-model", peer.path, "-output", model, *given)
+    found = zip(our_ids(model, pairs), pairs, strict=True)
     differing = sum(ids != peer.ids(pair) for ids, pair in found)
-
     few = pairs[:LOGIT_PAIRS]
-    our_ids(model, few, model.with_name("logits"))
-    ours = torch.frombuffer(bytearray(model.with_name("logits").read_bytes()), dtype=torch.float32)
-    theirs = torch.cat([peer.logits(peer.ids(pair)).flatten() for pair in few])
-    worst = float((ours - theirs).abs().max()) if ours.shape == theirs.shape else float("inf")
+    worst = logit_gap(peer, model, few)
 
     source, target = write_pairs(model.with_name("pairs"), few)
     flags = ("-model", model, "-src", source, "-tgt", target, "-score_only", *PLAIN)
@@ -90,6 +81,19 @@ def compare_translations(peer: Marian, model: Path, pairs: Sequence[Pair]) -> bo
     return bool(same == exported == len(pairs))
 
 
+def compare_npz(folder: Path, model: Path, flags: str) -> bool:
+    path = train_marian(folder, make_pairs(2000, seed=1), flags, width=16, layers=2)
+    lines = [source for source, _ in make_pairs(LOGIT_PAIRS, seed=2)]
+    run("onmt-model", "import", "-model", path, "-output", model)
+    limits = ("-beam_size", 1, "-max_length_ratio", 0, "-with_score", "-length_penalty", "none")
+    ours = [line.split("\t") for line in our_translations(model, lines, *limits)]
+    both = list(zip(ours, marian_translations(path, lines), strict=True))
+    same = sum(left[0] == right[0] for left, right in both)
+    drift = max(abs(float(left[1]) - right[1]) for left, right in both)
+    print(f"{same} of {len(lines)} translations agree, scores by {drift:.0e}: Marian {flags}")
+    return same == len(lines) and drift < 10 * TOLERANCE  # It prints six digits.
+
+
 def check(scratch: Path, training: list[Pair], test: list[Pair]) -> bool:
     model = scratch / "imported.safetensors"
     results = []
@@ -100,6 +104,13 @@ def check(scratch: Path, training: list[Pair], test: list[Pair]) -> bool:
         peer = OpennmtPy(scratch / "opennmt-py", f"m{index}", coding, flags or "-param_init 0.1")
         pairs = test if 0 < index <= len(CODINGS) else test[:LOGIT_PAIRS]
         results.append(compare(f"OpenNMT-py, {coding} {flags}", peer, model, pairs))
+
+    for index, (toolkit, described) in enumerate(RECORDED):
+        few = test[:LOGIT_PAIRS]
+        recorded = Recorded(scratch / "opennmt-py", f"r{index}", toolkit, described, few)
+        results.append(compare(f"{toolkit} {described}", recorded, model, few, *recorded.flags))
+    for index, flags in enumerate(NPZ_VARIANTS):
+        results.append(compare_npz(scratch / f"npz{index}", model, flags))
 
     starts = ["", f"{TAGS[0]} ", TAGS[1], ">>unknown<< "]
     tagged = [(starts[at % 4] + source, target) for at, (source, target) in enumerate(test)]

@@ -8,8 +8,10 @@ from typing import Any
 import torch
 
 from oracles.imports.marian import Marian
+from oracles.imports.marian_npz import NPZ_VARIANTS, marian_translations, train_marian
 from oracles.imports.opennmt_py import OpennmtPy, prepare
 from oracles.imports.peer import Pair, Peer
+from oracles.imports.recorded import Recorded, eole_model
 from oracles.toy_models import make_pairs
 
 FOLDER = Path("tests/fixtures/import")
@@ -46,6 +48,20 @@ def write_fixtures(scratch: Path) -> None:
         expected[f"opennmt-py/{peer.path.name}"] = record(peer, pair)
     for path in [*folder.glob("*_step_2.*"), folder / "src.spm", folder / "merges.txt"]:
         shutil.copy(path, FOLDER / "opennmt-py")
+
+    # A table of sinusoids would take 160 KB, so these have none.
+    early = "-layers 1 -rnn_size 6 -word_vec_size 4"
+    for name, toolkit, options in [("first", "1", early), ("second", "2", early), ("eole", "eole", eole_model(layers=1, positions="Rotary"))]:
+        recorded = Recorded(folder, name, toolkit, options, [pair])
+        if toolkit == "eole":
+            shutil.copytree(recorded.path, FOLDER / name, ignore=shutil.ignore_patterns("*.pt"))
+        else:
+            shutil.copy(recorded.path, FOLDER / "opennmt-py")
+        expected[name if toolkit == "eole" else f"opennmt-py/{recorded.path.name}"] = record(recorded, pair)
+    shutil.copy(folder / "tgt.spm", FOLDER / "opennmt-py")
+    path = train_marian(FOLDER / "marian-npz", pairs, NPZ_VARIANTS[0], width=8, layers=1)
+    text, score = marian_translations(path, [pair[0]])[0]
+    expected["marian-npz"] = {"line": pair[0], "text": text, "score": score}
 
     tagged = (f">>nld<< {pair[0]}", pair[1])
     torch.manual_seed(0)

@@ -1,0 +1,1 @@
+"""Holds the families of published models, their tokenizers and their exports to Transformers."""
