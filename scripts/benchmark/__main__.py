@@ -3,10 +3,12 @@
 import argparse
 
 from benchmark import baseline, floors, freezing, limits, ranks, scale, sizing, speed, workloads
+from benchmark.published import command as published
 from benchmark.translate import command as translate
 
 TABLES = (
-    "speed ranks long-lines limit dry-run presets scale loader translate freezing baseline floors"
+    "speed ranks long-lines limit dry-run presets scale loader translate published freezing "
+    "baseline floors"
 )
 
 
@@ -38,10 +40,11 @@ def main() -> None:
         "--rounds",
         type=int,
         default=3,
-        help="for those, scale, loader, translate and freezing; default: 3",
+        help="for those, scale, loader, translate, published and freezing; default: 3",
     )
     parser.add_argument("--cases", type=int, default=200, help="for floors; default: 200")
     translate.add_arguments(parser)
+    published.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -72,6 +75,8 @@ def main() -> None:
             scale.compare_loader(arguments.rounds)
         case "translate":
             translate.print_tables(arguments)
+        case "published":
+            published.print_tables(arguments)
 
 
 main()

@@ -155,6 +155,21 @@ TEST_CASE("the prediction also holds when only the last layers or only adapters 
                    /*is_reference=*/GENERATE(false, true), 300, tuning);
 }
 
+TEST_CASE("the prediction also holds when frozen weights are widened for each op") {
+  const TuningOptions tuning{
+      .lora = LoraOptions{.matrices = {LayerMatrix::query, LayerMatrix::inner}},
+      .frozen_precision = GENERATE(FrozenPrecision::fp16, FrozenPrecision::int8)};
+  check_prediction({.model = {.encoder_layers = 2,
+                              .decoder_layers = 2,
+                              .hidden_size = 256,
+                              .absolute_positions = true,
+                              .attention = {.heads = 4},
+                              .feed_forward = {.width = 1024}},
+                    .target_vocabulary = 1000,
+                    .threads = static_cast<std::uint64_t>(at::get_num_threads())},
+                   /*is_reference=*/false, 100, tuning);
+}
+
 TEST_CASE("the prediction also holds for the RNNs and the Transformer's variants") {
   const auto [type, is_reference] = GENERATE(
       std::pair{at::kFloat, false}, std::pair{at::kBFloat16, false}, std::pair{at::kFloat, true});

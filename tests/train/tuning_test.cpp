@@ -1,10 +1,12 @@
 #include <ATen/Context.h>
+#include <c10/core/GradMode.h>
 
 #include <catch2/generators/catch_generators.hpp>
 
 #include "data/base/errors.h"
 #include "onmt/model/factory/make_model.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/ops/ops.h"
 #include "onmt/train/step/step.h"
 #include "tests/support/checks.h"
 #include "tests/support/models.h"

@@ -51,13 +51,19 @@ def write_fixtures(scratch: Path) -> None:
 
     # A table of sinusoids would take 160 KB, so these have none.
     early = "-layers 1 -rnn_size 6 -word_vec_size 4"
-    for name, toolkit, options in [("first", "1", early), ("second", "2", early), ("eole", "eole", eole_model(layers=1, positions="Rotary"))]:
+    for name, toolkit, options in [
+        ("first", "1", early),
+        ("second", "2", early),
+        ("eole", "eole", eole_model(layers=1, positions="Rotary")),
+    ]:
         recorded = Recorded(folder, name, toolkit, options, [pair])
         if toolkit == "eole":
             shutil.copytree(recorded.path, FOLDER / name, ignore=shutil.ignore_patterns("*.pt"))
         else:
             shutil.copy(recorded.path, FOLDER / "opennmt-py")
-        expected[name if toolkit == "eole" else f"opennmt-py/{recorded.path.name}"] = record(recorded, pair)
+        expected[name if toolkit == "eole" else f"opennmt-py/{recorded.path.name}"] = record(
+            recorded, pair
+        )
     shutil.copy(folder / "tgt.spm", FOLDER / "opennmt-py")
     path = train_marian(FOLDER / "marian-npz", pairs, NPZ_VARIANTS[0], width=8, layers=1)
     text, score = marian_translations(path, [pair[0]])[0]

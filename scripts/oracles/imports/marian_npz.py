@@ -27,7 +27,9 @@ def train_marian(folder: Path, pairs: Sequence[Pair], flags: str, width: int, la
             f"--cpu-threads 1 --workspace 100 --quiet --no-restore-corpus {flags}"
         ).train()
     for path in folder.iterdir():
-        if path.suffix in (".src", ".tgt") or path.name.endswith(("optimizer.npz", "progress.yml", "npz.yml")):
+        if path.suffix in (".src", ".tgt") or path.name.endswith(
+            ("optimizer.npz", "progress.yml", "npz.yml")
+        ):
             path.unlink()
     return folder / "model.npz"
 
@@ -36,8 +38,8 @@ def marian_translations(model: Path, lines: Sequence[str]) -> list[tuple[str, fl
     """Greedy, each with its log-probability."""
     with contextlib.chdir(model.parent):
         translator = Translator(
-            f"--config {model.name}.decoder.yml --beam-size 1 --n-best --allow-unk --max-length-factor 20 "
-            "--cpu-threads 1 --workspace 100 --quiet"
+            f"--config {model.name}.decoder.yml --beam-size 1 --n-best --allow-unk "
+            "--max-length-factor 20 --cpu-threads 1 --workspace 100 --quiet"
         )
         fields = [translator.translate(line).split("|||") for line in lines]
     return [(each[1].strip(), float(each[-1])) for each in fields]

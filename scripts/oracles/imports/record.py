@@ -78,8 +78,12 @@ def train_opennmt_py(name: str, version: str, flags: str) -> Trained:
     if version == "1":
         for side in ("src", "tgt"):
             lines = Path(f"train.{side}").read_text().splitlines()
-            Path(f"cut.{side}").write_text("".join(" ".join(cut(line, side)) + "\n" for line in lines))
-        run_module("onmt.bin.preprocess", "-train_src cut.src -train_tgt cut.tgt -save_data cut -overwrite")
+            Path(f"cut.{side}").write_text(
+                "".join(" ".join(cut(line, side)) + "\n" for line in lines)
+            )
+        run_module(
+            "onmt.bin.preprocess", "-train_src cut.src -train_tgt cut.tgt -save_data cut -overwrite"
+        )
         data = "-data cut"
     else:
         recipe = {
@@ -96,7 +100,9 @@ def train_opennmt_py(name: str, version: str, flags: str) -> Trained:
     loaded = build_base_model(saved["opt"], saved["vocab"], False, saved).eval()
 
     def logits(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        hidden, _ = loaded(source[:, None, None], target[:, None, None], torch.tensor([len(source)]))
+        hidden, _ = loaded(
+            source[:, None, None], target[:, None, None], torch.tensor([len(source)])
+        )
         return loaded.generator[0](hidden)[:, 0]
 
     tokens = {side: saved["vocab"][side].base_field.vocab.itos for side in ("src", "tgt")}
@@ -104,7 +110,9 @@ def train_opennmt_py(name: str, version: str, flags: str) -> Trained:
 
 
 def cut(line: str, side: str) -> list[str]:
-    pieces: list[str] = sentencepiece.SentencePieceProcessor(model_file=f"{side}.spm").encode(line, out_type=str)
+    pieces: list[str] = sentencepiece.SentencePieceProcessor(model_file=f"{side}.spm").encode(
+        line, out_type=str
+    )
     return pieces
 
 
@@ -113,7 +121,11 @@ def main() -> None:
     pairs = json.load(sys.stdin)
     write_vocabularies()
     with contextlib.redirect_stdout(sys.stderr):
-        trained = train_eole(name, options) if toolkit == "eole" else train_opennmt_py(name, toolkit, options)
+        trained = (
+            train_eole(name, options)
+            if toolkit == "eole"
+            else train_opennmt_py(name, toolkit, options)
+        )
     path, tokens, logits = trained
 
     def encode(line: str, side: str) -> list[int]:

@@ -18,7 +18,9 @@ TRANSFORMER = (
 )
 
 
-def eole_model(layers: int = 2, positions: str | None = "SinusoidalInterleaved", **options: Any) -> str:
+def eole_model(
+    layers: int = 2, positions: str | None = "SinusoidalInterleaved", **options: Any
+) -> str:
     embeddings = {"word_vec_size": 8, "position_encoding_type": positions}
     if positions == "Rotary":
         options["rope_config"] = {"rotary_theta": 500}
@@ -37,13 +39,18 @@ RECORDED = [
     ("eole", eole_model(share_embeddings=True, share_decoder_embeddings=True)),
     ("eole", eole_model(positions="Rotary", layer_norm="rms", mlp_activation_fn="gated-silu")),
     ("eole", eole_model(add_qkvbias=True, add_ffnbias=True)),
-    ("eole", eole_model(positions="SinusoidalConcat", mlp_activation_fn="gelu", generator_bias=False)),
+    (
+        "eole",
+        eole_model(positions="SinusoidalConcat", mlp_activation_fn="gelu", generator_bias=False),
+    ),
     ("eole", eole_model(positions=None, architecture="rnn")),
 ]
 
 
 class Recorded:
-    def __init__(self, folder: Path, name: str, toolkit: str, options: str, pairs: Sequence[Pair]) -> None:
+    def __init__(
+        self, folder: Path, name: str, toolkit: str, options: str, pairs: Sequence[Pair]
+    ) -> None:
         """`folder` is from prepare. It answers only for those pairs."""
         paths = [Path(f".env/opennmt-py-{toolkit}").absolute(), Path("scripts").absolute()]
         finished = subprocess.run(
@@ -70,4 +77,6 @@ class Recorded:
         return found
 
     def logits(self, ids: Ids) -> torch.Tensor:
-        return torch.tensor(next(each["logits"] for each in self.answers.values() if each["ids"] == ids))
+        return torch.tensor(
+            next(each["logits"] for each in self.answers.values() if each["ids"] == ids)
+        )

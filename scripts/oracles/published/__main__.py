@@ -28,10 +28,18 @@ REAL = {
     "google/flan-t5-small": "translate English to German: ",
     "facebook/bart-large-cnn": "",
 }
-OWN = {
+OWN: dict[str, dict[str, object]] = {
     "pre-norm, tied": {"share_embeddings": True, "share_decoder_embeddings": True},
-    "post-norm, untied, biases": {"norm_position": "post", "add_qkvbias": True, "add_ffnbias": True},
-    "learned positions": {"position_encoding_type": "Learned", "embedding_norm": True, "add_source_eos": True},
+    "post-norm, untied, biases": {
+        "norm_position": "post",
+        "add_qkvbias": True,
+        "add_ffnbias": True,
+    },
+    "learned positions": {
+        "position_encoding_type": "Learned",
+        "embedding_norm": True,
+        "add_source_eos": True,
+    },
 }
 
 
@@ -42,7 +50,13 @@ def read_lines(path: Path) -> list[str]:
 
 
 def download(name: str, *patterns: str) -> Path:
-    return Path(snapshot_download(name, allow_patterns=["*.json", "*.model", "merges.txt", *patterns], ignore_patterns=["*/*"]))
+    return Path(
+        snapshot_download(
+            name,
+            allow_patterns=["*.json", "*.model", "merges.txt", *patterns],
+            ignore_patterns=["*/*"],
+        )
+    )
 
 
 def agreeing(ours: Sequence[object], theirs: Sequence[object]) -> int:
@@ -59,7 +73,9 @@ def compare_ids(peer: Published, model: Path, lines: Sequence[str]) -> Iterator[
     yield f"ids {same}/{len(lines)}", same == len(lines)
 
 
-def compare_outputs(peer: Published, model: Path, pairs: Sequence[Pair]) -> Iterator[tuple[str, bool]]:
+def compare_outputs(
+    peer: Published, model: Path, pairs: Sequence[Pair]
+) -> Iterator[tuple[str, bool]]:
     gap = logit_gap(peer, model, pairs)
     yield f"logits {gap:.0e}", gap < TOLERANCE
     lines = [source for source, _ in pairs]
@@ -71,7 +87,9 @@ def compare_outputs(peer: Published, model: Path, pairs: Sequence[Pair]) -> Iter
         yield f"beam {beam} {same}/{len(lines)}", same == len(lines)
 
 
-def compare_exports(peer: Published, model: Path, pairs: Sequence[Pair]) -> Iterator[tuple[str, bool]]:
+def compare_exports(
+    peer: Published, model: Path, pairs: Sequence[Pair]
+) -> Iterator[tuple[str, bool]]:
     folder = model.with_name("transformers")
     run("onmt-model", "release", "-model", model, "-output", folder, "-format", "huggingface")
     exported = Published(folder, tag=peer.tag)
@@ -87,11 +105,20 @@ def compare_exports(peer: Published, model: Path, pairs: Sequence[Pair]) -> Iter
         source = ids["source"][:-1] if ids["source"][-1] == peer.end else ids["source"]
         found = translator.score_batch([tokens(source)], [tokens(ids["target"][1:])])[0].log_probs
         gold = torch.tensor([*ids["target"][1:], peer.end])[:, None]
-        gap = max(gap, float((peer.logits(ids).log_softmax(1).gather(1, gold)[:, 0] - torch.tensor(found)).abs().max()))
+        gap = max(
+            gap,
+            float(
+                (peer.logits(ids).log_softmax(1).gather(1, gold)[:, 0] - torch.tensor(found))
+                .abs()
+                .max()
+            ),
+        )
     yield f"CTranslate2 {gap:.0e}", gap < TOLERANCE
 
 
-def compare_trimmed(peer: Published, model: Path, pairs: Sequence[Pair]) -> Iterator[tuple[str, bool]]:
+def compare_trimmed(
+    peer: Published, model: Path, pairs: Sequence[Pair]
+) -> Iterator[tuple[str, bool]]:
     """Its export must cut the text into as many tokens, and give them the same logits."""
     trimmed, folder = model.with_name("trimmed"), model.with_name("transformers")
     whole = our_ids(model, pairs)
@@ -101,24 +128,46 @@ def compare_trimmed(peer: Published, model: Path, pairs: Sequence[Pair]) -> Iter
     smaller = Published(folder, tag=peer.tag)
     gap = logit_gap(smaller, trimmed, pairs)
     for before, after in zip(whole, map(smaller.ids, pairs), strict=True):
-        gap = max(gap, float((peer.logits(before)[:, before["target"]] - smaller.logits(after)[:, after["target"]]).abs().max()))
+        gap = max(
+            gap,
+            float(
+                (
+                    peer.logits(before)[:, before["target"]]
+                    - smaller.logits(after)[:, after["target"]]
+                )
+                .abs()
+                .max()
+            ),
+        )
     yield f"trimmed {gap:.0e}", gap < TOLERANCE
 
 
 def report(label: str, *comparisons: Iterator[tuple[str, bool]]) -> bool:
     results = [result for comparison in comparisons for result in comparison]
-    print(f"{label}:", ", ".join(text + ("" if holds else " FAILS") for text, holds in results), flush=True)
+    print(
+        f"{label}:",
+        ", ".join(text + ("" if holds else " FAILS") for text, holds in results),
+        flush=True,
+    )
     return all(holds for _, holds in results)
 
 
-def check_folder(label: str, peer: Published, model: Path, pairs: Sequence[Pair], lines: Sequence[str]) -> bool:
+def check_folder(
+    label: str, peer: Published, model: Path, pairs: Sequence[Pair], lines: Sequence[str]
+) -> bool:
     run("onmt-model", "import", "-model", peer.path, "-output", model)
     comparisons = (compare_outputs, compare_exports, compare_trimmed)
-    return report(label, compare_ids(peer, model, lines), *(compare(peer, model, pairs) for compare in comparisons))
+    return report(
+        label,
+        compare_ids(peer, model, lines),
+        *(compare(peer, model, pairs) for compare in comparisons),
+    )
 
 
-def compare_marian(scratch: Path, training: Sequence[Pair], pairs: Sequence[Pair], **options: bool) -> Iterator[tuple[str, bool]]:
-    """Transformers gives Marian's padding some probability, so the model is made to give it none."""
+def compare_marian(
+    scratch: Path, training: Sequence[Pair], pairs: Sequence[Pair], **options: bool
+) -> Iterator[tuple[str, bool]]:
+    """Transformers gives Marian's padding some probability, so this model gives it none."""
     torch.manual_seed(1)
     marian = Marian(Path(tempfile.mkdtemp(dir=scratch)) / "marian", training, 1000, **options)  # type: ignore[arg-type]
     marian.model.final_logits_bias[0, marian.model.config.pad_token_id] = -1e4
@@ -127,9 +176,32 @@ def compare_marian(scratch: Path, training: Sequence[Pair], pairs: Sequence[Pair
     marian.model.save_pretrained(marian.path)
     lines = [f"{TAGS[0]} {source}" for source, _ in pairs]
     for beam in (1, 4):
-        found = [marian.model.generate(**marian.tokenizer([line], return_tensors="pt"), num_beams=beam, max_new_tokens=LENGTH)[0] for line in lines]
-        theirs = [" ".join(marian.tokenizer.decode(ids[1:-1] if ids[-1] == marian.end else ids[1:]).split()) for ids in found]
-        same = agreeing(our_translations(marian.path, [source for source, _ in pairs], "-tgt_lang", "de", "-beam_size", beam, *LIMITS), theirs)
+        found = [
+            marian.model.generate(
+                **marian.tokenizer([line], return_tensors="pt"),
+                num_beams=beam,
+                max_new_tokens=LENGTH,
+            )[0]
+            for line in lines
+        ]
+        theirs = [
+            " ".join(
+                marian.tokenizer.decode(ids[1:-1] if ids[-1] == marian.end else ids[1:]).split()
+            )
+            for ids in found
+        ]
+        same = agreeing(
+            our_translations(
+                marian.path,
+                [source for source, _ in pairs],
+                "-tgt_lang",
+                "de",
+                "-beam_size",
+                beam,
+                *LIMITS,
+            ),
+            theirs,
+        )
         yield f"beam {beam} {same}/{len(lines)}", same == len(lines)
     model, folder = scratch / "imported", scratch / "transformers"
     run("onmt-model", "import", "-model", marian.path, "-output", model)
@@ -149,16 +221,25 @@ def compare_own(folder: Path, options: dict[str, object]) -> Iterator[tuple[str,
     gap = logit_gap(peer, model, [*pairs, ("kalo ß", "日本")])
     yield f"{type(peer.model).__name__} {gap:.0e}", gap < TOLERANCE
     lines = [source for source, _ in pairs]
-    same = agreeing(our_translations(model, lines, "-beam_size", 1, *LIMITS), [peer.translate(line, 1, LENGTH) for line in lines])
+    same = agreeing(
+        our_translations(model, lines, "-beam_size", 1, *LIMITS),
+        [peer.translate(line, 1, LENGTH) for line in lines],
+    )
     yield f"beam 1 {same}/{len(lines)}", same == len(lines)
 
 
 def check(scratch: Path, names: Sequence[str], more: Sequence[Path]) -> Iterator[bool]:
-    training, test = ([read_lines(Path(f"corpora/multi30k/{part}.{language}")) for language in ("en", "de")] for part in ("val", "test2016"))
+    training, test = (
+        [read_lines(Path(f"corpora/multi30k/{part}.{language}")) for language in ("en", "de")]
+        for part in ("val", "test2016")
+    )
     pairs = list(zip(*test, strict=True))[:LINES]
     lines = [*test[0], *test[1], *(line for path in more for line in read_lines(path))]
     material = Material(
-        lines[::2], size=8000 if more else 1000, width=32, layers=2,
+        lines[::2],
+        size=8000 if more else 1000,
+        width=32,
+        layers=2,
         t5=download("google-t5/t5-small"),
         bart=download("facebook/bart-large-cnn"),
         xlm_roberta=download("FacebookAI/xlm-roberta-base"),
@@ -167,15 +248,31 @@ def check(scratch: Path, names: Sequence[str], more: Sequence[Path]) -> Iterator
     for name in names:
         if name in REAL:
             peer = Published(download(name, "model.safetensors"))
-            yield check_folder(name, peer, model, [(REAL[name] + source, target) for source, target in pairs], lines)
+            yield check_folder(
+                name,
+                peer,
+                model,
+                [(REAL[name] + source, target) for source, target in pairs],
+                lines,
+            )
         elif name in FAMILIES:
-            yield check_folder(f"random {name}", make_family(name, scratch, material), model, pairs, lines)
+            yield check_folder(
+                f"random {name}", make_family(name, scratch, material), model, pairs, lines
+            )
         elif name == "marian":
             for shares in (True, False):
-                yield report(f"random marian, shared: {shares}", compare_marian(scratch, list(zip(*training, strict=True)), pairs, share_encoder_decoder_embeddings=shares))
+                yield report(
+                    f"random marian, shared: {shares}",
+                    compare_marian(
+                        scratch,
+                        list(zip(*training, strict=True)),
+                        pairs,
+                        share_encoder_decoder_embeddings=shares,
+                    ),
+                )
         else:
             for index, (label, options) in enumerate(OWN.items()):
-                yield report(f"our own, {label}", compare_own(scratch / f"own{index}", dict(options)))
+                yield report(f"our own, {label}", compare_own(scratch / f"own{index}", options))
 
 
 def main() -> None:

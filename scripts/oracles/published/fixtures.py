@@ -1,4 +1,4 @@
-"""Writes tiny folders and tokenizers from made-up text, and the libraries' answers, for the tests."""
+"""Writes the tests' tiny folders and tokenizers from made-up text, and the libraries' answers."""
 
 import io
 import itertools
@@ -31,8 +31,12 @@ def character_map(scratch: Path, lines: list[str]) -> bytes:
     rules.write_text("FF2B\t4B\nFB01\t66 69\n65 301\tE9\nA0\t20\n3000\t20\n2460\t31\n28\t\n")
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines), model_writer=model, vocab_size=30, hard_vocab_limit=False,
-        normalization_rule_tsv=str(rules), minloglevel=2,
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        vocab_size=30,
+        hard_vocab_limit=False,
+        normalization_rule_tsv=str(rules),
+        minloglevel=2,
     )
     proto = import_protobuf().ModelProto()
     proto.ParseFromString(model.getvalue())
@@ -43,7 +47,12 @@ def character_map(scratch: Path, lines: list[str]) -> bytes:
 def tokenizer_cases(scratch: Path, lines: list[str]) -> list[dict[str, Any]]:
     """Between them, they have every component that is implemented."""
     bytes_alone = splitters.ByteLevel(add_prefix_space=False, use_regex=False)
-    llama = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    llama = [
+        decoders.Replace("▁", " "),
+        decoders.ByteFallback(),
+        decoders.Fuse(),
+        decoders.Strip(" ", 1, 0),
+    ]
     splits = [
         splitters.Split(" ", "merged_with_previous"),
         splitters.Split(Regex("[,(]"), "merged_with_next"),
@@ -51,18 +60,47 @@ def tokenizer_cases(scratch: Path, lines: list[str]) -> list[dict[str, Any]]:
         splitters.Digits(),
     ]
     parts: list[tuple[str, list[Any], list[Any], Any]] = [
-        ("unigram", [normalizers.Precompiled(character_map(scratch, lines))], [splitters.WhitespaceSplit(), splitters.Metaspace()], decoders.Metaspace()),
-        ("unigram bytes", [normalizers.NFKC(), normalizers.Strip(), normalizers.Replace(Regex(" {2,}"), " ")], [splitters.Metaspace(prepend_scheme="first", split=False)], decoders.Sequence(llama)),
-        ("bpe bytes", [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")], [], decoders.Sequence(llama)),
+        (
+            "unigram",
+            [normalizers.Precompiled(character_map(scratch, lines))],
+            [splitters.WhitespaceSplit(), splitters.Metaspace()],
+            decoders.Metaspace(),
+        ),
+        (
+            "unigram bytes",
+            [normalizers.NFKC(), normalizers.Strip(), normalizers.Replace(Regex(" {2,}"), " ")],
+            [splitters.Metaspace(prepend_scheme="first", split=False)],
+            decoders.Sequence(llama),
+        ),
+        (
+            "bpe bytes",
+            [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")],
+            [],
+            decoders.Sequence(llama),
+        ),
         ("bpe", [normalizers.NFD(), normalizers.Lowercase()], [splitters.Whitespace()], None),
         ("bpe", [normalizers.NFKD()], splits, decoders.Fuse()),
-        ("level", [], [splitters.Digits(individual_digits=True), splitters.ByteLevel()], decoders.ByteLevel()),
-        ("level", [normalizers.NFC()], [splitters.Split(Regex(QWEN), "isolated"), bytes_alone], decoders.ByteLevel()),
+        (
+            "level",
+            [],
+            [splitters.Digits(individual_digits=True), splitters.ByteLevel()],
+            decoders.ByteLevel(),
+        ),
+        (
+            "level",
+            [normalizers.NFC()],
+            [splitters.Split(Regex(QWEN), "isolated"), bytes_alone],
+            decoders.ByteLevel(),
+        ),
     ]
     cases = []
     for kind, normalizer, splitter, decoder in parts:
         is_unigram = kind.startswith("unigram")
-        tokenizer = Tokenizer(models.Unigram() if is_unigram else models.BPE(unk_token="<unk>", fuse_unk=decoder is None))
+        tokenizer = Tokenizer(
+            models.Unigram()
+            if is_unigram
+            else models.BPE(unk_token="<unk>", fuse_unk=decoder is None)
+        )
         tokenizer.normalizer = normalizers.Sequence(normalizer)
         tokenizer.pre_tokenizer = splitters.Sequence(splitter)
         tokenizer.decoder = decoder
@@ -79,21 +117,33 @@ def tokenizer_cases(scratch: Path, lines: list[str]) -> list[dict[str, Any]]:
         if kind.endswith("bytes"):
             vocabulary = described["model"]["vocab"]
             for token in (f"<0x{byte:02X}>" for byte in range(256)):
-                vocabulary.append([token, 0.0]) if is_unigram else vocabulary.setdefault(token, len(vocabulary))
+                vocabulary.append([token, 0.0]) if is_unigram else vocabulary.setdefault(
+                    token, len(vocabulary)
+                )
             described["model"]["byte_fallback"] = True
         tokenizer = Tokenizer.from_str(json.dumps(described))
-        tokenizer.add_tokens([AddedToken("<tag>", lstrip=True, normalized=False), AddedToken("[A]", rstrip=True, normalized=True)])
+        tokenizer.add_tokens(
+            [
+                AddedToken("<tag>", lstrip=True, normalized=False),
+                AddedToken("[A]", rstrip=True, normalized=True),
+            ]
+        )
         encoded = [tokenizer.encode(line).ids for line in LINES]
-        cases.append({
-            "tokenizer": json.loads(tokenizer.to_str()),
-            "ids": encoded,
-            "texts": [tokenizer.decode(ids) for ids in encoded],
-        })
+        cases.append(
+            {
+                "tokenizer": json.loads(tokenizer.to_str()),
+                "ids": encoded,
+                "texts": [tokenizer.decode(ids) for ids in encoded],
+            }
+        )
     return cases
 
 
 def write_lines_of_json(path: Path, entries: dict[str, Any]) -> None:
-    lines = (f"{json.dumps(key)}: {json.dumps(each, separators=(',', ':'))}" for key, each in entries.items())
+    lines = (
+        f"{json.dumps(key)}: {json.dumps(each, separators=(',', ':'))}"
+        for key, each in entries.items()
+    )
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
@@ -109,8 +159,14 @@ def write_fixtures(scratch: Path) -> None:
         for seed in itertools.count():
             shutil.rmtree(FOLDER / name, ignore_errors=True)
             peer = make_family(name, FOLDER, Material(lines, size=24, width=8, layers=1), seed)
-            greedy, beam = ([peer.translate(line, size, LENGTH) for line in sources] for size in (1, 4))
-            if greedy != beam and len(set(beam) - {""}) > 1 and "\ufffd" not in "".join(greedy + beam):
+            greedy, beam = (
+                [peer.translate(line, size, LENGTH) for line in sources] for size in (1, 4)
+            )
+            if (
+                greedy != beam
+                and len(set(beam) - {""}) > 1
+                and "\ufffd" not in "".join(greedy + beam)
+            ):
                 break
         ids = peer.ids(pair)
         expected[name] = {

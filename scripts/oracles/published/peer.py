@@ -36,7 +36,10 @@ class Published:
 
     def ids(self, pair: Pair) -> Ids:
         target = self.tokenizer(text_target=pair[1], add_special_tokens=False)["input_ids"]
-        return {"source": self.tokenizer(self.tag + pair[0])["input_ids"], "target": self.opening() + target}
+        return {
+            "source": self.tokenizer(self.tag + pair[0])["input_ids"],
+            "target": self.opening() + target,
+        }
 
     def logits(self, ids: Ids) -> torch.Tensor:
         source, target = torch.tensor([ids["source"]]), torch.tensor([ids["target"]])
@@ -64,7 +67,9 @@ class Published:
     def translate(self, line: str, beam: int, length: int) -> str:
         """With at most `length` tokens after the opening."""
         most = length + len(self.opening()) - 1
-        return self.text(self.generate(line, num_beams=beam, max_new_tokens=most, forced_eos_token_id=None))
+        return self.text(
+            self.generate(line, num_beams=beam, max_new_tokens=most, forced_eos_token_id=None)
+        )
 
 
 def our_ids(model: Path, pairs: Sequence[Pair], logits: Path | None = None) -> list[Ids]:

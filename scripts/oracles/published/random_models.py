@@ -122,7 +122,9 @@ def bart_config(kind: str, material: Material, rows: int, **options: Any) -> Any
 
 
 def make_t5(folder: Path, material: Material, is_first: bool = True) -> Published:
-    material.write_pieces(folder / "spiece.model", material.t5, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+    material.write_pieces(
+        folder / "spiece.model", material.t5, pad_id=0, eos_id=1, unk_id=2, bos_id=-1
+    )
     rows = load_tokenizer(folder, "T5Tokenizer", keeps_json=is_first, extra_ids=2)
     if is_first:
         save_model(folder, t5_config("T5Config", material, rows))
@@ -142,12 +144,19 @@ def make_madlad(folder: Path, material: Material) -> Published:
     steps = tokenizers.pre_tokenizers
     tokenizer.pre_tokenizer = steps.Sequence([steps.WhitespaceSplit(), steps.Metaspace()])
     tokenizer.decoder = tokenizers.decoders.Metaspace()
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing("$A </s>", None, [("</s>", 2)])
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A </s>", None, [("</s>", 2)]
+    )
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
     specials = {"unk_token": "<unk>", "pad_token": "<s>", "eos_token": "</s>", "tgt_lang": "de"}
-    write_json(folder / "tokenizer_config.json", {"tokenizer_class": "PreTrainedTokenizerFast", **specials})
+    write_json(
+        folder / "tokenizer_config.json", {"tokenizer_class": "PreTrainedTokenizerFast", **specials}
+    )
     options = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
-    save_model(folder, t5_config("T5Config", material, len(pieces), pad_token_id=1, eos_token_id=2, **options))
+    save_model(
+        folder,
+        t5_config("T5Config", material, len(pieces), pad_token_id=1, eos_token_id=2, **options),
+    )
     return Published(folder, tag="<2de> ")
 
 
@@ -158,7 +167,9 @@ def make_bart(folder: Path, material: Material) -> Published:
     else:
         learner = tokenizers.ByteLevelBPETokenizer()
         specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-        learner.train_from_iterator(material.lines, 256 + material.size, special_tokens=specials, show_progress=False)
+        learner.train_from_iterator(
+            material.lines, 256 + material.size, special_tokens=specials, show_progress=False
+        )
         learner.save_model(str(folder))
     rows = load_tokenizer(folder, "BartTokenizer", keeps_json=False)
     save_model(folder, bart_config("BartConfig", material, rows), "bin")
@@ -171,7 +182,16 @@ def make_mbart(folder: Path, material: Material, is_50: bool) -> Published:
     kind = "MBart50Tokenizer" if is_50 else "MBartTokenizer"
     load_tokenizer(folder, kind, keeps_json=not is_50, **ENGLISH_GERMAN)
     rows = len(pieces) + len(languages) + 2
-    save_model(folder, bart_config("MBartConfig", material, rows, scale_embedding=True, activation_function="relu" if is_50 else "gelu"))
+    save_model(
+        folder,
+        bart_config(
+            "MBartConfig",
+            material,
+            rows,
+            scale_embedding=True,
+            activation_function="relu" if is_50 else "gelu",
+        ),
+    )
     return Published(folder, ENGLISH_GERMAN)
 
 
@@ -189,9 +209,22 @@ def make_m2m(folder: Path, material: Material) -> Published:
 def make_nllb(folder: Path, material: Material, is_legacy: bool = False) -> Published:
     material.write_pieces(folder / "sentencepiece.bpe.model", model_type="bpe")
     languages = {"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"}
-    known = ["deu_Latn", "eng_Latn", "zho_Hans", "zho_Hant"] if material.is_tiny() else NLLB_LANGUAGES
-    rows = load_tokenizer(folder, "NllbTokenizer", keeps_json=True, additional_special_tokens=known, legacy_behaviour=is_legacy, **languages)
-    save_model(folder, bart_config("M2M100Config", material, rows + 2), "bin" if is_legacy else "safetensors")
+    known = (
+        ["deu_Latn", "eng_Latn", "zho_Hans", "zho_Hant"] if material.is_tiny() else NLLB_LANGUAGES
+    )
+    rows = load_tokenizer(
+        folder,
+        "NllbTokenizer",
+        keeps_json=True,
+        additional_special_tokens=known,
+        legacy_behaviour=is_legacy,
+        **languages,
+    )
+    save_model(
+        folder,
+        bart_config("M2M100Config", material, rows + 2),
+        "bin" if is_legacy else "safetensors",
+    )
     return Published(folder, languages)
 
 
