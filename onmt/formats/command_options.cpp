@@ -154,9 +154,8 @@ std::vector<OptionSpec> import_rows() {
 std::vector<OptionSpec> trim_rows() {
   using namespace option_kinds;
   return {model_row(),
-          words("src",
-                "Files of text like that which will be translated, with any prefix other than the "
-                "model's."),
+          words("src", "Files of text like that which will be translated."),
+          text("src_prefix", "A prefix that translation will be given, such as T5's instruction."),
           words("tgt", "Files of text like the translations."),
           text("encoding", "Of those files, as for a corpus."),
           choice("on_invalid", "error", "error replace",
@@ -168,6 +167,7 @@ TrimOptions trim_options(const Recipe& recipe) {
   const Settings& settings = recipe.settings;
   TrimOptions options{.model = inspected_model(recipe),
                       .output = output_path(settings),
+                      .source_prefix = split_tokens(settings.text_or("src_prefix", "")),
                       .format = text_format(settings)};
   for (const Side side : kSides) {
     const Words files = settings.words_or_none(side_name(side));

@@ -42,6 +42,7 @@ struct TrimOptions {
   Path model;
   Path output;
   BothSides<std::vector<Path>> texts;
+  Tokens source_prefix;
   TextFormat format;
 };
 

@@ -12,6 +12,7 @@
 #include "onmt/formats/averaged_checkpoints.h"
 #include "onmt/formats/checkpoint/adapter_file.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/formats/checkpoint/quantization.h"
 #include "onmt/formats/ctranslate2/folder.h"
@@ -47,7 +48,9 @@ void require_other_file(const Path& output, const Path& input) {
 
 // Refuses an output that cannot be written, or that would replace an input or a run's checkpoint.
 void require_output_file(const Path& output, std::span<const TensorFile> inputs) {
-  for (const TensorFile& input : inputs) require_other_file(output, input.name());
+  for (const TensorFile& input : inputs) {
+    for (const Path& file : files_behind(input)) require_other_file(output, file);
+  }
   std::error_code missing;
   const auto existing = std::filesystem::status(output, missing);
   if (!output.has_filename() || (exists(existing) && !is_regular_file(existing))) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <set>
 
 #include "data/base/environment.h"
 #include "data/base/errors.h"
@@ -108,12 +109,19 @@ TensorFileContent outline_of(ModelFolder& folder) {
   return content;
 }
 
-// Tells whether a file has changed. A folder's changes when it gains or loses a file.
+// Tells whether a file has changed, or a folder has gained or lost a file that an import may read.
 Json stamp_of(const Path& path) {
   std::error_code error;
   const auto time = std::filesystem::last_write_time(path, error);
   if (error) return nullptr;
-  return {time.time_since_epoch().count(), is_directory(path) ? 0 : file_size(path)};
+  if (!is_directory(path)) return {time.time_since_epoch().count(), file_size(path)};
+  const Tokens endings = split_tokens(".json .model .spm .yml .yaml .safetensors .bin .npz");
+  std::set<std::string> names;
+  for (const Path& file : std::filesystem::directory_iterator(path, error)) {
+    if (std::ranges::count(endings, file.extension().string()) > 0)
+      names.insert(repair_utf8(file.filename().string()));
+  }
+  return names;
 }
 
 bool is_up_to_date(const Path& cached) {

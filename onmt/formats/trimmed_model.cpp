@@ -45,6 +45,10 @@ TokenSet tokens_in_texts(const PipelineSettings& stored, Side side, const TrimOp
   }
   if (found.empty())
     throw UsageError(fmt::format("{}: there is no text in those files", side_name(side)));
+  if (side == Side::source && !options.source_prefix.empty()) {
+    for (std::string& token : pipeline.apply_to_source(join_tokens(options.source_prefix)))
+      found.insert(std::move(token));
+  }
   return found;
 }
 
@@ -140,6 +144,12 @@ TensorFileContent trimmed_model(const TensorFile& file, const TrimOptions& optio
         fmt::format("{} has neither SentencePiece nor a tokenizer.json, which could spell the "
                     "words that lose their tokens",
                     file.name()));
+  if (whole.options.attention.buckets > 0 && options.source_prefix.empty() &&
+      pipeline.affix(kPrefix, Side::source).empty() &&
+      PublishedOptions::from(pipeline.options).style() == TagStyle::none) {
+    log::warning(
+        "If this model is to get an instruction, give that as -src_prefix, or it loses its tokens");
+  }
   BothSides<TokenSet> needed{with_all_parts(tokens_in_texts(pipeline, Side::source, options)),
                              with_all_parts(tokens_in_texts(pipeline, Side::target, options))};
   // Sides that share a vocabulary or a subword model go on sharing it.

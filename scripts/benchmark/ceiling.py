@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from benchmark import workloads
-from benchmark.runs import run
+from benchmark.runs import Timing, events, run
 
 ROWS = (256, 3584)
 
@@ -38,3 +38,10 @@ def gigaflops(workload: str, dtype: str) -> dict[str, float]:
         product for line in finished.stdout.splitlines() for product in json.loads(line).values()
     ]
     return {name: max(speed[name] for speed in speeds) for name in speeds[0]}
+
+
+def reached_gigaflops(workload: str, timing: Timing) -> float:
+    """Of the run of ours that has just ended, with that timing."""
+    reports = events("train")[1:]
+    source, target = (sum(line[key] for line in reports) for key in ("src_tokens", "tgt_tokens"))
+    return timing.tokens_per_s * operations_per_target_token(workload, source / target) / 1e9

@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmark import ceiling
 from benchmark.peers import time_eole, time_marian, time_opennmt_py
-from benchmark.runs import Timing, events, time_ours
+from benchmark.runs import Timing, time_ours
 from benchmark.tables import mebibytes, print_head, print_row, ratios
 
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
@@ -65,10 +65,7 @@ def measure(trainer: str, workload: str, rounds: Rounds) -> None:
     print(f"{workload}, {trainer}: {timing}", file=sys.stderr)
     if trainer not in OURS or workload == "lstm":
         return
-    reports = events("train")[1:]
-    source, target = (sum(line[key] for line in reports) for key in ("src_tokens", "tgt_tokens"))
-    operations = ceiling.operations_per_target_token(workload, source / target)
-    rounds.reached.append(timing.tokens_per_s * operations / 1e9)
+    rounds.reached.append(ceiling.reached_gigaflops(workload, timing))
     ceilings = ceiling.gigaflops(workload, trainer)
     rounds.ceilings.append(max(ceilings.values()))
     print(f"{rounds.reached[-1]:.0f} GFLOP/s; ceilings {ceilings}", file=sys.stderr)

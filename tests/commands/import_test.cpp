@@ -109,25 +109,32 @@ TEST_CASE_METHOD(ForeignModels, "imported models have their own toolkit's ids an
 
   const std::string config = read_file("marian-separate/config.json");
   write_file("marian-separate/config.json", replace_all(config, "\"marian\"", "\"fsmt\""));
-  CHECK_THAT(import_refusal("-model marian-separate"),
-             ContainsSubstring("model_type is \"fsmt\""));
+  CHECK_THAT(import_refusal("-model marian-separate"), ContainsSubstring("model_type is \"fsmt\""));
 }
 
-TEST_CASE_METHOD(ForeignModels, "models of Eole and of OpenNMT-py 1 and 2 have their own toolkit's ids and logits") {
+TEST_CASE_METHOD(
+    ForeignModels,
+    "models of Eole and of OpenNMT-py 1 and 2 have their own toolkit's ids and logits") {
   check_import("opennmt-py/first_step_2.pt",
-               " -transforms sentencepiece -src_subword_model opennmt-py/src.spm -tgt_subword_model opennmt-py/tgt.spm");
+               " -transforms sentencepiece -src_subword_model opennmt-py/src.spm "
+               "-tgt_subword_model opennmt-py/tgt.spm");
   check_import("opennmt-py/second_step_2.pt");
   check_import("eole");
-  PublishedModels::change_json("eole/config.json", {{"model", {{"decoder", {{"sliding_window", 4}}}}}});
+  PublishedModels::change_json("eole/config.json",
+                               {{"model", {{"decoder", {{"sliding_window", 4}}}}}});
   CHECK_THAT(import_refusal("-model eole"), ContainsSubstring("sliding_window is 4"));
 }
 
-TEST_CASE_METHOD(ForeignModels, "a model in Marian's own format gives Marian's translation and score") {
+TEST_CASE_METHOD(ForeignModels,
+                 "a model in Marian's own format gives Marian's translation and score") {
   const Json& theirs = expected["marian-npz"];
   write_file("in", theirs["line"].get<std::string>() + '\n');
   const auto check = [&](const std::string& model) {
-    const std::string line =
-        run_ok("onmt-translate -src in -beam_size 1 -length_penalty none -max_length_ratio 0 -with_score -model " + model).out;
+    const std::string line = run_ok(
+                                 "onmt-translate -src in -beam_size 1 -length_penalty none "
+                                 "-max_length_ratio 0 -with_score -model " +
+                                 model)
+                                 .out;
     CHECK(line.substr(0, line.find('\t')) == theirs["text"].get<std::string>());
     CHECK(std::abs(std::stod(line.substr(line.find('\t'))) - theirs["score"].get<double>()) < 1e-4);
   };
@@ -135,12 +142,17 @@ TEST_CASE_METHOD(ForeignModels, "a model in Marian's own format gives Marian's t
   rename_file("marian-npz/model.npz.decoder.yml", "marian-npz/decoder.yml");
   check("marian-npz");
   remove_file("marian-npz/decoder.yml");
-  CHECK_THAT(import_refusal("-model marian-npz/model.npz"), ContainsSubstring("-src_vocab and -tgt_vocab"));
-  run_ok("onmt-model import -output imported -model marian-npz/model.npz -src_vocab marian-npz/source.yml -tgt_vocab marian-npz/target.yml");
+  CHECK_THAT(import_refusal("-model marian-npz/model.npz"),
+             ContainsSubstring("-src_vocab and -tgt_vocab"));
+  run_ok(
+      "onmt-model import -output imported -model marian-npz/model.npz -src_vocab "
+      "marian-npz/source.yml -tgt_vocab marian-npz/target.yml");
   check("imported");
 }
 
-TEST_CASE_METHOD(ForeignModels, "tgt_lang chooses an OPUS-MT model's tag, and only its folder brings search settings") {
+TEST_CASE_METHOD(
+    ForeignModels,
+    "tgt_lang chooses an OPUS-MT model's tag, and only its folder brings search settings") {
   write_file("in", "kalo\n");
   write_file("marian-joint/generation_config.json", R"({"num_beams": 3})");
   const std::string flags = " -src in -max_length 2 -format jsonl -tgt_lang nl";
@@ -150,7 +162,9 @@ TEST_CASE_METHOD(ForeignModels, "tgt_lang chooses an OPUS-MT model's tag, and on
   run_ok("onmt-model import -output imported -model marian-joint");
   CHECK_THAT(run_ok("onmt-translate -model imported" + flags).err, !ContainsSubstring("beam_size"));
 
-  write_file("tune.yaml", "{train_from: imported, preset: finetune, train_steps: 1, data: {a: {path_src: in, path_tgt: in, tgt_lang: de}}}");
+  write_file("tune.yaml",
+             "{train_from: imported, preset: finetune, train_steps: 1, data: {a: {path_src: in, "
+             "path_tgt: in, tgt_lang: de}}}");
   run_ok("onmt-train -config tune.yaml");
   CHECK(metadata("model_step_1.safetensors", "pipeline")["src_prefix"] == Json::array({">>deu<<"}));
 }

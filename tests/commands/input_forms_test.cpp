@@ -95,9 +95,9 @@ TEST_CASE_METHOD(KeptRun, "foreign models and idle options are named") {
       "mkdir hub ct2 && touch hub/config.json ct2/config.json ct2/model.bin && echo 'a ||| b' > "
       "table");
   std::filesystem::copy(source_dir() / "tests/fixtures/import/opennmt-py/rnn_step_2.pt", "old.pt");
-  for (const auto& [model, advice] : {std::pair{"hub", "Hugging Face model; convert it"},
+  for (const auto& [model, advice] : {std::pair{"hub", "config.json is not valid JSON"},
                                       {"ct2", "CTranslate2"},
-                                      {"old.pt", "onmt-model import"}})
+                                      {"old.pt", "holds no weights"}})
     CHECK_THAT(run(fmt::format("onmt-translate -model {} < train.src", model)).err,
                ContainsSubstring(advice));
   CHECK_THAT(

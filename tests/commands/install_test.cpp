@@ -52,10 +52,10 @@ echo "${COMPREPLY[*]}")");
     return run_ok("bash complete " + words).out;
   };
   CHECK(offered("bin/onmt-train -wor") == "-word_vec_size -world_size\n");
-  CHECK(offered("onmt-translate --bea") == "--beam_size\n");
+  CHECK(offered("onmt-translate --bea") == "--beam_size --beam_rule\n");
   CHECK(offered("onmt_train -device c") == "cpu cuda\n");
   CHECK(offered("onmt-train -config r") == "\n");
-  CHECK(offered("onmt-model ''") == "average release info score merge import\n");
+  CHECK(offered("onmt-model ''") == "average release info score merge import trim\n");
   CHECK(offered("onmt-model average -m") == "-models\n");
 }
 

@@ -20,14 +20,17 @@ inline std::vector<float> read_logits(const Path& path) {
 // scripts/check-published writes both. `in` has the lines that were translated.
 struct PublishedModels : ScratchFolder {
   PublishedModels() {
-    std::filesystem::copy(source_dir() / "tests/fixtures/published", ".", std::filesystem::copy_options::recursive);
+    std::filesystem::copy(source_dir() / "tests/fixtures/published", ".",
+                          std::filesystem::copy_options::recursive);
     expected = parse_json(read_file("expected.json"));
     write_file("in", fmt::format("{}\n", fmt::join(expected["t5"]["lines"].get<Tokens>(), "\n")));
   }
 
   // Translates `in` with the limits under which the expected translations were made.
   static std::string translation(const std::string& model, const std::string& flags = "") {
-    return fmt::format("onmt-translate -src in -max_length 6 -max_length_ratio 0 -threads 1 -model {} {}", model, flags);
+    return fmt::format(
+        "onmt-translate -src in -max_length 6 -max_length_ratio 0 -threads 1 -model {} {}", model,
+        flags);
   }
 
   static void change_json(const Path& path, const Json& changes) {

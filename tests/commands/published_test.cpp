@@ -35,11 +35,13 @@ learning_rate: 0.01
 model_dtype: fp32
 threads: 1
 seed: 1
-{})", model, more));
+{})",
+                                      model, more));
 }
 
 TEST_CASE_METHOD(PublishedModels, "each family gives Transformers' ids, logits and translations") {
-  const std::string name = GENERATE("t5", "mt5", "madlad", "bart", "mbart", "mbart-50", "m2m-100", "nllb", "nllb-legacy");
+  const std::string name = GENERATE("t5", "mt5", "madlad", "bart", "mbart", "mbart-50", "m2m-100",
+                                    "nllb", "nllb-legacy");
   CAPTURE(name);
   const Json& theirs = expected[name];
   run_ok("onmt-model import -output imported -model " + name);
@@ -49,9 +51,11 @@ TEST_CASE_METHOD(PublishedModels, "each family gives Transformers' ids, logits a
   const std::vector<float> logits = read_logits("logits");
   const std::vector<float> last = theirs["logits"];
   REQUIRE(logits.size() == last.size() * theirs["ids"]["target"].size());
-  CHECK(std::ranges::equal(std::span(logits).last(last.size()), last, [](float ours, float own) { return std::abs(ours - own) < 1e-4; }));
+  CHECK(std::ranges::equal(std::span(logits).last(last.size()), last,
+                           [](float ours, float own) { return std::abs(ours - own) < 1e-4; }));
   CHECK(split_lines(run_ok(translation("imported")).out) == theirs["beam 1"].get<Tokens>());
-  CHECK(split_lines(run_ok(translation("imported", "-beam_size 4")).out) == theirs["beam 4"].get<Tokens>());
+  CHECK(split_lines(run_ok(translation("imported", "-beam_size 4")).out) ==
+        theirs["beam 4"].get<Tokens>());
 
   // Its export to Transformers is the same model again.
   run_ok("onmt-model release -model imported -format huggingface -output exported");
@@ -66,48 +70,67 @@ TEST_CASE_METHOD(PublishedModels, "a folder is converted once, and again when it
   const Outcome first = run_ok(translation("t5"));
   CHECK_THAT(first.err, ContainsSubstring("Converting t5 into"));
   CHECK(split_lines(first.out) == expected["t5"]["beam 1"].get<Tokens>());
+  write_file("t5/notes.txt", "");
   CHECK_THAT(run_ok(translation("./t5/model.safetensors")).err, !ContainsSubstring("Converting"));
 
-  change_json("t5/generation_config.json", {{"num_beams", 4}, {"max_length", 7}, {"min_length", 1}, {"suppress_tokens", {5}}});
+  change_json("t5/generation_config.json", {{"num_beams", 4},
+                                            {"max_length", 7},
+                                            {"min_length", 1},
+                                            {"suppress_tokens", {5}},
+                                            {"forced_bos_token_id", 5}});
   const Outcome second = run_ok("onmt-translate -model t5 -src in");
-  CHECK_THAT(second.err, ContainsSubstring("generation settings: beam_rule transformers, beam_size 4, max_length 6") &&
-                             ContainsSubstring("suppress_tokens is not implemented"));
+  CHECK_THAT(
+      second.err,
+      ContainsSubstring("generation settings: beam_rule transformers, beam_size 4, max_length 6") &&
+          ContainsSubstring("suppress_tokens is not implemented") &&
+          ContainsSubstring("forced_bos_token_id is not implemented"));
   CHECK(split_lines(second.out) == expected["t5"]["beam 4"].get<Tokens>());
   CHECK(run_ok("onmt-translate -model t5 -src in -beam_size 1").out == first.out);
   CHECK(split_lines(run_ok("onmt-translate -model t5 -src in -n_best 5").out).size() == 20);
 }
 
-TEST_CASE_METHOD(PublishedModels, "src_lang and tgt_lang choose each family's tokens in translation") {
+TEST_CASE_METHOD(PublishedModels,
+                 "src_lang and tgt_lang choose each family's tokens in translation") {
   const auto [source, target] = tokens_by(translation("nllb", "-src_lang de -tgt_lang zh-TW"))[0];
   CHECK(source.front() == "deu_Latn");
   CHECK(target.front() == "zho_Hant");
   CHECK(tokens_by(translation("madlad", "-tgt_lang pt-BR"))[0].first.at(1) == "<2pt_BR>");
   CHECK(tokens_by(translation("mbart", "-src_lang fra"))[0].first.back() == "fr_XX");
-  const auto scores = [](const char* language) { return run_ok(translation("mbart", std::string("-with_score -tgt_lang ") + language)).out; };
+  const auto scores = [](const char* language) {
+    return run_ok(translation("mbart", std::string("-with_score -tgt_lang ") + language)).out;
+  };
   CHECK(scores("fr") != scores("de"));
 
-  CHECK_THAT(refusal_by(translation("nllb", "-tgt_lang zh")), ContainsSubstring("choose among zho_Hans zho_Hant"));
+  CHECK_THAT(refusal_by(translation("nllb", "-tgt_lang zh")),
+             ContainsSubstring("choose among zho_Hans zho_Hant"));
   CHECK_THAT(refusal_by(translation("nllb", "-tokenized")), ContainsSubstring("give plain text"));
-  CHECK_THAT(run_ok(translation("t5", "-tgt_lang de")).err, ContainsSubstring("tgt_lang has no effect"));
+  CHECK_THAT(run_ok(translation("t5", "-tgt_lang de")).err,
+             ContainsSubstring("tgt_lang has no effect"));
   run_ok(translation("nllb", "-tgt_lang de -output job"));
   change_json("nllb/tokenizer_config.json", {{"tgt_lang", nullptr}});
-  CHECK_THAT(refusal_by(translation("nllb")), ContainsSubstring("needs tgt_lang") && ContainsSubstring("deu_Latn"));
+  CHECK_THAT(refusal_by(translation("nllb")),
+             ContainsSubstring("needs tgt_lang") && ContainsSubstring("deu_Latn"));
 }
 
-TEST_CASE_METHOD(PublishedModels, "a published model's prefix is text, which each sentence of a line gets") {
+TEST_CASE_METHOD(PublishedModels,
+                 "a published model's prefix is text, which each sentence of a line gets") {
   write_file("in", "kalo mi. Nunu.\n");
-  const Tokens split = tokens_by(translation("t5", "-split_sentences -src_prefix 'pé lo'"))[0].first;
+  const Tokens split =
+      tokens_by(translation("t5", "-split_sentences -src_prefix 'pé lo'"))[0].first;
   write_file("in", "pé lo kalo mi. pé lo Nunu.\n");
   CHECK(split == tokens_by(translation("t5"))[0].first);
 }
 
-TEST_CASE_METHOD(PublishedModels, "a published model is fine-tuned from its folder, and resumes exactly") {
+TEST_CASE_METHOD(PublishedModels,
+                 "a published model is fine-tuned from its folder, and resumes exactly") {
   const auto [name, more] = GENERATE(table<std::string, std::string>({
       {"t5", "src_prefix: 'pé lo:'\nvalid_metrics: [BLEU]"},
       {"mt5", "freeze: [encoder, embeddings]"},
       {"bart", "freeze: [decoder]\nfrozen_precision: int8"},
       {"mbart", "tgt_lang: fr"},
-      {"nllb", "src_lang: de\ntgt_lang: eng\nlora_layers: [linear_query, w_1]\nfrozen_precision: int8\nvalid_metrics: [BLEU]"},
+      {"nllb",
+       "src_lang: de\ntgt_lang: eng\nlora_layers: [linear_query, w_1]\nfrozen_precision: "
+       "int8\nvalid_metrics: [BLEU]"},
   }));
   CAPTURE(name);
   write_tuning_recipe(name, more);
@@ -124,25 +147,38 @@ TEST_CASE_METHOD(PublishedModels, "a published model is fine-tuned from its fold
   CHECK_THAT(outcome.err, !ContainsSubstring("generation settings"));
   const std::string header = read_file(checkpoint("tuned", 4));
   if (name == "t5") CHECK_THAT(outcome.err, ContainsSubstring("gets the prefix 'pé lo:'"));
-  if (name == "mt5") CHECK_THAT(header, ContainsSubstring(R"("model.embeddings.weight":{"dtype":"BF16")"));
-  if (name == "bart") CHECK_THAT(header, ContainsSubstring("model.decoder.layers.0.feed_forward.inner.weight.int8"));
+  if (name == "mt5")
+    CHECK_THAT(header, ContainsSubstring(R"("model.embeddings.weight":{"dtype":"BF16")"));
+  if (name == "bart")
+    CHECK_THAT(header, ContainsSubstring("model.decoder.layers.0.feed_forward.inner.weight.int8"));
   if (name == "mbart") CHECK_THAT(outcome.err, ContainsSubstring("from en_XX into fr_XX"));
   if (name == "nllb") CHECK_THAT(outcome.err, ContainsSubstring("from deu_Latn into eng_Latn"));
 }
 
-TEST_CASE_METHOD(PublishedModels, "each corpus has its own languages, which are checked before any work") {
+TEST_CASE_METHOD(PublishedModels,
+                 "each corpus has its own languages, which are checked before any work") {
   const std::string two = R"(-train_steps 1 -config two.yaml -train_from )";
   write_file("two.yaml", R"(preset: finetune
 data:
   one: {path_src: in, path_tgt: in, src_lang: en, tgt_lang: de}
   other: {path_src: in, path_tgt: in, src_lang: de, tgt_lang: zh}
 )");
-  CHECK_THAT(refusal_by("onmt-train " + two + "nllb"), ContainsSubstring("corpus other: tgt_lang: 'zh' is ambiguous"));
-  CHECK_THAT(refusal_by("onmt-train " + two + "mbart"), ContainsSubstring("only one, not de_DE and zh_CN"));
-  CHECK_THAT(refusal_by("onmt-train -update_vocab " + two + "m2m-100"), ContainsSubstring("onmt-model trim"));
+  CHECK_THAT(refusal_by("onmt-train " + two + "nllb"),
+             ContainsSubstring("corpus other: tgt_lang: 'zh' is ambiguous"));
+  CHECK_THAT(refusal_by("onmt-train " + two + "mbart"),
+             ContainsSubstring("only one, not de_DE and zh_CN"));
+  CHECK_THAT(refusal_by("onmt-train -update_vocab " + two + "m2m-100"),
+             ContainsSubstring("onmt-model trim"));
   CHECK_FALSE(path_exists("model_data.manifest.json"));
   CHECK_THAT(run_ok("onmt-train " + two + "m2m-100").err,
-             ContainsSubstring("Corpus one is from __en__ into __de__") && ContainsSubstring("other is from __de__ into __zh__"));
+             ContainsSubstring("Corpus one is from __en__ into __de__") &&
+                 ContainsSubstring("other is from __de__ into __zh__"));
+  CHECK_THAT(run_ok("onmt-train -save_model plain/model " + two + "t5").err,
+             ContainsSubstring("tgt_lang of corpus one chooses no token"));
+  write_file("two.yaml", read_file("two.yaml") +
+                             "  valid: {path_src: in, path_tgt: in, src_lang: de, tgt_lang: en}\n");
+  CHECK_THAT(run_ok("onmt-train -save_model checked/model " + two + "m2m-100").err,
+             ContainsSubstring("No training corpus has the languages of valid"));
 }
 
 TEST_CASE_METHOD(PublishedModels, "a dry run plans memory from config.json alone") {
@@ -151,16 +187,25 @@ TEST_CASE_METHOD(PublishedModels, "a dry run plans memory from config.json alone
   std::filesystem::create_directory("bare");
   std::filesystem::copy("mt5/config.json", "bare");
   remove_file("in");
-  const Json planned = parse_json(run_ok("onmt-train -config tune.yaml -dry_run -train_from bare").out);
-  for (const char* part : {"weights", "gradients", "optimizer"}) CHECK(planned["memory_bytes"][part] == whole["memory_bytes"][part]);
-  CHECK_THAT(refusal_by("onmt-train -config tune.yaml -train_from bare"), ContainsSubstring("neither model.safetensors"));
+  const Json planned =
+      parse_json(run_ok("onmt-train -config tune.yaml -dry_run -train_from bare").out);
+  for (const char* part : {"weights", "gradients", "optimizer"})
+    CHECK(planned["memory_bytes"][part] == whole["memory_bytes"][part]);
+  CHECK_THAT(refusal_by("onmt-train -config tune.yaml -train_from bare"),
+             ContainsSubstring("neither model.safetensors"));
 
-  change_json("bare/config.json", {{"d_model", 4096}, {"d_ff", 16384}, {"num_layers", 24}, {"dtype", "float32"}});
-  CHECK_THAT(refusal_by("onmt-train -config tune.yaml -dry_run -train_from bare -memory_limit 8GiB"), ContainsSubstring("frozen_precision"));
-  run_ok("onmt-train -config tune.yaml -dry_run -train_from bare -memory_limit 8GiB -frozen_precision int8");
+  change_json("bare/config.json",
+              {{"d_model", 4096}, {"d_ff", 16384}, {"num_layers", 24}, {"dtype", "float32"}});
+  CHECK_THAT(
+      refusal_by("onmt-train -config tune.yaml -dry_run -train_from bare -memory_limit 8GiB"),
+      ContainsSubstring("frozen_precision"));
+  run_ok(
+      "onmt-train -config tune.yaml -dry_run -train_from bare -memory_limit 8GiB -frozen_precision "
+      "int8");
 }
 
-TEST_CASE_METHOD(PublishedModels, "a trimmed model cuts its text as before, and gives the same logits for it") {
+TEST_CASE_METHOD(PublishedModels,
+                 "a trimmed model cuts its text as before, and gives the same logits for it") {
   const std::string name = GENERATE("t5", "bart", "m2m-100", "nllb");
   CAPTURE(name);
   write_file("in", "kalo mi\n");
@@ -177,10 +222,38 @@ TEST_CASE_METHOD(PublishedModels, "a trimmed model cuts its text as before, and 
   const auto [size_before, before] = logits_of_text("whole");
   const auto [size_after, after] = logits_of_text("trimmed");
   CHECK(size_after < size_before);
-  CHECK(std::ranges::equal(before, after, [](float left, float right) { return std::abs(left - right) < 1e-5; }));
+  CHECK(std::ranges::equal(before, after,
+                           [](float left, float right) { return std::abs(left - right) < 1e-5; }));
   // Other words are spelled with what is left.
-  write_file("in", "nunu lolo\n");
-  CHECK_THAT(run_ok(translation("trimmed")).err, !ContainsSubstring("not in the model's vocabulary"));
+  write_file("in", "lomi mika\n");
+  CHECK(std::ranges::count(tokens_by(translation("trimmed"))[0].first, "<unk>") == 0);
+  CHECK_THAT(run_ok(translation("trimmed")).err,
+             !ContainsSubstring("not in the model's vocabulary"));
+}
+
+TEST_CASE_METHOD(PublishedModels, "a trimmed T5 keeps the tokens of its instruction") {
+  write_file("in", "mi\n");
+  const auto source_by = [](const std::string& model) {
+    return tokens_by(translation(model, "-src_prefix 'kalo nunu'"))[0].first;
+  };
+  CHECK_THAT(run_ok("onmt-model trim -model t5 -src in -tgt in -output without").err,
+             ContainsSubstring("-src_prefix"));
+  CHECK(source_by("without") != source_by("t5"));
+  CHECK_THAT(
+      run_ok("onmt-model trim -model t5 -src in -tgt in -src_prefix 'kalo nunu' -output with").err,
+      !ContainsSubstring("WARNING"));
+  CHECK(source_by("with") == source_by("t5"));
+}
+
+TEST_CASE_METHOD(PublishedModels, "no command writes over a file of the model that it converted") {
+  const std::string output = GENERATE("t5/model.safetensors", "t5/tokenizer.json");
+  const std::string before = read_file(output);
+  for (const char* command :
+       {"onmt-model release -model t5", "onmt-model trim -model t5 -src in -tgt in",
+        "onmt-model average -models t5", "onmt-translate -src in -model t5"})
+    CHECK_THAT(refusal_by(fmt::format("{} -output {}", command, output)),
+               ContainsSubstring("would be lost"));
+  CHECK(read_file(output) == before);
 }
 
 TEST_CASE_METHOD(PublishedModels, "a folder that cannot be imported is refused with the cause") {
@@ -191,12 +264,20 @@ TEST_CASE_METHOD(PublishedModels, "a folder that cannot be imported is refused w
   CHECK_THAT(refusal("bart"), ContainsSubstring("activation_function is \"mish\""));
   change_json("mbart/config.json", {{"encoder_layers", 2}});
   CHECK_THAT(refusal("mbart"), ContainsSubstring("it lacks model.encoder.layers.1"));
-  std::filesystem::copy("mbart/tokenizer.json", "madlad", std::filesystem::copy_options::overwrite_existing);
+  Json larger = parse_json(read_file("madlad/tokenizer.json"));
+  for (int piece = 0; piece < 50; ++piece)
+    larger["model"]["vocab"].push_back({fmt::format("more{}", piece), -20});
+  write_file("madlad/tokenizer.json", larger.dump());
   CHECK_THAT(refusal("madlad"), ContainsSubstring("another model's"));
-  change_json("mt5/model.safetensors.index.json", {{"weight_map", {{"shared.weight", "../t5/model.safetensors"}}}});
+  change_json("mt5/model.safetensors.index.json",
+              {{"weight_map", {{"shared.weight", "../t5/model.safetensors"}}}});
   CHECK_THAT(refusal("mt5"), ContainsSubstring("must be the name of a file in that folder"));
-  CHECK_THAT(refusal_by("onmt-model release -model nllb -format huggingface -output m2m-100"), ContainsSubstring("would be lost"));
-  CHECK_THAT(refusal_by("onmt-model release -model nllb -format huggingface -output new -quantization int8"), ContainsSubstring("float16"));
+  CHECK_THAT(refusal_by("onmt-model release -model nllb -format huggingface -output m2m-100"),
+             ContainsSubstring("would be lost"));
+  CHECK_THAT(
+      refusal_by(
+          "onmt-model release -model nllb -format huggingface -output new -quantization int8"),
+      ContainsSubstring("float16"));
 }
 
 }  // namespace

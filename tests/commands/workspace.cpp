@@ -34,8 +34,10 @@ Process::Process(const std::string& command) {
   posix_spawn_file_actions_adddup2(&actions, pipe[0], STDIN_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out_path_.c_str(), O_WRONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err_path_.c_str(), O_WRONLY, 0);
-  std::vector<std::string> words{"sh", "-c", "PATH=$0/bin:$0/tools:$PATH; export ONMT_CACHE=$PWD/cache; unset HF_HUB_CACHE; " + command,
-                                 build_dir().string()};
+  std::vector<std::string> words{
+      "sh", "-c",
+      "PATH=$0/bin:$0/tools:$PATH; export ONMT_CACHE=$PWD/cache; unset HF_HUB_CACHE; " + command,
+      build_dir().string()};
   const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(),
                                        words[3].data(), nullptr};
   const int error = ::posix_spawnp(&id_, "sh", &actions, nullptr, arguments.data(), environ);

@@ -57,7 +57,8 @@ TEST_CASE_METHOD(ScratchFolder, "import refuses a pickle that names other Python
   CHECK_THAT(refusal("cmath\nsqrt\nK\x04\x85R."), ContainsSubstring("Python object math.sqrt"));
   CHECK_THAT(refusal("\x8c\x04math\x8c\x04sqrt\x93."), ContainsSubstring("object math.sqrt"));
   CHECK_THAT(refusal("(imath\nsqrt\n."), ContainsSubstring("instruction 0x69"));
-  CHECK_THAT(refusal("ctorchtext.vocab\nVocab\n."), ContainsSubstring("OpenNMT-py 2"));
+  CHECK_THAT(refusal("ctorchtext.vocab\nGloVe\n."),
+             ContainsSubstring("object torchtext.vocab.GloVe"));
   const std::string other = changed(seed("older.pt"), "_rebuild_tensor_v2", "_rebuild_sparse");
   CHECK_THAT(error_of([&] { torch_view(other); }),
              ContainsSubstring("torch._utils._rebuild_sparse"));

@@ -7,7 +7,8 @@ namespace onmt::fuzz {
 
 void run(std::string_view bytes, unsigned /*choice*/) {
   const std::size_t end = std::min(bytes.find('\n'), bytes.size());
-  const auto model = make_subword_model(SubwordType::huggingface, std::string(bytes.substr(0, end)), "input");
+  const auto model =
+      make_subword_model(SubwordType::huggingface, std::string(bytes.substr(0, end)), "input");
   Pipeline pipeline({.transforms = {"huggingface_tokenize"},
                      .subword_types = {model->type(), model->type()},
                      .subword_models = {model, model}});

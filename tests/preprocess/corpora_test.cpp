@@ -178,8 +178,8 @@ TEST_CASE_METHOD(ScratchFolder, "an option of another format gets a warning") {
       log_of([] { prepare("a: {path_src: a, path_tgt: a, tsv_header: no, src_lang: en}"); }),
       ContainsSubstring("data.a.tsv_header has no effect: it is for path_tsv") &&
           ContainsSubstring(
-              "data.a.src_lang has no effect: only path_jsonl, path_parquet, path_tmx, path_tsv "
-              "and normalize use it"));
+              "data.a.src_lang has no effect: only path_jsonl, path_parquet, path_tmx, path_tsv, "
+              "normalize and published models use it"));
 }
 
 TEST_CASE_METHOD(ScratchFolder,

@@ -47,7 +47,11 @@ inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
           {.hidden_size = width,
            .scales_output = true,
            .output_bias = false,
-           .attention = {.heads = 3, .head_width = width / 4, .is_scaled = false, .max_relative_position = 6, .buckets = 8},
+           .attention = {.heads = 3,
+                         .head_width = width / 6,
+                         .is_scaled = false,
+                         .max_relative_position = 6,
+                         .buckets = 8},
            .norm = {.kind = NormKind::rms},
            .feed_forward = {.width = 2 * width, .activation = Activation::gated_gelu_tanh}},
           // As BART is.

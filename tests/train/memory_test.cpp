@@ -86,7 +86,8 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
   const auto model = random_model(memory.model, memory.compute_type, 1000, 1, tuning);
   memory.idle_layers = model->idle_layers();
   memory.lora = tuning.lora;
-  memory.widens_weights = std::ranges::any_of(model->parameters().all(), &ops::Parameter::needs_widening);
+  memory.widens_weights =
+      std::ranges::any_of(model->parameters().all(), &ops::Parameter::needs_widening);
   using Lengths = std::tuple<int, std::size_t, std::size_t>;
   for (const auto& [count, source, target] :
        {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {

@@ -49,8 +49,9 @@ TEST_CASE_METHOD(
     save(folder, 3);
     CHECK(list_files("run") == Tokens{"m.best", "m.train.lock", "m_step_3.safetensors"});
   }
-  // For the checkpoint and the marker: create, write, sync, rename, sync; and the pruning.
-  CHECK(call == 13);
+  // For the checkpoint and the marker: create, write, sync, rename, sync; and the pruning. The
+  // checkpoint takes three more writes, as its header is written again with the checksums.
+  CHECK(call == 16);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "pruning leaves another run's checkpoints alone") {

@@ -87,28 +87,41 @@ TEST_CASE("what trains gets the gradients of full training, with or without reco
 
 TEST_CASE("narrow frozen weights act as fp32 ones of the same values, in less memory") {
   using enum FrozenPrecision;
-  const auto [precision, type] = GENERATE(table<FrozenPrecision, at::ScalarType>(
-      {{bf16, at::kFloat}, {fp16, at::kFloat}, {int8, at::kFloat}, {bf16, at::kBFloat16}, {int8, at::kBFloat16}}));
+  const auto [precision, type] =
+      GENERATE(table<FrozenPrecision, at::ScalarType>({{bf16, at::kFloat},
+                                                       {fp16, at::kFloat},
+                                                       {int8, at::kFloat},
+                                                       {bf16, at::kBFloat16},
+                                                       {int8, at::kBFloat16}}));
   const ModelSpec options = GENERATE(small_model_options(), other_model_options()[4]);
   const auto scope = GENERATE(false, true) ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
   // The vocabulary takes several slices, in the loss and in the output layer.
   constexpr TokenId kTokens = 50000;
-  TuningOptions tuning{.train_only = {"**.norm", options.output_bias ? "**.bias" : "**.position_biases"}};
+  TuningOptions tuning{
+      .train_only = {"**.norm", options.output_bias ? "**.bias" : "**.position_biases"}};
+  const auto exact = random_model(options, at::kFloat, kTokens, 1, tuning);
   const auto wide = random_model(options, type, kTokens, 1, tuning);
   tuning.frozen_precision = precision;
   const auto narrow = random_model(options, type, kTokens, 1, tuning);
-  wide->parameters().fill([&](const ops::Parameter& parameter, const at::Tensor& values) {
-    const ops::Parameter& own = named(*narrow, parameter.name);
-    values.copy_(own.value);
-    if (own.row_scales.defined()) values.div_(own.row_scales.unsqueeze(1));
-  });
+  for (const auto& model : {exact.get(), wide.get()}) {
+    model->parameters().fill([&](const ops::Parameter& parameter, const at::Tensor& values) {
+      const ops::Parameter& own = named(*narrow, parameter.name);
+      values.copy_(own.value);
+      if (own.row_scales.defined()) values.div_(own.row_scales.unsqueeze(1));
+    });
+  }
   CHECK(3 * narrow->parameters().value_bytes() < 2 * wide->parameters().value_bytes());
   const double tolerance = type == at::kFloat ? 1e-5 : 3e-2;
-  for (const auto& model : {wide.get(), narrow.get()}) take_gradients(*model);
-  CHECK(relative_error(flat_gradients(*narrow), flat_gradients(*wide)) < tolerance);
+  for (const auto& model : {exact.get(), wide.get(), narrow.get()}) take_gradients(*model);
+  // In bf16 the two round at different places, so each is compared with fp32.
+  const auto error = [&](const Model& model) {
+    return relative_error(flat_gradients(model), flat_gradients(*exact));
+  };
+  CHECK(error(*narrow) < (type == at::kFloat ? tolerance : 2 * error(*wide)));
   const c10::NoGradGuard no_gradients;
   const at::Tensor hidden = wide->embeddings(Side::source).value.narrow(0, 0, 3);
-  CHECK(relative_error(ops::linear(hidden, narrow->output_layer()), ops::linear(hidden, wide->output_layer())) < tolerance);
+  CHECK(relative_error(ops::linear(hidden, narrow->output_layer()),
+                       ops::linear(hidden, wide->output_layer())) < tolerance);
 }
 
 TEST_CASE("adapters act as if they were added to their weights, and get the gradients of that") {

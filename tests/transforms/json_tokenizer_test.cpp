@@ -12,7 +12,8 @@
 namespace onmt::test {
 namespace {
 
-// Tokenizers, and what Hugging Face's library makes of some lines; scripts/check-published writes them.
+// Tokenizers, and what Hugging Face's library makes of some lines; scripts/check-published writes
+// them.
 Json recorded_tokenizers() {
   return parse_json(read_file(source_dir() / "tests/fixtures/published/tokenizers.json"));
 }
@@ -34,15 +35,18 @@ TEST_CASE("each component of tokenizer.json gives the tokens and the text of its
   for (std::size_t index = 0; const std::string line : recorded["lines"]) {
     CAPTURE(line, own["tokenizer"]["pre_tokenizer"].dump());
     Tokens theirs;
-    for (const std::size_t id : own["ids"][index]) theirs.push_back(encoder.model().tokens().at(id));
+    for (const std::size_t id : own["ids"][index])
+      theirs.push_back(encoder.model().tokens().at(id));
     CHECK(cut_by(encoder, line) == theirs);
     CHECK(cut_by(encoder, line) == theirs);  // Now from the cache.
-    CHECK(std::string(trim_spaces(encoder.decode(theirs))) == trim_spaces(own["texts"][index++].get<std::string>()));
+    CHECK(std::string(trim_spaces(encoder.decode(theirs))) ==
+          trim_spaces(own["texts"][index++].get<std::string>()));
   }
 }
 
 TEST_CASE("text that spells a special token stays text") {
-  const Json tokenizer = parse_json(R"({"added_tokens": [{"id": 0, "content": "</s>", "special": true}],
+  const Json tokenizer =
+      parse_json(R"({"added_tokens": [{"id": 0, "content": "</s>", "special": true}],
       "model": {"vocab": [["</s>", 0], ["</", -1], ["s", -1], [">", -1]]}})");
   JsonEncoder encoder = encoder_of(tokenizer);
   CHECK(cut_by(encoder, "</s>") == Tokens{"</", "s", ">"});
@@ -50,8 +54,10 @@ TEST_CASE("text that spells a special token stays text") {
 
 TEST_CASE("a component of tokenizer.json that is not implemented is refused by name") {
   const auto [place, value, message] = GENERATE(table<std::string, std::string, std::string>({
-      {"/normalizer", R"({"type": "BertNormalizer"})", "its normalizer BertNormalizer is not implemented"},
-      {"/pre_tokenizer/pretokenizers/0", R"({"type": "UnicodeScripts"})", "its pre_tokenizer UnicodeScripts"},
+      {"/normalizer", R"({"type": "BertNormalizer"})",
+       "its normalizer BertNormalizer is not implemented"},
+      {"/pre_tokenizer/pretokenizers/0", R"({"type": "UnicodeScripts"})",
+       "its pre_tokenizer UnicodeScripts"},
       {"/decoder", R"({"type": "CTC"})", "its decoder CTC"},
       {"/model/type", R"("WordPiece")", "its model WordPiece"},
       {"/model/end_of_word_suffix", R"("</w>")", "end_of_word_suffix"},
@@ -64,24 +70,29 @@ TEST_CASE("a component of tokenizer.json that is not implemented is refused by n
   }));
   Json tokenizer = recorded_tokenizers()["case 6"]["tokenizer"];
   tokenizer[Json::json_pointer(place)] = parse_json(value);
-  CHECK_THAT(error_of([&] { encoder_of(tokenizer); }), ContainsSubstring("the file") && ContainsSubstring(message));
+  CHECK_THAT(error_of([&] { encoder_of(tokenizer); }),
+             ContainsSubstring("the file") && ContainsSubstring(message));
 }
 
-TEST_CASE("a SentencePiece model that is converted to tokenizer.json cuts text as the library does") {
+TEST_CASE(
+    "a SentencePiece model that is converted to tokenizer.json cuts text as the library does") {
   const Path folder = source_dir() / "tests/fixtures/transforms";
-  const auto model = model_as<SentencePieceModel>(
-      load_subword_model(SubwordType::sentencepiece, folder / GENERATE("unigram.model", "bpe.model")));
+  const auto model = model_as<SentencePieceModel>(load_subword_model(
+      SubwordType::sentencepiece, folder / GENERATE("unigram.model", "bpe.model")));
   const Tokens pieces = sentence_piece_tokens(*model);
   JsonEncoder encoder = encoder_of(json_of_sentence_piece(*model, pieces));
-  for (const std::string line : {"A man in a red shirt walks .", "two  dogs , and 12 cats", " the end "}) {
+  for (const std::string line :
+       {"A man in a red shirt walks .", "two  dogs , and 12 cats", " the end "}) {
     Tokens theirs = model->encode(line);
-    for (std::string& piece : theirs) piece = std::ranges::count(pieces, piece) > 0 ? piece : "<unk>";
+    for (std::string& piece : theirs)
+      piece = std::ranges::count(pieces, piece) > 0 ? piece : "<unk>";
     CHECK(cut_by(encoder, line) == theirs);
   }
 }
 
 TEST_CASE("any code of a language chooses its token, in each family's spelling") {
-  const Tokens nllb = split_tokens("arb_Arab arb_Latn deu_Latn eng_Latn npi_Deva srp_Cyrl swh_Latn zho_Hans zho_Hant");
+  const Tokens nllb = split_tokens(
+      "arb_Arab arb_Latn deu_Latn eng_Latn npi_Deva srp_Cyrl swh_Latn zho_Hans zho_Hant");
   const Tokens mbart = split_tokens("de_DE en_XX tl_XX zh_CN");
   const Tokens m2m = split_tokens("__ast__ __de__ __zh__");
   const Tokens madlad = split_tokens("<2de> <2pt> <2pt_BR> <2zh> <2zh_Hant>");
@@ -103,13 +114,18 @@ TEST_CASE("any code of a language chooses its token, in each family's spelling")
   CHECK(choose_language_token(madlad, "por", "key") == "<2pt>");
   CHECK(choose_language_token(madlad, "por-BR", "key") == "<2pt_BR>");
   CHECK(choose_language_token(madlad, "<2zh_Hant>", "key") == "<2zh_Hant>");
+  CHECK(choose_language_token(madlad, "zho", "key") == "<2zh>");
+  CHECK(choose_language_token({"nno_Latn", "nob_Latn", "pbt_Arab"}, "no", "key") == "nob_Latn");
+  CHECK(choose_language_token({"nno_Latn", "nob_Latn", "pbt_Arab"}, "ps", "key") == "pbt_Arab");
+  CHECK(choose_language_token({"__no__", "__ps__"}, "nob_Latn", "key") == "__no__");
   CHECK(choose_language_token(marian, "zh", "key") == ">>cmn_Hans<<");
 
   const auto refusal = [](const Tokens& known, const char* wanted) {
     return error_of([&] { choose_language_token(known, wanted, "tgt_lang"); });
   };
   CHECK(refusal(nllb, "zh") == "tgt_lang: 'zh' is ambiguous; choose among zho_Hans zho_Hant");
-  CHECK(refusal(m2m, "fr") == "tgt_lang: this model has no language 'fr'. It knows __ast__ __de__ __zh__");
+  CHECK(refusal(m2m, "fr") ==
+        "tgt_lang: this model has no language 'fr'. It knows __ast__ __de__ __zh__");
   CHECK_THAT(refusal(m2m, "zho_Hant"), ContainsSubstring("no language"));
   CHECK_THAT(refusal(nllb, "sr-Latn"), ContainsSubstring("no language"));
   CHECK_THAT(refusal(mbart, ""), ContainsSubstring("needs tgt_lang") && ContainsSubstring("zh_CN"));

@@ -278,6 +278,14 @@ void JsonEncoder::encode_normalized(std::string_view text, bool starts_text, Tok
   }
 }
 
+bool JsonEncoder::drops_at_start(std::string_view text) const {
+  Tokens with{std::string(take_character(text).bytes) + 'a'};
+  Tokens without{"a"};
+  normalizer_(with, true);
+  normalizer_(without, true);
+  return with == without;
+}
+
 void JsonEncoder::encode(std::string_view text, Tokens& tokens) {
   const auto add = [&](std::int32_t id) {
     tokens.push_back(model_->tokens()[static_cast<std::size_t>(id)]);
@@ -285,6 +293,8 @@ void JsonEncoder::encode(std::string_view text, Tokens& tokens) {
   const auto normalize = [&](std::string_view raw, bool starts_text) {
     Tokens normalized{std::string(raw)};
     normalizer_(normalized, starts_text);
+    // The library goes by offsets, so a text whose first character is dropped has no start.
+    starts_text = starts_text && !drops_at_start(raw);
     split_at_added(
         normalized[0], in_normalized_text_,
         [&](std::string_view part, bool is_start) {
@@ -297,6 +307,8 @@ void JsonEncoder::encode(std::string_view text, Tokens& tokens) {
 
 std::string JsonEncoder::decode(Tokens tokens) const {
   std::erase_if(tokens, [&](const std::string& token) { return !model_->is_ordinary(token); });
+  for (const AddedToken& added : in_normalized_text_)
+    std::ranges::replace(tokens, model_->tokens()[static_cast<std::size_t>(added.id)], added.text);
   decoder_(tokens, true);
   std::string text;
   for (const std::string& part : tokens) text += part;

@@ -88,6 +88,8 @@ class JsonEncoder {
 
  private:
   void encode_normalized(std::string_view text, bool starts_text, Tokens& tokens);
+  // Whether the normalizer removes the first character of the text, which is not empty.
+  [[nodiscard]] bool drops_at_start(std::string_view text) const;
 
   std::shared_ptr<const JsonTokenizer> model_;
   TextStep normalizer_, pre_tokenizer_, decoder_;

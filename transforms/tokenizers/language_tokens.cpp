@@ -22,6 +22,10 @@ struct LanguageCode {
   explicit LanguageCode(std::string_view token) {
     icu::Locale locale = icu::Locale::createCanonical(bare_code(token).c_str());
     language = locale.getLanguage();
+    // NLLB names one member of these macrolanguages, which ICU keeps apart from them.
+    for (const auto& [member, whole] : {std::pair{"pbt", "ps"}, {"quy", "qu"}, {"nb", "no"}}) {
+      if (language == member) language = whole;
+    }
     region = locale.getCountry();
     states_script = *locale.getScript() != '\0' || !region.empty();
     UErrorCode status = U_ZERO_ERROR;
@@ -46,9 +50,14 @@ Tokens tokens_of_language(const Tokens& known, const LanguageCode& wanted) {
     Tokens closest = found;
     std::erase_if(closest,
                   [&](const std::string& token) { return LanguageCode(token).region != region; });
-    if (!closest.empty()) return closest;
+    if (closest.empty()) continue;
+    found = std::move(closest);
+    break;
   }
-  return found;
+  // Beside <2ru_Latn> there may be <2ru>.
+  Tokens plain = found;
+  std::erase_if(plain, [](const std::string& token) { return LanguageCode(token).states_script; });
+  return plain.empty() ? found : plain;
 }
 
 }  // namespace

@@ -56,8 +56,11 @@ class PublishedTokenizer : public Tokenizer {
   [[nodiscard]] Tokens closing(Side side) const final { return frame_.closing[side]; }
 
   void reverse(Tokens& target) const final {
+    // MADLAD's tags are ordinary pieces.
+    const bool has_tags = options_.style() != TagStyle::target_in_source;
     std::erase_if(target, [&](const std::string& token) {
-      return is_special_token(token) || std::ranges::count(options_.language_tokens, token) > 0;
+      return is_special_token(token) ||
+             (has_tags && std::ranges::count(options_.language_tokens, token) > 0);
     });
     std::string text = decode(std::move(target));
     if (options_.cleans_up_spaces) {

@@ -6,6 +6,7 @@
 
 #include "data/base/environment.h"
 #include "data/base/errors.h"
+#include "data/base/json.h"
 #include "data/base/paths.h"
 #include "data/base/process.h"
 #include "data/input/foreign_files.h"
@@ -46,6 +47,14 @@ Path converted_model(const Path& model, std::string_view key, bool accepts_outli
   if (answer.starts_with("model: ")) answer.erase(0, answer.find(' ') + 1);
   if (code == 2) throw UsageError(fmt::format("{}: {}", key, answer));
   throw RunError(fmt::format("{}: {}", key, answer));
+}
+
+std::vector<Path> files_behind(const TensorFile& checkpoint) {
+  std::vector<Path> files{checkpoint.name()};
+  if (!checkpoint.has_metadata("converted_from")) return files;
+  const Json source = parse_json(checkpoint.metadata("converted_from"));
+  for (const Json& input : source.at("inputs")) files.emplace_back(input.at(0).get<std::string>());
+  return files;
 }
 
 }  // namespace onmt

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "data/base/file.h"
 
 // Lets any command take another toolkit's model. onmt-model converts it once, into a cache, in a
 // process of its own: the importers' and the hub's libraries would take memory from every run.
 namespace onmt {
+
+class TensorFile;
 
 inline constexpr std::string_view kHubPrefix = "hf:";
 
@@ -23,5 +26,8 @@ bool is_foreign_model(const Path& model);
 // its outline; see is_outline. A process converts each model once, so it keeps to one revision.
 // Failures are thrown as onmt-model would throw them, after the option `key`.
 Path converted_model(const Path& model, std::string_view key, bool accepts_outline);
+
+// The checkpoint's own path, and those of the files that it was converted from, if any.
+std::vector<Path> files_behind(const TensorFile& checkpoint);
 
 }  // namespace onmt

@@ -184,6 +184,15 @@ ModelDescription describe_published(ModelFolder& folder, const ModelSpec& spec,
   take_default_languages(folder, tokenizer.tokens, options);
   const SubwordType type = tokenizer.model->type();
   const TagStyle style = options.style();
+  if (const TokenId forced =
+          configured_id(folder, "forced_bos_token_id", std::ssize(tokenizer.tokens));
+      forced >= 0) {
+    const std::string& token = tokenizer.tokens[static_cast<std::size_t>(forced)];
+    if (token != (style == TagStyle::bos ? "<s>" : options.target_language))
+      log::warning(
+          "{}: forced_bos_token_id is not implemented for {:.40}, so translations may differ",
+          folder.read_generation_config().name(), token);
+  }
   // Transformers does not clean up after BPE, even if it is told to.
   options.cleans_up_spaces =
       folder.read_optional("tokenizer_config.json")

@@ -10,6 +10,7 @@
 
 #include "data/base/errors.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/inference/engine/engine.h"
 #include "onmt/inference/engine/ensemble.h"
 #include "onmt/inference/jobs/input_check.h"
@@ -164,7 +165,12 @@ void translate(const TranslateOptions& options) {
   checkpoints.reserve(options.models.size());
   for (const Path& model : options.models) checkpoints.push_back(resolve_model_path(model));
   check_job_files(options, checkpoints);
-  for (const Path& model : options.models) require_other_than_output(model, options);
+  for (std::size_t at = 0; at < checkpoints.size(); ++at) {
+    require_other_than_output(options.models[at], options);
+    if (!is_foreign_model(options.models[at])) continue;
+    for (const Path& file : files_behind(TensorFile(checkpoints[at])))
+      require_other_than_output(file, options);
+  }
   JobOutput output(options, checkpoints);
   const Device device = set_up_device(options.device);
   ops::start_kernels(device, options.device.kernels);

@@ -228,10 +228,14 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   if (pass.widens_weights) {
     const auto widest =
         static_cast<std::uint64_t>(std::max(3 * spec.attention_width(), spec.feed_forward.width));
-    loose += BlockPool::rounded(widest * pass.width() * pass.element()) +
-             (2 * sizeof(float) *
-              std::min<std::uint64_t>(widest * pass.width(), ops::Parameter::kWidenedBlock)) +
-             BlockPool::rounded(std::max(source.rows, target.rows) * widest * pass.element());
+    loose += BlockPool::rounded(widest * pass.width() * pass.element());
+    if (!trains)
+      loose += BlockPool::rounded(std::max(source.rows, target.rows) * widest * pass.element());
+    // Dividing 16-bit rows by their fp32 scales copies a block twice.
+    if (pass.compute_type != at::kFloat) {
+      loose += 2 * sizeof(float) *
+               std::min<std::uint64_t>(widest * pass.width(), ops::Parameter::kWidenedBlock);
+    }
   }
   // The encoder's output lasts from there on, and the tables of positions through the pass.
   const std::uint64_t memory = source.stream + source.narrow;

@@ -93,7 +93,8 @@ at::Tensor device_indices(const HostIndices& indices, at::Device device) {
 
 const at::Tensor& device_buckets(const DistanceBuckets& buckets, at::Device device) {
   if (!buckets.on_device)
-    buckets.on_device = std::make_shared<const DeviceCopy>(upload(buckets.values, device));
+    buckets.on_device =
+        std::make_shared<const DeviceCopy>(upload(at::tensor(buckets.values), device));
   return buckets.on_device->indices;
 }
 

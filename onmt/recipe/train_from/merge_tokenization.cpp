@@ -89,7 +89,10 @@ void tag_corpora_by_language(RecipeMerger& merger) {
     return;
   for (CorpusSettings& corpus : merger.recipe.corpora) {
     const Settings all = merger.recipe.settings.overridden_by(corpus.settings);
-    if (!all.is_given("tgt_lang") || all.is_given("src_prefix")) continue;
+    // A released recipe may have tgt_lang at its top for a transform, and its tags in its lines.
+    const bool names_language = corpus.settings.is_given("tgt_lang") ||
+                                (all.has("tgt_lang") && all.origin("tgt_lang") == Origin::flag);
+    if (!names_language || all.is_given("src_prefix")) continue;
     corpus.settings.set(*find_option(Command::train, "src_prefix"),
                         {choose_language_token(stored.tags, all.text("tgt_lang"), "tgt_lang")},
                         Origin::preset, corpus.place);

@@ -176,6 +176,20 @@ void warn_of_likely_mistakes(const TrainOptions& options) {
   }
 }
 
+// A preset's early stopping gives way, and what the user asked for is refused.
+void do_without_validation(const Settings& settings, TrainOptions& options) {
+  constexpr std::string_view kAdvice = "add a corpus named valid to data, or set valid_split";
+  const bool stops_early = options.run.early_stopping.patience > 0;
+  if (stops_early && settings.is_given("early_stopping"))
+    throw UsageError(fmt::format("early_stopping needs validation; {}", kAdvice));
+  if (!options.validation.translation_metrics.empty())
+    throw UsageError(fmt::format("valid_metrics needs validation; {}", kAdvice));
+  if (!stops_early) return;
+  log::warning("Without validation the run cannot stop early or choose its best checkpoint; {}",
+               kAdvice);
+  options.run.early_stopping.patience = 0;
+}
+
 }  // namespace
 
 std::vector<OptionSpec> learning_rows() {
@@ -248,13 +262,8 @@ TrainOptions train_options(Recipe& recipe) {
   options.device = training_device_options(settings);
   options.ranks = rank_options(settings);
   if (settings.integer("seed") >= 0) options.seed = settings.count("seed");
-  const bool stops_early = options.run.early_stopping.patience > 0;
-  if ((stops_early || !options.validation.translation_metrics.empty()) &&
-      std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation)) {
-    throw UsageError(
-        fmt::format("{} needs validation; add a corpus named valid to data, or set valid_split",
-                    stops_early ? "early_stopping" : "valid_metrics"));
-  }
+  if (std::ranges::none_of(options.data.corpora, &CorpusOptions::is_validation))
+    do_without_validation(settings, options);
   options.resolved = settings.all();
   for (const auto& [key, words] : options.resolved) {
     if (words == Words{settings.fallback(key)}) options.at_default.insert(key);

@@ -104,18 +104,39 @@ void check_tags(const DataOptions& data, const Vocabularies& vocabularies,
 
 void check_languages(const DataOptions& data) {
   std::set<std::string> start_tokens;
+  std::set<Tokens> trained_pairs;
+  std::map<std::string, Tokens> validated_pairs;
   for (const CorpusOptions& corpus : data.corpora) {
     const PublishedOptions published = PublishedOptions::from(corpus.pipeline.options);
-    if (!published.needs_language(Side::target)) continue;
+    if (!published.needs_language(Side::target)) {
+      if (corpus.pipeline.uses(kHuggingFaceTokenize) && !published.target_language.empty() &&
+          corpus.pipeline.affix(kPrefix, Side::source).empty()) {
+        log::warning(
+            "The tgt_lang of corpus {} chooses no token, as this model has none for languages; T5 "
+            "takes an instruction in src_prefix",
+            corpus.name);
+      }
+      continue;
+    }
     try {
       const std::string source = published.language_token(Side::source);
       const std::string target = published.language_token(Side::target);
       log::info("Corpus {} is {}into {}", corpus.name, source.empty() ? "" : "from " + source + ' ',
                 target);
       if (published.style() == TagStyle::language_starts) start_tokens.insert(target);
+      if (corpus.is_validation()) {
+        validated_pairs[corpus.name] = {source, target};
+      } else {
+        trained_pairs.insert({source, target});
+      }
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("corpus {}: {}", corpus.name, error.what()));
     }
+  }
+  for (const auto& [name, pair] : validated_pairs) {
+    if (!trained_pairs.contains(pair))
+      log::warning("No training corpus has the languages of {}; check its src_lang and tgt_lang",
+                   name);
   }
   if (start_tokens.size() < 2) return;
   throw UsageError(

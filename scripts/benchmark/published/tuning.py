@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from benchmark import workloads
+from benchmark import ceiling, workloads
 from benchmark.published.engines import FOLDER, THREADS, CTranslate2, Engine, Ours, Transformers
 from benchmark.published.translation import bleu, equal_lines
 from benchmark.runs import PROGRAMS, Timing, events, overall_rate, run, run_ours
@@ -15,6 +15,7 @@ from benchmark.tables import mebibytes, print_head, print_row, ratios
 RECIPE = Path("config-examples/finetune-t5.yaml")
 BATCH = 96  # Sentences, with about as many tokens as a batch of the recipe.
 STEPS = 5  # Between reports. A timed run makes three, and the first is warm-up.
+SHAPE = "base"  # The workload whose matrices are those of t5-small.
 
 
 def time_ours(dtype: str) -> Timing:
@@ -36,10 +37,14 @@ def time_trainer(dtype: str, environment: dict[str, str]) -> Timing:
 def compare_speed(rounds: int) -> None:
     print_head("Trainer", "Target tokens/s", "Ours / it (range)", "Peak, MiB", "Ours / it")
     for dtype in ("bf16", "fp32") if HAS_BF16 else ("fp32",):
-        turns = [
-            (time_ours(dtype), time_trainer(dtype, {}), time_trainer(dtype, KEEP_PAGES))
-            for _ in range(rounds)
-        ]
+        turns = []
+        reached = []
+        highest = 0.0
+        for _ in range(rounds):
+            ours = time_ours(dtype)
+            reached.append(ceiling.reached_gigaflops(SHAPE, ours))
+            highest = max(highest, *ceiling.gigaflops(SHAPE, dtype).values())
+            turns.append((ours, time_trainer(dtype, {}), time_trainer(dtype, KEEP_PAGES)))
         rates = [[turn[index].tokens_per_s for turn in turns] for index in range(3)]
         peaks = [median(turn[index].peak_bytes for turn in turns) for index in range(3)]
         for index, name in enumerate(("`onmt-train`", "Trainer", "Trainer with tuned malloc")):
@@ -48,6 +53,8 @@ def compare_speed(rounds: int) -> None:
                 ratios(rates[0], rates[index]) if index else "",
                 *(mebibytes(peaks[index]), f"{peaks[0] / peaks[index]:.2f}" if index else ""),
             )
+        share = ratios(reached, [highest] * rounds)
+        print_row(f"The ceiling, {highest:.0f} GFLOP/s", "", share, "", "")
 
 
 def compare_gain() -> None:

@@ -162,11 +162,9 @@ def write_fixtures(scratch: Path) -> None:
             greedy, beam = (
                 [peer.translate(line, size, LENGTH) for line in sources] for size in (1, 4)
             )
-            if (
-                greedy != beam
-                and len(set(beam) - {""}) > 1
-                and "\ufffd" not in "".join(greedy + beam)
-            ):
+            text = "".join(greedy + beam)
+            is_plain = text.isprintable() and "\ufffd" not in text
+            if greedy != beam and len(set(beam) - {""}) > 1 and is_plain:
                 break
         ids = peer.ids(pair)
         expected[name] = {

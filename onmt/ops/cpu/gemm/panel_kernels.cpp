@@ -1,6 +1,9 @@
 // Unlike the other kernels, these gain from VNNI and not from bf16.
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS (ONMT_UNUSED_TARGETS | HWY_AVX3_ZEN4)
+// This inline function of Highway's depends on the set of targets. Where it is not inlined, the
+// linker would keep another file's copy, whose index points past this file's tables.
+#define GetIndex GetIndexAmongPanelTargets
 
 #include "onmt/ops/cpu/gemm/panel_kernels.h"
 
