@@ -26,6 +26,14 @@ void append_table_rows(bool of_tokenizers, std::vector<OptionSpec>& rows) {
   }
 }
 
+// A transform may share a key that another one declares.
+const OptionSpec* find_table_row(std::string_view key) {
+  for (const TransformDescriptor& each : transform_table()) {
+    if (const OptionSpec* row = find_option(each.options.rows, key)) return row;
+  }
+  return nullptr;
+}
+
 // Gives each of the transform's stored keys the recipe's value, or else its default.
 void read_own_options(const Settings& settings, const TransformOptions& declared,
                       OptionValues& values) {
@@ -33,7 +41,7 @@ void read_own_options(const Settings& settings, const TransformOptions& declared
     const std::string& key = stored.first;
     OptionValue& value = values[key] = stored.second;
     if (!settings.has(key)) continue;
-    const OptionSpec* row = find_option(declared.rows, key);
+    const OptionSpec* row = find_table_row(key);
     if (std::holds_alternative<Tokens>(value) && row != nullptr && !row->is_list()) {
       value = split_tokens(settings.text(key));
     } else {

@@ -128,6 +128,9 @@ TEST_CASE_METHOD(PublishedModels,
       {"mt5", "freeze: [encoder, embeddings]"},
       {"bart", "freeze: [decoder]\nfrozen_precision: int8"},
       {"mbart", "tgt_lang: fr"},
+      {"mbart-50", "src_lang: de\ntgt_lang: fr"},
+      {"m2m-100", "src_lang: de\ntgt_lang: fr"},
+      {"madlad", "tgt_lang: pt-BR"},
       {"nllb",
        "src_lang: de\ntgt_lang: eng\nlora_layers: [linear_query, w_1]\nfrozen_precision: "
        "int8\nvalid_metrics: [BLEU]"},
@@ -227,12 +230,16 @@ TEST_CASE_METHOD(PublishedModels,
   // Other words are spelled with what is left.
   write_file("in", "lomi mika\n");
   CHECK(std::ranges::count(tokens_by(translation("trimmed"))[0].first, "<unk>") == 0);
-  CHECK_THAT(run_ok(translation("trimmed")).err,
-             !ContainsSubstring("not in the model's vocabulary"));
+  // The tiny M2M-100 has no token for a space, so even the whole model warns.
+  if (name != "m2m-100")
+    CHECK_THAT(run_ok(translation("trimmed")).err,
+               !ContainsSubstring("not in the model's vocabulary"));
 }
 
 TEST_CASE_METHOD(PublishedModels, "a trimmed T5 keeps the tokens of its instruction") {
   write_file("in", "mi\n");
+  write_file("t5/tokenizer.json",
+             replace_all(read_file("t5/tokenizer.json"), "[\"P\"", "[\"kalo\""));
   const auto source_by = [](const std::string& model) {
     return tokens_by(translation(model, "-src_prefix 'kalo nunu'"))[0].first;
   };

@@ -111,8 +111,10 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
       // Threads may or may not hold their working space at the same time.
       const std::uint64_t slack = memory.threads << 19U;
       // The reference form's figure has room for a GPU's dropout, which this pass does not have.
+      // A narrow matrix keeps no input, but the figure does not know which matrices are narrow.
+      const bool has_room = is_reference || memory.widens_weights;
       CHECK(pass_bytes(memory, micro_batch.shape, kind) <=
-            (is_reference ? taken * 2 : taken * 3 / 2) + slack);
+            (has_room ? taken * 2 : taken * 3 / 2) + slack);
     }
   }
 }

@@ -93,7 +93,9 @@ TEST_CASE("narrow frozen weights act as fp32 ones of the same values, in less me
                                                        {int8, at::kFloat},
                                                        {bf16, at::kBFloat16},
                                                        {int8, at::kBFloat16}}));
-  const ModelSpec options = GENERATE(small_model_options(), other_model_options()[4]);
+  ModelSpec options = GENERATE(small_model_options(), other_model_options()[4]);
+  // One ReLU that bf16's rounding tips over changes so few tokens' gradients by several percent.
+  if (type != at::kFloat && options.output_bias) options.feed_forward.activation = Activation::gelu;
   const auto scope = GENERATE(false, true) ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
   // The vocabulary takes several slices, in the loss and in the output layer.
   constexpr TokenId kTokens = 50000;
@@ -117,6 +119,7 @@ TEST_CASE("narrow frozen weights act as fp32 ones of the same values, in less me
   const auto error = [&](const Model& model) {
     return relative_error(flat_gradients(model), flat_gradients(*exact));
   };
+  CAPTURE(precision, type, options.output_bias, scope != nullptr);
   CHECK(error(*narrow) < (type == at::kFloat ? tolerance : 2 * error(*wide)));
   const c10::NoGradGuard no_gradients;
   const at::Tensor hidden = wide->embeddings(Side::source).value.narrow(0, 0, 3);

@@ -225,16 +225,17 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
                   static_cast<std::uint64_t>(spec.feed_forward.width)});
   }
   // A narrow weight is widened while it is used. Without gradients, its result exists twice.
+  std::uint64_t widening = 0;
   if (pass.widens_weights) {
     const auto widest =
         static_cast<std::uint64_t>(std::max(3 * spec.attention_width(), spec.feed_forward.width));
-    loose += BlockPool::rounded(widest * pass.width() * pass.element());
+    widening += BlockPool::rounded(widest * pass.width() * pass.element());
     if (!trains)
-      loose += BlockPool::rounded(std::max(source.rows, target.rows) * widest * pass.element());
+      widening += BlockPool::rounded(std::max(source.rows, target.rows) * widest * pass.element());
     // Dividing 16-bit rows by their fp32 scales copies a block twice.
     if (pass.compute_type != at::kFloat) {
-      loose += 2 * sizeof(float) *
-               std::min<std::uint64_t>(widest * pass.width(), ops::Parameter::kWidenedBlock);
+      widening += 2 * sizeof(float) *
+                  std::min<std::uint64_t>(widest * pass.width(), ops::Parameter::kWidenedBlock);
     }
   }
   // The encoder's output lasts from there on, and the tables of positions through the pass.
@@ -244,7 +245,8 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
       (spec.attention.rotary ? (source.stream + target.stream) / heads : 0) +
       (SinusoidalPositions::kKeptPositions * pass.width() * sizeof(float));
   // What is in flight in each of its three phases. In training, that includes memory's gradient.
-  const std::uint64_t scratch = pass.footprint.attention_bytes(pass.attention(shape)) + loose;
+  const std::uint64_t scratch =
+      pass.footprint.attention_bytes(pass.attention(shape)) + loose + widening;
   const std::uint64_t encoding = encoder.in_flight + scratch;
   const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0);
   const std::uint64_t loss =
