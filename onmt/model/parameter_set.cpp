@@ -159,15 +159,23 @@ void ParameterSet::zero_gradients() const {
 }
 
 void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type) {
-  for (ops::Parameter& parameter : parameters_) {
+  const auto read = [&](ops::Parameter& parameter) {
     if (parameter.value.is_meta()) allocate(parameter, at::kFloat, device_);
     source(parameter, parameter.value);
     parameter.refresh_compute_weight();
+    return parameter.value;
+  };
+  for (ops::Parameter& parameter : parameters_) {
+    read(parameter);
     if (!packed_type || parameter.value.dim() != 2 || parameter.role == ParameterRole::table ||
         parameter.role == ParameterRole::embedding)
       continue;
-    parameter.packed =
-        std::make_shared<const ops::cpu::PackedWeight>(parameter.value, *packed_type);
+    at::Tensor gain;  // It is read ahead of its turn.
+    if (packed_type == at::kChar && input_gains_.contains(parameter.name))
+      gain = read(
+          *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
+    parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(
+        parameter.value, *packed_type, ops::cpu::Multiplier::fastest, gain);
     if (parameter.role != ParameterRole::tied_embedding)
       parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }

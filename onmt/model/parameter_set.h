@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -43,6 +44,10 @@ class ParameterSet {
                      NormKind kind = NormKind::standard);
   // `weight` and the adapter's two factors are of this set.
   void attach(const ops::Parameter& weight, const ops::Adapter& adapter);
+  // Notes that the input of `weight` comes from a norm with that gain, for packing it in int8.
+  void set_input_gain(const ops::Parameter& weight, const ops::Parameter& gain) {
+    input_gains_[weight.name] = gain.name;
+  }
 
   // From now on, a new parameter has only its shape, until make_trainable or fill gives it memory.
   // So a model whose weights will be narrow or packed never takes the memory of fp32.
@@ -82,6 +87,7 @@ class ParameterSet {
   at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;
+  std::map<std::string, std::string> input_gains_;  // The names of weights and their gains.
   at::Tensor gradients_;
 };
 

@@ -267,6 +267,8 @@ TEST_CASE_METHOD(PublishedModels, "a folder that cannot be imported is refused w
   const auto refusal = [](const std::string& name) { return refusal_by(translation(name)); };
   change_json("t5/config.json", {{"model_type", "umt5"}});
   CHECK_THAT(refusal("t5"), ContainsSubstring("model_type is \"umt5\", but only t5, mt5, bart"));
+  write_file("bart/merges.txt", "");
+  CHECK_THAT(refusal("bart"), ContainsSubstring("merges.txt has no merges"));
   change_json("bart/config.json", {{"activation_function", "mish"}});
   CHECK_THAT(refusal("bart"), ContainsSubstring("activation_function is \"mish\""));
   change_json("mbart/config.json", {{"encoder_layers", 2}});

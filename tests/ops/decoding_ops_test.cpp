@@ -75,6 +75,43 @@ TEST_CASE("a row's product with a packed weight has the same bits in any batch")
             .equal(packed.apply(input.narrow(0, 9, 2), {}, false)));
 }
 
+TEST_CASE("leaving out an input's zeros changes no bit of its product with a packed weight") {
+  at::manual_seed(1);
+  const at::Tensor sparse = at::randn({130, 1030}).sub(1.8).relu();
+  sparse[3].zero_();
+  const at::Tensor weight = at::randn({70, 1030});
+  const at::ScalarType type = GENERATE(at::kFloat, at::kChar);
+  const auto check = [&] {
+    const ops::cpu::PackedWeight packed(weight, type, Multiplier::panels);
+    const at::Tensor together = packed.apply(sparse, {}, false);
+    // Beside a dense row, the tiles multiply every word.
+    for (const std::int64_t row : {0, 3, 50, 129})
+      CHECK(packed.apply(at::stack({at::randn({1030}), sparse[row]}), {}, false)[1].equal(
+          together[row]));
+  };
+  for_each_instruction_set(check);
+  check();
+}
+
+TEST_CASE("in int8, a norm's few large gains do not drown the other features") {
+  at::manual_seed(1);
+  const at::Tensor gain = at::randn({200}).mul(0.1).add(1);
+  const at::Tensor weight = at::randn({90, 200});
+  const auto product = [&](const at::Tensor& input, const at::Tensor& known) {
+    return ops::cpu::PackedWeight(weight, at::kChar, Multiplier::panels, known)
+        .apply(input, {}, false);
+  };
+  const at::Tensor even = at::randn({30, 200}).mul(gain);
+  CHECK(product(even, gain).equal(product(even, {})));
+
+  gain.narrow(0, 0, 3).mul_(60);
+  gain[7] = 0;
+  const at::Tensor uneven = at::randn({30, 200}).mul(gain);
+  const at::Tensor exact = uneven.mm(weight.t());
+  CHECK(relative_error(product(uneven, gain), exact) <
+        relative_error(product(uneven, {}), exact) / 2);
+}
+
 TEST_CASE("several threads can use one packed weight at once") {
   at::manual_seed(1);
   const at::Tensor input = at::randn({40, 300});

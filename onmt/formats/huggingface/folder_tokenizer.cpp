@@ -139,6 +139,7 @@ FolderTokenizer read_byte_level_bpe(ModelFolder& folder) {
   for (std::string_view line; reader.next(line);) {
     if (!line.empty() && !line.starts_with("#version")) merges.push_back(line);
   }
+  if (merges.empty()) throw DataError(fmt::format("{} has no merges", path.string()));
   const bool adds_space =
       folder.read_optional("tokenizer_config.json").boolean("add_prefix_space", false);
   const Json bytes{{"type", "ByteLevel"}, {"add_prefix_space", adds_space}, {"trim_offsets", true}};

@@ -43,6 +43,8 @@ class Transformer final : public Model {
             parameters().add_norm(stack_name(side) + ".norm", spec.hidden_size, spec.norm.kind);
       }
     }
+    if (const auto& norm = stacks_.target.final_norm)
+      parameters().set_input_gain(*output_layer().weight, *norm->gain);
     if (const auto& rotary = spec.attention.rotary)
       rotary_angles_.emplace(rotary->width, PositionKind::interleaved, device, rotary->theta);
   }

@@ -12,6 +12,7 @@
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 #include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
+#include "onmt/ops/cpu/sparse_feed_forward.h"
 #include "onmt/runtime/workspace.h"
 
 namespace onmt::ops::cpu {
@@ -49,7 +50,16 @@ at::Tensor feed_forward(const at::Tensor& input, const Linear& inner, const Line
     return cpu::linear(packed->apply(input, view_of(inner.bias), /*relu=*/true), outer);
   // One op, so that the products themselves apply the activation and its gradient.
   const at::Tensor cast = to_compute_type(input, inner);
-  const at::Tensor hidden = linear_gemm(cast, inner, {.relu = true, .dropout = dropout});
+  at::Tensor hidden = linear_gemm(cast, inner, {.relu = true, .dropout = dropout});
+  if (const auto active = ActiveUnits::of(hidden, input.size(1))) {
+    hidden.reset();
+    return record(active->forward(outer), {input}, inner.trains() || outer.trains(),
+                  [units = *active, cast, passes_on = input.requires_grad(),
+                   layers = ActiveUnits::Layers{inner, outer, dropout.kept_scale()}](
+                      const at::Tensor& gradient) -> Operands {
+                    return {units.backward(gradient, cast, layers, passes_on)};
+                  });
+  }
   return record(
       linear_forward(hidden, outer), {input}, inner.trains() || outer.trains(),
       [hidden, outer, scale = dropout.kept_scale(),

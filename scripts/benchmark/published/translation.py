@@ -101,11 +101,16 @@ def compare_speed(sources: Sequence[str], validation: Sequence[str], rounds: int
     lines = spread(sources, TIMED_LINES)
     for beam in BEAMS:
         engines = fastest_engines(spread(validation, TUNING_LINES), beam)
-        turns = [[engine.translate(lines, beam) for engine in engines] for _ in range(rounds)]
+        # Transformers comes last, and is so slow that it takes part only in the first round.
+        turns = [
+            [engine.translate(lines, beam) for engine in (engines[:-1] if number else engines)]
+            for number in range(rounds)
+        ]
         ours = [turn[0].seconds for turn in turns]
         for index, engine in enumerate(engines):
-            times = [turn[index].seconds for turn in turns]
+            times = [turn[index].seconds for turn in turns if index < len(turn)]
             # It shows whether the engines did the same work.
             words = sum(len(line.split()) for line in turns[0][index].lines)
             rate = f"{len(lines) / median(times):.1f}"
-            print_row(beam, engine, f"{words:,}", rate, ratios(times, ours) if index else "")
+            ratio = ratios(times, ours[: len(times)]) if index else ""
+            print_row(beam, engine, f"{words:,}", rate, ratio)

@@ -37,20 +37,23 @@ def time_trainer(dtype: str, environment: dict[str, str]) -> Timing:
 def compare_speed(rounds: int) -> None:
     print_head("Trainer", "Target tokens/s", "Ours / it (range)", "Peak, MiB", "Ours / it")
     for dtype in ("bf16", "fp32") if HAS_BF16 else ("fp32",):
-        turns = []
+        timings: list[list[Timing]] = [[], [], []]
         reached = []
         highest = 0.0
-        for _ in range(rounds):
+        for number in range(rounds):
             ours = time_ours(dtype)
             reached.append(ceiling.reached_gigaflops(SHAPE, ours))
             highest = max(highest, *ceiling.gigaflops(SHAPE, dtype).values())
-            turns.append((ours, time_trainer(dtype, {}), time_trainer(dtype, KEEP_PAGES)))
-        rates = [[turn[index].tokens_per_s for turn in turns] for index in range(3)]
-        peaks = [median(turn[index].peak_bytes for turn in turns) for index in range(3)]
+            timings[0].append(ours)
+            timings[1].append(time_trainer(dtype, {}))
+            if number == 0:
+                timings[2].append(time_trainer(dtype, KEEP_PAGES))
+        rates = [[timing.tokens_per_s for timing in each] for each in timings]
+        peaks = [median(timing.peak_bytes for timing in each) for each in timings]
         for index, name in enumerate(("`onmt-train`", "Trainer", "Trainer with tuned malloc")):
             print_row(
                 *(f"{name}, {dtype}", f"{median(rates[index]):,.0f}"),
-                ratios(rates[0], rates[index]) if index else "",
+                ratios(rates[0][: len(rates[index])], rates[index]) if index else "",
                 *(mebibytes(peaks[index]), f"{peaks[0] / peaks[index]:.2f}" if index else ""),
             )
         share = ratios(reached, [highest] * rounds)

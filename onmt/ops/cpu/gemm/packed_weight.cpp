@@ -1,6 +1,7 @@
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
@@ -46,11 +47,31 @@ at::Tensor cut_into_panels(const at::Tensor& weight) {
   return panels;
 }
 
+// T5's last norm makes a few features 50 times as large as the others, which would leave those
+// hardly any of a byte's range. As in SmoothQuant (Xiao et al., 2023), half of that spread is moved
+// into the weights; the gain stands in for measured activations. Returns the factors for the
+// weight's columns, or nothing for an even gain.
+at::Tensor smoothing_factors(const at::Tensor& weight, const at::Tensor& input_gain) {
+  constexpr float kOutlier = 8;
+  if (!input_gain.defined()) return {};
+  const at::Tensor gain = input_gain.abs();
+  const auto usual = gain.median().item<float>();
+  if (!(usual > 0 && gain.max().item<float>() > kOutlier * usual)) return {};
+  const at::Tensor norms = at::linalg_vector_norm(weight, 2, {0});
+  const auto least = norms.mean().item<float>() / kOutlier;
+  return least > 0 ? gain.clamp_min(usual).div(norms.clamp_min(least)).sqrt() : at::Tensor();
+}
+
+const float* floats_or_null(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr;
+}
+
 }  // namespace
 
-PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier)
+PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier,
+                           const at::Tensor& input_gain)
     : type_(type), outputs_(value.size(0)) {
-  const at::Tensor weight = type == at::kChar ? quantize(value) : value.to(type);
+  const at::Tensor weight = type == at::kChar ? quantize(value, input_gain) : value.to(type);
   if (multiplier == Multiplier::onednn) {
     onednn_ = OneDnnWeight::make(weight, OneDnnDemand::none);
   } else if (multiplier == Multiplier::fastest && type != at::kFloat) {
@@ -64,14 +85,16 @@ PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multipl
   if (!onednn_) panels_ = cut_into_panels(type == at::kChar ? weight : weight.to(at::kFloat));
 }
 
-at::Tensor PackedWeight::quantize(const at::Tensor& value) {
+at::Tensor PackedWeight::quantize(const at::Tensor& value, const at::Tensor& input_gain) {
+  const at::Tensor factors = smoothing_factors(value, input_gain);
+  if (factors.defined()) input_factors_ = factors.reciprocal();
   const std::int64_t filled =
       panels_for(outputs_) * static_cast<std::int64_t>(panel_format().width);
   steps_ = at::zeros({filled});
   sums_ = at::zeros({filled});
   at::Tensor quantized = at::empty(value.sizes(), at::kChar);
   quantize_weights(quantized.data_ptr<std::int8_t>(), steps_.data_ptr<float>(),
-                   sums_.data_ptr<float>(), view(value));
+                   sums_.data_ptr<float>(), view(value), floats_or_null(factors));
   return quantized;
 }
 
@@ -89,7 +112,8 @@ PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matr
     operand = new_matrix(filled, static_cast<std::int64_t>(stride), at::kByte);
     scales = new_matrix(rows, 2);
     auto* of_rows = static_cast<RowScale*>(scales.data_ptr());
-    quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values, largest_byte_);
+    quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values,
+                  floats_or_null(input_factors_), largest_byte_);
     product.epilogue.rows = of_rows;
     product.epilogue.weight_steps = steps_.const_data_ptr<float>();
     product.epilogue.weight_sums = sums_.const_data_ptr<float>();

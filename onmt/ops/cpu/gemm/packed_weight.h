@@ -24,8 +24,9 @@ enum class Multiplier : std::uint8_t { fastest, panels, onednn };
 class PackedWeight {
  public:
   // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf or kChar.
+  // input_gain: [in], optional; that of the norm which gives the input.
   PackedWeight(const at::Tensor& value, at::ScalarType type,
-               Multiplier multiplier = Multiplier::fastest);
+               Multiplier multiplier = Multiplier::fastest, const at::Tensor& input_gain = {});
 
   // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
   [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
@@ -47,7 +48,7 @@ class PackedWeight {
   };
 
   [[nodiscard]] Prepared prepare(const at::Tensor& input, const Matrix& bias, bool relu) const;
-  [[nodiscard]] at::Tensor quantize(const at::Tensor& value);
+  [[nodiscard]] at::Tensor quantize(const at::Tensor& value, const at::Tensor& input_gain);
 
   at::ScalarType type_;
   std::int64_t outputs_;
@@ -56,6 +57,7 @@ class PackedWeight {
   at::Tensor panels_;
   at::Tensor steps_;  // For int8, as in PanelEpilogue.
   at::Tensor sums_;
+  at::Tensor input_factors_;  // For int8, optional: [in]. The weights were divided by them.
 };
 
 }  // namespace onmt::ops::cpu

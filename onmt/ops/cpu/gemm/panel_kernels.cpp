@@ -38,16 +38,21 @@ PanelFormat format_of_panels() {
   return {.width = kWidth, .has_vnni = kHasVnni};
 }
 
+HWY_INLINE Floats load_scaled(const float* values, const float* factors, Span span) {
+  return factors == nullptr ? load(values, span) : hn::Mul(load(values, span), load(factors, span));
+}
+
 void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
-                    float largest, std::size_t begin, std::size_t end) {
+                    const float* factors, float largest, std::size_t begin, std::size_t end) {
   constexpr hn::Rebind<std::uint8_t, hn::ScalableTag<float>> kNarrow;
   for (std::size_t row = begin; row < end; ++row) {
     const auto* values = static_cast<const float*>(input.row(row).data);
-    Floats low = splat(values[0]);
+    Floats low = splat(factors == nullptr ? values[0] : values[0] * factors[0]);
     Floats high = low;
     for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      low = hn::Min(low, within(span, load(values, span), low));
-      high = hn::Max(high, within(span, load(values, span), high));
+      const Floats scaled = load_scaled(values, factors, span);
+      low = hn::Min(low, within(span, scaled, low));
+      high = hn::Max(high, within(span, scaled, high));
     });
     const float lowest = hn::ReduceMin(kFloats, low);
     const float step = (hn::ReduceMax(kFloats, high) - lowest) / largest;
@@ -55,7 +60,8 @@ void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, c
     const Floats inverse = splat(step > 1e-30F ? 1 / step : 0);
     std::uint8_t* to = bytes + (row * stride);
     for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats steps = hn::Mul(hn::Sub(load(values, span), splat(lowest)), inverse);
+      const Floats steps =
+          hn::Mul(hn::Sub(load_scaled(values, factors, span), splat(lowest)), inverse);
       const auto narrow = hn::DemoteTo(kNarrow, hn::NearestInt(steps));
       if (span.count == hn::Lanes(kFloats)) {
         hn::StoreU(narrow, kNarrow, to + span.at);
@@ -68,17 +74,18 @@ void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, c
 }
 
 void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const float* values,
-                         std::size_t columns) {
+                         const float* factors, std::size_t columns) {
   constexpr hn::Rebind<std::int8_t, hn::ScalableTag<float>> kNarrow;
   Floats largest = splat(0);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    largest = hn::Max(largest, hn::Abs(load(values, span)));
+    largest = hn::Max(largest, hn::Abs(load_scaled(values, factors, span)));
   });
   const float magnitude = hn::ReduceMax(kFloats, largest);
   const float scale = magnitude > 1e-30F ? 127 / magnitude : 1;
   Integers total = hn::Zero(kSums);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Integers rounded = hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
+    const Integers rounded =
+        hn::NearestInt(hn::Mul(load_scaled(values, factors, span), splat(scale)));
     hn::StoreN(hn::DemoteTo(kNarrow, rounded), kNarrow, bytes + span.at, span.count);
     total = hn::Add(total, rounded);
   });
@@ -110,17 +117,9 @@ HWY_INLINE void put(Vector sums, float* to, const PanelEpilogue& epilogue, std::
   store(values, to, span);
 }
 
-// kRows rows by one panel, in registers.
 template <class Element, std::size_t kRows>
-HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelGemm& product, std::size_t row,
-                                std::size_t panel, Prefetcher& ahead) {
-  const std::size_t row_bytes = product.depth * sizeof(Word);
-  auto sums = gemm_inner_loop<Element, kRows, kVectors, kFetchedWords>(
-      {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
-       .row_step = row_bytes,
-       .depth_step = sizeof(Word)},
-      {.first = static_cast<const Word*>(product.panels.row(panel).data), .depth_step = kWidth},
-      row_bytes / sizeof(Element), &ahead);
+HWY_INLINE void put_tile(const Sums<kRows, kVectors, Element>& sums, const Matrix& output,
+                         const PanelGemm& product, std::size_t row, std::size_t panel) {
   const PanelEpilogue epilogue = product.epilogue;
   const std::size_t column = panel * kWidth;
   const std::size_t stride = output.stride;
@@ -142,6 +141,20 @@ HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelGemm& product, 
   }
 }
 
+// kRows rows by one panel, in registers.
+template <class Element, std::size_t kRows>
+HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelGemm& product, std::size_t row,
+                                std::size_t panel, Prefetcher& ahead) {
+  const std::size_t row_bytes = product.depth * sizeof(Word);
+  const auto sums = gemm_inner_loop<Element, kRows, kVectors, kFetchedWords>(
+      {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
+       .row_step = row_bytes,
+       .depth_step = sizeof(Word)},
+      {.first = static_cast<const Word*>(product.panels.row(panel).data), .depth_step = kWidth},
+      row_bytes / sizeof(Element), &ahead);
+  put_tile<Element, kRows>(sums, output, product, row, panel);
+}
+
 template <class Element, std::size_t kRows = kTileRows<Element>>
 HWY_INLINE void multiply_rows(const Matrix& output, const PanelGemm& product, std::size_t row,
                               std::size_t panel, Prefetcher& ahead) {
@@ -153,6 +166,65 @@ HWY_INLINE void multiply_rows(const Matrix& output, const PanelGemm& product, st
     }
   }
 }
+
+// The words of a block of the input that are not zero. After a trained ReLU those are few, and
+// leaving out the others changes no sum.
+class NonzeroWords {
+ public:
+  // False if more than a quarter are, since the tiles are then faster.
+  HWY_INLINE bool find(const PanelGemm& product, RowRange rows) {
+    const std::size_t most = rows.count * product.depth / 4;
+    if (rows.count >= starts_.size() || most + product.depth > places_.size()) return false;
+    std::size_t count = 0;
+    for (std::size_t row = 0; row < rows.count; ++row) {
+      starts_[row] = static_cast<std::uint16_t>(count);
+      const Word* words = words_of_row(product, rows.begin + row);
+      for (std::size_t place = 0; place < product.depth; ++place) {
+        places_[count] = static_cast<std::uint16_t>(place);
+        count += words[place] != 0 ? 1 : 0;
+        if (count > kDenseStart && count > ((row * product.depth) + place) / 2) return false;
+      }
+      if (count > most) return false;
+    }
+    starts_[rows.count] = static_cast<std::uint16_t>(count);
+    first_row_ = rows.begin;
+    return true;
+  }
+
+  template <class Element>
+  HWY_NOINLINE void multiply(const Matrix& output, const PanelGemm& product, std::size_t row,
+                             std::size_t panel, Prefetcher& ahead) const {
+    const std::size_t begin = starts_[row - first_row_];
+    const std::size_t end = starts_[row - first_row_ + 1];
+    for (std::size_t at = begin; at < end && !ahead.is_done(); at += 16) ahead.fetch();
+    const Word* words = words_of_row(product, row);
+    const auto* weights = static_cast<const Word*>(product.panels.row(panel).data);
+    Sums<1, kVectors, Element> sums;
+    unrolled<kVectors>([&](std::size_t at)
+                           ONMT_INLINE_LAMBDA { sums[at] = hn::Zero(SumTag<Element>()); });
+    for (std::size_t entry = begin; entry < end; ++entry) {
+      const std::size_t place = places_[entry];
+      const Words word = hn::Set(kWords, words[place]);
+      unrolled<kVectors>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+        sums[at] = add_products<Element>(
+            sums[at], word, hn::Load(kWords, weights + (place * kWidth) + (at * kLanes)));
+      });
+    }
+    put_tile<Element, 1>(sums, output, product, row, panel);
+  }
+
+ private:
+  // A dense input is given up after this many words.
+  static constexpr std::size_t kDenseStart = 96;
+
+  static HWY_INLINE const Word* words_of_row(const PanelGemm& product, std::size_t row) {
+    return static_cast<const Word*>(product.input) + (row * product.depth);
+  }
+
+  std::array<std::uint16_t, 24 << 10> places_;
+  std::array<std::uint16_t, 1 << 10> starts_;
+  std::size_t first_row_ = 0;
+};
 
 // A block of the input stays in the L2 cache while a group of panels stays in L1, and
 // the next group is on its way from memory.
@@ -166,16 +238,23 @@ void multiply_blocks(const Matrix& output, const PanelGemm& product, std::size_t
   const Matrix& panels = product.panels;
   const std::size_t group_panels = std::max<std::size_t>(kGroupWords / panels.columns, 1);
   Prefetcher ahead;
+  NonzeroWords nonzero;
   for (std::size_t block = 0; block < output.rows; block += block_rows) {
     const std::size_t block_end = std::min(block + block_rows, output.rows);
+    const bool is_sparse = nonzero.find(product, {.begin = block, .count = block_end - block});
     for (std::size_t group = begin; group < end; group += group_panels) {
       const std::size_t group_end = std::min(group + group_panels, end);
       ahead.aim_at(panels.of_rows({.begin = group_end,
                                    .count = std::min(group_panels, panels.rows - group_end)}),
                    {});
-      for (std::size_t row = block; row < block_end; row += kRows) {
-        for (std::size_t panel = group; panel < group_end; ++panel)
-          multiply_rows<Element>(output, product, row, panel, ahead);
+      for (std::size_t row = block; row < block_end; row += is_sparse ? 1 : kRows) {
+        for (std::size_t panel = group; panel < group_end; ++panel) {
+          if (is_sparse) {
+            nonzero.multiply<Element>(output, product, row, panel, ahead);
+          } else {
+            multiply_rows<Element>(output, product, row, panel, ahead);
+          }
+        }
       }
     }
   }
@@ -219,17 +298,19 @@ PanelFormat panel_format() {
 }
 
 void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
-                   float largest) {
+                   const float* factors, float largest) {
   parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, largest, begin, end);
+    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, factors, largest, begin,
+                                         end);
   });
 }
 
-void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight) {
+void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight,
+                      const float* factors) {
   for_each_row(weight, [&](std::size_t row) {
     HWY_DYNAMIC_DISPATCH(quantize_weight_row)(bytes + (row * weight.columns), steps[row], sums[row],
                                               static_cast<const float*>(weight.row(row).data),
-                                              weight.columns);
+                                              factors, weight.columns);
   });
 }
 

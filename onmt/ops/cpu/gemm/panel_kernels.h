@@ -31,12 +31,14 @@ inline constexpr float kSevenBits = 127;
 inline constexpr float kEightBits = 255;
 
 // Writes each row of `input` as bytes from 0 to `largest`, `stride` apart with zeros in the gap.
+// Here and below, the columns are first multiplied by `factors`, unless that is null.
 void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
-                   float largest);
+                   const float* factors, float largest);
 
 // Writes each row of `weight` in int8, its largest magnitude as 127, and what PanelEpilogue needs
 // of it.
-void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight);
+void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight,
+                      const float* factors);
 
 // What turns sums into results. The arrays of the weight have an element for each output, and are
 // filled up to whole panels.
