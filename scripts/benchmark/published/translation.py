@@ -69,8 +69,8 @@ def fastest_engines(lines: Sequence[str], beam: int) -> list[Engine]:
     """Ours, CTranslate2 and Transformers. Each setting is chosen with the others held still."""
 
     @cache
-    def seconds(engine: Engine) -> float:
-        taken = engine.translate(lines, beam).seconds
+    def seconds(engine: Engine, count: int = len(lines)) -> float:
+        taken = engine.translate(spread(lines, count), beam).seconds
         print(f"trying {engine}, beam {beam}: {taken:.1f} s", file=sys.stderr)
         return taken
 
@@ -79,19 +79,20 @@ def fastest_engines(lines: Sequence[str], beam: int) -> list[Engine]:
             best = min(candidates(best), key=seconds)
         return best
 
+    # A backend may be many times slower than another, which a few lines show well enough.
+    backends = (CTranslate2(converted_by_ctranslate2(), backend) for backend in BACKENDS)
     types = ("float32", "bfloat16") if HAS_BF16 else ("float32",)
     return [
         min((Ours("int8", batch) for batch in BATCHES), key=seconds),
         climb(
-            CTranslate2(converted_by_ctranslate2()),
-            lambda best: (replace(best, backend=backend) for backend in BACKENDS),
+            min(backends, key=lambda engine: seconds(engine, CTranslate2.batch)),
             lambda best: (replace(best, batch=batch) for batch in BATCHES),
             lambda best: (replace(best, workers=workers) for workers in (1, THREADS)),
         ),
         climb(
             Transformers(),
             lambda best: (replace(best, dtype=dtype) for dtype in types),
-            lambda best: (replace(best, batch=batch) for batch in BATCHES[:3]),
+            lambda best: (replace(best, batch=batch) for batch in (8, 16, 32)),
         ),
     ]
 

@@ -49,7 +49,8 @@ at::Tensor cut_into_panels(const at::Tensor& weight) {
 
 // T5's last norm makes a few features 50 times as large as the others, which would leave those
 // hardly any of a byte's range. As in SmoothQuant (Xiao et al., 2023), half of that spread is moved
-// into the weights; the gain stands in for measured activations. Returns the factors for the
+// into the weights. In place of measured activations, it takes a feature's size as its gain over
+// its column's norm, since training gives large features small weights. Returns the factors for the
 // weight's columns, or nothing for an even gain.
 at::Tensor smoothing_factors(const at::Tensor& weight, const at::Tensor& input_gain) {
   constexpr float kOutlier = 8;
@@ -59,7 +60,7 @@ at::Tensor smoothing_factors(const at::Tensor& weight, const at::Tensor& input_g
   if (!(usual > 0 && gain.max().item<float>() > kOutlier * usual)) return {};
   const at::Tensor norms = at::linalg_vector_norm(weight, 2, {0});
   const auto least = norms.mean().item<float>() / kOutlier;
-  return least > 0 ? gain.clamp_min(usual).div(norms.clamp_min(least)).sqrt() : at::Tensor();
+  return least > 0 ? gain.clamp_min(usual).sqrt().div(norms.clamp_min(least)) : at::Tensor();
 }
 
 const float* floats_or_null(const at::Tensor& tensor) {
