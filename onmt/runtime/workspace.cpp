@@ -18,6 +18,10 @@ Workspace::Use::~Use() {
   in_use = outer_;
 }
 
+bool Workspace::is_in_use() {
+  return in_use != nullptr;
+}
+
 at::Tensor Workspace::take(std::int64_t rows, std::int64_t columns, at::ScalarType type) {
   const auto free = std::ranges::find_if(matrices_, [&](const at::Tensor& matrix) {
     return matrix.use_count() == 1 && matrix.size(1) == columns && matrix.scalar_type() == type &&

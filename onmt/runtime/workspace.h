@@ -24,6 +24,8 @@ class Workspace {
     Workspace* outer_;
   };
 
+  static bool is_in_use();  // Whether any is, on this thread.
+
   at::Tensor take(std::int64_t rows, std::int64_t columns, at::ScalarType type);
   // Matrices that are still in use stay valid.
   void clear() { matrices_.clear(); }

@@ -8,6 +8,7 @@
 
 #include "onmt/ops/dispatch.h"
 #include "onmt/ops/ops.h"
+#include "onmt/runtime/workspace.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -17,7 +18,7 @@ namespace {
 using ops::cpu::ActiveUnits;
 
 TEST_CASE("a feed-forward layer with few active units matches the reference form") {
-  const std::int64_t width = GENERATE(5, 203);
+  const std::int64_t width = GENERATE(13, 203);
   const double rate = GENERATE(0.0, 0.3);
   const bool has_outer_bias = GENERATE(false, true);
   constexpr std::int64_t kRows = 211;
@@ -55,6 +56,12 @@ TEST_CASE("only a tall fp32 matrix with few entries is compressed") {
   CHECK(ActiveUnits::of(sparse.mul(0), 64).has_value());
   CHECK_FALSE(ActiveUnits::of(sparse, 65).has_value());
   CHECK_FALSE(ActiveUnits::of(sparse.to(at::kBFloat16), 64).has_value());
+  CHECK_FALSE(ActiveUnits::of(sparse, 1).has_value());
+  {
+    Workspace workspace;
+    const Workspace::Use use(workspace);
+    CHECK_FALSE(ActiveUnits::of(sparse, 64).has_value());
+  }
   // The sample of every fourth row would miss these.
   sparse.slice(0, 1, 64, 4).fill_(1);
   CHECK_FALSE(ActiveUnits::of(sparse, 64).has_value());

@@ -76,14 +76,18 @@ void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t t
   }
 }
 
+// A negative `inner_bias` leaves few units of a ReLU active.
 void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
-                      const TuningOptions& tuning = {}) {
+                      const TuningOptions& tuning = {}, double inner_bias = 0) {
   install_cpu_allocator();
   memory.footprint =
       (is_reference ? ops::reference_backend() : ops::choose_backend(at::kCPU, memory.compute_type))
           .footprint;
   const auto scope = is_reference ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
   const auto model = random_model(memory.model, memory.compute_type, 1000, 1, tuning);
+  for (const ops::Parameter& parameter : model->parameters().all()) {
+    if (parameter.name.ends_with("inner.bias")) parameter.value.add_(inner_bias);
+  }
   memory.idle_layers = model->idle_layers();
   memory.lora = tuning.lora;
   memory.widens_weights =
@@ -108,6 +112,8 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
               memory.model.feed_forward.width, memory.model.norm.is_pre(), memory.compute_type,
               is_reference, count, source, target, kind);
       CHECK(taken <= pass_bytes(memory, micro_batch.shape, kind));
+      if (inner_bias < 0)
+        continue;  // The figure is for the dense form, which may come at any step.
       // Threads may or may not hold their working space at the same time.
       const std::uint64_t slack = memory.threads << 19U;
       // The reference form's figure has room for a GPU's dropout, which this pass does not have.
@@ -171,6 +177,17 @@ TEST_CASE("the prediction also holds when frozen weights are widened for each op
                     .target_vocabulary = 1000,
                     .threads = static_cast<std::uint64_t>(at::get_num_threads())},
                    /*is_reference=*/false, 100, tuning);
+}
+
+TEST_CASE("a pass takes no more than predicted however few units are active") {
+  check_prediction({.model = {.encoder_layers = 2,
+                              .decoder_layers = 1,
+                              .hidden_size = 64,
+                              .attention = {.heads = 4},
+                              .feed_forward = {.width = GENERATE(256, 2048), .has_bias = true}},
+                    .target_vocabulary = 1000,
+                    .threads = static_cast<std::uint64_t>(at::get_num_threads())},
+                   /*is_reference=*/false, 64, {}, GENERATE(-1.7, -2.0, -2.5, -3.2, -4.0));
 }
 
 TEST_CASE("the prediction also holds for the RNNs and the Transformer's variants") {

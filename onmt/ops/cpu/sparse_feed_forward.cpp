@@ -3,6 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <numeric>
@@ -15,12 +16,11 @@
 namespace onmt::ops::cpu {
 namespace {
 
-// Writes each row's count, and tells whether all together are few enough.
-bool counts_few(std::int32_t* counts, const Matrix& dense, std::size_t sparsity) {
+// Writes each row's count, and tells whether a row has at most `most` entries on average.
+bool counts_few(std::int32_t* counts, const Matrix& dense, std::size_t most) {
   count_entries(counts, dense);
   const std::size_t total = std::reduce(counts, counts + dense.rows, std::size_t{0});
-  return total * sparsity <= dense.rows * dense.columns &&
-         total < std::numeric_limits<std::int32_t>::max();
+  return total <= dense.rows * most && total < std::numeric_limits<std::int32_t>::max();
 }
 
 at::Tensor transposed_weight(const Linear& layer) {
@@ -41,16 +41,21 @@ std::optional<ActiveUnits> ActiveUnits::of(const at::Tensor& hidden, std::int64_
   // A few rows, spread over the batch, rule out a dense matrix at no cost.
   constexpr std::size_t kSampled = 16;
   const Matrix dense = view(hidden);
-  if (dense.start.is_bf16 || hidden.size(0) < width || dense.rows < kSampled) return std::nullopt;
+  if (dense.start.is_bf16 || hidden.size(0) < width || dense.rows < kSampled ||
+      Workspace::is_in_use())
+    return std::nullopt;
+  // The memory plan has room for entries that are as large as one residual stream.
+  const std::size_t most =
+      std::min(dense.columns / least_sparsity(), static_cast<std::size_t>(width) / 2);
   Matrix sample = dense;
   sample.rows = kSampled;
   sample.stride *= dense.rows / kSampled;
   std::array<std::int32_t, kSampled> sampled{};
-  if (!counts_few(sampled.data(), sample, least_sparsity() / 2)) return std::nullopt;
+  if (!counts_few(sampled.data(), sample, 2 * most)) return std::nullopt;
 
   const at::Tensor starts = at::empty({hidden.size(0) + 1}, at::kInt);
   auto* counts = starts.data_ptr<std::int32_t>();
-  if (!counts_few(counts, dense, least_sparsity())) return std::nullopt;
+  if (!counts_few(counts, dense, most)) return std::nullopt;
   counts[dense.rows] = 0;
   std::exclusive_scan(counts, counts + dense.rows + 1, counts, 0);
   ActiveUnits active(starts, counts[dense.rows]);
@@ -73,7 +78,7 @@ ActiveUnits ActiveUnits::transposed(std::int64_t units) const {
 
 at::Tensor ActiveUnits::forward(const Linear& outer) const {
   const at::Tensor by_unit = transposed_weight(outer);
-  at::Tensor output = new_matrix(starts_.numel() - 1, by_unit.size(1));
+  at::Tensor output = at::empty({starts_.numel() - 1, by_unit.size(1)});
   multiply_sparse(view(output), rows(), view(by_unit), /*adds=*/false);
   if (outer.bias != nullptr)
     transform_rows(view(output), view(output), {.bias = view(outer.bias->value)});

@@ -13,7 +13,8 @@ namespace onmt::ops::cpu {
 class ActiveUnits {
  public:
   // Empty unless `hidden` is fp32, sparse enough, and has at least `width` rows, the model's width.
-  // With fewer, the transposed weight would take more memory than the dense form saves.
+  // With fewer, the transposed weight would take more memory than the dense form saves. It is
+  // also empty in a decoding loop, which must not allocate.
   static std::optional<ActiveUnits> of(const at::Tensor& hidden, std::int64_t width);
 
   // The outer layer's result: [rows, width].

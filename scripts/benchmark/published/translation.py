@@ -92,7 +92,7 @@ def fastest_engines(lines: Sequence[str], beam: int) -> list[Engine]:
         climb(
             Transformers(),
             lambda best: (replace(best, dtype=dtype) for dtype in types),
-            lambda best: (replace(best, batch=batch) for batch in (8, 16, 32)),
+            lambda best: (replace(best, batch=batch) for batch in BATCHES[:3]),
         ),
     ]
 

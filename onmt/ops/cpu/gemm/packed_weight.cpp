@@ -1,8 +1,8 @@
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 
 #include <ATen/ops/empty.h>
-#include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/zeros.h>
+#include <ATen/ops/zeros_like.h>
 
 #include <algorithm>
 #include <cstring>
@@ -58,7 +58,9 @@ at::Tensor smoothing_factors(const at::Tensor& weight, const at::Tensor& input_g
   const at::Tensor gain = input_gain.abs();
   const auto usual = gain.median().item<float>();
   if (!(usual > 0 && gain.max().item<float>() > kOutlier * usual)) return {};
-  const at::Tensor norms = at::linalg_vector_norm(weight, 2, {0});
+  const at::Tensor norms = at::zeros_like(gain);
+  for (const at::Tensor& rows : weight.split(256)) norms.add_(rows.square().sum(0));
+  norms.sqrt_();
   const auto least = norms.mean().item<float>() / kOutlier;
   return least > 0 ? gain.clamp_min(usual).sqrt().div(norms.clamp_min(least)) : at::Tensor();
 }
