@@ -105,7 +105,8 @@ TensorFileContent outline_of(ModelFolder& folder) {
                                        .vocabularies = {vocabulary, vocabulary},
                                        .pipeline = pipeline}});
   const Json type = config.scalar("dtype", config.scalar("torch_dtype"));
-  content.metadata["outline"] = type == "bfloat16" ? "bf16" : type == "float16" ? "fp16" : "";
+  content.metadata["outline"] = type == "bfloat16" ? "bf16" : "";
+  if (type == "float16") content.metadata["outline"] = "fp16";
   return content;
 }
 

@@ -13,7 +13,7 @@ void onmt::fuzz::run(std::string_view bytes, unsigned choice) {
   std::istringstream lines{std::string(bytes)};
   for (const char* key : {"model", "vocabulary", "pipeline", "run", "options"})
     std::getline(lines, content.metadata[key]);
-  write_tensor_file("input", std::move(content));
+  write_tensor_file("input", content);
   const TensorFile file("input");
   if (choice % 2 == 0) {
     const RunState state = RunState::read(file);

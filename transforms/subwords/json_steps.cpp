@@ -30,7 +30,8 @@ void require_icu(UErrorCode status) {
 // ICU's view of UTF-8, in which positions count bytes.
 icu::LocalUTextPointer as_icu_text(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
-  icu::LocalUTextPointer view(utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
+  icu::LocalUTextPointer view(
+      utext_openUTF8(nullptr, text.data(), static_cast<std::int64_t>(text.size()), &status));
   require_icu(status);
   return view;
 }

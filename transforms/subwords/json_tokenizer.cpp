@@ -60,9 +60,8 @@ void split_at_added(std::string_view text, std::span<const AddedToken> added, co
 
 // Older files do not name the model's type.
 bool is_unigram_model(const Json& model) {
-  const std::string type = model.value("type", model.contains("merges")       ? "BPE"
-                                               : model.at("vocab").is_array() ? "Unigram"
-                                                                              : "WordPiece");
+  const char* without_merges = model.at("vocab").is_array() ? "Unigram" : "WordPiece";
+  const std::string type = model.value("type", model.contains("merges") ? "BPE" : without_merges);
   if (type != "Unigram" && type != "BPE")
     throw DataError(fmt::format("its model {:.80} is not implemented", type));
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix", "dropout"}) {
@@ -171,7 +170,7 @@ Tokens JsonTokenizer::pieces() const {
 }
 
 bool JsonTokenizer::is_special(std::string_view token) const {
-  return std::ranges::binary_search(specials_, token, std::less<std::string_view>());
+  return std::ranges::binary_search(specials_, token, std::less<>());
 }
 
 std::int32_t JsonTokenizer::id_of(std::string_view token) const {

@@ -40,9 +40,9 @@ SubwordFiles subword_files(const PipelineSettings& pipeline, Side side) {
                          pipeline.subword_models.source == pipeline.subword_models.target;
   const std::string owner(is_shared ? kOwners.back() : kOwners.at(static_cast<std::size_t>(side)));
   const bool is_restricted = !pipeline.subword_models[side]->restriction().empty();
-  return {.model = owner + std::string(type == SubwordType::bpe           ? kMerges
-                                       : type == SubwordType::huggingface ? kTokenizerJson
-                                                                          : kSubwords),
+  std::string_view file = type == SubwordType::bpe ? kMerges : kSubwords;
+  if (type == SubwordType::huggingface) file = kTokenizerJson;
+  return {.model = owner + std::string(file),
           .allowed_pieces = is_restricted ? owner + std::string(kAllowedPieces) : ""};
 }
 

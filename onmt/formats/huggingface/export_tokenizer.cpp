@@ -144,10 +144,11 @@ FileContents huggingface_tokenizer_files(const ModelDescription& description,
     settings["src_lang"] = options.language_token(Side::source);
   if (options.needs_language(Side::target) && !options.target_language.empty())
     settings["tgt_lang"] = options.language_token(Side::target);
-  FileContents files = pipeline.uses(kMarian) ? marian_files(description, settings)
-                       : pipeline.uses(kM2m100)
-                           ? m2m_files(description, options, settings)
-                           : json_files(description, options, model_type, settings);
+  FileContents files = [&] {
+    if (pipeline.uses(kMarian)) return marian_files(description, settings);
+    if (pipeline.uses(kM2m100)) return m2m_files(description, options, settings);
+    return json_files(description, options, model_type, settings);
+  }();
   files["tokenizer_config.json"] = settings.dump(2) + '\n';
   return files;
 }

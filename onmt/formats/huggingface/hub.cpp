@@ -39,10 +39,13 @@ bool is_plain_name(std::string_view name) {
 }
 
 bool is_plain_path(std::string_view path, std::size_t most_parts) {
-  const std::size_t slash = path.find('/');
-  if (slash == std::string_view::npos) return is_plain_name(path);
-  return most_parts > 1 && is_plain_name(path.substr(0, slash)) &&
-         is_plain_path(path.substr(slash + 1), most_parts - 1);
+  for (; most_parts > 0; --most_parts) {
+    const std::size_t slash = path.find('/');
+    if (!is_plain_name(path.substr(0, slash))) return false;
+    if (slash == std::string_view::npos) return true;
+    path.remove_prefix(slash + 1);
+  }
+  return false;
 }
 
 bool is_hash(std::string_view text, std::size_t digits) {
@@ -188,7 +191,8 @@ class Repository {
     const HttpOutcome outcome = http_get(
         {.url = fmt::format("{}/api/models/{}/{}", endpoint_, id_, question), .token = token_},
         [&](std::string_view part) {
-          if ((text += part).size() > kMostBytes) throw RunError("the hub's answer has no end");
+          text += part;
+          if (text.size() > kMostBytes) throw RunError("the hub's answer has no end");
         });
     if (!path_exists(ref())) refuse_if_denied(outcome);
     if (!outcome.failure.empty()) return "asking the hub failed: " + outcome.failure;
@@ -207,7 +211,8 @@ class Repository {
         .token = token_,
         .first_byte = before};
     return http_get(request, [&](std::string_view part) {
-      if ((done += part.size()) > file.size)
+      done += part.size();
+      if (done > file.size)
         throw RunError(fmt::format("the hub sends more of {} than it lists", name));
       partial.write(part);
       const double seconds = bar.seconds_spent();

@@ -151,7 +151,7 @@ TensorStream ForeignWeights::take_tied(const Tokens& names, at::IntArrayRef shap
   const std::string first = first_stored(names);
   TensorStream values = take(first, shape);
   for (const std::string& name : names) {
-    if (has(name) && !taken_.contains(name) && !are_equal(name, first))
+    if (has(name) && !taken_.contains(name) && !are_equal(first, name))
       refuse(fmt::format("its options tie {} to {}, but they differ", name, first));
     pass_over(name);
   }

@@ -45,10 +45,12 @@ StoredTensor NumpyFile::describe(const std::string& entry) const {
       BinaryReader(start.substr(kBeforeHeader - 2, 2), "").number<std::uint16_t>();
   const std::string header = replace_all(start.substr(kBeforeHeader, length), " ", "");
   const std::string_view type = between(header, "'descr':'", '\'');
-  const std::size_t width = type == "<f4" ? 4 : type == "<f2" ? 2 : 1;
-  StoredTensor tensor{.type = width == 4   ? ElementType::float32
-                              : width == 2 ? ElementType::float16
-                                           : ElementType::other,
+  const auto [element, width] = [&]() -> std::pair<ElementType, std::size_t> {
+    if (type == "<f4") return {ElementType::float32, 4};
+    if (type == "<f2") return {ElementType::float16, 2};
+    return {ElementType::other, 1};
+  }();
+  StoredTensor tensor{.type = element,
                       .offset = static_cast<std::int64_t>((kBeforeHeader + length) / width),
                       .storage_bytes = archive_->size_of(entry).value_or(0),
                       .storage_name = entry,

@@ -124,7 +124,7 @@ class Transformer final : public Model {
   // Applies the stack's final norm, if it has one, and the decoder's scale.
   [[nodiscard]] at::Tensor finish(Side side, ResidualStream& stream) const {
     const std::optional<ops::Norm>& norm = stacks_[side].final_norm;
-    const at::Tensor output =
+    at::Tensor output =
         norm ? stream.normalized(*norm, spec().norm.epsilon, parameters().compute_type())
              : stream.sum();
     if (side == Side::source || !spec().scales_output) return output;

@@ -117,10 +117,10 @@ void RunFolder::set_aside_checkpoints(std::int64_t first_step, std::string_view 
   }
 }
 
-void RunFolder::save(TensorFileContent content, const RunState& state) const {
+void RunFolder::save(const TensorFileContent& content, const RunState& state) const {
   const Path path = checkpoint_path(save_model_, state.step);
   log::info("Saving checkpoint {}", path.string());
-  write_tensor_file(path, std::move(content));
+  write_tensor_file(path, content);
   steps_.insert(state.step);
   mark_best(state);
 }

@@ -41,7 +41,7 @@ class RunFolder {
   void set_aside_checkpoints(std::int64_t first_step, std::string_view suffix) const;
 
   // Writes the checkpoint of state.step, then marks the best.
-  void save(TensorFileContent content, const RunState& state) const;
+  void save(const TensorFileContent& content, const RunState& state) const;
   // Points {save_model}.best at the state's best.
   void mark_best(const RunState& state) const;
   // Removes this run's checkpoints beyond keep_checkpoint, but for the best and any after

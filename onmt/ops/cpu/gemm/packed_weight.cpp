@@ -57,7 +57,8 @@ at::Tensor smoothing_factors(const at::Tensor& weight, const at::Tensor& input_g
   if (!input_gain.defined()) return {};
   const at::Tensor gain = input_gain.abs();
   const auto usual = gain.median().item<float>();
-  if (!(usual > 0 && gain.max().item<float>() > kOutlier * usual)) return {};
+  const bool is_uneven = usual > 0 && gain.max().item<float>() > kOutlier * usual;
+  if (!is_uneven) return {};
   const at::Tensor norms = at::zeros_like(gain);
   for (const at::Tensor& rows : weight.split(256)) norms.add_(rows.square().sum(0));
   norms.sqrt_();
