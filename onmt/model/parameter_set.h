@@ -65,6 +65,7 @@ class ParameterSet {
   // With `packed_type`, the source must write them all. The weight of each gemm is then packed in
   // that type before the next is read, so the fp32 model never exists whole. That is for
   // translation on the CPU, with fp32 as the compute type, and a set is packed only once.
+  // In int8 it also asks for an input gain ahead of its turn, so a source must go by names.
   void fill(const WeightSource& source, std::optional<at::ScalarType> packed_type = std::nullopt);
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }

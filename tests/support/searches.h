@@ -12,10 +12,11 @@ inline constexpr SpecialIds kSpecials;
 
 inline std::unique_ptr<Model> packed_copy(const Model& model, at::ScalarType type) {
   auto copy = make_model(model.spec(), {kVocabularySize, kVocabularySize}, at::kFloat);
-  auto original = model.parameters().all().begin();
-  copy->parameters().fill([&](const ops::Parameter& /*own*/,
-                              const at::Tensor& values) { values.copy_((original++)->value); },
-                          type);
+  const auto by_name = [&](const ops::Parameter& own, const at::Tensor& values) {
+    values.copy_(
+        std::ranges::find(model.parameters().all(), own.name, &ops::Parameter::name)->value);
+  };
+  copy->parameters().fill(by_name, type);
   return copy;
 }
 
