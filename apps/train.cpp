@@ -15,7 +15,9 @@ int main(int argc, char** argv) {
       onmt::require_rereadable_recipe(recipe.settings);
       return onmt::start_ranks(ranks, {argv + 1, argv + argc});
     }
-    const int signal = onmt::train(onmt::resolve_options(recipe));
+    const onmt::RecipeSource source{
+        .recipe = recipe, .resolve = onmt::resolve_options, .write = onmt::recipe_text};
+    const int signal = onmt::train(source);
     return signal == 0 ? 0 : 128 + signal;
   });
 }

@@ -83,4 +83,21 @@ EncodedPairs gather_batch(const EncodedPairs& pairs, std::span<const std::uint32
   return batch;
 }
 
+EncodedPairs with_half_reversed(const EncodedPairs& batch, std::uint64_t key,
+                                std::optional<TokenId> source_end) {
+  EncodedPairs mixed;
+  std::vector<TokenId> source;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    EncodedPair pair = batch[index];
+    if (index % 2 == key % 2 && !pair.target.empty()) {
+      source.assign(pair.target.begin(), pair.target.end());
+      if (source_end) source.push_back(*source_end);
+      pair.target = pair.source.first(pair.source.size() - (source_end ? 1 : 0));
+      pair.source = source;
+    }
+    mixed.add(pair);
+  }
+  return mixed;
+}
+
 }  // namespace onmt

@@ -93,4 +93,9 @@ BatchPlan plan_batches(const EncodedPairs& pairs, BatchLimit limit,
 
 EncodedPairs gather_batch(const EncodedPairs& pairs, std::span<const std::uint32_t> indices);
 
+// A copy in which every other pair has its source and target exchanged; the key decides whether the
+// first does. If sources end with the token `source_end`, the new ones do too.
+EncodedPairs with_half_reversed(const EncodedPairs& batch, std::uint64_t key,
+                                std::optional<TokenId> source_end);
+
 }  // namespace onmt

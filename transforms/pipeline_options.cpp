@@ -98,6 +98,8 @@ std::vector<OptionSpec> subword_rows() {
       integer("learn_subwords_size", "", kPositive,
               "Most pieces or merges in a learned model. Unset: chosen from the corpus for "
               "tokenize, else 32000."),
+      {"learn_subwords_sample", ValueType::size, "64MiB",
+       "Subwords are learned from this much text, drawn from all over the corpora."},
       integer("src_subword_nbest", "1", kNBest,
               "In training, SentencePiece samples among this many best segmentations; -1 is all, "
               "and 0 and 1 are no sampling."),

@@ -21,6 +21,7 @@ enum class RandomUse : std::uint8_t {
   dropout = 5,
   transforms = 6,
   sampling = 7,
+  direction = 8,
 };
 
 // The SplitMix64 generator.

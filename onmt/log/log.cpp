@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <ctime>
@@ -13,6 +14,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/text.h"
+#include "onmt/log/units.h"
 
 namespace onmt::log {
 namespace {
@@ -24,6 +26,9 @@ struct Outputs {
   std::optional<File> file;
   std::string status;
   std::map<std::string, std::uint64_t> repeats;
+  Stopwatch since_line;
+  std::string activity;
+  std::atomic<int> quiet_scopes = 0;
   bool is_muted = false;  // These two are set before other threads run.
   std::string rank_label;
 };
@@ -50,6 +55,7 @@ std::string timestamp() {
 void emit(const std::string& line) {
   Outputs& out = outputs();
   const std::scoped_lock lock(out.mutex);
+  out.since_line = {};
   to_stderr(out.status.empty() ? line : fmt::format("{}{}{}", kEraseLine, line, out.status));
   try {
     if (out.file) out.file->write(line);
@@ -92,6 +98,28 @@ void set_rank(std::size_t rank) {
   if (rank > 0) mute();
 }
 
+Quiet::Quiet() {
+  ++outputs().quiet_scopes;
+}
+
+Quiet::~Quiet() {
+  --outputs().quiet_scopes;
+}
+
+void set_activity(std::string activity) {
+  const std::scoped_lock lock(outputs().mutex);
+  outputs().activity = std::move(activity);
+}
+
+void write_if_silent(double seconds) {
+  std::unique_lock lock(outputs().mutex);
+  if (is_muted() || outputs().since_line.seconds() < seconds) return;
+  const std::string activity = outputs().activity;
+  lock.unlock();
+  emit(fmt::format("[{} INFO] Still working{}\n", timestamp(),
+                   activity.empty() ? "" : "; " + printable(activity)));
+}
+
 void own_warning(std::string_view message) {
   emit(fmt::format("[{} WARNING] {}{}\n", timestamp(), outputs().rank_label, printable(message)));
 }
@@ -112,7 +140,8 @@ void repeated_warning(const std::string& kind, std::string_view message) {
 }
 
 void write(std::string_view level, std::string_view message) {
-  if (is_muted()) return;
+  if (is_muted() || outputs().quiet_scopes > 0) return;
+  set_activity("");
   emit(fmt::format("[{} {}] {}\n", timestamp(), level, printable(message)));
 }
 

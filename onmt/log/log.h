@@ -21,6 +21,21 @@ void mute();
 // would repeat its messages.
 void set_rank(std::size_t rank);
 
+// While one lives, info and warning write nothing. It is for work that is done a second time, and
+// would repeat its messages.
+class Quiet {
+ public:
+  Quiet();
+  Quiet(const Quiet&) = delete;
+  Quiet& operator=(const Quiet&) = delete;
+  ~Quiet();
+};
+
+// Says what the process is doing, for write_if_silent. It holds until the next call or message.
+void set_activity(std::string activity);
+// If nothing has been written for so long, writes that work goes on, with the activity.
+void write_if_silent(double seconds);
+
 // Warns of something that happened to this rank alone, even if the rank is muted.
 void own_warning(std::string_view message);
 

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <condition_variable>
+#include <mutex>
+#include <new>
+
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 
@@ -38,5 +42,21 @@ void TaskProgress::update(double share_done, std::uint64_t pairs) {
   next_line_s_ = spent + kSecondsBetweenLines;
   log::info("{}", format_progress(spent, left, detail));
 }
+
+Heartbeat::Heartbeat(double seconds)
+    : thread_([seconds](const std::stop_token& stop) {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any pause;
+        const std::chrono::duration<double> interval(seconds / 8);
+        while (!pause.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+          try {
+            log::write_if_silent(seconds);
+          } catch (const std::bad_alloc&) {
+            // The thread that has taken the memory reports the shortage.
+            continue;
+          }
+        }
+      }) {}
 
 }  // namespace onmt

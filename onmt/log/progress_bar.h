@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "onmt/log/units.h"
@@ -49,6 +50,16 @@ class TaskProgress {
   std::string task_;
   ProgressBar bar_;
   double next_line_s_ = kSecondsBetweenLines;
+};
+
+// While it lives, a thread of its own sees to it that the log is never silent for much longer than
+// so many seconds, whatever the other threads are busy with.
+class Heartbeat {
+ public:
+  explicit Heartbeat(double seconds = 45);
+
+ private:
+  std::jthread thread_;
 };
 
 }  // namespace onmt

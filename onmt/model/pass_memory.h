@@ -52,8 +52,11 @@ struct PassMemory {
   BothSides<std::int64_t> idle_layers;  // See Model.
   std::optional<LoraOptions> lora;
   bool widens_weights = false;  // Some are narrow, and not of the compute type.
+  bool has_twins = false;       // Training runs each pair twice, for R-Drop.
 
-  [[nodiscard]] std::uint64_t most_pairs() const { return footprint.most_pairs; }
+  [[nodiscard]] std::uint64_t most_pairs() const {
+    return footprint.most_pairs / (has_twins ? 2 : 1);
+  }
   [[nodiscard]] std::uint64_t width() const {
     return static_cast<std::uint64_t>(model.hidden_size);
   }
@@ -73,12 +76,14 @@ struct PassMemory {
   }
   // What the loss over so many rows holds at once: a chunk's logits and their gradient.
   [[nodiscard]] std::uint64_t logit_bytes(std::uint64_t rows, PassKind kind) const {
-    return footprint.loss_bytes({.rows = rows,
-                                 .width = width(),
-                                 .vocabulary = target_vocabulary,
-                                 .threads = threads,
-                                 .widens = widens_weights},
-                                compute_type, kind != PassKind::scoring);
+    const ops::LossShape shape{.rows = rows,
+                               .width = width(),
+                               .vocabulary = target_vocabulary,
+                               .threads = threads,
+                               .widens = widens_weights};
+    const bool trains = kind != PassKind::scoring;
+    return has_twins && trains ? footprint.twin_loss_bytes(shape, compute_type)
+                               : footprint.loss_bytes(shape, compute_type, trains);
   }
 };
 

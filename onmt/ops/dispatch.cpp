@@ -67,9 +67,11 @@ Backend with_fallback(Backend partial) {
   fill(&Backend::attended_source, &Footprint::pads_source);
   fill(&Backend::chunk_loss, &Footprint::loss_chunk_rows, &Footprint::loss_chunk_bytes,
        &Footprint::loss_vectors, &Footprint::copies_weight_gradients);
+  fill(&Backend::twin_logit_gradient, &Footprint::twin_logit_copies);
   fill(&Backend::sum_of_squares);
   fill(&Backend::adam_update);
   fill(&Backend::sgd_update);
+  fill(&Backend::orthogonalize);
   // A back end that has only one of the two attention ops still needs its own working space.
   if (partial.footprint.attention_bytes == nullptr)
     partial.footprint.attention_bytes = complete.footprint.attention_bytes;

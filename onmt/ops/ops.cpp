@@ -2,6 +2,7 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/zeros.h>
 
 #include <utility>
 
@@ -34,6 +35,45 @@ PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
                            wide ? Linear{&*wide, layer.bias} : layer, objective);
   }
   if (objective && input.requires_grad()) input.backward(gradient);
+  return totals;
+}
+
+PendingLoss twin_output_loss(const at::Tensor& hidden, const Linear& layer,
+                             std::span<const std::int32_t> targets,
+                             const TwinObjective& objective) {
+  const Backend& backend = backend_of(hidden);
+  const at::Tensor input = hidden.to(layer.compute_type()).contiguous();
+  const at::Tensor gradient = at::zeros(input.sizes(), input.options());
+  const std::int64_t tokens = std::ssize(targets);
+  const auto by_twin = [](const at::Tensor& rows, std::int64_t each) {
+    return rows.narrow(0, 0, 2 * each).unflatten(0, {2, each});
+  };
+  std::optional<Parameter> wide;
+  if (layer.weight->needs_widening()) wide = widened(*layer.weight, 0, layer.weight->value.size(0));
+  const LinearPasses passes = backend.linear_passes(wide ? Linear{&*wide, layer.bias} : layer);
+  PendingLoss totals{.tokens = tokens - std::ranges::count(targets, kNoTarget)};
+  for (std::int64_t first = 0; first < tokens;) {
+    note_progress();
+    throw_if_stopping();
+    const auto room = static_cast<std::int64_t>(backend.footprint.twin_chunk_tokens(
+        static_cast<std::size_t>(tokens - first), layer.compute_type()));
+    const std::int64_t count = std::min(room, tokens - first);
+    std::vector<std::int32_t> own(targets.begin() + first, targets.begin() + first + count);
+    own.resize(static_cast<std::size_t>(room), kNoTarget);
+    const at::Tensor chunk = at::zeros({2 * room, input.size(1)}, input.options());
+    by_twin(chunk, room)
+        .narrow(1, 0, count)
+        .copy_(by_twin(input.detach(), tokens).narrow(1, first, count));
+    const at::Tensor logits = passes.forward(chunk);
+    totals += backend.twin_logit_gradient(logits, own, objective);
+    by_twin(gradient, tokens)
+        .narrow(1, first, count)
+        .copy_(
+            by_twin(passes.input_gradient(logits, input.scalar_type()), room).narrow(1, 0, count));
+    passes.add_gradients(logits, chunk);
+    first += count;
+  }
+  if (input.requires_grad()) input.backward(gradient);
   return totals;
 }
 

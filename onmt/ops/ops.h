@@ -242,6 +242,12 @@ PendingLoss output_loss(const at::Tensor& hidden, const Linear& layer,
                         const std::optional<Objective>& objective,
                         std::optional<std::int64_t> chunk_rows = std::nullopt);
 
+// The same with R-Drop, always with the backward pass. `hidden` has a row for each target, then
+// each one's twin in the same order, and then any filler. A token counts once in the result, with
+// the mean of its twins' losses.
+PendingLoss twin_output_loss(const at::Tensor& hidden, const Linear& layer,
+                             std::span<const std::int32_t> targets, const TwinObjective& objective);
+
 // values: contiguous, fp32. The sum is not finite if an element is not.
 inline PendingSum sum_of_squares(const at::Tensor& values) {
   return backend_of(values).sum_of_squares(values);
@@ -255,6 +261,12 @@ inline void adam_update(std::span<const Trained> all, const AdamStep& step) {
 // value = kept * value - rate * gradient.
 inline void sgd_update(std::span<const Trained> all, double rate, double kept = 1) {
   backend_of(all[0].parameter->value).sgd_update(all, rate, kept);
+}
+
+// Applies NewtonSchulz to each matrix, whose Frobenius norm is at most 1. It overwrites all of the
+// batch's tensors, and returns the one that holds the results.
+inline at::Tensor orthogonalize(const MatrixBatch& batch) {
+  return backend_of(batch.matrices).orthogonalize(batch);
 }
 
 }  // namespace onmt::ops

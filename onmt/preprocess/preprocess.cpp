@@ -7,6 +7,7 @@
 #include "data/base/paths.h"
 #include "data/input/text_forms.h"
 #include "onmt/log/log.h"
+#include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/pretokenize.h"
 #include "onmt/preprocess/report.h"
@@ -206,6 +207,7 @@ PreparedData preprocess(const DataOptions& data) {
 }
 
 void run_preprocess(const PreprocessOptions& options) {
+  const Heartbeat heartbeat;
   File output = File::standard_output();
   if (options.dumped_corpus) {
     for (const Corpus& corpus : prepare_shards(options.data, ShardCheck::index).corpora) {

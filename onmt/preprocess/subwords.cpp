@@ -13,13 +13,11 @@
 namespace onmt {
 namespace {
 
-// Bounds the learner's memory and time, whatever the size of the corpora.
-constexpr std::size_t kLearnedFromBytes = 64 << 20;
-
 // Calls visit(block, pipeline) for the sample that subwords are learned from. Each corpus may fill
 // an equal part of it, with blocks from all over that corpus.
 template <class Visit>
-void for_each_sampled_block(const std::vector<Corpus>& corpora, const Visit& visit) {
+void for_each_sampled_block(const std::vector<Corpus>& corpora, std::uint64_t bytes,
+                            const Visit& visit) {
   std::vector<const Corpus*> sampled;
   for (const Corpus& corpus : corpora) {
     if (corpus.options.is_trained_on() && corpus.options.pipeline.uses_subwords()) {
@@ -32,8 +30,8 @@ void for_each_sampled_block(const std::vector<Corpus>& corpora, const Visit& vis
         "learn them from; list the transform at the top level");
   }
   for (const Corpus* corpus : sampled) {
-    for (const std::size_t block :
-         corpus->stored.sample_blocks(UINT64_MAX, kLearnedFromBytes / sampled.size())) {
+    for (const std::size_t block : corpus->stored.sample_blocks(
+             UINT64_MAX, std::max<std::uint64_t>(bytes / sampled.size(), 1))) {
       visit(corpus->stored.read_block(block), corpus->options.pipeline);
     }
   }
@@ -87,16 +85,18 @@ Tokens find_whole_tokens(const std::vector<std::string>& sentences, Tokens speci
 }
 
 std::string learn_sentence_piece(const DataOptions& data, const std::vector<Corpus>& corpora,
-                                 std::optional<int> size) {
+                                 const SubwordOptions& subwords) {
+  const std::optional<int> size = subwords.size;
   std::vector<std::string> sentences;
   bool keeps_tokens_whole = false;
-  for_each_sampled_block(corpora, [&](const TextBlock& block, const PipelineSettings& pipeline) {
-    keeps_tokens_whole |= pipeline.tokenizer().covers_any_text;
-    for (const TextPair& pair : block) {
-      add_sentence(pair.source, sentences);
-      add_sentence(pair.target, sentences);
-    }
-  });
+  for_each_sampled_block(corpora, subwords.sample_bytes,
+                         [&](const TextBlock& block, const PipelineSettings& pipeline) {
+                           keeps_tokens_whole |= pipeline.tokenizer().covers_any_text;
+                           for (const TextPair& pair : block) {
+                             add_sentence(pair.source, sentences);
+                             add_sentence(pair.target, sentences);
+                           }
+                         });
   require_room_for_copies(sentences);
   log::info("Learning subwords from {} sentences", sentences.size());
   Tokens whole;
@@ -105,17 +105,19 @@ std::string learn_sentence_piece(const DataOptions& data, const std::vector<Corp
   return learn_subword_model(sentences, size, whole)->bytes();
 }
 
-std::string learn_bpe(const std::vector<Corpus>& corpora, std::size_t size) {
+std::string learn_bpe(const std::vector<Corpus>& corpora, const SubwordOptions& subwords,
+                      std::size_t size) {
   WordCounts words;
   const auto count = [&](std::string_view word) { ++words[word]; };
-  for_each_sampled_block(corpora, [&](const TextBlock& block, const PipelineSettings& pipeline) {
-    const WordSplitter split_source = pipeline.word_splitter(Side::source);
-    const WordSplitter split_target = pipeline.word_splitter(Side::target);
-    for (const TextPair& pair : block) {
-      split_source(pair.source, count);
-      split_target(pair.target, count);
-    }
-  });
+  for_each_sampled_block(corpora, subwords.sample_bytes,
+                         [&](const TextBlock& block, const PipelineSettings& pipeline) {
+                           const WordSplitter split_source = pipeline.word_splitter(Side::source);
+                           const WordSplitter split_target = pipeline.word_splitter(Side::target);
+                           for (const TextPair& pair : block) {
+                             split_source(pair.source, count);
+                             split_target(pair.target, count);
+                           }
+                         });
   const bool follows_tokenizer = std::ranges::any_of(corpora, [](const Corpus& corpus) {
     return corpus.options.pipeline.tokenizer().respells_pieces;
   });
@@ -141,14 +143,26 @@ bool will_learn_subwords(const DataOptions& data, bool overwrite) {
          (overwrite || !path_exists(data.subwords->files.source.model));
 }
 
+int pieces_before_merges(const std::vector<Corpus>& corpora, std::uint64_t sample_bytes) {
+  std::vector<std::string> sentences;
+  for_each_sampled_block(corpora, sample_bytes, [&](const TextBlock& block, const auto&) {
+    for (const TextPair& pair : block) {
+      sentences.emplace_back(pair.source);
+      sentences.emplace_back(pair.target);
+    }
+  });
+  return unmerged_pieces(sentences);
+}
+
 SharedSubwordModel learn_subwords(const SubwordOptions& subwords, const DataOptions& data,
                                   const std::vector<Corpus>& corpora) {
   const SubwordFile& file = subwords.files.source;
-  return make_subword_model(file.type,
-                            file.type == SubwordType::bpe && subwords.size
-                                ? learn_bpe(corpora, static_cast<std::size_t>(*subwords.size))
-                                : learn_sentence_piece(data, corpora, subwords.size),
-                            "the learned model");
+  return make_subword_model(
+      file.type,
+      file.type == SubwordType::bpe && subwords.size
+          ? learn_bpe(corpora, subwords, static_cast<std::size_t>(*subwords.size))
+          : learn_sentence_piece(data, corpora, subwords),
+      "the learned model");
 }
 
 BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data) {

@@ -17,4 +17,8 @@ SharedSubwordModel learn_subwords(const SubwordOptions& subwords, const DataOpti
 // A side's model is null if no pipeline needs one.
 BothSides<SharedSubwordModel> load_subword_models(const DataOptions& data);
 
+// How many pieces of a SentencePiece model that is learned from such a sample are single bytes or
+// characters, at most.
+int pieces_before_merges(const std::vector<Corpus>& corpora, std::uint64_t sample_bytes);
+
 }  // namespace onmt

@@ -45,11 +45,14 @@ const OptionSpec* find_unlisted(Command command, std::string_view name) {
   return option;
 }
 
-yaml::Mapping given_values(const Settings& settings) {
+yaml::Mapping values_from(const Settings& settings, bool spells_out_preset) {
   yaml::Mapping values = settings.all();
   std::erase_if(values, [&](const auto& value) {
-    return !settings.is_given(value.first) || value.first == "config" ||
-           value.first == "save_config";
+    const std::string& key = value.first;
+    if (key == "config" || key == "save_config") return true;
+    if (!spells_out_preset) return !settings.is_given(key);
+    return settings.origin(key) == Origin::fallback || settings.origin(key) == Origin::manifest ||
+           key == "preset" || key == "time_budget" || key == "dry_run";
   });
   return values;
 }
@@ -62,12 +65,7 @@ void save_config(const Recipe& recipe) {
   std::error_code missing;
   if (std::filesystem::equivalent(path, settings.text_or("config", ""), missing))
     throw UsageError("save_config names the recipe itself, which would be lost; name another file");
-  std::vector<std::pair<std::string, yaml::Mapping>> corpora;
-  for (const CorpusSettings& corpus : recipe.corpora) {
-    if (!settings.has("data")) corpora.emplace_back(corpus.name, given_values(corpus.settings));
-  }
-  const std::string text =
-      yaml::write_document("data", corpora, given_values(with_sizes_by_side(settings)));
+  const std::string text = recipe_text(recipe, /*spells_out_preset=*/false);
   if (!path_exists(path)) require_writable_folder(path, "save_config");
   try {
     File::create(path).write(text);
@@ -112,6 +110,16 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
   }
   collect_obsolete_options(recipe);
   return recipe;
+}
+
+std::string recipe_text(const Recipe& recipe, bool spells_out_preset) {
+  std::vector<std::pair<std::string, yaml::Mapping>> corpora;
+  for (const CorpusSettings& corpus : recipe.corpora) {
+    if (!recipe.settings.has("data"))
+      corpora.emplace_back(corpus.name, values_from(corpus.settings, /*spells_out_preset=*/false));
+  }
+  return yaml::write_document("data", corpora,
+                              values_from(with_sizes_by_side(recipe.settings), spells_out_preset));
 }
 
 void open_log_file(const Settings& settings) {

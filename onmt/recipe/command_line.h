@@ -28,6 +28,10 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
 // if the file cannot be read as a whole.
 void read_yaml_recipe(const Path& path, Recipe& recipe);
 
+// One flat YAML file that means the same as the recipe, without its defaults. It either names the
+// preset, or has the preset's values in its place.
+std::string recipe_text(const Recipe& recipe, bool spells_out_preset);
+
 // Starts the log file, if log_file asks for one.
 void open_log_file(const Settings& settings);
 

@@ -74,13 +74,16 @@ std::span<const CommandText> command_texts() {
        .examples =
            {{"Report the memory, time and disk space that the run needs.",
              "onmt-train -config recipe.yaml -dry_run"},
+            {"Train the best model that two hours allow.",
+             "onmt-train -config recipe.yaml -preset auto -time_budget 2h"},
             {"Train for an hour. The same command again continues the run.",
              "onmt-train -config recipe.yaml -max_time 1h -memory_limit 2GiB"},
             {"Adapt a trained model to the corpora of the recipe.",
              "onmt-train -config recipe.yaml -preset finetune -train_from base.safetensors"}},
-       .common_options = "config preset save_model train_from dry_run train_steps max_time "
-                         "batch_size learning_rate valid_steps valid_metrics early_stopping "
-                         "device model_dtype memory_limit"},
+       .common_options =
+           "config preset time_budget save_model train_from dry_run train_steps max_time "
+           "batch_size learning_rate valid_steps valid_metrics early_stopping "
+           "device model_dtype memory_limit"},
       {.command = Command::translate,
        .name = "onmt-translate",
        .opennmt_name = "onmt_translate",

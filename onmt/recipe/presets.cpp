@@ -75,12 +75,19 @@ bool is_displaced(std::string_view key, const Settings& settings) {
   if (key == "param_init_method") {
     return settings.is_given("param_init") || settings.is_given("param_init_glorot");
   }
-  if (key == "learning_rate" && !settings.is_given(key) &&
-      (changed("decay_method", "inverse_sqrt") || changed("optim", "adam"))) {
-    throw UsageError(
-        fmt::format("the learning_rate of {} is meant for adam with inverse_sqrt; set "
-                    "learning_rate as well",
-                    settings.text("preset")));
+  if (key != "learning_rate" || settings.is_given(key)) return false;
+  // In all that auto allows, the learning rate is the peak of steps that are as large as Adam's.
+  const bool is_auto = settings.text("preset") == "auto";
+  const auto is_none_of = [&](std::string_view other, std::string_view values) {
+    return std::ranges::all_of(split_tokens(values),
+                               [&](const std::string& value) { return changed(other, value); });
+  };
+  if (is_none_of("optim", is_auto ? "muon adam adamw" : "adam") ||
+      is_none_of("decay_method", is_auto ? "wsd cosine inverse_sqrt" : "inverse_sqrt")) {
+    throw UsageError(fmt::format(
+        "the learning_rate of {} is meant for {}; set learning_rate as well",
+        settings.text("preset"),
+        is_auto ? "muon or adam with wsd, cosine or inverse_sqrt" : "adam with inverse_sqrt"));
   }
   return false;
 }
@@ -114,23 +121,55 @@ const Preset& finetune_preset() {
   return preset;
 }
 
+Preset auto_preset(bool has_train_from) {
+  Preset preset{.name = "auto",
+                .purpose = "Plans the run from the data, the device and `time_budget`.",
+                .values = {{"adam_beta2", "0.98"},
+                           {"decay_method", "wsd"},
+                           {"max_grad_norm", "1"},
+                           {"normalization", "tokens"},
+                           {"label_smoothing", "0.1"},
+                           {"batch_type", "tokens"},
+                           {"keep_checkpoint", "5"},
+                           // These stand in until the plan is made.
+                           {"learning_rate", "0.001"},
+                           {"warmup_steps", "0"},
+                           {"train_steps", "2000000000"}}};
+  if (has_train_from) {
+    preset.values.insert(preset.values.end(), {{"reset_optim", "all"}, {"optim", "adam"}});
+    return preset;
+  }
+  preset.values.insert(preset.values.end(), {{"encoder_type", "transformer"},
+                                             {"decoder_type", "transformer"},
+                                             {"position_encoding", "true"},
+                                             {"share_vocab", "true"},
+                                             {"share_embeddings", "true"},
+                                             {"share_decoder_embeddings", "true"},
+                                             {"param_init_method", "transformer"},
+                                             {"optim", "muon"},
+                                             {"hidden_size", "512"},
+                                             {"heads", "1"}});
+  return preset;
+}
+
 OptionSpec preset_option() {
   static const std::string names = [] {
     std::string all;
     for (const Preset& preset : presets()) all += fmt::format("{} ", preset.name);
-    return all + std::string(finetune_preset().name);
+    return all + std::string(finetune_preset().name) + " auto";
   }();
   return option_kinds::choice("preset", "", names,
                               "Fills in a model, an optimizer, a batch size and a schedule; "
-                              "finetune takes the model of train_from. Your own keys win.");
+                              "finetune takes the model of train_from, and auto plans all for "
+                              "time_budget. Your own keys win.");
 }
 
 void apply_preset(Settings& settings) {
   if (!settings.has("preset")) return;
   const std::string name = settings.text("preset");
-  const Preset& preset = name == finetune_preset().name
-                             ? finetune_preset()
-                             : *std::ranges::find(presets(), name, &Preset::name);
+  std::vector<Preset> all(presets().begin(), presets().end());
+  all.insert(all.end(), {finetune_preset(), auto_preset(settings.has("train_from"))});
+  const Preset& preset = *std::ranges::find(all, name, &Preset::name);
   for (const auto& [key, value] : preset.values) {
     if (is_displaced(key, settings)) continue;
     settings.set(*find_option(Command::train, key), {std::string(value)}, Origin::preset,

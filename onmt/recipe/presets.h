@@ -23,6 +23,9 @@ std::span<const Preset> presets();
 // The preset for train_from. It sets no option of the model.
 const Preset& finetune_preset();
 
+// What `auto` sets whatever the data and the budget are. onmt/train/planner.h adds the rest.
+Preset auto_preset(bool has_train_from);
+
 // The row of the option `preset`.
 OptionSpec preset_option();
 

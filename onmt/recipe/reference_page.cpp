@@ -70,6 +70,8 @@ Some of a preset's values only make sense together. If you change `batch_type`, 
 set `batch_size`. If you switch off `share_vocab`, it does not set `share_embeddings`. If you set
 `param_init` or `param_init_glorot`, it does not set `param_init_method`. If you change `optim` or
 `decay_method`, you must set `learning_rate` too.
+
+`auto` chooses its values for each run; see [planning](planning.md).
 )";
 }
 

@@ -29,11 +29,10 @@ struct Forecast {
   std::optional<std::uint64_t> disk_bytes;
 };
 
-void time_steps(TrainingRun& training, Forecast& forecast) {
+void time_steps(TrainingRun& training, Forecast& forecast, double enough_seconds = 8,
+                std::size_t most_steps = 50) {
   Learner& learner = training.learner;
   constexpr std::size_t kFewestBatches = 4;
-  constexpr std::size_t kMostSteps = 50;
-  constexpr double kEnoughSeconds = 8;
   const auto per_step = static_cast<double>(learner.batches_per_step());
   const EncodedPairs& bucket = learner.loader().bucket();
   const auto batches = static_cast<double>(learner.loader().plan().size());
@@ -45,8 +44,8 @@ void time_steps(TrainingRun& training, Forecast& forecast) {
   PassTotals totals;
   double seconds = 0;
   std::size_t steps = 0;
-  for (; steps < kMostSteps &&
-         (steps * learner.batches_per_step() < kFewestBatches || seconds < kEnoughSeconds);
+  for (; steps < most_steps &&
+         (steps * learner.batches_per_step() < kFewestBatches || seconds < enough_seconds);
        ++steps) {
     const StepOutcome outcome = learner.take_step();
     if (outcome.result == StepResult::not_finite)
@@ -193,12 +192,29 @@ void log_table(const Forecast& forecast, const RunOptions& run) {
 
 }  // namespace
 
+RunTiming time_run(TrainingRun& training, const RunFolder* folder, double seconds) {
+  Forecast forecast;
+  // Making the next bucket would take cores from these few steps far more than from the run's.
+  training.learner.loader().await_next_bucket();
+  time_steps(training, forecast, seconds, SIZE_MAX);
+  RunTiming timing{.step = forecast.seconds_per_step,
+                   .validation = time_validation(training) + time_translation(training),
+                   .steps_per_epoch = forecast.steps_per_epoch};
+  if (folder != nullptr) {
+    const LongWork writing;
+    const Stopwatch checksums;
+    const std::uint64_t bytes = tensor_file_bytes(training.checkpoint());
+    timing.save = checksums.seconds();
+    timing.save += folder->seconds_to_write(bytes);
+  }
+  return training.ranks.gather(timing)[0];
+}
+
 void plan_from_outline(const TrainOptions& options, const Path& outline, const MemoryBudget& budget,
                        const Device& device) {
   ModelDescription description = read_model_description(TensorFile(outline));
   description.options = options.model;
-  const MemoryPlan plan(budget, description, options.tuning, options.optimizer, options.average,
-                        device, {});
+  const MemoryPlan plan(budget, description, options, device, {});
   const FixedMemory& fixed = plan.fixed();
   const std::int64_t parameters =
       description.make_model(at::kFloat, at::kMeta)->parameters().element_count();

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "data/base/random.h"
 #include "onmt/log/units.h"
 #include "onmt/model/factory/make_model.h"
 #include "onmt/ops/ops.h"
@@ -71,6 +72,13 @@ std::vector<EncodedPairs> Learner::take_batches() {
   while (batches.size() < batches_per_step() && loader_.has_batch_within(epochs)) {
     throw_if_stopping();
     batches.push_back(loader_.next());
+    if (state_.step >= options_.bidirectional_steps) continue;
+    const auto step = static_cast<std::uint64_t>(state_.step);
+    batches.back() = with_half_reversed(
+        batches.back(), derive_key(state_.seed, RandomUse::direction, {step, batches.size()}),
+        options_.data.corpora[0].pipeline.ends_source
+            ? std::optional(data_.tokenization.vocabularies.source.specials().end)
+            : std::nullopt);
   }
   return batches;
 }
@@ -164,6 +172,7 @@ StepOutcome Learner::take_step() {
   state_.skipped_pairs += totals.skipped_pairs;
   state_.position = loader_.position();
   outcome.next_rate = next_rate();
+  outcome.epochs = loader_.epochs_done();
   outcome.seconds = watch.seconds();
   return outcome;
 }

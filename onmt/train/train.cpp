@@ -7,6 +7,7 @@
 
 #include "data/base/paths.h"
 #include "data/input/line_reader.h"
+#include "onmt/log/progress_bar.h"
 #include "onmt/log/units.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/runtime/device.h"
@@ -40,10 +41,13 @@ void refuse_vocabularies(const MemoryBudget& budget, const DataOptions& data) {
 
 // Preprocessing allocates on the heap and not from the tensors' pool, so the operating system has
 // to enforce the limit.
-RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& options,
-                           const RunFolder& folder) {
+void preprocess_within(const MemoryBudget& budget, const DataOptions& data,
+                       const std::function<void()>& work) {
   const LongWork preprocessing;
-  if (!budget.is_for_host()) return find_start(options, folder);
+  if (!budget.is_for_host()) {
+    work();
+    return;
+  }
   const std::uint64_t left = budget.left_beside(resident_bytes());
   // The threads are judged by the plan, which may have fewer.
   if (left < compute_overhead_bytes() - thread_reserve_bytes()) {
@@ -55,9 +59,9 @@ RunStart find_start_within(const MemoryBudget& budget, const TrainOptions& optio
   try {
     // The system does not count the pages of code that this work brings in.
     const GrowthLimit limit(left - (4 * kMebibyte));
-    return find_start(options, folder);
+    work();
   } catch (const std::bad_alloc&) {
-    if (is_preprocessed(options.data)) refuse_vocabularies(budget, options.data);
+    if (is_preprocessed(data)) refuse_vocabularies(budget, data);
     throw UsageError(
         fmt::format("preprocessing does not fit in {}; run onmt-preprocess with this recipe first, "
                     "where there is more memory",
@@ -82,7 +86,8 @@ void check_disk_space(TrainingRun& training, const RunFolder& folder) {
   }
 }
 
-int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& invocation) {
+int train_as_rank(const RecipeSource& source, TrainOptions options, Ranks& ranks,
+                  const Stopwatch& invocation) {
   const auto folder = ranks.is_first() ? std::make_unique<RunFolder>(options.run) : nullptr;
   if (const auto& dump = options.validation.dump_folder; dump && folder)
     require_writable_folder(*dump / "preds", "dump_preds");
@@ -97,9 +102,16 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
     ranks.agree_on_stop();
     return 0;
   }
-  RunStart start = broadcast_start(
-      ranks, options,
-      folder ? std::optional(find_start_within(budget, options, *folder)) : std::nullopt);
+  const RunSetting setting{.ranks = ranks,
+                           .device = device,
+                           .budget = budget,
+                           .folder = folder.get(),
+                           .invocation = invocation,
+                           .preprocess = [&](const DataOptions& data, const auto& work) {
+                             preprocess_within(budget, data, work);
+                           }};
+  RunStart start =
+      options.run.plans_itself ? plan_run(source, setting, options) : setting.start(options);
   const Stopwatch since_preprocessing;
   TrainingRun training(options, std::move(start), budget, device, ranks);
   // What would fail hours into the run should fail here.
@@ -118,13 +130,16 @@ int train_as_rank(const TrainOptions& options, Ranks& ranks, const Stopwatch& in
 
 }  // namespace
 
-int train(const TrainOptions& options) {
+int train(const RecipeSource& source) {
   const Stopwatch invocation;
+  const Heartbeat heartbeat;
+  Recipe recipe = source.recipe;
+  const TrainOptions options = source.resolve(recipe);
   // Ctrl-C also ends a `tee` that reads the log, and the run has yet to save.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   Ranks ranks(options.ranks);
   int signal = 0;
-  ranks.run_to_end([&] { signal = train_as_rank(options, ranks, invocation); });
+  ranks.run_to_end([&] { signal = train_as_rank(source, options, ranks, invocation); });
   return signal;
 }
 

@@ -40,6 +40,8 @@ DataNeeds data_needs(const TrainOptions& options, const PreparedData& data,
   for (const EncodedPairs& pair : longest_pairs(data)) {
     if (pair.size() > 0) longest = longest.with(pair[0]);
   }
+  if (options.bidirectional_steps > 0)
+    longest.longest_source = longest.longest_target = longest.longest() + 1;
   needs.bucket_bytes += loader_bytes(data, options.loader);
   // Every rank holds the whole step.
   const auto& stages = options.batches_per_rank.stages;
@@ -62,7 +64,7 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
       state(std::move(start.state)),
       description(description_for(options, data.tokenization)),
       validation_sets(open_validation_sets(data, options.valid_batch)),
-      memory(budget, description, options.tuning, options.optimizer, options.average, device,
+      memory(budget, description, options, device,
              data_needs(options, data, validation_sets, std::max(state.step_ranks, ranks.count()))),
       learner(options, description, data, state, memory, device, ranks),
       validator(options.validation, options.valid_batch, learner.model(), description.vocabularies,

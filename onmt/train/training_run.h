@@ -8,6 +8,7 @@
 #include "onmt/ops/dispatch.h"
 #include "onmt/train/learner.h"
 #include "onmt/train/options/train_options.h"
+#include "onmt/train/plan_rules.h"
 #include "onmt/train/resume/checkpointer.h"
 #include "onmt/train/validation/validator.h"
 
@@ -75,6 +76,10 @@ int run_training_loop(TrainingRun& training, const RunFolder* folder, const Stop
 // Times a few steps, and forecasts the rest of the run as one JSON object on stdout and a table in
 // the log. The run has probed its memory, and took `start_seconds` to get that far.
 void dry_run(TrainingRun& training, const RunFolder* folder, double start_seconds);
+
+// Takes steps for about so many seconds, which changes the weights, and saves nothing. The run is
+// dry and has probed its memory. All ranks call it, and get rank 0's result.
+RunTiming time_run(TrainingRun& training, const RunFolder* folder, double seconds);
 
 // The dry run for a model of which there is only the outline. It plans the memory, and opens no
 // corpus.

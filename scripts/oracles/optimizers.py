@@ -1,8 +1,10 @@
-"""Records where OpenNMT-py's optimizers take a few small tensors, given fixed gradients."""
+"""Records where OpenNMT-py's optimizers and PyTorch's Muon take small tensors, given gradients."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import torch
 from onmt.opts import train_opts
@@ -23,6 +25,12 @@ CASES = [
     "-optim adafactor -learning_rate 0.05 -max_grad_norm 0",
     f"-optim adafactor -learning_rate 0.5 {NOAM}",
 ]
+MUON = (
+    "-optim muon -learning_rate 0.02 -muon_rate_scale 1.5 -muon_momentum 0.9 -weight_decay 0.1 "
+    "-adam_beta2 0.98"
+)
+
+Parts = list[list[torch.nn.Parameter]]  # For each of WEIGHTS.
 
 
 class Weight(NamedTuple):
@@ -40,6 +48,8 @@ WEIGHTS = [
     Weight("query_key_value.bias", (12,), 0, stacked=3),
     Weight("score", (1, 4), 0.3),
     Weight("norm", (4,), 0.3),
+    Weight("inner", (9, 4), 0.3),
+    Weight("outer", (4, 9), 0.3),
 ]
 
 
@@ -59,21 +69,46 @@ def draw_gradients(weight: Weight) -> list[torch.Tensor]:
     return gradients
 
 
-def run(flags: str, starts: list[torch.Tensor], gradients: list[list[torch.Tensor]]) -> list[Any]:
+def opennmt_py_step(flags: str, parameters: Parts) -> Callable[[], None]:
     parser = ArgumentParser()
     train_opts(parser)
     options = parser.parse_args(["-data", "none", "-src_vocab", "none", *flags.split()])
+    model = torch.nn.ParameterList(part for parts in parameters for part in parts)
+    step: Callable[[], None] = Optimizer.from_opt(model, options).step
+    return step
+
+
+def muon_step(parameters: Parts) -> Callable[[], None]:
+    """What the flags MUON mean, in PyTorch's terms."""
+    matrices: list[torch.nn.Parameter] = []
+    others: list[torch.nn.Parameter] = []
+    for weight, parts in zip(WEIGHTS, parameters, strict=True):
+        is_matrix = len(weight.shape) == 2 and weight.name != "embeddings"
+        (matrices if is_matrix else others).extend(parts)
+    muon = torch.optim.Muon(
+        matrices, lr=0.03, momentum=0.9, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"
+    )
+    adam = torch.optim.Adam(others, lr=0.02, betas=(0.9, 0.98))
+
+    def step() -> None:
+        torch.nn.utils.clip_grad_norm_(matrices + others, 5)
+        muon.step()
+        adam.step()
+
+    return step
+
+
+def run(flags: str, starts: list[torch.Tensor], gradients: list[list[torch.Tensor]]) -> list[Any]:
     parameters = [
         [torch.nn.Parameter(part.float()) for part in start.chunk(weight.stacked)]
         for weight, start in zip(WEIGHTS, starts, strict=True)
     ]
-    model = torch.nn.ParameterList(part for parts in parameters for part in parts)
-    optimizer = Optimizer.from_opt(model, options)
+    update = muon_step(parameters) if flags == MUON else opennmt_py_step(flags, parameters)
     for step in range(len(STEP_SIZES)):
         for parts, by_step in zip(parameters, gradients, strict=True):
             for part, gradient in zip(parts, by_step[step].chunk(len(parts)), strict=True):
                 part.grad = gradient.float()
-        optimizer.step()
+        update()
     ends = [torch.cat([part.detach() for part in parts]).flatten() for parts in parameters]
     return [[float(f"{value:.9g}") for value in end.tolist()] for end in ends]
 
@@ -92,7 +127,13 @@ def write_fixture() -> None:
         }
         for weight, start, by_step in zip(WEIGHTS, starts, gradients, strict=True)
     ]
-    cases = [{"flags": flags, "ends": run(flags, starts, gradients)} for flags in CASES]
+    cases: list[dict[str, Any]] = [
+        {"flags": flags, "ends": run(flags, starts, gradients)} for flags in CASES
+    ]
+    # PyTorch orthogonalizes in bf16. Without that cast it can be compared far more closely.
+    cases.append({"flags": MUON, "is_rounded": True, "ends": run(MUON, starts, gradients)})
+    with mock.patch.object(torch.Tensor, "bfloat16", torch.Tensor.clone):
+        cases.append({"flags": MUON, "ends": run(MUON, starts, gradients)})
     weight_lines, case_lines = (",\n".join(map(json.dumps, rows)) for rows in (weights, cases))
     FIXTURE.write_text(f'{{"weights": [\n{weight_lines}\n], "cases": [\n{case_lines}\n]}}\n')
     print(f"Wrote {FIXTURE}")

@@ -183,5 +183,24 @@ TEST_CASE_METHOD(Workspace,
              ContainsSubstring("win over train_from"));
 }
 
+TEST_CASE_METHOD(Workspace, "Muon, R-Drop and both directions resume exactly, and wsd extends") {
+  const std::string flags =
+      "-threads 2 -optim muon -learning_rate 0.005 -weight_decay 0.1 -rdrop_alpha 2 "
+      "-decay_method wsd -warmup_steps 4 -cooldown_steps 6 -save_checkpoint_steps 5 ";
+  const std::string both_ways = flags + "-bidirectional_steps 8 ";
+  run_ok(train_to(20, both_ways + "-save_model whole/model"));
+  run_ok(train_to(12, both_ways));
+  // The shorter run had not begun to cool down by step 5.
+  for (const int step : {10, 12}) std::filesystem::remove(checkpoint("run", step));
+  run_ok(train_to(20, both_ways));
+  CHECK((tensor_bytes(checkpoint("run", 20)) == tensor_bytes(checkpoint("whole", 20))));
+
+  run_ok(train_to(20, flags + "-save_model forward/model"));
+  const auto reversed = read_events("whole/model", "train");
+  const auto forward = read_events("forward/model", "train");
+  CHECK(reversed.at(0)["tgt_tokens"] != forward.at(0)["tgt_tokens"]);
+  CHECK(reversed.at(2)["tgt_tokens"] == forward.at(2)["tgt_tokens"]);
+}
+
 }  // namespace
 }  // namespace onmt::test

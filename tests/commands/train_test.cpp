@@ -23,7 +23,8 @@ TEST_CASE_METHOD(Workspace, "training reports in OpenNMT's log lines and in the 
       outcome.err,
       std::regex(
           R"(\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} INFO\] Step  5/   10; acc: [\d.]+; ppl: +[\d.]+; )"
-          R"(xent: [\d.]+; lr: 0\.00075; sents: +\d+; bsz: +\d+/ *\d+/\d+; \d+/\d+ tok/s; +\d+ sec;\n)")));
+          R"(xent: [\d.]+; lr: 0\.00075; sents: +\d+; bsz: +\d+/ *\d+/\d+; \d+/\d+ tok/s; +\d+ sec; )"
+          R"(epoch: 0\.\d\d; left: \d+s;\n)")));
   CHECK_THAT(outcome.err,
              ContainsSubstring("Validation perplexity: ") && !ContainsSubstring("\x1b"));
 

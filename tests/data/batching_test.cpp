@@ -72,5 +72,22 @@ TEST_CASE("a full batch gives up pairs down to a multiple, and never passes its 
   CHECK(sizes == std::vector<std::size_t>{8, 4, 2, 2});
 }
 
+TEST_CASE("every other pair is reversed, and a source keeps its end token") {
+  using Ids = std::vector<TokenId>;
+  EncodedPairs batch;
+  batch.add({.source = Ids{10, 11, 3}, .target = Ids{20}, .line = 7});
+  batch.add({.source = Ids{12, 3}, .target = Ids{21, 22}, .line = 8});
+  const auto is = [](const EncodedPair& pair, const Ids& source, const Ids& target) {
+    return std::ranges::equal(pair.source, source) && std::ranges::equal(pair.target, target);
+  };
+  const EncodedPairs ended = with_half_reversed(batch, 0, 3);
+  CHECK(is(ended[0], {20, 3}, {10, 11}));
+  CHECK(ended[0].line == 7);
+  CHECK(is(ended[1], {12, 3}, {21, 22}));
+  const EncodedPairs plain = with_half_reversed(batch, 1, std::nullopt);
+  CHECK(is(plain[0], {10, 11, 3}, {20}));
+  CHECK(is(plain[1], {21, 22}, {12, 3}));
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -1,9 +1,12 @@
+#include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "onmt/log/log.h"
 #include "onmt/log/metrics_file.h"
 #include "onmt/log/progress_bar.h"
 #include "tests/support/checks.h"
+#include "tests/support/logged.h"
 
 namespace onmt::test {
 namespace {
@@ -40,6 +43,23 @@ TEST_CASE_METHOD(ScratchFolder, "a metrics line is valid JSON even if a number i
   CHECK(read_file("metrics") ==
         "{\"event\":\"valid\",\"step\":3,\"xent\":null,\"ppl\":2.0,\"acc\":0.0,\"tgt_tokens\":9,"
         "\"pieces\":1,\"skipped_pairs\":0,\"corpus\":\"\"}\n");
+}
+
+TEST_CASE_METHOD(ScratchFolder, "a silent log says what is going on, even in quiet work") {
+  const std::string logged = log_of([] {
+    log::info("first");
+    log::set_activity("step: 3;");
+    log::write_if_silent(3600);
+    CHECK_THAT(read_file("stderr.log"), !ContainsSubstring("Still"));
+    const log::Quiet quiet;
+    log::info("second");
+    const Heartbeat heartbeat(0.01);
+    for (int wait = 0; wait < 6000 && read_file("stderr.log").find("Still") == std::string::npos;
+         ++wait)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  });
+  CHECK_THAT(logged,
+             ContainsSubstring("INFO] Still working; step: 3;\n") && !ContainsSubstring("second"));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/kl_div.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
@@ -130,6 +132,88 @@ TEST_CASE("sum_of_squares matches the reference form", "[device]") {
   check_twins([&](OpInputs& inputs) {
     return at::tensor(ops::sum_of_squares(inputs.random({count})).read());
   });
+}
+
+TEST_CASE("twin_output_loss and its gradients match the reference form", "[device]") {
+  const std::int32_t vocabulary = GENERATE(5, 16, 203);
+  check_twins([&](OpInputs& inputs) {
+    const at::Tensor hidden = inputs.activation(64, 13, inputs.type());
+    const auto totals = ops::twin_output_loss(hidden, inputs.layer(vocabulary, 13, true),
+                                              targets_of(30, vocabulary),
+                                              {{.label_smoothing = 0.1, .scale = 0.5}, 3})
+                            .read();
+    return at::tensor({totals.negative_log_likelihood, static_cast<double>(totals.tokens)});
+  });
+}
+
+TEST_CASE("twin_output_loss is R-Drop as LibTorch differentiates it, over several chunks") {
+  constexpr std::int32_t kTokens = 700;
+  OpInputs inputs(at::kFloat);
+  const at::Tensor hidden = inputs.activation((2 * kTokens) + 3, 13, at::kFloat);
+  const ops::Linear layer = inputs.layer(11, 13, /*has_bias=*/true);
+  layer.weight->gradient.zero_();
+  const auto targets = targets_of(kTokens, 11);
+
+  const at::Tensor plain = hidden.detach().requires_grad_();
+  const at::Tensor weight = layer.weight->value.detach().requires_grad_();
+  const auto logits = at::linear(plain, weight, layer.bias->value).split(kTokens);
+  const at::Tensor gold = at::tensor(targets).to(at::kLong);
+  const auto cross_entropy = [&](std::size_t twin, double smoothing) {
+    return at::cross_entropy_loss(logits[twin], gold, {}, at::Reduction::Sum, ops::kNoTarget,
+                                  smoothing);
+  };
+  const auto divergence = [&](std::size_t twin) {
+    return at::kl_div(logits[twin].log_softmax(1), logits[1 - twin].log_softmax(1),
+                      at::Reduction::None, /*log_target=*/true)
+        .sum(1)
+        .mul(gold.ne(ops::kNoTarget))
+        .sum();
+  };
+  // The paper's loss with a weight of 5, halved.
+  const at::Tensor loss =
+      cross_entropy(0, 0.2).add(cross_entropy(1, 0.2)).add(divergence(0).add(divergence(1)), 2.5);
+  loss.mul(0.25 / 2).backward();
+
+  const auto totals =
+      ops::twin_output_loss(hidden, layer, targets, {{.label_smoothing = 0.2, .scale = 0.25}, 5})
+          .read();
+  CHECK(std::abs(totals.negative_log_likelihood -
+                 (cross_entropy(0, 0).add(cross_entropy(1, 0)).item<double>() / 2)) < 1e-2);
+  CHECK(totals.tokens == gold.ne(ops::kNoTarget).sum().item<std::int64_t>());
+  const auto correct = logits[0].argmax(1).eq(gold).sum().add(logits[1].argmax(1).eq(gold).sum());
+  CHECK(totals.correct == std::llround(correct.item<double>() / 2));
+  CHECK(relative_error(hidden.grad(), plain.grad()) < 1e-5);
+  CHECK(relative_error(layer.weight->gradient, weight.grad()) < 1e-5);
+}
+
+TEST_CASE("orthogonalize matches the reference form", "[device]") {
+  using Shape = std::pair<std::int64_t, std::int64_t>;
+  const Shape shape = GENERATE(Shape{70, 13}, Shape{13, 70}, Shape{1, 5});
+  check_twins([&](OpInputs& inputs) {
+    const auto [rows, columns] = shape;
+    const std::int64_t side = std::min(rows, columns);
+    // A type of 16 bits rounds too coarsely here for the usual tolerance.
+    const at::Tensor values = inputs.random({3, rows, columns}).to(at::kFloat);
+    const auto room = [&](at::IntArrayRef sizes) { return at::empty(sizes, values.options()); };
+    return ops::orthogonalize({.matrices = values.div(values.norm()),
+                               .spare = room(values.sizes()),
+                               .gram = room({3, side, side}),
+                               .factor = room({3, side, side})});
+  });
+}
+
+TEST_CASE("in bf16, orthogonalize is about as near to fp32 as the reference form is") {
+  const at::Tensor values = OpInputs(at::kFloat).random({2, 64, 96});
+  const auto result_in = [&](at::ScalarType type) {
+    return ops::orthogonalize({.matrices = values.div(values.norm()).to(type),
+                               .spare = at::empty(values.sizes(), type),
+                               .gram = at::empty({2, 64, 64}, type),
+                               .factor = at::empty({2, 64, 64}, type)});
+  };
+  const at::Tensor tuned = result_in(at::kBFloat16);
+  const ops::ReferenceOpsScope reference;
+  const at::Tensor exact = result_in(at::kFloat);
+  CHECK(relative_error(tuned, exact) < 2 * relative_error(result_in(at::kBFloat16), exact));
 }
 
 }  // namespace

@@ -156,5 +156,13 @@ TEST_CASE_METHOD(Workspace, "micro-batches grow again after a shortage has passe
   CHECK(pieces.back() == 1);
 }
 
+TEST_CASE_METHOD(Workspace, "two ranks share one plan, and Muon's steps are those of one rank") {
+  const std::string flags =
+      "-preset auto -warmup_steps 2 -threads 1 -rdrop_alpha 1 -bidirectional_steps 4 ";
+  run_ok(two_ranks(rank(flags + "-accum_count 1"), rank(flags + "-accum_count 1")));
+  run_ok("onmt-train -config run/model.plan.yaml -accum_count 2 -save_model alone/model");
+  check_same_losses("run", "alone");
+}
+
 }  // namespace
 }  // namespace onmt::test

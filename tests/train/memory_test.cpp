@@ -104,7 +104,8 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
       take_peak_tensor_bytes();
       // The tuned Transformer stores no mask, but an RNN keeps what dropout gives.
       const MicroBatchTraining training{
-          .loss = {.dropout = {.residual = memory.model.rnn ? 0.1 : 0}}};
+          .loss = {.dropout = {.residual = memory.model.rnn ? 0.1 : 0},
+                   .consistency = memory.has_twins ? 1.0 : 0}};
       run_micro_batch(*model, micro_batch, {},
                       kind == PassKind::scoring ? std::nullopt : std::optional(training));
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
@@ -177,6 +178,24 @@ TEST_CASE("the prediction also holds when frozen weights are widened for each op
                     .target_vocabulary = 1000,
                     .threads = static_cast<std::uint64_t>(at::get_num_threads())},
                    /*is_reference=*/false, 100, tuning);
+}
+
+TEST_CASE("the prediction also holds with R-Drop") {
+  TuningOptions tuning;
+  if (GENERATE(false, true)) {
+    tuning = {.lora = LoraOptions{.matrices = {LayerMatrix::query, LayerMatrix::inner}},
+              .frozen_precision = FrozenPrecision::int8};
+  }
+  check_prediction({.model = {.encoder_layers = 1,
+                              .decoder_layers = 1,
+                              .hidden_size = 64,
+                              .absolute_positions = true,
+                              .attention = {.heads = 4},
+                              .feed_forward = {.width = 64}},
+                    .target_vocabulary = 1000,
+                    .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+                    .has_twins = true},
+                   /*is_reference=*/!tuning.lora && GENERATE(false, true), 300, tuning);
 }
 
 TEST_CASE("a pass takes no more than predicted however few units are active") {

@@ -25,10 +25,11 @@ void check_recorded_run(const Json& weights, const Json& run, c10::Device device
       schedule_options(recipe.settings, recipe.settings.integer("hidden_size"), std::nullopt);
   ParameterSet parameters(at::kFloat, device);
   for (const Json& weight : weights) {
-    const ops::Parameter& parameter =
-        *parameters.add(weight.at("name").get<std::string>(), ParameterRole::weight,
-                        weight.at("shape").get<std::vector<std::int64_t>>(),
-                        weight.at("stacked").get<std::int64_t>());
+    const ops::Parameter& parameter = *parameters.add(
+        weight.at("name").get<std::string>(),
+        weight.at("name") == "embeddings" ? ParameterRole::embedding : ParameterRole::weight,
+        weight.at("shape").get<std::vector<std::int64_t>>(),
+        weight.at("stacked").get<std::int64_t>());
     parameter.value.copy_(recorded_tensor(weight.at("start"), parameter));
   }
   parameters.make_trainable([](const ops::Parameter&) { return true; });
@@ -48,7 +49,8 @@ void check_recorded_run(const Json& weights, const Json& run, c10::Device device
     INFO(parameter.name);
     const at::Tensor start = recorded_tensor(weights[index].at("start"), parameter);
     const at::Tensor end = recorded_tensor(run.at("ends")[index], parameter);
-    CHECK(relative_error(parameter.value.cpu().sub(start), end.sub(start)) < 1e-4);
+    CHECK(relative_error(parameter.value.cpu().sub(start), end.sub(start)) <
+          (run.contains("is_rounded") ? 0.03 : 1e-4));
   }
 }
 
@@ -82,6 +84,10 @@ TEST_CASE("Adadelta makes OpenNMT-py's updates", "[optimizers][device]") {
 
 TEST_CASE("Adafactor makes OpenNMT-py's updates", "[optimizers][device]") {
   check_recorded_updates("adafactor");
+}
+
+TEST_CASE("Muon makes PyTorch's updates", "[optimizers][device]") {
+  check_recorded_updates("muon");
 }
 
 }  // namespace

@@ -126,8 +126,10 @@ TEST_CASE("every optimizer updates all of a large weight, with little more memor
   }
 }
 
-TEST_CASE_METHOD(TwoNumbers, "every optimizer adds the weight decay to the clipped gradient") {
+TEST_CASE_METHOD(TwoNumbers,
+                 "every optimizer but Muon adds the weight decay to the clipped gradient") {
   for (const OptimizerRow& row : kOptimizers) {
+    if (row.info.name == "muon") continue;  // Its decay is held to PyTorch's.
     INFO(row.info.name);
     parameter.value.fill_(2);
     Optimizer plain({.name = row.info.name}, parameters);
@@ -169,6 +171,38 @@ TEST_CASE("the schedules give their published rates") {
   CHECK(learning_rate({}, 49999) == 1);
   CHECK(learning_rate({}, 50000) == 0.5);
   CHECK(learning_rate({}, 60000) == 0.25);
+}
+
+TEST_CASE("wsd rises, holds and falls to zero, and a longer run holds on") {
+  ScheduleOptions schedule{.method = DecayMethod::wsd,
+                           .learning_rate = 2,
+                           .warmup_steps = 10,
+                           .last_step = 100,
+                           .cooldown_steps = 39};
+  for (const auto& [step, rate] :
+       {std::pair{5, 1.0}, {10, 2.0}, {61, 2.0}, {81, 1.0}, {100, 0.05}, {101, 0.0}, {200, 0.0}})
+    CHECK(is_near(learning_rate(schedule, step), rate));
+  schedule.last_step = 200;
+  CHECK(learning_rate(schedule, 100) == 2);
+  schedule.cooldown_steps.reset();
+  CHECK(learning_rate(schedule, 160) == 2);
+  CHECK(learning_rate(schedule, 161) < 2);
+}
+
+TEST_CASE("Muon moves each of many matrices as it would move it alone") {
+  const auto moved = [](std::int64_t first, std::int64_t count) {
+    ParameterSet parameters(at::kFloat);
+    for (std::int64_t index = first; index < first + count; ++index)
+      parameters.add(std::to_string(index), ParameterRole::weight, {24, 8});
+    parameters.make_trainable([](const ops::Parameter&) { return true; });
+    parameters.fill(initial_weights({.method = InitMethod::transformer}, 1));
+    for (const ops::Parameter& each : parameters.all())
+      each.gradient.copy_(each.value.mul(9).sin());
+    Optimizer({.name = "muon"}, parameters).update(/*rate=*/1, /*gradient_norm=*/1);
+    return parameters.all().back().value;
+  };
+  for (const std::int64_t count : {2, 7, 40})
+    CHECK(relative_error(moved(0, count), moved(count - 1, 1)) < 1e-5);
 }
 
 }  // namespace

@@ -96,5 +96,20 @@ TEST_CASE(
   CHECK(relative_error(step_gradients(*random_model(options)), whole) < 1e-5);
 }
 
+TEST_CASE("R-Drop's gradients do not depend on the split, and without dropout are the plain ones") {
+  const ModelSpec options = GENERATE(small_model_options(), other_model_options().front());
+  LossOptions loss = kLossWithDropout;
+  loss.consistency = 5;
+  const at::Tensor whole = step_gradients(*random_model(options), 40, loss);
+  CHECK(relative_error(step_gradients(*random_model(options), 7, loss), whole) < 1e-5);
+  // If twins had the same masks, the weight would make no difference.
+  loss.consistency = 1;
+  CHECK(relative_error(step_gradients(*random_model(options), 40, loss), whole) > 0.1);
+  loss.dropout = {};
+  const at::Tensor alike = step_gradients(*random_model(options), 40, loss);
+  loss.consistency = 0;
+  CHECK(relative_error(alike, step_gradients(*random_model(options), 40, loss)) < 1e-5);
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -21,21 +21,13 @@ namespace {
 constexpr int kFixedPieces = 256 + 3;  // The bytes, and SentencePiece's own specials.
 constexpr int kLargestChosenSize = 32000;
 
-int count_distinct_characters(const std::vector<std::string>& sentences) {
-  std::unordered_set<std::string_view> characters;
-  for (std::string_view sentence : sentences) {
-    while (!sentence.empty()) characters.insert(take_character(sentence).bytes);
-  }
-  return static_cast<int>(characters.size());
-}
-
 // Distinct words grow with about the square root of a text's length, and so does the number of
 // pieces that are frequent enough to learn. Bytes are counted because not all scripts have spaces.
 int suitable_size(const std::vector<std::string>& sentences) {
   double bytes = 0;
   for (const std::string& sentence : sentences) bytes += static_cast<double>(sentence.size());
   const int merges = static_cast<int>(2.5 * std::sqrt(bytes));
-  return std::min(kFixedPieces + count_distinct_characters(sentences) + merges, kLargestChosenSize);
+  return std::min(unmerged_pieces(sentences) + merges, kLargestChosenSize);
 }
 
 constexpr std::int64_t kLeastCount = 2;
@@ -174,6 +166,14 @@ class MergeLearner {
 
 }  // namespace
 
+int unmerged_pieces(const std::vector<std::string>& sentences) {
+  std::unordered_set<std::string_view> characters;
+  for (std::string_view sentence : sentences) {
+    while (!sentence.empty()) characters.insert(take_character(sentence).bytes);
+  }
+  return kFixedPieces + static_cast<int>(characters.size());
+}
+
 SharedSubwordModel learn_subword_model(const std::vector<std::string>& sentences,
                                        std::optional<int> size, const Tokens& whole_tokens) {
   const auto whole_pieces = static_cast<int>(whole_tokens.size());
@@ -195,7 +195,7 @@ SharedSubwordModel learn_subword_model(const std::vector<std::string>& sentences
   std::string bytes;
   const auto status = sentencepiece::SentencePieceTrainer::Train(settings, sentences, &bytes);
   if (!status.ok()) {
-    const int needed = kFixedPieces + whole_pieces + count_distinct_characters(sentences);
+    const int needed = whole_pieces + unmerged_pieces(sentences);
     if (vocabulary_size <= needed) {
       throw UsageError(
           fmt::format("learn_subwords_size: {} is too small; the bytes and this "

@@ -20,6 +20,9 @@ namespace onmt {
 SharedSubwordModel learn_subword_model(const std::vector<std::string>& sentences,
                                        std::optional<int> size, const Tokens& whole_tokens = {});
 
+// The most pieces that such a model needs before its first merge.
+int unmerged_pieces(const std::vector<std::string>& sentences);
+
 // SentencePiece passes over a longer sentence.
 inline constexpr std::size_t kMaxLearnedSentenceBytes = 16384;
 

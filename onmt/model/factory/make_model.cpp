@@ -104,8 +104,14 @@ std::unique_ptr<Model> make_model(const ModelSpec& spec, BothSides<TokenId> voca
 }
 
 std::uint64_t pass_bytes(const PassMemory& pass, const MicroBatchShape& shape, PassKind kind) {
-  if (pass.model.rnn) return rnn_pass_bytes(pass, *pass.model.rnn, shape, kind);
-  return transformer_pass_bytes(pass, shape, kind);
+  MicroBatchShape run = shape;
+  if (pass.has_twins && kind != PassKind::scoring) {
+    run.source_rows *= 2;
+    run.target_rows *= 2;
+    run.pairs *= 2;
+  }
+  if (pass.model.rnn) return rnn_pass_bytes(pass, *pass.model.rnn, run, kind);
+  return transformer_pass_bytes(pass, run, kind);
 }
 
 void make_trainable(Model& model, const TuningOptions& tuning) {

@@ -80,6 +80,14 @@ struct LossChunk {
   std::span<const std::int32_t> targets;
 };
 
+// Matrices of one shape to orthogonalize, and room to work in. All are contiguous and of one type.
+struct MatrixBatch {
+  at::Tensor matrices;  // [count, rows, columns]
+  at::Tensor spare;     // The same shape.
+  at::Tensor gram;      // [count, side, side], where side is the smaller of rows and columns.
+  at::Tensor factor;    // The same shape as `gram`.
+};
+
 // A back end leaves null the ops that it lacks, and with_fallback in dispatch.h fills them in.
 struct Backend {
   at::Tensor (*embed)(const std::vector<std::int32_t>& ids,
@@ -135,9 +143,15 @@ struct Backend {
   // With an objective it also adds to the layer's gradients. It does not count the tokens.
   PendingLoss (*chunk_loss)(const LossChunk&, const Linear&,
                             const std::optional<Objective>&) = nullptr;
+  // logits: [2 * targets, vocabulary], all first twins and then all second ones. It overwrites them
+  // with their gradient, and returns the mean of the twins' losses. It does not count the tokens.
+  PendingLoss (*twin_logit_gradient)(const at::Tensor& logits,
+                                     std::span<const std::int32_t> targets,
+                                     const TwinObjective&) = nullptr;
   PendingSum (*sum_of_squares)(const at::Tensor& values) = nullptr;
   void (*adam_update)(std::span<const Trained>, const AdamStep&) = nullptr;
   void (*sgd_update)(std::span<const Trained>, double rate, double kept) = nullptr;
+  at::Tensor (*orthogonalize)(const MatrixBatch&) = nullptr;
 
   Footprint footprint;
 };

@@ -65,6 +65,9 @@ struct Footprint {
   bool widens_loss_in_slices = false;  // It takes a narrow weight as it is; see LossShape.
   std::uint64_t loss_vectors = 0;      // Indices, masks and the like, each of one float per row.
 
+  // twin_output_loss
+  std::size_t twin_logit_copies = 0;  // Matrices of the logits' shape in fp32, beside the logits.
+
   // lstm_step, gru_step
   // A cell keeps 7 (LSTM) or 6 (GRU) separate matrices of the state's size. Otherwise it keeps one
   // matrix of four gates and one of its new state.
@@ -88,6 +91,22 @@ struct Footprint {
         shape.widens && !widens_loss_in_slices ? shape.vocabulary * shape.width : 0;
     return loss_chunk_bytes(shape, compute_type, trains) +
            (whole_weight * c10::elementSize(compute_type));
+  }
+
+  // The same for twin_output_loss, where `shape.rows` counts both twins.
+  [[nodiscard]] std::size_t twin_loss_bytes(const LossShape& shape,
+                                            c10::ScalarType compute_type) const {
+    const std::size_t element = c10::elementSize(compute_type);
+    const std::size_t rows = 2 * twin_chunk_tokens(shape.rows / 2, compute_type);
+    return (rows * shape.vocabulary * (element + (twin_logit_copies * sizeof(float)))) +
+           (3 * rows * shape.width * element) +
+           (shape.widens ? shape.vocabulary * shape.width * element : 0);
+  }
+  // How many of so many tokens a chunk of that op has room for, filler included.
+  [[nodiscard]] std::size_t twin_chunk_tokens(std::size_t tokens,
+                                              c10::ScalarType compute_type) const {
+    const std::size_t multiple = row_multiple(compute_type);
+    return std::min((tokens + multiple - 1) / multiple * multiple, loss_chunk_rows / 2);
   }
 };
 

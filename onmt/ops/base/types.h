@@ -153,6 +153,23 @@ struct Objective {
   double scale = 1;
 };
 
+// R-Drop's function. A token has two rows, from passes with different dropout, whose distributions
+// are p and q. Its term is the mean of the two smoothed cross-entropies, plus
+// consistency * (KL(p, q) + KL(q, p)) / 4.
+struct TwinObjective : Objective {
+  double consistency = 0;
+};
+
+// Newton-Schulz iteration with Muon's coefficients: each step turns X into (a + b A + c A A) X,
+// where A = X X^T. It drives the singular values towards 1 quickly, and leaves them within 0.3 of
+// it.
+struct NewtonSchulz {
+  static constexpr int kSteps = 5;
+  static constexpr double kA = 3.4445;
+  static constexpr double kB = -4.775;
+  static constexpr double kC = 2.0315;
+};
+
 struct AdamStep {
   double rate = 0;
   double beta1 = 0.9;

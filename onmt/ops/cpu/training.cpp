@@ -1,4 +1,4 @@
-// The CPU forms of the loss, the gradient's norm and the Adam update.
+// The CPU forms of the loss, the gradient's norm, the Adam update and Muon's iteration.
 //
 // For the loss, each thread owns a part of the vocabulary and works through it in slices whose
 // logits stay in its cache, so the threads exchange only a few numbers for each row.
@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "onmt/ops/cpu/backend.h"
@@ -214,6 +215,69 @@ std::size_t loss_chunk_bytes(const LossShape& shape, at::ScalarType compute_type
          BlockPool::rounded(shape.rows * shape.vocabulary * c10::elementSize(compute_type));
 }
 
+PendingLoss twin_logit_gradient(const at::Tensor& logits, std::span<const std::int32_t> targets,
+                                const TwinObjective& objective) {
+  const Matrix rows = view(logits);
+  std::vector<TwinScore> scores(targets.size());
+  for_each_row(rows.of_rows({.count = targets.size()}), [&](std::size_t token) {
+    scores[token] = differentiate_twins({rows.row(token), rows.row(targets.size() + token)},
+                                        rows.columns, targets[token], objective);
+  });
+  double loss = 0;
+  double correct = 0;
+  for (const TwinScore& score : scores) {
+    loss += score.negative_log_likelihood;
+    correct += score.correct;
+  }
+  return {.negative_log_likelihood = PendingSum(loss), .correct = PendingSum(correct)};
+}
+
+// square = scale * square + shift * identity.
+template <class Element>
+void scale_and_shift(const Matrix& square, double scale, double shift) {
+  auto* values = static_cast<Element*>(square.start.data);
+  const auto factor = static_cast<float>(scale);
+  if (scale != 1) {
+    for (Element& value : std::span(values, square.rows * square.columns)) value = value * factor;
+  }
+  for (std::size_t row = 0; row < square.rows; ++row) {
+    Element& value = values[row * (square.columns + 1)];
+    value = value + static_cast<float>(shift);
+  }
+}
+
+// The polynomial is taken as c (A + b / 2c)^2 + a - b^2 / 4c, which needs no sum of matrices.
+void orthogonalize_one(Matrix current, Matrix next, const Matrix& gram, const Matrix& factor) {
+  constexpr double kShift = NewtonSchulz::kB / (2 * NewtonSchulz::kC);
+  const auto adjust = gram.start.is_bf16 ? scale_and_shift<c10::BFloat16> : scale_and_shift<float>;
+  const bool is_tall = current.rows > current.columns;
+  for (int step = 0; step < NewtonSchulz::kSteps; ++step) {
+    gemm(gram, {.stored = current, .is_transposed = is_tall},
+         {.stored = current, .is_transposed = !is_tall});
+    adjust(gram, 1, kShift);
+    gemm(factor, {.stored = gram}, {.stored = gram});
+    adjust(factor, NewtonSchulz::kC, NewtonSchulz::kA - (NewtonSchulz::kC * kShift * kShift));
+    gemm(next, {.stored = is_tall ? current : factor}, {.stored = is_tall ? factor : current});
+    std::swap(current, next);
+  }
+}
+
+// While there is a matrix for every thread, each has one to itself, which stays in its cache. The
+// threads share the products of the rest.
+at::Tensor orthogonalize(const MatrixBatch& batch) {
+  const auto count = static_cast<std::size_t>(batch.matrices.size(0));
+  const auto work_on = [&](std::size_t begin, std::size_t end) {
+    for (auto at = static_cast<std::int64_t>(begin); std::cmp_less(at, end); ++at) {
+      orthogonalize_one(view(batch.matrices[at]), view(batch.spare[at]), view(batch.gram[at]),
+                        view(batch.factor[at]));
+    }
+  };
+  const std::size_t apart = count - (count % available_threads());
+  parallel_for(apart, 1, work_on);
+  work_on(apart, count);
+  return NewtonSchulz::kSteps % 2 == 0 ? batch.matrices : batch.spare;
+}
+
 Matrix flat_view(const at::Tensor& tensor) {
   return view(tensor.view({-1}));
 }
@@ -241,6 +305,8 @@ void add_training_ops(Backend& backend) {
   backend.chunk_loss = cpu::chunk_loss;
   backend.sum_of_squares = cpu::sum_of_squares;
   backend.adam_update = cpu::adam_update;
+  backend.twin_logit_gradient = cpu::twin_logit_gradient;
+  backend.orthogonalize = cpu::orthogonalize;
   // Each chunk reads the whole layer, so chunks should not be small.
   backend.footprint.loss_chunk_rows = 512;
   backend.footprint.widens_loss_in_slices = true;

@@ -6,10 +6,13 @@
 #include <ATen/ops/_foreach_zero.h>
 #include <ATen/ops/_fused_adam.h>
 #include <ATen/ops/addcmul.h>
+#include <ATen/ops/baddbmm.h>
+#include <ATen/ops/bmm.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <c10/core/GradMode.h>
 
+#include <utility>
 #include <vector>
 
 #include "onmt/ops/reference/backend.h"
@@ -53,6 +56,34 @@ std::size_t loss_chunk_bytes(const LossShape& chunk, at::ScalarType compute_type
   const std::size_t element = c10::elementSize(compute_type);
   const std::size_t widened = element == sizeof(float) ? 0 : sizeof(float);
   return chunk.rows * chunk.vocabulary * (element + widened + sizeof(float));
+}
+
+// With d = log p - log q, the gradient of KL(p, q) + KL(q, p) for the first twin's logits is
+// p (d - KL(p, q)) + p - q, and likewise for the second's.
+PendingLoss twin_logit_gradient(const at::Tensor& logits, std::span<const std::int32_t> targets,
+                                const TwinObjective& objective) {
+  const at::Tensor twins = logits.unflatten(0, {2, -1});  // [2, tokens, vocabulary]
+  const at::Tensor marked = upload(targets, logits.device()).view({1, -1, 1}).expand({2, -1, 1});
+  const at::Tensor counts = marked.ne(kNoTarget);
+  const at::Tensor ids = marked.clamp_min(0);
+  const at::Tensor log_probabilities = twins.log_softmax(2, at::kFloat);
+  const at::Tensor gold = log_probabilities.gather(2, ids);
+  const at::Tensor is_best = log_probabilities.argmax(2, /*keepdim=*/true).eq(ids);
+  PendingLoss loss{.negative_log_likelihood = PendingSum(gold.mul(counts).sum(at::kDouble).div(-2)),
+                   .correct = PendingSum(is_best.logical_and(counts).sum(at::kDouble).div(2))};
+
+  const at::Tensor gradient = log_probabilities.flip(0).neg_().add_(log_probabilities);
+  const at::Tensor& probabilities = log_probabilities.exp_();
+  gradient.mul_(probabilities);
+  gradient.addcmul_(probabilities, gradient.sum(2, /*keepdim=*/true).neg_().add_(1));
+  for (const std::int64_t twin : {0, 1}) gradient[twin].sub_(probabilities[1 - twin]);
+  const double smoothing = objective.label_smoothing;
+  probabilities.scatter_(2, ids, gold.exp().sub_(1 - smoothing));
+  gradient.mul_(objective.consistency / 2)
+      .add_(probabilities)
+      .sub_(smoothing / static_cast<double>(logits.size(1)));
+  twins.copy_(gradient.mul_(counts.to(at::kFloat).mul_(objective.scale / 2)));
+  return loss;
 }
 
 // The parameters' tensors as lists, for the operators that take all at once and so launch few
@@ -103,6 +134,20 @@ void sgd_update(std::span<const Trained> all, double rate, double kept) {
   lists.finish_update();
 }
 
+at::Tensor orthogonalize(const MatrixBatch& batch) {
+  auto [current, next, gram, factor] = batch;
+  const bool is_tall = current.size(1) > current.size(2);
+  for (int step = 0; step < NewtonSchulz::kSteps; ++step) {
+    const at::Tensor wide = is_tall ? current.mT() : current;
+    at::bmm_out(gram, wide, wide.mT());
+    at::baddbmm_out(factor, gram, gram, gram, NewtonSchulz::kB, NewtonSchulz::kC);
+    at::baddbmm_out(next, current, is_tall ? current : factor, is_tall ? factor : current,
+                    NewtonSchulz::kA);
+    std::swap(current, next);
+  }
+  return current;
+}
+
 PendingSum sum_of_squares(const at::Tensor& values) {
   // LibTorch's norm on the CPU loses digits over a long vector.
   const std::int64_t part_size = values.is_cpu() ? 1 << 16 : values.numel();
@@ -119,6 +164,9 @@ void add_training_ops(Backend& backend) {
   backend.sum_of_squares = reference::sum_of_squares;
   backend.adam_update = reference::adam_update;
   backend.sgd_update = reference::sgd_update;
+  backend.twin_logit_gradient = reference::twin_logit_gradient;
+  backend.orthogonalize = reference::orthogonalize;
+  backend.footprint.twin_logit_copies = 2;
   // Each chunk reads the whole layer, and a GPU wants few, large kernels.
   backend.footprint.loss_chunk_rows = 2048;
   backend.footprint.loss_chunk_bytes = loss_chunk_bytes;

@@ -179,6 +179,12 @@ DataOptions data_options(Recipe& recipe) {
 PreprocessOptions preprocess_options(Recipe& recipe) {
   PreprocessOptions options =
       inspection_fields().read(recipe.settings, {.data = data_options(recipe)});
+  if (recipe.settings.text_or("preset", "") == "auto" && options.data.subwords &&
+      options.data.subwords->learn && !options.data.subwords->size) {
+    log::warning(
+        "preset auto fits the vocabulary to time_budget only if onmt-train learns the subwords; "
+        "run that alone, or set learn_subwords_size");
+  }
   if (!options.dumped_corpus) return options;
   const std::string& name = *options.dumped_corpus;
   Tokens names;

@@ -54,6 +54,7 @@ struct SubwordOptions {
   BothSides<SubwordFile> files;
   bool learn = false;       // Learn one model for both sides, into the source's file.
   std::optional<int> size;  // Pieces or merges to learn. If unset, it is chosen from the corpus.
+  std::uint64_t sample_bytes = 0;  // Bounds the learner's memory and time.
 };
 
 struct VocabularyOptions {

@@ -107,6 +107,7 @@ std::optional<SubwordOptions> subword_options(const Settings& settings, const Da
   if (settings.has("learn_subwords_size") || !learns_unasked) {
     subwords.size = static_cast<int>(settings.count_or("learn_subwords_size", kDefaultSubwords));
   }
+  subwords.sample_bytes = parse_bytes(settings.text("learn_subwords_sample")).value_or(0);
   return subwords;
 }
 
@@ -130,9 +131,11 @@ std::vector<IdleOptions> idle_transform_options(const DataOptions& data) {
     }
   }
   if (!data.subwords) {
-    idle.push_back({"learn_subwords learn_subwords_size", "no transform applies a subword model"});
+    idle.push_back({"learn_subwords learn_subwords_size learn_subwords_sample",
+                    "no transform applies a subword model"});
   } else if (!data.subwords->learn) {
-    idle.push_back({"learn_subwords_size", "the subword model is given, not learned"});
+    idle.push_back(
+        {"learn_subwords_size learn_subwords_sample", "the subword model is given, not learned"});
   }
   if (std::ranges::none_of(data.corpora, &PipelineSettings::tokenizes, &CorpusOptions::pipeline)) {
     idle.push_back({"src_subword_type tgt_subword_type", "no tokenizer is in transforms"});

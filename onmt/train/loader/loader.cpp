@@ -263,6 +263,13 @@ std::uint64_t Loader::epochs_finished() const {
   return (is_used_up ? current_.end : current_.start).bucket / mixer_.buckets_per_epoch();
 }
 
+double Loader::epochs_done() const {
+  const double share =
+      static_cast<double>(batches_taken_) / static_cast<double>(current_.plan.size());
+  return (static_cast<double>(current_.start.bucket) + share) /
+         static_cast<double>(mixer_.buckets_per_epoch());
+}
+
 bool Loader::has_batch_within(std::uint64_t epochs) {
   if (epochs_finished() < epochs) move_past_used_bucket();
   return epochs_finished() < epochs;

@@ -68,6 +68,8 @@ class Loader {
   [[nodiscard]] std::uint64_t buckets_per_epoch() const { return mixer_.buckets_per_epoch(); }
   void await_next_bucket() const;
 
+  // The epochs so far, with the part of the current one.
+  [[nodiscard]] double epochs_done() const;
   // The position after the batches that next() has returned.
   [[nodiscard]] DataPosition position() const;
   // The time that next() has spent waiting for buckets.

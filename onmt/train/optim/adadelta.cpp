@@ -31,6 +31,6 @@ void update_by_adadelta(std::span<const TrainedParameter> all, const OptimizerOp
 }  // namespace
 
 const UpdateRule kAdadeltaRule{
-    .state = adadelta_state, .update = update_by_adadelta, .uses_slices = true};
+    .state = adadelta_state, .update = update_by_adadelta, .scratch_elements = slice_elements};
 
 }  // namespace onmt

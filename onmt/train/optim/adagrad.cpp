@@ -25,6 +25,6 @@ void update_by_adagrad(std::span<const TrainedParameter> all, const OptimizerOpt
 }  // namespace
 
 const UpdateRule kAdagradRule{
-    .state = adagrad_state, .update = update_by_adagrad, .uses_slices = true};
+    .state = adagrad_state, .update = update_by_adagrad, .scratch_elements = slice_elements};
 
 }  // namespace onmt

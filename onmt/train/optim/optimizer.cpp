@@ -25,13 +25,13 @@ std::uint64_t pooled_float_bytes(std::int64_t elements) {
   return BlockPool::rounded(static_cast<std::size_t>(elements) * sizeof(float));
 }
 
-std::int64_t scratch_elements(const ParameterSet& parameters) {
+}  // namespace
+
+std::int64_t slice_elements(const ParameterSet& parameters) {
   // Large enough that a GPU does not spend its time on launches.
   constexpr std::int64_t kSliceElements = 1 << 20;
   return std::min(parameters.trained_count(), kSliceElements);
 }
-
-}  // namespace
 
 void prepare_gradient(const ops::Parameter& parameter, const OptimizerOptions& options,
                       const UpdateStep& step) {
@@ -73,8 +73,8 @@ Optimizer::Optimizer(const OptimizerOptions& options, const ParameterSet& parame
     for (StateTensor& tensor : trained_.back().state)
       tensor.values = at::full(tensor.shape, tensor.start, parameter.value.options());
   }
-  if (rule_.uses_slices)
-    scratch_ = at::empty({scratch_elements(parameters)}, parameters.gradients().options());
+  if (rule_.scratch_elements != nullptr)
+    scratch_ = at::empty({rule_.scratch_elements(parameters)}, parameters.gradients().options());
 }
 
 std::uint64_t Optimizer::bytes_for(const OptimizerOptions& options,
@@ -86,7 +86,9 @@ std::uint64_t Optimizer::bytes_for(const OptimizerOptions& options,
     for (const StateTensor& tensor : rule.state(parameter, options))
       bytes += pooled_float_bytes(c10::multiply_integers(tensor.shape));
   }
-  return bytes + (rule.uses_slices ? pooled_float_bytes(scratch_elements(parameters)) : 0);
+  if (rule.scratch_elements != nullptr)
+    bytes += pooled_float_bytes(rule.scratch_elements(parameters));
+  return bytes;
 }
 
 void Optimizer::update(double rate, double gradient_norm, double gradient_factor) {

@@ -33,7 +33,7 @@ struct UpdateStep {
   double rate = 0;
   double gradient_scale = 1;  // Gradients count multiplied by this, which clips and unscales them.
   std::int64_t number = 1;    // Counts the updates from 1, and restarts with the state.
-  at::Tensor scratch;         // For update_in_slices; undefined unless the rule asks for it.
+  at::Tensor scratch;         // A vector of fp32; undefined unless the rule asks for it.
 };
 
 struct UpdateRule {
@@ -44,7 +44,9 @@ struct UpdateRule {
   // must not wait for the device, and the memory plan leaves no room for large temporaries.
   void (*update)(std::span<const TrainedParameter> all, const OptimizerOptions& options,
                  const UpdateStep& step);
-  bool uses_slices = false;  // `update` calls update_in_slices, which needs scratch memory.
+  // The size of UpdateStep::scratch; null if it needs none. The parameters may be on the meta
+  // device.
+  std::int64_t (*scratch_elements)(const ParameterSet& parameters) = nullptr;
 };
 
 // The rest serves rules that are made of ATen operators and have no kernel of their own.
@@ -68,6 +70,9 @@ struct UpdateSlice {
 void update_in_slices(std::span<const TrainedParameter> all, const OptimizerOptions& options,
                       const UpdateStep& step,
                       const std::function<void(const UpdateSlice&)>& update);
+
+// The scratch_elements of a rule that calls it.
+std::int64_t slice_elements(const ParameterSet& parameters);
 
 struct UpdateCounts {
   std::int64_t of_run = 0;    // The learning rate follows this.

@@ -46,7 +46,10 @@ Fields<ScheduleOptions> schedule_fields() {
             "The factor at step s, with w warmup_steps. none: 1, with cuts from "
             "start_decay_steps. noam: min(s^-0.5, s w^-1.5) / sqrt(hidden_size). noamwd: noam "
             "with the cuts. rsqrt: max(s, w)^-0.5. inverse_sqrt: min(s / w, sqrt(w / s)). "
-            "cosine: s / w, then half a cosine down to 0 at train_steps."),
+            "cosine: s / w, then half a cosine down to 0 at train_steps. wsd: s / w, then 1, then "
+            "a straight line down to 0 at train_steps."),
+      field("cooldown_steps", &ScheduleOptions::cooldown_steps, kPositive,
+            "The last steps, over which wsd decays. Unset: a fifth of train_steps."),
       field("warmup_steps", &ScheduleOptions::warmup_steps,
             "Steps over which the rate rises. noam, noamwd and inverse_sqrt need at least 1."),
       field("learning_rate_decay", &ScheduleOptions::decay, {.max = 1, .includes_min = false},
@@ -76,7 +79,8 @@ std::vector<OptionSpec> optimizer_rows() {
   }
   rows.push_back(
       real("weight_decay", "", {},
-           "For all parameters. adamw shrinks them by this times the rate; the others add it times "
+           "For all parameters. adamw shrinks them by this times the rate, as muon does with its "
+           "matrices alone; the others add it times "
            "the parameter to its gradient. Unset: 0, or 0.01 for an optim that ends in bit."));
   for (const auto& each : schedule_fields()) rows.push_back(each.option);
   rows.push_back(clipping_field().option);
@@ -114,10 +118,13 @@ OptimizerOptions optimizer_options(const Settings& settings) {
   const std::string_view meant = options.decouples_decay ? "adamw" : options.name;
   if (optim != meant) log::info("optim {} is {} here, with fp32 state", optim, meant);
   clipping_field().read(settings, options);
+  const std::string_view companion =
+      std::ranges::find(kOptimizerInfos, options.name, &OptimizerInfo::name)->companion;
   for (const OptimizerInfo& info : kOptimizerInfos) {
     for (const OptimizerField& own : info.fields) {
       options.*own.member = settings.real(own.key);
-      if (info.name != options.name) warn_of_idle(settings, own.key, "optim is " + optim);
+      if (info.name != options.name && info.name != companion)
+        warn_of_idle(settings, own.key, "optim is " + optim);
     }
   }
   return options;
@@ -136,9 +143,17 @@ ScheduleOptions schedule_options(const Settings& settings, std::int64_t hidden_s
       schedule_fields().read(settings, {.learning_rate = settings.real("learning_rate"),
                                         .hidden_size = hidden_size,
                                         .last_step = train_steps.value_or(0)});
-  if (schedule.method == cosine && schedule.last_step <= schedule.warmup_steps) {
-    throw UsageError(fmt::format("decay_method cosine needs a train_steps above warmup_steps {}",
-                                 schedule.warmup_steps));
+  if ((schedule.method == cosine || schedule.method == wsd) &&
+      schedule.last_step <= schedule.warmup_steps) {
+    throw UsageError(fmt::format("decay_method {} needs a train_steps above warmup_steps {}",
+                                 name_of(schedule.method), schedule.warmup_steps));
+  }
+  if (schedule.method != wsd) {
+    warn_of_idle(settings, "cooldown_steps", "it is for decay_method wsd");
+  } else if (schedule.cooldown_steps > schedule.last_step - schedule.warmup_steps) {
+    throw UsageError(
+        fmt::format("cooldown_steps is more than the {} steps between warmup_steps and train_steps",
+                    schedule.last_step - schedule.warmup_steps));
   }
   if (schedule.warmup_steps == 0 && (schedule.method == noam || schedule.method == noam_stepwise ||
                                      schedule.method == inverse_sqrt)) {

@@ -19,11 +19,12 @@ enum class DecayMethod : std::uint8_t {
   noam_stepwise,
   rsqrt,
   inverse_sqrt,
-  cosine
+  cosine,
+  wsd  // Warm-up, stable, decay.
 };
 template <>
 inline constexpr std::string_view kNames<DecayMethod> =
-    "none noam noamwd rsqrt inverse_sqrt cosine";
+    "none noam noamwd rsqrt inverse_sqrt cosine wsd";
 
 struct ScheduleOptions {
   DecayMethod method = DecayMethod::stepwise;
@@ -33,7 +34,8 @@ struct ScheduleOptions {
   double decay = 0.5;              // This and the next two are for stepwise.
   std::int64_t start_decay_steps = 50000;
   std::int64_t decay_steps = 10000;
-  std::int64_t last_step = 0;  // For cosine; above warmup_steps.
+  std::int64_t last_step = 0;                  // For cosine and wsd; above warmup_steps.
+  std::optional<std::int64_t> cooldown_steps;  // For wsd.
 };
 
 struct WeightAverageOptions {

@@ -25,6 +25,8 @@ struct OptimizerOptions {
   double beta2 = 0.999;
   double epsilon = 1e-8;
   double accumulator_start = 0;
+  double muon_momentum = 0.95;
+  double muon_rate_scale = 1;
 };
 
 // An option that only one optimizer has.
@@ -41,6 +43,7 @@ struct OptimizerInfo {
   std::string_view aliases;  // Further values of `optim`, separated by spaces.
   std::string_view help;     // Sentences for the help of `optim`, if it needs any.
   std::span<const OptimizerField> fields;
+  std::string_view companion;  // An optimizer that updates some parameters, with its own fields.
 };
 
 struct UpdateRule;
@@ -55,6 +58,7 @@ extern const UpdateRule kAdamRule;
 extern const UpdateRule kAdagradRule;
 extern const UpdateRule kAdadeltaRule;
 extern const UpdateRule kAdafactorRule;
+extern const UpdateRule kMuonRule;
 
 inline constexpr std::array kAdamFields{
     OptimizerField{"adam_beta1", &OptimizerOptions::beta1, kBelowOne, "Decay of Adam's mean."},
@@ -68,6 +72,12 @@ inline constexpr std::array kAdagradFields{
                    &OptimizerOptions::accumulator_start,
                    {},
                    "The value at which Adagrad's sums of squared gradients start."}};
+
+inline constexpr std::array kMuonFields{
+    OptimizerField{"muon_momentum", &OptimizerOptions::muon_momentum, kBelowOne,
+                   "Decay of Muon's mean gradient."},
+    OptimizerField{"muon_rate_scale", &OptimizerOptions::muon_rate_scale, kAboveZero,
+                   "The matrices that Muon updates get the learning rate times this."}};
 
 // In the order of the help.
 inline constexpr std::array kOptimizers{
@@ -84,6 +94,12 @@ inline constexpr std::array kOptimizers{
         {.name = "adafactor",
          .help = "adafactor multiplies the learning rate by the root mean square of each weight."},
         &kAdafactorRule},
+    OptimizerRow{{.name = "muon",
+                  .help = "muon orthogonalizes the updates of the layers' matrices, leaves the "
+                          "other parameters to adam, and takes adam's learning rates.",
+                  .fields = kMuonFields,
+                  .companion = "adam"},
+                 &kMuonRule},
 };
 
 }  // namespace onmt

@@ -16,6 +16,10 @@ double stepwise_factor(const ScheduleOptions& schedule, std::int64_t step) {
   return std::pow(schedule.decay, static_cast<double>(cuts));
 }
 
+std::int64_t cooldown_of(const ScheduleOptions& schedule) {
+  return schedule.cooldown_steps.value_or(std::max<std::int64_t>(schedule.last_step / 5, 1));
+}
+
 double factor(const ScheduleOptions& schedule, std::int64_t step) {
   using enum DecayMethod;
   const auto warmup = static_cast<double>(schedule.warmup_steps);
@@ -34,6 +38,12 @@ double factor(const ScheduleOptions& schedule, std::int64_t step) {
       return 1 / std::sqrt(std::max(static_cast<double>(step), warmup));
     case inverse_sqrt:
       return peaked;
+    case wsd: {
+      // It reaches 0 just after the last step, so that no step is wasted.
+      const auto left =
+          static_cast<double>(std::max<std::int64_t>(schedule.last_step + 1 - step, 0));
+      return std::min({progress, 1.0, left / static_cast<double>(cooldown_of(schedule) + 1)});
+    }
     case cosine:
       break;
   }
@@ -56,6 +66,10 @@ std::string describe_schedule(const ScheduleOptions& schedule) {
   if (schedule.method == DecayMethod::stepwise)
     return fmt::format("{:g}{}", schedule.learning_rate, cuts);
   const std::int64_t peak = std::max<std::int64_t>(schedule.warmup_steps, 1);
+  if (schedule.method == DecayMethod::wsd) {
+    return fmt::format("wsd, with {:.3g} from step {} to {}", schedule.learning_rate, peak,
+                       schedule.last_step - cooldown_of(schedule));
+  }
   return fmt::format("{}, with {:.3g} at step {}{}", name_of(schedule.method),
                      learning_rate(schedule, peak), peak,
                      schedule.method == DecayMethod::noam_stepwise ? cuts : "");

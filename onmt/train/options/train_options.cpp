@@ -41,6 +41,9 @@ Fields<RunOptions> run_fields() {
               "train_steps then counts only if you set it."),
       boolean("single_pass", "false",
               "End when every pair has been seen once, whatever the weights and train_steps."),
+      duration("time_budget",
+               "preset auto plans the run to end within this time, preprocessing included. Unset: "
+               "it trains for as long as the data repays."),
       duration("max_time", "Save and stop this long after the command started."),
       field("save_checkpoint_steps", &RunOptions::save_steps,
             "Save every N steps; 0 is never. A run also saves at each best validation and at the "
@@ -79,7 +82,8 @@ void read_end_of_run(const Settings& settings, RunOptions& run) {
     return;
   }
   if (settings.has("train_epochs")) run.train_epochs = settings.count("train_epochs");
-  const bool counts_steps = !run.train_epochs || settings.is_given("train_steps");
+  const bool counts_steps =
+      !run.train_epochs || run.plans_itself || settings.is_given("train_steps");
   if (counts_steps && settings.integer("train_steps") > 0) {
     run.train_steps = settings.integer("train_steps");
   }
@@ -121,6 +125,12 @@ RunOptions run_options(const Settings& settings) {
     warn_of_idle(settings, "tensorboard_log_dir", "tensorboard is off");
   }
   run.save_model = as_prefix(run.save_model, "model");
+  run.plans_itself = settings.text_or("preset", "") == "auto";
+  run.budget_seconds = parse_seconds(settings.text_or("time_budget", ""));
+  if (run.budget_seconds && !run.plans_itself)
+    throw UsageError("time_budget needs preset: auto; max_time stops any run, but plans nothing");
+  if (run.plans_itself && settings.boolean("single_pass"))
+    throw UsageError("preset auto cannot plan a single_pass; set train_epochs: 1 instead");
   read_end_of_run(settings, run);
   if (settings.has("max_time")) run.max_seconds = parse_seconds(settings.text("max_time"));
   if (settings.integer("keep_checkpoint") == 0) {
@@ -198,7 +208,10 @@ std::vector<OptionSpec> learning_rows() {
       {optimizer_rows(),
        loss_rows(),
        average_decay_rows(),
-       {choice(
+       {integer("bidirectional_steps", "0", {},
+                "In so many first steps, half of the pairs are trained on from target to source. "
+                "It needs share_vocab."),
+        choice(
             "model_dtype", "auto", "auto fp32 bf16 fp16",
             "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
             "it, else fp32. fp16 is for older GPUs, and scales the loss; on the CPU it counts as "
@@ -238,6 +251,20 @@ std::optional<Lineage> lineage_of(const Recipe& recipe) {
   return Lineage{.save_model = run.save_model, .train_from = *run.train_from};
 }
 
+std::string obstacle_to_reversing(const DataOptions& data) {
+  if (!data.vocabulary.shared) return "the sides have separate vocabularies; set share_vocab";
+  for (const CorpusOptions& corpus : data.corpora) {
+    const PipelineSettings& pipeline = corpus.pipeline;
+    if (!pipeline.tags.empty()) return "a prefix or suffix would end up on the wrong side";
+    if (pipeline.tokenizer().is_published) return "a published model's tokenizer has one direction";
+    for (const TransformDescriptor* transform : pipeline.descriptors()) {
+      if (transform->role == TransformRole::noise)
+        return fmt::format("the model would learn to write the noise of {}", transform->name);
+    }
+  }
+  return "";
+}
+
 TrainOptions train_options(Recipe& recipe) {
   TrainOptions options{.data = data_options(recipe)};
   const Settings& settings = recipe.settings;
@@ -250,6 +277,10 @@ TrainOptions train_options(Recipe& recipe) {
   options.validation = validation_options(settings);
   options.batches_per_rank = accumulation(settings);
   options.loss = loss_options(settings);
+  options.bidirectional_steps = settings.integer("bidirectional_steps");
+  if (const auto obstacle = obstacle_to_reversing(options.data);
+      options.bidirectional_steps > 0 && !obstacle.empty())
+    throw UsageError("bidirectional_steps cannot be used: " + obstacle);
   options.optimizer = optimizer_options(settings);
   options.average = average_decay_options(settings);
   options.run = run_options(settings);

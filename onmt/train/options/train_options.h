@@ -39,6 +39,8 @@ struct RunOptions {
   std::optional<std::int64_t> train_steps;
   std::optional<std::uint64_t> train_epochs;
   std::optional<double> max_seconds;
+  bool plans_itself = false;  // preset: auto
+  std::optional<double> budget_seconds;
   std::int64_t valid_steps = 10000;  // In this and the next three, 0 is never.
   std::uint64_t valid_epochs = 0;
   std::int64_t save_steps = 5000;
@@ -66,6 +68,7 @@ struct TrainOptions {
   ValidationOptions validation;
   Scheduled<std::size_t> batches_per_rank;  // In a step.
   Scheduled<LossOptions> loss;
+  std::int64_t bidirectional_steps = 0;  // Up to this step, half of the pairs are reversed.
   OptimizerOptions optimizer;
   ScheduleOptions schedule;
   WeightAverageOptions average;
@@ -92,6 +95,9 @@ struct Lineage {
 
 // Nothing if the recipe has no train_from.
 std::optional<Lineage> lineage_of(const Recipe& recipe);
+
+// Why the pairs of that data cannot be trained on in both directions; empty if they can.
+std::string obstacle_to_reversing(const DataOptions& data);
 
 // Checks the options against each other, and throws UsageError. It takes nothing from the
 // checkpoint of train_from; onmt/recipe/train_from writes that into the recipe first.

@@ -76,6 +76,9 @@ void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step
         progress_.seconds_spent() * ratio(*last_step - step, step - first_step_);
     seconds_left = std::min(for_steps, seconds_left.value_or(for_steps));
   }
+  outlook_ = fmt::format("epoch: {:.2f};", outcome.epochs);
+  if (seconds_left) outlook_ += fmt::format(" left: {};", format_duration(*seconds_left));
+  log::set_activity(fmt::format("step: {}; {}", step, outlook_));
   progress_.update(seconds_left,
                    fmt::format("step {}, ppl {:.1f}", step, outcome.totals.perplexity()));
 }
@@ -113,11 +116,11 @@ void Reporter::report_training(const RunState& state) {
   const auto last = options_.run.train_steps;
   log::info(
       "Step {:2}{}; acc: {:2.1f}; ppl: {:5.1f}; xent: {:2.1f}; lr: {:7.5f}; sents: {:7}; "
-      "bsz: {:4.0f}/{:4.0f}/{:2.0f}; {:3.0f}/{:3.0f} tok/s; {:6.0f} sec;",
+      "bsz: {:4.0f}/{:4.0f}/{:2.0f}; {:3.0f}/{:3.0f} tok/s; {:6.0f} sec; {}",
       state.step, last ? fmt::format("/{:5}", *last) : "", metrics.acc, metrics.ppl, metrics.xent,
       metrics.lr, totals.pairs, ratio(metrics.src_tokens, batches),
       ratio(metrics.tgt_tokens, batches), ratio(totals.pairs, batches),
-      ratio(metrics.src_tokens, seconds), metrics.tgt_tokens_per_s, state.elapsed_s);
+      ratio(metrics.src_tokens, seconds), metrics.tgt_tokens_per_s, state.elapsed_s, outlook_);
 }
 
 void Reporter::report_translation(const TranslatedValidation& translated) {

@@ -70,6 +70,7 @@ class Reporter {
   std::optional<EventFile> events_;  // For TensorBoard.
   bool has_warned_of_spaces_ = false;
   ProgressBar progress_;
+  std::string outlook_;  // The epoch and the time left, as step lines end.
   Interval interval_;
   PassTotals since_start_;
 };

@@ -22,10 +22,13 @@ SequenceDropout dropout_of(const Sequences& sequences, Side side, std::size_t fi
                            const std::optional<MicroBatchTraining>& training) {
   if (!training) return {};
   std::vector<std::uint64_t> keys(sequences.ranges.size());
-  for (std::size_t pair = 0; pair < keys.size(); ++pair) {
+  const std::size_t pairs = keys.size() / (training->loss.has_twins() ? 2 : 1);
+  for (std::size_t pair = 0; pair < pairs; ++pair) {
     keys[pair] =
         derive_key(training->step_key, {first_pair + pair, static_cast<std::uint64_t>(side)});
   }
+  for (std::size_t twin = pairs; twin < keys.size(); ++twin)
+    keys[twin] = derive_key(keys[twin - pairs], {1});
   return {sequences, keys, training->loss.dropout};
 }
 
@@ -89,12 +92,20 @@ ops::PendingLoss smoothed_cross_entropy(const Model& model, const Pass& pass,
       ops::Objective{.label_smoothing = options.label_smoothing, .scale = factor});
 }
 
+ops::PendingLoss r_drop_loss(const Model& model, const Pass& pass, std::span<const TokenId> targets,
+                             const LossOptions& options, double factor) {
+  return ops::twin_output_loss(
+      model.run(pass), model.output_layer(), targets.first(pass.target.ranges.back().end() / 2),
+      {{.label_smoothing = options.label_smoothing, .scale = factor}, options.consistency});
+}
+
 // In the order of ObjectiveKind.
 constexpr std::array kObjectives{
-    TrainingObjective{.denominator = pairs_or_tokens, .add_gradients = smoothed_cross_entropy}};
+    TrainingObjective{.denominator = pairs_or_tokens, .add_gradients = smoothed_cross_entropy},
+    TrainingObjective{.denominator = pairs_or_tokens, .add_gradients = r_drop_loss}};
 
 const TrainingObjective& objective_of(const LossOptions& options) {
-  return kObjectives.at(static_cast<std::size_t>(options.objective));
+  return kObjectives.at(static_cast<std::size_t>(options.objective()));
 }
 
 }  // namespace
@@ -132,8 +143,11 @@ ops::PendingLoss run_micro_batch(const Model& model, const MicroBatch& micro_bat
                                  const std::optional<MicroBatchTraining>& training) {
   Pass pass{.recomputes = micro_batch.kind == PassKind::recomputing};
   std::vector<TokenId> targets;
-  for (std::size_t index = micro_batch.begin; index < micro_batch.end; ++index) {
-    const EncodedPair pair = (*micro_batch.batch)[index];
+  // With R-Drop, all pairs are followed by their twins.
+  const std::size_t pairs = micro_batch.end - micro_batch.begin;
+  const std::size_t copies = training && training->loss.has_twins() ? 2 : 1;
+  for (std::size_t index = 0; index < copies * pairs; ++index) {
+    const EncodedPair pair = (*micro_batch.batch)[micro_batch.begin + (index % pairs)];
     pass.source.add(pair.source);
     pass.target.add(pair.target, specials.start);
     targets.insert(targets.end(), pair.target.begin(), pair.target.end());

@@ -104,6 +104,7 @@ struct StepOutcome {
   double loss_scale = 1;
   std::size_t batches = 0;
   double next_rate = 0;
+  double epochs = 0;   // Of the run so far.
   double seconds = 0;  // Waiting for data included.
   double data_wait_seconds = 0;
 };

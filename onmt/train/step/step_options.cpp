@@ -17,6 +17,10 @@ Fields<LossOptions> loss_fields() {
                 "Divide a step's loss by its pairs, or by its target tokens with end tokens."),
           field("label_smoothing", &LossOptions::label_smoothing, kBelowOne,
                 "Probability spread evenly over the vocabulary in the training loss."),
+          field("rdrop_alpha", &LossOptions::consistency,
+                "If above 0, each pair runs twice with different dropout, and the divergence of "
+                "the two predictions is penalised with this weight (R-Drop). A step then takes "
+                "twice as long; 5 is usual."),
           staged(real("dropout", "0.3", kBelowOne,
                       "Dropout on embeddings, and on the output of each layer or sublayer.")),
           staged(real("attention_dropout", "0.1", kBelowOne,

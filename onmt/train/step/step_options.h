@@ -51,13 +51,18 @@ template <>
 inline constexpr std::string_view kNames<BatchUnit> = "sents tokens";
 
 // What training minimises: an index into the table in step.cpp.
-enum class ObjectiveKind : std::uint8_t { cross_entropy };
+enum class ObjectiveKind : std::uint8_t { cross_entropy, r_drop };
 
 struct LossOptions {
   DropoutRates dropout;
   double label_smoothing = 0;
   BatchUnit normalization = BatchUnit::sentences;  // What a step's summed loss is divided by.
-  ObjectiveKind objective = ObjectiveKind::cross_entropy;
+  double consistency = 0;                          // The weight of R-Drop's divergence.
+
+  [[nodiscard]] bool has_twins() const { return consistency > 0; }
+  [[nodiscard]] ObjectiveKind objective() const {
+    return has_twins() ? ObjectiveKind::r_drop : ObjectiveKind::cross_entropy;
+  }
 };
 
 std::vector<OptionSpec> loss_rows();

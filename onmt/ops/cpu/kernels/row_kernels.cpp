@@ -199,6 +199,77 @@ void differentiate(const Matrix& terms, const SliceGradient& gradient) {
   }
 }
 
+// The softmax of one twin's logits, and the mean under it of their excess over the other twin's.
+struct TwinSoftmax {
+  float log_total = 0;  // A logit less this is its log-probability.
+  float largest = 0;
+  float mean_excess = 0;
+};
+
+HWY_INLINE TwinSoftmax measure_twin(Row own, Row other, std::size_t vocabulary) {
+  Floats most = splat(kLowest);
+  for_each_span(vocabulary, [&](Span span) ONMT_INLINE_LAMBDA {
+    most = hn::Max(most, within(span, load(own, span), most));
+  });
+  const float largest = hn::ReduceMax(kFloats, most);
+  Floats total = splat(0);
+  Floats excess = splat(0);
+  for_each_span(vocabulary, [&](Span span) ONMT_INLINE_LAMBDA {
+    const Floats logit = load(own, span);
+    const Floats term = within(span, quick_exp(hn::Sub(logit, splat(largest))), splat(0));
+    total = hn::Add(total, term);
+    excess = hn::MulAdd(term, hn::Sub(logit, load(other, span)), excess);
+  });
+  return {.log_total = largest + std::log(sum_of(total)),
+          .largest = largest,
+          .mean_excess = sum_of(excess) / sum_of(total)};
+}
+
+// With d the excess, the gradient of KL(p, q) + KL(q, p) for the logits of p is
+// p (d - the mean of d under p) + p - q.
+TwinScore twin_gradient(const std::array<Row, 2>& logits, std::size_t vocabulary,
+                        std::int32_t target, const TwinObjective& objective) {
+  const Row first = logits[0];
+  const Row second = logits[1];
+  if (target < 0) {
+    for_each_span(vocabulary, [&](Span span) ONMT_INLINE_LAMBDA {
+      store(splat(0), first, span);
+      store(splat(0), second, span);
+    });
+    return {};
+  }
+  const std::array twins{measure_twin(first, second, vocabulary),
+                         measure_twin(second, first, vocabulary)};
+  const Span at_target{.at = static_cast<std::size_t>(target), .count = 1};
+  TwinScore score;
+  for (std::size_t twin = 0; twin < 2; ++twin) {
+    const float logit = hn::GetLane(load(logits[twin], at_target));
+    score.negative_log_likelihood += (twins[twin].log_total - logit) / 2;
+    score.correct += logit == twins[twin].largest ? 0.5F : 0;
+  }
+  const auto half = static_cast<float>(objective.scale / 2);
+  const Floats pull = splat(half * static_cast<float>(objective.consistency / 2));
+  const auto smoothing = static_cast<float>(objective.label_smoothing);
+  const Floats spread = splat(half * smoothing / static_cast<float>(vocabulary));
+  const Floats of_target = splat(half * (1 - smoothing));
+  for_each_span(vocabulary, [&](Span span) ONMT_INLINE_LAMBDA {
+    const Floats excess = hn::Sub(load(first, span), load(second, span));
+    const Floats p = quick_exp(hn::Sub(load(first, span), splat(twins[0].log_total)));
+    const Floats q = quick_exp(hn::Sub(load(second, span), splat(twins[1].log_total)));
+    const auto is_target =
+        hn::RebindMask(kFloats, hn::Eq(hn::Iota(kWords, static_cast<std::uint32_t>(span.at)),
+                                       hn::Set(kWords, static_cast<std::uint32_t>(target))));
+    const Floats wanted = hn::Add(spread, hn::IfThenElseZero(is_target, of_target));
+    const auto gradient = [&](Floats own, Floats other, Floats centred) ONMT_INLINE_LAMBDA {
+      return flush_tiny(hn::MulAdd(pull, hn::MulAdd(own, centred, hn::Sub(own, other)),
+                                   hn::MulSub(own, splat(half), wanted)));
+    };
+    store(gradient(p, q, hn::Sub(excess, splat(twins[0].mean_excess))), first, span);
+    store(gradient(q, p, hn::Sub(hn::Neg(excess), splat(twins[1].mean_excess))), second, span);
+  });
+  return score;
+}
+
 }  // namespace
 }  // namespace onmt::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -213,6 +284,7 @@ HWY_EXPORT(backward_parts);
 HWY_EXPORT(exponentiate);
 HWY_EXPORT(join);
 HWY_EXPORT(differentiate);
+HWY_EXPORT(twin_gradient);
 
 void transform_rows(const Matrix& output, const Matrix& input, const RowTransform& transform) {
   parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
@@ -252,6 +324,11 @@ void join_slices(float* row_largest, float* row_totals, const Matrix& largest,
 
 void differentiate_slice(const Matrix& terms, const SliceGradient& gradient) {
   HWY_DYNAMIC_DISPATCH(differentiate)(terms, gradient);
+}
+
+TwinScore differentiate_twins(const std::array<Row, 2>& logits, std::size_t vocabulary,
+                              std::int32_t target, const TwinObjective& objective) {
+  return HWY_DYNAMIC_DISPATCH(twin_gradient)(logits, vocabulary, target, objective);
 }
 
 }  // namespace onmt::ops::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -75,5 +76,16 @@ struct SliceGradient {
 
 // Turns a slice's terms into scale * probability - spread, except at the targets.
 void differentiate_slice(const Matrix& terms, const SliceGradient& gradient);
+
+// Each is the mean over a token's two twins.
+struct TwinScore {
+  float negative_log_likelihood = 0;
+  float correct = 0;
+};
+
+// Overwrites the logits of one token's twins with their gradient, on the calling thread. A negative
+// target gives zeros.
+TwinScore differentiate_twins(const std::array<Row, 2>& logits, std::size_t vocabulary,
+                              std::int32_t target, const TwinObjective& objective);
 
 }  // namespace onmt::ops::cpu

@@ -1,0 +1,204 @@
+#include "onmt/train/plan_rules.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "data/options/values.h"
+#include "onmt/log/units.h"
+
+namespace onmt {
+namespace {
+
+// It holds within a tenth for English with German, and with Japanese.
+constexpr double kBytesPerTextToken = 4.5;
+
+constexpr auto kModelSizes = std::to_array<ModelSize>({{64, 2, 1, 256},
+                                                       {96, 3, 2, 256},
+                                                       {128, 3, 2, 384},
+                                                       {192, 4, 2, 512},
+                                                       {256, 6, 3, 768},
+                                                       {384, 6, 4, 1536},
+                                                       {512, 6, 6, 2048},
+                                                       {768, 8, 6, 3072},
+                                                       {1024, 8, 6, 4096}});
+
+double tokens_in(const TextFacts& text) {
+  return text.bytes / kBytesPerTextToken;
+}
+
+// Beyond so many passes, more gain little.
+double most_epochs(const Situation& situation) {
+  const double millions = tokens_in(situation.text) / 1e6;
+  return situation.fine_tunes ? std::clamp(8 * std::pow(millions, -0.2), 2.0, 20.0)
+                              : std::clamp(100 * std::pow(millions, -0.4), 4.0, 300.0);
+}
+
+// The tokens of both sides that the run will train on. Each meets half of the parameters, at six
+// operations each.
+double tokens_in_run(const Situation& situation, double parameters) {
+  const double efficiency = situation.is_on_gpu ? 0.3 : 0.6;
+  const double affordable =
+      std::max(situation.seconds, 1.0) * efficiency * situation.flops_per_second / (3 * parameters);
+  return std::min(affordable, most_epochs(situation) * tokens_in(situation.text));
+}
+
+double parameters_of(const Situation& situation, const ModelSize& size) {
+  const std::int64_t attention = 4 * size.width * size.width;
+  const std::int64_t layer = attention + (2 * size.width * size.feed_forward);
+  return static_cast<double>((size.encoder_layers * layer) +
+                             (size.decoder_layers * (layer + attention))) +
+         (merges_for(situation, size) * static_cast<double>(size.width));
+}
+
+bool suits(const Situation& situation, const ModelSize& size) {
+  constexpr double kLeastTokensPerParameter = 5;
+  // Weights, gradients, the optimizer's state and the average may take half of the memory.
+  constexpr double kBytesPerParameter = 2 * 22;
+  constexpr double kProgramReserve = 200 * kMebibyte;
+  const double parameters = parameters_of(situation, size);
+  return parameters <= 5e6 * std::pow(tokens_in(situation.text) / 1e6, 0.65) &&
+         parameters * kLeastTokensPerParameter <= tokens_in_run(situation, parameters) &&
+         (parameters * kBytesPerParameter) + kProgramReserve <=
+             static_cast<double>(situation.memory_bytes);
+}
+
+std::string whole(double value, double multiple = 1) {
+  return fmt::to_string(std::llround(std::max(std::round(value / multiple), 1.0) * multiple));
+}
+
+std::string two_digits(double value) {
+  return fmt::format("{:.2g}", value);
+}
+
+}  // namespace
+
+std::string beyond_measurements(const Situation& situation) {
+  Tokens reasons;
+  if (situation.is_on_gpu) reasons.emplace_back("on a GPU");
+  if (situation.text.pairs > 500000) reasons.emplace_back("on more than 500,000 pairs");
+  if (situation.seconds * situation.flops_per_second > 2e14)
+    reasons.emplace_back("for more computing than 20 minutes on two cores");
+  return fmt::to_string(fmt::join(reasons, ", or "));
+}
+
+ModelSize model_size_for(const Situation& situation, std::int64_t stated_width) {
+  ModelSize chosen = kModelSizes[0];
+  for (const ModelSize& size : kModelSizes) {
+    if (stated_width > 0 ? size.width <= stated_width : suits(situation, size)) chosen = size;
+  }
+  if (stated_width > 0) {
+    chosen.feed_forward = chosen.feed_forward * stated_width / chosen.width;
+    chosen.width = stated_width;
+  }
+  return chosen;
+}
+
+PlannedValues plan_model(const ModelSize& size, std::int64_t stated_heads) {
+  std::int64_t heads = stated_heads > 0 ? stated_heads : std::max<std::int64_t>(size.width / 64, 4);
+  while (stated_heads == 0 && size.width % heads != 0) --heads;
+  return {{"hidden_size", fmt::to_string((size.width + heads - 1) / heads * heads)},
+          {"enc_layers", fmt::to_string(size.encoder_layers)},
+          {"dec_layers", fmt::to_string(size.decoder_layers)},
+          {"transformer_ff", fmt::to_string(size.feed_forward)},
+          {"heads", fmt::to_string(heads)}};
+}
+
+double merges_for(const Situation& situation, const ModelSize& size) {
+  return std::round(std::min(
+      {2 * std::sqrt(situation.text.bytes), 32 * static_cast<double>(size.width), 32000.0}));
+}
+
+std::uint64_t subword_sample_bytes(double merges) {
+  return std::clamp<std::uint64_t>(static_cast<std::uint64_t>(merges) / 1000, 2, 64) * kMebibyte;
+}
+
+PlannedValues plan_learning(const Situation& situation, const ModelFacts& model) {
+  const double tokens = tokens_in_run(situation, model.parameters);
+  const double epochs = tokens / tokens_in(situation.text);
+  // A batch is measured by its longer side.
+  const double step_tokens = std::max(0.75 * std::sqrt(tokens), 256.0);
+  const double per_rank = std::max(step_tokens / static_cast<double>(situation.ranks), 256.0);
+  const double batches = std::ceil(per_rank / 8192);
+  PlannedValues values{{"warmup_steps", whole(tokens / 2 / step_tokens / 10)},
+                       {"bucket_size", whole(std::max(32768.0, 8 * step_tokens))}};
+  if (model.counts_tokens) {
+    values["batch_size"] = whole(per_rank / batches, 128);
+    values["accum_count"] = whole(batches);
+  }
+  if (situation.fine_tunes) {
+    values["learning_rate"] = two_digits((model.has_adapters ? 0.4 : 0.1) / model.width);
+    return values;
+  }
+  values["learning_rate"] = two_digits(0.008 * std::sqrt(128 / model.width));
+  values["dropout"] = two_digits(std::clamp(0.1 * std::log2(epochs / 4), 0.0, 0.3));
+  values["attention_dropout"] = values["activation_dropout"] = "0";
+  return values;
+}
+
+double trial_seconds(std::optional<double> budget_seconds) {
+  return std::clamp(budget_seconds.value_or(0) / 100, 1.0, 30.0);
+}
+
+SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& facts) {
+  constexpr double kFewestSteps = 4;
+  constexpr double kUsedShare = 0.985;  // Of the time; the rest is for errors of the timing.
+  const RunTiming& timing = facts.timing;
+  const double pause = timing.validation + timing.save;
+  const double of_data = facts.epochs.value_or(most_epochs(situation)) * timing.steps_per_epoch;
+  // Validating and saving may take a fiftieth of the time, and a crash may cost half an hour.
+  const double length = std::min(facts.seconds, of_data * timing.step);
+  const double pauses = std::max(std::clamp(std::floor(length / 50 / pause), 2.0, 20.0),
+                                 std::floor(length / std::max(1800.0, 50 * pause)));
+  const double last_pauses = pause + (situation.fine_tunes ? timing.validation : 0);
+  const double usable = (kUsedShare * facts.seconds) - last_pauses;
+  const double of_time = facts.valid_steps ? usable / (timing.step + (pause / *facts.valid_steps))
+                                           : (usable - ((pauses - 1) * pause)) / timing.step;
+  if (of_time < kFewestSteps && !facts.steps) return {};
+  const double least = facts.warmup_steps.value_or(1) + facts.cooldown_steps.value_or(1);
+  const double steps = facts.steps.value_or(
+      std::max(std::floor(std::min({of_time, std::max(of_data, kFewestSteps), 2e9})), least));
+  const double interval = facts.valid_steps.value_or(std::ceil(steps / pauses));
+  const double warmup = facts.warmup_steps.value_or(std::min(
+      {std::floor(steps / 10), 2000.0, std::max(steps - facts.cooldown_steps.value_or(0), 0.0)}));
+  SchedulePlan plan{.values = {{"train_steps", whole(steps)},
+                               {"warmup_steps", fmt::to_string(std::llround(warmup))},
+                               {"valid_steps", whole(interval)},
+                               {"save_checkpoint_steps", whole(interval)},
+                               {"report_every", whole(std::clamp(steps / 20, 1.0, 100.0))}},
+                    .steps = std::llround(steps),
+                    .seconds = (steps * timing.step) + (std::ceil(steps / interval) * pause),
+                    .is_ended_by_data = !facts.steps && !facts.epochs && of_data < of_time};
+  if (facts.cools_down)
+    plan.values["cooldown_steps"] = whole(0.7 * (steps - warmup));
+  else
+    plan.values["warmup_steps"] = whole(warmup);
+  return plan;
+}
+
+void change_length(PlannedValues& values, std::int64_t steps) {
+  const auto number = [&](const char* key) { return parse_real(values[key]).value_or(0); };
+  const double warmup = number("warmup_steps");
+  const double stretch = (static_cast<double>(steps) - warmup) / (number("train_steps") - warmup);
+  if (values.contains("cooldown_steps"))
+    values["cooldown_steps"] = whole(number("cooldown_steps") * stretch);
+  values["train_steps"] = fmt::to_string(steps);
+}
+
+Tokens planned_keys(bool with_model) {
+  Tokens keys = split_tokens(
+      "batch_size accum_count bucket_size learning_rate weight_decay dropout attention_dropout "
+      "activation_dropout rdrop_alpha bidirectional_steps average_decay average_every train_steps "
+      "warmup_steps cooldown_steps valid_steps save_checkpoint_steps report_every");
+  if (with_model) {
+    append_tokens(
+        "hidden_size enc_layers dec_layers transformer_ff heads learn_subwords_size "
+        "learn_subwords_sample n_sample",
+        keys);
+  }
+  return keys;
+}
+
+}  // namespace onmt
