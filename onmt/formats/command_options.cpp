@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "data/base/errors.h"
 #include "data/base/text.h"
 #include "onmt/model/tuning_options.h"
@@ -18,6 +20,13 @@ OptionSpec model_row() {
 Path output_path(const Settings& settings) {
   if (!settings.has("output")) throw UsageError("-output is missing; name the file to write");
   return settings.text("output");
+}
+
+std::vector<Path> scored_files(const Settings& settings, std::string_view key) {
+  const Words& files = settings.words(key);
+  if (files.empty() || std::ranges::count(files, "") > 0)
+    throw UsageError(fmt::format("-{} needs a value: one path or more", key));
+  return {files.begin(), files.end()};
 }
 
 Quantization quantization_named(std::string_view name) {
@@ -45,11 +54,17 @@ std::vector<OptionSpec> average_rows() {
 
 std::vector<OptionSpec> score_rows() {
   using namespace option_kinds;
-  return {path("hyp", "", "The translations, detokenized. Unset or -: standard input."),
-          path("ref", "", "One reference for each of their lines."),
+  return {words("hyp",
+                "Files of detokenized translations, one for each system. Unset or -: standard "
+                "input."),
+          words("ref", "Files that each have one reference for each of those lines."),
+          boolean("ter", "false", "Also give TER, which is slower."),
+          boolean("confidence", "",
+                  "Give 95% confidence intervals, and p-values against the first system, by "
+                  "bootstrap resampling. Unset: true for several systems."),
           bleu_tokenizer_option(),
-          boolean("lowercase", "false", "Ignore case, in both metrics."),
-          text("encoding", "Of both files, as for a corpus."),
+          boolean("lowercase", "false", "Ignore case, which TER always does."),
+          text("encoding", "Of all files, as for a corpus."),
           choice("on_invalid", "error", "error replace",
                  "For a line that is not valid text: stop, or read its bad bytes as U+FFFD.")};
 }
@@ -122,11 +137,15 @@ Path inspected_model(const Recipe& recipe) {
 ScoreOptions score_options(const Recipe& recipe) {
   const Settings& settings = recipe.settings;
   if (!settings.has("ref")) throw UsageError("-ref is missing; give the file of references");
-  ScoreOptions options{.references = settings.text("ref"),
+  ScoreOptions options{.references = scored_files(settings, "ref"),
                        .tokenizer = value_named<BleuTokenizer>(settings.text("bleu_tokenizer")),
                        .lowercase = settings.boolean("lowercase"),
-                       .format = text_format(settings)};
-  if (settings.text_or("hyp", "-") != "-") options.hypotheses = settings.text("hyp");
+                       .format = text_format(settings),
+                       .gives_ter = settings.boolean("ter")};
+  if (settings.has("hyp")) options.hypotheses = scored_files(settings, "hyp");
+  std::ranges::replace(options.hypotheses, Path("-"), Path(kStandardInputPath));
+  options.resamples =
+      settings.has("confidence") ? settings.boolean("confidence") : options.hypotheses.size() > 1;
   return options;
 }
 

@@ -1,5 +1,8 @@
 #include "onmt/metrics/metric.h"
 
+#include <unicode/locid.h>
+#include <unicode/unistr.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -80,12 +83,17 @@ bool is_dash(char byte) {
   return byte == '-';
 }
 
+bool is_ascii_punctuation(char byte) {
+  constexpr std::string_view kMarks = R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)";
+  return kMarks.find(byte) != std::string_view::npos;
+}
+
 std::string_view trim_whitespace(std::string_view text) {
   std::size_t begin = text.size();
   std::size_t end = text.size();
   for (std::string_view rest = text; !rest.empty();) {
     const std::size_t at = text.size() - rest.size();
-    if (is_among(kWhitespace, take_character(rest).code)) continue;
+    if (is_python_whitespace(take_character(rest).code)) continue;
     begin = std::min(begin, at);
     end = text.size() - rest.size();
   }
@@ -96,7 +104,7 @@ std::string with_single_spaces(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const Character character = take_character(text);
-    if (!is_among(kWhitespace, character.code)) {
+    if (!is_python_whitespace(character.code)) {
       result += character.bytes;
     } else if (!result.empty() && result.back() != ' ') {
       result += ' ';
@@ -170,6 +178,11 @@ OptionSpec bleu_tokenizer_option() {
       "tokenized text.");
 }
 
+bool is_python_whitespace(std::int32_t code) {
+  const bool is_visible_ascii = code > 0x20 && code < 0x7f;
+  return !is_visible_ascii && is_among(kWhitespace, code);
+}
+
 std::string bleu_tokens(std::string_view text, BleuTokenizer tokenizer) {
   switch (tokenizer) {
     case BleuTokenizer::v13a:
@@ -182,6 +195,28 @@ std::string bleu_tokens(std::string_view text, BleuTokenizer tokenizer) {
       break;
   }
   return with_single_spaces(text);
+}
+
+std::string chrf_words(std::string_view words) {
+  std::string result;
+  for_each_token(words, [&](std::string_view word) {
+    std::size_t cut = 0;
+    if (is_ascii_punctuation(word.back())) {
+      cut = word.size() - 1;
+    } else if (is_ascii_punctuation(word.front())) {
+      cut = 1;
+    }
+    if (cut > 0) result.append(word.substr(0, cut)) += ' ';
+    result.append(word.substr(cut)) += ' ';
+  });
+  if (!result.empty()) result.pop_back();
+  return result;
+}
+
+std::string metric_lower_case(std::string_view text) {
+  std::string lower;
+  icu::UnicodeString::fromUTF8(text).toLower(icu::Locale::getRoot()).toUTF8String(lower);
+  return lower;
 }
 
 }  // namespace onmt

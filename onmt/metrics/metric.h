@@ -6,7 +6,7 @@
 
 #include "data/options/option.h"
 
-// The metrics that can judge a model, and the ways in which BLEU cuts text into tokens.
+// The metrics that can judge a model, and the ways in which they cut text into tokens.
 namespace onmt {
 
 enum class Metric : std::uint8_t { perplexity, accuracy, bleu, chrf };
@@ -21,8 +21,17 @@ inline constexpr std::string_view kNames<BleuTokenizer> = "13a zh char none";
 // The option bleu_tokenizer, which both training and scoring have.
 OptionSpec bleu_tokenizer_option();
 
+// Whether Python's str.split splits at this character. That is whitespace for all metrics.
+bool is_python_whitespace(std::int32_t code);
+
 // The tokens that sacreBLEU 2.6 counts, with one space between them and no other whitespace.
-// Whitespace is whatever Python's str.split splits at.
 std::string bleu_tokens(std::string_view text, BleuTokenizer tokenizer);
+
+// The words that chrF++ counts, from words with one space between them and in the same form. One
+// ASCII punctuation mark is parted from a word's end, or if there is none, from its start.
+std::string chrf_words(std::string_view words);
+
+// By Unicode's rules for no language in particular.
+std::string metric_lower_case(std::string_view text);
 
 }  // namespace onmt

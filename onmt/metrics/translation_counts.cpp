@@ -1,56 +1,33 @@
 #include "onmt/metrics/translation_counts.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <cmath>
-#include <string>
+#include <iterator>
+#include <utility>
 #include <vector>
 
-#include "data/base/text.h"
 #include "data/base/unicode.h"
-#include "onmt/metrics/metric.h"
 
 namespace onmt {
 namespace {
 
-// The tokens of a line, such that an n-gram is a substring.
-class TokenLine {
- public:
-  TokenLine(std::string_view text, BleuTokenizer tokenizer) : text_(bleu_tokens(text, tokenizer)) {
-    for_each_token(text_, [&](std::string_view token) {
-      starts_.push_back(static_cast<std::size_t>(token.data() - text_.data()));
-    });
-    starts_.push_back(text_.size() + 1);
+// Has each n-gram as often as the reference with the most of it.
+std::vector<std::string_view> ngrams_of_any(std::span<const CutLine> references,
+                                            std::size_t length) {
+  std::vector<std::string_view> all = references[0].tokens.sorted_ngrams(length);
+  for (const CutLine& reference : references.subspan(1)) {
+    std::vector<std::string_view> joined;
+    std::ranges::set_union(all, reference.tokens.sorted_ngrams(length), std::back_inserter(joined));
+    all = std::move(joined);
   }
+  return all;
+}
 
-  template <class Visit>
-  void for_each_ngram(std::size_t length, const Visit& visit) const {
-    for (std::size_t first = 0; first + length < starts_.size(); ++first) {
-      const std::size_t start = starts_[first];
-      visit(std::string_view(text_).substr(start, starts_[first + length] - 1 - start));
-    }
-  }
-
- private:
-  std::string text_;
-  std::vector<std::size_t> starts_;  // The last is where another token would start.
-};
-
-NgramCounts count_ngrams(const TokenLine& hypothesis, const TokenLine& reference,
-                         std::size_t length) {
-  NgramCounts counts;
-  absl::flat_hash_map<std::string_view, std::int64_t> unmatched;
-  reference.for_each_ngram(length, [&](std::string_view ngram) {
-    ++counts.reference;
-    ++unmatched[ngram];
-  });
-  hypothesis.for_each_ngram(length, [&](std::string_view ngram) {
-    ++counts.hypothesis;
-    const auto found = unmatched.find(ngram);
-    if (found != unmatched.end() && found->second-- > 0) ++counts.matches;
-  });
-  return counts;
+std::int64_t nearest_length(std::span<const CutLine> references, std::int64_t length) {
+  const auto distance = [&](const CutLine& reference) {
+    return std::pair(std::abs(reference.tokens.size() - length), reference.tokens.size());
+  };
+  return std::ranges::min_element(references, {}, distance)->tokens.size();
 }
 
 std::int64_t count_han_and_kana(std::string_view text) {
@@ -68,31 +45,51 @@ double ratio(std::int64_t part, std::int64_t whole) {
 
 }  // namespace
 
-NgramCounts& NgramCounts::operator+=(const NgramCounts& other) {
-  hypothesis += other.hypothesis;
-  reference += other.reference;
-  matches += other.matches;
-  return *this;
+CutLine::CutLine(std::string_view line, BleuTokenizer tokenizer)
+    : words(bleu_tokens(line, BleuTokenizer::none)),
+      tokens(bleu_tokens(line, tokenizer)),
+      characters(line) {}
+
+double chrf_of(std::span<const NgramCounts> orders, double scale) {
+  constexpr double kBetaSquared = 4;
+  double precision = 0;
+  double recall = 0;
+  int counted = 0;
+  for (const NgramCounts& counts : orders) {
+    if (counts.hypothesis == 0 || counts.reference == 0) continue;
+    precision += ratio(counts.matches, counts.hypothesis);
+    recall += ratio(counts.matches, counts.reference);
+    ++counted;
+  }
+  if (precision == 0) return 0;
+  precision /= counted;
+  recall /= counted;
+  return scale * (1 + kBetaSquared) * precision * recall / ((kBetaSquared * precision) + recall);
+}
+
+void TranslationCounts::add(const CutLine& hypothesis, std::span<const CutLine> references) {
+  ++lines;
+  const std::int64_t length = nearest_length(references, hypothesis.tokens.size());
+  for (std::size_t order = 0; order < tokens.size(); ++order) {
+    NgramCounts counts = match_ngrams(hypothesis.tokens.sorted_ngrams(order + 1),
+                                      ngrams_of_any(references, order + 1));
+    counts.reference = std::max<std::int64_t>(length - static_cast<std::int64_t>(order), 0);
+    tokens[order] += counts;
+  }
+
+  std::vector<CharacterCounts> by_reference;
+  by_reference.reserve(references.size());
+  for (const CutLine& reference : references)
+    by_reference.push_back(hypothesis.characters.match(reference.characters));
+  const CutLine& best = references[add_best_for_chrf(by_reference, characters)];
+  reference_han_and_kana += count_han_and_kana(best.words);
+  reference_word_gaps += std::ranges::count(best.words, ' ');
 }
 
 void TranslationCounts::add(std::string_view hypothesis, std::string_view reference,
                             BleuTokenizer tokenizer) {
-  ++lines;
-  const TokenLine hypothesis_tokens(hypothesis, tokenizer);
-  const TokenLine reference_tokens(reference, tokenizer);
-  for (std::size_t order = 0; order < tokens.size(); ++order)
-    tokens[order] += count_ngrams(hypothesis_tokens, reference_tokens, order + 1);
-
-  const TokenLine hypothesis_characters(hypothesis, BleuTokenizer::character);
-  const TokenLine reference_characters(reference, BleuTokenizer::character);
-  for (std::size_t order = 0; order < characters.size(); ++order) {
-    const NgramCounts counts = count_ngrams(hypothesis_characters, reference_characters, order + 1);
-    // chrF does not hold n-grams against a translation if the reference is too short to have any.
-    if (counts.reference > 0) characters[order] += counts;
-  }
-
-  reference_han_and_kana += count_han_and_kana(reference);
-  reference_word_gaps += std::ranges::count(bleu_tokens(reference, BleuTokenizer::none), ' ');
+  const CutLine only(reference, tokenizer);
+  add(CutLine(hypothesis, tokenizer), {&only, 1});
 }
 
 TranslationCounts& TranslationCounts::operator+=(const TranslationCounts& other) {
@@ -135,20 +132,7 @@ double TranslationCounts::bleu() const {
 }
 
 double TranslationCounts::chrf() const {
-  constexpr double kBetaSquared = 4;
-  if (characters[0].matches == 0) return 0;
-  double precision = 0;
-  double recall = 0;
-  int orders = 0;
-  for (const NgramCounts& counts : characters) {
-    if (counts.hypothesis == 0) break;
-    precision += ratio(counts.matches, counts.hypothesis);
-    recall += ratio(counts.matches, counts.reference);
-    ++orders;
-  }
-  precision /= orders;
-  recall /= orders;
-  return 100 * (1 + kBetaSquared) * precision * recall / ((kBetaSquared * precision) + recall);
+  return chrf_of(characters);
 }
 
 bool TranslationCounts::lacks_spaces() const {

@@ -2,34 +2,62 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "onmt/metrics/metric.h"
+#include "onmt/metrics/ngrams.h"
 
 // Computes corpus BLEU and chrF, as sacreBLEU does.
 namespace onmt {
 
-// How many n-grams of one length the translations and the references have, and how many match.
-struct NgramCounts {
-  std::int64_t hypothesis = 0;
-  std::int64_t reference = 0;
-  std::int64_t matches = 0;
+// A translation or a reference, cut up once for all comparisons.
+struct CutLine {
+  // The line is detokenized UTF-8. The tokenizer has no bearing on chrF.
+  CutLine(std::string_view line, BleuTokenizer tokenizer);
 
-  NgramCounts& operator+=(const NgramCounts& other);
-  bool operator==(const NgramCounts&) const = default;
+  std::string words;  // With one space between them.
+  TokenLine tokens;
+  CharacterNgrams characters;
 };
 
-// All that corpus BLEU and chrF need to know of translations with one reference each. The counts of
-// a corpus are the sum of those of its parts.
+// The F-score with beta 2 of the mean precision and the mean recall, from 0 to `scale`. The means
+// are over the lengths of n-gram that both sides have.
+double chrf_of(std::span<const NgramCounts> orders, double scale = 100);
+
+// Given one line's counts against each of its references, returns the index of the first with the
+// highest chrF, which alone counts, and adds that one to `sum`.
+template <std::size_t kOrders>
+std::size_t add_best_for_chrf(const std::vector<std::array<NgramCounts, kOrders>>& by_reference,
+                              std::array<NgramCounts, kOrders>& sum) {
+  std::size_t best = 0;
+  // Scaled last, as in sacreBLEU, so that rounding decides a tie in the same way.
+  const auto score = [&](std::size_t index) { return 100 * chrf_of(by_reference[index], 1); };
+  for (std::size_t index = 1; index < by_reference.size(); ++index) {
+    if (score(index) > score(best)) best = index;
+  }
+  for (std::size_t order = 0; order < kOrders; ++order) {
+    // chrF does not hold n-grams against a translation if the reference is too short to have any.
+    if (by_reference[best][order].reference > 0) sum[order] += by_reference[best][order];
+  }
+  return best;
+}
+
+// All that corpus BLEU and chrF need to know of translations. The counts of a corpus are the sum of
+// those of its parts.
 struct TranslationCounts {
   std::int64_t lines = 0;
-  std::array<NgramCounts, 4> tokens{};      // For BLEU, from unigrams up.
-  std::array<NgramCounts, 6> characters{};  // For chrF.
+  std::array<NgramCounts, 4> tokens{};  // For BLEU, from unigrams up.
+  CharacterCounts characters{};         // For chrF.
   std::int64_t reference_han_and_kana = 0;
   std::int64_t reference_word_gaps = 0;
 
-  // Both texts are detokenized UTF-8. The tokenizer has no bearing on chrF.
+  // There is at least one reference. BLEU matches an n-gram as often as any one reference has it,
+  // and takes the length of the reference that is nearest in length, or the shorter of two.
+  void add(const CutLine& hypothesis, std::span<const CutLine> references);
   void add(std::string_view hypothesis, std::string_view reference, BleuTokenizer tokenizer);
   TranslationCounts& operator+=(const TranslationCounts& other);
   bool operator==(const TranslationCounts&) const = default;

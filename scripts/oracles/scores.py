@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import random
 import subprocess
 import sys
@@ -11,12 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from sacrebleu.metrics.bleu import BLEU
-from sacrebleu.metrics.chrf import CHRF
 
+from oracles.score_comparisons import (
+    Lines,
+    Report,
+    fixture_sections,
+    their_comparison,
+    their_report,
+)
 from oracles.score_sentences import PAIRS, WITH_LINE_FEEDS
 
 ROOT = Path(__file__).parents[2]
-FIXTURE = ROOT / "tests/fixtures/scores/expected.json"
+FIXTURES = ROOT / "tests/fixtures/scores"
 MODEL_COMMAND = ROOT / "build/bin/onmt-model"
 MULTI30K = [
     ROOT / f"corpora/multi30k/{part}.{language}"
@@ -24,10 +31,8 @@ MULTI30K = [
     for language in ("de", "en")
 ]
 TOKENIZERS = ("13a", "zh", "char", "none")
-TOLERANCE = 0.005
-
-Lines = Sequence[str]
-Report = dict[str, Any]
+# sacreBLEU resamples in float32. A p-value moves in steps of 0.001, so it must be the same.
+TOLERANCE = 0.0001
 
 
 def read_lines(path: Path) -> list[str]:
@@ -35,9 +40,9 @@ def read_lines(path: Path) -> list[str]:
     return path.read_bytes().decode("utf-8-sig").removesuffix("\n").split("\n")
 
 
-def with_noise(references: Lines) -> list[str]:
+def with_noise(references: Lines, seed: int = 1) -> list[str]:
     """Loses, replaces and repeats some words of each line, and then some characters."""
-    draw = random.Random(1)
+    draw = random.Random(seed)
 
     def disturb(items: Sequence[str], pool: Sequence[str], rate: float) -> Iterator[str]:
         for item in items:
@@ -54,44 +59,52 @@ def with_noise(references: Lines) -> list[str]:
 
 def their_reports(hypotheses: Lines, references: Lines, lowercase: bool) -> Iterator[Report]:
     """What `onmt-model score` should print with each tokenizer."""
-    chrf = CHRF(lowercase=lowercase).corpus_score(hypotheses, [references])
-    for tokenizer in TOKENIZERS:
-        metric = BLEU(tokenize=tokenizer, lowercase=lowercase, force=True)
-        bleu = metric.corpus_score(hypotheses, [references])
-        yield {
-            "bleu": bleu.score,
-            "chrf": chrf.score,
-            "bleu_tokenizer": tokenizer,
-            "lowercase": lowercase,
-            "lines": len(references),
-            "precisions": bleu.precisions,
-            "brevity_penalty": bleu.bp,
-            "hyp_length": bleu.sys_len,
-            "ref_length": bleu.ref_len,
-        }
+    return (their_report(hypotheses, [references], name, lowercase) for name in TOKENIZERS)
 
 
-def our_report(hypotheses: Path, references: Path, tokenizer: str, lowercase: bool) -> Report:
-    command = [str(MODEL_COMMAND), "score", "-hyp", str(hypotheses), "-ref", str(references)]
-    command += ["-bleu_tokenizer", tokenizer, *(["-lowercase"] if lowercase else [])]
-    finished = subprocess.run(command, capture_output=True, check=False)
+def our_reports(*arguments: str | Path) -> list[Report]:
+    finished = subprocess.run(
+        [MODEL_COMMAND, "score", *arguments], capture_output=True, check=False
+    )
     if finished.returncode != 0:
         sys.exit(finished.stderr.decode())
-    report: Report = json.loads(finished.stdout)
-    return report
+    return [json.loads(line) for line in finished.stdout.splitlines()]
+
+
+def gap(ours: object, theirs: object) -> float:
+    """The largest difference between two reports' numbers, or infinity if anything else differs."""
+    if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
+        return max(gap(ours[key], theirs[key]) for key in ours)
+    if isinstance(ours, list) and isinstance(theirs, list):
+        return max(gap(*pair) for pair in zip(ours, theirs, strict=True))
+    if isinstance(ours, float) and isinstance(theirs, float):
+        return abs(ours - theirs)
+    return 0 if ours == theirs else math.inf
+
+
+def write_lines(path: Path, lines: Lines) -> str:
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return str(path)
 
 
 def differences(reference_file: Path) -> Iterator[float]:
     references = read_lines(reference_file)
-    hypotheses = with_noise(references)
+    hypotheses, rival, second_references = (with_noise(references, seed) for seed in (1, 2, 3))
     with tempfile.TemporaryDirectory() as folder:
-        hypothesis_file = Path(folder) / "hypotheses"
-        hypothesis_file.write_bytes("".join(f"{line}\n" for line in hypotheses).encode())
+        systems = {
+            write_lines(Path(folder, name), lines): lines
+            for name, lines in (("first", hypotheses), ("rival", rival))
+        }
         for lowercase in (False, True):
             for theirs in their_reports(hypotheses, references, lowercase):
-                tokenizer = theirs["bleu_tokenizer"]
-                ours = our_report(hypothesis_file, reference_file, tokenizer, lowercase)
-                yield from (abs(ours[metric] - theirs[metric]) for metric in ("bleu", "chrf"))
+                flags = ["-bleu_tokenizer", theirs["bleu_tokenizer"], f"-lowercase={lowercase}"]
+                ours = our_reports("-hyp", Path(folder, "first"), "-ref", reference_file, *flags)
+                yield gap(ours, [theirs])
+        second_file = write_lines(Path(folder, "second"), second_references)
+        yield gap(
+            our_reports("-ter", "-hyp", *systems, "-ref", reference_file, second_file),
+            their_comparison(systems, [references, second_references]),
+        )
 
 
 def their_tokens(text: str, tokenizer: str) -> str:
@@ -135,22 +148,27 @@ def write_fixture() -> None:
             for report in their_reports(hypotheses, references, lowercase)
         ],
     }
+    write_sections(FIXTURES / "expected.json", sections)
+    write_sections(FIXTURES / "comparisons.json", fixture_sections())
+
+
+def write_sections(path: Path, sections: dict[str, list[Any]]) -> None:
     one_item_a_line = (
         f'"{name}": [\n' + ",\n".join(json.dumps(item) for item in items) + "\n]"
         for name, items in sections.items()
     )
-    FIXTURE.parent.mkdir(exist_ok=True)
-    FIXTURE.write_text("{" + ",\n".join(one_item_a_line) + "}\n")
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("{" + ",\n".join(one_item_a_line) + "}\n")
 
 
 def check(write_fixtures: bool, more_references: Sequence[Path] = ()) -> bool:
-    """Whether BLEU and chrF agree for every tokenizer, with and without lower-casing."""
+    """Whether all figures agree, for every tokenizer and casing, and in a paired test."""
     if write_fixtures:
         write_fixture()
     all_agree = True
     for path in (*MULTI30K, *more_references):
         largest = max(differences(path))
-        print(f"{path.name}: BLEU and chrF differ by at most {largest:.1e}", flush=True)
+        print(f"{path.name}: the figures differ by at most {largest:.1e}", flush=True)
         all_agree &= largest < TOLERANCE
     return all_agree
 

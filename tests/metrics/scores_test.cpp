@@ -1,11 +1,7 @@
 // tests/fixtures/scores holds what sacreBLEU makes of a few sentences. scripts/oracles/scores.py
 // writes it.
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <catch2/matchers/catch_matchers_floating_point.hpp>
-#include <cstdio>
 #include <map>
 
 #include "data/base/json.h"
@@ -13,7 +9,7 @@
 #include "onmt/metrics/metric.h"
 #include "onmt/metrics/score_files.h"
 #include "onmt/metrics/translation_counts.h"
-#include "tests/support/checks.h"
+#include "tests/metrics/score_checks.h"
 
 namespace onmt::test {
 namespace {
@@ -33,60 +29,17 @@ Json expected(const char* section) {
   return items;
 }
 
-auto near(const Json& value) {
-  return Catch::Matchers::WithinAbs(value.get<double>(), 1e-9);
-}
-
-// Points a standard stream at a file while the object lives.
-class Redirection {
- public:
-  Redirection(int stream, const char* path, const char* mode)
-      : stream_(stream), saved_(::dup(stream)) {
-    std::fflush(nullptr);
-    std::FILE* file = std::fopen(path, mode);
-    ::dup2(::fileno(file), stream);
-    std::fclose(file);
-  }
-  Redirection(const Redirection&) = delete;
-  Redirection& operator=(const Redirection&) = delete;
-  ~Redirection() {
-    ::dup2(saved_, stream_);
-    ::close(saved_);
-  }
-
- private:
-  int stream_;
-  int saved_;
-};
-
 // Leaves what was printed in the files stdout and stderr.
 Json score(const ScoreOptions& options) {
-  {
-    const Redirection output(STDOUT_FILENO, "stdout", "w");
-    const Redirection messages(STDERR_FILENO, "stderr", "w");
-    score_files(options);
-  }
-  return Json::parse(read_file("stdout"));
+  const std::vector<Json> reports = score_systems(options);
+  REQUIRE(reports.size() == 1);
+  return reports[0];
 }
 
 std::string known_lines(const char* side) {
   std::string text;
   for (const Json& pair : expected("pairs")) text += pair[side].get<std::string>() + '\n';
   return text;
-}
-
-void check_report(const Json& ours, const Json& theirs) {
-  const Json our_fields = ours.flatten();
-  const Json their_fields = theirs.flatten();
-  CHECK(our_fields.size() == their_fields.size());
-  for (const auto& field : their_fields.items()) {
-    CAPTURE(field.key());
-    if (field.value().is_number_float()) {
-      CHECK_THAT(our_fields.at(field.key()).get<double>(), near(field.value()));
-    } else {
-      CHECK(our_fields.at(field.key()).dump() == field.value().dump());
-    }
-  }
 }
 
 bool lacks_spaces(std::string_view reference) {
@@ -163,8 +116,8 @@ TEST_CASE_METHOD(ScratchFolder, "scoring files prints sacreBLEU's figures as one
   write_file("ref", known_lines("reference"));
   for (const Json& report : expected("reports")) {
     CAPTURE(report.dump());
-    check_report(score({.hypotheses = "hyp",
-                        .references = "ref",
+    check_report(score({.hypotheses = {"hyp"},
+                        .references = {"ref"},
                         .tokenizer = tokenizers().at(report["bleu_tokenizer"]),
                         .lowercase = report["lowercase"]}),
                  report);
@@ -177,7 +130,7 @@ TEST_CASE_METHOD(ScratchFolder, "scoring reads standard input, and packed files 
   write_file("hyp", encoded_as("UTF-16LE", known_lines("hypothesis")));
   write_file("ref.gz", gzip(encoded_as("UTF-16LE", known_lines("reference"))));
   const Redirection input(STDIN_FILENO, "hyp", "r");
-  check_report(score({.references = "ref.gz", .format = {.encoding = "UTF-16LE"}}),
+  check_report(score({.references = {"ref.gz"}, .format = {.encoding = "UTF-16LE"}}),
                expected("reports")[0]);
 }
 
@@ -185,7 +138,7 @@ TEST_CASE_METHOD(ScratchFolder, "scoring warns of a tokenizer that does not suit
   write_file("text", "他说明天下雨。\n");
   for (const auto& [name, tokenizer] : tokenizers()) {
     CAPTURE(name);
-    score({.hypotheses = "text", .references = "text", .tokenizer = tokenizer});
+    score({.hypotheses = {"text"}, .references = {"text"}, .tokenizer = tokenizer});
     const bool has_warned = read_file("stderr").find("use zh") != std::string::npos;
     CHECK(has_warned == (name == "13a" || name == "none"));
   }
@@ -195,8 +148,8 @@ TEST_CASE_METHOD(ScratchFolder, "scoring refuses files that are missing, empty o
   write_file("empty", "");
   write_file("two", "a\nb");
   write_file("four", "a\nb\n\n\n");
-  const auto refusal = [](const std::optional<Path>& hypotheses, const Path& references) {
-    return error_of([&] { score_files({.hypotheses = hypotheses, .references = references}); });
+  const auto refusal = [](const Path& hypotheses, const Path& references) {
+    return error_of([&] { score_files({.hypotheses = {hypotheses}, .references = {references}}); });
   };
   CHECK_THAT(refusal("missing", "two"), ContainsSubstring("hyp: cannot read missing"));
   CHECK_THAT(refusal("two", "missing"), ContainsSubstring("ref: cannot read missing"));
@@ -204,7 +157,7 @@ TEST_CASE_METHOD(ScratchFolder, "scoring refuses files that are missing, empty o
   CHECK_THAT(refusal("four", "two"), ContainsSubstring("four has 4 lines but two has 2"));
   CHECK_THAT(refusal("empty", "two"), ContainsSubstring("empty has 0 lines but two has 2"));
   CHECK_THAT(refusal("empty", "empty"), ContainsSubstring("nothing to score"));
-  CHECK_THAT(refusal(std::nullopt, "/dev/stdin"), ContainsSubstring("both standard input"));
+  CHECK_THAT(refusal("/dev/stdin", "/dev/stdin"), ContainsSubstring("both standard input"));
 }
 
 }  // namespace
