@@ -23,7 +23,9 @@ TEST_CASE("requests with different search options get in one call what each gets
       {.beam_size = 3, .coverage_penalty = CoveragePenalty::wu, .beta = 0.2},
       {.beam_size = 2, .n_best = 2, .sampling = SamplingOptions{.top_k = 5, .seed = 1}},
       {.beam_size = 1, .sampling = SamplingOptions{.temperature = 0.5, .seed = 2}},
-      {.beam_size = 4, .max_length = 3}};
+      {.beam_size = 4, .max_length = 3},
+      {.beam_size = 6, .n_best = 2, .mbr = MbrUtility::chrf},
+      {.beam_size = 8, .sampling = SamplingOptions{.seed = 3}, .mbr = MbrUtility::chrf}};
   const Vocabularies vocabularies{numbered_vocabulary("w"), numbered_vocabulary("w")};
   Random random(4);
   std::vector<Request> requests;

@@ -10,6 +10,8 @@
 #include "data/input/line_reader.h"
 #include "onmt/inference/engine/alignment.h"
 #include "onmt/log/units.h"
+#include "onmt/metrics/mbr.h"
+#include "onmt/metrics/ngrams.h"
 #include "onmt/runtime/system_resources.h"
 
 namespace onmt {
@@ -23,6 +25,10 @@ constexpr std::uint64_t kSmallHeap = 4 * kMebibyte;
 // for the structs of a request, a search or a translation.
 constexpr std::uint64_t kHeapPerToken = 80;
 constexpr std::uint64_t kHeapPerItem = 512;
+// MBR holds each hypothesis's text, in a string that may have doubled, and its n-grams.
+constexpr std::uint64_t kMbrHeapPerByte = 2 + CharacterNgrams::kHeapPerByte;
+// For planning, before there is any text. Subwords have about half as many on average.
+constexpr std::uint64_t kPlannedBytesPerToken = 10;
 
 AttentionView aligning_view(const ModelSpec& model, const AlignmentOptions& options) {
   if (model.rnn) return {};
@@ -207,6 +213,10 @@ Engine::Work Engine::plan(const Request& line, std::uint64_t room) {
     const std::size_t free = job.is_only_scored ? 0 : length_limit(*job.options, job.source.size());
     work.most_bytes += result_bytes(job.source.size(), job.forced.size() + free,
                                     job.is_only_scored ? 2 : job.options->n_best);
+    if (job.is_only_scored || job.options->mbr == MbrUtility::none) continue;
+    const std::uint64_t text = (job.forced.size() + free) * kPlannedBytesPerToken;
+    work.mbr_bytes = std::max(work.mbr_bytes,
+                              job.options->beam_size * (kHeapPerItem + (text * kMbrHeapPerByte)));
   }
   return work;
 }
@@ -229,28 +239,54 @@ void Engine::plan_reference(const Request& line, Work& work) {
   work.parts.push_back({.source_tokens = result.source_tokens.size(), .forced = std::move(tokens)});
 }
 
+Tokens Engine::output_tokens(const Hypothesis& hypothesis, const Part& part) const {
+  Tokens tokens = vocabularies_.target.decode(hypothesis.tokens);
+  std::ranges::copy(part.forced, tokens.begin());
+  return tokens;
+}
+
+std::string Engine::output_text(const Tokens& tokens, const Hypothesis& hypothesis,
+                                std::span<const std::string> source) const {
+  if (!options_.replaces_unknown) return pipeline_.restore(tokens);
+  const Vocabulary& vocabulary = vocabularies_.target;
+  const auto unknown = static_cast<std::size_t>(vocabulary.specials().unknown);
+  const auto attention = of_first_columns(hypothesis.attention, source.size());
+  return pipeline_.restore(
+      replace_unknown(tokens, vocabulary.tokens()[unknown], attention.front(), source, phrases_));
+}
+
+std::vector<Hypothesis> Engine::choose_by_mbr(std::vector<Hypothesis> hypotheses, std::size_t count,
+                                              std::span<const std::string> source, const Part& part,
+                                              std::uint64_t room) const {
+  std::vector<std::string> texts;
+  std::uint64_t bytes = 0;
+  for (const Hypothesis& hypothesis : hypotheses) {
+    texts.push_back(output_text(output_tokens(hypothesis, part), hypothesis, source));
+    bytes += kHeapPerItem + (texts.back().size() * kMbrHeapPerByte);
+    if (bytes > room) return {};
+  }
+  std::vector<Hypothesis> chosen;
+  for (const std::size_t index : rank_by_mean_chrf(texts)) {
+    if (chosen.size() < count) chosen.push_back(std::move(hypotheses[index]));
+  }
+  return chosen;
+}
+
 void Engine::detokenize(const std::vector<Hypothesis>& hypotheses,
                         std::span<const std::string> source, Part& part) const {
-  const Vocabulary& vocabulary = vocabularies_.target;
   for (const Hypothesis& hypothesis : hypotheses) {
-    Translation translation{.tokens = vocabulary.decode(hypothesis.tokens),
+    Translation translation{.tokens = output_tokens(hypothesis, part),
                             .score = hypothesis.score,
                             .log_probability = hypothesis.log_probability,
                             .coverage_cost = hypothesis.coverage_cost,
                             .reached_limit = hypothesis.reached_limit};
-    std::ranges::copy(part.forced, translation.tokens.begin());
     const auto attention = of_first_columns(hypothesis.attention, source.size());
     if (options_.alignment) translation.alignment = align(attention.back());
     if (part.found.empty() && options_.shows_attention)
       tabulate_attention(attention.front(), source, translation.tokens, part.attention_tables);
     if (part.found.empty() && options_.shows_alignment)
       tabulate_attention(attention.back(), source, translation.tokens, part.attention_tables);
-    const auto unknown = static_cast<std::size_t>(vocabulary.specials().unknown);
-    translation.text =
-        pipeline_.restore(options_.replaces_unknown
-                              ? replace_unknown(translation.tokens, vocabulary.tokens()[unknown],
-                                                attention.front(), source, phrases_)
-                              : translation.tokens);
+    translation.text = output_text(translation.tokens, hypothesis, source);
     part.found.push_back(std::move(translation));
   }
 }
@@ -290,7 +326,8 @@ void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& 
     whole.score = penalized_score(search, whole.log_probability, length, whole.coverage_cost);
     result.translations.push_back(std::move(whole));
   }
-  std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
+  if (search.mbr == MbrUtility::none)
+    std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
 }
 
 void Engine::search(Work work, std::span<const Request> requests, std::uint64_t room,
@@ -304,12 +341,16 @@ void Engine::search(Work work, std::span<const Request> requests, std::uint64_t 
     Part& part = work.parts[index];
     Response& result = work.results[part.line];
     const SearchJob& job = work.jobs[index];
+    const auto source =
+        std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens);
+    if (job.options->mbr != MbrUtility::none && hypotheses.size() > 1) {
+      hypotheses = choose_by_mbr(std::move(hypotheses), job.options->n_best, source, part,
+                                 room - std::min(room, work.bytes[part.line]));
+    }
     for (const Hypothesis& each : hypotheses)
       work.bytes[part.line] += result_bytes(job.source.size(), each.tokens.size(), 1);
     if (work.bytes[part.line] > room) hypotheses.clear();
-    detokenize(hypotheses,
-               std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens),
-               part);
+    detokenize(hypotheses, source, part);
     if (job.is_only_scored && !part.found.empty()) {
       result.reference = std::move(part.found[0]);
       result.reference->text = requests[part.line].target;
@@ -319,8 +360,8 @@ void Engine::search(Work work, std::span<const Request> requests, std::uint64_t 
     tokens_done += static_cast<double>(job.source.size());
     progress(tokens_done / all_tokens);
   };
-  queue_.run(members(has_coverage_penalty), work.jobs, std::min(work.most_bytes, room),
-             take_result);
+  queue_.run(members(has_coverage_penalty), work.jobs,
+             std::min(work.most_bytes + work.mbr_bytes, room), take_result);
   std::size_t first = 0;
   for (std::size_t line = 0; line < requests.size(); ++line) {
     Response& result = work.results[line];
@@ -344,7 +385,7 @@ void Engine::translate(std::span<const Request> requests, const Answer& answer,
   std::size_t first = 0;
   const auto search_group = [&] {
     const std::size_t count = group.results.size();
-    const bool is_large = group.most_bytes > room / 2;
+    const bool is_large = group.most_bytes + group.mbr_bytes > room / 2;
     search(
         std::exchange(group, {}), requests.subspan(first, count), room,
         [&](std::size_t line, Response response) { answer(first + line, std::move(response)); },
@@ -361,7 +402,8 @@ void Engine::translate(std::span<const Request> requests, const Answer& answer,
       search_group();
     Work own = plan(request, room);
     if (!group.results.empty() &&
-        group.most_bytes + own.most_bytes > std::min(room / 2, kMostForGroup))
+        group.most_bytes + own.most_bytes + std::max(group.mbr_bytes, own.mbr_bytes) >
+            std::min(room / 2, kMostForGroup))
       search_group();
     for (Part& part : own.parts) part.line = group.results.size();
     std::ranges::move(own.jobs, std::back_inserter(group.jobs));
@@ -369,6 +411,7 @@ void Engine::translate(std::span<const Request> requests, const Answer& answer,
     group.results.push_back(std::move(own.results[0]));
     group.bytes.push_back(own.bytes[0]);
     group.most_bytes += own.most_bytes;
+    group.mbr_bytes = std::max(group.mbr_bytes, own.mbr_bytes);
   }
   if (!group.results.empty()) search_group();
 }

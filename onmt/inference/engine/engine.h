@@ -69,6 +69,7 @@ class Engine {
     std::vector<Response> results;
     std::vector<std::uint64_t> bytes;  // For each request, the heap that it has come to need.
     std::uint64_t most_bytes = 0;      // What all of them could need in the end.
+    std::uint64_t mbr_bytes = 0;       // What MBR could need besides, for one job at a time.
   };
 
   // The models, each with the views of attention that the options and a coverage penalty read.
@@ -88,6 +89,15 @@ class Engine {
   // Runs the jobs and answers the requests. One whose results outgrow `room` is out of memory.
   void search(Work work, std::span<const Request> requests, std::uint64_t room,
               const Answer& answer, const std::function<void(double)>& progress);
+  // The tokens of a part's hypothesis, and their text.
+  [[nodiscard]] Tokens output_tokens(const Hypothesis& hypothesis, const Part& part) const;
+  [[nodiscard]] std::string output_text(const Tokens& tokens, const Hypothesis& hypothesis,
+                                        std::span<const std::string> source) const;
+  // The `count` hypotheses that MBR ranks first, or none if comparing them needs more than `room`.
+  [[nodiscard]] std::vector<Hypothesis> choose_by_mbr(std::vector<Hypothesis> hypotheses,
+                                                      std::size_t count,
+                                                      std::span<const std::string> source,
+                                                      const Part& part, std::uint64_t room) const;
   // Turns the hypotheses of a part into its translations.
   void detokenize(const std::vector<Hypothesis>& hypotheses, std::span<const std::string> source,
                   Part& part) const;

@@ -189,7 +189,7 @@ std::uint64_t search_bytes(const ModelSpec& model, std::size_t vocabulary,
                       (source + (beam * length));
   const std::uint64_t floats = kept + ((source + beam) * per_row) + (3 * beam * vocabulary);
   const std::uint64_t tree = 2 * beam * length * (48 + (source * sizeof(float)));
-  const std::uint64_t results = 256 * (source + (search.n_best * length));
+  const std::uint64_t results = 256 * (source + (search.wanted_hypotheses() * length));
   // An engine gives results at most half of what is left.
   return results + std::max((floats * sizeof(float)) + tree, results);
 }

@@ -111,7 +111,7 @@ TargetUse target_use(const Settings& settings) {
     if (!settings.has("tgt")) throw UsageError("score_only needs -tgt, the translations to score");
     warn_of_unused(settings,
                    "n_best min_length ban_unk_token block_ngram_repeat repetition_penalty "
-                   "random_sampling_topk random_sampling_topp",
+                   "random_sampling_topk random_sampling_topp mbr",
                    "with score_only");
     return TargetUse::scored_alone;
   }

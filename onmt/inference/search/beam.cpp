@@ -136,7 +136,8 @@ bool Beam::is_done(bool has_any_ended) const {
            penalized_score(*options_, live_[0].log_probability, length_, 0) <=
                finished_.back().score;
   }
-  if (options_->sampling || !has_any_ended || finished_.size() < options_->n_best) return false;
+  if (options_->sampling || !has_any_ended || finished_.size() < options_->wanted_hypotheses())
+    return false;
   const Candidate& best = candidates_[0];
   if (options_->stopping_ratio <= 0) return best.token == specials_->end;
   const Node& node = nodes_[nodes_.size() - candidates_.size()];
@@ -202,15 +203,16 @@ void Beam::finish(std::size_t node, double log_probability) {
   finished_.insert(
       std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
       {.node = node, .log_probability = log_probability, .coverage_cost = cost, .score = score});
-  if (finished_.size() > (options_->keeps_beam_full() ? options_->beam_size : options_->n_best))
-    finished_.pop_back();
+  const std::size_t kept =
+      options_->keeps_beam_full() ? options_->beam_size : options_->wanted_hypotheses();
+  if (finished_.size() > kept) finished_.pop_back();
 }
 
 std::vector<Hypothesis> Beam::results() const {
   const std::size_t columns = job_->source.size();
   std::vector<Hypothesis> results;
   for (const auto& [last, log_probability, cost, score] :
-       finished_ | std::views::take(options_->n_best)) {
+       finished_ | std::views::take(options_->wanted_hypotheses())) {
     Hypothesis hypothesis{.score = score,
                           .reached_limit = nodes_[last].token != specials_->end,
                           .log_probability = log_probability,

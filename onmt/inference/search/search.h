@@ -12,7 +12,7 @@ namespace onmt {
 
 struct SearchResult {
   const SearchJob* job = nullptr;
-  std::vector<Hypothesis> hypotheses;  // Up to n_best, and at least one, best first.
+  std::vector<Hypothesis> hypotheses;  // At least one, and best first; see Beam::results.
 };
 
 // A batch of jobs, each with its own options. They join at any step at which the model allows it,

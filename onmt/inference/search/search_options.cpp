@@ -60,6 +60,9 @@ Fields<SearchOptions> search_fields() {
            "Log-probabilities are divided by it before sampling; 0 takes the likeliest token."),
       integer("seed", "-1", {.min = -1, .max = 0x1p53},
               "The seed for sampling; -1 draws one, which is logged."),
+      field("mbr", &Own::mbr,
+            "Minimum Bayes risk: rank the beam_size hypotheses or samples by their mean chrF "
+            "against the others, and not by their score."),
   };
 }
 
@@ -72,7 +75,8 @@ std::optional<SamplingOptions> sampling_options(const Settings& settings) {
                    "without random_sampling_topk or random_sampling_topp");
     return std::nullopt;
   }
-  if (!settings.is_given("beam_size") && !settings.is_given("n_best"))
+  if (!settings.is_given("beam_size") && !settings.is_given("n_best") &&
+      settings.text("mbr") == "none")
     log::info("Each output is the likeliest of 5 samples; -beam_size 1 gives plain samples");
   if (temperature == 0) return SamplingOptions{.top_k = 1};
   return SamplingOptions{.top_k = static_cast<std::size_t>(std::max<std::int64_t>(top_k, 0)),
@@ -110,6 +114,8 @@ SearchOptions read_search_options(const Settings& settings) {
     warn_of_unused(settings, "stepwise_penalty", "without a coverage penalty");
     search.penalizes_stepwise = false;
   }
+  if (search.beam_size == 1)
+    warn_of_unused(settings, "mbr", "while beam_size is 1, which leaves nothing to choose from");
   if (search.keeps_beam_full()) warn_of_unused(settings, "ratio", "unless beam_rule is opennmt");
   if (search.sampling) {
     warn_of_unused(settings, "stepwise_penalty ratio", "in sampling");

@@ -22,6 +22,11 @@ enum class BeamRule : std::uint8_t { opennmt, transformers, transformers_early }
 template <>
 inline constexpr std::string_view kNames<BeamRule> = "opennmt transformers transformers-early";
 
+// What minimum-Bayes-risk choice compares hypotheses by. The engine chooses, since it has the text.
+enum class MbrUtility : std::uint8_t { none, chrf };
+template <>
+inline constexpr std::string_view kNames<MbrUtility> = "none chrf";
+
 struct SamplingOptions {
   std::size_t top_k = 0;  // Only this many likeliest tokens can be drawn; 0 is all.
   double top_p = 1;
@@ -49,6 +54,12 @@ struct SearchOptions {
   bool penalizes_stepwise = false;  // The coverage penalty also ranks unfinished hypotheses.
   double stopping_ratio = 0;        // Above 0, search ends by OpenNMT-py's rule for `ratio`.
   BeamRule beam_rule = BeamRule::opennmt;
+  MbrUtility mbr = MbrUtility::none;
+
+  // How many finished hypotheses the search looks for and returns.
+  [[nodiscard]] std::size_t wanted_hypotheses() const {
+    return mbr == MbrUtility::none ? n_best : beam_size;
+  }
 
   // Whether beam search follows Transformers. Greedy search and sampling have only one way.
   [[nodiscard]] bool keeps_beam_full() const {
