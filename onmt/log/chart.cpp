@@ -51,10 +51,13 @@ constexpr double kLeftMargin = 76;  // These four lie between a panel's edge and
 constexpr double kRightMargin = 28;
 constexpr double kTopMargin = 58;
 constexpr double kBottomMargin = 52;
-constexpr double kLegendEntryWidth = 200;
+constexpr double kLegendRowHeight = 16;  // The top margin holds one row.
+constexpr double kLegendIndent = 28;     // From the start of an entry's line to its text.
+constexpr double kLegendGap = 20;
 constexpr double kDotRadius = 3;
 
 constexpr std::size_t kMaxHeadingCharacters = 96;
+constexpr std::string_view kMarkStyle = "stroke='#555' stroke-dasharray='8 3 2 3'";
 constexpr std::size_t kMaxDottedPoints = 40;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -112,14 +115,67 @@ std::string format_value(double value) {
 }
 
 std::string_view colour_code(Colour colour) {
-  constexpr std::array<std::string_view, 3> kCodes{"#0072b2", "#d55e00", "#009e73"};
+  constexpr std::array<std::string_view, 7> kCodes{"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                                   "#e69f00", "#56b4e9", "#000000"};
   return kCodes.at(static_cast<std::size_t>(colour));
+}
+
+std::string line_style(const Series& series) {
+  constexpr std::array<std::string_view, 3> kDashes{"none", "7 3", "2 3"};
+  return fmt::format("stroke='{}' stroke-dasharray='{}'", colour_code(series.colour),
+                     kDashes.at(static_cast<std::size_t>(series.stroke)));
+}
+
+// An estimate, since the viewer chooses the font. From Hangul on, most characters are square.
+double text_width(std::string_view text) {
+  double width = 0;
+  while (!text.empty()) width += take_character(text).code < 0x1100 ? 7 : 12;
+  return width;
+}
+
+// Keeps the end, which has the value.
+std::string fitted_label(std::string_view label, double room) {
+  const std::string whole = log::printable(label);
+  std::string_view rest = whole;
+  double width = text_width(rest);
+  if (width <= room) return std::string(rest);
+  for (width += text_width("…"); width > room;) width -= text_width(take_character(rest).bytes);
+  return fmt::format("…{}", rest);
+}
+
+struct LegendEntry {
+  std::string style;
+  std::string label;
+  Point offset;  // From the legend's start.
+};
+
+// Entries run on in as many rows as they need.
+std::vector<LegendEntry> lay_out_legend(const Panel& panel, double width) {
+  std::vector<LegendEntry> entries;
+  Point next;
+  const auto add = [&](std::string style, std::string_view text) {
+    std::string label = fitted_label(text, width - kLegendIndent);
+    const double own_width = kLegendIndent + text_width(label);
+    if (next.x + own_width > width) next = {0, next.y + kLegendRowHeight};
+    entries.push_back({.style = std::move(style), .label = std::move(label), .offset = next});
+    next.x += own_width + kLegendGap;
+  };
+  for (const Series& series : panel.series) {
+    if (series.points.empty()) continue;
+    add(line_style(series),
+        fmt::format("{}: {}", series.name, format_value(series.points.back().y)));
+  }
+  if (panel.mark && !entries.empty())
+    add(std::string(kMarkStyle),
+        fmt::format("{}: step {:.0f}", panel.mark->name, panel.mark->step));
+  return entries;
 }
 
 Axis step_axis(const Chart& chart) {
   Extent steps;
   for (const std::vector<Panel>& row : chart.rows) {
     for (const Panel& panel : row) {
+      if (panel.mark) steps.include(panel.mark->step);
       for (const Series& series : panel.series) {
         for (const Point& point : series.points) steps.include(point.x);
       }
@@ -209,20 +265,32 @@ std::string draw_series(const Plot& plot, const Series& series) {
     }
   }
   return fmt::format(
-      "<polyline points='{}' fill='none' stroke='{}' stroke-width='1.5' "
-      "stroke-linejoin='round'/>\n{}",
-      corners, colour, dots);
+      "<polyline points='{}' fill='none' {} stroke-width='1.5' stroke-linejoin='round'/>\n{}",
+      corners, line_style(series), dots);
 }
 
-std::string draw_legend_entry(Point start, const Series& series) {
-  return draw_line(start, {start.x + 18, start.y}, colour_code(series.colour), 3) +
-         draw_text(start.x + 24, start.y + 4, "class='legend'",
-                   fmt::format("{}: {}", series.name, format_value(series.points.back().y)));
+std::string draw_legend(const Panel& panel, Point start, double width) {
+  std::string svg;
+  for (const auto& [style, label, offset] : lay_out_legend(panel, width)) {
+    const Point at{start.x + offset.x, start.y + offset.y};
+    svg += fmt::format("<path class='key' d='M{:.1f} {:.1f}h22' {} stroke-width='2.5'/>\n", at.x,
+                       at.y, style);
+    svg += draw_text(at.x + kLegendIndent, at.y + 4, "class='legend'", label);
+  }
+  return svg;
 }
 
-std::string draw_panel(const Panel& panel, const Box& box, const Axis& steps) {
-  std::string svg =
-      draw_text(box.left, box.top - 34, "font-size='14' font-weight='bold'", panel.title);
+std::string draw_mark(const Plot& plot, const StepMark& mark) {
+  return fmt::format(
+      "<line class='mark' x1='{0:.1f}' y1='{1:.1f}' x2='{0:.1f}' y2='{2:.1f}' {3} "
+      "stroke-width='2'/>\n",
+      plot.x(mark.step), plot.box.top, plot.box.bottom(), kMarkStyle);
+}
+
+// `top` is the panel's upper edge, and `box` is its plot.
+std::string draw_panel(const Panel& panel, double top, const Box& box, const Axis& steps) {
+  const double title_y = top + kTopMargin - 34;
+  std::string svg = draw_text(box.left, title_y, "font-size='14' font-weight='bold'", panel.title);
   const std::string frame = draw_box(box, "class='frame' fill='none' stroke='#999'");
   const Extent values = values_up_to(panel, kInfinity);
   if (values.empty()) {
@@ -232,14 +300,10 @@ std::string draw_panel(const Panel& panel, const Box& box, const Axis& steps) {
   }
 
   const Plot plot{.box = box, .steps = steps, .values = value_axis(panel)};
-  svg += draw_axes(plot) + frame;
-  std::string lines;
-  Point legend{box.left, box.top - 16};
+  svg += draw_axes(plot) + frame + draw_legend(panel, {box.left, title_y + 18}, box.width);
+  std::string lines = panel.mark ? draw_mark(plot, *panel.mark) : "";
   for (const Series& series : panel.series) {
-    if (series.points.empty()) continue;
-    lines += draw_series(plot, series);
-    svg += draw_legend_entry(legend, series);
-    legend.x += kLegendEntryWidth;
+    if (!series.points.empty()) lines += draw_series(plot, series);
   }
   // A nested viewport clips the lines. It leaves room for dots on the frame.
   constexpr double kRoom = kDotRadius + 1;
@@ -247,9 +311,30 @@ std::string draw_panel(const Panel& panel, const Box& box, const Axis& steps) {
       "<svg x='{0}' y='{1}' width='{2}' height='{3}' viewBox='{0} {1} {2} {3}'>\n{4}</svg>\n",
       box.left - kRoom, box.top - kRoom, box.width + (2 * kRoom), box.height + (2 * kRoom), lines);
   if (plot.y(values.high) < box.top - 1) {
-    svg += draw_text(box.right(), box.top - 34, "class='note' text-anchor='end' fill='#666'",
+    svg += draw_text(box.right(), title_y, "class='note' text-anchor='end' fill='#666'",
                      fmt::format("peak off the scale: {}", format_value(values.high)));
   }
+  return svg;
+}
+
+// Draws panels side by side from `top` down, and moves that below them.
+std::string draw_row(const std::vector<Panel>& row, const Axis& steps, double& top) {
+  const double panel_width = kWidth / static_cast<double>(row.size());
+  Box box{.left = kLeftMargin,
+          .width = panel_width - kLeftMargin - kRightMargin,
+          .height = kRowHeight - kTopMargin - kBottomMargin};
+  double more_legend = 0;
+  for (const Panel& panel : row) {
+    for (const LegendEntry& entry : lay_out_legend(panel, box.width))
+      more_legend = std::max(more_legend, entry.offset.y);
+  }
+  box.top = top + kTopMargin + more_legend;
+  std::string svg;
+  for (const Panel& panel : row) {
+    svg += fmt::format("<g>\n{}</g>\n", draw_panel(panel, top, box, steps));
+    box.left += panel_width;
+  }
+  top += kRowHeight + more_legend;
   return svg;
 }
 
@@ -321,7 +406,11 @@ std::vector<Point> ThinnedLine::points() const {
 }
 
 std::string draw_chart(const Chart& chart) {
-  const double height = kHeadingHeight + (kRowHeight * static_cast<double>(chart.rows.size()));
+  const Axis steps = step_axis(chart);
+  double height = kHeadingHeight;
+  std::string rows;
+  for (const std::vector<Panel>& row : chart.rows) rows += draw_row(row, steps, height);
+
   std::string svg = fmt::format(
       "<?xml version='1.0' encoding='UTF-8'?>\n"
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{1}' viewBox='0 0 {0} {1}' "
@@ -330,22 +419,7 @@ std::string draw_chart(const Chart& chart) {
       kWidth, height, xml_text(chart.title));
   svg += draw_box({.width = kWidth, .height = height}, "fill='#fff'");
   svg += draw_text(kLeftMargin, 34, "font-size='18' font-weight='bold'", shortened(chart.title));
-
-  const Axis steps = step_axis(chart);
-  double row_top = kHeadingHeight;
-  for (const std::vector<Panel>& row : chart.rows) {
-    const double panel_width = kWidth / static_cast<double>(row.size());
-    Box box{.left = kLeftMargin,
-            .top = row_top + kTopMargin,
-            .width = panel_width - kLeftMargin - kRightMargin,
-            .height = kRowHeight - kTopMargin - kBottomMargin};
-    for (const Panel& panel : row) {
-      svg += fmt::format("<g>\n{}</g>\n", draw_panel(panel, box, steps));
-      box.left += panel_width;
-    }
-    row_top += kRowHeight;
-  }
-  return svg + "</svg>\n";
+  return svg + rows + "</svg>\n";
 }
 
 }  // namespace onmt

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -71,12 +72,21 @@ class ThinnedLine {
 };
 
 // From Okabe and Ito's palette, which colour-blind readers can tell apart.
-enum class Colour : std::uint8_t { blue, vermilion, green };
+enum class Colour : std::uint8_t { blue, vermilion, green, purple, orange, sky, black };
+
+enum class Stroke : std::uint8_t { solid, dashed, dotted };
 
 struct Series {
   std::string name;
   Colour colour = Colour::blue;
   std::vector<Point> points;  // x is the step. No coordinate's size is above kMaxAxisValue.
+  Stroke stroke = Stroke::solid;
+};
+
+// A vertical line at a step, which the legend names.
+struct StepMark {
+  std::string name;
+  double step = 0;
 };
 
 enum class ValueRange : std::uint8_t {
@@ -89,6 +99,7 @@ struct Panel {
   std::string title;
   ValueRange range = ValueRange::all;
   std::vector<Series> series;  // Those without points are left out.
+  std::optional<StepMark> mark;
 };
 
 // All panels share one range of steps. Texts may hold any bytes.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -14,16 +15,21 @@
 namespace onmt {
 
 struct Curves::History {
+  struct Set {
+    std::string name;  // Empty in the lines of a release that had only one set.
+    std::optional<double> last_step;
+    ThinnedLine loss;
+    ThinnedLine accuracy;
+    ThinnedLine bleu;
+    ThinnedLine chrf;
+  };
+
   ThinnedLine train_loss;
   ThinnedLine train_accuracy;
   ThinnedLine learning_rate;
   ThinnedLine tokens_per_s;
   ThinnedLine memory_bytes;
-  ThinnedLine valid_loss;
-  ThinnedLine valid_accuracy;
-  ThinnedLine bleu;
-  ThinnedLine chrf;
-  std::optional<double> valid_step;  // Only the first set of each validation is drawn.
+  std::vector<Set> sets;  // Of validation, in the order in which they first appear.
 };
 
 namespace {
@@ -35,6 +41,18 @@ std::optional<double> drawable_number(const Json& event, std::string_view key) {
   if (field == event.end() || !field->is_number()) return std::nullopt;
   const auto value = field->get<double>();
   return std::abs(value) <= kMaxAxisValue ? std::optional(value) : std::nullopt;
+}
+
+History::Set& set_of(const Json& event, History& history) {
+  const auto field = event.find("corpus");
+  const std::string name =
+      field != event.end() && field->is_string() ? field->get<std::string>() : "";
+  const auto known = std::ranges::find_if(history.sets, [&](const History::Set& set) {
+    return set.name == name || set.name.empty() || name.empty();
+  });
+  History::Set& set = known == history.sets.end() ? history.sets.emplace_back() : *known;
+  if (!name.empty()) set.name = name;
+  return set;
 }
 
 void add_event(const Json& event, History& history) {
@@ -50,33 +68,70 @@ void add_event(const Json& event, History& history) {
     add("lr", history.learning_rate);
     add("tgt_tokens_per_s", history.tokens_per_s);
     add("peak_memory_bytes", history.memory_bytes);
-  } else if (*kind == "valid" && std::exchange(history.valid_step, step) != step) {
-    add("xent", history.valid_loss);
-    add("acc", history.valid_accuracy);
-    add("bleu", history.bleu);
-    add("chrf", history.chrf);
+  } else if (*kind == "valid") {
+    History::Set& set = set_of(event, history);
+    if (std::exchange(set.last_step, step) == step) return;
+    add("xent", set.loss);
+    add("acc", set.accuracy);
+    add("bleu", set.bleu);
+    add("chrf", set.chrf);
   }
 }
 
-std::vector<Series> training_and_validation(const ThinnedLine& train, const ThinnedLine& valid) {
-  return {{"training", Colour::blue, train.points()},
-          {"validation", Colour::vermilion, valid.points()}};
+// A set looks the same in all panels. Once the colours are used up, the stroke changes.
+std::vector<Series> series_of_sets(const History& history, ThinnedLine History::Set::* line) {
+  constexpr std::array kColours{Colour::vermilion, Colour::green, Colour::purple,
+                                Colour::orange,    Colour::sky,   Colour::black};
+  constexpr std::array kStrokes{Stroke::solid, Stroke::dashed, Stroke::dotted};
+  std::vector<Series> all;
+  for (const History::Set& set : history.sets) {
+    const std::size_t index = all.size();
+    all.push_back({.name = history.sets.size() == 1 ? "validation" : set.name,
+                   .colour = kColours[index % kColours.size()],
+                   .points = (set.*line).points(),
+                   .stroke = kStrokes[(index / kColours.size()) % kStrokes.size()]});
+  }
+  return all;
+}
+
+std::vector<Series> with_training(const ThinnedLine& train, std::vector<Series> sets) {
+  sets.insert(sets.begin(), {"training", Colour::blue, train.points()});
+  return sets;
 }
 
 Panel loss_panel(const History& history) {
-  return {.title = "Loss (nats per token)",
-          .range = ValueRange::without_outliers,
-          .series = training_and_validation(history.train_loss, history.valid_loss)};
+  return {
+      .title = "Loss (nats per token)",
+      .range = ValueRange::without_outliers,
+      .series = with_training(history.train_loss, series_of_sets(history, &History::Set::loss))};
 }
 
-Panel score_panel(const History& history) {
-  if (history.bleu.points().empty() && history.chrf.points().empty()) {
-    return {.title = "Accuracy (%)",
-            .series = training_and_validation(history.train_accuracy, history.valid_accuracy)};
+// One set's BLEU and chrF share a panel. With several sets, each metric has its own.
+std::vector<Panel> score_panels(const History& history) {
+  std::vector<Panel> panels{
+      {.title = "Validation BLEU", .series = series_of_sets(history, &History::Set::bleu)},
+      {.title = "Validation chrF", .series = series_of_sets(history, &History::Set::chrf)}};
+  std::erase_if(panels, [](const Panel& panel) {
+    return std::ranges::all_of(panel.series, [](const Series& set) { return set.points.empty(); });
+  });
+  if (panels.empty()) {
+    return {{.title = "Accuracy (%)",
+             .series = with_training(history.train_accuracy,
+                                     series_of_sets(history, &History::Set::accuracy))}};
   }
-  return {.title = "Validation score",
-          .series = {{"BLEU", Colour::vermilion, history.bleu.points()},
-                     {"chrF", Colour::green, history.chrf.points()}}};
+  if (history.sets.size() > 1) return panels;
+  return {{.title = "Validation score",
+           .series = {{"BLEU", Colour::vermilion, history.sets[0].bleu.points()},
+                      {"chrF", Colour::green, history.sets[0].chrf.points()}}}};
+}
+
+std::vector<Panel> quality_panels(const History& history, std::optional<std::int64_t> best_step) {
+  std::vector<Panel> panels = score_panels(history);
+  panels.insert(panels.begin(), loss_panel(history));
+  if (!best_step) return panels;
+  for (Panel& panel : panels)
+    panel.mark = StepMark{.name = "best", .step = static_cast<double>(*best_step)};
+  return panels;
 }
 
 Panel training_panel(std::string title, std::string name, std::vector<Point> points) {
@@ -100,7 +155,7 @@ Curves::Curves(Path metrics_file)
     : metrics_file_(std::move(metrics_file)), history_(std::make_unique<History>()) {}
 Curves::~Curves() = default;
 
-void Curves::draw(const Path& svg, std::string_view title) {
+void Curves::draw(const Path& svg, std::string_view title, std::optional<std::int64_t> best_step) {
   // Lines are cut to a length that no metrics line reaches. LineReader would refuse the file for
   // one overlong line, or guess its encoding from damage.
   constexpr std::uint64_t kMaxBytes = 1 << 16;
@@ -120,7 +175,7 @@ void Curves::draw(const Path& svg, std::string_view title) {
   const Chart chart{
       .title = std::string(title),
       .rows = {
-          {loss_panel(history), score_panel(history)},
+          quality_panels(history, best_step),
           {training_panel("Learning rate", "rate", history.learning_rate.points()),
            training_panel("Speed (per second)", "target tokens", history.tokens_per_s.points()),
            memory_panel(history)}}};

@@ -81,7 +81,8 @@ class MetricsFile {
 // The first validation of each step that a metrics file holds.
 std::map<std::int64_t, ValidationScore> read_validations(const Path& metrics_file);
 
-// Draws the loss, score, learning rate, speed and memory that a MetricsFile holds. Neither the
+// Draws the loss, score, learning rate, speed and memory that a MetricsFile holds, with a line for
+// each validation set. Neither the
 // picture's size nor the memory used grows with the run, and each drawing reads only the lines that
 // are new. Incomplete lines, unknown lines and null values are skipped. One thread uses it.
 class Curves {
@@ -91,8 +92,9 @@ class Curves {
   Curves& operator=(const Curves&) = delete;
   ~Curves();
 
-  // The SVG appears whole or not at all. The title may hold any bytes. Throws IoError.
-  void draw(const Path& svg, std::string_view title);
+  // The SVG appears whole or not at all. The title may hold any bytes. `best_step` is that of
+  // the best checkpoint, which gets a mark. Throws IoError.
+  void draw(const Path& svg, std::string_view title, std::optional<std::int64_t> best_step = {});
 
   struct History;
 

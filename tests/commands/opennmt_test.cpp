@@ -93,6 +93,8 @@ TEST_CASE_METHOD(Workspace,
   CHECK(split_lines(read_file("preds/preds.valid_step_" + best["step"].dump() + ".txt")).size() ==
         160);
   CHECK_THAT(read_file("run/model.curves.svg"), ContainsSubstring("chrF"));
+  CHECK_THAT(read_file("run/model.curves.svg"),
+             ContainsSubstring(">best: step " + best["step"].dump() + "<"));
   const auto events = list_files("runs/onmt");
   REQUIRE(events.size() == 1);
   CHECK_THAT(read_file("runs/onmt/" + events[0]), ContainsSubstring("valid/BLEU"));

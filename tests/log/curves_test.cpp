@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <sstream>
 
 #include "data/base/text.h"
@@ -85,8 +86,8 @@ struct DrawnPanel {
 };
 
 // Draws the file "metrics", and returns the panels by title.
-std::map<std::string, DrawnPanel> draw() {
-  Curves("metrics").draw("curves.svg", "run");
+std::map<std::string, DrawnPanel> draw(std::optional<std::int64_t> best_step = {}) {
+  Curves("metrics").draw("curves.svg", "run", best_step);
   std::vector<DrawnPanel> panels;
   for (const Element& element : parse_xml(read_file("curves.svg"))) {
     if (element.name == "g") panels.emplace_back();
@@ -161,6 +162,64 @@ TEST_CASE_METHOD(ScratchFolder, "curves show BLEU and chrF, and pass over what i
   CHECK(panels.at("Validation score").texts("legend") == Tokens{"BLEU: 1.5", "chrF: 40"});
   CHECK(panels.at("Validation score").line(1).size() == 3);
   CHECK(panels.at(kLoss).texts("note") == Tokens{"no values"});
+}
+
+TEST_CASE_METHOD(ScratchFolder,
+                 "curves mark the best checkpoint's step on the loss and the score") {
+  MetricsFile file("metrics", 0);
+  for (const std::int64_t step : {100, 200, 300})
+    file.write(ValidMetrics{.step = step, .xent = 4, .bleu = 20, .corpus = "valid"});
+  const auto panels = draw(200);
+  for (const char* title : {kLoss, "Validation score"}) {
+    const DrawnPanel& panel = panels.at(title);
+    CHECK(std::abs(panel.read_off("step", "x", panel.all("mark").at(0).number("x1")) - 200) < 0.5);
+    CHECK(panel.texts("legend").back() == "best: step 200");
+  }
+  CHECK(draw().at(kLoss).all("mark").empty());
+}
+
+TEST_CASE_METHOD(ScratchFolder, "curves draw each validation set, under its name as plain text") {
+  const std::string odd = "</text><a b='c'>&amp;";
+  // The first line is of a release that named no sets.
+  write_file("metrics",
+             R"({"event":"valid","step":100,"xent":6,"bleu":5,"chrf":15})" + std::string("\n"));
+  MetricsFile file("metrics", 100);
+  file.write(ValidMetrics{.step = 200, .xent = 4, .bleu = 10, .chrf = 30, .corpus = "valid"});
+  file.write(ValidMetrics{.step = 200, .xent = 5, .bleu = 7, .chrf = 20, .corpus = odd});
+  file.write(ValidMetrics{.step = 300, .xent = 3, .bleu = 12, .chrf = 35, .corpus = "valid"});
+  file.write(ValidMetrics{.step = 300, .xent = 5.5, .bleu = 6, .chrf = 18, .corpus = odd});
+  const auto panels = draw();
+  CHECK(panels.at(kLoss).texts("legend") == Tokens{"valid: 3", odd + ": 5.5"});
+  CHECK(panels.at("Validation BLEU").texts("legend") == Tokens{"valid: 12", odd + ": 6"});
+  CHECK(panels.at("Validation chrF").texts("legend") == Tokens{"valid: 35", odd + ": 18"});
+  CHECK(panels.at(kLoss).all("a").empty());
+  CHECK(panels.at(kLoss).line(0).size() == 3);
+  CHECK(is_near(panels.at(kLoss).line(1).at(0), {200, 5}));
+  CHECK(is_near(panels.at("Validation chrF").line(1).at(1), {300, 18}));
+}
+
+TEST_CASE_METHOD(ScratchFolder, "the legend of many sets tells them apart, and is above the plot") {
+  MetricsFile file("metrics", 0);
+  for (std::size_t set = 0; set < 18; ++set) {
+    file.write(ValidMetrics{.step = 1, .xent = 3, .corpus = std::string(1 + (set * set), 'n')});
+  }
+  const DrawnPanel loss = draw().at(kLoss);
+  const Element frame = loss.all("frame").at(0);
+  std::set<std::string> styles;
+  for (std::size_t set = 0; set < 18; ++set) {
+    const auto style_of = [&](const char* kind) {
+      const Element element = loss.all(kind).at(set);
+      return element.attributes.at("stroke") + element.attributes.at("stroke-dasharray");
+    };
+    CHECK(style_of("key") == style_of("polyline"));
+    styles.insert(style_of("key"));
+    const Element label = loss.all("legend").at(set);
+    CHECK(label.number("y") < frame.number("y"));
+    // Helvetica's n is 0.556 of the font's size wide.
+    const double width = 0.556 * 12 * static_cast<double>(std::ranges::count(label.text, 'n'));
+    CHECK(label.number("x") + width < frame.number("x") + frame.number("width"));
+  }
+  CHECK(styles.size() == 18);
 }
 
 TEST_CASE_METHOD(ScratchFolder, "curves of few or equal points have a dot in the frame for each") {

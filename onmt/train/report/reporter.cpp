@@ -29,10 +29,12 @@ void Reporter::add_scalars(std::int64_t step,
 }
 
 void Reporter::draw_curves() {
+  has_undrawn_validation_ = false;
   if (!curves_) return;
   const Path& save_model = options_.run.save_model;
   try {
-    curves_->draw(with_suffix(save_model, ".curves.svg"), save_model.string());
+    curves_->draw(with_suffix(save_model, ".curves.svg"), save_model.string(),
+                  state_.best ? std::optional(state_.best->step) : std::nullopt);
   } catch (const IoError& error) {
     log::warning("{}. The curves are not up to date", error.what());
   }
@@ -40,7 +42,7 @@ void Reporter::draw_curves() {
 
 Reporter::Reporter(const TrainOptions& options, const RunState& state, const MemoryBudget& budget,
                    bool writes_files, bool began_from_other_run)
-    : options_(options), budget_(budget), first_step_(state.step) {
+    : options_(options), state_(state), budget_(budget), first_step_(state.step) {
   if (!writes_files) return;
 
   // A run that has yet to save keeps no line of an earlier attempt, whatever step it starts at.
@@ -59,6 +61,10 @@ Reporter::Reporter(const TrainOptions& options, const RunState& state, const Mem
 
 void Reporter::add_step(std::int64_t step, std::optional<std::int64_t> last_step,
                         const StepOutcome& outcome, std::optional<double> seconds_to_max_time) {
+  if (has_undrawn_validation_) {
+    const LongWork drawing;
+    draw_curves();
+  }
   interval_.seconds += outcome.seconds;
   interval_.data_wait_seconds += outcome.data_wait_seconds;
   interval_.next_rate = outcome.next_rate;
@@ -163,10 +169,7 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
     if (metrics.bleu) add_scalars(step, {{set + "BLEU", *metrics.bleu}});
     if (metrics.chrf) add_scalars(step, {{set + "chrF", *metrics.chrf}});
   }
-  if (metrics_) {
-    const LongWork drawing;
-    draw_curves();
-  }
+  has_undrawn_validation_ = curves_.has_value();
   const PassTotals& totals = results[0].totals;
   const ValidationScore& score = results[0].score;
   if (score.bleu) log::info("validation BLEU: {:g}", *score.bleu);

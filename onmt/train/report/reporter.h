@@ -25,8 +25,8 @@ struct SetResult {
 // The training loop of each rank owns one, and calls it from the training thread.
 class Reporter {
  public:
-  // With `writes_files`, as on rank 0, it cuts the metrics file back to state.step. The options and
-  // the budget outlive this object.
+  // With `writes_files`, as on rank 0, it cuts the metrics file back to state.step. The options,
+  // the run's live state and the budget outlive this object.
   Reporter(const TrainOptions& options, const RunState& state, const MemoryBudget& budget,
            bool writes_files, bool began_from_other_run);
 
@@ -63,11 +63,15 @@ class Reporter {
   void draw_curves();
 
   const TrainOptions& options_;
+  const RunState& state_;
   const MemoryBudget& budget_;
   std::int64_t first_step_;
   std::optional<MetricsFile> metrics_;  // Only if it writes files.
   std::optional<Curves> curves_;
   std::optional<EventFile> events_;  // For TensorBoard.
+  // A validation is reported before it is judged, so it is drawn after the next step or at the end,
+  // when the state tells whether it is the best.
+  bool has_undrawn_validation_ = false;
   bool has_warned_of_spaces_ = false;
   ProgressBar progress_;
   std::string outlook_;  // The epoch and the time left, as step lines end.
