@@ -38,9 +38,14 @@ std::uint32_t LineDraws::below(std::uint32_t bound) {
 std::vector<SystemCounts> resample(const std::deque<SystemCounts>& lines) {
   LineDraws draws;
   std::vector<SystemCounts> sums(kResamples);
+  std::vector<std::uint32_t> times_drawn(lines.size());
   for (SystemCounts& sum : sums) {
     for (std::size_t drawn = 0; drawn < lines.size(); ++drawn)
-      sum += lines[draws.below(static_cast<std::uint32_t>(lines.size()))];
+      ++times_drawn[draws.below(static_cast<std::uint32_t>(lines.size()))];
+    // Adding in the order of the lines spares a cache miss for each.
+    for (std::size_t index = 0; const SystemCounts& line : lines) {
+      for (std::uint32_t& times = times_drawn[index++]; times > 0; --times) sum += line;
+    }
   }
   return sums;
 }

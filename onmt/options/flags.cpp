@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "data/base/errors.h"
+#include "data/base/paths.h"
 
 namespace onmt {
 namespace {
@@ -44,10 +45,12 @@ std::vector<Flag> group_arguments(const Words& arguments, Faults& faults) {
   return flags;
 }
 
-// A list may also be written as in YAML: [a,b]. A single token or path keeps its brackets.
+// A list may also be written as in YAML: [a,b]. A single token or path keeps its brackets, and so
+// does the name of an existing file.
 bool is_written_as_yaml(const OptionSpec& option, std::string_view word) {
   return option.is_list() && word.starts_with('[') && word.ends_with(']') &&
-         (option.type != ValueType::words || word == "[]" || word.find(',') != std::string::npos);
+         (option.type != ValueType::words ||
+          ((word == "[]" || word.find(',') != std::string::npos) && !path_exists(word)));
 }
 
 Words value_of_flag(const OptionSpec& option, const Words& words) {
@@ -76,7 +79,9 @@ void set_from_flag(const OptionSpec& option, const Words& words, Settings& setti
   Words value = value_of_flag(option, words);
   if (settings.has(option.name) && settings.origin(option.name) == Origin::flag) {
     const Words& earlier = settings.words(option.name);
-    const bool is_text = option.type == ValueType::text || option.type == ValueType::path;
+    // The files 1 and 1.0 differ. An option without help is another toolkit's, of unknown type.
+    const bool is_text = option.type == ValueType::text || option.type == ValueType::path ||
+                         (option.type == ValueType::words && !option.help.empty());
     if (!option.is_positional && (is_text ? earlier == value : mean_the_same(earlier, value)))
       return;
     value.insert(value.begin(), earlier.begin(), earlier.end());

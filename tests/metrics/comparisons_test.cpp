@@ -78,6 +78,13 @@ TEST_CASE_METHOD(ComparedFiles, "scoring names the one of several files that is 
   CHECK_THAT(refusal_of("-hyp -ref ref0"), ContainsSubstring("-hyp needs a value"));
 }
 
+TEST_CASE_METHOD(ScratchFolder, "scored files may have names that look like lists or numbers") {
+  for (const char* name : {"[a,b]", "1", "1.0"}) write_file(name, "text\n");
+  CHECK(score_with("-hyp [a,b] -ref 1").size() == 1);
+  CHECK(score_with("-hyp 1 -hyp 1.0 -ref 1").size() == 2);
+  CHECK(score_with("-hyp 1 -hyp 1 -ref 1").size() == 1);
+}
+
 TEST_CASE("TER counts sacreBLEU's edits, also at the limits of its search") {
   for (const Json& known : recorded("edits")) {
     CAPTURE(known.dump());
