@@ -82,9 +82,9 @@ class MetricsFile {
 std::map<std::int64_t, ValidationScore> read_validations(const Path& metrics_file);
 
 // Draws the loss, score, learning rate, speed and memory that a MetricsFile holds, with a line for
-// each validation set. Neither the
-// picture's size nor the memory used grows with the run, and each drawing reads only the lines that
-// are new. Incomplete lines, unknown lines and null values are skipped. One thread uses it.
+// each validation set. Neither the picture's size nor the memory used grows with the run, and each
+// drawing reads only the lines that are new. Incomplete lines, unknown lines and null values are
+// skipped. One thread uses it.
 class Curves {
  public:
   explicit Curves(Path metrics_file);

@@ -62,6 +62,14 @@ TEST_CASE_METHOD(Workspace, "a run takes only the threads that OpenMP grants, an
   CHECK((tensor_bytes(checkpoint("limited", 10)) == tensor_bytes(checkpoint("run", 10))));
 }
 
+TEST_CASE_METHOD(Workspace, "the curves of a running job mark its first validation as the best") {
+  Process process(train("-train_steps 100000 -valid_steps 50"));
+  REQUIRE(process.await("Step 55/"));
+  process.send(SIGKILL);
+  process.finish();
+  CHECK_THAT(read_file("run/model.curves.svg"), ContainsSubstring(">best: step "));
+}
+
 TEST_CASE_METHOD(Workspace, "save_checkpoint_time saves by the clock") {
   run_ok(train("-train_steps 3 -save_checkpoint_time 0.000001s"));
   run_ok(train("-train_steps 3 -save_checkpoint_time 1h -save_model slow/model"));

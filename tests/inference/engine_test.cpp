@@ -4,6 +4,7 @@
 #include "onmt/inference/engine/engine.h"
 #include "onmt/inference/jobs/translate_options.h"
 #include "onmt/runtime/allocator.h"
+#include "onmt/runtime/system_resources.h"
 #include "tests/formats/released_model.h"
 #include "tests/support/recipes.h"
 #include "tests/support/searches.h"
@@ -59,6 +60,24 @@ TEST_CASE("requests with different search options get in one call what each gets
       if (own.beta == 0) CHECK(found.coverage_cost == 0);
     }
   }
+}
+
+TEST_CASE("a line whose texts are too large for MBR to compare fails alone, within the budget") {
+  const auto model = packed_copy(*random_model(small_model_options()), at::kFloat);
+  // Sixty-four texts of eight such words have n-grams of some 700 MB.
+  const Vocabularies vocabularies{numbered_vocabulary("w"),
+                                  numbered_vocabulary(std::string(100'000, 'w'))};
+  const SearchOptions plain{.beam_size = 64, .min_length = 8, .max_length = 9};
+  SearchOptions choosing = plain;
+  choosing.mbr = MbrUtility::chrf;
+  const std::vector<Request> requests{{.text = "w5", .search = &choosing},
+                                      {.text = "w5", .search = &plain}};
+  const MemoryBudget budget(resident_bytes() + (256U << 20U));
+  Engine engine({model.get()}, vocabularies, {}, {.batch = {.size = 2}}, budget);
+  const std::vector<Response> responses = engine.translate(requests);
+  limit_tensor_bytes(UINT64_MAX);
+  CHECK(responses.at(0).fate == LineFate::out_of_memory);
+  CHECK(responses.at(1).translations.size() == 1);
 }
 
 TEST_CASE("an engine refuses a search that needs attention which its model lacks") {

@@ -31,9 +31,9 @@ double penalized_score(const SearchOptions& options, double log_probability, std
                        double coverage_cost);
 
 // The search of one sentence. Each step keeps its best `beam_size` extensions; those that end leave
-// the beam, and it is done when its best extension ends and it has those wanted. In sampling, each
-// of `beam_size` hypotheses takes the token drawn for it until it ends. Its Search owns and calls
-// it.
+// the beam, and it is done when its best extension ends and it has wanted_hypotheses(). In
+// sampling, each of `beam_size` hypotheses takes the token drawn for it until it ends. Its Search
+// owns and calls it.
 //
 // By Transformers' rule, the next best extensions take the places of those that end. The search
 // goes on until `beam_size` have ended and, unless it stops early, no live one scores better than
