@@ -2,13 +2,24 @@
 
 import argparse
 
-from benchmark import baseline, floors, freezing, limits, ranks, scale, sizing, speed, workloads
+from benchmark import (
+    baseline,
+    budget,
+    floors,
+    freezing,
+    limits,
+    ranks,
+    scale,
+    sizing,
+    speed,
+    workloads,
+)
 from benchmark.published import command as published
 from benchmark.translate import command as translate
 
 TABLES = (
     "speed ranks long-lines limit dry-run presets scale loader translate published freezing "
-    "baseline floors"
+    "baseline floors budget"
 )
 
 
@@ -45,10 +56,11 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=200, help="for floors; default: 200")
     translate.add_arguments(parser)
     published.add_arguments(parser)
+    budget.add_arguments(parser)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if arguments.table not in ("scale", "loader", "floors"):
+    if arguments.table not in ("scale", "loader", "floors", "budget"):
         workloads.make_text()
     match arguments.table:
         case "speed":
@@ -63,6 +75,8 @@ def main() -> None:
             freezing.compare(arguments.rounds)
         case "baseline":
             baseline.compare(arguments.workloads, arguments.rounds)
+        case "budget":
+            budget.compare(arguments)
         case "floors":
             floors.sweep(arguments.cases)
         case "dry-run":
