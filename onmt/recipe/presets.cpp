@@ -72,6 +72,8 @@ bool is_displaced(std::string_view key, const Settings& settings) {
   };
   if (key == "batch_size") return changed("batch_type", "tokens");
   if (key == "share_embeddings") return !settings.boolean("share_vocab");
+  if (key == "max_relative_positions") return settings.boolean("position_encoding");
+  if (key == "early_stopping_criteria") return settings.is_given("valid_metrics");
   if (key == "param_init_method") {
     return settings.is_given("param_init") || settings.is_given("param_init_glorot");
   }
@@ -133,22 +135,26 @@ Preset auto_preset(bool has_train_from) {
                            {"keep_checkpoint", "5"},
                            // These stand in until the plan is made.
                            {"learning_rate", "0.001"},
-                           {"warmup_steps", "0"},
+                           {"warmup_steps", "1"},
                            {"train_steps", "2000000000"}}};
   if (has_train_from) {
     preset.values.insert(preset.values.end(), {{"reset_optim", "all"}, {"optim", "adam"}});
     return preset;
   }
-  preset.values.insert(preset.values.end(), {{"encoder_type", "transformer"},
-                                             {"decoder_type", "transformer"},
-                                             {"position_encoding", "true"},
-                                             {"share_vocab", "true"},
-                                             {"share_embeddings", "true"},
-                                             {"share_decoder_embeddings", "true"},
-                                             {"param_init_method", "transformer"},
-                                             {"optim", "muon"},
-                                             {"hidden_size", "512"},
-                                             {"heads", "1"}});
+  preset.values.insert(preset.values.end(),
+                       {{"encoder_type", "transformer"},
+                        {"decoder_type", "transformer"},
+                        {"max_relative_positions", "-1"},
+                        {"share_vocab", "true"},
+                        {"share_embeddings", "true"},
+                        {"share_decoder_embeddings", "true"},
+                        {"param_init_method", "transformer"},
+                        {"optim", "muon"},
+                        // On little data it follows BLEU long after perplexity has turned.
+                        {"early_stopping_criteria", "accuracy"},
+                        // These two stand in as well.
+                        {"hidden_size", "384"},
+                        {"heads", "1"}});
   return preset;
 }
 

@@ -15,11 +15,13 @@ namespace {
 // It holds within a tenth for English with German, and with Japanese.
 constexpr double kBytesPerTextToken = 4.5;
 
-constexpr auto kModelSizes = std::to_array<ModelSize>({{64, 2, 1, 256},
+constexpr auto kModelSizes = std::to_array<ModelSize>({{64, 2, 2, 256},
                                                        {96, 3, 2, 256},
                                                        {128, 3, 2, 384},
-                                                       {192, 4, 2, 512},
-                                                       {256, 6, 3, 768},
+                                                       {128, 4, 3, 384},
+                                                       {160, 4, 3, 512},
+                                                       {192, 4, 3, 640},
+                                                       {256, 5, 3, 768},
                                                        {384, 6, 4, 1536},
                                                        {512, 6, 6, 2048},
                                                        {768, 8, 6, 3072},
@@ -39,7 +41,7 @@ double most_epochs(const Situation& situation) {
 // The tokens of both sides that the run will train on. Each meets half of the parameters, at six
 // operations each.
 double tokens_in_run(const Situation& situation, double parameters) {
-  const double efficiency = situation.is_on_gpu ? 0.3 : 0.6;
+  const double efficiency = situation.is_on_gpu ? 0.25 : 0.45;
   const double affordable =
       std::max(situation.seconds, 1.0) * efficiency * situation.flops_per_second / (3 * parameters);
   return std::min(affordable, most_epochs(situation) * tokens_in(situation.text));
@@ -53,16 +55,25 @@ double parameters_of(const Situation& situation, const ModelSize& size) {
          (merges_for(situation, size) * static_cast<double>(size.width));
 }
 
-bool suits(const Situation& situation, const ModelSize& size) {
-  constexpr double kLeastTokensPerParameter = 5;
-  // Weights, gradients, the optimizer's state and the average may take half of the memory.
-  constexpr double kBytesPerParameter = 2 * 22;
+// Whether weights, gradients, the optimizer's state and the average take at most half of the
+// memory.
+bool fits_easily(const Situation& situation, double parameters) {
+  constexpr double kBytesPerParameter = 22;
   constexpr double kProgramReserve = 200 * kMebibyte;
+  return (2 * kBytesPerParameter * parameters) + kProgramReserve <=
+         static_cast<double>(situation.memory_bytes);
+}
+
+bool suits(const Situation& situation, const ModelSize& size) {
+  constexpr double kLeastTokensPerParameter = 3;
   const double parameters = parameters_of(situation, size);
   return parameters <= 5e6 * std::pow(tokens_in(situation.text) / 1e6, 0.65) &&
          parameters * kLeastTokensPerParameter <= tokens_in_run(situation, parameters) &&
-         (parameters * kBytesPerParameter) + kProgramReserve <=
-             static_cast<double>(situation.memory_bytes);
+         fits_easily(situation, parameters);
+}
+
+double fine_tuning_rate(const ModelFacts& model) {
+  return (model.has_adapters ? 0.4 : 0.1) / model.width;
 }
 
 std::string whole(double value, double multiple = 1) {
@@ -79,8 +90,8 @@ std::string beyond_measurements(const Situation& situation) {
   Tokens reasons;
   if (situation.is_on_gpu) reasons.emplace_back("on a GPU");
   if (situation.text.pairs > 500000) reasons.emplace_back("on more than 500,000 pairs");
-  if (situation.seconds * situation.flops_per_second > 2e14)
-    reasons.emplace_back("for more computing than 20 minutes on two cores");
+  if (situation.seconds * situation.flops_per_second > 1.2e14)
+    reasons.emplace_back("for more computing than 10 minutes on two cores");
   return fmt::to_string(fmt::join(reasons, ", or "));
 }
 
@@ -98,8 +109,9 @@ ModelSize model_size_for(const Situation& situation, std::int64_t stated_width) 
 
 PlannedValues plan_model(const ModelSize& size, std::int64_t stated_heads) {
   std::int64_t heads = stated_heads > 0 ? stated_heads : std::max<std::int64_t>(size.width / 64, 4);
-  while (stated_heads == 0 && size.width % heads != 0) --heads;
-  return {{"hidden_size", fmt::to_string((size.width + heads - 1) / heads * heads)},
+  // Rotary positions turn pairs of a head's columns.
+  while (stated_heads == 0 && heads > 1 && size.width % (2 * heads) != 0) --heads;
+  return {{"hidden_size", fmt::to_string((size.width + (2 * heads) - 1) / (2 * heads) * 2 * heads)},
           {"enc_layers", fmt::to_string(size.encoder_layers)},
           {"dec_layers", fmt::to_string(size.decoder_layers)},
           {"transformer_ff", fmt::to_string(size.feed_forward)},
@@ -116,24 +128,31 @@ std::uint64_t subword_sample_bytes(double merges) {
 }
 
 PlannedValues plan_learning(const Situation& situation, const ModelFacts& model) {
+  constexpr double kLargestBatch = 8192;
   const double tokens = tokens_in_run(situation, model.parameters);
   const double epochs = tokens / tokens_in(situation.text);
-  // A batch is measured by its longer side.
-  const double step_tokens = std::max(0.75 * std::sqrt(tokens), 256.0);
-  const double per_rank = std::max(step_tokens / static_cast<double>(situation.ranks), 256.0);
-  const double batches = std::ceil(per_rank / 8192);
-  PlannedValues values{{"warmup_steps", whole(tokens / 2 / step_tokens / 10)},
-                       {"bucket_size", whole(std::max(32768.0, 8 * step_tokens))}};
+  // With fewer tokens, Muon's own work or a GPU's launches would take most of a step.
+  const double least = situation.fine_tunes ? 256 : std::max(512.0, 6 * model.width);
+  const auto ranks = static_cast<double>(situation.ranks);
+  const double per_rank = std::max(
+      {0.55 * std::sqrt(tokens) / ranks, least / ranks, situation.is_on_gpu ? 2048.0 : 256.0});
+  const double batches = std::ceil(per_rank / kLargestBatch);
+  // batch_size counts one side.
+  const double steps = tokens / (2 * per_rank * ranks);
+  PlannedValues values{{"bucket_size", whole(std::max(32768.0, 8 * per_rank * ranks))}};
+  values["learning_rate"] =
+      two_digits(situation.fine_tunes ? fine_tuning_rate(model)
+                                      : 0.006 * std::sqrt(128 / model.width) *
+                                            std::min(std::pow(3000 / steps, 0.25), 1.0));
   if (model.counts_tokens) {
     values["batch_size"] = whole(per_rank / batches, 128);
     values["accum_count"] = whole(batches);
   }
-  if (situation.fine_tunes) {
-    values["learning_rate"] = two_digits((model.has_adapters ? 0.4 : 0.1) / model.width);
-    return values;
-  }
-  values["learning_rate"] = two_digits(0.008 * std::sqrt(128 / model.width));
-  values["dropout"] = two_digits(std::clamp(0.1 * std::log2(epochs / 4), 0.0, 0.3));
+  if (model.has_adapters || fits_easily(situation, model.parameters))
+    values["average_decay"] = two_digits(std::min(30 / steps, 0.5));
+  if (situation.fine_tunes) return values;
+  values["weight_decay"] = epochs < 10 ? "0.1" : "0.2";
+  values["dropout"] = two_digits(std::clamp(0.055 * std::log2(epochs / 3), 0.0, 0.3));
   values["attention_dropout"] = values["activation_dropout"] = "0";
   return values;
 }
@@ -162,7 +181,7 @@ SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& fact
       std::max(std::floor(std::min({of_time, std::max(of_data, kFewestSteps), 2e9})), least));
   const double interval = facts.valid_steps.value_or(std::ceil(steps / pauses));
   const double warmup = facts.warmup_steps.value_or(std::min(
-      {std::floor(steps / 10), 2000.0, std::max(steps - facts.cooldown_steps.value_or(0), 0.0)}));
+      {std::ceil(steps / 16), 2000.0, std::max(steps - facts.cooldown_steps.value_or(1), 0.0)}));
   SchedulePlan plan{.values = {{"train_steps", whole(steps)},
                                {"warmup_steps", fmt::to_string(std::llround(warmup))},
                                {"valid_steps", whole(interval)},
@@ -171,10 +190,11 @@ SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& fact
                     .steps = std::llround(steps),
                     .seconds = (steps * timing.step) + (std::ceil(steps / interval) * pause),
                     .is_ended_by_data = !facts.steps && !facts.epochs && of_data < of_time};
-  if (facts.cools_down)
-    plan.values["cooldown_steps"] = whole(0.7 * (steps - warmup));
-  else
-    plan.values["warmup_steps"] = whole(warmup);
+  if (facts.cools_down) plan.values["cooldown_steps"] = whole(0.8 * (steps - warmup));
+  constexpr double kEpochsForBothDirections = 60;
+  if (!situation.fine_tunes && facts.reverses &&
+      steps >= kEpochsForBothDirections * timing.steps_per_epoch)
+    plan.values["bidirectional_steps"] = whole(steps / 2);
   return plan;
 }
 
@@ -190,7 +210,7 @@ void change_length(PlannedValues& values, std::int64_t steps) {
 Tokens planned_keys(bool with_model) {
   Tokens keys = split_tokens(
       "batch_size accum_count bucket_size learning_rate weight_decay dropout attention_dropout "
-      "activation_dropout rdrop_alpha bidirectional_steps average_decay average_every train_steps "
+      "activation_dropout bidirectional_steps average_decay train_steps "
       "warmup_steps cooldown_steps valid_steps save_checkpoint_steps report_every");
   if (with_model) {
     append_tokens(

@@ -210,6 +210,8 @@ class Planner {
     const log::Quiet quiet;
     TrainOptions dry = options_;
     dry.run.is_dry = true;
+    // The full rate at once could kill so many units that the steps would be unusually quick.
+    dry.schedule.learning_rate /= 10;
     TrainingRun trial(dry, std::move(start), setting_.budget, setting_.device, setting_.ranks);
     trial.probe_memory();
     return time_run(trial, setting_.folder, seconds);
