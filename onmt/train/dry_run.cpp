@@ -214,7 +214,8 @@ void plan_from_outline(const TrainOptions& options, const Path& outline, const M
                        const Device& device) {
   ModelDescription description = read_model_description(TensorFile(outline));
   description.options = options.model;
-  const MemoryPlan plan(budget, description, options, device, {});
+  const MemoryPlan plan(budget, description, options.tuning, options.optimizer, options.average,
+                        options.loss.at(1), device, {});
   const FixedMemory& fixed = plan.fixed();
   const std::int64_t parameters =
       description.make_model(at::kFloat, at::kMeta)->parameters().element_count();

@@ -163,7 +163,7 @@ double trial_seconds(std::optional<double> budget_seconds) {
 
 SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& facts) {
   constexpr double kFewestSteps = 4;
-  constexpr double kUsedShare = 0.985;  // Of the time; the rest is for errors of the timing.
+  constexpr double kUsedShare = 0.99;  // Of the time; the rest is for errors of the timing.
   const RunTiming& timing = facts.timing;
   const double pause = timing.validation + timing.save;
   const double of_data = facts.epochs.value_or(most_epochs(situation)) * timing.steps_per_epoch;

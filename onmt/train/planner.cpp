@@ -204,7 +204,7 @@ class Planner {
   }
 
   // Times steps that are then thrown away, so that the run depends on the plan alone.
-  [[nodiscard]] RunTiming try_out(RunStart start) const {
+  [[nodiscard]] RunTiming try_out(RunStart start) {
     const double seconds = trial_seconds(options_.run.budget_seconds);
     log::info("Timing steps for {}", format_duration(seconds));
     const log::Quiet quiet;
@@ -212,8 +212,10 @@ class Planner {
     dry.run.is_dry = true;
     // The full rate at once could kill so many units that the steps would be unusually quick.
     dry.schedule.learning_rate /= 10;
+    const Stopwatch starting;
     TrainingRun trial(dry, std::move(start), setting_.budget, setting_.device, setting_.ranks);
     trial.probe_memory();
+    seconds_to_start_ = setting_.ranks.gather(starting.seconds())[0];
     return time_run(trial, setting_.folder, seconds);
   }
 
@@ -227,7 +229,7 @@ class Planner {
 
   void choose_schedule(const Situation& situation, const RunTiming& timing) {
     const RunOptions& run = options_.run;
-    const double spent = seconds_spent();
+    const double spent = seconds_spent() + seconds_to_start_;
     const SchedulePlan plan =
         plan_schedule(situation, {.timing = timing,
                                   .seconds = run.budget_seconds.value_or(INFINITY) - spent,
@@ -245,7 +247,8 @@ class Planner {
           format_duration(spent), timing.step, timing.validation));
     }
     adopt(plan.values);
-    limit_time(timing.step + timing.validation + timing.save);
+    constexpr double kSecondsToLaunchAndExit = 0.5;
+    limit_time(timing.step + (1.25 * (timing.validation + timing.save)) + kSecondsToLaunchAndExit);
     log::info("The plan is {} steps, or {:.1f} epochs, in about {}{}", plan.steps,
               static_cast<double>(plan.steps) / timing.steps_per_epoch,
               format_duration(spent + plan.seconds),
@@ -274,6 +277,7 @@ class Planner {
   TrainOptions& options_;
   Recipe recipe_;  // The source's, with the plan so far.
   std::set<std::string> planned_;
+  double seconds_to_start_ = 0;  // What the trial took up to its first step, as the run will.
 };
 
 }  // namespace

@@ -195,11 +195,15 @@ TEST_CASE_METHOD(Workspace, "Muon, R-Drop and both directions resume exactly, an
   run_ok(train_to(20, both_ways));
   CHECK((tensor_bytes(checkpoint("run", 20)) == tensor_bytes(checkpoint("whole", 20))));
 
-  run_ok(train_to(20, flags + "-save_model forward/model"));
-  const auto reversed = read_events("whole/model", "train");
-  const auto forward = read_events("forward/model", "train");
-  CHECK(reversed.at(0)["tgt_tokens"] != forward.at(0)["tgt_tokens"]);
-  CHECK(reversed.at(2)["tgt_tokens"] == forward.at(2)["tgt_tokens"]);
+  const auto loss_with = [&](int reversed_steps) {
+    const std::string model = std::to_string(reversed_steps) + "/model";
+    run_ok(train_to(20, flags + "-save_model " + model + " -bidirectional_steps " +
+                            std::to_string(reversed_steps)));
+    return read_events(model, "train").at(0)["xent"];
+  };
+  // The first report covers five steps.
+  CHECK(loss_with(5) == read_events("whole/model", "train").at(0)["xent"]);
+  CHECK(loss_with(4) != read_events("whole/model", "train").at(0)["xent"]);
 }
 
 }  // namespace

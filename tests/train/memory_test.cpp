@@ -186,8 +186,8 @@ TEST_CASE("the prediction also holds with R-Drop") {
     tuning = {.lora = LoraOptions{.matrices = {LayerMatrix::query, LayerMatrix::inner}},
               .frozen_precision = FrozenPrecision::int8};
   }
-  check_prediction({.model = {.encoder_layers = 1,
-                              .decoder_layers = 1,
+  check_prediction({.model = {.encoder_layers = 4,
+                              .decoder_layers = 3,
                               .hidden_size = 64,
                               .absolute_positions = true,
                               .attention = {.heads = 4},

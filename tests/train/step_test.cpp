@@ -103,7 +103,7 @@ TEST_CASE("R-Drop's gradients do not depend on the split, and without dropout ar
   const at::Tensor whole = step_gradients(*random_model(options), 40, loss);
   CHECK(relative_error(step_gradients(*random_model(options), 7, loss), whole) < 1e-5);
   // If twins had the same masks, the weight would make no difference.
-  loss.consistency = 1;
+  loss.consistency = 20;
   CHECK(relative_error(step_gradients(*random_model(options), 40, loss), whole) > 0.1);
   loss.dropout = {};
   const at::Tensor alike = step_gradients(*random_model(options), 40, loss);

@@ -33,9 +33,8 @@ std::unique_ptr<Model> model_shapes(const ModelDescription& description,
   return shapes;
 }
 
-PassMemory pass_memory(const ModelDescription& description, const TrainOptions& options,
-                       const Device& device) {
-  const TuningOptions& tuning = options.tuning;
+PassMemory pass_memory(const ModelDescription& description, const TuningOptions& tuning,
+                       const LossOptions& loss, const Device& device) {
   const auto shapes = model_shapes(description, tuning, device);
   return {.model = description.options,
           .target_vocabulary = static_cast<std::uint64_t>(description.vocabularies.target.size()),
@@ -46,7 +45,7 @@ PassMemory pass_memory(const ModelDescription& description, const TrainOptions& 
           .lora = tuning.lora,
           .widens_weights =
               std::ranges::any_of(shapes->parameters().all(), &ops::Parameter::needs_widening),
-          .has_twins = options.loss.at(1).has_twins()};
+          .has_twins = loss.has_twins()};
 }
 
 std::uint64_t rounded_up(std::uint64_t bytes) {
@@ -114,10 +113,11 @@ std::uint64_t least_run_bytes(std::uint64_t tokens) {
 }
 
 MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
-                       const TrainOptions& options, const Device& device, const DataNeeds& data)
+                       const TuningOptions& tuning, const OptimizerOptions& optimizer,
+                       const WeightAverageOptions& average, const LossOptions& loss,
+                       const Device& device, const DataNeeds& data)
     : budget_(budget),
-      micro_batcher_(pass_memory(description, options, device), options.tuning.recomputation) {
-  const TuningOptions& tuning = options.tuning;
+      micro_batcher_(pass_memory(description, tuning, loss, device), tuning.recomputation) {
   const auto shapes = model_shapes(description, tuning, device);
   const std::uint64_t values = shapes->parameters().value_bytes();
   const std::uint64_t trained = shapes->parameters().trained_bytes();
@@ -130,12 +130,12 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& descr
       .data = budget.is_for_host() ? data.bucket_bytes + step_bytes : 0,
       .weights = values + shapes->parameters().compute_weight_bytes(),
       .gradients = trained,
-      .optimizer = Optimizer::bytes_for(options.optimizer, shapes->parameters()) +
-                   (options.average.decay > 0 ? trained : 0)};
+      .optimizer = Optimizer::bytes_for(optimizer, shapes->parameters()) +
+                   (average.decay > 0 ? trained : 0)};
   const auto least_for_work = [&] {
-    return std::max(
-        pass_bytes(pass_memory(description, options, device), pair_of(64, 64), PassKind::training),
-        translation_bytes(description, data, 64));
+    return std::max(pass_bytes(pass_memory(description, tuning, loss, device), pair_of(64, 64),
+                               PassKind::training),
+                    translation_bytes(description, data, 64));
   };
   constexpr std::uint64_t kLongSentence = 256;
   const MicroBatchShape longest =
@@ -143,7 +143,7 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& descr
               std::max(data.longest_pair.longest_target, kLongSentence));
   const std::uint64_t for_search = translation_bytes(description, data, kLongSentence);
   // Threads give way to the longest pair, unless even one thread would leave no room for it.
-  PassMemory alone = pass_memory(description, options, device);
+  PassMemory alone = pass_memory(description, tuning, loss, device);
   alone.threads = 1;
   const std::uint64_t with_longest =
       fixed_.total() + std::max(pass_bytes(alone, longest, PassKind::training), for_search);
@@ -151,11 +151,12 @@ MemoryPlan::MemoryPlan(const MemoryBudget& budget, const ModelDescription& descr
   const bool has_room = with_longest - threads_before + kBytesPerThread <= budget.limit();
   budget.fit_threads(device, has_room ? with_longest : fixed_.total() + least_for_work());
   fixed_.runtime -= threads_before - thread_reserve_bytes();
-  micro_batcher_ = MicroBatcher(pass_memory(description, options, device), tuning.recomputation);
+  micro_batcher_ =
+      MicroBatcher(pass_memory(description, tuning, loss, device), tuning.recomputation);
   least_work_bytes_ = least_for_work();
   if (fixed_.total() + least_work_bytes_ > budget.limit()) {
     const std::uint64_t for_pair =
-        pass_bytes(pass_memory(description, options, device), longest, PassKind::training);
+        pass_bytes(pass_memory(description, tuning, loss, device), longest, PassKind::training);
     const auto on_host = [&](std::uint64_t bytes) { return budget.is_for_host() ? bytes : 0; };
     const MemoryNeed need{
         {{"the weights, gradients and optimizer", fixed_.tensors(),

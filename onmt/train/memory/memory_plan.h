@@ -8,7 +8,7 @@
 #include "onmt/runtime/memory_budget.h"
 #include "onmt/train/loader/bucket.h"
 #include "onmt/train/loader/loader.h"
-#include "onmt/train/options/train_options.h"
+#include "onmt/train/optim/optimizer_options.h"
 #include "onmt/train/step/micro_batcher.h"
 #include "onmt/train/step/step.h"
 
@@ -47,7 +47,9 @@ class MemoryPlan {
   // the number of threads. Throws UsageError unless a short pair fits beside the fixed parts; the
   // message gives the memory for the longest, and what would help. The budget outlives this object.
   MemoryPlan(const MemoryBudget& budget, const ModelDescription& description,
-             const TrainOptions& options, const Device& device, const DataNeeds& data);
+             const TuningOptions& tuning, const OptimizerOptions& optimizer,
+             const WeightAverageOptions& average, const LossOptions& loss, const Device& device,
+             const DataNeeds& data);
 
   [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
   [[nodiscard]] const FixedMemory& fixed() const { return fixed_; }
