@@ -7,6 +7,7 @@
 
 #include "data/base/errors.h"
 #include "onmt/recipe/option_table.h"
+#include "onmt/train/options/train_options.h"
 
 namespace onmt {
 namespace {
@@ -72,7 +73,8 @@ bool is_displaced(std::string_view key, const Settings& settings) {
   };
   if (key == "batch_size") return changed("batch_type", "tokens");
   if (key == "share_embeddings") return !settings.boolean("share_vocab");
-  if (key == "max_relative_positions") return settings.boolean("position_encoding");
+  if (key == "max_relative_positions")
+    return settings.is_given("position_encoding") && settings.boolean("position_encoding");
   if (key == "early_stopping_criteria") return settings.is_given("valid_metrics");
   if (key == "param_init_method") {
     return settings.is_given("param_init") || settings.is_given("param_init_glorot");
@@ -92,6 +94,23 @@ bool is_displaced(std::string_view key, const Settings& settings) {
         is_auto ? "muon or adam with wsd, cosine or inverse_sqrt" : "adam with inverse_sqrt"));
   }
   return false;
+}
+
+// The recipe is checked before it is planned, so its model needs a width that suits the user's
+// keys.
+void prepare_for_plan(Settings& settings) {
+  // No limit on the steps leaves them to the plan.
+  if (settings.is_given("train_steps") && settings.integer("train_steps") <= 0)
+    settings.erase("train_steps");
+  if (settings.has("train_from")) return;
+  for (const char* key : {"encoder_type", "decoder_type"}) {
+    if (settings.is_given(key) && settings.text(key) != "transformer")
+      throw UsageError(fmt::format("preset auto plans only Transformers; remove {}", key));
+  }
+  const std::int64_t stated = stated_width(settings);
+  const std::int64_t heads = settings.is_given("heads") ? settings.integer("heads") : 1;
+  settings.set(*find_option(Command::train, "hidden_size"),
+               {fmt::to_string(stated > 0 ? stated : 2 * heads)}, Origin::preset, "auto");
 }
 
 }  // namespace
@@ -133,6 +152,8 @@ Preset auto_preset(bool has_train_from) {
                            {"label_smoothing", "0.1"},
                            {"batch_type", "tokens"},
                            {"keep_checkpoint", "5"},
+                           // On little data it follows BLEU long after perplexity has turned.
+                           {"early_stopping_criteria", "accuracy"},
                            // These stand in until the plan is made.
                            {"learning_rate", "0.001"},
                            {"warmup_steps", "1"},
@@ -150,10 +171,7 @@ Preset auto_preset(bool has_train_from) {
                         {"share_decoder_embeddings", "true"},
                         {"param_init_method", "transformer"},
                         {"optim", "muon"},
-                        // On little data it follows BLEU long after perplexity has turned.
-                        {"early_stopping_criteria", "accuracy"},
-                        // These two stand in as well.
-                        {"hidden_size", "384"},
+                        // This stands in as well, as does the width from prepare_for_plan.
                         {"heads", "1"}});
   return preset;
 }
@@ -173,6 +191,7 @@ OptionSpec preset_option() {
 void apply_preset(Settings& settings) {
   if (!settings.has("preset")) return;
   const std::string name = settings.text("preset");
+  if (name == "auto") prepare_for_plan(settings);
   std::vector<Preset> all(presets().begin(), presets().end());
   all.insert(all.end(), {finetune_preset(), auto_preset(settings.has("train_from"))});
   const Preset& preset = *std::ranges::find(all, name, &Preset::name);

@@ -196,7 +196,7 @@ RunTiming time_run(TrainingRun& training, const RunFolder* folder, double second
   Forecast forecast;
   // Making the next bucket would take cores from these few steps far more than from the run's.
   training.learner.loader().await_next_bucket();
-  time_steps(training, forecast, seconds, SIZE_MAX);
+  time_steps(training, forecast, seconds, /*most_steps=*/300);
   RunTiming timing{.step = forecast.seconds_per_step,
                    .validation = time_validation(training) + time_translation(training),
                    .steps_per_epoch = forecast.steps_per_epoch};

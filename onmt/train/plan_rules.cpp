@@ -129,7 +129,7 @@ std::uint64_t subword_sample_bytes(double merges) {
 
 PlannedValues plan_learning(const Situation& situation, const ModelFacts& model) {
   constexpr double kLargestBatch = 8192;
-  const double tokens = tokens_in_run(situation, model.parameters);
+  const double tokens = tokens_in_run(situation, model.parameters * (model.has_twins ? 2 : 1));
   const double epochs = tokens / tokens_in(situation.text);
   // With fewer tokens, Muon's own work or a GPU's launches would take most of a step.
   const double least = situation.fine_tunes ? 256 : std::max(512.0, 6 * model.width);
@@ -152,13 +152,15 @@ PlannedValues plan_learning(const Situation& situation, const ModelFacts& model)
     values["average_decay"] = two_digits(std::min(30 / steps, 0.5));
   if (situation.fine_tunes) return values;
   values["weight_decay"] = epochs < 10 ? "0.1" : "0.2";
-  values["dropout"] = two_digits(std::clamp(0.055 * std::log2(epochs / 3), 0.0, 0.3));
+  // Twins differ by their dropout alone.
+  values["dropout"] =
+      two_digits(std::clamp(0.055 * std::log2(epochs / 3), model.has_twins ? 0.1 : 0.0, 0.3));
   values["attention_dropout"] = values["activation_dropout"] = "0";
   return values;
 }
 
-double trial_seconds(std::optional<double> budget_seconds) {
-  return std::clamp(budget_seconds.value_or(0) / 100, 1.0, 30.0);
+double trial_seconds(double budget_seconds) {
+  return std::clamp(budget_seconds / 100, 1.0, 30.0);
 }
 
 SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& facts) {
@@ -176,9 +178,10 @@ SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& fact
   const double of_time = facts.valid_steps ? usable / (timing.step + (pause / *facts.valid_steps))
                                            : (usable - ((pauses - 1) * pause)) / timing.step;
   if (of_time < kFewestSteps && !facts.steps) return {};
+  const double wanted = std::max(of_data, kFewestSteps);
   const double least = facts.warmup_steps.value_or(1) + facts.cooldown_steps.value_or(1);
   const double steps = facts.steps.value_or(
-      std::max(std::floor(std::min({of_time, std::max(of_data, kFewestSteps), 2e9})), least));
+      std::max(std::floor(std::min({facts.epochs ? wanted : of_time, wanted, 2e9})), least));
   const double interval = facts.valid_steps.value_or(std::ceil(steps / pauses));
   const double warmup = facts.warmup_steps.value_or(std::min(
       {std::ceil(steps / 16), 2000.0, std::max(steps - facts.cooldown_steps.value_or(1), 0.0)}));
@@ -198,10 +201,22 @@ SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& fact
   return plan;
 }
 
+std::optional<double> steps_for_budget(const PlanSoFar& plan, double budget_seconds) {
+  const double rate = plan.steps_done / plan.seconds_spent;
+  if (budget_seconds > plan.budget_seconds)
+    return std::min(std::floor(plan.steps + ((budget_seconds - plan.budget_seconds) * rate)), 2e9);
+  constexpr double kTrainingShare = 0.95;
+  const double fitting = std::floor(kTrainingShare * budget_seconds * rate);
+  if (fitting >= plan.steps) return plan.steps;
+  return fitting > plan.steps_done ? std::optional(fitting) : std::nullopt;
+}
+
 void change_length(PlannedValues& values, std::int64_t steps) {
   const auto number = [&](const char* key) { return parse_real(values[key]).value_or(0); };
-  const double warmup = number("warmup_steps");
-  const double stretch = (static_cast<double>(steps) - warmup) / (number("train_steps") - warmup);
+  const double after_warmup = number("train_steps") - number("warmup_steps");
+  for (const char* phase : {"warmup_steps", "bidirectional_steps"})
+    values[phase] = fmt::to_string(std::min<std::int64_t>(std::llround(number(phase)), steps / 2));
+  const double stretch = (static_cast<double>(steps) - number("warmup_steps")) / after_warmup;
   if (values.contains("cooldown_steps"))
     values["cooldown_steps"] = whole(number("cooldown_steps") * stretch);
   values["train_steps"] = fmt::to_string(steps);

@@ -54,6 +54,7 @@ struct ModelFacts {
   double parameters = 0;
   double width = 0;
   bool has_adapters = false;
+  bool has_twins = false;     // R-Drop is on.
   bool counts_tokens = true;  // batch_type is tokens.
 };
 
@@ -61,7 +62,7 @@ struct ModelFacts {
 PlannedValues plan_learning(const Situation& situation, const ModelFacts& model);
 
 // How long to time steps for.
-double trial_seconds(std::optional<double> budget_seconds);
+double trial_seconds(double budget_seconds);
 
 // How long the parts of a run take, in seconds.
 struct RunTiming {
@@ -93,7 +94,19 @@ struct SchedulePlan {
 
 SchedulePlan plan_schedule(const Situation& situation, const ScheduleFacts& facts);
 
-// Gives a plan another train_steps. The cool-down keeps its share of the steps after the warm-up.
+// A run that has begun, and the budget that it was planned for.
+struct PlanSoFar {
+  double steps = 0;
+  double budget_seconds = 0;
+  double steps_done = 0;
+  double seconds_spent = 0;  // On those steps.
+};
+
+// Its length under another budget, or nothing if that is used up.
+std::optional<double> steps_for_budget(const PlanSoFar& plan, double budget_seconds);
+
+// Gives a plan another train_steps. The cool-down keeps its share of the steps after the warm-up,
+// and the opening phases end by the middle.
 void change_length(PlannedValues& values, std::int64_t steps);
 
 // Every key that the rules may set.

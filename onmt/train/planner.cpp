@@ -11,7 +11,6 @@
 #include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
-#include "onmt/model/spec_options.h"
 #include "onmt/ops/ops.h"
 #include "onmt/preprocess/subwords.h"
 #include "onmt/runtime/long_work.h"
@@ -68,11 +67,12 @@ class Planner {
       restore(earlier);
       return setting_.start(options_);
     }
-    Situation situation = measure();
+    const Situation situation = measure();
     if (!options_.run.train_from) choose_model(situation);
     RunTiming timing;
     {
       RunStart start = setting_.start(options_);
+      adopt({{"seed", fmt::to_string(start.state.seed)}});
       choose_learning(situation, start.data.tokenization.vocabularies);
       timing = try_out(std::move(start));
     }
@@ -118,7 +118,10 @@ class Planner {
     const auto checkpoint = setting_.folder->newest_whole_checkpoint();
     if (!checkpoint) return {};
     const RunState state = RunState::read(*checkpoint);
-    return {{"options", state.options}, {"step", state.step}, {"seconds", state.elapsed_s}};
+    return {{"options", state.options},
+            {"step", state.step},
+            {"seed", state.seed},
+            {"seconds", state.elapsed_s}};
   }
 
   void restore(const Json& earlier) {
@@ -132,17 +135,29 @@ class Planner {
     }
     const std::optional<double> budget = options_.run.budget_seconds;
     const std::optional<double> budget_before = parse_seconds(value_before("time_budget"));
-    const auto step = earlier.at("step").get<double>();
+    const double planned = parse_real(value_before("train_steps")).value_or(0);
     std::optional<double> steps = stated("train_steps");
     if (!steps && budget && budget_before && budget != budget_before) {
-      const double more = (*budget - *budget_before) * step / earlier.at("seconds").get<double>();
-      steps = std::max(parse_real(value_before("train_steps")).value_or(0) + more, step + 1);
-    } else if (budget.has_value() != budget_before.has_value()) {
+      steps = steps_for_budget({.steps = planned,
+                                .budget_seconds = *budget_before,
+                                .steps_done = earlier.at("step"),
+                                .seconds_spent = earlier.at("seconds")},
+                               *budget);
+      if (!steps) {
+        throw UsageError(fmt::format("time_budget is too short: the run has trained for {} already",
+                                     format_duration(earlier.at("seconds"))));
+      }
+    } else if (!steps && (budget.has_value() != budget_before.has_value() ||
+                          stated("train_epochs") != parse_real(value_before("train_epochs")))) {
       log::warning("The plan stays as it was made; set train_steps to change its length");
     }
-    if (steps && *steps > 0) change_length(values, std::llround(*steps));
+    const bool is_changed = steps && *steps != planned;
+    if (is_changed) change_length(values, std::llround(*steps));
+    values["seed"] = earlier.at("seed").dump();
     adopt(values);
-    limit_time(0);
+    constexpr double kShareToFinish = 0.02;  // This invocation times nothing.
+    limit_time(kShareToFinish * budget.value_or(0));
+    if (is_changed) write_plan();
   }
 
   [[nodiscard]] Situation measure() const {
@@ -166,9 +181,7 @@ class Planner {
   }
 
   void choose_model(const Situation& situation) {
-    const Settings given = with_sizes_by_side(source_.recipe.settings);
-    const ModelSize size = model_size_for(
-        situation, given.is_given("enc_hid_size") ? given.integer("enc_hid_size") : 0);
+    const ModelSize size = model_size_for(situation, stated_width(source_.recipe.settings));
     PlannedValues values = plan_model(size, std::llround(stated("heads").value_or(0)));
     const DataOptions& data = options_.data;
     if (will_learn_subwords(data, /*overwrite=*/false) && data.subwords) {
@@ -200,13 +213,16 @@ class Planner {
                         {.parameters = static_cast<double>(shapes->parameters().element_count()),
                          .width = static_cast<double>(options_.model.hidden_size),
                          .has_adapters = options_.tuning.lora.has_value(),
+                         .has_twins = options_.loss.at(1).has_twins(),
                          .counts_tokens = options_.loader.batch.unit == BatchUnit::tokens}));
   }
 
   // Times steps that are then thrown away, so that the run depends on the plan alone.
   [[nodiscard]] RunTiming try_out(RunStart start) {
-    const double seconds = trial_seconds(options_.run.budget_seconds);
-    log::info("Timing steps for {}", format_duration(seconds));
+    const RunOptions& run = options_.run;
+    const double seconds =
+        trial_seconds(std::min(run.budget_seconds.value_or(0), run.max_seconds.value_or(INFINITY)));
+    log::info("Timing steps for up to {}", format_duration(seconds));
     const log::Quiet quiet;
     TrainOptions dry = options_;
     dry.run.is_dry = true;
@@ -230,7 +246,7 @@ class Planner {
   void choose_schedule(const Situation& situation, const RunTiming& timing) {
     const RunOptions& run = options_.run;
     const double spent = seconds_spent() + seconds_to_start_;
-    const SchedulePlan plan =
+    SchedulePlan plan =
         plan_schedule(situation, {.timing = timing,
                                   .seconds = run.budget_seconds.value_or(INFINITY) - spent,
                                   .steps = stated("train_steps"),
@@ -246,6 +262,8 @@ class Planner {
           "{:.2g} s. Give the run more time; what is prepared is kept",
           format_duration(spent), timing.step, timing.validation));
     }
+    if (stated("valid_epochs")) plan.values.erase("valid_steps");
+    if (stated("save_checkpoint_epochs")) plan.values.erase("save_checkpoint_steps");
     adopt(plan.values);
     constexpr double kSecondsToLaunchAndExit = 0.5;
     limit_time(timing.step + (1.25 * (timing.validation + timing.save)) + kSecondsToLaunchAndExit);
@@ -257,16 +275,20 @@ class Planner {
                   : "");
     if (spent + plan.seconds > options_.run.budget_seconds.value_or(INFINITY))
       log::warning(
-          "The steps that the recipe states will not fit in time_budget, which stops them");
+          "The length that the recipe states will not fit in time_budget, which stops the run");
     report();
   }
 
   void report() const {
-    if (setting_.folder == nullptr) return;
     for (const std::string& key : planned_) {
       if (!recipe_.settings.is_given(key))
         log::info("  {}: {}", key, join_tokens(recipe_.settings.words(key)));
     }
+    write_plan();
+  }
+
+  void write_plan() const {
+    if (setting_.folder == nullptr) return;
     const Path path = with_suffix(options_.run.save_model, ".plan.yaml");
     write_atomically(path, source_.write(recipe_, /*spells_out_preset=*/true));
     log::info("Wrote the whole plan as a recipe to {}", path.string());

@@ -66,12 +66,24 @@ TEST_CASE_METHOD(WithAuto, "stated keys win over the plan, which fits itself to 
   CHECK(read_events("run/model", "train").back()["lr"] == 0);
 }
 
-TEST_CASE_METHOD(WithAuto, "a larger budget makes a run that has begun longer") {
+TEST_CASE_METHOD(WithAuto,
+                 "another budget or train_steps changes the length of a run that has begun") {
   run_ok(train("-time_budget 3m -max_time 0.01s"));
   const std::int64_t planned = std::stoll(option_of("run", "train_steps"));
   run_ok(train("-time_budget 1h -max_time 0.01s"));
   CHECK(last_step("run") == 2);
   CHECK(std::stoll(option_of("run", "train_steps")) > planned);
+  CHECK_THAT(run(train("-time_budget 0.001s")).err, ContainsSubstring("time_budget is too short"));
+  run_ok(train("-train_steps 12"));
+  CHECK(std::stoll(option_of("run", "bidirectional_steps")) <= 6);
+  CHECK_THAT(read_file("run/model.plan.yaml"), ContainsSubstring("train_steps: 12\n"));
+}
+
+TEST_CASE_METHOD(WithAuto, "the plan's width follows whichever key the recipe has for it") {
+  const auto [flags, width] = GENERATE(table<std::string, int>(
+      {{"-heads 5", 70}, {"-word_vec_size 32", 32}, {"-dec_hid_size 24", 24}}));
+  run_ok(train(flags + " -train_steps 0 -train_epochs 1"));
+  CHECK(metadata(checkpoint("run", last_step("run")), "model")["hidden_size"] == width);
 }
 
 TEST_CASE_METHOD(WithAuto, "with train_from it plans a fine-tuning of that model") {
@@ -91,6 +103,8 @@ TEST_CASE_METHOD(WithAuto, "what cannot be planned is refused with its cause") {
       {{"-time_budget 0.2s", "time_budget is too short"},
        {"-time_budget 1h -preset transformer-tiny", "time_budget needs preset: auto"},
        {"-optim sgd", "set learning_rate as well"},
+       {"-encoder_type brnn -decoder_type rnn", "only Transformers"},
+       {"-accum_count 1 8 -accum_steps 0 5", "one accum_count"},
        {"-single_pass", "train_epochs: 1"},
        {"-bidirectional_steps 5 -share_vocab false", "separate vocabularies"},
        {"-bidirectional_steps 5 -transforms tokenize tokendrop", "noise of tokendrop"},
@@ -98,6 +112,12 @@ TEST_CASE_METHOD(WithAuto, "what cannot be planned is refused with its cause") {
   const Outcome refused = run(train(flags));
   CHECK(refused.status == 2);
   CHECK_THAT(refused.err, ContainsSubstring(cause));
+}
+
+TEST_CASE_METHOD(WithAuto, "subwords that onmt-preprocess has learned are kept, with a warning") {
+  CHECK_THAT(run_ok("onmt-preprocess -config recipe.yaml").err,
+             ContainsSubstring("only if onmt-train learns the subwords"));
+  CHECK_THAT(run_ok(train("-train_steps 2")).err, !ContainsSubstring("Learning subwords"));
 }
 
 TEST_CASE_METHOD(WithAuto, "a planned run keeps the memory limit") {

@@ -68,7 +68,7 @@ std::string describe_schedule(const ScheduleOptions& schedule) {
   const std::int64_t peak = std::max<std::int64_t>(schedule.warmup_steps, 1);
   if (schedule.method == DecayMethod::wsd) {
     return fmt::format("wsd, with {:.3g} from step {} to {}", schedule.learning_rate, peak,
-                       schedule.last_step - cooldown_of(schedule));
+                       std::max(schedule.last_step - cooldown_of(schedule), peak));
   }
   return fmt::format("{}, with {:.3g} at step {}{}", name_of(schedule.method),
                      learning_rate(schedule, peak), peak,

@@ -101,6 +101,17 @@ void weigh_by_size(std::vector<CorpusOptions>& corpora) {
   }
 }
 
+void refuse_what_cannot_be_planned(const Settings& settings, const RunOptions& run) {
+  const auto refuse_if = [](bool applies, std::string_view what) {
+    if (applies) throw UsageError(fmt::format("preset auto cannot plan {}", what));
+  };
+  refuse_if(settings.boolean("single_pass"), "a single_pass; set train_epochs: 1 instead");
+  refuse_if(settings.numbers("accum_steps").size() > 1,
+            "steps that change their size; give one accum_count");
+  refuse_if(run.train_from && run.inherits.step,
+            "a run that goes on with the steps of train_from; remove reset_optim");
+}
+
 RunOptions run_options(const Settings& settings) {
   RunOptions run = run_fields().read(settings);
   run.valid_steps = steps_between(settings, "valid");
@@ -129,8 +140,7 @@ RunOptions run_options(const Settings& settings) {
   run.budget_seconds = parse_seconds(settings.text_or("time_budget", ""));
   if (run.budget_seconds && !run.plans_itself)
     throw UsageError("time_budget needs preset: auto; max_time stops any run, but plans nothing");
-  if (run.plans_itself && settings.boolean("single_pass"))
-    throw UsageError("preset auto cannot plan a single_pass; set train_epochs: 1 instead");
+  if (run.plans_itself) refuse_what_cannot_be_planned(settings, run);
   read_end_of_run(settings, run);
   if (settings.has("max_time")) run.max_seconds = parse_seconds(settings.text("max_time"));
   if (settings.integer("keep_checkpoint") == 0) {
@@ -177,6 +187,8 @@ void warn_of_likely_mistakes(const TrainOptions& options) {
     log::warning("Adam rarely learns at a constant rate of {}; learning_rate 0.001 is usual",
                  options.schedule.learning_rate);
   }
+  if (options.optimizer.name == "muon" && options.tuning.lora)
+    log::warning("optim muon leaves LoRA's adapters to Adam, and without weight_decay");
   if (!options.model.rnn && options.optimizer.name == "sgd" &&
       options.schedule.learning_rate >= 1) {
     log::warning(
@@ -263,6 +275,14 @@ std::string obstacle_to_reversing(const DataOptions& data) {
     }
   }
   return "";
+}
+
+std::int64_t stated_width(const Settings& settings) {
+  for (const char* key : {"hidden_size", "enc_hid_size", "dec_hid_size", "word_vec_size",
+                          "src_word_vec_size", "tgt_word_vec_size"}) {
+    if (settings.is_given(key) && settings.integer(key) > 0) return settings.integer(key);
+  }
+  return 0;
 }
 
 TrainOptions train_options(Recipe& recipe) {

@@ -96,6 +96,9 @@ struct Lineage {
 // Nothing if the recipe has no train_from.
 std::optional<Lineage> lineage_of(const Recipe& recipe);
 
+// The Transformer's width, by whichever key the user has given it; else 0.
+std::int64_t stated_width(const Settings& settings);
+
 // Why the pairs of that data cannot be trained on in both directions; empty if they can.
 std::string obstacle_to_reversing(const DataOptions& data);
 
