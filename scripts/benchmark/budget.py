@@ -1,4 +1,4 @@
-"""Quality for equal time: `preset: auto` against the latest release's presets."""
+"""Quality for equal time: `preset: auto` against the latest release's presets, and Eole."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 import sacrebleu
 import yaml
 
-from benchmark import workloads
+from benchmark import budget_eole, workloads
 from benchmark.runs import PROGRAMS, run
 from benchmark.tables import mebibytes, print_head, print_row
 
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--train-from", type=Path, help="fine-tune this model, of the release")
     group.add_argument("--auto-minutes", nargs="*", type=float, default=[5, 10])
     group.add_argument("--released-minutes", nargs="*", type=float, default=[5, 20])
+    group.add_argument("--eole-minutes", nargs="*", type=float, default=[])
     group.add_argument("--released-preset", default="transformer-tiny")
     group.add_argument("--seeds", nargs="+", type=int, default=[1])
 
@@ -64,12 +65,11 @@ def write_recipe(arguments: argparse.Namespace, name: str, preset: str, seed: in
     return path
 
 
-def results_of(arguments: argparse.Namespace, programs: Path, recipe: Path) -> list[object]:
-    """The steps, and the best checkpoint's BLEU on the validation and test sets."""
-    ending = json.loads(workloads.read_lines(recipe.with_name("model.metrics.jsonl"))[-1])
-    cells: list[object] = [f"{ending['step']:,}"]
+def scores_of(arguments: argparse.Namespace, programs: Path, model: Path) -> list[str]:
+    """BLEU on the validation and test sets."""
+    cells = []
     for source, target in (files_of(arguments, 1), files_of(arguments, 2)):
-        command = [programs / "onmt-translate", "-model", recipe.with_name("model"), "-src", source]
+        command = [programs / "onmt-translate", "-model", model, "-src", source]
         translations = run(command).stdout.removesuffix("\n").split("\n")
         bleu = sacrebleu.corpus_bleu(
             translations,
@@ -78,6 +78,12 @@ def results_of(arguments: argparse.Namespace, programs: Path, recipe: Path) -> l
         )
         cells.append(f"{bleu.score:.2f}")
     return cells
+
+
+def results_of(arguments: argparse.Namespace, programs: Path, recipe: Path) -> list[str]:
+    """The steps, and the best checkpoint's scores."""
+    ending = json.loads(workloads.read_lines(recipe.with_name("model.metrics.jsonl"))[-1])
+    return [f"{ending['step']:,}", *scores_of(arguments, programs, recipe.with_name("model"))]
 
 
 def measure_release(arguments: argparse.Namespace, seed: int) -> None:
@@ -101,6 +107,15 @@ def measure_auto(arguments: argparse.Namespace, seed: int, minutes: float) -> No
     print_row("`auto`", *cells, *results_of(arguments, PROGRAMS, recipe))
 
 
+def measure_eole(arguments: argparse.Namespace, seed: int, minutes: float) -> None:
+    """Our command translates with its model, so that every row has the same search."""
+    recipe = write_recipe(arguments, f"eole-{minutes:g}", "transformer-tiny", seed)
+    finished, steps = budget_eole.train(recipe, 60 * minutes)
+    cells = (seed, f"{60 * minutes:g}", f"{finished.seconds:.0f}", mebibytes(finished.peak_bytes))
+    model = recipe.with_name("model") / f"step_{steps}"
+    print_row("Eole", *cells, f"{steps:,}", *scores_of(arguments, PROGRAMS, model))
+
+
 def compare(arguments: argparse.Namespace) -> None:
     print_head(
         "Preset",
@@ -117,3 +132,5 @@ def compare(arguments: argparse.Namespace) -> None:
             measure_release(arguments, seed)
         for minutes in arguments.auto_minutes:
             measure_auto(arguments, seed, minutes)
+        for minutes in arguments.eole_minutes:
+            measure_eole(arguments, seed, minutes)

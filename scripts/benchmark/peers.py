@@ -32,6 +32,7 @@ def time_opennmt_py(workload: str, environment: Mapping[str, str]) -> Timing:
 
 
 def launch(peer: str, options: dict[str, Any], environment: Mapping[str, str]) -> Finished:
+    workloads.TEXT.mkdir(parents=True, exist_ok=True)
     recipe = workloads.TEXT / f"{peer}.yaml"
     recipe.write_text(yaml.safe_dump(options))
     return run([sys.executable, "-m", "benchmark.launch", peer, recipe], environment)
