@@ -9,9 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import sentencepiece
 import yaml
 
-from benchmark import peers
+from benchmark import peers, workloads
 from benchmark.runs import PROGRAMS, Finished, run
 from benchmark.speed import KEEP_PAGES
 
@@ -29,7 +30,7 @@ def eole_recipe(ours: dict[str, Any], steps: int) -> dict[str, Any]:
         "transforms_configs": {
             "sentencepiece": {"src_subword_model": subwords, "tgt_subword_model": subwords}
         },
-        "src_vocab": f"{prepared}.vocab.src",
+        "src_vocab": f"{prepared}.pieces",
         "share_vocab": True,
         "seed": ours["seed"],
         "report_every": TRIAL_STEPS // 4,
@@ -73,6 +74,13 @@ def eole_recipe(ours: dict[str, Any], steps: int) -> dict[str, Any]:
     }
 
 
+def write_pieces(prepared: str) -> None:
+    """Without counts, since Eole cannot read a count after a piece that is a no-break space."""
+    model = sentencepiece.SentencePieceProcessor(model_file=f"{prepared}.subwords.model")
+    pieces = (model.id_to_piece(index) for index in range(model.get_piece_size()))
+    workloads.write_lines(Path(f"{prepared}.pieces"), pieces)
+
+
 def seconds_per_step(log: str) -> float:
     reports = [
         (datetime.fromisoformat(time).timestamp(), int(step))
@@ -87,6 +95,7 @@ def train(recipe: Path, seconds: float) -> tuple[Finished, int]:
     sizes = ["-learn_subwords_size", SUBWORDS, "-learn_subwords_sample", "5MiB"]
     run([PROGRAMS / "onmt-preprocess", "-config", recipe, *sizes])
     ours = yaml.safe_load(recipe.read_text())
+    write_pieces(f"{ours['save_model']}_data")
     trial = peers.launch("eole", eole_recipe(ours, TRIAL_STEPS), KEEP_PAGES)
     step = seconds_per_step(trial.log)
     steps = TRIAL_STEPS + int((seconds - trial.seconds) / step)
