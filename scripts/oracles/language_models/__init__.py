@@ -1,0 +1,1 @@
+"""Holds language models, their chat formats and their exports to Transformers."""
