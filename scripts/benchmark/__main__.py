@@ -1,6 +1,7 @@
 """The command line of scripts/bench."""
 
 import argparse
+import sys
 
 from benchmark import (
     baseline,
@@ -14,6 +15,7 @@ from benchmark import (
     speed,
     workloads,
 )
+from benchmark.language_models import command as language_models
 from benchmark.published import command as published
 from benchmark.translate import command as translate
 
@@ -24,9 +26,13 @@ TABLES = (
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["language-models"]:
+        language_models.main(sys.argv[2:])
+        return
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Prints a table of docs/performance.md or docs/sizing.md. Use a quiet machine.",
+        epilog="For language models, see scripts/bench language-models --help.",
     )
     parser.add_argument(
         "table",
