@@ -64,7 +64,8 @@ TEST_CASE("products match fp64, with either operand transposed") {
   const auto multiply = GENERATE(&ops::cpu::gemm, &ops::cpu::parallel_gemm);
   if (type == at::kFloat && multiply != &ops::cpu::gemm) return;
   for_each_instruction_set([&] {
-    const at::Tensor sums = at::randn(product.sizes());
+    // With the product's signs, since a sum that cancels has no small relative error.
+    const at::Tensor sums = at::randn(product.sizes()).copysign_(product.to(at::kFloat));
     const at::Tensor expected = product + sums;
     multiply(view(sums), left.operand(), right.operand(), {.adds = true});
     CHECK(relative_error(sums, expected) < 1e-5);
