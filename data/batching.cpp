@@ -72,7 +72,9 @@ BatchPlan plan_batches(const EncodedPairs& pairs, BatchLimit limit,
                        std::optional<std::uint64_t> shuffle_key) {
   std::vector<std::size_t> lengths(pairs.size());
   for (std::size_t index = 0; index < pairs.size(); ++index) {
-    lengths[index] = std::max(pairs[index].source.size(), pairs[index].target.size() + 2);
+    const std::size_t source = pairs[index].source.size();
+    const std::size_t target = pairs[index].target.size();
+    lengths[index] = limit.joins_sides ? source + target : std::max(source, target + 2);
   }
   return plan_batches(lengths, limit, shuffle_key);
 }

@@ -70,6 +70,7 @@ struct BatchLimit {
   BatchUnit unit = BatchUnit::sentences;  // Tokens are sentences times the longest length.
   // A full batch's number of sentences is rounded down to a multiple of this, if it has that many.
   std::size_t multiple = 1;
+  bool joins_sides = false;  // A pair is one sequence, as in a language model.
 
   bool operator==(const BatchLimit&) const = default;
 };
@@ -87,7 +88,7 @@ using BatchPlan = std::vector<std::vector<std::uint32_t>>;
 BatchPlan plan_batches(std::span<const std::size_t> lengths, BatchLimit limit,
                        std::optional<std::uint64_t> shuffle_key);
 
-// The length of a pair is max(source, target + 2), as in OpenNMT-py.
+// The length of a pair is max(source, target + 2), as in OpenNMT-py, or else the sum of its sides.
 BatchPlan plan_batches(const EncodedPairs& pairs, BatchLimit limit,
                        std::optional<std::uint64_t> shuffle_key);
 

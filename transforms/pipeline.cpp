@@ -9,6 +9,7 @@
 
 #include "data/base/errors.h"
 #include "transforms/subwords/word_cache.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
 
 namespace onmt {
@@ -34,10 +35,12 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
   }
   for (const Stage& stage : stages_) {
     if (stage.descriptor->role == TransformRole::suffix) suffix_ = &stage;
+    if (stage.descriptor->name == kPrompt)
+      prompt_ = dynamic_cast<const Prompt*>(stage.transform.get());
     if (stage.descriptor->tokenizer.is_published) {
       published_ = &stage;
       keeps_spaces_ = std::all_of(std::as_const(stages_).data(), &stage, [](const Stage& earlier) {
-        return earlier.descriptor->adds_tags();
+        return earlier.descriptor->adds_tags() || earlier.descriptor->name == kPrompt;
       });
       opening_ = {stage.transform->opening(Side::source), stage.transform->opening(Side::target)};
       closing_ = {stage.transform->closing(Side::source), stage.transform->closing(Side::target)};
@@ -49,7 +52,8 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
     }
   }
   for (const Side side : kSides) {
-    if (max_tokens_[side] > 0) kept_suffixes_[side] = find_suffix_to_keep(side);
+    if (max_tokens_[side] > 0 && prompt_ == nullptr)
+      kept_suffixes_[side] = find_suffix_to_keep(side);
   }
 }
 
@@ -106,18 +110,44 @@ bool Pipeline::truncate(TokenPair& pair) const {
   return was_cut;
 }
 
+bool Pipeline::finish_sequence(TokenPair& pair, bool has_prompt) {
+  auto& [prompt, answer] = pair;
+  if (!has_prompt) prompt.clear();
+  // One token must stay, to predict the next from. Unless it is a published one, it is added later.
+  const std::size_t added = published_ == nullptr || prompt.empty() ? 1 : 0;
+  std::size_t room = max_tokens_.target == 0 ? SIZE_MAX : max_tokens_.target;
+  if (max_tokens_.source > 0) {
+    if (added + prompt.size() >= max_tokens_.source) return false;
+    room = std::min(room, max_tokens_.source - added - prompt.size());
+  }
+  if (answer.size() > room) {
+    answer.resize(room);
+    ++pairs_truncated_;
+  }
+  if (!prompt_->masks_prompt()) {
+    answer.insert(answer.begin(), prompt.begin() + (added == 1 ? 0 : 1), prompt.end());
+    prompt.resize(1 - added);
+  }
+  return true;
+}
+
 std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
                                  std::optional<std::uint64_t> training_key) {
   if (pair.source.size() > max_bytes_.source || pair.target.size() > max_bytes_.target) {
     return too_many_bytes_;
   }
-  split_line(pair.source, tokens.source);
+  // Until the prompt's stage has looked at plain text, that stands on both sides.
+  const bool is_plain = pair.source == kNoPrompt;
+  bool has_prompt = !is_plain;
+  split_line(is_plain ? pair.target : pair.source, tokens.source);
   split_line(pair.target, tokens.target);
   Random random(derive_key(training_key.value_or(0), {pair.line}));
   const auto is_empty = [&] { return tokens.source.empty() || tokens.target.empty(); };
   for (const Stage& stage : stages_) {
     if (is_empty()) break;
-    if (training_key) {
+    if (is_plain && stage.transform.get() == prompt_) {
+      has_prompt = prompt_->split_plain_text(tokens);
+    } else if (training_key) {
       stage.transform->apply_in_training(tokens, random);
     } else {
       for (const Side side : kSides) stage.transform->apply(side, tokens[side]);
@@ -125,6 +155,7 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
     if (const auto reason = stage.transform->reason_to_drop(tokens); !reason.empty()) return reason;
   }
   if (is_empty()) return kEmptySide;
+  if (prompt_ != nullptr) return finish_sequence(tokens, has_prompt) ? "" : kAnswerCutOff;
   if (truncate(tokens)) ++pairs_truncated_;
   return {};
 }
@@ -148,6 +179,8 @@ Tokens Pipeline::target_opening_with(Tokens prefix) {
 
 std::vector<TokenId> Pipeline::source_ids(const Tokens& tokens, const Vocabulary& source) const {
   std::vector<TokenId> ids = source.encode(tokens);
+  if (prompt_ != nullptr && (published_ == nullptr || ids.empty()))
+    ids.insert(ids.begin(), source.specials().start);
   if (ends_source_) ids.push_back(source.specials().end);
   return ids;
 }
@@ -170,6 +203,8 @@ std::string Pipeline::restore(Tokens target) const {
 PipelineSettings for_tokenized_text(const PipelineSettings& settings) {
   if (PublishedOptions::from(settings.options).style() != TagStyle::none)
     throw UsageError("tokenized: this model's tokenizer must add its own tokens; give plain text");
+  if (settings.uses(kPrompt))
+    throw UsageError("tokenized: a language model must make its own prompt; give plain text");
   PipelineSettings rest{.tags = settings.tags, .ends_source = settings.ends_source};
   for (const TransformDescriptor* each : settings.descriptors()) {
     if (!each->adds_tags()) continue;

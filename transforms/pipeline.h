@@ -25,6 +25,8 @@ inline std::uint64_t transform_heap_bytes(const PipelineSettings& settings,
 // The most memory that a pipeline's caches hold once it has seen that much text.
 std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint64_t text_bytes);
 
+class Prompt;
+
 // The transforms of one corpus or model, ready to run. They keep caches, so each thread needs its
 // own Pipeline. It keeps no reference to its settings.
 class Pipeline {
@@ -53,6 +55,7 @@ class Pipeline {
   [[nodiscard]] Tokens target_opening_with(Tokens prefix);
 
   // What the encoder reads for a source's tokens: an id for each, and then perhaps the end token.
+  // A language model's prompt gets the start token, unless a published tokenizer has made it.
   [[nodiscard]] std::vector<TokenId> source_ids(const Tokens& tokens,
                                                 const Vocabulary& source) const;
   // The tag, such as >>deu<<, with which a source line names the target language of all its
@@ -79,7 +82,12 @@ class Pipeline {
   // toward the length. Returns whether either side was cut.
   bool truncate(TokenPair& pair) const;
 
+  // A language model's pair is one sequence, which src_seq_length_trunc cuts at its end. Returns
+  // false if nothing is left of the answer.
+  bool finish_sequence(TokenPair& pair, bool has_prompt);
+
   bool ends_source_;
+  const Prompt* prompt_ = nullptr;  // The stage of a language model.
   TokenizerTraits tokenizer_;
   Tokens tags_;
   std::vector<Stage> stages_;

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "data/base/errors.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -63,18 +64,35 @@ SubwordType read_subword_type(const Settings& settings, Side side, SubwordType n
   return type;
 }
 
+// OpenNMT-py's transform only finds response_patterns, which `prompt` does here.
+constexpr std::string_view kInsertMask = "insert_mask_before_placeholder";
+
+// A language model's pipeline has `prompt` before its tokenizer, or else before its filters.
+void add_prompt(Tokens& names) {
+  std::erase(names, kPrompt);
+  const auto first_of = [&](TransformRole role) {
+    return std::ranges::find(names, role,
+                             [](const auto& name) { return find_transform(name)->role; });
+  };
+  const auto tokenizer = first_of(TransformRole::tokenizer);
+  names.emplace(tokenizer == names.end() ? first_of(TransformRole::filter) : tokenizer, kPrompt);
+}
+
 }  // namespace
 
 std::vector<OptionSpec> transform_rows() {
   using namespace option_kinds;
-  static const std::string names = join_tokens(names_of_transforms(/*only_tokenizers=*/false));
+  static const std::string names =
+      join_tokens(names_of_transforms(/*only_tokenizers=*/false)) + ' ' + std::string(kInsertMask);
   std::vector<OptionSpec> rows{
-      refusing("bart docify fuzzymatch inlinetags terminology inferfeats "
-               "insert_mask_before_placeholder",
+      refusing("bart docify fuzzymatch inlinetags terminology inferfeats",
                list("transforms", names, "What is done to each pair, in order.")),
+      choice("model_task", "seq2seq", "seq2seq lm",
+             "lm is a language model, which reads the source as a prompt, or plain text."),
       integer("src_seq_length_trunc", "", {},
               "Cut a longer source to this many tokens, prefix and suffix included, in training "
-              "and validation. src_seq_length judges what is left. Unset or 0: no cut."),
+              "and validation. src_seq_length judges what is left. In a language model it cuts "
+              "prompt and answer together. Unset or 0: no cut."),
       integer("tgt_seq_length_trunc", "", {}, kSameForTargetHelp),
       boolean("add_source_eos", "false",
               "End each source with the end token, after all transforms, as Marian does.")};
@@ -137,6 +155,8 @@ PipelineSettings pipeline_settings(const Settings& settings) {
   }
   PipelineSettings pipeline{.transforms = settings.words_or_none("transforms"),
                             .ends_source = settings.boolean("add_source_eos")};
+  const bool inserts_mask = std::erase(pipeline.transforms, kInsertMask) > 0;
+  if (is_language_model(settings)) add_prompt(pipeline.transforms);
   const auto used = pipeline.descriptors();
   if (std::ranges::count(used, TransformRole::tokenizer, &TransformDescriptor::role) > 1) {
     throw UsageError(
@@ -158,6 +178,10 @@ PipelineSettings pipeline_settings(const Settings& settings) {
       each->read_options(settings, pipeline.subword_types, pipeline.options);
     }
   }
+  if (inserts_mask && !pipeline.uses(kPrompt))
+    throw UsageError(fmt::format("transforms: {} is for model_task: lm", kInsertMask));
+  if (inserts_mask && !settings.has("response_patterns"))
+    pipeline.options["response_patterns"] = Tokens{"Response : ｟newline｠"};
   return pipeline;
 }
 

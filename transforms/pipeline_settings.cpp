@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "transforms/filters/filters.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 
@@ -70,6 +71,11 @@ Tokens PipelineSettings::affixes(Side side) const {
 
 void PipelineSettings::take_tags_from(const PipelineSettings& other) {
   tags = other.tags;
+  for_each_token(uses(kPrompt) ? kPromptKeys : "", [&](std::string_view key) {
+    options.erase(std::string(key));
+    if (const auto found = other.options.find(key); found != other.options.end())
+      options.insert(*found);
+  });
   for (const char* key : {"src_lang", "tgt_lang"}) {
     if (tokenizer().is_published && other.options.contains(key))
       options[key] = other.options.at(key);
@@ -97,7 +103,8 @@ bool PipelineSettings::drops_all_it_truncates(Side side) const {
   const auto adds_tokens = [](const TransformDescriptor* each) {
     return each->adds_tags() || each->role == TransformRole::tokenizer;
   };
-  return filter != stages.end() && std::none_of(filter, stages.end(), adds_tokens) &&
+  return filter != stages.end() && !uses(kPrompt) &&
+         std::none_of(filter, stages.end(), adds_tokens) &&
          !fits_length_limit(options, side, truncation[side]);
 }
 
@@ -120,6 +127,7 @@ PipelineSettings PipelineSettings::for_translation() const {
   for (const TransformDescriptor* each : descriptors()) {
     if (each->training_only()) std::erase(rest.transforms, each->name);
   }
+  for (const char* key : {"zero_out_prompt_loss", "response_patterns"}) rest.options.erase(key);
   rest.sampling = {};
   rest.truncation = {};
   return rest;

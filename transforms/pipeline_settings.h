@@ -61,7 +61,8 @@ struct PipelineSettings {
   }
   // The side's prefix tokens, followed by its suffix tokens.
   [[nodiscard]] Tokens affixes(Side side) const;
-  // Copies the prefixes, the suffixes and `tags`, and a published tokenizer's languages.
+  // Copies the prefixes, the suffixes and `tags`, the prompt, and a published tokenizer's
+  // languages.
   void take_tags_from(const PipelineSettings& other);
 
   // Completes the options that depend on a corpus's text, and returns notes for the log. The

@@ -7,6 +7,7 @@
 #include "transforms/filters/filters.h"
 #include "transforms/noise/noise.h"
 #include "transforms/pipeline_settings.h"
+#include "transforms/text/prompt.h"
 #include "transforms/text/text_transforms.h"
 #include "transforms/tokenizers/tokenizers.h"
 
@@ -25,6 +26,7 @@ std::span<const TransformDescriptor> transform_table() {
       filter_too_long_transform(),
       prefix_transform(),
       suffix_transform(),
+      prompt_transform(),
       normalize_transform(),
       clean_transform(),
       uppercase_transform(),

@@ -30,5 +30,7 @@ inline constexpr std::string_view kMissingLanguage = "missing_language";
 inline constexpr std::string_view kTooManyWords = "too_many_words";
 inline constexpr std::string_view kDuplicate = "duplicate";
 inline constexpr std::string_view kHeldOut = "held_out";
+// A language model's pipeline gives this one for a pair whose prompt leaves no room for its answer.
+inline constexpr std::string_view kAnswerCutOff = "answer_cut_off";
 
 }  // namespace onmt

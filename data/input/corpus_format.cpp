@@ -20,8 +20,8 @@ std::string list_path_keys(const CorpusFormat& format, std::string_view separato
 }  // namespace
 
 std::span<const CorpusFormat* const> corpus_formats() {
-  static const std::array formats{&paired_format(), &tsv_format(), &tmx_format(), &jsonl_format(),
-                                  &parquet_format()};
+  static const std::array formats{&paired_format(), &tsv_format(),     &tmx_format(),
+                                  &jsonl_format(),  &parquet_format(), &plain_format()};
   return formats;
 }
 

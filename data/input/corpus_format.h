@@ -45,6 +45,11 @@ const CorpusFormat& tmx_format();
 // A JSON object on each line, or a Parquet file, with a pair in two named fields of each record.
 const CorpusFormat& jsonl_format();
 const CorpusFormat& parquet_format();
+// One file of lines for a language model, each of which is a target.
+const CorpusFormat& plain_format();
+
+// What a reader of records finds if they are lists of messages.
+inline constexpr std::string_view kConversationFinding = "conversations";
 
 // All formats, in the order of the help.
 std::span<const CorpusFormat* const> corpus_formats();

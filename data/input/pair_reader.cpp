@@ -9,6 +9,7 @@ bool PairReader::next(TextPair& pair) {
     pair = {.line = record->pair.line,
             .source = tidy_text(record->pair.source, tidied_.source),
             .target = tidy_text(record->pair.target, tidied_.target)};
+    if (record->is_verbatim) pair = record->pair;
     std::string_view reason = record->drop_reason;
     if (reason.empty() && (pair.source.empty() || pair.target.empty())) reason = kEmptySide;
     if (reason.empty() && record->was_repaired && on_invalid_ == OnInvalid::skip) {

@@ -54,6 +54,7 @@ class PairReader {
     bool was_repaired = false;
     std::uint64_t stripped_tags = 0;
     std::string_view drop_reason;
+    bool is_verbatim = false;  // It is not to be tidied; see data/base/conversation.h.
   };
 
   // The next entry of the file, whose text must last until the next call. Returns nothing at the

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "data/base/conversation.h"
 #include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/input/corpus_format.h"
@@ -40,6 +41,30 @@ std::string_view parent_of(std::string_view name) {
   return name.substr(0, name.rfind('.') + 1);
 }
 
+// Makes the last message the target, and all before it the source. Returns what is wrong, or "".
+std::string_view read_conversation(const Json& messages, BothSides<std::string>& pair) {
+  pair = {};
+  if (!messages.is_array() || messages.empty()) return "the line has no list of messages";
+  std::string_view expected = "user";
+  for (const Json& message : messages) {
+    if (!message.is_object() || !message.value("content", Json()).is_string())
+      return "a message has no text as its content";
+    const Json role = message.value("role", Json());
+    const bool is_system = role == "system" && &message == &messages.front();
+    if (!is_system && role != Json(expected))
+      return "after any system message, the roles must be user and assistant in turn";
+    std::string text = message["content"];
+    std::ranges::replace(text, '\0', ' ');
+    if (&message == &messages.back()) {
+      if (text.find_first_not_of(" \t\r\n") != std::string::npos) pair.target = std::move(text);
+      return role == "assistant" ? "" : "the last message must be the assistant's";
+    }
+    append_turn({.role = is_system ? "system" : expected, .text = text}, pair.source);
+    if (!is_system) expected = expected == "user" ? "assistant" : "user";
+  }
+  return "";
+}
+
 class RecordReader final : public PairReader {
  public:
   RecordReader(NamedSource source, const CorpusInput& input)
@@ -62,6 +87,7 @@ class RecordReader final : public PairReader {
   [[nodiscard]] double share_read() const override { return lines_.share_read(); }
 
   [[nodiscard]] std::string findings() const override {
+    if (has_conversations_) return std::string(kConversationFinding);
     if (!names_) return "records";
     return fmt::format("records, from the field '{:.80}' to '{:.80}'", names_->source,
                        names_->target);
@@ -71,17 +97,28 @@ class RecordReader final : public PairReader {
   std::optional<Record> read() override {
     std::string_view line;
     if (!lines_.next_valid(line)) {
-      if (!names_ && !first_refusal_.empty()) throw DataError(first_refusal_);
+      if (!names_ && !has_conversations_ && !first_refusal_.empty())
+        throw DataError(first_refusal_);
       return std::nullopt;
     }
     Record record{.pair = {.line = lines_.lines_read()}, .was_repaired = lines_.was_repaired()};
     if (lines_.was_too_long()) record.drop_reason = kOverlongLine;
     if (line.find_first_not_of(" \t") == std::string_view::npos) return record;
     if (!parse(line)) return skip(record, kMalformedRow, "the line is not a JSON object");
-    if (!names_) names_ = stated_.empty() ? guess_fields() : find_stated_fields();
-    if (!names_) return without_fields(record);
-    record.pair.source = text_of(names_->source);
-    record.pair.target = text_of(names_->target);
+    if (!names_ && !has_conversations_) {
+      names_ = stated_.empty() ? guess_fields() : find_stated_fields();
+      has_conversations_ = !names_ && stated_.empty() && messages_.is_array();
+    }
+    if (has_conversations_) {
+      if (const auto flaw = read_conversation(messages_, conversation_); !flaw.empty())
+        return skip(record, kMalformedRow, flaw);
+      record.pair = {record.pair.line, conversation_.source, conversation_.target};
+      record.is_verbatim = true;
+    } else if (names_) {
+      record.pair = {record.pair.line, text_of(names_->source), text_of(names_->target)};
+    } else {
+      return without_fields(record);
+    }
     if (std::max(record.pair.source.size(), record.pair.target.size()) <= kMaxLineBytes)
       return record;
     return skip(record, kOverlongLine, "a text is longer than the limit of 1 MiB");
@@ -92,8 +129,10 @@ class RecordReader final : public PairReader {
     fields_.clear();
     try {
       const Json object = parse_json(line);
-      if (object.is_object()) collect_fields(object, "", fields_);
-      return object.is_object();
+      if (!object.is_object()) return false;
+      collect_fields(object, "", fields_);
+      if (!names_) messages_ = object.value("messages", Json());
+      return true;
     } catch (const Json::exception&) {
       return false;
     }
@@ -194,6 +233,9 @@ class RecordReader final : public PairReader {
   Names names_;
   std::string first_refusal_;  // Why the first record gave no names.
   FieldTexts fields_;
+  bool has_conversations_ = false;
+  Json messages_;
+  BothSides<std::string> conversation_;
 };
 
 void read_field_names(const Settings& settings, std::string_view place, CorpusInput& input) {

@@ -15,6 +15,7 @@
 #include "onmt/formats/marian/marian_npz.h"
 #include "onmt/formats/opennmt/opennmt_py.h"
 #include "onmt/log/log.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
 
 namespace onmt {
@@ -96,14 +97,15 @@ TensorFileContent outline_of(ModelFolder& folder) {
   const Vocabulary vocabulary(std::move(tokens));
   const SharedSubwordModel tokenizer =
       make_subword_model(SubwordType::huggingface, R"({"model": {"vocab": [["a", 0]]}})", "");
+  const ModelSpec spec = read_folder_spec(folder);
   const PipelineSettings pipeline{
-      .transforms = {std::string(kPrefix), std::string(kHuggingFaceTokenize)},
+      .transforms = {std::string(spec.is_language_model() ? kPrompt : kPrefix),
+                     std::string(kHuggingFaceTokenize)},
       .subword_types = {SubwordType::huggingface, SubwordType::huggingface},
       .subword_models = {tokenizer, tokenizer}};
-  TensorFileContent content =
-      describe_import({.description = {.options = read_folder_spec(folder),
-                                       .vocabularies = {vocabulary, vocabulary},
-                                       .pipeline = pipeline}});
+  TensorFileContent content = describe_import(
+      {.description = {
+           .options = spec, .vocabularies = {vocabulary, vocabulary}, .pipeline = pipeline}});
   const Json type = config.scalar("dtype", config.scalar("torch_dtype"));
   content.metadata["outline"] = type == "bfloat16" ? "bf16" : "";
   if (type == "float16") content.metadata["outline"] = "fp16";
@@ -116,7 +118,7 @@ Json stamp_of(const Path& path) {
   const auto time = std::filesystem::last_write_time(path, error);
   if (error) return nullptr;
   if (!is_directory(path)) return {time.time_since_epoch().count(), file_size(path)};
-  const Tokens endings = split_tokens(".json .model .spm .yml .yaml .safetensors .bin .npz");
+  const Tokens endings = split_tokens(".json .model .spm .yml .yaml .safetensors .bin .npz .jinja");
   std::set<std::string> names;
   for (const Path& file : std::filesystem::directory_iterator(path, error)) {
     if (std::ranges::count(endings, file.extension().string()) > 0)

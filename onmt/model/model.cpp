@@ -56,7 +56,7 @@ Model::Model(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
   };
   tables_.source = table(spec.share_embeddings ? "" : "encoder.", Side::source);
   tables_.target = spec.share_embeddings ? tables_.source : table("decoder.", Side::target);
-  for (const Side side : kSides) {
+  for (const Side side : spec.stacks()) {
     const std::int64_t width = spec.embedding_size(side);
     if (spec.has_sinusoids())
       positions_.try_emplace(width, width, spec.position_kind, device, 10000, spec.first_position);

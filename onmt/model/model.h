@@ -16,6 +16,7 @@
 namespace onmt {
 
 // Pairs for teacher forcing: `target` holds one sequence of decoder inputs per source sentence.
+// A language model reads the source's last token in place of the target's first.
 struct Pass {
   Sequences source;
   Sequences target;
@@ -55,15 +56,15 @@ class Decoding {
 
   // If not, sentences may be added only when all earlier ones are done.
   [[nodiscard]] virtual bool takes_sentences_midway() const = 0;
-  // Encodes the sentences. They start in the next call of advance.
+  // Encodes the sentences, or reads them as prompts. They start in the next call of advance.
   virtual void add(const Sequences& source) = 0;
   // The model must have each layer and head that the views name; an RNN must have attention.
   virtual DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) = 0;
 };
 
-// An encoder-decoder, owned by whoever called make_model. Several threads may decode with it if its
-// weights are packed; otherwise it is for one thread. Hidden states come back as
-// [rows, hidden_size], ready for the output layer.
+// An encoder-decoder or a language model, owned by whoever called make_model. Several threads may
+// decode with it if its weights are packed; otherwise it is for one thread. Hidden states come back
+// as [rows, hidden_size], ready for the output layer.
 class Model {
  public:
   virtual ~Model() = default;

@@ -171,7 +171,8 @@ void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType
         parameter.role == ParameterRole::embedding)
       continue;
     at::Tensor gain;  // It is read ahead of its turn.
-    if (packed_type == at::kChar && input_gains_.contains(parameter.name))
+    if ((packed_type == at::kChar || packed_type == ops::cpu::kInt4) &&
+        input_gains_.contains(parameter.name))
       gain = read(
           *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
     parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(

@@ -25,6 +25,12 @@ struct MicroBatchShape {
 
   [[nodiscard]] std::uint64_t longest() const { return std::max(longest_source, longest_target); }
 
+  // As a language model reads them, with each source at the start of its target.
+  [[nodiscard]] MicroBatchShape joined() const {
+    return {.target_rows = source_rows + target_rows - pairs,
+            .pairs = pairs,
+            .longest_target = longest_source + longest_target - 1};
+  }
   [[nodiscard]] MicroBatchShape with(const EncodedPair& pair) const {
     const std::uint64_t source = pair.source.size();
     const std::uint64_t target = pair.target.size() + 1;
@@ -69,7 +75,8 @@ struct PassMemory {
                               .relative_positions = model.relative_positions(),
                               .position_biases = static_cast<std::size_t>(model.attention.buckets *
                                                                           model.attention.heads),
-                              .threads = threads};
+                              .threads = threads,
+                              .window = static_cast<std::size_t>(model.attention.window)};
     if (footprint.pads(shape))
       shape.padded_heads = pairs.pairs * static_cast<std::size_t>(model.attention.heads);
     return shape;

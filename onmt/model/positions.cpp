@@ -6,11 +6,42 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numbers>
 #include <numeric>
 
 #include "onmt/runtime/device.h"
 
 namespace onmt {
+
+namespace {
+
+// How much of the scaling a pair of columns gets, from 0 to 1.
+double scaled_share(const RotarySpec& rotary, std::int64_t pair, double frequency) {
+  const double turns_per_radian =
+      static_cast<double>(rotary.original_positions) / (2 * std::numbers::pi);
+  if (rotary.scaling == RotaryScaling::llama3) {
+    return std::clamp((rotary.fast_turns - (frequency * turns_per_radian)) /
+                          (rotary.fast_turns - rotary.slow_turns),
+                      0.0, 1.0);
+  }
+  if (rotary.scaling != RotaryScaling::yarn) return rotary.scaling == RotaryScaling::none ? 0 : 1;
+  // YaRN's ramp is linear in the pair's number, between whole numbers.
+  const auto width = static_cast<double>(rotary.width);
+  const auto pair_with = [&](double turns) {
+    return width / 2 * std::log(turns_per_radian / turns) / std::log(rotary.theta);
+  };
+  const double first = std::max(std::floor(pair_with(rotary.fast_turns)), 0.0);
+  const double last = std::min(std::ceil(pair_with(rotary.slow_turns)), width - 1);
+  return std::clamp((static_cast<double>(pair) - first) / (last == first ? 1e-3 : last - first),
+                    0.0, 1.0);
+}
+
+}  // namespace
+
+SinusoidalPositions::SinusoidalPositions(const RotarySpec& rotary, at::Device device)
+    : SinusoidalPositions(rotary.width, PositionKind::interleaved, device, rotary.theta) {
+  rotary_ = rotary;
+}
 
 at::Tensor SinusoidalPositions::encode(std::span<const std::int32_t> positions) const {
   const at::Tensor table = at::empty({std::ssize(positions), width_});
@@ -23,12 +54,18 @@ at::Tensor SinusoidalPositions::encode(std::span<const std::int32_t> positions) 
     const double exponent =
         interleaves ? static_cast<double>(column - (column % 2)) / static_cast<double>(width_)
                     : static_cast<double>(column % half) / static_cast<double>(steps);
-    const double frequency = std::pow(base_, -exponent);
+    double frequency = std::pow(base_, -exponent);
+    if (rotary_)
+      frequency *=
+          std::lerp(1.0, 1 / rotary_->factor, scaled_share(*rotary_, column / 2, frequency));
     for (std::int64_t row = 0; const std::int32_t position : positions) {
       const double angle = static_cast<double>(first_position_ + position) * frequency;
       values[row++][column] = static_cast<float>(is_sine ? std::sin(angle) : std::cos(angle));
     }
   }
+  // YaRN also lengthens queries and keys, which sharpens attention.
+  if (rotary_ && rotary_->scaling == RotaryScaling::yarn)
+    table.mul_(1 + (0.1 * std::log(rotary_->factor)));
   return upload(table, device_);
 }
 

@@ -35,6 +35,9 @@ class SinusoidalPositions {
         base_(base),
         first_position_(first_position) {}
 
+  // The table of rotary positions: a sine and a cosine in turn for each pair of columns.
+  SinusoidalPositions(const RotarySpec& rotary, at::Device device);
+
   // Returns a table that has all of the positions, of which there is at least one.
   Lookup look_up(const std::vector<std::int32_t>& positions);
 
@@ -49,6 +52,7 @@ class SinusoidalPositions {
   at::Device device_;
   double base_;
   std::int64_t first_position_;  // It is added to every position that is asked for.
+  std::optional<RotarySpec> rotary_;
   at::Tensor kept_;
 };
 

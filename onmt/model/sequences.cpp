@@ -35,6 +35,15 @@ SequenceDropout::SequenceDropout(const Sequences& sequences, std::span<const std
   row_keys_ = std::make_shared<const ops::RowKeys>(std::move(row_keys));
 }
 
+SequenceDropout SequenceDropout::followed_by(const SequenceDropout& other) const {
+  if (!row_keys_) return *this;
+  std::vector<std::uint32_t> keys = row_keys_->values;
+  keys.insert(keys.end(), other.row_keys_->values.begin(), other.row_keys_->values.end());
+  SequenceDropout both = *this;
+  both.row_keys_ = std::make_shared<const ops::RowKeys>(std::move(keys));
+  return both;
+}
+
 SequenceDropout SequenceDropout::of_rows(std::span<const std::int32_t> rows) const {
   if (!row_keys_) return *this;
   std::vector<std::uint32_t> keys;

@@ -39,6 +39,12 @@ class SequenceDropout {
   // The dropout for a matrix that is made of those rows. A negative index stands for filler.
   [[nodiscard]] SequenceDropout of_rows(std::span<const std::int32_t> rows) const;
 
+  // The dropout for these rows and then the other's, which has the same rates.
+  [[nodiscard]] SequenceDropout followed_by(const SequenceDropout& other) const;
+
+  [[nodiscard]] bool has_any_rate() const {
+    return rates_.residual > 0 || rates_.attention > 0 || rates_.activation > 0;
+  }
   [[nodiscard]] ops::Dropout residual(std::uint32_t site) const {
     return at(rates_.residual, site);
   }

@@ -24,9 +24,33 @@ std::string rnn_contradiction(const ModelSpec& spec, const RnnSpec& rnn) {
   return "";
 }
 
+std::string language_model_contradiction(const ModelSpec& spec) {
+  const AttentionSpec& attention = spec.attention;
+  if (std::min({attention.key_heads, attention.window, attention.first_windowed_layer}) < 0)
+    return "its sizes must be positive";
+  if (attention.key_heads > 0 && attention.heads % attention.key_heads != 0) {
+    return fmt::format("heads {} must be a multiple of heads_kv {}", attention.heads,
+                       attention.key_heads);
+  }
+  return "";
+}
+
+std::string rotary_contradiction(const RotarySpec& rotary, std::int64_t head_width) {
+  if (rotary.width < 2 || rotary.width % 2 != 0 || rotary.width > head_width) {
+    return fmt::format("rotary_dim is {}, but must be even and at most a head's width, {}",
+                       rotary.width, head_width);
+  }
+  if (rotary.factor < 1) return "rotary_scaling_factor must be at least 1";
+  if (rotary.slow_turns <= 0 || rotary.slow_turns >= rotary.fast_turns)
+    return "rotary_slow_turns must be above 0, and below rotary_fast_turns";
+  return "";
+}
+
 }  // namespace
 
 std::string ModelSpec::summary() const {
+  if (is_language_model())
+    return fmt::format("language model with {} layers of width {}", decoder_layers, hidden_size);
   const std::string kind =
       rnn ? (rnn->is_bidirectional ? "bidirectional " : "") + name_of(rnn->cell) : "Transformer";
   return fmt::format("{} with {} + {} layers of width {}", kind, encoder_layers, decoder_layers,
@@ -36,7 +60,7 @@ std::string ModelSpec::summary() const {
 std::string ModelSpec::contradiction() const {
   for (const Side side : kSides) {
     const std::int64_t width = embedding_size(side);
-    if (std::min({width, hidden_size, encoder_layers, decoder_layers, attention.heads,
+    if (std::min({width, hidden_size, encoder_layers + 1, decoder_layers, attention.heads,
                   feed_forward.width}) < 1)
       return "its sizes must be positive";
     if (has_sinusoids() && position_kind != PositionKind::interleaved &&
@@ -59,12 +83,8 @@ std::string ModelSpec::contradiction() const {
     return fmt::format("hidden_size {} must be a multiple of heads {}", hidden_size,
                        attention.heads);
   }
-  const std::optional<RotarySpec>& rotary = attention.rotary;
-  if (rotary && (rotary->width < 2 || rotary->width % 2 != 0 || rotary->width > head_width())) {
-    return fmt::format("rotary_dim is {}, but must be even and at most a head's width, {}",
-                       rotary->width, head_width());
-  }
-  return "";
+  if (std::string reason = language_model_contradiction(*this); !reason.empty()) return reason;
+  return attention.rotary ? rotary_contradiction(*attention.rotary, head_width()) : "";
 }
 
 }  // namespace onmt

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -49,10 +50,24 @@ enum class GlobalAttention : std::uint8_t { general, dot, mlp, none };
 template <>
 inline constexpr std::string_view kNames<GlobalAttention> = "general dot mlp none";
 
+// How rotary frequencies are lowered, so that a model reads more positions than it first learned.
+enum class RotaryScaling : std::uint8_t { none, linear, llama3, yarn };
+template <>
+inline constexpr std::string_view kNames<RotaryScaling> = "none linear llama3 yarn";
+
 struct RotarySpec {
   bool interleaves = false;
   double theta = 10000;
   std::int64_t width = 0;  // How many columns of each head are rotated; even.
+  RotaryScaling scaling = RotaryScaling::none;
+  double factor = 1;  // Scaling divides frequencies by up to this.
+  // With llama3 and yarn, a pair of columns that turns at most `slow_turns` times within the
+  // original positions gets the whole factor, and one that turns at least `fast_turns` times none.
+  std::int64_t original_positions = 8192;
+  double slow_turns = 1;
+  double fast_turns = 4;
+
+  [[nodiscard]] bool is_scaled_in_bands() const { return scaling >= RotaryScaling::llama3; }
 
   bool operator==(const RotarySpec&) const = default;
 };
@@ -70,6 +85,10 @@ struct AttentionSpec {
   std::int64_t buckets = 0;
   std::optional<RotarySpec> rotary;
   bool qk_norm = false;  // RMS-normalises each head's queries and keys, before they are rotated.
+  // These are for a language model only.
+  std::int64_t key_heads = 0;  // Of keys and values, if groups of heads share them; else 0.
+  std::int64_t window = 0;     // If not 0, a token sees only so many, itself included.
+  std::int64_t first_windowed_layer = 0;
 
   bool operator==(const AttentionSpec&) const = default;
 };
@@ -109,7 +128,7 @@ struct RnnSpec {
 
 // All that decides the parameters' shapes and what the model computes with them.
 struct ModelSpec {
-  std::int64_t encoder_layers = 2;
+  std::int64_t encoder_layers = 2;  // 0 in a language model.
   std::int64_t decoder_layers = 2;
   std::int64_t hidden_size = 500;
   bool absolute_positions = false;
@@ -129,6 +148,13 @@ struct ModelSpec {
   NormSpec norm;
   FeedForwardSpec feed_forward;
 
+  // A language model is a Transformer's decoder alone. It reads the source as a prompt, which the
+  // target continues, and it has one table of embeddings.
+  [[nodiscard]] bool is_language_model() const { return encoder_layers == 0; }
+  // The sides that have a stack.
+  [[nodiscard]] std::span<const Side> stacks() const {
+    return std::span(kSides).last(is_language_model() ? 1 : 2);
+  }
   // The source's stack is the encoder, and the target's is the decoder.
   [[nodiscard]] std::int64_t layers(Side side) const {
     return side == Side::source ? encoder_layers : decoder_layers;
@@ -150,6 +176,18 @@ struct ModelSpec {
   }
   // Of all heads side by side.
   [[nodiscard]] std::int64_t attention_width() const { return attention.heads * head_width(); }
+  [[nodiscard]] std::int64_t heads_per_key() const {
+    return attention.key_heads == 0 ? 1 : attention.heads / attention.key_heads;
+  }
+  // Of all heads of the keys, or of the values.
+  [[nodiscard]] std::int64_t key_width() const { return attention_width() / heads_per_key(); }
+  // The rows of self-attention's three projections, which are one matrix.
+  [[nodiscard]] std::array<std::int64_t, 3> projection_rows() const {
+    return {attention_width(), key_width(), key_width()};
+  }
+  [[nodiscard]] bool has_window(std::int64_t layer) const {
+    return attention.window > 0 && layer >= attention.first_windowed_layer;
+  }
   // For example "Transformer with 6 + 6 layers of width 512".
   [[nodiscard]] std::string summary() const;
   // Why no model can be built from this, in the recipe's terms; empty if one can.

@@ -14,6 +14,7 @@
 #include "data/options/fields.h"
 #include "onmt/log/log.h"
 #include "onmt/options/recipe.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -94,6 +95,22 @@ bool is_transformer_spec(const ModelSpec& spec) {
   return !spec.rnn;
 }
 
+bool has_encoder(const ModelSpec& spec) {
+  return !spec.is_language_model();
+}
+
+bool has_sliding_window(const ModelSpec& spec) {
+  return spec.attention.window > 0;
+}
+
+bool has_rotary_scaling(const ModelSpec& spec) {
+  return spec.attention.rotary && spec.attention.rotary->scaling != RotaryScaling::none;
+}
+
+bool has_rotary_bands(const ModelSpec& spec) {
+  return spec.attention.rotary && spec.attention.rotary->is_scaled_in_bands();
+}
+
 // A Transformer's embeddings have its own width, so only an RNN stores this.
 SpecField embedding_size_field(Side side, OptionSpec row) {
   const auto get = [side](const ModelSpec& spec) {
@@ -104,10 +121,10 @@ SpecField embedding_size_field(Side side, OptionSpec row) {
           }};
 }
 
-// Whether the model is an RNN is decided before any field is set; see read_fields.
+// The kind of model is decided before any field is set; see read_fields.
 SpecField stack_type_field(Side side, OptionSpec row) {
   const auto get = [side](const ModelSpec& spec) -> Json {
-    if (!spec.rnn) return "transformer";
+    if (!spec.rnn) return spec.is_language_model() ? kLanguageModelType : "transformer";
     return side == Side::source && spec.rnn->is_bidirectional ? "brnn" : "rnn";
   };
   return {std::move(row), get, [side](ModelSpec& spec, const Json& value) {
@@ -133,17 +150,18 @@ std::vector<SpecField> model_fields() {
   using namespace option_kinds;
   return {
       stack_type_field(Side::source,
-                       refusing("mean cnn ggnn transformer_lm",
-                                choice("encoder_type", "rnn", "rnn brnn transformer",
+                       refusing("mean cnn ggnn",
+                                choice("encoder_type", "rnn", "rnn brnn transformer transformer_lm",
                                        "The kind of encoder. brnn reads in both directions."))),
       stack_type_field(
           Side::target,
-          refusing("cnn transformer_lm",
-                   choice("decoder_type", "rnn", "rnn transformer",
-                          "The kind of decoder. Set both types to transformer, or neither."))),
+          refusing("cnn", choice("decoder_type", "rnn", "rnn transformer transformer_lm",
+                                 "The kind of decoder. Set both types to transformer, or neither. "
+                                 "transformer_lm is a language model, as with model_task lm."))),
       {integer("layers", "-1", {.min = -1, .max = kLayerCount.max},
                "If positive, sets enc_layers and dec_layers.")},
-      spec_field("enc_layers", &ModelSpec::encoder_layers, kLayerCount, "Encoder layers."),
+      only_with(has_encoder, spec_field("enc_layers", &ModelSpec::encoder_layers, kLayerCount,
+                                        "Encoder layers.")),
       spec_field("dec_layers", &ModelSpec::decoder_layers, kLayerCount,
                  "Decoder layers. An RNN needs as many as its encoder has."),
       bind_row(integer("hidden_size", "-1", kJointWidth,
@@ -198,6 +216,18 @@ std::vector<SpecField> transformer_fields() {
                  "Attention heads; without head_dim, they must divide hidden_size."),
       spec_field("head_dim", &AttentionSpec::head_width, Range{.max = 4096},
                  "The width of each head; 0 is hidden_size over heads."),
+      only_with(&ModelSpec::is_language_model,
+                spec_field("heads_kv", &AttentionSpec::key_heads, Range{.max = kModelWidth.max},
+                           "In a language model, the heads of keys and values, which groups of "
+                           "heads share; 0 is one for each. Also num_kv.")),
+      only_with(
+          &ModelSpec::is_language_model,
+          spec_field("sliding_window", &AttentionSpec::window, Range{.max = 1 << 30},
+                     "In a language model, a token sees only so many tokens, itself included; "
+                     "0 is all.")),
+      only_with(has_sliding_window,
+                spec_field("sliding_window_from_layer", &AttentionSpec::first_windowed_layer,
+                           Range{.max = kLayerCount.max}, "Layers below this one have no window.")),
       spec_field("attn_scaling", &AttentionSpec::is_scaled,
                  "Divide attention's scores by the root of a head's width. T5 does not."),
       spec_field("transformer_ff", &FeedForwardSpec::width, kModelWidth,
@@ -242,6 +272,22 @@ std::vector<SpecField> transformer_fields() {
                  "The base of the rotary frequencies."),
       spec_field("rotary_dim", &RotarySpec::width, Range{.max = kModelWidth.max},
                  "How many columns of each head are rotated; 0 is all."),
+      spec_field(
+          "rotary_scaling", &RotarySpec::scaling,
+          "Lowers the rotary frequencies: all alike, or the slow ones, as Llama 3 or YaRN does."),
+      only_with(has_rotary_scaling,
+                spec_field("rotary_scaling_factor", &RotarySpec::factor,
+                           Range{.min = 1, .max = 1e6}, "What those frequencies are divided by.")),
+      only_with(has_rotary_bands,
+                spec_field("rotary_original_positions", &RotarySpec::original_positions, kPositive,
+                           "For llama3 and yarn, the positions that the model first learned.")),
+      only_with(
+          has_rotary_bands,
+          spec_field("rotary_slow_turns", &RotarySpec::slow_turns, kAboveZero,
+                     "A frequency with at most so many turns in those gets the whole factor.")),
+      only_with(has_rotary_bands,
+                spec_field("rotary_fast_turns", &RotarySpec::fast_turns, kAboveZero,
+                           "One with at least so many stays as it is.")),
       {refusing("average", choice("self_attn_type", "scaled-dot", "scaled-dot scaled-dot-flash",
                                   "Both names mean the same attention here."))},
   };
@@ -294,10 +340,11 @@ bool is_among(std::string_view words, std::string_view word) {
 }
 
 // Sets each field that applies, from `value_of`. Where that gives none, the default stays.
-ModelSpec read_fields(bool is_rnn,
+ModelSpec read_fields(std::string_view decoder_type,
                       const std::function<std::optional<Json>(const SpecField&)>& value_of) {
   ModelSpec spec;
-  if (is_rnn) spec.rnn.emplace();
+  if (decoder_type == "rnn") spec.rnn.emplace();
+  if (decoder_type == kLanguageModelType) spec.encoder_layers = 0;
   for (const SpecField& each : spec_fields()) {
     if (!each.applies_to(spec)) continue;
     if (const std::optional<Json> value = value_of(each)) each.set(spec, *value);
@@ -305,7 +352,8 @@ ModelSpec read_fields(bool is_rnn,
   return spec;
 }
 
-// The next three apply the rules by which a recipe's options depend on each other.
+// The functions up to the namespace's end apply the rules by which a recipe's options depend on
+// each other.
 
 void complete_rnn(const Settings& settings, RnnSpec& rnn) {
   if (settings.boolean("brnn")) rnn.is_bidirectional = true;
@@ -328,6 +376,40 @@ void complete_positions(const Settings& settings, ModelSpec& spec) {
   spec.absolute_positions = false;
   std::optional<RotarySpec>& rotary = spec.attention.rotary;
   if (rotary && rotary->width == 0) rotary->width = spec.head_width();
+}
+
+void complete_language_model(const Settings& settings, ModelSpec& spec) {
+  if (!settings.boolean("share_vocab"))
+    throw UsageError("a language model has one vocabulary; set share_vocab, in preprocessing too");
+  spec.share_embeddings = true;
+  if (spec.attention.key_heads == spec.attention.heads) spec.attention.key_heads = 0;
+  if (!has_sliding_window(spec))
+    warn_of_idle(settings, "sliding_window_from_layer", "sliding_window is 0");
+}
+
+// The decoder_type that the recipe means.
+std::string kind_of_model(const Settings& settings) {
+  const std::string& encoder = settings.text("encoder_type");
+  const std::string& decoder = settings.text("decoder_type");
+  if (is_language_model(settings)) {
+    for (const char* key : {"encoder_type", "decoder_type"}) {
+      if (settings.is_given(key) && !settings.text(key).starts_with("transformer")) {
+        throw UsageError(fmt::format("{} is {}, but a language model is a Transformer", key,
+                                     settings.text(key)));
+      }
+    }
+    return std::string(kLanguageModelType);
+  }
+  if ((encoder == "transformer") != (decoder == "transformer") || encoder == kLanguageModelType) {
+    throw UsageError(fmt::format(
+        "encoder_type is {} and decoder_type is {}; set both to transformer, or neither", encoder,
+        decoder));
+  }
+  const std::int64_t key_heads = settings.integer("heads_kv");
+  if (settings.integer("sliding_window") > 0 ||
+      (key_heads > 0 && key_heads != settings.integer("heads")))
+    throw UsageError("heads_kv and sliding_window are for a language model; set model_task: lm");
+  return decoder;
 }
 
 void complete_transformer(const Settings& settings, ModelSpec& spec) {
@@ -381,17 +463,13 @@ Settings with_sizes_by_side(Settings settings) {
 
 ModelSpec read_model_spec(const Settings& given) {
   const Settings settings = with_sizes_by_side(given);
-  const bool is_transformer = settings.text("encoder_type") == "transformer";
-  if (is_transformer != (settings.text("decoder_type") == "transformer")) {
-    throw UsageError(fmt::format(
-        "encoder_type is {} and decoder_type is {}; set both to transformer, or neither",
-        settings.text("encoder_type"), settings.text("decoder_type")));
-  }
-  ModelSpec spec = read_fields(!is_transformer, [&](const SpecField& each) -> std::optional<Json> {
-    if (!settings.has(each.row.name)) return std::nullopt;
-    return std::make_optional(json_of_word(each.row, settings.text(each.row.name)));
-  });
-  spec.hidden_size = settings.integer("enc_hid_size");
+  ModelSpec spec =
+      read_fields(kind_of_model(settings), [&](const SpecField& each) -> std::optional<Json> {
+        if (!settings.has(each.row.name)) return std::nullopt;
+        return std::make_optional(json_of_word(each.row, settings.text(each.row.name)));
+      });
+  spec.hidden_size = settings.integer(spec.is_language_model() ? "dec_hid_size" : "enc_hid_size");
+  if (spec.is_language_model()) complete_language_model(settings, spec);
   if (spec.hidden_size != settings.integer("dec_hid_size")) {
     throw UsageError(
         fmt::format("enc_hid_size {} must equal dec_hid_size {}; hidden_size sets both",
@@ -416,8 +494,14 @@ ModelSpec read_model_spec(const Settings& given) {
     spec.learned_positions = ModelSpec().learned_positions;
   }
   if (!spec.attention.rotary) {
-    warn_of_idle(settings, "rotary_interleave rotary_theta rotary_dim",
+    warn_of_idle(settings, "rotary_interleave rotary_theta rotary_dim rotary_scaling",
                  "it is for a Transformer with max_relative_positions: -1");
+  }
+  if (!has_rotary_scaling(spec))
+    warn_of_idle(settings, "rotary_scaling_factor", "rotary_scaling is none");
+  if (!has_rotary_bands(spec)) {
+    warn_of_idle(settings, "rotary_original_positions rotary_slow_turns rotary_fast_turns",
+                 "it is for rotary_scaling llama3 or yarn");
   }
   if (const std::string reason = spec.contradiction(); !reason.empty()) throw UsageError(reason);
   if (spec.share_embeddings && !settings.boolean("share_vocab"))
@@ -443,7 +527,7 @@ Json spec_to_json(const ModelSpec& spec) {
 }
 
 ModelSpec spec_from_json(const Json& json) {
-  return read_fields(json.at("decoder_type") == "rnn",
+  return read_fields(json.at("decoder_type").get<std::string>(),
                      [&](const SpecField& each) -> std::optional<Json> {
                        if (!json.contains(each.key()) && !is_among(kFormat1Keys, each.row.name))
                          return std::nullopt;

@@ -99,7 +99,9 @@ inline at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value
   return backend_of(query).attention(query, key_value, layout, dropout, relative_positions);
 }
 
-// query_key_value: [rows, 3 * width]. Its gradient comes back as one matrix.
+// query_key_value: [rows, width + 2 * key width], where the key width is the width over the
+// layout's heads_per_key. Its gradient comes back as one matrix. Of the two ops, only this one
+// takes shared heads and a window.
 inline at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
                                  const Dropout& dropout,
                                  const Parameter* relative_positions = nullptr) {
@@ -107,23 +109,23 @@ inline at::Tensor self_attention(const at::Tensor& query_key_value, const Attent
       .self_attention(query_key_value, layout, dropout, relative_positions);
 }
 
-// query_key_value: [rows, 3 * width]. Returns a copy with the queries and keys rotated.
+// query_key_value is as above. Returns a copy with the queries and keys rotated.
 inline at::Tensor rotate(const at::Tensor& query_key_value, const Rotation& rotation) {
   return backend_of(query_key_value).rotate(query_key_value, rotation);
 }
 
 // Decoding, without gradients. Keys and values lie side by side in any rows of a `cache`,
-// [capacity, 2 * width], so hypotheses share them and nothing moves when a beam is reordered. On
-// the CPU back end, a bf16 cache may serve fp32 queries.
+// [capacity, 2 * key width], so hypotheses share them and nothing moves when a beam is reordered.
+// On the CPU back end, a bf16 cache may serve fp32 queries.
 
-// cache[rows[i]] = the last 2 * width columns of key_value[i].
+// cache[rows[i]] = the last 2 * key width columns of key_value[i].
 inline void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
                            const at::Tensor& key_value) {
   backend_of(cache).store_in_cache(cache, rows, key_value);
 }
 
 // The queries are the first `width` columns of `query`. With relative positions, a group has one
-// query, which is at its last key.
+// query, which is at its last key. A group sees all its keys, whatever the layout's window.
 inline at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                                    const CachedLayout& layout,
                                    const Parameter* relative_positions = nullptr) {

@@ -13,6 +13,7 @@ std::string describe_reason(const std::string& reason) {
   if (reason == kOverlongLine) return "with a line of over 1 MiB";
   if (reason == kTableHeader) return "that stand above the header or repeat it";
   if (reason == kMissingLanguage) return "without src_lang or tgt_lang";
+  if (reason == kAnswerCutOff) return "whose answer src_seq_length_trunc cuts off wholly";
   if (reason == kDuplicate) return "as duplicates";
   if (reason == kHeldOut) return "for validation";
   if (reason == kTooManyWords) return "with more words than src_seq_length or tgt_seq_length";

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "data/base/atomic_file.h"
+#include "data/base/conversation.h"
 #include "data/base/paths.h"
 #include "data/input/text_forms.h"
 #include "onmt/log/log.h"
@@ -174,12 +175,15 @@ void dump_samples_of(const Corpus& corpus, const Vocabularies& vocabularies, std
   log::info("Wrote {} pairs to {}.src and .tgt", dumped, prefix.string());
 }
 
-// Writes each stored pair as "source<TAB>target".
+// Writes each stored pair as "source<TAB>target". A conversation is shown on one line.
 void dump_pairs(const StoredCorpus& corpus, File& output) {
   for (std::size_t block = 0; block < corpus.blocks(); ++block) {
     std::string text;
     for (const TextPair& pair : corpus.read_block(block)) {
-      text.append(pair.source).append("\t").append(pair.target).append("\n");
+      BothSides<std::string> shown{fmt::to_string(fmt::join(texts_of(pair.source), " ")),
+                                   std::string(pair.target)};
+      for (const Side side : kSides) flatten_line(shown[side]);
+      text += shown.source + '\t' + shown.target + '\n';
     }
     output.write(text);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "data/base/conversation.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "onmt/log/log.h"
@@ -93,7 +94,8 @@ std::string learn_sentence_piece(const DataOptions& data, const std::vector<Corp
                          [&](const TextBlock& block, const PipelineSettings& pipeline) {
                            keeps_tokens_whole |= pipeline.tokenizer().covers_any_text;
                            for (const TextPair& pair : block) {
-                             add_sentence(pair.source, sentences);
+                             for (const auto text : texts_of(pair.source))
+                               add_sentence(text, sentences);
                              add_sentence(pair.target, sentences);
                            }
                          });
@@ -114,7 +116,8 @@ std::string learn_bpe(const std::vector<Corpus>& corpora, const SubwordOptions& 
                            const WordSplitter split_source = pipeline.word_splitter(Side::source);
                            const WordSplitter split_target = pipeline.word_splitter(Side::target);
                            for (const TextPair& pair : block) {
-                             split_source(pair.source, count);
+                             for (const auto text : texts_of(pair.source))
+                               split_source(text, count);
                              split_target(pair.target, count);
                            }
                          });
@@ -147,7 +150,7 @@ int pieces_before_merges(const std::vector<Corpus>& corpora, std::uint64_t sampl
   std::vector<std::string> sentences;
   for_each_sampled_block(corpora, sample_bytes, [&](const TextBlock& block, const auto&) {
     for (const TextPair& pair : block) {
-      sentences.emplace_back(pair.source);
+      for (const auto text : texts_of(pair.source)) sentences.emplace_back(text);
       sentences.emplace_back(pair.target);
     }
   });

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "data/base/checksum.h"
+#include "data/base/conversation.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/preprocess/corpus.h"
 #include "onmt/preprocess/drop_report.h"
@@ -14,6 +15,11 @@
 
 namespace onmt {
 namespace {
+
+// A line of plain text counts as its own source.
+std::uint64_t source_key(const TextPair& pair) {
+  return checksum(pair.source == kNoPrompt ? pair.target : pair.source);
+}
 
 constexpr std::uint64_t kSurveyBytes = 64 << 20;
 
@@ -78,14 +84,14 @@ class ValidationIndex {
   explicit ValidationIndex(const StoredCorpus& valid) {
     for (const std::size_t block : valid.sample_blocks(kSurveyPairs, UINT64_MAX)) {
       for (const TextPair& pair : valid.read_block(block)) {
-        const Key& key = keys_by_line_[pair.line] = {checksum(pair.source), checksum(pair.target)};
+        const Key& key = keys_by_line_[pair.line] = {source_key(pair), checksum(pair.target)};
         has_source_[key.first] = has_pair_[key] = false;
       }
     }
   }
 
   void mark(const TextPair& pair) {
-    const auto source = has_source_.find(checksum(pair.source));
+    const auto source = has_source_.find(source_key(pair));
     if (source == has_source_.end()) return;
     std::atomic_ref(source->second).store(true, std::memory_order_relaxed);
     const auto both = has_pair_.find(Key(source->first, checksum(pair.target)));

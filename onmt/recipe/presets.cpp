@@ -103,6 +103,8 @@ void prepare_for_plan(Settings& settings) {
   if (settings.is_given("train_steps") && settings.integer("train_steps") <= 0)
     settings.erase("train_steps");
   if (settings.has("train_from")) return;
+  if (settings.text_or("model_task", "") == "lm")
+    throw UsageError("preset auto plans no new language model; choose another preset");
   for (const char* key : {"encoder_type", "decoder_type"}) {
     if (settings.is_given(key) && settings.text(key) != "transformer")
       throw UsageError(fmt::format("preset auto plans only Transformers; remove {}", key));

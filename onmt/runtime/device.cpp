@@ -32,6 +32,7 @@ bool cpu_multiplies_bf16() {
 
 c10::ScalarType compute_type(Precision precision, bool has_bf16) {
   if (precision == Precision::int8) return c10::kChar;
+  if (precision == Precision::int4) return c10::ScalarType::Int4;
   if (precision == Precision::fp16) return c10::kHalf;
   const bool is_bf16 = precision == Precision::automatic ? has_bf16 : precision == Precision::bf16;
   return is_bf16 ? c10::kBFloat16 : c10::kFloat;
@@ -99,6 +100,7 @@ void report(const Device& device) {
   std::string_view type_name = "fp32";
   if (type != c10::kFloat) type_name = type == c10::kHalf ? "fp16" : "bf16";
   if (type == c10::kChar) type_name = "int8";
+  if (type == c10::ScalarType::Int4) type_name = "int4";
   const std::string_view key = device.packed_type ? "precision" : "model_dtype";
   if (!device.place.is_cpu()) {
     log::info("Device: GPU {}, {}, {} products", device.place.index(), device.name, type_name);
@@ -128,8 +130,10 @@ Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool
     }
     return {.packed_type = options.precision == Precision::automatic ? c10::kChar : type};
   }
-  if (options.precision == Precision::int8)
-    throw UsageError("precision is int8, which is for the CPU; use auto, or -device cpu");
+  if (options.precision >= Precision::int8) {
+    throw UsageError(fmt::format("precision is {}, which is for the CPU; use auto, or -device cpu",
+                                 name_of(options.precision)));
+  }
   const std::size_t index = card_index(options, cards.visible.size(), neighbours);
   const gpu::Card& card = cards.visible[index];
   if (card.capability < cards.least_capability) {

@@ -12,7 +12,14 @@
 namespace onmt {
 namespace {
 
-ModelDescription description_for(const TrainOptions& options, const Tokenization& tokenization) {
+ModelDescription description_for(const TrainOptions& options, const PreparedData& data) {
+  for (const Corpus& corpus : data.corpora) {
+    if (corpus.record.findings == kConversationFinding && !options.model.is_language_model()) {
+      throw UsageError(fmt::format("corpus {} has messages, which only a language model takes",
+                                   corpus.options.name));
+    }
+  }
+  const Tokenization& tokenization = data.tokenization;
   ModelDescription description{.options = options.model,
                                .vocabularies = tokenization.vocabularies,
                                .pipeline = options.data.translation_pipeline()};
@@ -62,7 +69,7 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
       reference_ops(ops::reference_scope_for(device.place, device.compute_type)),
       data(std::move(start.data)),
       state(std::move(start.state)),
-      description(description_for(options, data.tokenization)),
+      description(description_for(options, data)),
       validation_sets(open_validation_sets(data, options.valid_batch)),
       memory(budget, description, options.tuning, options.optimizer, options.average,
              options.loss.at(1), device,

@@ -285,7 +285,7 @@ bool JsonEncoder::drops_at_start(std::string_view text) const {
   return with == without;
 }
 
-void JsonEncoder::encode(std::string_view text, Tokens& tokens) {
+void JsonEncoder::encode(std::string_view text, Tokens& tokens, bool is_start) {
   const auto add = [&](std::int32_t id) {
     tokens.push_back(model_->tokens()[static_cast<std::size_t>(id)]);
   };
@@ -293,11 +293,11 @@ void JsonEncoder::encode(std::string_view text, Tokens& tokens) {
     Tokens normalized{std::string(raw)};
     normalizer_(normalized, starts_text);
     // The library goes by offsets, so a text whose first character is dropped has no start.
-    starts_text = starts_text && !drops_at_start(raw);
+    starts_text = is_start && starts_text && !drops_at_start(raw);
     split_at_added(
         normalized[0], in_normalized_text_,
-        [&](std::string_view part, bool is_start) {
-          encode_normalized(part, starts_text && is_start, tokens);
+        [&](std::string_view part, bool is_first) {
+          encode_normalized(part, starts_text && is_first, tokens);
         },
         add);
   };

@@ -42,6 +42,9 @@ class JsonTokenizer final : public SubwordModel {
   [[nodiscard]] bool is_special(std::string_view token) const;
   // Whether the token is one that text can be cut into.
   [[nodiscard]] bool is_ordinary(std::string_view token) const { return ids_.contains(token); }
+  [[nodiscard]] bool has_token(std::string_view token) const {
+    return is_ordinary(token) || is_special(token);
+  }
   // Those that are not special, longest first.
   [[nodiscard]] const std::vector<AddedToken>& added_tokens() const { return added_; }
   // The file without its model.
@@ -80,8 +83,9 @@ class JsonEncoder {
 
   [[nodiscard]] const JsonTokenizer& model() const { return *model_; }
 
-  // Appends to `tokens`. Unknown text becomes <unk>.
-  void encode(std::string_view text, Tokens& tokens);
+  // Appends to `tokens`. Unknown text becomes <unk>. Text after a control token does not count as
+  // the start, which some tokenizers mark with a space.
+  void encode(std::string_view text, Tokens& tokens, bool is_start = true);
   // Leaves out the special tokens, and any that the tokenizer lacks. The result may be broken
   // UTF-8.
   [[nodiscard]] std::string decode(Tokens tokens) const;

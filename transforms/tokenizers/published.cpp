@@ -9,6 +9,7 @@
 
 #include "transforms/subwords/json_tokenizer.h"
 #include "transforms/subwords/sentence_piece_model.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/language_tokens.h"
 #include "transforms/tokenizers/tokenizers.h"
 
@@ -87,6 +88,31 @@ class PublishedTokenizer : public Tokenizer {
   SentenceFrame frame_;
 };
 
+// Follows the marks that the prompt transform may have put into the text.
+void encode_marked(JsonEncoder& encoder, std::string_view text, Tokens& tokens) {
+  if (text.starts_with(kAnswerMark)) {
+    // After a line break, which joins nothing, an answer is cut as it would be after its prompt.
+    Tokens before;
+    Tokens both;
+    encoder.encode("\n", before);
+    encoder.encode('\n' + std::string(text.substr(1)), both);
+    if (const auto [end, rest] = std::ranges::mismatch(before, both); end == before.end()) {
+      tokens.insert(tokens.end(), rest, both.end());
+    } else {
+      encoder.encode(text.substr(1), tokens);
+    }
+    return;
+  }
+  // Text and control tokens take turns.
+  for (std::size_t part = 0; !text.empty(); ++part) {
+    const std::string_view own = text.substr(0, text.find(kControlMark));
+    if (part % 2 == 0) encoder.encode(own, tokens, /*is_start=*/part == 0);
+    if (part % 2 == 1)
+      tokens.push_back(is_special_token(own) ? control_token(own) : std::string(own));
+    text.remove_prefix(std::min(own.size() + 1, text.size()));
+  }
+}
+
 class HuggingFaceTokenize final : public PublishedTokenizer {
  public:
   explicit HuggingFaceTokenize(const TransformContext& context)
@@ -110,7 +136,7 @@ class HuggingFaceTokenize final : public PublishedTokenizer {
       tokens.push_back(is_special_token(tag) ? control_token(tag) : tag);
       ++first;
     }
-    encoders_[side].encode(join_tokens({first, words.end()}), tokens);
+    encode_marked(encoders_[side], join_tokens({first, words.end()}), tokens);
   }
 
   [[nodiscard]] std::string decode(Tokens tokens) const override {

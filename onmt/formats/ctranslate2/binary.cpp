@@ -23,10 +23,10 @@ namespace {
 
 // The model options that this file translates. Any other is refused unless it has its default, so
 // a new option can never be exported as a model that computes something else.
-std::vector<SupportedOption> supported_options() {
+std::vector<SupportedOption> supported_options(const ModelSpec& spec) {
   std::vector<SupportedOption> supported{
-      {"encoder_type", "transformer"},
-      {"decoder_type", "transformer"},
+      {"encoder_type", "transformer transformer_lm"},
+      {"decoder_type", "transformer transformer_lm"},
       {"pos_ffn_activation_fn", "relu gelu swish gelu-tanh gated-gelu gated-silu gated-gelu-tanh"},
       {"norm_position", "pre post"},
       {"layer_norm", "standard rms"}};
@@ -36,7 +36,15 @@ std::vector<SupportedOption> supported_options() {
       "add_final_linear_bias add_ffnbias max_relative_positions rotary_interleave rotary_theta "
       "rotary_dim head_dim attn_scaling relative_positions_buckets first_position n_positions "
       "scale_embeddings embedding_norm scale_decoder_output";
-  for_each_token(kWithAnyValue, [&](std::string_view key) { supported.push_back({key}); });
+  const auto add = [&](std::string_view key) { supported.push_back({key}); };
+  for_each_token(kWithAnyValue, add);
+  if (!spec.is_language_model()) return supported;
+  // CTranslate2 applies a window only while it generates, and not within a prompt.
+  supported.push_back({"rotary_scaling", "none linear llama3"});
+  for_each_token(
+      "heads_kv qk_norm rotary_scaling_factor rotary_original_positions rotary_slow_turns "
+      "rotary_fast_turns",
+      add);
   return supported;
 }
 
@@ -47,7 +55,9 @@ using CTranslate2Variables = std::map<std::string, at::Tensor>;
 constexpr std::int32_t kExportedPositions = 4096;
 
 // Replaced in this order, they turn a parameter's name into its variable's.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 18> kRenamings{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 20> kRenamings{{
+    {"query_norm.weight", "q_norm.gamma"},
+    {"key_norm.weight", "k_norm.gamma"},
     {"positions.weight", "position_encodings.encodings"},
     {"embedding_norm.weight", "layernorm_embedding.gamma"},
     {"embedding_norm.bias", "layernorm_embedding.beta"},
@@ -105,6 +115,20 @@ at::Tensor position_table(const ModelSpec& options) {
   return sinusoid_table(options, kExportedPositions);
 }
 
+// `prefix` ends in "rotary".
+void add_rotary_scaling(CTranslate2Variables& variables, const std::string& prefix,
+                        const RotarySpec& rotary) {
+  if (rotary.scaling == RotaryScaling::none) return;
+  const bool is_llama3 = rotary.scaling == RotaryScaling::llama3;
+  variables[prefix + "_scaling_type"] = at::scalar_tensor(is_llama3 ? 2 : 0, at::kChar);
+  variables[prefix + "_scaling_factor"] = at::scalar_tensor(rotary.factor, at::kFloat);
+  if (!is_llama3) return;
+  variables[prefix + "_low_freq_factor"] = at::scalar_tensor(rotary.slow_turns, at::kFloat);
+  variables[prefix + "_high_freq_factor"] = at::scalar_tensor(rotary.fast_turns, at::kFloat);
+  variables[replace_all(prefix, "rotary", "original_max_position_embeddings")] =
+      at::scalar_tensor(rotary.original_positions, at::kInt);
+}
+
 void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, Side side) {
   const std::string stack = stack_name(side);
   variables[stack + "/num_heads"] = at::scalar_tensor(options.attention.heads, at::kShort);
@@ -117,11 +141,15 @@ void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, S
     variables["decoder/scale_outputs"] =
         at::scalar_tensor(1 / std::sqrt(static_cast<double>(options.hidden_size)));
   for (std::int64_t layer = 0; layer < options.layers(side); ++layer) {
-    for (const std::string& sublayer :
-         split_tokens(side == Side::source ? "self_attention" : "self_attention attention")) {
+    for (const std::string& sublayer : split_tokens(
+             side == Side::source || options.is_language_model() ? "self_attention"
+                                                                 : "self_attention attention")) {
       const std::string attention = fmt::format("{}/layer_{}/{}/", stack, layer, sublayer);
       if (!options.attention.is_scaled)
         variables[attention + "queries_scale"] = at::scalar_tensor(1);
+      if (options.attention.key_heads > 0)
+        variables[attention + "num_heads_kv"] =
+            at::scalar_tensor(options.attention.key_heads, at::kInt);
       if (options.attention.head_width > 0)
         variables[attention + "head_dim"] = at::scalar_tensor(options.head_width(), at::kInt);
     }
@@ -132,6 +160,7 @@ void add_attributes(CTranslate2Variables& variables, const ModelSpec& options, S
     variables[rotary + "_dim"] = at::scalar_tensor(options.attention.rotary->width, at::kInt);
     variables[rotary + "_interleave"] = flag(options.attention.rotary->interleaves);
     variables[rotary + "_base"] = at::scalar_tensor(options.attention.rotary->theta, at::kFloat);
+    add_rotary_scaling(variables, rotary, *options.attention.rotary);
   }
 }
 
@@ -151,13 +180,15 @@ void add_position_biases(CTranslate2Variables& variables, const ModelSpec& optio
 // The result refers to the parameters' values, without copying them.
 CTranslate2Variables ctranslate2_variables(const ModelSpec& options, const Model& model) {
   CTranslate2Variables variables{
-      {"encoder/embeddings_0/weight", model.embeddings(Side::source).value},
-      {"encoder/embeddings_merge", at::scalar_tensor(0, at::kChar)},
       {"decoder/embeddings/weight", model.embeddings(Side::target).value},
       {"decoder/projection/weight", model.output_layer().weight->value},
       // Alignments and replace_unknowns follow the last layer's first head.
       {"decoder/alignment_layer", at::scalar_tensor(-1, at::kShort)},
       {"decoder/alignment_heads", at::scalar_tensor(1, at::kShort)}};
+  if (!options.is_language_model()) {
+    variables["encoder/embeddings_0/weight"] = model.embeddings(Side::source).value;
+    variables["encoder/embeddings_merge"] = at::scalar_tensor(0, at::kChar);
+  }
   for (const ops::Parameter& parameter : model.parameters().all()) {
     if (parameter.name.ends_with("embeddings.weight")) continue;
     if (parameter.name.ends_with(".position_biases.weight")) {
@@ -170,7 +201,7 @@ CTranslate2Variables ctranslate2_variables(const ModelSpec& options, const Model
       variables[replace_all(name, "_keys", "_values")] = parameter.value;
   }
   const at::Tensor positions = position_table(options);
-  for (const Side side : kSides) {
+  for (const Side side : options.stacks()) {
     add_attributes(variables, options, side);
     if (positions.defined())
       variables[stack_name(side) + "/position_encodings/encodings"] = positions;
@@ -182,13 +213,16 @@ CTranslate2Variables ctranslate2_variables(const ModelSpec& options, const Model
 // that. Our search bans the token, and CTranslate2's does not.
 void ban_untrained_start(CTranslate2Variables& variables, const SpecialIds& specials) {
   const auto bias = variables.find("decoder/projection/bias");
-  if (specials.start != specials.padding || bias == variables.end()) return;
+  if (specials.start != specials.padding || specials.start == specials.end ||
+      bias == variables.end())
+    return;
   bias->second = bias->second.clone();
   bias->second.data_ptr<float>()[specials.padding] = -1e4F;
 }
 
 constexpr std::uint32_t kBinaryVersion = 6;
 constexpr std::uint32_t kSpecRevision = 7;
+constexpr std::uint32_t kDecoderSpecRevision = 8;
 // A type is stored as its index here.
 constexpr std::array kTypes{at::kFloat, at::kChar, at::kShort, at::kInt, at::kHalf, at::kBFloat16};
 
@@ -242,7 +276,7 @@ std::string ctranslate2_obstacle(const ModelSpec& spec) {
   if (spec.rnn) return "an RNN (decoder_type: rnn)";
   if (spec.attention.heads > std::numeric_limits<std::int16_t>::max())
     return fmt::format("heads: {}", spec.attention.heads);
-  return unsupported_option(spec, supported_options());
+  return unsupported_option(spec, supported_options(spec));
 }
 
 void write_ctranslate2_binary(const Path& path, const ModelDescription& description,
@@ -264,8 +298,9 @@ void write_ctranslate2_binary(const Path& path, const ModelDescription& descript
   AtomicFile file(path);
   std::string head;
   append_number(head, kBinaryVersion);
-  append_string(head, "TransformerSpec");
-  append_number(head, kSpecRevision);
+  const bool generates = description.options.is_language_model();
+  append_string(head, generates ? "TransformerDecoderSpec" : "TransformerSpec");
+  append_number(head, generates ? kDecoderSpecRevision : kSpecRevision);
   append_number(head, static_cast<std::uint32_t>(stored.size()));
   file.write(head);
   for (const auto& [name, tensor] : stored) write_variable(file, name, tensor);

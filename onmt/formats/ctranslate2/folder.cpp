@@ -112,14 +112,16 @@ constexpr std::string_view kSharedVocabulary = "shared_vocabulary.json";
 constexpr std::string_view kSourceVocabulary = "source_vocabulary.json";
 constexpr std::string_view kTargetVocabulary = "target_vocabulary.json";
 
+constexpr std::string_view kGeneratorVocabulary = "vocabulary.json";
+
 ExportFolder ctranslate2_folder(const Path& folder) {
   // Another converter's folder has files of the same names, but no tokenization.json.
   const auto is_export = [](const Path& path) {
     return path_exists(path / kTokenizationFile) && path_exists(path / kBinary);
   };
   const auto is_own = [](std::string_view name) {
-    constexpr std::array kOwn{kBinary, kConfig, kSharedVocabulary, kSourceVocabulary,
-                              kTargetVocabulary};
+    constexpr std::array kOwn{kBinary,           kConfig,           kSharedVocabulary,
+                              kSourceVocabulary, kTargetVocabulary, kGeneratorVocabulary};
     return std::ranges::count(kOwn, name) > 0 || is_tokenizer_file(name);
   };
   return {folder, is_export, is_own};
@@ -128,6 +130,13 @@ ExportFolder ctranslate2_folder(const Path& folder) {
 Json config_of(const ModelDescription& description) {
   const Vocabulary& target = description.vocabularies.target;
   const auto token = [&](TokenId id) { return target.tokens().at(static_cast<std::size_t>(id)); };
+  if (description.options.is_language_model()) {
+    return {{"bos_token", token(target.specials().start)},
+            {"eos_token", token(target.specials().end)},
+            {"unk_token", token(target.specials().unknown)},
+            {"layer_norm_epsilon", description.options.norm.epsilon},
+            {"multi_query_attention", description.options.attention.key_heads > 0}};
+  }
   return {{"add_source_bos", false},
           {"add_source_eos", description.pipeline.ends_source},
           {"bos_token", "<s>"},
@@ -159,7 +168,8 @@ void write_ctranslate2_folder(const Path& folder, const ModelDescription& descri
     write_json(kConfig, config_of(description));
     const auto& [source, target] = description.vocabularies;
     if (source.tokens() == target.tokens()) {
-      write_json(kSharedVocabulary, source.tokens());
+      write_json(description.options.is_language_model() ? kGeneratorVocabulary : kSharedVocabulary,
+                 source.tokens());
     } else {
       write_json(kSourceVocabulary, source.tokens());
       write_json(kTargetVocabulary, target.tokens());

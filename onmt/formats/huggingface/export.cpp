@@ -8,9 +8,11 @@
 #include "data/base/errors.h"
 #include "onmt/formats/checkpoint/export_folder.h"
 #include "onmt/formats/checkpoint/quantization.h"
+#include "onmt/formats/huggingface/chat_tokenizer.h"
 #include "onmt/formats/huggingface/export_tokenizer.h"
 #include "onmt/formats/huggingface/families.h"
 #include "onmt/log/log.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
 
 namespace onmt {
@@ -50,6 +52,11 @@ ExportFolder huggingface_folder(const Path& folder) {
 
 Json special_ids(const ModelDescription& description) {
   const SpecialIds& specials = description.vocabularies.target.specials();
+  if (description.options.is_language_model()) {
+    return {{"pad_token_id", specials.padding},
+            {"bos_token_id", specials.start},
+            {"eos_token_id", all_end_ids(description)}};
+  }
   return {{"pad_token_id", specials.padding},
           {"eos_token_id", specials.end},
           {"decoder_start_token_id", specials.start}};
@@ -78,6 +85,12 @@ Json generation_config(const ModelDescription& description) {
                  {"repetition_penalty", number("repetition_penalty", "1").get<double>()}});
   if (const int least = number("min_length", "0"); least > 0)
     config["min_length"] = least + opening + 1;
+  // There, a language model's lengths would count its prompt.
+  for (const std::string bound : {"min", "max"}) {
+    if (!description.options.is_language_model() || !config.contains(bound + "_length")) continue;
+    config[bound + "_new_tokens"] = config[bound + "_length"].get<int>() - 1;
+    config.erase(bound + "_length");
+  }
   if (config["num_beams"] > 1) {
     config["length_penalty"] = number("alpha", "1").get<double>();
     config["early_stopping"] =
@@ -102,7 +115,7 @@ void write_huggingface_folder(const Path& folder, const ModelDescription& descri
   config.update(special_ids(description));
   config.update({{"model_type", family.model_type},
                  {"architectures", Json::array({family.model_class})},
-                 {"is_encoder_decoder", true},
+                 {"is_encoder_decoder", !description.options.is_language_model()},
                  {"vocab_size", source.size()},
                  {"forced_eos_token_id", nullptr},
                  {"dtype", name_of(type)},
@@ -122,10 +135,11 @@ void write_huggingface_folder(const Path& folder, const ModelDescription& descri
   });
   log::info("Wrote {} for Transformers, as a {} in {}", folder.string(), family.model_class,
             name_of(type));
-  if (description.options.attention.buckets == 0 && description.options.norm.epsilon != 1e-5)
+  if (!description.options.is_language_model() && description.options.attention.buckets == 0 &&
+      description.options.norm.epsilon != 1e-5)
     log::info("That class has a norm_eps of 1e-5, so its logits differ very slightly");
   for (const TransformDescriptor* each : description.pipeline.descriptors()) {
-    if (!each->adds_tags()) continue;
+    if (!each->adds_tags() && each->name != kPrompt) continue;
     const auto [input, output] = each->instructions(description.pipeline.context(), {});
     if (!input.empty()) log::info("For each input: {}", input);
     if (!output.empty()) log::info("For each output: {}", output);

@@ -6,7 +6,9 @@
 
 #include "data/base/errors.h"
 #include "data/base/json.h"
+#include "onmt/formats/huggingface/chat_tokenizer.h"
 #include "transforms/subwords/json_conversion.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
 
 namespace onmt {
@@ -97,8 +99,17 @@ FileContents json_files(const ModelDescription& description, const PublishedOpti
                        ? parse_json(model.bytes())
                        : json_of_sentence_piece(model, vocabulary.tokens());
   const TagStyle style = options.style();
+  Tokens before = style == TagStyle::bos ? Tokens{"<s>"} : Tokens();
+  if (description.options.is_language_model()) {
+    before = split_tokens(pipeline.tokenizer().is_published
+                              ? PromptOptions::from(pipeline.options).start_token
+                              : token_at(vocabulary, vocabulary.specials().start));
+    if (!before.empty()) settings["bos_token"] = before[0];
+    if (const std::string chat = chat_template_of(description); !chat.empty())
+      settings["chat_template"] = chat;
+  }
   tokenizer["post_processor"] = template_around(
-      style == TagStyle::bos ? Tokens{"<s>"} : Tokens(),
+      before,
       pipeline.ends_source ? Tokens{token_at(vocabulary, vocabulary.specials().end)} : Tokens(),
       vocabulary);
   settings["tokenizer_class"] = json_tokenizer_class(style, model_type);
@@ -118,7 +129,7 @@ void require_expressible(const ModelDescription& description) {
   if (!pipeline.tokenizes()) refuse("a model without a tokenizer");
   for (const TransformDescriptor* each : pipeline.descriptors()) {
     const SubwordType type = each->tokenizer.subword_type;
-    if (!each->adds_tags() && type != SubwordType::sentencepiece &&
+    if (!each->adds_tags() && each->name != kPrompt && type != SubwordType::sentencepiece &&
         type != SubwordType::huggingface)
       refuse(fmt::format("the transform {}", each->name));
   }

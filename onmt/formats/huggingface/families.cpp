@@ -7,8 +7,9 @@
 namespace onmt {
 
 std::span<const ModelFamily* const> model_families() {
-  static constexpr std::array kAll{&kT5Family,     &kMt5Family,    &kBartFamily,   &kMbartFamily,
-                                   &kM2m100Family, &kMarianFamily, &kPegasusFamily};
+  static constexpr std::array kAll{&kT5Family,      &kMt5Family,    &kBartFamily,    &kMbartFamily,
+                                   &kM2m100Family,  &kMarianFamily, &kPegasusFamily, &kLlamaFamily,
+                                   &kMistralFamily, &kQwen2Family,  &kQwen3Family};
   return kAll;
 }
 

@@ -24,7 +24,7 @@ struct ModelFamily {
 };
 
 extern const ModelFamily kT5Family, kMt5Family, kBartFamily, kMbartFamily, kM2m100Family,
-    kMarianFamily, kPegasusFamily;
+    kMarianFamily, kPegasusFamily, kLlamaFamily, kMistralFamily, kQwen2Family, kQwen3Family;
 
 // An export takes the first that can express the model.
 std::span<const ModelFamily* const> model_families();

@@ -47,24 +47,6 @@ void add_later_tokens(ModelFolder& folder, std::size_t own, Json& tokenizer) {
   }
 }
 
-// A tokenizer may have special tokens that the model lacks, such as BART's <mask>.
-void fit_to_rows(FolderTokenizer& tokenizer, std::int64_t rows, const ModelFolder& folder) {
-  const auto json = std::dynamic_pointer_cast<const JsonTokenizer>(tokenizer.model);
-  const auto count = static_cast<std::size_t>(rows);
-  Tokens& tokens = tokenizer.tokens;
-  bool fits = count <= (2 * tokens.size()) + 256;
-  for (std::size_t id = count; id < tokens.size(); ++id)
-    fits = fits && json && !json->is_ordinary(tokens[id]) &&
-           std::ranges::count(tokenizer.options.language_tokens, tokens[id]) == 0;
-  if (!fits) {
-    throw DataError(fmt::format(
-        "the tokenizer in {} has {} tokens and the model has {}, so it is another model's",
-        folder.path().string(), tokens.size(), rows));
-  }
-  tokens.resize(count);
-  name_fillers(tokens);
-}
-
 // The id that the generation settings or else config.json give under the key; -1 if neither does.
 TokenId configured_id(ModelFolder& folder, const char* key, std::int64_t rows) {
   const Json fallback = folder.read_config().scalar(key, -1);
@@ -154,6 +136,23 @@ FolderTokenizer read_byte_level_bpe(ModelFolder& folder) {
   }
   add_later_tokens(folder, vocabulary.size(), tokenizer);
   return from_json(std::move(tokenizer), {}, path);
+}
+
+void fit_to_rows(FolderTokenizer& tokenizer, std::int64_t rows, const ModelFolder& folder) {
+  const auto json = std::dynamic_pointer_cast<const JsonTokenizer>(tokenizer.model);
+  const auto count = static_cast<std::size_t>(rows);
+  Tokens& tokens = tokenizer.tokens;
+  bool fits = count <= (2 * tokens.size()) + 256;
+  for (std::size_t id = count; id < tokens.size(); ++id)
+    fits = fits && json && !json->is_ordinary(tokens[id]) &&
+           std::ranges::count(tokenizer.options.language_tokens, tokens[id]) == 0;
+  if (!fits) {
+    throw DataError(fmt::format(
+        "the tokenizer in {} has {} tokens and the model has {}, so it is another model's",
+        folder.path().string(), tokens.size(), rows));
+  }
+  tokens.resize(count);
+  name_fillers(tokens);
 }
 
 Tokens with_fairseq_specials(Tokens pieces) {

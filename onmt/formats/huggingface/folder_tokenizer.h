@@ -31,6 +31,10 @@ FolderTokenizer read_tokenizer_json_or_pieces(ModelFolder& folder, std::string_v
 // From vocab.json and merges.txt.
 FolderTokenizer read_byte_level_bpe(ModelFolder& folder);
 
+// Gives it a token for each row of the model's table. It may have special tokens that the model
+// lacks, such as BART's <mask>. Throws DataError if it is another model's.
+void fit_to_rows(FolderTokenizer& tokenizer, std::int64_t rows, const ModelFolder& folder);
+
 // fairseq's id map: its four special tokens take the place of SentencePiece's three.
 Tokens with_fairseq_specials(Tokens pieces);
 

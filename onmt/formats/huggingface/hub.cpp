@@ -26,7 +26,7 @@ namespace {
 constexpr std::string_view kSmallFiles =
     "generation_config.json tokenizer.json tokenizer_config.json special_tokens_map.json "
     "added_tokens.json vocab.json target_vocab.json merges.txt spiece.model "
-    "sentencepiece.bpe.model "
+    "sentencepiece.bpe.model chat_template.jinja "
     "source.spm target.spm";
 
 // Every name that becomes part of a path or a URL must pass this, or be hexadecimal.

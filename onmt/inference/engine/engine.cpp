@@ -13,6 +13,7 @@
 #include "onmt/metrics/mbr.h"
 #include "onmt/metrics/ngrams.h"
 #include "onmt/runtime/system_resources.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -67,6 +68,11 @@ Engine::Engine(std::vector<const Model*> models, const Vocabularies& vocabularie
   check({});
   forced_tags_ = pipeline_.target_opening_with(
       options_.forces_target_tags ? pipeline.affix(kPrefix, Side::target) : Tokens());
+  if (!pipeline.uses(kPrompt)) return;
+  other_ends_ = PromptOptions::from(pipeline.options).end_ids(vocabularies.target);
+  // The limit is for a line's own tokens, however long the prompt around them is.
+  if (options_.max_input_length > 0)
+    options_.max_input_length += pipeline_.apply_to_source("a").size() - 1;
 }
 
 void Engine::check(const SearchOptions& search) const {
@@ -86,6 +92,11 @@ std::vector<Member> Engine::members(bool has_coverage_penalty) const {
       throw UsageError(
           "replace_unk, coverage_penalty and alignments need attention, and this model's "
           "global_attention is none");
+    }
+    if (!views.empty() && model->spec().is_language_model()) {
+      throw UsageError(
+          "replace_unk, coverage_penalty and alignments need attention to a source, which a "
+          "language model does not have");
     }
     all.push_back({.model = model, .views = std::move(views)});
   }
@@ -188,7 +199,8 @@ Engine::Work Engine::plan(const Request& line, std::uint64_t room) {
                   .forced = vocabularies_.target.encode(start),
                   .given = pipeline_.target_opening().size(),
                   .key = derive_key(seed, RandomUse::sampling, {line.number, result.parts}),
-                  .options = line.search};
+                  .options = line.search,
+                  .other_ends = other_ends_};
     result.unknown_source_tokens += static_cast<std::size_t>(
         std::ranges::count(job.source, vocabularies_.source.specials().unknown));
     work.bytes[0] +=
@@ -203,11 +215,15 @@ Engine::Work Engine::plan(const Request& line, std::uint64_t room) {
     ++result.parts;
     return work.bytes[0] <= room;
   };
-  if (!result.has_failed()) cut(line, result.fate, add_part);
+  if (options_.scores_text) {
+    plan_text_score(line, work);
+  } else if (!result.has_failed()) {
+    cut(line, result.fate, add_part);
+  }
   if (result.has_failed())
     return {
         .results = {{.fate = result.fate}}, .bytes = {kHeapPerItem}, .most_bytes = kHeapPerItem};
-  if (options_.target_use != TargetUse::prefix) plan_reference(line, work);
+  if (options_.target_use != TargetUse::prefix && !options_.scores_text) plan_reference(line, work);
   work.most_bytes = work.bytes[0];
   for (const SearchJob& job : work.jobs) {
     const std::size_t free = job.is_only_scored ? 0 : length_limit(*job.options, job.source.size());
@@ -237,6 +253,22 @@ void Engine::plan_reference(const Request& line, Work& work) {
                        .is_only_scored = true,
                        .options = line.search});
   work.parts.push_back({.source_tokens = result.source_tokens.size(), .forced = std::move(tokens)});
+}
+
+void Engine::plan_text_score(const Request& line, Work& work) {
+  Response& result = work.results.back();
+  const Request as_target{.target = line.text, .target_was_too_long = line.was_too_long};
+  TokenPair tokens;
+  if (target_tokens(as_target, result.fate).empty() ||
+      !pipeline_.apply({.source = kNoPrompt, .target = line.text}, tokens).empty())
+    return;
+  result.parts = 1;
+  work.bytes[0] += (tokens.source.size() + tokens.target.size()) * kHeapPerToken;
+  work.jobs.push_back({.source = pipeline_.source_ids(tokens.source, vocabularies_.source),
+                       .forced = vocabularies_.target.encode(tokens.target),
+                       .is_only_scored = true,
+                       .options = line.search});
+  work.parts.push_back({.forced = std::move(tokens.target)});
 }
 
 Tokens Engine::output_tokens(const Hypothesis& hypothesis, const Part& part) const {
@@ -353,7 +385,8 @@ void Engine::search(Work work, std::span<const Request> requests, std::uint64_t 
     detokenize(hypotheses, source, part);
     if (job.is_only_scored && !part.found.empty()) {
       result.reference = std::move(part.found[0]);
-      result.reference->text = requests[part.line].target;
+      result.reference->text =
+          options_.scores_text ? requests[part.line].text : requests[part.line].target;
     } else if (options_.target_use == TargetUse::scored_alone) {
       result.fate = LineFate::out_of_memory;
     }

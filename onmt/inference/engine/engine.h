@@ -86,6 +86,7 @@ class Engine {
   // The jobs of one request. There are none if its tokens need more than `room`.
   Work plan(const Request& line, std::uint64_t room);
   void plan_reference(const Request& line, Work& work);
+  void plan_text_score(const Request& line, Work& work);
   // Runs the jobs and answers the requests. One whose results outgrow `room` is out of memory.
   void search(Work work, std::span<const Request> requests, std::uint64_t room,
               const Answer& answer, const std::function<void(double)>& progress);
@@ -110,6 +111,7 @@ class Engine {
   Pipeline pipeline_;
   std::uint64_t heap_per_line_byte_;
   Tokens forced_tags_;
+  std::vector<TokenId> other_ends_;
   LineOptions options_;
   std::uint64_t client_bytes_per_token_;
   SentenceSplitter splitter_;

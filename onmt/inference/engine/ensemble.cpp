@@ -8,6 +8,7 @@
 #include "onmt/inference/engine/search_queue.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "onmt/ops/cpu/gemm/packed_weight.h"
 #include "onmt/runtime/memory_budget.h"
 #include "transforms/pipeline.h"
 
@@ -26,6 +27,8 @@ std::uint64_t weight_bytes(const ModelDescription& description, const Device& de
       source->value.nbytes() + (source == target ? 0 : target->value.nbytes());
   const std::uint64_t packed =
       parameters.value_bytes() - tables + (output == target ? output->value.nbytes() : 0);
+  if (device.packed_type == ops::cpu::kInt4)
+    return tables + (packed / ops::cpu::kGroupWeights * ops::cpu::kNibbleWords);
   return tables + (*device.packed_type == at::kChar ? packed / 4 : packed);
 }
 

@@ -35,6 +35,7 @@ struct LineOptions {
   std::string language;           // Of the source, for where its sentences end; may be empty.
   bool is_tokenized = false;      // The text is tokens, so parts are always joined with a space.
   TargetUse target_use = TargetUse::reference;
+  bool scores_text = false;  // With scored_alone: a language model scores the request's own text.
   bool forces_target_tags = false;  // The pipeline's target prefix starts each translation.
   bool replaces_unknown = false;
   std::optional<AlignmentOptions> alignment;

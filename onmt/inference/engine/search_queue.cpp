@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "onmt/model/transformer/transformer.h"
 #include "onmt/runtime/memory_budget.h"
 #include "onmt/runtime/system_resources.h"
 #include "onmt/runtime/threads.h"
@@ -66,9 +67,15 @@ std::uint64_t SearchQueue::heap_bytes(const SearchJob& job) const {
   const std::size_t free = job.is_only_scored ? 1 : length_limit(*job.options, job.source.size());
   const std::size_t attention = members_[0].views.size() * job.source.size() * sizeof(float);
   const std::size_t beam = job.is_only_scored ? 1 : job.options->beam_size;
-  return 2 * beam *
-         (((job.forced.size() + free) * (48 + attention)) +
-          ((is_wide_beam(*job.options) ? 8 : job.options->beam_size) * sizeof(ops::ScoredToken)));
+  // Each row of a language model lists the prompt's, and reading the prompt lists many more.
+  const std::size_t listed =
+      members_[0].model->spec().is_language_model()
+          ? 16 * job.source.size() * (beam + std::min(job.source.size(), kPromptRows))
+          : 0;
+  return listed + 2 * beam *
+                      (((job.forced.size() + free) * (48 + attention)) +
+                       ((is_wide_beam(*job.options) ? 8 : job.options->beam_size) *
+                        sizeof(ops::ScoredToken)));
 }
 
 bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) const {
@@ -183,11 +190,14 @@ std::uint64_t search_bytes(const ModelSpec& model, std::size_t vocabulary,
   const std::uint64_t per_row =
       (16 * width) + (model.rnn ? 0 : 2 * static_cast<std::uint64_t>(model.feed_forward.width));
   // The cache's tables grow by half, and one of them exists twice while it does.
-  const std::uint64_t kept =
-      model.rnn ? 3 * beam * source * width
-                : 3 * width * (static_cast<std::uint64_t>(model.decoder_layers) + 1) *
-                      (source + (beam * length));
-  const std::uint64_t floats = kept + ((source + beam) * per_row) + (3 * beam * vocabulary);
+  const std::uint64_t kept = model.rnn
+                                 ? 3 * beam * source * width
+                                 : 3 * width / static_cast<std::uint64_t>(model.heads_per_key()) *
+                                       (static_cast<std::uint64_t>(model.decoder_layers) + 1) *
+                                       (source + (beam * length));
+  const std::uint64_t read_at_once =
+      model.is_language_model() ? std::min<std::uint64_t>(source, kPromptRows) : source;
+  const std::uint64_t floats = kept + ((read_at_once + beam) * per_row) + (3 * beam * vocabulary);
   const std::uint64_t tree = 2 * beam * length * (48 + (source * sizeof(float)));
   const std::uint64_t results = 256 * (source + (search.wanted_hypotheses() * length));
   // An engine gives results at most half of what is left.

@@ -11,6 +11,7 @@
 #include "onmt/log/log.h"
 #include "onmt/options/recipe.h"
 #include "transforms/pipeline_json.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
 
 namespace onmt {
@@ -70,6 +71,15 @@ TranslateOptions options_with_model_defaults(Recipe& recipe) {
   // A recipe's tgt_lang is for its corpora, whose lines may have OPUS-MT's tags already.
   const bool takes_tag = pipeline.uses(kMarian) && !pipeline.tags.empty() &&
                          settings.has("tgt_lang") && settings.origin("tgt_lang") == Origin::flag;
+  if (pipeline.uses(kPrompt)) {
+    // An answer's length has little to do with its prompt's.
+    settings.set(*find_option(rows, "max_length_ratio"), {"0"}, Origin::preset, models[0]);
+    PromptOptions prompt = PromptOptions::from(pipeline.options);
+    prompt.prompt_template = settings.text_or("prompt_template", prompt.prompt_template);
+    return translate_options(
+        recipe, {prompt.names_language(Side::source), prompt.names_language(Side::target)},
+        /*is_language_model=*/true);
+  }
   return translate_options(recipe, {published.needs_language(Side::source),
                                     published.needs_language(Side::target) || takes_tag});
 }

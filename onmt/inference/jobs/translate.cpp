@@ -23,6 +23,7 @@
 #include "onmt/ops/dispatch.h"
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/system_resources.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/language_tokens.h"
 #include "transforms/tokenizers/published.h"
 
@@ -64,6 +65,23 @@ void choose_languages(const TranslateOptions& options, PipelineSettings& pipelin
             published.language_token(Side::target));
 }
 
+void choose_prompt(const TranslateOptions& options, PipelineSettings& pipeline) {
+  for (const auto& [key, value] : options.prompt) {
+    if (!pipeline.uses(kPrompt)) throw UsageError(key + " is for a language model; remove it");
+    if (key == "chat_format" && find_chat_format(value) == nullptr) {
+      throw UsageError(fmt::format("chat_format is '{:.40}', but must be one of {}", value,
+                                   chat_format_names()));
+    }
+    pipeline.options[key] = value;
+  }
+  if (!pipeline.uses(kPrompt) || options.lines.scores_text) return;
+  for (const Side side : kSides) {
+    if (!options.languages[side].empty())
+      pipeline.options[side_key(side, "lang")] = options.languages[side];
+  }
+  log::info("The prompt: {}", Prompt(pipeline.context()).example());
+}
+
 PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings pipeline) {
   if (PipelineSettings{.transforms = options.named_transforms}.tokenizes() &&
       !pipeline.tokenizes()) {
@@ -81,6 +99,7 @@ PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings 
     pipeline.set_affix(kPrefix, Side::target,
                        checked_tags(pipeline, "tgt_prefix", *options.target_prefix));
   choose_languages(options, pipeline);
+  choose_prompt(options, pipeline);
   return pipeline;
 }
 

@@ -31,6 +31,9 @@ Fields<TranslateOptions> job_fields() {
       text("part", "3/8 takes the third of eight runs of lines of src."),
       text("src_prefix", "Replaces the source prefix stored in the checkpoint."),
       text("src_suffix", "Replaces the source suffix stored in the checkpoint."),
+      text("prompt_template", "Replaces the one stored in a language model's checkpoint."),
+      text("system_prompt", "Replaces the one stored in a language model's checkpoint."),
+      text("chat_format", "Replaces the one stored in a language model's checkpoint."),
       text("encoding", "The input's encoding, as for a corpus. The output is UTF-8."),
       choice("on_invalid", "replace", "error skip replace",
              "For a line that is not valid text: stop, answer with a blank line, or read its bad "
@@ -54,9 +57,10 @@ Fields<TranslateOptions> job_fields() {
             "with a blank line and end with exit 1.")
           .option,
       integer("gpu", "", {.min = -1, .max = 65536}, "Translate on this GPU; -1 is the CPU."),
-      choice("precision", "fp32", "auto fp32 bf16 fp16 int8",
-             "Type of the matrix products. auto is the fastest: int8 on the CPU, and on a GPU bf16 "
-             "if it has it."),
+      choice(
+          "precision", "fp32", "auto fp32 bf16 fp16 int8 int4",
+          "Type of the matrix products. auto is the fastest: int8 on the CPU, and on a GPU bf16 "
+          "if it has it. int4 holds the weights in groups of 4 bits, for large models on the CPU."),
       boolean("fp32", "false", "The old spelling of precision fp32."),
       boolean("int8", "false", "The old spelling of precision int8."),
       choice("batch_type", "sents", "sents tokens", "Unit of batch_size; tokens are the source's."),
@@ -108,7 +112,6 @@ TargetUse target_use(const Settings& settings) {
       settings.boolean("tgt_file_prefix") || old_prefix_switch(settings).value_or(false);
   if (settings.boolean("score_only")) {
     if (forces) throw UsageError("score_only and tgt_file_prefix both want tgt; choose one");
-    if (!settings.has("tgt")) throw UsageError("score_only needs -tgt, the translations to score");
     warn_of_unused(settings,
                    "n_best min_length ban_unk_token block_ngram_repeat repetition_penalty "
                    "random_sampling_topk random_sampling_topp mbr",
@@ -158,6 +161,7 @@ LineOptions read_line_options(const Settings& settings, const SearchOptions& sea
       "max_input_length", std::max(lines.max_input_length, search.max_length / 5 * 4));
   lines.on_long_line = value_named<OnLongLine>(settings.text("on_long_line"));
   lines.target_use = target_use(settings);
+  lines.scores_text = lines.target_use == TargetUse::scored_alone && !settings.has("tgt");
   lines.is_tokenized = settings.boolean("tokenized");
   read_sentence_options(settings, lines);
   lines.forces_target_tags = !old_prefix_switch(settings).has_value();
@@ -242,7 +246,8 @@ std::vector<OptionSpec> translation_search_rows() {
             "Tags that each translation must start with, and that are not written. true or no "
             "value is the old spelling of tgt_file_prefix."),
        boolean("score_only", "false",
-               "Translate nothing, and write the score of each line of tgt.")});
+               "Translate nothing, and write the score of each line of tgt. Without tgt, a "
+               "language model scores the input as plain text.")});
   return rows;
 }
 
@@ -250,7 +255,8 @@ std::vector<OptionSpec> translation_output_rows() {
   return output_fields().options();
 }
 
-TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_languages) {
+TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_languages,
+                                   bool is_language_model) {
   const Settings& settings = recipe.settings;
   const Words models = settings.words_or_none("model");
   if (models.empty() || models[0].empty())
@@ -274,6 +280,11 @@ TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_l
   options.device = translation_device_options(settings);
   if (settings.boolean("score_only")) options.search.sampling.reset();
   options.lines = read_line_options(settings, options.search);
+  if (options.lines.scores_text && !is_language_model)
+    throw UsageError("score_only needs -tgt, the translations to score");
+  for (const char* key : {"prompt_template", "system_prompt", "chat_format"}) {
+    if (settings.has(key)) options.prompt[key] = settings.text(key);
+  }
   read_languages(settings, takes_languages, options);
   if (auto& sampling = options.search.sampling) sampling->seed = sampling_seed(settings);
   if (settings.has("src_prefix")) options.source_prefix = split_tokens(settings.text("src_prefix"));

@@ -35,6 +35,7 @@ struct TranslateOptions {
   std::map<std::string, Tokens> deciding;
   std::optional<Tokens> source_prefix;  // Unset is the checkpoint's.
   std::optional<Tokens> source_suffix;
+  std::map<std::string, std::string> prompt;  // Options of that transform, by their keys.
   std::optional<Tokens> target_prefix;
   BothSides<std::string> languages;  // For a model with language tokens; empty is the checkpoint's.
   Tokens named_transforms;           // Only checked: the checkpoint's transforms are the ones used.
@@ -63,6 +64,7 @@ std::vector<OptionSpec> translation_output_rows();
 
 // Checks the options against each other, and throws UsageError. `takes_languages` tells for each
 // side whether src_lang or tgt_lang chooses a token of the model.
-TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_languages = {});
+TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_languages = {},
+                                   bool is_language_model = false);
 
 }  // namespace onmt

@@ -68,6 +68,11 @@ void Beam::list_sampling_keys(std::vector<std::uint64_t>& keys) const {
   for (const Live& live : live_) keys.push_back(derive_key(job_->key, {live.sample, length_}));
 }
 
+bool Beam::is_end(TokenId token) const {
+  return token == specials_->end ||
+         (length_ > job_->forced.size() && std::ranges::count(job_->other_ends, token) > 0);
+}
+
 void Beam::keep_best_candidates() {
   std::ranges::sort(candidates_, [](const Candidate& left, const Candidate& right) {
     return left.rank != right.rank ? left.rank > right.rank : left.number < right.number;
@@ -139,7 +144,7 @@ bool Beam::is_done(bool has_any_ended) const {
   if (options_->sampling || !has_any_ended || finished_.size() < options_->wanted_hypotheses())
     return false;
   const Candidate& best = candidates_[0];
-  if (options_->stopping_ratio <= 0) return best.token == specials_->end;
+  if (options_->stopping_ratio <= 0) return is_end(best.token);
   const Node& node = nodes_[nodes_.size() - candidates_.size()];
   const double score = penalized_score(*options_, best.log_probability, length_,
                                        coverage_cost(node.previous, node.attention));
@@ -155,7 +160,7 @@ void Beam::advance(const StepScores& step) {
   next_live_.clear();
   for (std::size_t place = 0;
        const auto& [rank, log_probability, parent, token, number] : candidates_) {
-    const bool ends = token == specials_->end || length_ == limit_;
+    const bool ends = is_end(token) || length_ == limit_;
     const bool is_among_best = place++ < options_->beam_size;
     if (ends ? !is_among_best : next_live_.size() == options_->beam_size) continue;
     nodes_.push_back({.previous = live_[parent].node,
@@ -200,9 +205,12 @@ void Beam::finish(std::size_t node, double log_probability) {
   const double cost = coverage_cost(nodes_[node].previous, nodes_[node].attention);
   const double score = penalized_score(*options_, log_probability, length_, cost);
   best_per_token_ = std::max(best_per_token_, score / static_cast<double>(length_ + 2));
-  finished_.insert(
-      std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
-      {.node = node, .log_probability = log_probability, .coverage_cost = cost, .score = score});
+  finished_.insert(std::ranges::upper_bound(finished_, score, std::greater(), &Finished::score),
+                   {.node = node,
+                    .log_probability = log_probability,
+                    .coverage_cost = cost,
+                    .score = score,
+                    .has_ended = is_end(nodes_[node].token)});
   const std::size_t kept =
       options_->keeps_beam_full() ? options_->beam_size : options_->wanted_hypotheses();
   if (finished_.size() > kept) finished_.pop_back();
@@ -211,10 +219,10 @@ void Beam::finish(std::size_t node, double log_probability) {
 std::vector<Hypothesis> Beam::results() const {
   const std::size_t columns = job_->source.size();
   std::vector<Hypothesis> results;
-  for (const auto& [last, log_probability, cost, score] :
+  for (const auto& [last, log_probability, cost, score, has_ended] :
        finished_ | std::views::take(options_->wanted_hypotheses())) {
     Hypothesis hypothesis{.score = score,
-                          .reached_limit = nodes_[last].token != specials_->end,
+                          .reached_limit = !has_ended,
                           .log_probability = log_probability,
                           .coverage_cost = cost,
                           .attention = std::vector(views_, AttentionMatrix{.columns = columns})};

@@ -53,7 +53,7 @@ class Beam {
   [[nodiscard]] std::size_t choices_needed() const {
     return options_->sampling || is_wide()
                ? 1
-               : options_->beam_size + (options_->keeps_beam_full() ? 1 : 0);
+               : options_->beam_size + (options_->keeps_beam_full() ? end_tokens() : 0);
   }
 
   // Each of these appends one row for each live hypothesis.
@@ -94,14 +94,18 @@ class Beam {
     double log_probability;
     double coverage_cost;
     double score;
+    bool has_ended;
   };
 
   void choose_candidates(const StepScores& step, std::size_t first_weight);
   // Returns false if the extension is too poor, as then is any poorer one of that parent.
   bool offer(std::size_t parent, ops::ScoredToken choice, double penalty);
-  // Each live hypothesis can end, so twice the beam holds a whole beam of those that go on.
+  [[nodiscard]] std::size_t end_tokens() const { return 1 + job_->other_ends.size(); }
+  // For a token of the latest step.
+  [[nodiscard]] bool is_end(TokenId token) const;
+  // Each live hypothesis can end by each end token, and a whole beam must be left to go on.
   [[nodiscard]] std::size_t kept_candidates() const {
-    return options_->beam_size * (options_->keeps_beam_full() ? 2 : 1);
+    return options_->beam_size * (options_->keeps_beam_full() ? 1 + end_tokens() : 1);
   }
   void keep_best_candidates();
   [[nodiscard]] bool is_done(bool has_any_ended) const;

@@ -17,6 +17,8 @@ struct SearchJob {
   bool is_only_scored = false;  // The output is just the forced tokens, and only its score is new.
   std::uint64_t key = 0;        // All random draws for this job derive from it.
   const SearchOptions* options = nullptr;  // Required. They outlive the job.
+  // Tokens that end an output as the end token does, unless they are forced. They outlive the job.
+  std::span<const TokenId> other_ends;
 };
 
 // A matrix [output tokens, source tokens] of attention weights, row by row.

@@ -17,11 +17,14 @@ void clear_layout(ops::CachedLayout& layout) {
 }  // namespace
 
 KeyValueCache::KeyValueCache(std::size_t layers, std::int64_t columns,
-                             const at::TensorOptions& options, const ops::AttentionLayout& self)
-    : tables_(layers, at::empty({0, columns}, options)) {
+                             const at::TensorOptions& options, const ops::AttentionLayout& self,
+                             std::size_t window)
+    : tables_(layers, at::empty({0, columns}, options)), window_(window) {
   step_.self.heads = step_.cross.heads = self.heads;
   step_.self.is_scaled = step_.cross.is_scaled = self.is_scaled;
   step_.self.buckets = self.buckets;
+  step_.self.heads_per_key = self.heads_per_key;
+  step_.windowed = step_.self;
 }
 
 void KeyValueCache::make_room(std::size_t rows) {
@@ -46,6 +49,18 @@ std::int32_t KeyValueCache::take_row() {
   return row;
 }
 
+std::int32_t KeyValueCache::take_row_after(std::int32_t previous) {
+  const std::int32_t row = take_row();
+  link(row) = {.previous = previous,
+               .holders = 1,
+               .length = previous == kNoParent ? 1 : link(previous).length + 1};
+  return row;
+}
+
+void KeyValueCache::hold(std::int32_t row) {
+  if (row != kNoParent) ++link(row).holders;
+}
+
 void KeyValueCache::release(std::int32_t row) {
   for (; row != kNoParent && --link(row).holders == 0; row = link(row).previous)
     free_rows_.push_back(row);
@@ -63,37 +78,71 @@ std::vector<std::int32_t> KeyValueCache::add_sources(const Sequences& source) {
   return all;
 }
 
-const CachedStep& KeyValueCache::advance(const NextTokens& next) {
-  parent_rows_.clear();
-  for (const std::int32_t parent : next.parents) {
-    parent_rows_.push_back(parent == kNoParent ? kNoParent
-                                               : step_.new_rows[static_cast<std::size_t>(parent)]);
-    if (parent != kNoParent) ++link(parent_rows_.back()).holders;
+std::vector<std::int32_t> KeyValueCache::add_prompts(const Sequences& prompts, Sequences& unread) {
+  const auto last_row = [&] {
+    return last_prompt_rows_.empty() ? kNoParent : last_prompt_rows_.back();
+  };
+  std::vector<std::int32_t> added;
+  for (const ops::RowRange& prompt : prompts.ranges) {
+    const auto tokens = std::span(prompts.ids).subspan(prompt.begin, prompt.count - 1);
+    const auto shared =
+        static_cast<std::size_t>(std::ranges::mismatch(tokens, last_prompt_).in1 - tokens.begin());
+    const std::int32_t earlier_end = last_row();
+    last_prompt_.assign(tokens.begin(), tokens.end());
+    last_prompt_rows_.resize(shared);
+    hold(last_row());
+    release(earlier_end);
+    make_room(tokens.size() - shared);
+    for (std::size_t position = shared; position < tokens.size(); ++position) {
+      last_prompt_rows_.push_back(take_row_after(last_row()));
+      added.push_back(last_row());
+      unread.ids.push_back(tokens[position]);
+      unread.positions.push_back(static_cast<std::int32_t>(position));
+    }
+    hold(prompt_ends_[sentences_added_++] = last_row());
   }
-  for (const std::int32_t row : step_.new_rows) release(row);
-  lay_out_cross(next);
-  make_room(parent_rows_.size());
-  step_.new_rows.clear();
-  for (const std::int32_t parent : parent_rows_) {
-    step_.new_rows.push_back(take_row());
-    link(step_.new_rows.back()) = {.previous = parent,
-                                   .holders = 1,
-                                   .length = parent == kNoParent ? 1 : link(parent).length + 1};
-  }
-  lay_out_self();
-  return step_;
+  return added;
 }
 
-void KeyValueCache::lay_out_self() {
-  ops::CachedLayout& layout = step_.self;
-  clear_layout(layout);
-  for (const std::int32_t newest : step_.new_rows) {
-    const ops::RowRange keys{.begin = layout.key_rows.size(), .count = link(newest).length};
-    layout.groups.push_back({.queries = {.begin = layout.groups.size(), .count = 1}, .keys = keys});
-    layout.key_rows.resize(keys.end());
-    auto place = layout.key_rows.rbegin();
-    for (std::int32_t row = newest; row != kNoParent; row = link(row).previous) *place++ = row;
+const CachedStep& KeyValueCache::advance(const NextTokens& next) {
+  parent_rows_.clear();
+  for (std::size_t index = 0; index < next.parents.size(); ++index) {
+    if (const std::int32_t parent = next.parents[index]; parent != kNoParent) {
+      parent_rows_.push_back(newest_rows_[static_cast<std::size_t>(parent)]);
+    } else {
+      parent_rows_.push_back(prompt_ends_.empty() ? kNoParent
+                                                  : prompt_ends_.at(next.sentences[index]));
+    }
+    hold(parent_rows_.back());
   }
+  for (const std::int32_t row : newest_rows_) release(row);
+  for (const auto& [sentence, row] : prompt_ends_) release(row);
+  prompt_ends_.clear();
+  lay_out_cross(next);
+
+  make_room(parent_rows_.size());
+  newest_rows_.clear();
+  for (const std::int32_t parent : parent_rows_) newest_rows_.push_back(take_row_after(parent));
+  return step_for(newest_rows_);
+}
+
+const CachedStep& KeyValueCache::step_for(std::span<const std::int32_t> rows) {
+  const auto lay_out = [&](ops::CachedLayout& layout, std::size_t most_keys) {
+    clear_layout(layout);
+    for (std::int32_t row : rows) {
+      const ops::RowRange keys{.begin = layout.key_rows.size(),
+                               .count = std::min(link(row).length, most_keys)};
+      layout.groups.push_back(
+          {.queries = {.begin = layout.groups.size(), .count = 1}, .keys = keys});
+      layout.key_rows.resize(keys.end());
+      for (std::size_t place = keys.end(); place-- > keys.begin; row = link(row).previous)
+        layout.key_rows[place] = row;
+    }
+  };
+  step_.new_rows.assign(rows.begin(), rows.end());
+  lay_out(step_.self, SIZE_MAX);
+  if (window_ > 0) lay_out(step_.windowed, window_);
+  return step_;
 }
 
 void KeyValueCache::lay_out_cross(const NextTokens& next) {

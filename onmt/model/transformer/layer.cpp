@@ -44,7 +44,9 @@ std::uint64_t query_bytes(const PassMemory& pass, const StackSizes& sizes) {
 
 // What an attention sublayer keeps for the backward pass on the side of its keys and values.
 std::uint64_t key_value_bytes(const PassMemory& pass, const StackSizes& sizes) {
-  return (2 * attention_input_bytes(sizes)) +
+  // A back end that can pad has no shared heads, and gets copies.
+  const bool copies = pass.footprint.padded_head_multiple != 0;
+  return (2 * (copies ? attention_input_bytes(sizes) : sizes.keys)) +
          adapter_bytes(pass, LayerMatrix::keys, sizes.rows, sizes.narrow) +
          adapter_bytes(pass, LayerMatrix::values, sizes.rows, sizes.narrow);
 }
@@ -78,6 +80,7 @@ StackSizes::StackSizes(const PassMemory& pass, const MicroBatchShape& shape, Sid
       stream(matrix(pass.width() * sizeof(float))),
       narrow(matrix(pass.width() * pass.element())),
       heads(matrix(static_cast<std::uint64_t>(pass.model.attention_width()) * pass.element())),
+      keys(matrix(static_cast<std::uint64_t>(pass.model.key_width()) * pass.element())),
       padded_head(pass.attention(shape).padded_heads == 0
                       ? 0
                       : round_up(static_cast<std::uint64_t>(pass.model.head_width()),
@@ -135,14 +138,6 @@ class Layer::Sublayer {
            BlockPool::rounded(queries * (heads + 4) * sizeof(float));
   }
 
-  // An attention's input projections, `stacked` in one weight.
-  static ops::Linear add_projections(ParameterSet& parameters, const ModelSpec& spec,
-                                     const std::string& name, std::int64_t stacked) {
-    return parameters.add_linear(name, ParameterRole::query_key_value,
-                                 stacked * spec.attention_width(), spec.hidden_size,
-                                 spec.attention.has_bias, stacked);
-  }
-
   static ops::Linear add_attention_output(ParameterSet& parameters, const ModelSpec& spec,
                                           const std::string& name) {
     return parameters.add_linear(name, ParameterRole::weight, spec.hidden_size,
@@ -162,10 +157,15 @@ class Layer::Sublayer {
 class Layer::SelfAttention : public Sublayer {
  public:
   SelfAttention(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
-                std::uint32_t first_site)
+                std::uint32_t first_site, bool has_window)
       : Sublayer(parameters, spec, name, first_site),
-        query_key_value_(add_projections(parameters, spec, name + ".query_key_value", 3)),
-        output_(add_attention_output(parameters, spec, name + ".output")) {
+        query_key_value_(
+            parameters.add_linear(name + ".query_key_value", ParameterRole::query_key_value,
+                                  spec.attention_width() + (2 * spec.key_width()), spec.hidden_size,
+                                  spec.attention.has_bias, spec.heads_per_key() == 1 ? 3 : 1)),
+        output_(add_attention_output(parameters, spec, name + ".output")),
+        projection_rows_(spec.projection_rows()),
+        has_window_(has_window) {
     if (const auto count = static_cast<std::int64_t>(spec.relative_positions()); count > 0) {
       relative_positions_ = parameters.add(name + ".distances.weight", ParameterRole::table,
                                            {count, spec.head_width()});
@@ -190,22 +190,27 @@ class Layer::SelfAttention : public Sublayer {
     const std::uint64_t relative = relative_bytes(pass, sizes);
     const std::uint64_t rotating = pass.model.attention.rotary ? sizes.heads : 0;
     const Bytes norms = head_norm_bytes(pass, sizes);
+    // The projections exist twice while a shared start is expanded, or shared heads are copied.
+    const std::uint64_t expanding =
+        pass.model.is_language_model() ? sizes.heads + (2 * sizes.keys) : 0;
+    const std::uint64_t window = window_bytes(pass, sizes);
     return {.kept = wrap_bytes(pass, sizes) + query_bytes(pass, sizes) +
-                    key_value_bytes(pass, sizes) + relative + norms.kept,
+                    key_value_bytes(pass, sizes) + relative + window + norms.kept,
             // The three projections; or those padded, and their gradients.
-            .widest = std::max(
-                {(3 * sizes.heads) + rotating, (6 * sizes.padded) + relative, norms.widest})};
+            .widest = std::max({(3 * sizes.heads) + rotating,
+                                (6 * sizes.padded) + relative + window, norms.widest}) +
+                      expanding};
   }
 
  private:
-  // projected: [rows, 3 * width]. Each head of a query or a key becomes a row of its norm's input.
+  // Each head of a query or a key becomes a row of its norm's input.
   [[nodiscard]] at::Tensor normalize_heads(const at::Tensor& projected) const {
     const auto normalize = [&](const at::Tensor& part, const ops::Norm& norm) {
       const at::Tensor heads =
           part.to(at::kFloat).contiguous().view({-1, norm.gain->value.size(0)});
       return ops::layer_norm(heads, norm, epsilon(), part.scalar_type()).view(part.sizes());
     };
-    const std::vector<at::Tensor> parts = projected.chunk(3, 1);
+    const std::vector<at::Tensor> parts = projected.split_with_sizes(projection_rows_, 1);
     return at::cat({normalize(parts[0], query_norm_), normalize(parts[1], key_norm_), parts[2]}, 1);
   }
 
@@ -219,7 +224,9 @@ class Layer::SelfAttention : public Sublayer {
     const std::uint64_t wide =
         sizes.matrix(static_cast<std::uint64_t>(pass.model.attention_width()) * sizeof(float));
     if (pass.footprint.stores_masks) stored += wide + sizes.matrix(heads * sizeof(float));
-    return {.kept = 2 * (wide + stored), .widest = (6 * sizes.heads) + (2 * stored)};
+    const auto sharing = static_cast<std::uint64_t>(pass.model.heads_per_key());
+    return {.kept = (wide + stored) * (sharing + 1) / sharing,
+            .widest = (6 * sizes.heads) + (2 * stored)};
   }
 
   [[nodiscard]] at::Tensor attend(const at::Tensor& projected, const LayerContext& context,
@@ -227,11 +234,16 @@ class Layer::SelfAttention : public Sublayer {
     const ops::Parameter* positions =
         relative_positions_ != nullptr ? relative_positions_ : context.position_biases;
     if (context.cached == nullptr) {
-      return ops::self_attention(projected, context.self, context.dropout.attention(inner_site()),
-                                 positions);
+      const std::optional<SharedStart>& shared = context.shared;
+      const at::Tensor attended =
+          ops::self_attention(shared ? shared->expand(projected) : projected,
+                              has_window_ ? context.windowed : context.self,
+                              context.dropout.attention(inner_site()), positions);
+      return shared ? shared->contract(attended) : attended;
     }
     ops::store_in_cache(cache, context.cached->new_rows, projected);
-    return ops::cached_attention(projected, cache, context.cached->self, positions);
+    return ops::cached_attention(
+        projected, cache, has_window_ ? context.cached->windowed : context.cached->self, positions);
   }
 
   // With relative positions, padded attention keeps whole matrices of scores and copies of its
@@ -245,8 +257,17 @@ class Layer::SelfAttention : public Sublayer {
            (2 * BlockPool::rounded(sizes.longest * sizes.longest * sizeof(std::int64_t)));
   }
 
+  // Padded attention takes a window as a mask, which it keeps as numbers.
+  static std::uint64_t window_bytes(const PassMemory& pass, const StackSizes& sizes) {
+    const auto window = static_cast<std::uint64_t>(pass.model.attention.window);
+    if (window == 0 || sizes.longest <= window || sizes.padded_head == 0) return 0;
+    return BlockPool::rounded(sizes.longest * sizes.longest * (1 + sizeof(float)));
+  }
+
   ops::Linear query_key_value_;
   ops::Linear output_;
+  std::array<std::int64_t, 3> projection_rows_;
+  bool has_window_;
   const ops::Parameter* relative_positions_ = nullptr;
   ops::Norm query_norm_;  // Neither has a gain without qk_norm.
   ops::Norm key_norm_;
@@ -289,6 +310,14 @@ class Layer::CrossAttention : public Sublayer {
   }
 
  private:
+  // Input projections, `stacked` in one weight.
+  static ops::Linear add_projections(ParameterSet& parameters, const ModelSpec& spec,
+                                     const std::string& name, std::int64_t stacked) {
+    return parameters.add_linear(name, ParameterRole::query_key_value,
+                                 stacked * spec.attention_width(), spec.hidden_size,
+                                 spec.attention.has_bias, stacked);
+  }
+
   ops::Linear query_;
   ops::Linear key_value_;
   ops::Linear output_;
@@ -375,9 +404,9 @@ Layer::Layer(ParameterSet& parameters, const ModelSpec& spec, Side side, std::ui
   const auto first_site = [&](std::uint32_t sublayer) {
     return 1 + (((3 * index) + sublayer) * kSitesPerSublayer);
   };
-  self_ =
-      std::make_unique<SelfAttention>(parameters, spec, name + ".self_attention", first_site(0));
-  if (side == Side::target) {
+  self_ = std::make_unique<SelfAttention>(parameters, spec, name + ".self_attention", first_site(0),
+                                          spec.has_window(index));
+  if (side == Side::target && !spec.is_language_model()) {
     cross_ = std::make_unique<CrossAttention>(parameters, spec, name + ".cross_attention",
                                               first_site(1));
   }

@@ -9,6 +9,7 @@
 #include "onmt/model/parameter_set.h"
 #include "onmt/model/pass_memory.h"
 #include "onmt/model/sequences.h"
+#include "onmt/model/transformer/joined_sequences.h"
 #include "onmt/model/transformer/key_value_cache.h"
 #include "onmt/ops/base/backend.h"
 
@@ -20,11 +21,13 @@ namespace onmt {
 // What all layers of a stack share in one pass.
 struct LayerContext {
   ops::AttentionLayout self;
-  ops::AttentionLayout cross;  // For the decoder.
+  ops::AttentionLayout windowed;  // In place of `self`, for a layer with a window.
+  ops::AttentionLayout cross;     // For the decoder.
+  std::optional<SharedStart> shared;
   std::optional<ops::Rotation> rotation;
   const ops::Parameter* position_biases = nullptr;  // For the buckets of self-attention's layout.
   SequenceDropout dropout;
-  const CachedStep* cached = nullptr;  // In decoding, in place of the two layouts.
+  const CachedStep* cached = nullptr;  // In decoding, in place of the layouts.
 };
 
 // The residual stream, [rows, width] in fp32, between sublayers. The last sublayer's branch is
@@ -57,6 +60,7 @@ struct StackSizes {
   std::uint64_t stream;  // The bytes of [rows, width] in fp32.
   std::uint64_t narrow;  // The same in the compute type.
   std::uint64_t heads;   // The same for attention's width, which may be another.
+  std::uint64_t keys;    // The same for the width of the keys.
   // Attention may pad the heads and the sentences. These are a head's padded width and the bytes of
   // a padded copy of `heads`, or 0 if it pads nothing.
   std::uint64_t padded_head;
@@ -87,7 +91,7 @@ class Layer {
   void forward(ResidualStream& stream, const LayerContext& context,
                const at::Tensor& key_values = {}, at::Tensor* source_query = nullptr) const;
 
-  // The memory of project_source and forward. `source` is null for a layer of the encoder.
+  // The memory of project_source and forward. `source` is null for a layer that attends to none.
   static LayerBytes bytes(const PassMemory& pass, const StackSizes& own, const StackSizes* source);
 
  private:
@@ -97,7 +101,7 @@ class Layer {
   class FeedForward;
 
   std::unique_ptr<const SelfAttention> self_;
-  std::unique_ptr<const CrossAttention> cross_;  // Null in the encoder.
+  std::unique_ptr<const CrossAttention> cross_;  // Null in the encoder and in a language model.
   std::unique_ptr<const FeedForward> feed_forward_;
 };
 

@@ -24,12 +24,16 @@ at::ScalarType cache_type(const Model& model) {
   return packed && packed->type() == at::kChar ? at::kBFloat16 : model.parameters().compute_type();
 }
 
+// Prompts are read in pieces of at most so many keys, summed over the tokens, since a step lists
+// those.
+constexpr std::size_t kKeysAtOnce = 1 << 18;
+
 class Transformer final : public Model {
  public:
   Transformer(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
               at::ScalarType compute_type, at::Device device)
       : Model(spec, vocabulary_sizes, compute_type, device) {
-    for (const Side side : kSides) {
+    for (const Side side : spec.stacks()) {
       if (spec.attention.buckets > 0) {
         stacks_[side].buckets = distance_buckets(spec.attention, side);
         stacks_[side].position_biases =
@@ -45,11 +49,11 @@ class Transformer final : public Model {
     }
     if (const auto& norm = stacks_.target.final_norm)
       parameters().set_input_gain(*output_layer().weight, *norm->gain);
-    if (const auto& rotary = spec.attention.rotary)
-      rotary_angles_.emplace(rotary->width, PositionKind::interleaved, device, rotary->theta);
+    if (const auto& rotary = spec.attention.rotary) rotary_angles_.emplace(*rotary, device);
   }
 
   [[nodiscard]] at::Tensor run(const Pass& pass) const override {
+    if (spec().is_language_model()) return run_joined(pass);
     return run_stack(Side::target, pass, run_stack(Side::source, pass, {}));
   }
 
@@ -63,13 +67,18 @@ class Transformer final : public Model {
     explicit CachedDecoding(const Transformer& model)
         : model_(model),
           layers_(model.stacks_.target.layers),
-          cache_(layers_.size(), 2 * model.spec().attention_width(),
+          cache_(layers_.size(), 2 * model.spec().key_width(),
                  at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
-                 model.self_layout(Side::target, {})) {}
+                 model.self_layout(Side::target, {}),
+                 static_cast<std::size_t>(model.spec().attention.window)) {}
 
     [[nodiscard]] bool takes_sentences_midway() const override { return true; }
 
     void add(const Sequences& source) override {
+      if (model_.spec().is_language_model()) {
+        read_prompts(source);
+        return;
+      }
       const at::Tensor memory = model_.run_stack(Side::source, {.source = source}, {});
       const std::vector<std::int32_t> rows = cache_.add_sources(source);
       for (std::size_t layer = 0; layer < layers_.size(); ++layer)
@@ -79,7 +88,39 @@ class Transformer final : public Model {
     DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) override {
       const CachedStep& cached = cache_.advance(next);
       newest_.ids = next.tokens;
+      for (std::size_t row = 0; !starts_.empty() && row < next.tokens.size(); ++row) {
+        if (next.parents[row] == kNoParent) newest_.ids[row] = starts_.at(next.sentences[row]);
+      }
+      starts_.clear();
       cache_.write_positions(newest_.positions);
+      return run_step(cached, views);
+    }
+
+   private:
+    // The tokens of all prompts go through the layers together, as the rows of one step would. A
+    // prompt's last token waits for the next step, because only its result is needed.
+    void read_prompts(const Sequences& prompts) {
+      for (const ops::RowRange& prompt : prompts.ranges)
+        starts_[prompts_added_++] = prompts.ids[prompt.end() - 1];
+      Sequences unread;
+      const std::vector<std::int32_t> rows = cache_.add_prompts(prompts, unread);
+      for (std::size_t done = 0; done < rows.size(); done += newest_.ids.size()) {
+        newest_ = {};
+        for (std::size_t row = done, keys = 0;
+             row < std::min(rows.size(), done + kPromptRows) && keys < kKeysAtOnce; ++row) {
+          newest_.ids.push_back(unread.ids[row]);
+          newest_.positions.push_back(unread.positions[row]);
+          keys += static_cast<std::size_t>(unread.positions[row]);
+        }
+        // Lists are uploaded by their addresses, which the next piece uses again.
+        ops::UploadBatch uploads;
+        const ops::UploadBatch::Use uploading(uploads);
+        run_step(cache_.step_for(std::span(rows).subspan(done, newest_.ids.size())), {});
+      }
+    }
+
+    // Runs the tokens in newest_.
+    DecodedStep run_step(const CachedStep& cached, std::span<const AttentionView> views) {
       const LayerContext context{.rotation = model_.rotation(newest_),
                                  .position_biases = model_.stacks_.target.position_biases,
                                  .cached = &cached};
@@ -87,7 +128,8 @@ class Transformer final : public Model {
       ops::announce(newest_.positions);
       ops::announce(cached.new_rows);
       ops::announce(cached.self);
-      ops::announce(cached.cross);
+      if (!cached.windowed.groups.empty()) ops::announce(cached.windowed);
+      if (!cached.cross.groups.empty()) ops::announce(cached.cross);
       ResidualStream stream(model_.embed(Side::target, newest_, {}));
       DecodedStep step;
       step.attention.resize(views.size());
@@ -107,11 +149,12 @@ class Transformer final : public Model {
       return step;
     }
 
-   private:
     const Transformer& model_;
     const std::deque<Layer>& layers_;
     KeyValueCache cache_;
     Sequences newest_;  // The tokens of a step. It is a member so that a step allocates nothing.
+    std::map<std::int32_t, TokenId> starts_;  // The last token of each prompt that is yet to start.
+    std::int32_t prompts_added_ = 0;
   };
 
   struct Stack {
@@ -136,7 +179,8 @@ class Transformer final : public Model {
                                             bool is_causal) const {
     ops::AttentionLayout result{.heads = static_cast<std::size_t>(spec().attention.heads),
                                 .is_causal = is_causal,
-                                .is_scaled = spec().attention.is_scaled};
+                                .is_scaled = spec().attention.is_scaled,
+                                .heads_per_key = static_cast<std::size_t>(spec().heads_per_key())};
     for (std::size_t group = 0; group < queries.size(); ++group) {
       result.groups.push_back({.queries = queries[group], .keys = keys[group]});
     }
@@ -160,21 +204,56 @@ class Transformer final : public Model {
     return ops::Rotation{.sines = pairs.select(2, 0).contiguous(),
                          .cosines = pairs.select(2, 1).contiguous(),
                          .heads = spec().attention.heads,
-                         .interleaves = rotary->interleaves};
+                         .interleaves = rotary->interleaves,
+                         .heads_per_key = spec().heads_per_key()};
+  }
+
+  [[nodiscard]] LayerContext context_of(Side side, const Sequences& own,
+                                        const SequenceDropout& dropout) const {
+    LayerContext context{.self = self_layout(side, own.ranges),
+                         .rotation = rotation(own),
+                         .position_biases = stacks_[side].position_biases,
+                         .dropout = dropout};
+    if (spec().attention.window > 0) {
+      context.windowed = context.self;
+      context.windowed.window = static_cast<std::size_t>(spec().attention.window);
+    }
+    return context;
   }
 
   // `memory` is the encoder's output, and undefined for the encoder.
   [[nodiscard]] at::Tensor run_stack(Side side, const Pass& pass, const at::Tensor& memory) const {
-    const bool is_decoder = side == Side::target;
-    const Sequences& own = is_decoder ? pass.target : pass.source;
-    const auto context = std::make_shared<const LayerContext>(LayerContext{
-        .self = self_layout(side, own.ranges),
-        .cross = is_decoder ? layout(own.ranges, pass.source.ranges, /*is_causal=*/false)
-                            : ops::AttentionLayout{},
-        .rotation = rotation(own),
-        .position_biases = stacks_[side].position_biases,
-        .dropout = pass.dropout[side]});
-    ResidualStream stream(embed(side, own, pass.dropout[side]));
+    const Sequences& own = side == Side::target ? pass.target : pass.source;
+    LayerContext context = context_of(side, own, pass.dropout[side]);
+    if (memory.defined())
+      context.cross = layout(own.ranges, pass.source.ranges, /*is_causal=*/false);
+    ResidualStream stream = run_layers(side, own, std::move(context), pass, memory);
+    return finish(side, stream);
+  }
+
+  // A language model's pass. Only the rows that predict the answers leave the last layer.
+  [[nodiscard]] at::Tensor run_joined(const Pass& pass) const {
+    const SequenceDropout& dropout = pass.dropout.target;
+    const auto drops = [&](const ops::Parameter& weight) {
+      return !weight.adapters.empty() &&
+             dropout.with_rate(weight.adapters[0].dropout, 0).is_active();
+    };
+    const at::Device device = parameters().device();
+    const JoinedSequences joined(
+        pass, !dropout.has_any_rate() && std::ranges::none_of(parameters().all(), drops),
+        ops::preferred_row_multiple(device, parameters().compute_type()), device);
+    LayerContext context = context_of(Side::target, joined.rows, joined.dropout);
+    context.shared = joined.shared;
+    const ops::RowSelection predicting(joined.predicting, std::ssize(joined.rows.ids), device);
+    ResidualStream answers(
+        predicting(run_layers(Side::target, joined.rows, std::move(context), pass, {}).sum()));
+    return finish(Side::target, answers);
+  }
+
+  [[nodiscard]] ResidualStream run_layers(Side side, const Sequences& own, LayerContext of_stack,
+                                          const Pass& pass, const at::Tensor& memory) const {
+    const auto context = std::make_shared<const LayerContext>(std::move(of_stack));
+    ResidualStream stream(embed(side, own, context->dropout));
     for (std::int64_t index = 0; const Layer& layer : stacks_[side].layers) {
       const auto run_layer = [&layer, context, of_source = pass.dropout.source](
                                  ResidualStream& through, const at::Tensor& source) {
@@ -193,7 +272,7 @@ class Transformer final : public Model {
             return alone.sum();
           }));
     }
-    return finish(side, stream);
+    return stream;
   }
 
   BothSides<Stack> stacks_;
@@ -207,14 +286,19 @@ std::unique_ptr<Model> make_transformer(const ModelSpec& spec, BothSides<TokenId
   return std::make_unique<Transformer>(spec, vocabulary_sizes, compute_type, device);
 }
 
-std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchShape& shape,
+std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchShape& pairs,
                                      PassKind kind) {
   const ModelSpec& spec = pass.model;
+  // It does not count on a start that the prompts share, which depends on their tokens.
+  const MicroBatchShape shape = spec.is_language_model() ? pairs.joined() : pairs;
+  const std::uint64_t loss_rows = StackSizes(pass, pairs, Side::target).rows;
   const bool trains = kind != PassKind::scoring;
   const StackSizes source(pass, shape, Side::source);
   const StackSizes target(pass, shape, Side::target);
-  const LayerBytes encoder = Layer::bytes(pass, source, nullptr);
-  const LayerBytes decoder = Layer::bytes(pass, target, &source);
+  const LayerBytes encoder =
+      spec.is_language_model() ? LayerBytes() : Layer::bytes(pass, source, nullptr);
+  const LayerBytes decoder =
+      Layer::bytes(pass, target, spec.is_language_model() ? nullptr : &source);
 
   // At any time, a back end may hold vectors with an entry for each row, and the gradient of the
   // largest weight in two types.
@@ -252,7 +336,7 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   const std::uint64_t encoding = encoder.in_flight + scratch;
   const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0);
   const std::uint64_t loss =
-      target.stream + (2 * target.narrow) + pass.logit_bytes(target.rows, kind) + loose;
+      target.stream + (2 * target.narrow) + pass.logit_bytes(loss_rows, kind) + loose;
   if (!trains) {
     // Nothing holds a layer's input once its first branch has been added. That saves a stream,
     // unless the copies that rotation makes take its place.

@@ -7,9 +7,12 @@
 
 namespace onmt {
 
+// A language model reads at most so many tokens of its prompts at once.
+inline constexpr std::size_t kPromptRows = 256;
+
 std::unique_ptr<Model> make_transformer(const ModelSpec& spec, BothSides<TokenId> vocabulary_sizes,
                                         at::ScalarType compute_type, at::Device device);
-std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchShape& shape,
+std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchShape& pairs,
                                      PassKind kind);
 
 }  // namespace onmt

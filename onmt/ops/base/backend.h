@@ -29,7 +29,11 @@ struct Rotation {
   at::Tensor sines;  // [rows, pairs], fp32, as are the cosines.
   at::Tensor cosines;
   std::int64_t heads = 1;
-  bool interleaves = false;  // Pair i is columns 2i and 2i + 1; else i and i + pairs.
+  bool interleaves = false;        // Pair i is columns 2i and 2i + 1; else i and i + pairs.
+  std::int64_t heads_per_key = 1;  // As in AttentionLayout.
+
+  [[nodiscard]] std::int64_t rotated_heads() const { return heads + (heads / heads_per_key); }
+  [[nodiscard]] std::int64_t all_heads() const { return heads + (2 * heads / heads_per_key); }
 };
 
 // The residual stream after a branch has been added to it, and its norm.

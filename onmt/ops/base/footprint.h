@@ -17,6 +17,7 @@ struct AttentionShape {
   std::size_t position_biases = 0;     // The numbers in their table, or 0.
   std::size_t threads = 1;
   std::size_t padded_heads = 0;  // Sentences times heads if they are padded, and else 0.
+  std::size_t window = 0;
 };
 
 struct LossShape {
@@ -52,7 +53,7 @@ struct Footprint {
   // If not 0, sentences are padded to the longest and heads to a multiple of this, and relative
   // positions take whole matrices of scores.
   std::uint64_t padded_head_multiple = 0;
-  // Even so, nothing is padded up to these sizes, unless there are relative positions.
+  // Even so, nothing is padded up to these sizes, except for relative positions or a window.
   std::size_t longest_unpadded = 0;
   std::size_t widest_unpadded_head = 0;
   // The working space of all threads, beside the inputs, results and padded copies.
@@ -80,7 +81,7 @@ struct Footprint {
   [[nodiscard]] bool pads(const AttentionShape& shape) const {
     return padded_head_multiple != 0 &&
            (shape.longest > longest_unpadded || shape.head_width > widest_unpadded_head ||
-            shape.relative_positions > 0);
+            shape.relative_positions > 0 || (shape.window > 0 && shape.longest > shape.window));
   }
 
   // The logits and their gradient, for a loss over any number of rows.

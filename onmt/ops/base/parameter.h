@@ -46,7 +46,7 @@ struct Parameter;
 // LoRA: a weight's rows from `first_row` on count as if scale * up x down were added to them.
 struct Adapter {
   const Parameter* down = nullptr;  // [rank, columns]
-  const Parameter* up = nullptr;    // [rows, rank]; all adapters of a weight have as many rows.
+  const Parameter* up = nullptr;    // [rows, rank]
   std::int64_t first_row = 0;
   double scale = 1;
   double dropout = 0;      // The rate on the adapter's input.
@@ -67,7 +67,7 @@ struct Parameter {
   std::shared_ptr<const cpu::PackedWeight> packed;  // If set, gemms use it in place of the above.
   std::vector<Adapter> adapters;                    // The model applies them; the ops do not.
   // How many equal layers its rows belong to, which other toolkits keep apart: 3 in the weight and
-  // the bias for self-attention's queries, keys and values.
+  // the bias for self-attention's queries, keys and values, unless heads share keys.
   std::int64_t stacked = 1;
   at::Tensor row_scales;  // With int8: [rows], fp32. A row of `value` is the weights times its own.
 

@@ -109,11 +109,27 @@ struct AttentionLayout {
   bool is_causal = false;  // Query i of a group sees its keys 0 to i; it has as many of each.
   bool is_scaled = true;   // Scores are divided by the root of a head's width.
   const DistanceBuckets* buckets = nullptr;  // They outlive the op's backward pass; see ops.h.
+  // So many neighbouring heads of the queries share one head of keys and values.
+  std::size_t heads_per_key = 1;
+  // If not 0, a causal query sees only so many keys, its own included.
+  std::size_t window = 0;
   // The reference form and the CUDA back end keep their indices here for the next layer. So a
   // layout serves one shape of input, on one device and one thread.
   mutable std::shared_ptr<const reference::PaddedLayout> padded;
   mutable std::shared_ptr<const DeviceCopy> on_device;
 
+  [[nodiscard]] std::size_t key_heads() const { return heads / heads_per_key; }
+  // The queries' columns in a matrix of queries, keys and values side by side.
+  [[nodiscard]] std::int64_t query_columns(std::int64_t all) const {
+    const auto shared = static_cast<std::int64_t>(heads_per_key);
+    return all / (shared + 2) * shared;
+  }
+  // Whether the window hides a key from any query.
+  [[nodiscard]] bool slides() const {
+    return window > 0 && std::ranges::any_of(groups, [&](const AttentionGroup& group) {
+             return group.keys.count > window;
+           });
+  }
   [[nodiscard]] float scale(std::size_t head_width) const {
     return is_scaled ? 1 / std::sqrt(static_cast<float>(head_width)) : 1;
   }

@@ -6,6 +6,7 @@
 #include "onmt/ops/cpu/backend.h"
 #include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
+#include "onmt/ops/dispatch.h"
 #include "onmt/runtime/workspace.h"
 
 namespace onmt::ops::cpu {
@@ -18,16 +19,16 @@ at::Tensor with_zero_filler(const at::Tensor& like, RowRange last) {
   return matrix;
 }
 
-Operands split_query(const at::Tensor& query_key_value) {
-  const std::int64_t width = query_key_value.size(1) / 3;
-  return {query_key_value.narrow(1, 0, width), query_key_value.narrow(1, width, 2 * width)};
+Operands split_query(const at::Tensor& query_key_value, const AttentionLayout& layout) {
+  const std::int64_t width = layout.query_columns(query_key_value.size(1));
+  return {query_key_value.narrow(1, 0, width), query_key_value.slice(1, width)};
 }
 
 // `matrices` holds the queries, and then the keys and values side by side.
 QueryKeyValue attention_views(const Operands& matrices, const Matrix& relative_positions) {
   const Matrix query = view(matrices[0]);
   Matrix key = view(matrices[1]);
-  key.columns = query.columns;
+  key.columns /= 2;
   Matrix value = key;
   value.start = key.start.from(key.columns);
   return {.query = query, .key = key, .value = value, .relative_positions = relative_positions};
@@ -68,14 +69,34 @@ at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
 
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
                           const Dropout& dropout, const Parameter* relative_positions) {
-  const Operands inputs = split_query(query_key_value);
+  const Operands inputs = split_query(query_key_value, layout);
   return record(attention_forward(inputs, layout, dropout, relative_positions), {query_key_value},
                 trains(relative_positions), [=](const at::Tensor& gradient) -> Operands {
                   const at::Tensor packed =
                       with_zero_filler(query_key_value, layout.groups.back().queries);
-                  attention_backward(split_query(packed), gradient, inputs, layout, dropout,
+                  attention_backward(split_query(packed, layout), gradient, inputs, layout, dropout,
                                      relative_positions);
                   return {packed};
+                });
+}
+
+at::Tensor rotated(const at::Tensor& input, const Rotation& rotation, float direction) {
+  at::Tensor output = new_matrix(input.size(0), input.size(1), input.scalar_type());
+  const auto head_width = static_cast<std::size_t>(input.size(1) / rotation.all_heads());
+  rotate_rows(view(output), {.input = view(input),
+                             .sines = view(rotation.sines),
+                             .cosines = view(rotation.cosines),
+                             .heads = static_cast<std::size_t>(rotation.rotated_heads()),
+                             .head_width = head_width,
+                             .direction = direction});
+  return output;
+}
+
+at::Tensor rotate(const at::Tensor& query_key_value, const Rotation& rotation) {
+  if (rotation.interleaves) return reference_backend().rotate(query_key_value, rotation);
+  return record(rotated(query_key_value, rotation, 1), {query_key_value},
+                /*trains_parameters=*/false, [rotation](const at::Tensor& gradient) -> Operands {
+                  return {rotated(gradient, rotation, -1)};
                 });
 }
 
@@ -86,11 +107,12 @@ void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
 
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                             const CachedLayout& layout, const Parameter* relative_positions) {
-  const std::int64_t width = cache.size(1) / 2;
+  const std::int64_t width = cache.size(1) / 2 * static_cast<std::int64_t>(layout.heads_per_key);
   QueryKeyValue inputs{.query = view(query), .key = view(cache)};
   inputs.query.columns = static_cast<std::size_t>(width);
+  inputs.key.columns /= 2;
   inputs.value = inputs.key;
-  inputs.value.start = inputs.key.start.from(inputs.query.columns);
+  inputs.value.start = inputs.key.start.from(inputs.key.columns);
   inputs.relative_positions = view_of(relative_positions);
   at::Tensor output = new_matrix(query.size(0), width, query.scalar_type());
   attend_cached(view(output), inputs, layout);
@@ -110,6 +132,7 @@ std::size_t attention_bytes(const AttentionShape& shape) {
 void add_attention_ops(Backend& backend) {
   backend.attention = cpu::attention;
   backend.self_attention = cpu::self_attention;
+  backend.rotate = cpu::rotate;
   backend.store_in_cache = cpu::store_in_cache;
   backend.cached_attention = cpu::cached_attention;
   backend.footprint.attention_bytes = attention_bytes;

@@ -13,7 +13,7 @@ void add_attention_ops(Backend& backend);
 void add_recurrent_ops(Backend& backend);
 void add_training_ops(Backend& backend);
 
-// It lacks rotate, cached_attention_weights, sample_tokens and sgd_update.
+// It lacks cached_attention_weights, sample_tokens and sgd_update.
 inline Backend make_backend() {
   Backend backend;
   add_layer_ops(backend);

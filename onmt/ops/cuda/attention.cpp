@@ -9,6 +9,7 @@
 #include "onmt/ops/base/uploads.h"
 #include "onmt/ops/cuda/backend.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/ops/reference/backend.h"
 
 namespace onmt::ops::cuda {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::size_t kLongestSentence = 128;
 
 bool has_kernel_for(const AttentionLayout& layout, std::int64_t width,
                     const Parameter* relative_positions) {
-  return (relative_positions == nullptr || layout.buckets != nullptr) &&
+  return (relative_positions == nullptr || layout.buckets != nullptr) && !layout.slides() &&
          static_cast<std::size_t>(width) <= layout.heads * Attend::kWidestHead &&
          std::ranges::all_of(layout.groups, [](const AttentionGroup& group) {
            return std::max(group.queries.count, group.keys.count) <= kLongestSentence;
@@ -92,10 +93,12 @@ at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
 
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
                           const Dropout& dropout, const Parameter* relative_positions) {
-  const std::int64_t width = query_key_value.size(1) / 3;
+  const std::int64_t width = layout.query_columns(query_key_value.size(1));
   if (!has_kernel_for(layout, width, relative_positions))
     return reference_backend().self_attention(query_key_value, layout, dropout, relative_positions);
-  return attend({query_key_value}, width, layout, dropout, relative_positions);
+  // A block writes one head's gradients, so it cannot share its keys with another.
+  return attend({reference::with_unshared_heads(query_key_value, layout)}, width, layout, dropout,
+                relative_positions);
 }
 
 at::Tensor rotated(const at::Tensor& input, const Rotation& rotation, float direction) {
@@ -104,7 +107,8 @@ at::Tensor rotated(const at::Tensor& input, const Rotation& rotation, float dire
                 .input = view(input),
                 .sines = view(rotation.sines),
                 .cosines = view(rotation.cosines),
-                .head_width = static_cast<int>(input.size(1) / (3 * rotation.heads)),
+                .head_width = static_cast<int>(input.size(1) / rotation.all_heads()),
+                .heads = static_cast<int>(rotation.rotated_heads()),
                 .interleaves = rotation.interleaves,
                 .direction = direction});
   return output;

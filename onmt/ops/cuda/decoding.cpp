@@ -23,7 +23,9 @@ void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
 
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                             const CachedLayout& layout, const Parameter* relative_positions) {
-  const auto width = static_cast<int>(cache.size(1) / 2);
+  const auto key_width = static_cast<int>(cache.size(1) / 2);
+  const auto heads_per_key = static_cast<int>(layout.heads_per_key);
+  const int width = key_width * heads_per_key;
   const auto heads = static_cast<int>(layout.heads);
   if ((relative_positions != nullptr && layout.buckets == nullptr) ||
       width > heads * AttendCached::kWidestHead)
@@ -33,9 +35,10 @@ at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
   launch(AttendCached{.output = view(output),
                       .inputs = {.query = view(query),
                                  .key = view(cache),
-                                 .value = view(cache).of_columns(width, width)},
+                                 .value = view(cache).of_columns(key_width, key_width)},
                       .keys = indices_in(keys),
                       .heads = heads,
+                      .heads_per_key = heads_per_key,
                       .scale = layout.scale(static_cast<std::size_t>(width / heads)),
                       .biases = biases_of(layout, relative_positions)});
   return output;

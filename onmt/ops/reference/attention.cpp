@@ -2,7 +2,9 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/constant_pad_nd.h>
+#include <ATen/ops/ones.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/zeros.h>
 
@@ -40,6 +42,22 @@ std::vector<at::Tensor> split_heads(const at::Tensor& slots, std::int64_t parts,
   std::vector<at::Tensor> heads = split.unbind(2);
   for (at::Tensor& part : heads) part = part.transpose(1, 2);
   return heads;
+}
+
+// [rows, 2 * key width] to [rows, 2 * width], with a head of keys and values for each of the
+// queries.
+at::Tensor unshared(const at::Tensor& key_value, const AttentionLayout& layout) {
+  if (layout.heads_per_key == 1) return key_value;
+  return key_value.unflatten(1, {2 * static_cast<std::int64_t>(layout.key_heads()), 1, -1})
+      .expand({-1, -1, static_cast<std::int64_t>(layout.heads_per_key), -1})
+      .flatten(1);
+}
+
+// [longest, longest]: whether a query of a causal layout with a window sees a key.
+at::Tensor window_mask(const at::Tensor& query, const AttentionLayout& layout) {
+  return at::ones({query.size(2), query.size(2)}, query.options().dtype(at::kBool))
+      .tril_()
+      .triu_(1 - static_cast<std::int64_t>(layout.window));
 }
 
 // The CPU kernel's dropout mask, for probabilities of [groups, heads, queries, keys].
@@ -115,6 +133,10 @@ at::Tensor attend_unfused(const Heads& heads, const at::Tensor& is_key, double s
     scores = scores.masked_fill(layout.is_causal ? offsets.gt(0) : is_key.logical_not(),
                                 -std::numeric_limits<float>::infinity());
   }
+  if (layout.slides()) {
+    scores = scores.masked_fill(window_mask(query, layout).logical_not_(),
+                                -std::numeric_limits<float>::infinity());
+  }
   const at::Tensor probabilities = drop_probabilities(scores.softmax(3), layout, dropout);
   at::Tensor attended = probabilities.matmul(heads.value.to(at::kFloat));
   if (table.defined()) {
@@ -140,10 +162,11 @@ at::Tensor attend(const Heads& heads, std::int64_t width, const AttentionLayout&
     constexpr std::int64_t kWidestFlashHead = 192;
     if (heads.query.is_cuda()) at::globalContext().setSDPUseFlash(head_width <= kWidestFlashHead);
     // Padding follows a sequence, so under a causal mask no token sees it.
-    const bool needs_mask = is_key.defined() && !layout.is_causal;
-    attended = at::scaled_dot_product_attention(heads.query, heads.key, heads.value,
-                                                needs_mask ? std::optional(is_key) : std::nullopt,
-                                                dropout.rate, layout.is_causal, scale);
+    std::optional<at::Tensor> mask;
+    if (is_key.defined() && !layout.is_causal) mask = is_key;
+    if (layout.slides()) mask = window_mask(heads.query, layout);
+    attended = at::scaled_dot_product_attention(heads.query, heads.key, heads.value, mask,
+                                                dropout.rate, layout.is_causal && !mask, scale);
   }
   if (attended.size(3) != head_width) attended = attended.narrow(3, 0, head_width);
   return layout.padded->queries.unpad(attended.transpose(1, 2).flatten(2));
@@ -179,18 +202,19 @@ at::Tensor attention(const at::Tensor& query, const at::Tensor& key_value,
 at::Tensor self_attention(const at::Tensor& query_key_value, const AttentionLayout& layout,
                           const Dropout& dropout, const Parameter* relative_positions) {
   const Padding& padding = padded(layout, query_key_value, query_key_value).queries;
-  const auto parts = split_heads(padding.pad(query_key_value), 3, layout);
+  const auto parts =
+      split_heads(padding.pad(with_unshared_heads(query_key_value, layout)), 3, layout);
   return attend({.query = parts[0], .key = parts[1], .value = parts[2]},
-                query_key_value.size(1) / 3, layout, dropout, relative_positions);
+                layout.query_columns(query_key_value.size(1)), layout, dropout, relative_positions);
 }
 
 // `direction` is 1, or -1 for the inverse rotation, which is also the gradient.
 at::Tensor rotate_pairs(const at::Tensor& matrix, const Rotation& rotation, double direction) {
   const std::int64_t pairs = rotation.sines.size(1);
-  // [rows, 2 * heads, pairs]: the first or second number of each pair.
+  // [rows, rotated heads, pairs]: the first or second number of each pair.
   const auto half = [&](const at::Tensor& whole, std::int64_t which) {
     const at::Tensor heads =
-        whole.unflatten(1, {3 * rotation.heads, -1}).narrow(1, 0, 2 * rotation.heads);
+        whole.unflatten(1, {rotation.all_heads(), -1}).narrow(1, 0, rotation.rotated_heads());
     return rotation.interleaves ? heads.slice(2, which, 2 * pairs, 2)
                                 : heads.narrow(2, which * pairs, pairs);
   };
@@ -220,8 +244,9 @@ void store_in_cache(const at::Tensor& cache, std::span<const std::int32_t> rows,
 
 at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
                             const CachedLayout& layout, const Parameter* relative_positions) {
-  return reference::attention(query.narrow(1, 0, cache.size(1) / 2), gather_keys(cache, layout),
-                              layout, {}, relative_positions);
+  const at::Tensor key_value = unshared(gather_keys(cache, layout), layout);
+  return reference::attention(query.narrow(1, 0, key_value.size(1) / 2), key_value, layout, {},
+                              relative_positions);
 }
 
 at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& cache,
@@ -243,6 +268,13 @@ at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& c
 }
 
 }  // namespace
+
+at::Tensor with_unshared_heads(const at::Tensor& query_key_value, const AttentionLayout& layout) {
+  if (layout.heads_per_key == 1) return query_key_value;
+  const std::int64_t width = layout.query_columns(query_key_value.size(1));
+  return at::cat(
+      {query_key_value.narrow(1, 0, width), unshared(query_key_value.slice(1, width), layout)}, 1);
+}
 
 void add_attention_ops(Backend& backend) {
   backend.attention = reference::attention;

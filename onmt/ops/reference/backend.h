@@ -36,4 +36,7 @@ at::Tensor drop_out(const at::Tensor& input, const Dropout& dropout);
 // cutting the step into other micro-batches does not.
 void reseed(at::Device device, const Dropout& dropout);
 
+// Copies each shared head of keys and values for every head of queries: [rows, 3 * width].
+at::Tensor with_unshared_heads(const at::Tensor& query_key_value, const AttentionLayout& layout);
+
 }  // namespace onmt::ops::reference

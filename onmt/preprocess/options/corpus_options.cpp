@@ -10,6 +10,7 @@
 #include "data/options/fields.h"
 #include "onmt/preprocess/options/readers.h"
 #include "transforms/pipeline_options.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -44,7 +45,14 @@ std::vector<OptionSpec> own_corpus_rows() {
 // One entry of the recipe's `data` mapping. `top` holds the recipe's top-level options.
 CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
   if (!is_valid_utf8(entry.name)) throw UsageError(fmt::format("{}: not valid UTF-8", entry.place));
-  const Settings& own = entry.settings;
+  Settings own = entry.settings;
+  // OpenNMT-py's language models take their text from path_src.
+  if (is_language_model(top) && own.has("path_src") && !own.has("path_tgt") &&
+      !own.has("path_txt")) {
+    own.set(plain_format().path_options[0], own.words("path_src"), own.origin("path_src"),
+            entry.place);
+    own.erase("path_src");
+  }
   const Settings settings = top.overridden_by(own);
   const std::string place = fmt::format("{}: corpus {}", entry.place, entry.name);
   const CorpusFormat& format = choose_corpus_format(own, place);
@@ -54,6 +62,10 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
   for (const OptionSpec& key : format.path_options)
     corpus.path_keys.push_back(fmt::format("data.{}.{}", entry.name, key.name));
   corpus.input.format = &format;
+  // Without a template a base model continues a line, where it should answer it.
+  if (corpus.pipeline.uses(kPrompt) && &format != &plain_format() &&
+      settings.text_or("prompt_template", "").empty())
+    corpus.pipeline.options["prompt_template"] = std::string("{src}");
   if (format.uses_languages)
     corpus.input.languages = {settings.text_or("src_lang", ""), settings.text_or("tgt_lang", "")};
   if (format.read_options != nullptr) format.read_options(settings, place, corpus.input);

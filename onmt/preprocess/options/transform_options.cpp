@@ -7,6 +7,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -127,7 +128,9 @@ std::vector<IdleOptions> idle_transform_options(const DataOptions& data) {
     if (has_other_use || data.any_uses(transform.name)) continue;
     for (const OptionSpec& row : transform.options.rows) {
       idle.push_back(
-          {std::string(row.name), fmt::format("{} is not in transforms", transform.name)});
+          {std::string(row.name), transform.name == kPrompt
+                                      ? "it is for a language model"
+                                      : fmt::format("{} is not in transforms", transform.name)});
     }
   }
   if (!data.subwords) {

@@ -56,7 +56,7 @@ class Flattener {
     if (!refuses_sinusoids_ && (relative.empty() || relative == "0"))
       set("position_encoding", "true");
     if (relative == "-1") set("rotary_interleave", "true");
-    if (text_of("decoder_type") != "transformer") {
+    if (!text_of("decoder_type").starts_with("transformer")) {
       for (const char* key : {"src_word_vec_size", "tgt_word_vec_size"}) set(key, "512");
       return;
     }

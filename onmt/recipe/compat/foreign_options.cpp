@@ -17,6 +17,7 @@ using Text = std::string_view;
 // Another toolkit's name for an option, and ours.
 constexpr auto kOldNames = std::to_array<std::pair<Text, Text>>({
     {"rnn_size", "hidden_size"},
+    {"num_kv", "heads_kv"},
     {"enc_rnn_size", "enc_hid_size"},
     {"dec_rnn_size", "dec_hid_size"},
     {"fix_word_vecs_enc", "freeze_word_vecs_enc"},
@@ -60,7 +61,7 @@ constexpr Text kObsolete =
     "feat_vec_size feat_vec_exponent "
     // Transforms.
     "reversible_tokenization permute_sent_ratio rotate_ratio insert_ratio random_ratio mask_ratio "
-    "mask_length poisson_lambda replace_length doc_length max_context response_patterns "
+    "mask_length poisson_lambda replace_length doc_length max_context "
     // Translation.
     "fast max_sent_length report_bleu report_rouge dump_beam profile "
     // Eole.
@@ -84,11 +85,10 @@ constexpr auto kRefused = std::to_array<Refused>({
     {"train_align valid_align path_align lambda_align", "0", "guided alignment"},
     {"n_src_feats src_feats_defaults src_feats_vocab", "0", "word features"},
     {"data_type model_type", "text", "input other than text"},
-    {"model_task", "seq2seq", "language models"},
-    {"path_txt zero_out_prompt_loss lm_prior_model", "0", "language models"},
+    {"lm_prior_model", "0", "a language model as a prior"},
     {"generator_function global_attention_function", "softmax log_softmax", "sparsemax"},
-    {"multiquery num_kv heads_kv parallel_residual shared_layer_norm sliding_window num_experts",
-     "0", "this variant of the Transformer"},
+    {"multiquery parallel_residual shared_layer_norm num_experts", "0",
+     "this variant of the Transformer"},
     {"copy_attn", "0", "copy attention"},
     {"coverage_attn lambda_coverage", "0", "coverage attention"},
     {"context_gate", "", "context gates"},

@@ -76,7 +76,7 @@ void inherit_frozen_precision(RecipeMerger& merger) {
   if (checkpoint.is_of_this_run) {
     merger.take_unstated("frozen_precision");
   } else if (!merger.states("frozen_precision") && !checkpoint.matrix_precision.empty() &&
-             !settings.boolean("update_vocab") && settings.text("decoder_type") == "transformer") {
+             !settings.boolean("update_vocab") && settings.text("decoder_type") != "rnn") {
     merger.set("frozen_precision", {checkpoint.matrix_precision});
   }
 }

@@ -11,6 +11,7 @@
 #include "onmt/log/log.h"
 #include "onmt/recipe/option_table.h"
 #include "onmt/train/optim/optimizer_options.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -62,6 +63,12 @@ void inherit_optimizer(RecipeMerger& merger) {
 void inherit_learning(RecipeMerger& merger) {
   inherit_optimizer(merger);
   merger.take_unstated("dropout attention_dropout activation_dropout dropout_steps");
+  // Language models are trained without it, and it would keep prompts from sharing their start.
+  for (const char* key : {"dropout", "attention_dropout", "activation_dropout"}) {
+    if (merger.checkpoint.pipeline.uses(kPrompt) && merger.checkpoint.options.empty() &&
+        !merger.states(key))
+      merger.set(key, {"0"});
+  }
   // These three describe one method together, so either all are inherited or none.
   constexpr std::string_view kStartingValues = "param_init_method param_init param_init_glorot";
   if (merger.recipe.settings.boolean("update_vocab") &&

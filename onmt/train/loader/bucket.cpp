@@ -45,10 +45,18 @@ Bucket BucketReader::read_in_turn(std::span<const BlockSlice> slices,
   const IdsVisitor add = [&](EncodedPair pair, std::string_view drop_reason) {
     if (!drop_reason.empty()) {
       ++bucket.dropped[std::string(drop_reason)];
+      if (drop_reason != kAnswerCutOff) return;
+      log::repeated_warning(
+          "answers cut off",
+          fmt::format("Corpus {}, line {} is skipped: its prompt fills src_seq_length_trunc, so no "
+                      "token of it counts toward the loss",
+                      corpora_[current]->options.name, pair.line));
       return;
     }
     pair.corpus = static_cast<std::uint32_t>(current);
     bucket.pairs.add(pair);
+    // Such a vocabulary has no token to spare for unknown text, and needs none.
+    if (vocabularies_.target.specials().unknown == vocabularies_.target.specials().end) return;
     bucket.unknown_tokens += static_cast<std::uint64_t>(
         std::ranges::count(pair.source, vocabularies_.source.specials().unknown) +
         std::ranges::count(pair.target, vocabularies_.target.specials().unknown));

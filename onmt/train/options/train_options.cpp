@@ -9,6 +9,7 @@
 #include "data/options/fields.h"
 #include "onmt/log/log.h"
 #include "onmt/model/spec_options.h"
+#include "transforms/text/prompt.h"
 
 namespace onmt {
 namespace {
@@ -212,6 +213,24 @@ void do_without_validation(const Settings& settings, TrainOptions& options) {
   options.run.early_stopping.patience = 0;
 }
 
+void suit_kind_of_model(const Settings& settings, TrainOptions& options) {
+  const bool is_language_model = options.model.is_language_model();
+  options.loader.batch.joins_sides = options.valid_batch.joins_sides = is_language_model;
+  for (const CorpusOptions& corpus : options.data.corpora) {
+    const bool is_plain = corpus.input.format == &plain_format();
+    if (!is_language_model && (is_plain || corpus.pipeline.uses(kPrompt))) {
+      throw UsageError(fmt::format("corpus {}: {} is for a language model; set model_task: lm",
+                                   corpus.name, is_plain ? "path_txt" : "the transform prompt"));
+    }
+    if (is_plain && corpus.is_validation() && !options.validation.translation_metrics.empty()) {
+      throw UsageError(fmt::format("valid_metrics needs translations, and corpus {} is plain text",
+                                   corpus.name));
+    }
+  }
+  if (is_language_model && settings.boolean("add_source_eos"))
+    throw UsageError("add_source_eos would end a language model's prompt; remove it");
+}
+
 }  // namespace
 
 std::vector<OptionSpec> learning_rows() {
@@ -267,6 +286,7 @@ std::string obstacle_to_reversing(const DataOptions& data) {
   if (!data.vocabulary.shared) return "the sides have separate vocabularies; set share_vocab";
   for (const CorpusOptions& corpus : data.corpora) {
     const PipelineSettings& pipeline = corpus.pipeline;
+    if (pipeline.uses(kPrompt)) return "a language model's prompt has one direction";
     if (!pipeline.tags.empty()) return "a prefix or suffix would end up on the wrong side";
     if (pipeline.tokenizer().is_published) return "a published model's tokenizer has one direction";
     for (const TransformDescriptor* transform : pipeline.descriptors()) {
@@ -295,6 +315,7 @@ TrainOptions train_options(Recipe& recipe) {
   options.loader = loader_options(settings);
   options.valid_batch = valid_batch_limit(settings);
   options.validation = validation_options(settings);
+  suit_kind_of_model(settings, options);
   options.batches_per_rank = accumulation(settings);
   options.loss = loss_options(settings);
   options.bidirectional_steps = settings.integer("bidirectional_steps");

@@ -16,6 +16,7 @@
 #include "onmt/preprocess/vocabularies.h"
 #include "onmt/train/resume/checkpointer.h"
 #include "onmt/train/resume/run_start.h"
+#include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
 
 namespace onmt {
@@ -109,7 +110,8 @@ void check_languages(const DataOptions& data) {
   for (const CorpusOptions& corpus : data.corpora) {
     const PublishedOptions published = PublishedOptions::from(corpus.pipeline.options);
     if (!published.needs_language(Side::target)) {
-      if (corpus.pipeline.uses(kHuggingFaceTokenize) && !published.target_language.empty() &&
+      if (corpus.pipeline.uses(kHuggingFaceTokenize) && !corpus.pipeline.uses(kPrompt) &&
+          !published.target_language.empty() &&
           corpus.pipeline.affix(kPrefix, Side::source).empty()) {
         log::warning(
             "The tgt_lang of corpus {} chooses no token, as this model has none for languages; T5 "

@@ -54,7 +54,9 @@ std::vector<EncodedPairs> MicroBatcher::join(std::vector<EncodedPairs> batches,
     first_pair += batch.size();
     last = with_all(last, batch);
     if (!is_at_end && std::max(last.source_rows, last.target_rows) <= kMostRows &&
-        (memory_.model.rnn || memory_.attention(last).padded_heads == 0) &&
+        (memory_.model.rnn ||
+         memory_.attention(memory_.model.is_language_model() ? last.joined() : last).padded_heads ==
+             0) &&
         pass_bytes(memory_, last, training_kind()) <= micro_batch_bytes_) {
       joined.back().append(std::move(batch));
     } else {

@@ -156,8 +156,11 @@ TranslatedValidation Validator::translate(const ValidationSet& set,
   const WeightAverage::InUse averaged(average_);
   const MemoryBudget budget =
       memory_.budget().keeping(memory_.fixed().runtime + memory_.fixed().data);
+  EngineOptions options{.batch = batch_};
+  // A conversation cannot be split into sentences.
+  if (set.corpus().record.findings == kConversationFinding) options.lines.max_input_length = 0;
   Engine engine({&model_}, vocabularies_, set.corpus().options.pipeline.for_translation(),
-                {.batch = batch_}, budget);
+                std::move(options), budget);
   const TranslatedValidation result =
       translate_corpus(set.corpus(), engine, options_, ranks_, step);
   memory_.give_rest_to_micro_batches();

@@ -74,7 +74,14 @@ const float* floats_or_null(const at::Tensor& tensor) {
 
 PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier,
                            const at::Tensor& input_gain)
-    : type_(type), outputs_(value.size(0)) {
+    : type_(type == kInt4 ? at::kChar : type),
+      has_nibbles_(type == kInt4),
+      outputs_(value.size(0)) {
+  if (has_nibbles_) {
+    largest_byte_ = panel_format().has_vnni ? kEightBits : kSevenBits;
+    panels_ = cut_into_panels(to_nibbles(quantize(value, input_gain)));
+    return;
+  }
   const at::Tensor weight = type == at::kChar ? quantize(value, input_gain) : value.to(type);
   if (multiplier == Multiplier::onednn) {
     onednn_ = OneDnnWeight::make(weight, OneDnnDemand::none);
@@ -102,12 +109,32 @@ at::Tensor PackedWeight::quantize(const at::Tensor& value, const at::Tensor& inp
   return quantized;
 }
 
+// bytes: [out, in]. Returns [out, words of all groups], and corrects the sums.
+at::Tensor PackedWeight::to_nibbles(const at::Tensor& bytes) {
+  const auto columns = static_cast<std::size_t>(bytes.size(1));
+  const std::size_t words = (columns + kGroupWeights - 1) / kGroupWeights * kNibbleWords;
+  at::Tensor packed = at::empty({outputs_, static_cast<std::int64_t>(words)}, at::kInt);
+  auto* groups = static_cast<std::uint32_t*>(packed.data_ptr());
+  const auto* weights = bytes.const_data_ptr<std::int8_t>();
+  const auto* steps = steps_.const_data_ptr<float>();
+  auto* sums = sums_.data_ptr<float>();
+  parallel_for(static_cast<std::size_t>(outputs_), 16, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      sums[row] = steps[row] * static_cast<float>(pack_nibbles(groups + (row * words),
+                                                               weights + (row * columns), columns));
+    }
+  });
+  return packed;
+}
+
 PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matrix& bias,
                                              bool relu) const {
   const Matrix values = view(input);
   const std::int64_t rows = input.size(0);
   const std::int64_t filled = onednn_ ? OneDnnWeight::filled_rows(rows) : rows;
-  PanelGemm product{.depth = values.columns, .epilogue = {.bias = bias.start, .relu = relu}};
+  PanelGemm product{.depth = values.columns,
+                    .epilogue = {.bias = bias.start, .relu = relu},
+                    .has_nibbles = has_nibbles_};
   at::Tensor operand = input;
   at::Tensor scales;
   if (type_ == at::kChar) {

@@ -15,6 +15,9 @@ namespace onmt::ops::cpu {
 // panel kernels lack, such as AMX, bf16 and fp16; tests ask for each.
 enum class Multiplier : std::uint8_t { fastest, panels, onednn };
 
+// Stands for weights in 4 bits, in the groups of panel_kernels.h. Their inputs are those of int8.
+inline constexpr at::ScalarType kInt4 = at::ScalarType::Int4;
+
 // A linear layer's weight that no longer trains, laid out for decoding. Inputs and results are fp32
 // whatever the type of the product. Its Parameter owns it, and several threads may use it at once.
 //
@@ -23,7 +26,7 @@ enum class Multiplier : std::uint8_t { fastest, panels, onednn };
 // bf16 or fp16 arithmetic, so it computes in fp32 with numbers that were rounded to those types.
 class PackedWeight {
  public:
-  // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf or kChar.
+  // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf, kChar or kInt4.
   // input_gain: [in], optional; that of the norm which gives the input.
   PackedWeight(const at::Tensor& value, at::ScalarType type,
                Multiplier multiplier = Multiplier::fastest, const at::Tensor& input_gain = {});
@@ -37,6 +40,7 @@ class PackedWeight {
   void apply_in_slices(const at::Tensor& input, const Matrix& bias, std::size_t columns,
                        c10::function_ref<void(const Matrix&, std::size_t)> take) const;
 
+  // That of the product, which is int8 for weights in 4 bits.
   [[nodiscard]] at::ScalarType type() const { return type_; }
   [[nodiscard]] std::int64_t outputs() const { return outputs_; }
 
@@ -50,7 +54,10 @@ class PackedWeight {
   [[nodiscard]] Prepared prepare(const at::Tensor& input, const Matrix& bias, bool relu) const;
   [[nodiscard]] at::Tensor quantize(const at::Tensor& value, const at::Tensor& input_gain);
 
+  [[nodiscard]] at::Tensor to_nibbles(const at::Tensor& bytes);
+
   at::ScalarType type_;
+  bool has_nibbles_;
   std::int64_t outputs_;
   std::unique_ptr<OneDnnWeight> onednn_;
   float largest_byte_ = 0;

@@ -8,6 +8,10 @@
 #include "onmt/ops/cpu/gemm/panel_kernels.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "onmt/runtime/allocator.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "onmt/ops/cpu/gemm/panel_kernels.cpp"
@@ -91,6 +95,65 @@ void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const floa
   });
   step = 1 / scale;
   sum = static_cast<float>(hn::ReduceSum(kSums, total)) * step;
+}
+
+struct NibbleGrid {
+  float lowest = 0;
+  float step = 1;
+
+  [[nodiscard]] HWY_INLINE Floats place_of(Floats values) const {
+    const Floats places = hn::Round(hn::Mul(hn::Sub(values, splat(lowest)), splat(1 / step)));
+    return hn::Clamp(places, splat(0), splat(15));
+  }
+};
+
+// Of the grids about as wide as a group's range, the one with the least squared error.
+HWY_INLINE NibbleGrid best_grid(const std::array<float, kGroupWeights>& values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  NibbleGrid best;
+  float best_error = HUGE_VALF;
+  const int widest = std::max(static_cast<int>(most - least + 14) / 15, 1);
+  for (int step = std::max(widest - 2, 1); step <= widest; ++step) {
+    const int centred = (static_cast<int>(least + most) - (15 * step)) / 2;
+    for (int lowest = centred - (step / 2); lowest <= centred + ((step + 1) / 2); ++lowest) {
+      const NibbleGrid grid{
+          .lowest = static_cast<float>(std::clamp(lowest, -128, 127 - (15 * step))),
+          .step = static_cast<float>(step)};
+      Floats errors = splat(0);
+      for (std::size_t at = 0; at < kGroupWeights; at += kLanes) {
+        const Floats own = hn::LoadU(kFloats, values.data() + at);
+        const Floats error =
+            hn::MulAdd(grid.place_of(own), splat(grid.step), hn::Sub(splat(grid.lowest), own));
+        errors = hn::MulAdd(error, error, errors);
+      }
+      if (const float error = sum_of(errors); error < best_error) {
+        best_error = error;
+        best = grid;
+      }
+    }
+  }
+  return best;
+}
+
+std::int64_t pack_groups(std::uint32_t* groups, const std::int8_t* weights, std::size_t count) {
+  std::int64_t sum = 0;
+  for (std::size_t first = 0; first < count; first += kGroupWeights, groups += kNibbleWords) {
+    const std::size_t own = std::min(kGroupWeights, count - first);
+    std::array<float, kGroupWeights> values{};
+    std::copy_n(weights + first, own, values.begin());
+    const NibbleGrid grid = best_grid(values);
+    for (std::size_t at = 0; at < kGroupWeights; at += kLanes)
+      hn::StoreU(grid.place_of(hn::LoadU(kFloats, values.data() + at)), kFloats, &values[at]);
+    std::fill_n(groups, kNibbleWords, 0);
+    for (std::size_t at = 0; at < own; ++at) {
+      groups[at / 8] |= static_cast<std::uint32_t>(values[at]) << ((at % 4 * 8) + (at / 4 % 2 * 4));
+      sum += static_cast<std::int64_t>(grid.lowest + (grid.step * values[at]));
+    }
+    const auto lowest = static_cast<std::uint8_t>(static_cast<int>(grid.lowest));
+    groups[kNibbleWords - 1] =
+        static_cast<std::uint32_t>(grid.step) | (std::uint32_t{lowest} << 16U);
+  }
+  return sum;
 }
 
 HWY_INLINE Floats scale_back(Integers sums, const PanelEpilogue& epilogue, std::size_t row,
@@ -260,9 +323,51 @@ void multiply_blocks(const Matrix& output, const PanelGemm& product, std::size_t
   }
 }
 
+// Writes a panel of `groups` groups in 4 bits as one in int8.
+HWY_INLINE void unpack_nibbles(Word* to, const Word* from, std::size_t groups) {
+  constexpr hn::ScalableTag<std::uint16_t> kPairs;
+  constexpr hn::ScalableTag<std::uint8_t> kBytes;
+  const Words low_halves = hn::Set(kWords, 0x0F0F0F0F);
+  for (; groups-- > 0; from += kNibbleWords * kWidth, to += kGroupWeights / 4 * kWidth) {
+    for (std::size_t at = 0; at < kWidth; at += kLanes) {
+      const Words header = hn::Load(kWords, from + ((kNibbleWords - 1) * kWidth) + at);
+      const auto step = hn::DupEven(hn::BitCast(kPairs, header));
+      const auto lowest =
+          hn::BitCast(kBytes, hn::Mul(hn::ShiftRight<16>(header), hn::Set(kWords, 0x01010101)));
+      unrolled<kGroupWeights / 4>([&](std::size_t word) ONMT_INLINE_LAMBDA {
+        const Words both = hn::Load(kWords, from + (word / 2 * kWidth) + at);
+        const Words nibbles = hn::And(word % 2 == 0 ? both : hn::ShiftRight<4>(both), low_halves);
+        // No product passes 255, so two bytes can share a multiplication.
+        const auto steps = hn::BitCast(kBytes, hn::Mul(hn::BitCast(kPairs, nibbles), step));
+        hn::Store(hn::BitCast(kWords, hn::Add(steps, lowest)), kWords, to + (word * kWidth) + at);
+      });
+    }
+  }
+}
+
+// Each panel is unpacked into the cache, and then serves all rows.
+void multiply_nibbles(const Matrix& output, const PanelGemm& product, std::size_t begin,
+                      std::size_t end) {
+  const std::size_t groups = product.panels.columns / (kNibbleWords * kWidth);
+  Scratch unpacked;
+  unpacked.reserve(groups * kGroupWeights / 4 * kWidth);
+  Prefetcher ahead;
+  for (std::size_t panel = begin; panel < end; ++panel) {
+    unpack_nibbles(reinterpret_cast<Word*>(unpacked.data()),
+                   static_cast<const Word*>(product.panels.row(panel).data), groups);
+    if (panel + 1 < end) ahead.aim_at(product.panels.of_rows({.begin = panel + 1, .count = 1}), {});
+    PanelGemm in_bytes = product;
+    in_bytes.panels = {.start = {.data = unpacked.data()}};  // Every row of it is that panel.
+    for (std::size_t row = 0; row < output.rows; row += kTileRows<std::int8_t>)
+      multiply_rows<std::int8_t>(output, in_bytes, row, panel, ahead);
+  }
+}
+
 void multiply_range(const Matrix& output, const PanelGemm& product, std::size_t begin,
                     std::size_t end) {
-  if (product.epilogue.rows == nullptr) {
+  if (product.has_nibbles) {
+    multiply_nibbles(output, product, begin, end);
+  } else if (product.epilogue.rows == nullptr) {
     multiply_blocks<float>(output, product, begin, end);
   } else {
     multiply_blocks<std::int8_t>(output, product, begin, end);
@@ -290,6 +395,7 @@ namespace onmt::ops::cpu {
 HWY_EXPORT(format_of_panels);
 HWY_EXPORT(quantize_range);
 HWY_EXPORT(quantize_weight_row);
+HWY_EXPORT(pack_groups);
 HWY_EXPORT(multiply_range);
 HWY_EXPORT(apply_epilogue_to_row);
 
@@ -312,6 +418,10 @@ void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matri
                                               static_cast<const float*>(weight.row(row).data),
                                               factors, weight.columns);
   });
+}
+
+std::int64_t pack_nibbles(std::uint32_t* groups, const std::int8_t* weights, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(pack_groups)(groups, weights, count);
 }
 
 PanelGemm PanelGemm::from(std::size_t output) const {

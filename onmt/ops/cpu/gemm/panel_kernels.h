@@ -40,6 +40,18 @@ void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, co
 void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight,
                       const float* factors);
 
+// Weights in 4 bits have two levels, so that the int8 kernel multiplies them: an output's weights
+// are scaled to int8 as above, and each group of them is then lowest + step * a number up to 15, in
+// whole numbers. In a panel, a group is kNibbleWords words for each output. All but the last hold
+// eight weights each: the low halves of the bytes are one int8 word, and the high halves the next.
+// The last holds the step in its low 16 bits, and the lowest in the byte above them.
+inline constexpr std::size_t kGroupWeights = 32;
+inline constexpr std::size_t kNibbleWords = 5;
+
+// Packs one output's int8 weights into groups, filling the last with zeros. Returns the sum of the
+// weights as they will be unpacked.
+std::int64_t pack_nibbles(std::uint32_t* groups, const std::int8_t* weights, std::size_t count);
+
 // What turns sums into results. The arrays of the weight have an element for each output, and are
 // filled up to whole panels.
 struct PanelEpilogue {
@@ -57,6 +69,7 @@ struct PanelGemm {
   Matrix panels;                // One in each row. Any past the result's end are prefetched.
   std::size_t depth = 0;
   PanelEpilogue epilogue;
+  bool has_nibbles = false;  // The panels are in 4 bits.
 
   // The product for the outputs from this one on, which starts a panel.
   [[nodiscard]] PanelGemm from(std::size_t output) const;

@@ -144,8 +144,9 @@ class PositionBiases {
   Tile gradient_;                      // [buckets, heads]
 };
 
-// Works through one head of one group at a time, reusing its tiles. The scores are transposed:
-// each key is a row and each query a SIMD lane, so a softmax needs no sums across lanes.
+// Works through one head of keys of one group at a time, reusing its tiles. The scores are
+// transposed: each key is a row and each query a SIMD lane, so a softmax needs no sums across
+// lanes.
 class HeadWorker {
  public:
   HeadWorker(const QueryKeyValue& inputs, const AttentionLayout& layout, const Dropout& dropout)
@@ -165,70 +166,86 @@ class HeadWorker {
 
   void forward(std::size_t task, const Matrix& output) {
     start(task);
-    wide_.read(part(inputs_.value, group_.keys));
-    for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock) {
-      const RowRange block = block_from(first);
+    wide_.read(key_part(inputs_.value, group_.keys));
+    for_each_block([&](RowRange block) ONMT_INLINE_LAMBDA {
       if (positions_.exist()) queries_.read(part(inputs_.query, block));
       find_probabilities(block, dropout_);
-      fetch_ahead(inputs_.value, next_.keys);
+      fetch_keys_ahead(inputs_.value);
       multiply(result_, transposed(probabilities_), wide_);
       positions_.add_weighted(result_, probabilities_);
-      fetch_ahead(output, next_.queries);
+      fetch_queries_ahead(output);
       result_.write(part(output, block));
-    }
+    });
   }
 
   void backward(std::size_t task, const QueryKeyValue& gradients, const Matrix& output_gradient) {
     start(task);
-    wide_.read(part(inputs_.key, group_.keys));
+    wide_.read(key_part(inputs_.key, group_.keys));
     key_gradient_.reshape_to_zeros(group_.keys.count, width_);
     value_gradient_.reshape_to_zeros(group_.keys.count, width_);
-    for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock) {
-      const RowRange block = block_from(first);
+    for_each_block([&](RowRange block) ONMT_INLINE_LAMBDA {
       queries_.read(part(inputs_.query, block));
       output_gradient_.read(part(output_gradient, block));
       find_probabilities(block, no_dropout_);
-      fetch_ahead(inputs_.value, next_.keys);
-      multiply_rows(score_gradient_, part(inputs_.value, visible_keys(block)),
+      fetch_keys_ahead(inputs_.value);
+      multiply_rows(score_gradient_, key_part(inputs_.value, visible_keys(block)),
                     part(output_gradient, block), packed_);
       positions_.add_products(score_gradient_, output_gradient_);
-      fetch_ahead(output_gradient, next_.queries);
+      fetch_queries_ahead(output_gradient);
       kept_.reshape(probabilities_.rows(), block.count);
       for_each_span(block.count,
                     [&](Span span) ONMT_INLINE_LAMBDA { softmax_backward(block, span); });
-      fetch_ahead(gradients.value, next_.keys);
+
+      fetch_keys_ahead(gradients.value);
       add_product(value_gradient_, as_operand(kept_), output_gradient_);
-      fetch_ahead(gradients.key, next_.keys);
+      fetch_keys_ahead(gradients.key);
       add_product(key_gradient_, as_operand(score_gradient_), queries_);
-      fetch_ahead(gradients.query, next_.queries);
+      fetch_queries_ahead(gradients.query);
       multiply(result_, transposed(score_gradient_), wide_);
       positions_.add_weighted(result_, score_gradient_);
       positions_.add_gradient(score_gradient_, queries_);
       positions_.add_gradient(kept_, output_gradient_);
       biases_.add_gradient(score_gradient_);
       result_.write(part(gradients.query, block));
-    }
-    key_gradient_.write(part(gradients.key, group_.keys));
-    value_gradient_.write(part(gradients.value, group_.keys));
+    });
+    key_gradient_.write(key_part(gradients.key, group_.keys));
+    value_gradient_.write(key_part(gradients.value, group_.keys));
   }
 
  private:
   void start(std::size_t task) {
-    group_ = layout_.groups[task / layout_.heads];
-    head_ = static_cast<std::uint32_t>(task % layout_.heads);
-    const std::size_t next = (task / layout_.heads) + 1;
-    next_ = next < layout_.groups.size() ? layout_.groups[next] : AttentionGroup{};
+    const std::size_t group = task / layout_.key_heads();
+    group_ = layout_.groups[group];
+    key_head_ = task % layout_.key_heads();
+    next_ = group + 1 < layout_.groups.size() ? layout_.groups[group + 1] : AttentionGroup{};
   }
 
-  // Prefetches rows of the next sentence, since a short one ends before the processor's prefetcher
-  // sees a pattern. The calls are spread over a task, because few reads can be under way at once.
-  HWY_INLINE void fetch_ahead(const Matrix& matrix, RowRange rows) const {
-    if (rows.count <= kQueriesPerBlock) prefetch(part(matrix, rows));
+  // Visits each block of the queries in each head that shares the task's keys.
+  template <class Visit>
+  HWY_INLINE void for_each_block(const Visit& visit) {
+    for (std::size_t sharer = 0; sharer < layout_.heads_per_key; ++sharer) {
+      head_ = static_cast<std::uint32_t>((key_head_ * layout_.heads_per_key) + sharer);
+      for (std::size_t first = 0; first < group_.queries.count; first += kQueriesPerBlock)
+        visit(block_from(first));
+    }
   }
 
-  // This head's columns of those rows.
+  // These prefetch rows of the next sentence, since a short one ends before the processor's
+  // prefetcher sees a pattern. The calls are spread over a task, because few reads can be under way
+  // at once.
+  HWY_INLINE void fetch_queries_ahead(const Matrix& matrix) const {
+    if (next_.queries.count <= kQueriesPerBlock) prefetch(part(matrix, next_.queries));
+  }
+  HWY_INLINE void fetch_keys_ahead(const Matrix& matrix) const {
+    if (next_.keys.count <= kQueriesPerBlock) prefetch(key_part(matrix, next_.keys));
+  }
+
+  // This head's columns of those rows of the queries, and of the keys or values.
   [[nodiscard]] Matrix part(const Matrix& matrix, RowRange rows) const {
     return matrix.part(rows, {.begin = head_ * width_, .count = width_});
+  }
+  [[nodiscard]] Matrix key_part(const Matrix& matrix, RowRange rows) const {
+    return matrix.part(rows, {.begin = key_head_ * width_, .count = width_});
   }
 
   [[nodiscard]] RowRange block_from(std::size_t first) const {
@@ -246,18 +263,28 @@ class HeadWorker {
   // Keys that a query cannot see get probability 0.
   HWY_NOINLINE void find_probabilities(RowRange block, const Dropout& dropout) {
     const std::size_t first = block.begin - group_.queries.begin;
-    fetch_ahead(inputs_.query, next_.queries);
-    multiply_rows(probabilities_, part(inputs_.key, visible_keys(block)),
+    fetch_queries_ahead(inputs_.query);
+    multiply_rows(probabilities_, key_part(inputs_.key, visible_keys(block)),
                   part(inputs_.query, block), packed_);
-    fetch_ahead(inputs_.key, next_.keys);
+    fetch_keys_ahead(inputs_.key);
     const std::size_t first_position = group_.keys.count - group_.queries.count + first;
     biases_.add_to(probabilities_, first_position, head_);
     positions_.start_block(first_position);
     positions_.add_products(probabilities_, queries_);
+    if (layout_.window > 0) hide_keys_before_window(first);
     for_each_span(block.count, [&](Span span) ONMT_INLINE_LAMBDA {
       softmax(span.at, layout_.is_causal ? first + span.at : group_.keys.count,
               DropoutMask(dropout, {.at = block.begin + span.at, .count = span.count}, head_));
     });
+  }
+
+  // Their scores become so low that the softmax leaves them less than 2^-59 each.
+  void hide_keys_before_window(std::size_t first_query) {
+    const std::size_t queries = probabilities_.columns();
+    for (std::size_t key = 0; key + layout_.window < first_query + queries; ++key) {
+      const std::size_t first_blind = std::max(key + layout_.window, first_query) - first_query;
+      std::fill(probabilities_.row(key) + first_blind, probabilities_.row(key) + queries, -1e30F);
+    }
   }
 
   // For one vector of queries, whose first sees the keys up to `last_key`, and each next one more.
@@ -325,6 +352,7 @@ class HeadWorker {
   PositionBiases biases_;
   AttentionGroup group_, next_;
   std::uint32_t head_ = 0;
+  std::size_t key_head_ = 0;
   Tile wide_;                                   // [keys, width]: values; keys in the backward pass.
   Tile key_gradient_, value_gradient_;          // [keys, width]
   Tile queries_, output_gradient_, result_;     // [block, width]
@@ -373,15 +401,16 @@ std::size_t attention_scratch_bytes(std::size_t keys, std::size_t head_width,
 
 void attend(const Matrix& output, const QueryKeyValue& inputs, const AttentionLayout& layout,
             const Dropout& dropout) {
-  parallel_for(layout.groups.size() * layout.heads, 1, [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(forward_tasks)(output, inputs, layout, dropout, begin, end);
-  });
+  parallel_for(layout.groups.size() * layout.key_heads(), 1,
+               [&](std::size_t begin, std::size_t end) {
+                 HWY_DYNAMIC_DISPATCH(forward_tasks)(output, inputs, layout, dropout, begin, end);
+               });
 }
 
 void attend_backward(const QueryKeyValue& gradients, const Matrix& output_gradient,
                      const QueryKeyValue& inputs, const AttentionLayout& layout,
                      const Dropout& dropout) {
-  const std::size_t tasks = layout.groups.size() * layout.heads;
+  const std::size_t tasks = layout.groups.size() * layout.key_heads();
   const auto run = [&](const QueryKeyValue& results, std::size_t begin, std::size_t end) {
     HWY_DYNAMIC_DISPATCH(backward_tasks)(results, output_gradient, inputs, layout, dropout, begin,
                                          end);

@@ -83,6 +83,7 @@ class GroupAttention {
         buckets_(layout.buckets),
         rows_(std::span(layout.key_rows).subspan(group.keys.begin, group.keys.count)),
         heads_(layout.heads),
+        heads_per_key_(layout.heads_per_key),
         width_(query_.columns / heads_),
         stride_(hwy::RoundUpTo(rows_.size(), kLanes)),
         scale_(layout.scale(width_)) {}
@@ -96,7 +97,7 @@ class GroupAttention {
     // Rows lie scattered, so the processor cannot foresee them.
     const auto fetch = [&](const Matrix& cache, std::size_t part,
                            std::size_t parts) ONMT_INLINE_LAMBDA {
-      const std::size_t bytes = query_.columns * (cache.start.is_bf16 ? 2 : 4);
+      const std::size_t bytes = cache.columns * (cache.start.is_bf16 ? 2 : 4);
       for (; part < upcoming.size(); part += parts) {
         const auto* row =
             static_cast<const std::byte*>(cache.row(static_cast<std::size_t>(upcoming[part])).data);
@@ -111,8 +112,9 @@ class GroupAttention {
     for (std::size_t at = 0; at < room(); at += stride_) softmax(scores + at, rows_.size(), scale_);
     for (std::size_t head = 0; head < heads_; ++head) {
       fetch(value_, head, heads_);
+      const std::size_t key_column = head / heads_per_key_ * width_;
       for (std::size_t query = 0; query < query_.rows; ++query, scores += stride_)
-        mix_values(typed(output.row(query)), scores, head * width_, 0);
+        mix_values(typed(output.row(query)).from(head * width_), scores, key_column, 0);
     }
   }
 
@@ -147,7 +149,12 @@ class GroupAttention {
 
   // Where fewer than four keys are left, the last one is scored again.
   HWY_INLINE void score_four_keys(float* scores, std::size_t first) const {
-    for (std::size_t column = 0; column < query_.columns; column += width_) {
+    for (std::size_t column = 0, key_column = 0, sharer = 0; column < query_.columns;
+         column += width_, ++sharer) {
+      if (sharer == heads_per_key_) {
+        sharer = 0;
+        key_column += width_;
+      }
       for (std::size_t query = 0; query < query_.rows; ++query, scores += stride_) {
         const Row from = typed(query_.start).from((query * query_.stride) + column);
         Four sums{splat(0), splat(0), splat(0), splat(0)};
@@ -155,7 +162,7 @@ class GroupAttention {
           const Floats values = load(from, span);
           unrolled<4>([&](std::size_t at) ONMT_INLINE_LAMBDA {
             const std::size_t key = std::min(first + at, rows_.size() - 1);
-            sums[at] = hn::MulAdd(values, read(key_, key, column, span), sums[at]);
+            sums[at] = hn::MulAdd(values, read(key_, key, key_column, span), sums[at]);
           });
         });
         hn::Store(sums_of(sums), kFour, scores);
@@ -181,9 +188,8 @@ class GroupAttention {
               hn::MulAdd(splat(weights[key]), read(value_, key, column, span(index)), sums[index]);
         });
       }
-      unrolled<kVectors>([&](std::size_t index) ONMT_INLINE_LAMBDA {
-        store(sums[index], output.from(column), span(index));
-      });
+      unrolled<kVectors>([&](std::size_t index)
+                             ONMT_INLINE_LAMBDA { store(sums[index], output, span(index)); });
     }
     if constexpr (kVectors > 1) mix_values<kVectors / 2>(output, weights, column, at);
   }
@@ -191,7 +197,7 @@ class GroupAttention {
   Matrix query_, key_, value_, positions_, biases_;
   const DistanceBuckets* buckets_;
   std::span<const std::int32_t> rows_;
-  std::size_t heads_, width_, stride_;
+  std::size_t heads_, heads_per_key_, width_, stride_;
   float scale_;
 };
 

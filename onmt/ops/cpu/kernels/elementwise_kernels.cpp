@@ -61,6 +61,30 @@ void activate_row_backward(const Matrix& input_gradient, const Matrix& up_projec
   });
 }
 
+void rotate_row(const Matrix& output, const RotationInputs& rotation, std::size_t row) {
+  const Row from = rotation.input.row(row);
+  const Row to = output.row(row);
+  const std::size_t pairs = rotation.sines.columns;
+  const auto copy = [&](std::size_t begin, std::size_t end) ONMT_INLINE_LAMBDA {
+    for_each_span(end - begin, [&](Span span) ONMT_INLINE_LAMBDA {
+      store(load(from.from(begin), span), to.from(begin), span);
+    });
+  };
+  const std::size_t first_value = rotation.heads * rotation.head_width;
+  for (std::size_t head = 0; head < first_value; head += rotation.head_width) {
+    for_each_span(pairs, [&](Span span) ONMT_INLINE_LAMBDA {
+      const Floats sine = hn::Mul(load(rotation.sines.row(row), span), splat(rotation.direction));
+      const Floats cosine = load(rotation.cosines.row(row), span);
+      const Floats first = load(from.from(head), span);
+      const Floats second = load(from.from(head + pairs), span);
+      store(hn::NegMulAdd(second, sine, hn::Mul(first, cosine)), to.from(head), span);
+      store(hn::MulAdd(first, sine, hn::Mul(second, cosine)), to.from(head + pairs), span);
+    });
+    copy(head + (2 * pairs), head + rotation.head_width);
+  }
+  copy(first_value, output.columns);
+}
+
 void embed_range(const Matrix& output, const Matrix& table, const Lookup& lookup,
                  const Matrix& position_table, std::span<const std::int32_t> positions,
                  std::size_t begin, std::size_t end) {
@@ -146,6 +170,7 @@ namespace onmt::ops::cpu {
 
 HWY_EXPORT(activate_row);
 HWY_EXPORT(activate_row_backward);
+HWY_EXPORT(rotate_row);
 HWY_EXPORT(embed_range);
 HWY_EXPORT(scatter_classes);
 HWY_EXPORT(sum_part);
@@ -163,6 +188,11 @@ void activate_rows_backward(const Matrix& input_gradient, const Matrix& up_proje
     HWY_DYNAMIC_DISPATCH(activate_row_backward)(input_gradient, up_projection_gradient,
                                                 output_gradient, activation, row);
   });
+}
+
+void rotate_rows(const Matrix& output, const RotationInputs& rotation) {
+  for_each_row(output,
+               [&](std::size_t row) { HWY_DYNAMIC_DISPATCH(rotate_row)(output, rotation, row); });
 }
 
 void embed_rows(const Matrix& output, const Matrix& table, const Lookup& lookup,

@@ -10,7 +10,7 @@
 // chooses its instruction set at run time, and shares its work among the threads.
 namespace onmt::ops::cpu {
 
-// elementwise_kernels.cpp: activations, embeddings and the optimizer's update.
+// elementwise_kernels.cpp: activations, rotary positions, embeddings and the optimizer's update.
 
 // dropout(function(input) * up_projection).
 struct ActivationInputs {
@@ -23,6 +23,16 @@ struct ActivationInputs {
 void activate_rows(const Matrix& output, const ActivationInputs& activation);
 void activate_rows_backward(const Matrix& input_gradient, const Matrix& up_projection_gradient,
                             const Matrix& output_gradient, const ActivationInputs& activation);
+
+// As ops::rotate, with a column from each half of a head in each pair.
+struct RotationInputs {
+  Matrix input;
+  Matrix sines, cosines;  // [rows, pairs]
+  std::size_t heads = 0;  // So many of the first heads are rotated.
+  std::size_t head_width = 0;
+  float direction = 1;  // With -1 it is the inverse rotation, which is also the gradient.
+};
+void rotate_rows(const Matrix& output, const RotationInputs& rotation);
 
 struct Lookup {
   std::span<const std::int32_t> ids;  // One per row.
@@ -55,9 +65,9 @@ struct AdamBuffers {
 // Updates the value and moments, and zeroes the gradient, in one pass.
 void apply_adam(const AdamBuffers& buffers, const AdamFactors& factors);
 
-// attention_kernels.cpp: attention for many short sequences. Each head of each group is one task,
-// worked in fp32 through blocks of queries, so scratch memory is linear in length. The backward
-// pass recomputes the probabilities. Filler rows are not written.
+// attention_kernels.cpp: attention for many short sequences. Each head of a group's keys is one
+// task, worked in fp32 through blocks of queries, so scratch memory is linear in length. The
+// backward pass recomputes the probabilities. Filler rows are not written.
 
 inline constexpr std::size_t kQueriesPerBlock = 48;
 
@@ -71,8 +81,8 @@ inline constexpr std::int64_t kPositionParts = 32;
 
 struct QueryKeyValue {
   Matrix query;               // [queries, width]
-  Matrix key;                 // [keys, width]
-  Matrix value;               // [keys, width]
+  Matrix key;                 // [keys, key width]
+  Matrix value;               // [keys, key width]
   Matrix relative_positions;  // [2k + 1, head width] or [buckets, heads]; optional.
 };
 

@@ -21,8 +21,9 @@ ONMT_DEVICE void run(const AttendCached& kernel, Shared<AttendCached>& /*shared*
   if (row >= kernel.output.rows) return;
   const int width = kernel.output.columns / kernel.heads;
   const int first_column = warp % kernel.heads * width;
-  const Matrix keys = kernel.inputs.key.of_columns(first_column, width);
-  const Matrix values = kernel.inputs.value.of_columns(first_column, width);
+  const int key_column = warp % kernel.heads / kernel.heads_per_key * width;
+  const Matrix keys = kernel.inputs.key.of_columns(key_column, width);
+  const Matrix values = kernel.inputs.value.of_columns(key_column, width);
   int lanes = 1;
   while (4 * lanes < width) lanes *= 2;
   const int column = 4 * (lane_index() % lanes);

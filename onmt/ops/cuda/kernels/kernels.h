@@ -91,6 +91,7 @@ struct Rotate {
   static constexpr int kThreads = 256;
   Matrix output, input, sines, cosines;
   int head_width = 0;
+  int heads = 0;  // So many of the first are rotated.
   bool interleaves = false;
   float direction = 1;
 
@@ -209,6 +210,7 @@ struct AttendCached {
   // For each query, where its rows of the cache begin and end in this same list; then those rows.
   const std::int32_t* keys = nullptr;
   int heads = 1;
+  int heads_per_key = 1;
   float scale = 1;
   PositionBiases biases;
 

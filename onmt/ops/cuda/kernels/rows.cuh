@@ -95,7 +95,7 @@ ONMT_DEVICE void run(const Rotate& kernel, Shared<Rotate>& /*shared*/) {
   const auto [row, column] = own_quad(kernel.input, Rotate::kThreads);
   if (row >= kernel.input.rows) return;
   const int pairs = kernel.sines.columns;
-  const int first_value = kernel.input.columns / 3 * 2;
+  const int first_value = kernel.heads * kernel.head_width;
   Quad values = load_quad(kernel.input, row, column);
   ONMT_EACH_OF_FOUR(i) {
     const int in_head = (column + i) % kernel.head_width;
