@@ -61,7 +61,15 @@ class Exports:
     def ctranslate2(self) -> Path:
         converter = Path(sys.executable).with_name("ct2-transformers-converter")
         command = [converter, "--model", self.huggingface(), "--quantization", "int8", "--force"]
-        return self.made("ctranslate2", lambda path: run([*command, "--output_dir", path]))
+
+        def convert(path: Path) -> None:
+            run([*command, "--output_dir", path])
+            # It loads no model without a start token, although it adds none to a prompt.
+            config = json.loads((path / "config.json").read_text())
+            config["bos_token"] = config["bos_token"] or config["eos_token"]
+            (path / "config.json").write_text(json.dumps(config))
+
+        return self.made("ctranslate2", convert)
 
     def gguf(self, quantization: str) -> Path:
         command = [LLAMA / "python", "-m", "benchmark.language_models.to_gguf", self.huggingface()]

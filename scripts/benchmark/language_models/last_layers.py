@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -20,7 +21,7 @@ from benchmark.language_models.common import (
     write_results,
 )
 from benchmark.language_models.tensors import read_tensors
-from benchmark.runs import OUTPUT, events
+from benchmark.runs import OUTPUT, Finished, events
 from benchmark.tables import mebibytes, print_head, print_row
 
 WORK = FOLDER / "last-layers"
@@ -69,6 +70,18 @@ def count_changes(start: Path, end: Path) -> dict[str, int]:
     }
 
 
+def train_within(commands: Commands, recipe: Path, limit: int) -> tuple[int, Finished]:
+    """In MiB. A limit that the trainer refuses is raised, and the one that it took is returned."""
+    while True:
+        try:
+            return limit, commands.train(recipe, "-memory_limit", f"{limit}MiB")
+        except SystemExit:
+            if not re.search(r"^error: .* memory_limit \(", (OUTPUT / "log").read_text(), re.M):
+                raise
+        print(f"warning: a limit of {limit} MiB was refused", file=sys.stderr)
+        limit = math.ceil(limit * 1.05)
+
+
 def train_narrow(commands: Commands, tokens: int, steps: int, margin: float) -> dict[str, Any]:
     folder, start = WORK / "narrow", WORK / "start.safetensors"
     mistral.write_model(NARROW, folder)
@@ -76,8 +89,7 @@ def train_narrow(commands: Commands, tokens: int, steps: int, margin: float) -> 
     pairs = long_pairs(folder, tokens, 2)
     recipe = write_recipe(WORK, pairs, train_from=str(start), train_steps=steps, **TRAINING)
     forecast = json.loads(commands.train(recipe, "-dry_run").stdout)["peak_memory_bytes"]
-    limit = math.ceil(forecast * (1 + margin) / (1 << 20))
-    finished = commands.train(recipe, "-memory_limit", f"{limit}MiB")
+    limit, finished = train_within(commands, recipe, math.ceil(forecast * (1 + margin) / (1 << 20)))
     (WORK / "log").write_text(finished.log)
     reports = events("train")
     results = {
