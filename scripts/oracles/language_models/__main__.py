@@ -19,7 +19,7 @@ from oracles.language_models.comparisons import Findings, Greedy, prompts_of
 from oracles.language_models.fixtures import write_fixtures
 from oracles.language_models.peer import LanguageModel
 from oracles.language_models.random_models import make_model
-from oracles.language_models.variants import PLAIN, VARIANTS
+from oracles.language_models.variants import PLAIN, REFUSED, VARIANTS
 
 REAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CACHE = Path(".cache/language-models")
@@ -67,6 +67,11 @@ def check_random(kind: str, commands: Path | None, test: Sequence[Pair]) -> Iter
                 comparisons.compare_transformers_export(peer, ours, greedy),
                 comparisons.compare_ctranslate2_export(peer, ours, greedy),
             )
+    for key, settings in REFUSED.get(kind, {}).items():
+        with tempfile.TemporaryDirectory() as scratch:
+            peer = make_model(kind, Path(scratch, kind), lines, PLAIN | settings)
+            ours = Ours(Path(scratch, "imported.safetensors"), commands)
+            yield report(f"{kind}, {key}", comparisons.expect_refusal(peer, ours, key))
 
 
 def cached_greedy(peer: LanguageModel, pairs: Sequence[Pair], length: int) -> Greedy:

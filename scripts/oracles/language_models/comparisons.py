@@ -1,6 +1,7 @@
 """Each comparison yields its findings as text, with whether they hold."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from oracles.language_models.peer import Chat, LanguageModel
 
 TOLERANCE = 1e-3
 TEMPLATE = "Translate into German: {src}"
+NOT_IN_CTRANSLATE2 = {"rotary_scaling", "sliding_window"}
 
 Findings = Iterator[tuple[str, bool]]
 
@@ -50,8 +52,24 @@ def logits_of(peer: LanguageModel, pairs: Sequence[Pair]) -> torch.Tensor:
     return torch.cat([peer.logits(peer.ids(pair)).flatten() for pair in pairs])
 
 
+def expect_refusal(peer: LanguageModel, ours: Ours, key: str) -> Findings:
+    try:
+        ours.import_from(peer.path)
+    except CommandError as error:
+        yield "refused by name", key in str(error)
+    else:
+        yield "refused by name", False
+
+
 def compare_ids(chat: Chat, ours: Ours, pairs: Sequence[Pair]) -> Findings:
-    yield agreement("ids", ours.ids(pairs), list(map(chat.ids, pairs)))
+    """Transformers 5 leaves out SmolLM2's step that isolates digits, so either reading may hold."""
+    found = ours.ids(pairs)
+    text, holds = agreement("ids", found, list(map(chat.ids, pairs)))
+    if not holds:
+        written = Chat(chat.path, as_written=True)
+        more, holds = agreement("by tokenizer.json", found, list(map(written.ids, pairs)))
+        text += f" ({more})"
+    yield text, holds
 
 
 def compare_logits(peer: LanguageModel, ours: Ours, pairs: Sequence[Pair]) -> Findings:
@@ -74,15 +92,20 @@ def compare_transformers_export(peer: LanguageModel, ours: Ours, greedy: Greedy)
     exported = LanguageModel(ours.export("huggingface"))
     answers = exported.greedy(prompts_of(exported, greedy.pairs), greedy.length)
     yield agreement("export", answers, greedy.answers)
-    pairs = greedy.pairs[:2]
-    yield gap("its logits", logits_of(exported, pairs), logits_of(peer, pairs))
+    pair = greedy.pairs[0]
+    yield gap("its logits", exported.logits(peer.ids(pair)), peer.logits(peer.ids(pair)))
+    turns = [("user", pair[0]), ("assistant", pair[1])]
+    yield "its template", exported.render(turns) == peer.render(turns)
 
 
 def compare_ctranslate2_export(peer: LanguageModel, ours: Ours, greedy: Greedy) -> Findings:
     try:
         folder = ours.export("ctranslate2")
     except CommandError as error:
-        yield f"CTranslate2 refused ({error})", True
+        refusal = re.search(r"cannot express (\w+)", str(error))
+        if not refusal:
+            raise
+        yield f"CTranslate2 lacks {refusal[1]}", refusal[1] in NOT_IN_CTRANSLATE2
         return
     generator = ctranslate2.Generator(str(folder), compute_type="float32", intra_threads=1)
     results = generator.generate_batch(

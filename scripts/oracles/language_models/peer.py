@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from oracles.imports.peer import Ids, Pair
 
@@ -13,9 +13,11 @@ from oracles.imports.peer import Ids, Pair
 class Chat:
     """A tokenizer with its chat template."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, as_written: bool = False) -> None:
+        """Unless `as_written`, a tokenizer's class may replace parts of tokenizer.json."""
         self.path = path
-        self.tokenizer = AutoTokenizer.from_pretrained(path)
+        kind = PreTrainedTokenizerFast if as_written else AutoTokenizer
+        self.tokenizer = kind.from_pretrained(path)
         self.end: int = self.tokenizer.eos_token_id
 
     def render(self, turns: Sequence[tuple[str, str]]) -> list[int]:

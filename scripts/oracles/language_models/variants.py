@@ -40,10 +40,6 @@ QWEN: dict[str, Settings] = {
         "layer_types": ["full_attention", "full_attention", "sliding_attention"],
         **QWEN_WINDOW,
     },
-    "window in alternate layers": {
-        "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
-        **QWEN_WINDOW,
-    },
 }
 TOGETHER = {**GROUPED, **HEAD, **TIED, "extra_rows": 5, "rms_norm_eps": 0.01}
 VARIANTS: dict[str, dict[str, Settings]] = {
@@ -55,7 +51,6 @@ VARIANTS: dict[str, dict[str, Settings]] = {
         "rope_scaling, llama3": old_rope(LLAMA3),
         "rope_scaling, yarn": old_rope(YARN),
         "yarn, own bands": rope(YARN | {"beta_fast": 4.0, "beta_slow": 2.0}),
-        "yarn, own attention factor": rope(YARN | {"attention_factor": 1.5}),
         "all": {**TOGETHER, "attention_bias": True, "mlp_bias": True, **rope(LLAMA3)},
     },
     "mistral": {**COMMON, "window": WINDOW, "all": {**TOGETHER, **WINDOW, **rope(LINEAR)}},
@@ -76,4 +71,14 @@ VARIANTS: dict[str, dict[str, Settings]] = {
             **rope(YARN),
         },
     },
+}
+
+# The import must refuse these, and name the key.
+ALTERNATE = ["sliding_attention", "full_attention", "sliding_attention"]
+REFUSED: dict[str, dict[str, Settings]] = {
+    "llama": {
+        "attention_factor": rope(YARN | {"attention_factor": 1.5}),
+        "dynamic": rope({"rope_type": "dynamic", "factor": 2.0}),
+    },
+    "qwen2": {"layer_types": {"layer_types": ALTERNATE, **QWEN_WINDOW}},
 }
