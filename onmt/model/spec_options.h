@@ -20,6 +20,11 @@ std::vector<OptionSpec> model_rows();
 std::vector<OptionSpec> transformer_rows();
 std::vector<OptionSpec> rnn_rows();
 
+// Each field that applies to this kind of model, as the settings have it, with no rule applied.
+ModelSpec spec_from_settings(std::string_view decoder_type, const Settings& settings);
+
+// The next two are in recipe_options.cpp.
+
 // Replaces layers, hidden_size and word_vec_size by their keys for each side. A positive joint
 // value overrides a side's own, unless that comes from a stronger origin, as a flag is to the
 // recipe.

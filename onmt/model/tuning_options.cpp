@@ -128,7 +128,7 @@ TuningOptions tuning_options(const Settings& settings) {
     warn_of_idle(settings, "frozen_precision", "nothing is frozen");
   if (options.frozen_precision != FrozenPrecision::fp32 &&
       (!settings.has("train_from") || settings.boolean("update_vocab") ||
-       settings.text("decoder_type") != "transformer"))
+       !settings.text("decoder_type").starts_with("transformer")))
     throw UsageError("frozen_precision is for a Transformer from train_from, without update_vocab");
   if (settings.has("base_model")) options.base_model = settings.text("base_model");
   if (settings.boolean("share_embeddings") &&

@@ -190,6 +190,15 @@ void log_table(const Forecast& forecast, const RunOptions& run) {
           forecast.disk_bytes ? format_bytes(*forecast.disk_bytes) : "no end");
 }
 
+// What a language model takes to train on one pair of so many tokens, nearly all of which count.
+std::uint64_t sequence_bytes(const MicroBatcher& micro_batcher, std::size_t tokens) {
+  const std::vector<TokenId> ids(tokens);
+  EncodedPairs pair;
+  pair.add({.source = std::span(ids).first(1), .target = std::span(ids).subspan(1)});
+  const MicroBatches split = micro_batcher.split({&pair, 1}, /*trains=*/true);
+  return (split.fitting.empty() ? split.too_large : split.fitting)[0].bytes;
+}
+
 }  // namespace
 
 RunTiming time_run(TrainingRun& training, const RunFolder* folder, double seconds) {
@@ -214,8 +223,8 @@ void plan_from_outline(const TrainOptions& options, const Path& outline, const M
                        const Device& device) {
   ModelDescription description = read_model_description(TensorFile(outline));
   description.options = options.model;
-  const MemoryPlan plan(budget, description, options.tuning, options.optimizer, options.average,
-                        options.loss.at(1), device, {});
+  MemoryPlan plan(budget, description, options.tuning, options.optimizer, options.average,
+                  options.loss.at(1), device, {});
   const FixedMemory& fixed = plan.fixed();
   const std::int64_t parameters =
       description.make_model(at::kFloat, at::kMeta)->parameters().element_count();
@@ -229,15 +238,21 @@ void plan_from_outline(const TrainOptions& options, const Path& outline, const M
   log_row("  gradients", format_bytes(fixed.gradients));
   log_row("  optimizer", format_bytes(fixed.optimizer));
   log_row("  a pair of 64 tokens", format_bytes(plan.least_work_bytes()));
+  nlohmann::ordered_json json{{"parameters", parameters},
+                              {"least_memory_bytes", fixed.total() + plan.least_work_bytes()},
+                              {"memory_bytes",
+                               {{"runtime", fixed.runtime},
+                                {"weights", fixed.weights},
+                                {"gradients", fixed.gradients},
+                                {"optimizer", fixed.optimizer},
+                                {"activations", plan.least_work_bytes()}}}};
+  if (const std::size_t tokens = options.data.corpora[0].pipeline.truncation.source;
+      tokens > 0 && options.model.is_language_model()) {
+    const std::uint64_t longest = fixed.total() + sequence_bytes(plan.micro_batcher(), tokens);
+    log_row(fmt::format("With {} tokens", tokens), format_bytes(longest));
+    json["longest_pair_memory_bytes"] = longest;
+  }
   log_row("Memory given", format_bytes(budget.limit()));
-  const nlohmann::ordered_json json{{"parameters", parameters},
-                                    {"least_memory_bytes", fixed.total() + plan.least_work_bytes()},
-                                    {"memory_bytes",
-                                     {{"runtime", fixed.runtime},
-                                      {"weights", fixed.weights},
-                                      {"gradients", fixed.gradients},
-                                      {"optimizer", fixed.optimizer},
-                                      {"activations", plan.least_work_bytes()}}}};
   File::standard_output().write(json.dump() + '\n');
 }
 

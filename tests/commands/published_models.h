@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

@@ -86,7 +86,8 @@ TEST_CASE("each model stays close to fp32 in the other precisions") {
   CHECK(error < tolerance);
   CHECK(error > 1e-6);
 
-  ModelDecoder decoder({{.model = packed.get(), .views = {AttentionView{}}}});
+  const std::vector<AttentionView> views(model->spec().is_language_model() ? 0 : 1);
+  ModelDecoder decoder({{.model = packed.get(), .views = views}});
   Sequences sources;
   sources.add(source);
   decoder.add(sources);
@@ -96,7 +97,7 @@ TEST_CASE("each model stays close to fp32 in the other precisions") {
         {.tokens = {token}, .sentences = {0}, .parents = {std::exchange(parent, 0)}});
   CHECK(relative_error(scores.values[0].log_softmax(0), full_pass(*model, source, {5, 6})) <
         tolerance);
-  CHECK(std::abs(scores.attention.at(0).sum().item<float>() - 1) < 1e-5);
+  if (!views.empty()) CHECK(std::abs(scores.attention.at(0).sum().item<float>() - 1) < 1e-5);
 }
 
 TEST_CASE("a queue gives each job what it gets alone, whatever the batch and the threads") {

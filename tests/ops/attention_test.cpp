@@ -7,6 +7,7 @@
 #include "onmt/ops/ops.h"
 #include "tests/device/test_device.h"
 #include "tests/ops/twins.h"
+#include "tests/support/tensors.h"
 
 namespace onmt::test {
 namespace {
@@ -46,6 +47,42 @@ TEST_CASE("self-attention and its gradient match the reference form", "[device]"
         ops::self_attention(inputs.activation(rows, 3 * width, inputs.type()), unused(layout),
                             inputs.dropout(rate, rows)));
   });
+}
+
+TEST_CASE("shared heads and a window match attention that is written out", "[device]") {
+  const std::int64_t window = GENERATE(0, 1, 50);
+  const auto make_layout = [&] {
+    auto layout = layout_of({101}, {101}, /*is_causal=*/true);
+    layout.heads = 6;
+    layout.heads_per_key = 3;
+    layout.window = static_cast<std::size_t>(window);
+    return layout;
+  };
+  const at::Tensor projected = at::randn({101, 40});
+  const at::Tensor attended = ops::self_attention(projected, make_layout(), {});
+  const auto head = [](const at::Tensor& rows, std::int64_t index) {
+    return rows.narrow(1, 4 * index, 4);
+  };
+  for (std::int64_t index = 0; index < 6; ++index) {
+    for (const std::int64_t query : {0, 49, 50, 100}) {
+      const at::Tensor seen = projected.slice(
+          0, window == 0 ? 0 : std::max<std::int64_t>(query + 1 - window, 0), query + 1);
+      const at::Tensor weights =
+          head(seen, 6 + (index / 3)).mv(head(projected, index)[query]).div(2).softmax(0);
+      CHECK(relative_error(head(attended, index)[query],
+                           weights.matmul(head(seen, 8 + (index / 3)))) < 1e-5);
+    }
+  }
+  check_twins(
+      [&](OpInputs& inputs) {
+        const at::Tensor angles = inputs.random({104, 2});
+        const at::Tensor rotated = ops::rotate(
+            inputs.activation(104, 40, inputs.type()),
+            {.sines = angles.sin(), .cosines = angles.cos(), .heads = 6, .heads_per_key = 3});
+        return OpInputs::differentiate(
+            ops::self_attention(rotated, make_layout(), inputs.dropout(0.25, 104)));
+      },
+      /*has_cuda_kernel=*/window == 0);
 }
 
 TEST_CASE("attention to other rows and its gradients match the reference form", "[device]") {

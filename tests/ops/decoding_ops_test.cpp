@@ -1,4 +1,5 @@
 #include <ATen/Context.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/randn.h>
 #include <ATen/ops/stack.h>
 
@@ -110,6 +111,44 @@ TEST_CASE("in int8, a norm's few large gains do not drown the other features") {
   const at::Tensor exact = uneven.mm(weight.t());
   CHECK(relative_error(product(uneven, gain), exact) <
         relative_error(product(uneven, {}), exact) / 2);
+}
+
+TEST_CASE("weights in 4 bits keep a grid exactly, and else err by a part of its step") {
+  const std::int64_t inputs = GENERATE(64, 77);
+  const at::Tensor input = at::randn({13, inputs});
+  const auto product = [&](const at::Tensor& weight, at::ScalarType type) {
+    return ops::cpu::PackedWeight(weight, type, Multiplier::panels).apply(input, {}, false);
+  };
+  // Each group of 32 has all of 16 values, which lie evenly from -127 on.
+  const at::Tensor on_grid = at::arange(70 * inputs)
+                                 .view({70, inputs})
+                                 .mul(7)
+                                 .remainder(16)
+                                 .mul(10)
+                                 .sub(127)
+                                 .to(at::kFloat);
+  const at::Tensor random = at::randn({70, inputs});
+  const auto check = [&] {
+    if (inputs == 64)
+      CHECK(relative_error(product(on_grid, ops::cpu::kInt4), product(on_grid, at::kChar)) < 1e-5);
+    const double error = relative_error(product(random, ops::cpu::kInt4), input.mm(random.t()));
+    CHECK(error < 0.09);
+    CHECK(error > 0.03);
+  };
+  for_each_instruction_set(check);
+  check();
+}
+
+TEST_CASE("attention over a cache with shared heads equals its reference form", "[device]") {
+  check_twins([&](OpInputs& inputs) {
+    ops::CachedLayout layout;
+    layout.heads = 6;
+    layout.heads_per_key = 3;
+    layout.groups = {{{0, 1}, {0, 1}}, {{1, 1}, {1, 5}}};
+    layout.key_rows = {4, 3, 0, 1, 2, 4};
+    return ops::cached_attention(inputs.random({2, 200}).to(inputs.type()),
+                                 inputs.random({5, 80}).to(inputs.type()), layout);
+  });
 }
 
 TEST_CASE("several threads can use one packed weight at once") {

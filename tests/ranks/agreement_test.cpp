@@ -1,6 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <csignal>
 
+#include "tests/commands/language_models.h"
 #include "tests/ranks/two_ranks.h"
 
 namespace onmt::test {
@@ -75,6 +76,26 @@ TEST_CASE_METHOD(Workspace, "a rank with no tokens, or at the end of the data, s
   REQUIRE(read_events("run/model", "train").size() == 3);
   CHECK(read_events("run/model", "train").back()["pieces"] == 1);
   check_same_losses("run", "whole");
+}
+
+TEST_CASE_METHOD(LanguageModels, "answers that are wholly cut off are named, and stall no rank") {
+  // Three pairs are left, so in the last step one rank has no token that counts.
+  run_ok(
+      "yes a | head -n 200 | paste -s -d ' ' > long; (cat long; head -n 3 in; cat long) > a; "
+      "mv a in; yes b | head -n 5 > answers");
+  const std::string flags =
+      "-src_seq_length_trunc 150 -single_pass -batch_type sents -batch_size 1 ";
+  run_ok(train(flags + "-accum_count 2 -save_model whole/model"));
+  const Outcome outcome = run_ok(two_ranks(rank(flags), rank(flags)));
+  CHECK_THAT(outcome.err, ContainsSubstring("Corpus a, line 1 is skipped: its prompt fills") &&
+                              ContainsSubstring("dropped 2 whose answer"));
+  const auto steps = read_events("run/model", "train");
+  const auto expected = read_events("whole/model", "train");
+  REQUIRE(steps.size() == 2);
+  CHECK(steps.back()["pieces"] == 1);
+  for (std::size_t step = 0; step < steps.size(); ++step)
+    CHECK(std::abs(steps[step]["xent"].get<double>() - expected.at(step)["xent"].get<double>()) <
+          1e-4);
 }
 
 TEST_CASE_METHOD(Workspace, "ranks agree on a step without update when a pair fits on neither") {

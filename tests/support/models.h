@@ -25,6 +25,25 @@ inline ModelSpec small_model_options() {
           .feed_forward = {.width = 40, .has_bias = true}};
 }
 
+// With every trait of the published ones.
+inline ModelSpec language_model_options(std::int64_t width = 24) {
+  return {.encoder_layers = 0,
+          .hidden_size = width,
+          .share_embeddings = true,
+          .attention = {.heads = 6,
+                        .head_width = width / 4,
+                        .rotary = RotarySpec{.width = width / 4,
+                                             .scaling = RotaryScaling::llama3,
+                                             .factor = 4,
+                                             .original_positions = 16},
+                        .qk_norm = true,
+                        .key_heads = 2,
+                        .window = 5,
+                        .first_windowed_layer = 1},
+          .norm = {.kind = NormKind::rms},
+          .feed_forward = {.width = 2 * width, .activation = Activation::gated_swish}};
+}
+
 // Between them they have every part that the small Transformer lacks.
 inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
   const auto rnn = [&](RnnSpec options) {
@@ -62,7 +81,8 @@ inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
            .embedding_norm = true,
            .attention = {.heads = 2},
            .norm = {.position = NormPosition::post},
-           .feed_forward = {.width = 2 * width, .activation = Activation::gelu}}};
+           .feed_forward = {.width = 2 * width, .activation = Activation::gelu}},
+          language_model_options(width)};
 }
 
 inline PassMemory small_pass_memory() {

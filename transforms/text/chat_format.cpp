@@ -128,7 +128,9 @@ RecognizedChat recognize_chatml(const TemplateText& text) {
 }
 
 std::string_view recognize_instructions(const TemplateText& text) {
-  if (text.has_any("[SYSTEM_PROMPT] default_system DEFAULT_SYSTEM")) return kUnknownChatFormat;
+  const bool has_default =
+      text.has_any("default_system DEFAULT_SYSTEM") && !text.has("default_system_message = ''");
+  if (has_default || text.has("[SYSTEM_PROMPT]")) return kUnknownChatFormat;
   // A Llama 2 template that assigns text to its system message has a default that is not read here.
   if (text.has("<<SYS>>")) return text.has("system_message = '") ? kUnknownChatFormat : "llama2";
   if (text.has_any("'[INST]' }[INST]{")) return "mistral-nemo";

@@ -47,6 +47,26 @@ std::string leading_token(const Json& processor) {
   return "";
 }
 
+// Llama 2's tokenizer.json puts a space after every control token. Transformers' class for it
+// replaces those steps, and does so only if it is told to keep that habit.
+FolderTokenizer read_language_model_tokenizer(ModelFolder& folder, const ModelConfig& settings) {
+  const Path path = folder.input("tokenizer.json");
+  Json file = read_json_mapping(path);
+  const Json name = settings.scalar("tokenizer_class");
+  if ((name != "LlamaTokenizer" && name != "LlamaTokenizerFast") ||
+      file["normalizer"].dump().find("Prepend") == std::string::npos)
+    return tokenizer_from_json(std::move(file), {}, path);
+  file["normalizer"] = nullptr;
+  const char* scheme = settings.boolean("legacy", false) ? "always" : "first";
+  return tokenizer_from_json(
+      std::move(file),
+      {{"type", "Metaspace"},
+       {"replacement", "\u2581"},
+       {"prepend_scheme", settings.boolean("add_prefix_space", true) ? scheme : "never"},
+       {"split", false}},
+      path);
+}
+
 std::vector<TokenId> configured_ends(ModelFolder& folder, std::int64_t rows) {
   std::vector<TokenId> ends;
   for (const ModelConfig& config : {folder.read_generation_config(), folder.read_config()}) {
@@ -64,11 +84,11 @@ std::vector<TokenId> configured_ends(ModelFolder& folder, std::int64_t rows) {
 
 ModelDescription describe_language_model(ModelFolder& folder, const ModelSpec& spec,
                                          std::int64_t rows) {
-  FolderTokenizer tokenizer = read_tokenizer_json(folder);
+  const ModelConfig settings = folder.read_optional("tokenizer_config.json");
+  FolderTokenizer tokenizer = read_language_model_tokenizer(folder, settings);
   fit_to_rows(tokenizer, rows, folder);
   const Tokens& tokens = tokenizer.tokens;
   const auto model = model_as<JsonTokenizer>(tokenizer.model);
-  const ModelConfig settings = folder.read_optional("tokenizer_config.json");
 
   RecognizedChat chat = recognize_chat_template(read_chat_template(folder, settings));
   std::vector<TokenId> ends = configured_ends(folder, rows);
@@ -153,7 +173,9 @@ std::string chat_template_of(const ModelDescription& description) {
       "{{% endfor %}}{{% if add_generation_prompt %}}{{{{ {} }}}}{{% endif %}}",
       with_frame("messages[0].content"), fallback, quoted(format->start),
       is_own_turn ? " + system" : "", framed(format->user, user),
-      framed(format->assistant, "turn.content"), quoted(opening));
+      framed(format->assistant,
+             fmt::format("({} if loop.last else '') + turn.content", quoted(format->answer_start))),
+      quoted(opening));
 }
 
 std::vector<TokenId> all_end_ids(const ModelDescription& description) {

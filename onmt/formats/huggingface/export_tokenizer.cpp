@@ -104,7 +104,7 @@ FileContents json_files(const ModelDescription& description, const PublishedOpti
     before = split_tokens(pipeline.tokenizer().is_published
                               ? PromptOptions::from(pipeline.options).start_token
                               : token_at(vocabulary, vocabulary.specials().start));
-    if (!before.empty()) settings["bos_token"] = before[0];
+    settings["bos_token"] = token_at(vocabulary, vocabulary.specials().start);
     if (const std::string chat = chat_template_of(description); !chat.empty())
       settings["chat_template"] = chat;
   }

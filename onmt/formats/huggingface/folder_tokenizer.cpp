@@ -14,14 +14,6 @@
 namespace onmt {
 namespace {
 
-FolderTokenizer from_json(Json tokenizer, const Json& pre_tokenizer, const Path& origin) {
-  if (!pre_tokenizer.is_null()) tokenizer["pre_tokenizer"] = pre_tokenizer;
-  // The value is dropped before the text is parsed again, since each can take a hundred megabytes.
-  std::string bytes = std::exchange(tokenizer, {}).dump();
-  const auto model = std::make_shared<const JsonTokenizer>(std::move(bytes), origin.string());
-  return {.model = model, .tokens = model->tokens()};
-}
-
 // The tokens that were added to a tokenizer which has no tokenizer.json, as that file lists them.
 Json added_in_settings(ModelFolder& folder) {
   Json added = Json::array();
@@ -96,9 +88,17 @@ void FolderTokenizer::find_languages(const std::string& pattern) {
       });
 }
 
+FolderTokenizer tokenizer_from_json(Json tokenizer, const Json& pre_tokenizer, const Path& origin) {
+  if (!pre_tokenizer.is_null()) tokenizer["pre_tokenizer"] = pre_tokenizer;
+  // The value is dropped before the text is parsed again, since each can take a hundred megabytes.
+  std::string bytes = std::exchange(tokenizer, {}).dump();
+  const auto model = std::make_shared<const JsonTokenizer>(std::move(bytes), origin.string());
+  return {.model = model, .tokens = model->tokens()};
+}
+
 FolderTokenizer read_tokenizer_json(ModelFolder& folder, const Json& pre_tokenizer) {
   const Path path = folder.input("tokenizer.json");
-  return from_json(read_json_mapping(path), pre_tokenizer, path);
+  return tokenizer_from_json(read_json_mapping(path), pre_tokenizer, path);
 }
 
 FolderTokenizer read_tokenizer_json_or_pieces(ModelFolder& folder, std::string_view name,
@@ -110,7 +110,7 @@ FolderTokenizer read_tokenizer_json_or_pieces(ModelFolder& folder, std::string_v
   const Tokens tokens = id_map(sentence_piece_tokens(*pieces));
   Json tokenizer = json_of_sentence_piece(*pieces, tokens);
   add_later_tokens(folder, tokens.size(), tokenizer);
-  return from_json(std::move(tokenizer), pre_tokenizer, folder.path() / name);
+  return tokenizer_from_json(std::move(tokenizer), pre_tokenizer, folder.path() / name);
 }
 
 FolderTokenizer read_byte_level_bpe(ModelFolder& folder) {
@@ -135,7 +135,7 @@ FolderTokenizer read_byte_level_bpe(ModelFolder& folder) {
       tokenizer["added_tokens"].push_back(special_token_entry(special, vocabulary[special]));
   }
   add_later_tokens(folder, vocabulary.size(), tokenizer);
-  return from_json(std::move(tokenizer), {}, path);
+  return tokenizer_from_json(std::move(tokenizer), {}, path);
 }
 
 void fit_to_rows(FolderTokenizer& tokenizer, std::int64_t rows, const ModelFolder& folder) {

@@ -20,6 +20,7 @@ struct FolderTokenizer {
 };
 
 // `pre_tokenizer`, unless it is null, takes the place of the file's.
+FolderTokenizer tokenizer_from_json(Json tokenizer, const Json& pre_tokenizer, const Path& origin);
 FolderTokenizer read_tokenizer_json(ModelFolder& folder, const Json& pre_tokenizer = {});
 
 // Without a tokenizer.json, it converts the SentencePiece model of that name, as Transformers does.

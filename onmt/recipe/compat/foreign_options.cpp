@@ -71,8 +71,10 @@ constexpr Text kObsolete =
 
 // These are real options of some commands, and obsolete in the one that is named.
 constexpr Text kObsoleteInTrain = "verbose alignment_layer alignment_heads";
-constexpr Text kObsoleteInPreprocess = "seed report_every";
-constexpr Text kObsoleteInTranslate = "shard_size share_vocab self_attn_type world_size gpu_ranks";
+constexpr Text kObsoleteInPreprocess = "seed report_every heads_kv sliding_window";
+constexpr Text kObsoleteInTranslate =
+    "shard_size share_vocab self_attn_type world_size gpu_ranks model_task heads_kv sliding_window "
+    "zero_out_prompt_loss response_patterns";
 
 // Options that ask for a feature which is not implemented.
 struct Refused {

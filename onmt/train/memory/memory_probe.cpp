@@ -12,27 +12,28 @@ namespace {
 // and the pair with the longest sentence.
 class WorstMicroBatches {
  public:
-  WorstMicroBatches(MemoryPlan& memory, bool trains)
+  WorstMicroBatches(const Model& model, MemoryPlan& memory, bool trains)
       : micro_batcher_(memory.micro_batcher()),
         limit_(memory.budget().describe()),
-        trains_(trains) {}
+        trains_(trains),
+        joins_sides_(model.spec().is_language_model()) {}
 
   void consider(const EncodedPairs& batch) {
     const MicroBatches split = micro_batcher_.split({&batch, 1}, trains_);
     for (const MicroBatch& pair : split.too_large) {
-      if (shortest_too_large_ == 0 || pair.shape.longest() < shortest_too_large_)
-        shortest_too_large_ = pair.shape.longest();
+      if (shortest_too_large_ == 0 || length_of(pair.shape) < shortest_too_large_)
+        shortest_too_large_ = length_of(pair.shape);
     }
     for (const MicroBatch& micro_batch : split.fitting) {
       const bool is_largest = micro_batch.bytes > largest_bytes_;
       if (is_largest) {
         largest_ = {};
         largest_bytes_ = micro_batch.bytes;
-        longest_in_largest_ = micro_batch.shape.longest();
+        longest_in_largest_ = length_of(micro_batch.shape);
       }
       for (std::size_t pair = micro_batch.begin; pair < micro_batch.end; ++pair) {
         if (is_largest) largest_.add(batch[pair]);
-        const std::uint64_t tokens = MicroBatchShape().with(batch[pair]).longest();
+        const std::uint64_t tokens = length_of(MicroBatchShape().with(batch[pair]));
         if (tokens <= longest_tokens_) continue;
         longest_ = {};
         longest_.add(batch[pair]);
@@ -66,11 +67,15 @@ class WorstMicroBatches {
   }
 
  private:
+  [[nodiscard]] std::uint64_t length_of(const MicroBatchShape& shape) const {
+    return (joins_sides_ ? shape.joined() : shape).longest();
+  }
   [[nodiscard]] std::string_view subject() const { return trains_ ? "training" : "validation"; }
 
   const MicroBatcher& micro_batcher_;
   std::string limit_;  // The memory limit, in words.
   bool trains_;
+  bool joins_sides_;
   EncodedPairs largest_;
   EncodedPairs longest_;  // One pair.
   std::uint64_t largest_bytes_ = 0;
@@ -84,7 +89,7 @@ class WorstMicroBatches {
 void probe_training_memory(const Model& model, const PreparedData& data, const Loader& loader,
                            MemoryPlan& memory, const LossOptions& loss, std::uint64_t seed,
                            std::size_t batches_per_rank) {
-  WorstMicroBatches worst(memory, /*trains=*/true);
+  WorstMicroBatches worst(model, memory, /*trains=*/true);
   std::vector<EncodedPairs> step;
   for (const auto& members : loader.plan()) {
     step.push_back(gather_batch(loader.bucket(), members));
@@ -102,7 +107,7 @@ void probe_training_memory(const Model& model, const PreparedData& data, const L
 
 void probe_validation_memory(const Model& model, const SpecialIds& specials,
                              const ValidationSet& set, MemoryPlan& memory) {
-  WorstMicroBatches worst(memory, /*trains=*/false);
+  WorstMicroBatches worst(model, memory, /*trains=*/false);
   set.for_each_batch([&](const EncodedPairs& batch) {
     worst.consider(batch);
     return true;
