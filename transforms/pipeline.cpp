@@ -197,6 +197,7 @@ std::string Pipeline::restore(Tokens target) const {
   // Byte pieces can spell anything, a line feed included.
   std::string line = repair_utf8(join_tokens(target));
   flatten_line(line);
+  if (prompt_ != nullptr) line = join_tokens(split_tokens(line));  // A blank line is one space too.
   return std::string(trim_spaces(line));
 }
 

@@ -81,12 +81,16 @@ LogitRules make_logit_rules(const SearchJob& job, const SpecialIds& specials) {
     if (is_wanted) rules.push_back(std::make_unique<Rule>(std::move(rule)));
   };
   add(job.is_only_scored || !job.forced.empty(), ForcedTokens(job, specials.end));
-  add(specials.padding != specials.end, BannedToken(specials.padding));
-  add(specials.start != specials.end, BannedToken(specials.start));
+  // A language model may have no token to spare for these, and gives them the id of an end.
+  const auto is_end = [&](TokenId token) {
+    return token == specials.end || std::ranges::count(job.other_ends, token) > 0;
+  };
+  add(!is_end(specials.padding), BannedToken(specials.padding));
+  add(!is_end(specials.start), BannedToken(specials.start));
   add(options.min_length > 0, BannedToken(specials.end, job.forced.size() + options.min_length));
   for (const TokenId end : job.other_ends)
     add(options.min_length > 0, BannedToken(end, job.forced.size() + options.min_length));
-  add(options.bans_unknown && specials.unknown != specials.end, BannedToken(specials.unknown));
+  add(options.bans_unknown && !is_end(specials.unknown), BannedToken(specials.unknown));
   add(options.blocked_ngram > 0, BlockedNgrams(options.blocked_ngram, options.unblocked_tokens));
   add(options.repetition_penalty != 1, RepetitionPenalty(options.repetition_penalty));
   return rules;

@@ -64,10 +64,6 @@ class Exports:
 
         def convert(path: Path) -> None:
             run([*command, "--output_dir", path])
-            # It loads no model without a start token, although it adds none to a prompt.
-            config = json.loads((path / "config.json").read_text())
-            config["bos_token"] = config["bos_token"] or config["eos_token"]
-            (path / "config.json").write_text(json.dumps(config))
 
         return self.made("ctranslate2", convert)
 

@@ -29,11 +29,11 @@ NEMO = mistral.Mistral(num_hidden_layers=40, hidden_size=5120, vocab_size=131072
 # As in Nemo, four heads share their keys, and all heads together are narrower than the model.
 NARROW = replace(
     NEMO,
-    hidden_size=320,
-    intermediate_size=896,
+    hidden_size=768,
+    intermediate_size=2048,
     num_attention_heads=8,
     num_key_value_heads=2,
-    head_dim=32,
+    head_dim=64,
     vocab_size=32000,
 )
 FIRST, LAST = 33, 38
@@ -123,13 +123,15 @@ def plan_nemo(commands: Commands) -> dict[str, Any]:
         train_from=str(folder),
         model_dtype="bf16",
         memory_limit=CARD,
+        src_seq_length_trunc=2400,
         **TRAINING,
     )
     finished = commands.train(recipe, "-dry_run")
     (WORK / "plan.log").write_text(finished.log)
     plan: dict[str, Any] = json.loads(finished.stdout)
     print_head(f"Mistral-Nemo in {CARD}: a plan, not a measurement", "GiB")
-    for part, size in {**plan["memory_bytes"], "least memory": plan["least_memory_bytes"]}.items():
+    sizes = {**plan["memory_bytes"], "all, for 2,400 tokens": plan["longest_pair_memory_bytes"]}
+    for part, size in sizes.items():
         print_row(part, f"{size / (1 << 30):.2f}")
     return plan
 
