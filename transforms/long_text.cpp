@@ -152,10 +152,6 @@ std::vector<std::string_view> SentenceSplitter::fitting_sentences(std::string_vi
   return parts;
 }
 
-bool is_known_language(const std::string& tag) {
-  return *icu::Locale::createCanonical(tag.c_str()).getISO3Language() != '\0';
-}
-
 void append_sentence(std::string& text, std::string_view sentence) {
   if (!text.empty() && !sentence.empty()) {
     std::size_t last = text.size() - 1;

@@ -41,9 +41,6 @@ class SentenceSplitter {
   std::unique_ptr<Rules> rules_;  // They are loaded on first use, since most jobs never split.
 };
 
-// Whether ICU knows the language of a tag such as de, deu or de-CH.
-bool is_known_language(const std::string& tag);
-
 // Appends after a space, unless the text ends in a script that is written without them.
 void append_sentence(std::string& text, std::string_view sentence);
 

@@ -76,4 +76,8 @@ std::string language_code_of(std::string_view word) {
   return found == codes.end() ? code_behind_alias(word).value_or("") : found->second;
 }
 
+bool is_known_language(const std::string& tag) {
+  return *icu::Locale::createCanonical(tag.c_str()).getISO3Language() != '\0';
+}
+
 }  // namespace onmt

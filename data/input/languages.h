@@ -22,4 +22,7 @@ bool names_language(std::string_view word, const std::string& tag, const std::st
 // name in English or in that language. Otherwise "".
 std::string language_code_of(std::string_view word);
 
+// Whether ICU knows the language of a tag such as de, deu or de-CH.
+bool is_known_language(const std::string& tag);
+
 }  // namespace onmt

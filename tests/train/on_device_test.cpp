@@ -61,8 +61,9 @@ TEST_CASE("on a device, every kind of model has the CPU's gradients with dropout
   const EncodedPairs pairs = random_pairs(20);
   MicroBatcher micro_batcher(small_pass_memory());
   std::vector<ModelSpec> models = other_model_options();
-  // Relative positions go to LibTorch's attention, which draws masks of its own.
-  for (ModelSpec& options : models) options.attention.max_relative_position = 0;
+  // Relative positions and windows go to LibTorch's attention, which draws masks of its own.
+  for (ModelSpec& options : models)
+    options.attention.max_relative_position = options.attention.window = 0;
   models.emplace_back(small_model_options()).norm.position = NormPosition::post;
   models.emplace_back(small_model_options()).attention.qk_norm = true;
   for (const ModelSpec& options : models) {

@@ -33,5 +33,16 @@ TEST_CASE("a template's default system prompt is the one that it spells out") {
             .system_prompt == "It's me.");
 }
 
+TEST_CASE("a labelled template is recognized by its label, whatever the system prompt holds") {
+  const std::string system = "Say \"no\" #} {{ twice }}\n";
+  const std::string label = chat_template_label({"llama3", system});
+  CHECK(label.find("#}") == label.size() - 2);
+  const RecognizedChat chat = recognize_chat_template(label + "<|start_header_id|>system");
+  CHECK(chat.format == "llama3");
+  CHECK(chat.system_prompt == system);
+  CHECK(recognize_chat_template(chat_template_label({"later"}) + "<|im_start|>").format ==
+        "unknown");
+}
+
 }  // namespace
 }  // namespace onmt::test

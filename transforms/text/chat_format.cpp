@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/base/json.h"
 #include "data/base/text.h"
 
 namespace onmt {
@@ -138,7 +139,27 @@ std::string_view recognize_instructions(const TemplateText& text) {
   return text.has("'[INST] '") ? "mistral-v3" : kUnknownChatFormat;
 }
 
+constexpr std::string_view kLabelStart = "{# chat_format and system_prompt: ";
+constexpr std::string_view kLabelEnd = " #}";
+
+std::optional<RecognizedChat> read_label(std::string_view jinja) {
+  if (!jinja.starts_with(kLabelStart)) return std::nullopt;
+  jinja.remove_prefix(kLabelStart.size());
+  const Json label = Json::parse(jinja.substr(0, jinja.find(kLabelEnd)), nullptr, false);
+  if (!label.is_array() || label.size() != 2 || !label[0].is_string() || !label[1].is_string())
+    return RecognizedChat{kUnknownChatFormat};
+  const ChatFormat* format = find_chat_format(label[0].get<std::string>());
+  if (format == nullptr) return RecognizedChat{kUnknownChatFormat};
+  return RecognizedChat{format->name, label[1]};
+}
+
 }  // namespace
+
+std::string chat_template_label(const RecognizedChat& chat) {
+  // With # escaped, no system prompt can end the comment.
+  const std::string label = Json::array({chat.format, chat.system_prompt}).dump();
+  return std::string(kLabelStart) + replace_all(label, "#", "\\u0023") + std::string(kLabelEnd);
+}
 
 std::string_view chat_format_names() {
   static const std::string names = [] {
@@ -156,6 +177,7 @@ const ChatFormat* find_chat_format(std::string_view name) {
 
 RecognizedChat recognize_chat_template(std::string_view jinja) {
   if (jinja.empty()) return {"none"};
+  if (const std::optional<RecognizedChat> own = read_label(jinja)) return *own;
   const TemplateText text(jinja);
   if (text.has("<|im_start|>")) return recognize_chatml(text);
   if (text.has("[INST]")) return {recognize_instructions(text)};

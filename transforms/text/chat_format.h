@@ -41,4 +41,7 @@ struct RecognizedChat {
 };
 RecognizedChat recognize_chat_template(std::string_view jinja);
 
+// A Jinja comment. A template that starts with it is recognized as `chat`, whatever follows.
+std::string chat_template_label(const RecognizedChat& chat);
+
 }  // namespace onmt

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
-#include "transforms/long_text.h"
+#include "data/input/languages.h"
 #include "transforms/subwords/json_tokenizer.h"
 
 namespace onmt {

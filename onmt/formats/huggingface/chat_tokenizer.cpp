@@ -165,14 +165,14 @@ std::string chat_template_of(const ModelDescription& description) {
   const std::string opening =
       format->assistant.before == " " ? "" : format->assistant.before + format->answer_start;
   return fmt::format(
-      "{{% set has_system = messages[0].role == 'system' %}}"
+      "{}{{% set has_system = messages[0].role == 'system' %}}"
       "{{% set system = {} if has_system else {} %}}"
       "{{% set turns = messages[1:] if has_system else messages %}}"
       "{{{{ {}{} }}}}{{% for turn in turns %}}{{% if turn.role == 'user' %}}{}{{% else %}}{}{{% "
       "endif %}}"
       "{{% endfor %}}{{% if add_generation_prompt %}}{{{{ {} }}}}{{% endif %}}",
-      with_frame("messages[0].content"), fallback, quoted(format->start),
-      is_own_turn ? " + system" : "", framed(format->user, user),
+      chat_template_label({format->name, options.system_prompt}), with_frame("messages[0].content"),
+      fallback, quoted(format->start), is_own_turn ? " + system" : "", framed(format->user, user),
       framed(format->assistant,
              fmt::format("({} if loop.last else '') + turn.content", quoted(format->answer_start))),
       quoted(opening));

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
+#include "data/input/languages.h"
 #include "data/options/fields.h"
 #include "onmt/log/log.h"
 #include "onmt/model/tuning_options.h"
 #include "onmt/options/recipe.h"
-#include "transforms/long_text.h"
 
 namespace onmt {
 namespace {

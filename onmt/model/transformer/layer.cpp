@@ -191,18 +191,20 @@ class Layer::SelfAttention : public Sublayer {
     const std::uint64_t rotating = pass.model.attention.rotary ? sizes.heads : 0;
     const Bytes norms = head_norm_bytes(pass, sizes);
     // The projections exist twice while a shared start is expanded, or shared heads are copied.
-    const std::uint64_t expanding =
-        pass.model.is_language_model() ? sizes.heads + (2 * sizes.keys) : 0;
+    const std::uint64_t expanding = pass.model.is_language_model() ? projection_bytes(sizes) : 0;
     const std::uint64_t window = window_bytes(pass, sizes);
     return {.kept = wrap_bytes(pass, sizes) + query_bytes(pass, sizes) +
                     key_value_bytes(pass, sizes) + relative + window + norms.kept,
             // The three projections; or those padded, and their gradients.
-            .widest = std::max({(3 * sizes.heads) + rotating,
-                                (6 * sizes.padded) + relative + window, norms.widest}) +
-                      expanding};
+            .widest = std::max({projection_bytes(sizes) + rotating + expanding,
+                                (6 * sizes.padded) + relative + window + expanding, norms.widest})};
   }
 
  private:
+  static std::uint64_t projection_bytes(const StackSizes& sizes) {
+    return sizes.heads + (2 * sizes.keys);
+  }
+
   // Each head of a query or a key becomes a row of its norm's input.
   [[nodiscard]] at::Tensor normalize_heads(const at::Tensor& projected) const {
     const auto normalize = [&](const at::Tensor& part, const ops::Norm& norm) {
@@ -226,7 +228,7 @@ class Layer::SelfAttention : public Sublayer {
     if (pass.footprint.stores_masks) stored += wide + sizes.matrix(heads * sizeof(float));
     const auto sharing = static_cast<std::uint64_t>(pass.model.heads_per_key());
     return {.kept = (wide + stored) * (sharing + 1) / sharing,
-            .widest = (6 * sizes.heads) + (2 * stored)};
+            .widest = (2 * projection_bytes(sizes)) + (2 * stored)};
   }
 
   [[nodiscard]] at::Tensor attend(const at::Tensor& projected, const LayerContext& context,

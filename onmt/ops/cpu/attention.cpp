@@ -6,7 +6,7 @@
 #include "onmt/ops/cpu/backend.h"
 #include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
-#include "onmt/ops/dispatch.h"
+#include "onmt/ops/reference/backend.h"
 #include "onmt/runtime/workspace.h"
 
 namespace onmt::ops::cpu {
@@ -93,7 +93,8 @@ at::Tensor rotated(const at::Tensor& input, const Rotation& rotation, float dire
 }
 
 at::Tensor rotate(const at::Tensor& query_key_value, const Rotation& rotation) {
-  if (rotation.interleaves) return reference_backend().rotate(query_key_value, rotation);
+  static const Backend plain = reference::make_backend();
+  if (rotation.interleaves) return plain.rotate(query_key_value, rotation);
   return record(rotated(query_key_value, rotation, 1), {query_key_value},
                 /*trains_parameters=*/false, [rotation](const at::Tensor& gradient) -> Operands {
                   return {rotated(gradient, rotation, -1)};
