@@ -6,9 +6,9 @@ data: {multi30k: {path_src: corpora/multi30k/train.en, path_tgt: corpora/multi30
 prompt_template: "Translate into German: {src}"
 learning_rate: 0.0006
 decay_method: wsd
-warmup_steps: 30
-train_steps: 800
-cooldown_steps: 320
+warmup_steps: 20
+train_steps: 490
+cooldown_steps: 300
 label_smoothing: 0
 batch_type: sents
 batch_size: 16

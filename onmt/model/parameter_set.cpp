@@ -175,8 +175,11 @@ void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType
         input_gains_.contains(parameter.name))
       gain = read(
           *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
+    const bool is_output = parameter.role == ParameterRole::output_embedding ||
+                           parameter.role == ParameterRole::tied_embedding;
     parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(
-        parameter.value, *packed_type, ops::cpu::Multiplier::fastest, gain);
+        parameter.value, is_output && packed_type == ops::cpu::kInt4 ? at::kChar : *packed_type,
+        ops::cpu::Multiplier::fastest, ops::cpu::InputHints{.gain = gain, .has_outliers = has_outliers_});
     if (parameter.role != ParameterRole::tied_embedding)
       parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }

@@ -48,6 +48,8 @@ class ParameterSet {
   void set_input_gain(const ops::Parameter& weight, const ops::Parameter& gain) {
     input_gains_[weight.name] = gain.name;
   }
+  // Notes that the input of any gemm may have outliers, for the same purpose.
+  void expect_outliers() { has_outliers_ = true; }
 
   // From now on, a new parameter has only its shape, until make_trainable or fill gives it memory.
   // So a model whose weights will be narrow or packed never takes the memory of fp32.
@@ -66,6 +68,7 @@ class ParameterSet {
   // that type before the next is read, so the fp32 model never exists whole. That is for
   // translation on the CPU, with fp32 as the compute type, and a set is packed only once.
   // In int8 it also asks for an input gain ahead of its turn, so a source must go by names.
+  // With 4 bits the output layer is in int8, since its errors go straight into the scores.
   void fill(const WeightSource& source, std::optional<at::ScalarType> packed_type = std::nullopt);
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
@@ -85,6 +88,7 @@ class ParameterSet {
   void allocate(ops::Parameter& parameter, at::ScalarType type, at::Device device) const;
 
   bool defers_memory_ = false;
+  bool has_outliers_ = false;
   at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;

@@ -99,7 +99,7 @@ TEST_CASE("in int8, a norm's few large gains do not drown the other features") {
   const at::Tensor gain = at::randn({200}).mul(0.1).add(1);
   const at::Tensor weight = at::randn({90, 200});
   const auto product = [&](const at::Tensor& input, const at::Tensor& known) {
-    return ops::cpu::PackedWeight(weight, at::kChar, Multiplier::panels, known)
+    return ops::cpu::PackedWeight(weight, at::kChar, Multiplier::panels, {.gain = known})
         .apply(input, {}, false);
   };
   const at::Tensor even = at::randn({30, 200}).mul(gain);
@@ -111,6 +111,23 @@ TEST_CASE("in int8, a norm's few large gains do not drown the other features") {
   const at::Tensor exact = uneven.mm(weight.t());
   CHECK(relative_error(product(uneven, gain), exact) <
         relative_error(product(uneven, {}), exact) / 2);
+}
+
+TEST_CASE("in int8, a large value anywhere in a row does not drown the others") {
+  const std::int64_t inputs = GENERATE(128, 200);
+  const at::Tensor weight = at::randn({90, inputs});
+  at::Tensor gain = at::ones({inputs});
+  if (GENERATE(false, true)) gain[3] = 20;
+  // Row i has its outlier in column i.
+  const at::Tensor input = at::randn({128, inputs}).add(at::eye(128, inputs).mul(100));
+  const auto error = [&](Multiplier multiplier, bool has_outliers) {
+    const ops::cpu::PackedWeight packed(weight, at::kChar, multiplier,
+                                        {.gain = gain, .has_outliers = has_outliers});
+    return relative_error(packed.apply(input, {}, false), input.mm(weight.t()));
+  };
+  for_each_instruction_set(
+      [&] { CHECK(error(Multiplier::panels, true) < error(Multiplier::panels, false) * 0.75); });
+  CHECK(error(Multiplier::onednn, true) < error(Multiplier::onednn, false) * 0.75);
 }
 
 TEST_CASE("weights in 4 bits keep a grid exactly, and else err by a part of its step") {

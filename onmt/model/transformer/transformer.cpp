@@ -49,6 +49,7 @@ class Transformer final : public Model {
     }
     if (const auto& norm = stacks_.target.final_norm)
       parameters().set_input_gain(*output_layer().weight, *norm->gain);
+    if (spec.is_language_model()) parameters().expect_outliers();
     if (const auto& rotary = spec.attention.rotary) rotary_angles_.emplace(*rotary, device);
   }
 

@@ -73,16 +73,17 @@ const float* floats_or_null(const at::Tensor& tensor) {
 }  // namespace
 
 PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier,
-                           const at::Tensor& input_gain)
+                           const InputHints& hints)
     : type_(type == kInt4 ? at::kChar : type),
       has_nibbles_(type == kInt4),
+      mixes_columns_(hints.has_outliers),
       outputs_(value.size(0)) {
   if (has_nibbles_) {
     largest_byte_ = panel_format().has_vnni ? kEightBits : kSevenBits;
-    panels_ = cut_into_panels(to_nibbles(quantize(value, input_gain)));
+    panels_ = cut_into_panels(to_nibbles(quantize(value, hints.gain)));
     return;
   }
-  const at::Tensor weight = type == at::kChar ? quantize(value, input_gain) : value.to(type);
+  const at::Tensor weight = type == at::kChar ? quantize(value, hints.gain) : value.to(type);
   if (multiplier == Multiplier::onednn) {
     onednn_ = OneDnnWeight::make(weight, OneDnnDemand::none);
   } else if (multiplier == Multiplier::fastest && type != at::kFloat) {
@@ -105,7 +106,7 @@ at::Tensor PackedWeight::quantize(const at::Tensor& value, const at::Tensor& inp
   sums_ = at::zeros({filled});
   at::Tensor quantized = at::empty(value.sizes(), at::kChar);
   quantize_weights(quantized.data_ptr<std::int8_t>(), steps_.data_ptr<float>(),
-                   sums_.data_ptr<float>(), view(value), floats_or_null(factors));
+                   sums_.data_ptr<float>(), view(value), {.factors = floats_or_null(factors), .mixes = mixes_columns_});
   return quantized;
 }
 
@@ -144,7 +145,7 @@ PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matr
     scales = new_matrix(rows, 2);
     auto* of_rows = static_cast<RowScale*>(scales.data_ptr());
     quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values,
-                  floats_or_null(input_factors_), largest_byte_);
+                  {.factors = floats_or_null(input_factors_), .mixes = mixes_columns_}, largest_byte_);
     product.epilogue.rows = of_rows;
     product.epilogue.weight_steps = steps_.const_data_ptr<float>();
     product.epilogue.weight_sums = sums_.const_data_ptr<float>();

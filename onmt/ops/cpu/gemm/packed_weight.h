@@ -18,6 +18,13 @@ enum class Multiplier : std::uint8_t { fastest, panels, onednn };
 // Stands for weights in 4 bits, in the groups of panel_kernels.h. Their inputs are those of int8.
 inline constexpr at::ScalarType kInt4 = at::ScalarType::Int4;
 
+// What is known of a layer's input, which helps to round it to bytes.
+struct InputHints {
+  at::Tensor gain;  // [in], optional: that of the norm which gives the input.
+  // Any row may have a few values far larger than the rest, as in language models.
+  bool has_outliers = false;
+};
+
 // A linear layer's weight that no longer trains, laid out for decoding. Inputs and results are fp32
 // whatever the type of the product. Its Parameter owns it, and several threads may use it at once.
 //
@@ -27,9 +34,8 @@ inline constexpr at::ScalarType kInt4 = at::ScalarType::Int4;
 class PackedWeight {
  public:
   // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf, kChar or kInt4.
-  // input_gain: [in], optional; that of the norm which gives the input.
   PackedWeight(const at::Tensor& value, at::ScalarType type,
-               Multiplier multiplier = Multiplier::fastest, const at::Tensor& input_gain = {});
+               Multiplier multiplier = Multiplier::fastest, const InputHints& hints = {});
 
   // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
   [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
@@ -58,6 +64,7 @@ class PackedWeight {
 
   at::ScalarType type_;
   bool has_nibbles_;
+  bool mixes_columns_;
   std::int64_t outputs_;
   std::unique_ptr<OneDnnWeight> onednn_;
   float largest_byte_ = 0;

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "onmt/runtime/allocator.h"
@@ -42,21 +43,68 @@ PanelFormat format_of_panels() {
   return {.width = kWidth, .has_vnni = kHasVnni};
 }
 
-HWY_INLINE Floats load_scaled(const float* values, const float* factors, Span span) {
-  return factors == nullptr ? load(values, span) : hn::Mul(load(values, span), load(factors, span));
+// The fast Walsh-Hadamard transform of one block: first within each vector, then between them.
+HWY_INLINE void mix_block(float* to, const float* from) {
+  constexpr std::size_t kCount = kMixedColumns / kLanes;
+  const Floats scale = splat(1 / std::sqrt(static_cast<float>(kMixedColumns)));
+  const Integers lanes = hn::Iota(kSums, 0);
+  std::array<Floats, kCount> block;
+  unrolled<kCount>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+    block[at] = hn::Mul(hn::LoadU(kFloats, from + (at * kLanes)), scale);
+  });
+  unrolled<std::bit_width(kLanes) - 1>([&](std::size_t round) ONMT_INLINE_LAMBDA {
+    const Integers bit = hn::Set(kSums, 1 << round);
+    const auto partners = hn::IndicesFromVec(kFloats, hn::Xor(lanes, bit));
+    const Floats signs =
+        hn::IfThenElse(hn::RebindMask(kFloats, hn::TestBit(lanes, bit)), splat(-1), splat(1));
+    unrolled<kCount>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+      block[at] = hn::MulAdd(block[at], signs, hn::TableLookupLanes(block[at], partners));
+    });
+  });
+  unrolled<std::bit_width(kCount) - 1>([&](std::size_t round) ONMT_INLINE_LAMBDA {
+    const std::size_t bit = std::size_t{1} << round;
+    const std::array<Floats, kCount> before = block;
+    unrolled<kCount>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+      block[at] = (at & bit) == 0 ? hn::Add(before[at], before[at ^ bit])
+                                  : hn::Sub(before[at ^ bit], before[at]);
+    });
+  });
+  unrolled<kCount>([&](std::size_t at)
+                       ONMT_INLINE_LAMBDA { hn::StoreU(block[at], kFloats, to + (at * kLanes)); });
+}
+
+// Returns the row as it is to be rounded, which is in `room` if it differs.
+HWY_INLINE const float* changed_row(const Matrix& matrix, std::size_t row, ColumnChange change,
+                                    Scratch& room) {
+  const auto* values = static_cast<const float*>(matrix.row(row).data);
+  if (change.factors == nullptr && !change.mixes) return values;
+  room.reserve(matrix.columns);
+  float* to = room.data();
+  std::size_t done = 0;
+  if (change.factors != nullptr) {
+    for_each_span(matrix.columns, [&](Span span) ONMT_INLINE_LAMBDA {
+      store(hn::Mul(load(values, span), load(change.factors, span)), to, span);
+    });
+    values = to;
+  }
+  for (; change.mixes && done + kMixedColumns <= matrix.columns; done += kMixedColumns)
+    mix_block(to + done, values + done);
+  if (values != to) std::copy(values + done, values + matrix.columns, to + done);
+  return to;
 }
 
 void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
-                    const float* factors, float largest, std::size_t begin, std::size_t end) {
+                    ColumnChange change, float largest, std::size_t begin, std::size_t end) {
   constexpr hn::Rebind<std::uint8_t, hn::ScalableTag<float>> kNarrow;
+  Scratch room;
   for (std::size_t row = begin; row < end; ++row) {
-    const auto* values = static_cast<const float*>(input.row(row).data);
-    Floats low = splat(factors == nullptr ? values[0] : values[0] * factors[0]);
+    const float* values = changed_row(input, row, change, room);
+    Floats low = splat(values[0]);
     Floats high = low;
     for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats scaled = load_scaled(values, factors, span);
-      low = hn::Min(low, within(span, scaled, low));
-      high = hn::Max(high, within(span, scaled, high));
+      const Floats own = load(values, span);
+      low = hn::Min(low, within(span, own, low));
+      high = hn::Max(high, within(span, own, high));
     });
     const float lowest = hn::ReduceMin(kFloats, low);
     const float step = (hn::ReduceMax(kFloats, high) - lowest) / largest;
@@ -65,7 +113,7 @@ void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, c
     std::uint8_t* to = bytes + (row * stride);
     for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
       const Floats steps =
-          hn::Mul(hn::Sub(load_scaled(values, factors, span), splat(lowest)), inverse);
+          hn::Mul(hn::Sub(load(values, span), splat(lowest)), inverse);
       const auto narrow = hn::DemoteTo(kNarrow, hn::NearestInt(steps));
       if (span.count == hn::Lanes(kFloats)) {
         hn::StoreU(narrow, kNarrow, to + span.at);
@@ -77,24 +125,33 @@ void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, c
   }
 }
 
-void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const float* values,
-                         const float* factors, std::size_t columns) {
+HWY_INLINE void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const float* values,
+                         std::size_t columns) {
   constexpr hn::Rebind<std::int8_t, hn::ScalableTag<float>> kNarrow;
   Floats largest = splat(0);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    largest = hn::Max(largest, hn::Abs(load_scaled(values, factors, span)));
+    largest = hn::Max(largest, hn::Abs(load(values, span)));
   });
   const float magnitude = hn::ReduceMax(kFloats, largest);
   const float scale = magnitude > 1e-30F ? 127 / magnitude : 1;
   Integers total = hn::Zero(kSums);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
     const Integers rounded =
-        hn::NearestInt(hn::Mul(load_scaled(values, factors, span), splat(scale)));
+        hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
     hn::StoreN(hn::DemoteTo(kNarrow, rounded), kNarrow, bytes + span.at, span.count);
     total = hn::Add(total, rounded);
   });
   step = 1 / scale;
   sum = static_cast<float>(hn::ReduceSum(kSums, total)) * step;
+}
+
+void quantize_weight_range(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight,
+                           ColumnChange change, std::size_t begin, std::size_t end) {
+  Scratch room;
+  for (std::size_t row = begin; row < end; ++row) {
+    quantize_weight_row(bytes + (row * weight.columns), steps[row], sums[row],
+                        changed_row(weight, row, change, room), weight.columns);
+  }
 }
 
 struct NibbleGrid {
@@ -394,7 +451,7 @@ namespace onmt::ops::cpu {
 
 HWY_EXPORT(format_of_panels);
 HWY_EXPORT(quantize_range);
-HWY_EXPORT(quantize_weight_row);
+HWY_EXPORT(quantize_weight_range);
 HWY_EXPORT(pack_groups);
 HWY_EXPORT(multiply_range);
 HWY_EXPORT(apply_epilogue_to_row);
@@ -404,19 +461,17 @@ PanelFormat panel_format() {
 }
 
 void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
-                   const float* factors, float largest) {
+                   ColumnChange change, float largest) {
   parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, factors, largest, begin,
+    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, change, largest, begin,
                                          end);
   });
 }
 
 void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight,
-                      const float* factors) {
-  for_each_row(weight, [&](std::size_t row) {
-    HWY_DYNAMIC_DISPATCH(quantize_weight_row)(bytes + (row * weight.columns), steps[row], sums[row],
-                                              static_cast<const float*>(weight.row(row).data),
-                                              factors, weight.columns);
+                      ColumnChange change) {
+  parallel_for(weight.rows, weight.grain(), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(quantize_weight_range)(bytes, steps, sums, weight, change, begin, end);
   });
 }
 

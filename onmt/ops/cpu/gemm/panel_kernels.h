@@ -30,15 +30,25 @@ struct RowScale {
 inline constexpr float kSevenBits = 127;
 inline constexpr float kEightBits = 255;
 
+inline constexpr std::size_t kMixedColumns = 64;
+
+// What is done to a row of the input or of the weight before it is rounded, in this order.
+struct ColumnChange {
+  const float* factors = nullptr;  // Optional: one for each column.
+  // Each whole block of kMixedColumns is multiplied by an orthogonal Hadamard matrix, as in QuaRot
+  // (Ashkboos et al., 2024). Done on both sides, that changes no product, but it spreads a large
+  // value over its block, so that the row's range is up to eight times smaller.
+  bool mixes = false;
+};
+
 // Writes each row of `input` as bytes from 0 to `largest`, `stride` apart with zeros in the gap.
-// Here and below, the columns are first multiplied by `factors`, unless that is null.
 void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
-                   const float* factors, float largest);
+                   ColumnChange change, float largest);
 
 // Writes each row of `weight` in int8, its largest magnitude as 127, and what PanelEpilogue needs
 // of it.
 void quantize_weights(std::int8_t* bytes, float* steps, float* sums, const Matrix& weight,
-                      const float* factors);
+                      ColumnChange change);
 
 // Weights in 4 bits have two levels, so that the int8 kernel multiplies them: an output's weights
 // are scaled to int8 as above, and each group of them is then lowest + step * a number up to 15, in
