@@ -179,7 +179,8 @@ void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType
                            parameter.role == ParameterRole::tied_embedding;
     parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(
         parameter.value, is_output && packed_type == ops::cpu::kInt4 ? at::kChar : *packed_type,
-        ops::cpu::Multiplier::fastest, ops::cpu::InputHints{.gain = gain, .has_outliers = has_outliers_});
+        ops::cpu::Multiplier::fastest,
+        ops::cpu::InputHints{.gain = gain, .has_outliers = has_outliers_});
     if (parameter.role != ParameterRole::tied_embedding)
       parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }

@@ -29,7 +29,8 @@ std::uint64_t weight_bytes(const ModelDescription& description, const Device& de
       parameters.value_bytes() - tables + (output == target ? output->value.nbytes() : 0);
   if (device.packed_type == ops::cpu::kInt4) {
     const std::uint64_t in_bytes = output->value.nbytes();
-    return tables + (in_bytes / 4) + ((packed - in_bytes) / ops::cpu::kGroupWeights * ops::cpu::kNibbleWords);
+    return tables + (in_bytes / 4) +
+           ((packed - in_bytes) / ops::cpu::kGroupWeights * ops::cpu::kNibbleWords);
   }
   return tables + (*device.packed_type == at::kChar ? packed / 4 : packed);
 }

@@ -106,7 +106,8 @@ at::Tensor PackedWeight::quantize(const at::Tensor& value, const at::Tensor& inp
   sums_ = at::zeros({filled});
   at::Tensor quantized = at::empty(value.sizes(), at::kChar);
   quantize_weights(quantized.data_ptr<std::int8_t>(), steps_.data_ptr<float>(),
-                   sums_.data_ptr<float>(), view(value), {.factors = floats_or_null(factors), .mixes = mixes_columns_});
+                   sums_.data_ptr<float>(), view(value),
+                   {.factors = floats_or_null(factors), .mixes = mixes_columns_});
   return quantized;
 }
 
@@ -145,7 +146,8 @@ PackedWeight::Prepared PackedWeight::prepare(const at::Tensor& input, const Matr
     scales = new_matrix(rows, 2);
     auto* of_rows = static_cast<RowScale*>(scales.data_ptr());
     quantize_rows(operand.data_ptr<std::uint8_t>(), stride, of_rows, values,
-                  {.factors = floats_or_null(input_factors_), .mixes = mixes_columns_}, largest_byte_);
+                  {.factors = floats_or_null(input_factors_), .mixes = mixes_columns_},
+                  largest_byte_);
     product.epilogue.rows = of_rows;
     product.epilogue.weight_steps = steps_.const_data_ptr<float>();
     product.epilogue.weight_sums = sums_.const_data_ptr<float>();

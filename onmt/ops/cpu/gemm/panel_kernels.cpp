@@ -112,8 +112,7 @@ void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, c
     const Floats inverse = splat(step > 1e-30F ? 1 / step : 0);
     std::uint8_t* to = bytes + (row * stride);
     for_each_span(input.columns, [&](Span span) ONMT_INLINE_LAMBDA {
-      const Floats steps =
-          hn::Mul(hn::Sub(load(values, span), splat(lowest)), inverse);
+      const Floats steps = hn::Mul(hn::Sub(load(values, span), splat(lowest)), inverse);
       const auto narrow = hn::DemoteTo(kNarrow, hn::NearestInt(steps));
       if (span.count == hn::Lanes(kFloats)) {
         hn::StoreU(narrow, kNarrow, to + span.at);
@@ -125,8 +124,8 @@ void quantize_range(std::uint8_t* bytes, std::size_t stride, RowScale* scales, c
   }
 }
 
-HWY_INLINE void quantize_weight_row(std::int8_t* bytes, float& step, float& sum, const float* values,
-                         std::size_t columns) {
+HWY_INLINE void quantize_weight_row(std::int8_t* bytes, float& step, float& sum,
+                                    const float* values, std::size_t columns) {
   constexpr hn::Rebind<std::int8_t, hn::ScalableTag<float>> kNarrow;
   Floats largest = splat(0);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
@@ -136,8 +135,7 @@ HWY_INLINE void quantize_weight_row(std::int8_t* bytes, float& step, float& sum,
   const float scale = magnitude > 1e-30F ? 127 / magnitude : 1;
   Integers total = hn::Zero(kSums);
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
-    const Integers rounded =
-        hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
+    const Integers rounded = hn::NearestInt(hn::Mul(load(values, span), splat(scale)));
     hn::StoreN(hn::DemoteTo(kNarrow, rounded), kNarrow, bytes + span.at, span.count);
     total = hn::Add(total, rounded);
   });
@@ -463,8 +461,7 @@ PanelFormat panel_format() {
 void quantize_rows(std::uint8_t* bytes, std::size_t stride, RowScale* scales, const Matrix& input,
                    ColumnChange change, float largest) {
   parallel_for(input.rows, input.grain(), [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, change, largest, begin,
-                                         end);
+    HWY_DYNAMIC_DISPATCH(quantize_range)(bytes, stride, scales, input, change, largest, begin, end);
   });
 }
 
