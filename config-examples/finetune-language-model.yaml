@@ -7,8 +7,8 @@ prompt_template: "Translate into German: {src}"
 learning_rate: 0.0006
 decay_method: wsd
 warmup_steps: 20
-train_steps: 1200
-cooldown_steps: 700
+train_steps: 750
+cooldown_steps: 450
 label_smoothing: 0
 batch_type: sents
 batch_size: 16
