@@ -8,6 +8,8 @@ from benchmark.runs import Timing, events, run
 
 ROWS = (256, 3584)
 
+Matrix = tuple[int, int]  # Inputs and outputs.
+
 
 def widths(workload: str) -> tuple[int, int, int]:
     """Of the model, its feed-forward layers and its vocabulary."""
@@ -28,16 +30,20 @@ def operations_per_target_token(workload: str, source_per_target: float) -> floa
     return 6 * (source * source_per_target + target)
 
 
-def gigaflops(workload: str, dtype: str) -> dict[str, float]:
-    """For our kernel and for oneDNN, the fastest that any one of the workload's products runs."""
-    width, wide, vocabulary = widths(workload)
-    layers = [(width, width), (width, 3 * width), (width, wide), (wide, width)]
-    shapes = [(rows, *layer) for rows in ROWS for layer in layers] + [(ROWS[0], width, vocabulary)]
+def fastest_products(layers: list[Matrix], output: Matrix, dtype: str) -> dict[str, float]:
+    """For our kernel and for oneDNN, the most GFLOP/s that any one matrix's product reaches."""
+    shapes = [(rows, *layer) for rows in ROWS for layer in layers] + [(ROWS[0], *output)]
     finished = run(["build/tools/product-speed", dtype, *(n for shape in shapes for n in shape)])
     speeds = [
         product for line in finished.stdout.splitlines() for product in json.loads(line).values()
     ]
     return {name: max(speed[name] for speed in speeds) for name in speeds[0]}
+
+
+def gigaflops(workload: str, dtype: str) -> dict[str, float]:
+    width, wide, vocabulary = widths(workload)
+    layers = [(width, width), (width, 3 * width), (width, wide), (wide, width)]
+    return fastest_products(layers, (width, vocabulary), dtype)
 
 
 def reached_gigaflops(workload: str, timing: Timing) -> float:

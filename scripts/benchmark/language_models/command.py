@@ -27,7 +27,7 @@ def add_tuning_arguments(parser: argparse.ArgumentParser) -> None:
     add("--steps", type=at_least(2), default=20, help=DEFAULT)
     add("--batch", type=at_least(1), default=32, help=f"pairs in a step; {DEFAULT}")
     add("--lora-memory-limit", default="1536MiB", metavar="SIZE", help=f"ours; {DEFAULT}")
-    add("--full-memory-limit", default="3GiB", metavar="SIZE", help=f"ours; {DEFAULT}")
+    add("--full-memory-limit", default="4GiB", metavar="SIZE", help=f"ours; {DEFAULT}")
 
 
 def add_translation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +67,7 @@ def add_last_layers_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--tokens", type=at_least(2), default=2400, help=f"in a pair; {DEFAULT}")
     add("--steps", type=at_least(1), default=6, help=DEFAULT)
-    add("--margin", type=float, default=0.05, help=f"of the limit over the forecast; {DEFAULT}")
+    add("--margin", type=float, default=0.09, help=f"of the limit over the forecast; {DEFAULT}")
 
 
 def add_large_arguments(parser: argparse.ArgumentParser) -> None:

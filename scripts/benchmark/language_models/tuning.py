@@ -10,6 +10,7 @@ from typing import Any
 
 import tokenizers
 
+from benchmark.language_models import operations
 from benchmark.language_models.common import (
     FOLDER,
     LORA,
@@ -83,16 +84,27 @@ class Job:
     def measure_ours(self, recipe: Path) -> Measured:
         # The conversion of the model would otherwise count toward the first run's memory.
         self.commands.model("info", "-model", f"hf:{MODEL}")
+        shared = operations.shared_tokens(self.folder)
+        ceiling = operations.ceiling_gigaflops()
         finished = self.commands.train(recipe)
+        # An answer's end token is only predicted, and the prompts' start is needed once.
+        spared = self.batch + (self.batch - 1) * shared
         steps = [
             {
                 "loss": line["xent"],
                 "tokens": line["tgt_tokens"],
                 "seconds": line["tgt_tokens"] / line["tgt_tokens_per_s"],
+                "operations": operations.of_step(
+                    self.mode, line["src_tokens"] + line["tgt_tokens"] - spared, line["tgt_tokens"]
+                ),
             }
             for line in events("train")
         ]
-        return {**self.measured("ours", finished, steps), "memory_limit": self.memory_limit}
+        return {
+            **self.measured("ours", finished, steps),
+            "memory_limit": self.memory_limit,
+            "ceiling": max(ceiling, operations.ceiling_gigaflops()),
+        }
 
     def first_adapters(self, recipe: Path) -> Path:
         """The up matrices start at zero, so the first step does not move the down matrices."""
@@ -124,6 +136,13 @@ def seconds_per_step(measured: Measured, steps: int) -> float:
     return float(mean(step["seconds"] for step in measured["steps"][1:steps]))
 
 
+def share_of_ceiling(ours: Measured) -> str:
+    steps = ours["steps"]
+    needed = mean(step["operations"] for step in steps[1:])
+    reached = needed / seconds_per_step(ours, len(steps)) / 1e9
+    return f"{reached / ours['ceiling']:.2f} of {ours['ceiling']:.0f}"
+
+
 def against_ours(theirs: Measured, ours: Measured) -> dict[str, float]:
     """Over the steps that both have made."""
     both = list(zip(theirs["steps"], ours["steps"], strict=False))
@@ -142,6 +161,7 @@ def compare(jobs: list[Job], sides: list[str]) -> None:
     print_head(
         *("Mode", "Trainer", "Steps", "Seconds a step", "Our speed / its", "Peak, MiB"),
         *("Our peak / its", "Loss, first and last step", "Largest difference in a loss"),
+        "Share of the ceiling, in GFLOP/s",
     )
     for job in jobs:
         recipe, path = job.write_recipe(), job.folder / "results.json"
@@ -167,5 +187,6 @@ def compare(jobs: list[Job], sides: list[str]) -> None:
                 *(f"{seconds_per_step(measured, len(steps)):.2f}", speed),
                 *(mebibytes(measured["peak_bytes"]), memory),
                 *(f"{steps[0]['loss']:.4f}, {steps[-1]['loss']:.4f}", difference),
+                share_of_ceiling(measured) if side == "ours" else "",
             )
     print(f"The results are in {', '.join(str(job.folder) for job in jobs)}", file=sys.stderr)
