@@ -1,5 +1,7 @@
 #include "onmt/preprocess/preprocess.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 

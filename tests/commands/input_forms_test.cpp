@@ -11,9 +11,9 @@ namespace {
 constexpr const char* kTranslateKept = "onmt-translate -model model ";
 
 // One field of each line that -format jsonl gives, as text.
-std::string tokens_at(const std::string& json_lines, const char* pointer) {
+std::string tokens_at(const std::string& output, const char* pointer) {
   std::string text;
-  for (const std::string& line : split_lines(json_lines))
+  for (const std::string& line : split_lines(output))
     text += join_tokens(parse_json(line).at(Json::json_pointer(pointer)).get<Tokens>()) + '\n';
   return text;
 }

@@ -1,18 +1,10 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
-#include <sstream>
 
 #include "tests/commands/language_models.h"
 
 namespace onmt::test {
 namespace {
-
-std::vector<Json> json_lines(const std::string& text) {
-  std::vector<Json> lines;
-  std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(parse_json(line));
-  return lines;
-}
 
 std::string usage_error_of(const std::string& command) {
   const Outcome outcome = run(command);

@@ -11,12 +11,6 @@ std::string translate(const std::string& flags) {
   return "onmt-translate -model model " + flags;
 }
 
-std::vector<Json> json_lines(const std::string& text) {
-  std::vector<Json> lines;
-  for (const std::string& line : split_lines(text)) lines.push_back(Json::parse(line));
-  return lines;
-}
-
 TEST_CASE_METHOD(KeptRun, "int8 and an ensemble translate what the model was trained on") {
   const Outcome outcome = run_ok(translate("model_step_300.pt -precision auto < train.src"));
   CHECK(outcome.out == read_file("train.tgt"));

@@ -173,6 +173,12 @@ Json run_state(const Path& checkpoint) {
   return metadata(checkpoint, "run");
 }
 
+std::vector<Json> json_lines(const std::string& text) {
+  std::vector<Json> lines;
+  for (const std::string& line : split_lines(text)) lines.push_back(Json::parse(line));
+  return lines;
+}
+
 std::vector<Json> read_events(const Path& save_model, std::string_view event) {
   std::vector<Json> events;
   for (const std::string& line : split_lines(read_file(save_model.string() + ".metrics.jsonl"))) {

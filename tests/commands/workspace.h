@@ -78,6 +78,8 @@ std::string checkpoint(const std::string& folder, std::int64_t step);
 
 std::vector<Json> read_events(const Path& save_model, std::string_view event);
 
+std::vector<Json> json_lines(const std::string& text);
+
 // An entry of a checkpoint's metadata, and the one named "run".
 Json metadata(const Path& checkpoint, const char* key);
 Json run_state(const Path& checkpoint);

@@ -67,7 +67,7 @@ BothSides<std::string> split_template(const PromptOptions& options) {
     if (options.names_language(side) && language.empty())
       throw UsageError(fmt::format("prompt_template has {{{0}}}; set {0}, such as de", key));
     if (options.names_language(side))
-      text = replace_all(text, '{' + key + '}', language_name(language));
+      text = replace_all(text, fmt::format("{{{}}}", key), language_name(language));
   }
   const std::size_t at = text.find(kSourceField);
   if (at == std::string::npos || at != text.rfind(kSourceField))

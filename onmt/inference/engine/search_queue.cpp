@@ -72,10 +72,10 @@ std::uint64_t SearchQueue::heap_bytes(const SearchJob& job) const {
       members_[0].model->spec().is_language_model()
           ? 16 * job.source.size() * (beam + std::min(job.source.size(), kPromptRows))
           : 0;
-  return listed + 2 * beam *
-                      (((job.forced.size() + free) * (48 + attention)) +
-                       ((is_wide_beam(*job.options) ? 8 : job.options->beam_size) *
-                        sizeof(ops::ScoredToken)));
+  const std::size_t candidates = is_wide_beam(*job.options) ? 8 : job.options->beam_size;
+  const std::size_t row =
+      ((job.forced.size() + free) * (48 + attention)) + (candidates * sizeof(ops::ScoredToken));
+  return listed + (2 * beam * row);
 }
 
 bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) const {
