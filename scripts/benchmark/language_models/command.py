@@ -26,7 +26,7 @@ def add_tuning_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--steps", type=at_least(2), default=20, help=DEFAULT)
     add("--batch", type=at_least(1), default=32, help=f"pairs in a step; {DEFAULT}")
-    add("--lora-memory-limit", default="1536MiB", metavar="SIZE", help=f"ours; {DEFAULT}")
+    add("--lora-memory-limit", default="4GiB", metavar="SIZE", help=f"ours; {DEFAULT}")
     add("--full-memory-limit", default="4GiB", metavar="SIZE", help=f"ours; {DEFAULT}")
 
 

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -49,6 +49,15 @@ def complete(port: int, prompts: Ids) -> list[str]:
     return [one_line(each["content"]) for each in sorted(answers, key=lambda each: each["index"])]
 
 
+def is_ready(port: int) -> bool:
+    with closing(HTTPConnection(HOST, port)) as connection:
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+        except ConnectionError:
+            return False
+
+
 @contextmanager
 def server(command: Sequence[object], threads: int, log: Path) -> Iterator[int]:
     """Gives its port, once it has loaded the model."""
@@ -63,7 +72,7 @@ def server(command: Sequence[object], threads: int, log: Path) -> Iterator[int]:
             env={**os.environ, "OMP_NUM_THREADS": str(threads)},
         )
     try:
-        while b"server is listening" not in log.read_bytes():
+        while not is_ready(port):
             if process.poll() is not None:
                 sys.exit(f"error: llama-server ended with status {process.returncode}; see {log}")
             time.sleep(0.02)
