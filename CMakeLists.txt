@@ -28,6 +28,8 @@ include_directories(${PROJECT_SOURCE_DIR})
 # onmt_text does not link LibTorch, so onmt-preprocess starts without loading it. Since one recipe
 # serves all commands, it also holds the option declarations of the other folders.
 onmt_find_sources(neural_sources data transforms onmt)
+onmt_find_sources(document_sources onmt/documents)
+list(REMOVE_ITEM neural_sources ${document_sources})
 set(text_sources ${neural_sources})
 list(FILTER text_sources INCLUDE REGEX "options\\.cpp$|/spec\\.cpp$|^(data|transforms)/|\
 ^onmt/(formats/torch|log|metrics|options|preprocess|recipe)/")
@@ -57,6 +59,13 @@ target_compile_definitions(onmt_text PRIVATE ONMT_VERSION="${PROJECT_VERSION}"
 set_source_files_properties(data/base/text.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
+# Only onmt-translate reads documents, and the linker drops their libraries from the other commands.
+add_library(onmt_documents STATIC ${document_sources})
+onmt_join_units(onmt_documents ${ONMT_COMMON_HEADERS})
+target_link_libraries(onmt_documents PUBLIC onmt_text PRIVATE ICU::i18n
+  "-Wl,--push-state,--as-needed,${LIBXML2_LIBRARY},${CMARK_EXTENSIONS_LIBRARY},${CMARK_LIBRARY},--pop-state")
+target_include_directories(onmt_documents SYSTEM PRIVATE ${LIBXML2_INCLUDE_DIR} ${CMARK_INCLUDE_DIR})
+
 if(ONMT_FUZZ)
   add_subdirectory(tests/fuzz)
   return()
@@ -78,7 +87,7 @@ target_compile_definitions(onmt_compute INTERFACE
   $<$<BOOL:${ONMT_WITH_ONEDNN}>:ONMT_WITH_ONEDNN>)
 
 add_library(onmt_neural STATIC ${neural_sources})
-target_link_libraries(onmt_neural PUBLIC onmt_compute PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(onmt_neural PUBLIC onmt_compute onmt_documents PRIVATE OpenMP::OpenMP_CXX)
 # Only onmt-model downloads, and the linker drops these libraries from the other commands.
 target_link_libraries(onmt_neural PRIVATE
   "-Wl,--push-state,--as-needed,${CURL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},--pop-state")

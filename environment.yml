@@ -26,6 +26,9 @@ dependencies:
   - zstd=1.5
   - liblzma-devel=5
   - expat=2
+  - libxml2-devel=2.15
+  - cmark-gfm=0.29
+  - libgettextpo-devel=0.25
   - icu=78
   - libabseil
   - libprotobuf
@@ -33,3 +36,4 @@ dependencies:
   - simdutf
   - catch2=3.16
   - libiconv
+  - gettext-tools=0.25

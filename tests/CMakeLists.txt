@@ -25,8 +25,8 @@ function(onmt_tests name)
   catch_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-onmt_tests(text_tests FOLDERS data foreign layout log metrics preprocess recipe transforms
-  LINK EXPAT::EXPAT sentencepiece sentencepiece_train)
+onmt_tests(text_tests FOLDERS data documents foreign layout log metrics preprocess recipe transforms
+  LINK onmt_documents EXPAT::EXPAT sentencepiece sentencepiece_train)
 onmt_join_units(text_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
 
 # The emulated card switches between its threads millions of times, so it is optimised.
@@ -62,7 +62,7 @@ endif()
 if(ONMT_WITH_UNPACKERS)
   list(APPEND folders unpackers)
 endif()
-onmt_tests(command_tests FOLDERS ${folders})
+onmt_tests(command_tests FOLDERS ${folders} LINK onmt_documents)
 onmt_join_units(command_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
 add_dependencies(command_tests installed model-logits)
 target_compile_definitions(command_tests PRIVATE

@@ -54,6 +54,9 @@ requirements:
     - zstd 1.5.*
     - liblzma-devel 5.*
     - expat 2.*
+    - libxml2-devel 2.15.*
+    - cmark-gfm 0.29.*
+    - libgettextpo-devel 0.25.*
     - icu 78.*
     - libabseil
     - libprotobuf

@@ -20,7 +20,7 @@ namespace {
 // Lowest first. Each covers its subfolders, unless they are listed themselves.
 constexpr auto kLayers = std::to_array<std::string_view>(
     {"data/base", "data/options", "data/input", "data", "data/storage", "transforms", "onmt/log",
-     "onmt/options", "onmt/metrics", "onmt/runtime", "onmt/ops", "onmt/model", "onmt/formats",
+     "onmt/options", "onmt/metrics", "onmt/documents", "onmt/runtime", "onmt/ops", "onmt/model", "onmt/formats",
      "onmt/inference", "onmt/preprocess", "onmt/train", "onmt/recipe", "apps"});
 
 // Layers that stay apart although their order would let the first include the second.
