@@ -28,6 +28,7 @@ endfunction()
 onmt_tests(text_tests FOLDERS data documents foreign layout log metrics preprocess recipe transforms
   LINK onmt_documents EXPAT::EXPAT sentencepiece sentencepiece_train)
 onmt_join_units(text_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
+target_include_directories(text_tests SYSTEM PRIVATE ${LIBXML2_INCLUDE_DIR} ${CMARK_INCLUDE_DIR})
 
 # The emulated card switches between its threads millions of times, so it is optimised.
 add_library(emulation STATIC device/emulation.cpp)

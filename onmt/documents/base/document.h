@@ -19,6 +19,7 @@ struct DocumentSource {
   // A tag such as "de" or "pt-BR", for formats that record it. Empty if it is not known.
   std::string target_language;
   bool retranslates = false;  // Translations that a bilingual file already has are replaced.
+  std::string encoding;       // Of a file that is not Unicode and declares none. Usually empty.
 };
 
 // A reader throws DataError, with the file's name, the line and the cause, for a malformed file.
