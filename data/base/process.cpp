@@ -18,7 +18,8 @@ Path program_folder() {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the files must be closed here afterwards.
-ChildProcess::ChildProcess(Tokens command, File output, std::optional<File> errors) {
+ChildProcess::ChildProcess(Tokens command, File output, std::optional<File> errors,
+                           const File* input) {
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
@@ -26,6 +27,8 @@ ChildProcess::ChildProcess(Tokens command, File output, std::optional<File> erro
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   if (errors) ::posix_spawn_file_actions_adddup2(&actions, errors->descriptor(), STDERR_FILENO);
+  if (input != nullptr)
+    ::posix_spawn_file_actions_adddup2(&actions, input->descriptor(), STDIN_FILENO);
   const int error = ::posix_spawn(&id_, words[0], &actions, nullptr, words.data(), environ);
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0)

@@ -17,8 +17,9 @@ Path program_folder();
 class ChildProcess {
  public:
   // `command` starts with the program's path. It writes to `output`, and to `errors` if that is
-  // given.
-  ChildProcess(Tokens command, File output, std::optional<File> errors = std::nullopt);
+  // given. It reads from `input`, or else shares this program's standard input.
+  ChildProcess(Tokens command, File output, std::optional<File> errors = std::nullopt,
+               const File* input = nullptr);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();

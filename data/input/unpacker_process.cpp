@@ -15,8 +15,8 @@ namespace {
 // What a program writes. If it fails, its short message on stderr becomes a DataError.
 class ProgramOutput final : public ByteSource {
  public:
-  ProgramOutput(Tokens command, const std::string& name)
-      : ProgramOutput(std::move(command), File::pipe(name), File::pipe(name)) {}
+  ProgramOutput(Tokens command, const std::string& name, const File* input)
+      : ProgramOutput(std::move(command), File::pipe(name), File::pipe(name), input) {}
 
   std::size_t read_some(std::span<char> buffer) override {
     const std::size_t count = output_.read_some(buffer);
@@ -34,26 +34,29 @@ class ProgramOutput final : public ByteSource {
   [[nodiscard]] double share_read() const override { return 0; }
 
  private:
-  ProgramOutput(Tokens command, std::pair<File, File> output, std::pair<File, File> errors)
+  ProgramOutput(Tokens command, std::pair<File, File> output, std::pair<File, File> errors,
+                const File* input)
       : output_(std::move(output.first)),
         errors_(std::move(errors.first)),
-        process_(std::move(command), std::move(output.second), std::move(errors.second)) {}
+        process_(std::move(command), std::move(output.second), std::move(errors.second), input) {}
 
   File output_;
   File errors_;
   ChildProcess process_;
 };
 
-NamedSource unpacked_by(std::string_view program, const Path& path, const Tokens& arguments) {
+NamedSource unpacked_by(std::string_view program, const Path& path, const Tokens& arguments,
+                        const File* input = nullptr) {
   const Path file = program_folder() / ONMT_UNPACKER_FOLDER / program;
   if (!path_exists(file)) {
-    throw UsageError(fmt::format("reading {} needs {}, which this build lacks; unpack it first",
-                                 path.string(), program));
+    throw UsageError(
+        fmt::format("reading {} needs {}, which this build lacks; {}", path.string(), program,
+                    input == nullptr ? "unpack it first" : "build with ONMT_WITH_UNPACKERS"));
   }
   Tokens command{file.string()};
   command.insert(command.end(), arguments.begin(), arguments.end());
   return {.name = path.string(),
-          .bytes = std::make_unique<ProgramOutput>(std::move(command), path.string())};
+          .bytes = std::make_unique<ProgramOutput>(std::move(command), path.string(), input)};
 }
 
 }  // namespace
@@ -67,6 +70,18 @@ NamedSource open_source(const Path& path) {
 
 NamedSource open_parquet_as_json(const Path& path) {
   return unpacked_by("unpack-parquet", path, {path.string()});
+}
+
+std::string run_unpacker(std::string_view program, const Tokens& arguments, std::string_view input,
+                         const std::string& name) {
+  File scratch = File::nameless(std::filesystem::temp_directory_path());
+  scratch.write(input);
+  scratch.rewind();
+  const NamedSource source = unpacked_by(program, name, arguments, &scratch);
+  std::string output;
+  std::string part(kSampleBytes, '\0');
+  while (const std::size_t count = source.bytes->read_some(part)) output.append(part, 0, count);
+  return output;
 }
 
 }  // namespace onmt

@@ -7,7 +7,10 @@
 
 #include "data/base/errors.h"
 #include "onmt/documents/formats/catalogs/json_catalog.h"
+#include "onmt/documents/formats/catalogs/po_catalog.h"
 #include "onmt/documents/formats/common/source_text.h"
+#include "onmt/documents/formats/html/html_page.h"
+#include "onmt/documents/formats/xml/xliff.h"
 
 namespace onmt {
 namespace {
@@ -18,7 +21,10 @@ struct FormatReader {
 };
 
 constexpr std::array kFormatReaders{
+    FormatReader{DocumentFormat::po, open_po_catalog},
+    FormatReader{DocumentFormat::xliff, open_xliff},
     FormatReader{DocumentFormat::json, open_json_catalog},
+    FormatReader{DocumentFormat::html, open_html_page},
 };
 
 const FormatReader& reader_of(DocumentFormat format) {

@@ -1,10 +1,14 @@
 #include "tests/documents/formats/translators.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
 #include <random>
 #include <set>
+
+#include "onmt/documents/formats/common/inlines.h"
 
 namespace onmt::test::formats {
 namespace {
@@ -157,6 +161,21 @@ std::string translate_with(Document& document, const FakeTranslator& translator)
 std::string translate_with(DocumentFormat format, std::string_view bytes,
                            const FakeTranslator& translator) {
   return translate_with(*open_as(format, bytes), translator);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+std::string skeleton_of(const xmlNode* node, std::string_view ignored) {
+  if (node->type != XML_ELEMENT_NODE) return is_text_node(node) ? "" : "<!>";
+  Tokens parts;
+  for (const xmlAttr* attribute = node->properties; attribute != nullptr;
+       attribute = attribute->next) {
+    const std::string name(from_xml(attribute->name));
+    parts.push_back(name + "=" + (is_among(ignored, name) ? "" : attribute_of(node, name.c_str())) +
+                    " ");
+  }
+  for (const xmlNode* child : children_of(node)) parts.push_back(skeleton_of(child, ignored));
+  std::ranges::sort(parts);
+  return fmt::format("{}({})", element_name(node), fmt::join(parts, ""));
 }
 
 std::string read_sample(std::string_view name) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onmt/documents/formats/document_format.h"
+#include "onmt/documents/formats/xml/xml_tree.h"
 #include "tests/support/checks.h"
 
 // Stand-ins for a model, and short ways to take a document through them.
@@ -37,6 +38,10 @@ std::string refusal_of(DocumentFormat format, std::string_view bytes);
 std::string translate_with(Document& document, const FakeTranslator& translator);
 std::string translate_with(DocumentFormat format, std::string_view bytes,
                            const FakeTranslator& translator);
+
+// The elements of a tree, with their attributes but for those in `ignored`. Each one's children are
+// sorted, so that reordering inline elements does not change it.
+std::string skeleton_of(const xmlNode* node, std::string_view ignored = "");
 
 // From tests/documents/samples.
 std::string read_sample(std::string_view name);

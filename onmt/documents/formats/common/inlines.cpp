@@ -87,6 +87,22 @@ InlineSpan find_core(const Inlines& inlines) {
   return core;
 }
 
+Inlines trimmed_part(const Inlines& inlines, InlineSpan span) {
+  Inlines part;
+  for (std::size_t at = span.first; at < span.last; ++at) {
+    if (inlines[at].kind != Inline::Kind::text) {
+      part.push_back(inlines[at]);
+      continue;
+    }
+    std::string_view text = inlines[at].text;
+    if (at + 1 == span.last) text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
+    if (at == span.first)
+      text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+    append_text(part, text);
+  }
+  return part;
+}
+
 std::optional<Inlines> usable_target(Segment& segment) {
   if (!segment.target) return std::nullopt;
   Inlines target;

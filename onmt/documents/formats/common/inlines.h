@@ -39,6 +39,8 @@ struct InlineSpan {
 // The part that a translator needs. It lacks the blank text, marks and line breaks at both ends,
 // and the pairs that enclose all the rest or lie at an end with nothing to read in them.
 InlineSpan find_core(const Inlines& inlines);
+// A copy of that part, without the blanks at its ends.
+Inlines trimmed_part(const Inlines& inlines, InlineSpan span);
 
 // The target without the characters that XML forbids. Nothing if there is no target, or if it has
 // lost all text and has no word; such a target is rejected, because the source would vanish.

@@ -160,6 +160,16 @@ void append_text_node(xmlNode* parent, const std::string& text) {
   xmlAddChild(parent, xmlNewDocText(parent->doc, to_xml(text.c_str())));
 }
 
+xmlNode* append_copy(xmlNode* parent, xmlNode* node, bool with_children) {
+  xmlNode* copy = xmlAddChild(parent, xmlDocCopyNode(node, parent->doc, with_children ? 1 : 2));
+  if (copy == nullptr) throw std::bad_alloc();
+  // A copy declares its namespaces again, although they are in scope.
+  constexpr int kRemoveRedundantNamespaces = 1;
+  if (copy->type == XML_ELEMENT_NODE)
+    xmlDOMWrapReconcileNamespaces(nullptr, copy, kRemoveRedundantNamespaces);
+  return copy;
+}
+
 void remove_node(xmlNode* node) {
   xmlUnlinkNode(node);
   xmlFreeNode(node);

@@ -47,6 +47,9 @@ xmlNode* find_child(const xmlNode* parent, std::string_view name);
 std::vector<xmlNode*> find_elements(const xmlNode* parent, std::string_view names);
 
 void append_text_node(xmlNode* parent, const std::string& text);
+// Appends a copy of a node of the same tree, with its attributes. Returns the node that now holds
+// it.
+xmlNode* append_copy(xmlNode* parent, xmlNode* node, bool with_children);
 void remove_node(xmlNode* node);
 
 }  // namespace onmt
