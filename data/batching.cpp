@@ -8,6 +8,13 @@
 
 namespace onmt {
 
+std::vector<TokenLink> EncodedPair::links() const {
+  std::vector<TokenLink> all;
+  for (auto rest = link_numbers; !rest.empty(); rest = rest.subspan(TokenLink::kNumbers))
+    all.push_back({rest[0], rest[1], rest[2], rest[3]});
+  return all;
+}
+
 void EncodedPairs::add(const EncodedPair& pair) {
   constexpr std::size_t kChunkIds = 1 << 15;
   if (chunks_.empty() || chunks_.back().size() >= kChunkIds) {
@@ -20,9 +27,12 @@ void EncodedPairs::add(const EncodedPair& pair) {
                       .offset = static_cast<std::uint32_t>(ids.size()),
                       .source_size = static_cast<std::uint32_t>(pair.source.size()),
                       .target_size = static_cast<std::uint32_t>(pair.target.size()),
-                      .corpus = pair.corpus});
+                      .corpus = pair.corpus,
+                      .link_numbers = static_cast<std::uint32_t>(pair.link_numbers.size())});
   ids.insert(ids.end(), pair.source.begin(), pair.source.end());
   ids.insert(ids.end(), pair.target.begin(), pair.target.end());
+  ids.insert(ids.end(), pair.link_numbers.begin(), pair.link_numbers.end());
+  link_numbers_ += pair.link_numbers.size();
   source_tokens_ += pair.source.size();
   target_tokens_ += pair.target.size();
 }
@@ -35,6 +45,7 @@ void EncodedPairs::append(EncodedPairs other) {
   for (auto& chunk : other.chunks_) chunks_.push_back(std::move(chunk));
   source_tokens_ += other.source_tokens_;
   target_tokens_ += other.target_tokens_;
+  link_numbers_ += other.link_numbers_;
 }
 
 BatchLimit batch_limit(const Settings& settings, std::string_view size_key, std::string_view unit) {
@@ -89,6 +100,7 @@ EncodedPairs with_half_reversed(const EncodedPairs& batch, std::uint64_t key,
                                 std::optional<TokenId> source_end) {
   EncodedPairs mixed;
   std::vector<TokenId> source;
+  std::vector<std::int32_t> links;
   for (std::size_t index = 0; index < batch.size(); ++index) {
     EncodedPair pair = batch[index];
     if (index % 2 == key % 2 && !pair.target.empty()) {
@@ -96,6 +108,10 @@ EncodedPairs with_half_reversed(const EncodedPairs& batch, std::uint64_t key,
       if (source_end) source.push_back(*source_end);
       pair.target = pair.source.first(pair.source.size() - (source_end ? 1 : 0));
       pair.source = source;
+      links.clear();
+      for (const auto& [from, from_end, to, to_end] : pair.links())
+        TokenLink{to, to_end, from, from_end}.append_to(links);
+      pair.link_numbers = links;
     }
     mixed.add(pair);
   }

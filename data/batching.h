@@ -13,12 +13,30 @@
 // Holds sentence pairs as token ids, and groups them into batches of similar length.
 namespace onmt {
 
+// Says that some target tokens translate some source tokens. Each side is a range of positions.
+struct TokenLink {
+  static constexpr std::size_t kNumbers = 4;  // As many as it is stored in.
+
+  std::int32_t source_begin = 0;
+  std::int32_t source_end = 0;
+  std::int32_t target_begin = 0;
+  std::int32_t target_end = 0;
+
+  void append_to(std::vector<std::int32_t>& numbers) const {
+    numbers.insert(numbers.end(), {source_begin, source_end, target_begin, target_end});
+  }
+  bool operator==(const TokenLink&) const = default;
+};
+
 // A view of one pair, valid until its EncodedPairs changes. It has no start or end tokens.
 struct EncodedPair {
   std::span<const TokenId> source;
   std::span<const TokenId> target;
   std::uint32_t corpus = 0;
   std::uint64_t line = 0;
+  std::span<const std::int32_t> link_numbers{};  // Its word alignment, as TokenLinks.
+
+  [[nodiscard]] std::vector<TokenLink> links() const;
 };
 
 // The pairs of a bucket or of a batch, as flat 32-bit ids. They are stored in chunks, so that
@@ -35,7 +53,8 @@ class EncodedPairs {
     return {.source = ids.first(entry.source_size),
             .target = ids.subspan(entry.source_size, entry.target_size),
             .corpus = entry.corpus,
-            .line = entry.line};
+            .line = entry.line,
+            .link_numbers = ids.subspan(entry.source_size + entry.target_size, entry.link_numbers)};
   }
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
@@ -44,7 +63,8 @@ class EncodedPairs {
   [[nodiscard]] std::size_t predicted_tokens() const { return target_tokens_ + size(); }
   // An estimate of the memory that it takes.
   [[nodiscard]] std::size_t bytes() const {
-    return ((source_tokens_ + target_tokens_) * sizeof(TokenId)) + (size() * sizeof(Entry));
+    return ((source_tokens_ + target_tokens_ + link_numbers_) * sizeof(TokenId)) +
+           (size() * sizeof(Entry));
   }
 
  private:
@@ -55,12 +75,14 @@ class EncodedPairs {
     std::uint32_t source_size;
     std::uint32_t target_size;
     std::uint32_t corpus;
+    std::uint32_t link_numbers;
   };
 
   std::vector<std::vector<TokenId>> chunks_;
   std::deque<Entry> entries_;
   std::size_t source_tokens_ = 0;
   std::size_t target_tokens_ = 0;
+  std::size_t link_numbers_ = 0;
 };
 
 enum class BatchUnit : std::uint8_t { sentences, tokens };

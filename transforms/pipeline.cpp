@@ -11,6 +11,8 @@
 #include "transforms/subwords/word_cache.h"
 #include "transforms/text/prompt.h"
 #include "transforms/tokenizers/published.h"
+#include "transforms/tokenizers/tokenizers.h"
+#include "transforms/word_trace.h"
 
 namespace onmt {
 
@@ -31,7 +33,11 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
     if (descriptor->needs_vocabularies && vocabularies == nullptr) {
       throw std::logic_error(name + " needs the vocabularies");
     }
-    stages_.push_back({descriptor, descriptor->make(settings.context(vocabularies))});
+    std::unique_ptr<Transform> made = descriptor->make(settings.context(vocabularies));
+    const Marks& marks = settings.marks;
+    if (descriptor->role == TransformRole::tokenizer && !marks.empty() && !marks.follows_opennmt_py)
+      made = keeping_marks_whole(std::move(made), marks.all());
+    stages_.push_back({descriptor, std::move(made)});
   }
   for (const Stage& stage : stages_) {
     if (stage.descriptor->role == TransformRole::suffix) suffix_ = &stage;
@@ -142,6 +148,7 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
   split_line(is_plain ? pair.target : pair.source, tokens.source);
   split_line(pair.target, tokens.target);
   Random random(derive_key(training_key.value_or(0), {pair.line}));
+  if (trace_) trace_->start(tokens);
   const auto is_empty = [&] { return tokens.source.empty() || tokens.target.empty(); };
   for (const Stage& stage : stages_) {
     if (is_empty()) break;
@@ -153,11 +160,24 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
       for (const Side side : kSides) stage.transform->apply(side, tokens[side]);
     }
     if (const auto reason = stage.transform->reason_to_drop(tokens); !reason.empty()) return reason;
+    if (trace_) trace_->follow(*stage.descriptor, *stage.transform, tokens);
   }
   if (is_empty()) return kEmptySide;
   if (prompt_ != nullptr) return finish_sequence(tokens, has_prompt) ? "" : kAnswerCutOff;
+  if (trace_) {
+    BothSides<std::size_t> kept{tokens.source.size(), tokens.target.size()};
+    for (const Side side : kSides) {
+      if (max_tokens_[side] > 0 && kept[side] > max_tokens_[side])
+        kept[side] = max_tokens_[side] - kept_suffixes_[side].size();
+    }
+    links_ = trace_->link(parse_word_links(pair.alignment), kept);
+  }
   if (truncate(tokens)) ++pairs_truncated_;
   return {};
+}
+
+void Pipeline::follow_alignments(const Marks& marks) {
+  trace_ = std::make_shared<WordTrace>(marks);
 }
 
 Tokens Pipeline::apply_to_source(std::string_view line) {
@@ -206,7 +226,8 @@ PipelineSettings for_tokenized_text(const PipelineSettings& settings) {
     throw UsageError("tokenized: this model's tokenizer must add its own tokens; give plain text");
   if (settings.uses(kPrompt))
     throw UsageError("tokenized: a language model must make its own prompt; give plain text");
-  PipelineSettings rest{.tags = settings.tags, .ends_source = settings.ends_source};
+  PipelineSettings rest{
+      .tags = settings.tags, .marks = settings.marks, .ends_source = settings.ends_source};
   for (const TransformDescriptor* each : settings.descriptors()) {
     if (!each->adds_tags()) continue;
     rest.transforms.emplace_back(each->name);

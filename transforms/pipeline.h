@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "data/base/text_pair.h"
+#include "data/batching.h"
 #include "data/vocabulary.h"
 #include "transforms/pipeline_settings.h"
 
@@ -26,6 +27,7 @@ inline std::uint64_t transform_heap_bytes(const PipelineSettings& settings,
 std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint64_t text_bytes);
 
 class Prompt;
+class WordTrace;
 
 // The transforms of one corpus or model, ready to run. They keep caches, so each thread needs its
 // own Pipeline. It keeps no reference to its settings.
@@ -39,6 +41,13 @@ class Pipeline {
   // and subword sampling act only with a training key, and draw from it and the pair's line number.
   [[nodiscard]] std::string_view apply(const TextPair& pair, TokenPair& tokens,
                                        std::optional<std::uint64_t> training_key = std::nullopt);
+
+  // From now on, `apply` carries a pair's word alignment over to its tokens. Not for a language
+  // model.
+  void follow_alignments(const Marks& marks);
+  // The links of the pair that `apply` has just kept, or nothing if its words could not be
+  // followed.
+  [[nodiscard]] const std::optional<std::vector<TokenLink>>& links() const { return links_; }
 
   // How many of the pairs that `apply` has kept so far were truncated.
   [[nodiscard]] std::uint64_t pairs_truncated() const { return pairs_truncated_; }
@@ -100,6 +109,8 @@ class Pipeline {
   BothSides<std::size_t> max_tokens_;  // For truncation; 0 is no limit.
   TokenPair kept_suffixes_;            // In pieces, if a tokenizer comes after the suffix.
   std::uint64_t pairs_truncated_ = 0;
+  std::shared_ptr<WordTrace> trace_;  // Null unless it follows alignments.
+  std::optional<std::vector<TokenLink>> links_{std::in_place};
 };
 
 // For text that is already the model's tokens: a translation pipeline that adds only the prefixes

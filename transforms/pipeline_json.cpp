@@ -9,6 +9,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(SubwordType, {{SubwordType::none, "none"},
                                            {SubwordType::sentencepiece, "sentencepiece"},
                                            {SubwordType::bpe, "bpe"},
                                            {SubwordType::huggingface, "huggingface"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Marks, terms, tags, follows_opennmt_py)
 
 namespace {
 
@@ -45,7 +46,7 @@ std::map<std::string, std::string> as_recipe_values(const Json& stored) {
   std::map<std::string, std::string> values;
   std::map<std::string, Json> mappings;
   for (const auto& [key, value] : stored.items()) {
-    if (key == "transforms" || key == "tags") continue;
+    if (key == "transforms" || key == "tags" || key == "marks") continue;
     if (const std::size_t dot = key.find('.'); dot != std::string::npos) {
       mappings[key.substr(0, dot)][key.substr(dot + 1)] = value;
     } else if (value.is_array()) {
@@ -67,6 +68,7 @@ Json pipeline_values(const PipelineSettings& settings) {
   for (const auto& option : options_in_use(settings)) {
     std::visit([&](const auto& value) { json[option.first] = value; }, option.second);
   }
+  if (!settings.marks.empty()) json["marks"] = settings.marks;
   json["add_source_eos"] = settings.ends_source;
   return json;
 }
@@ -93,6 +95,7 @@ PipelineSettings pipeline_from_json(const Json& json) {
     std::visit([&](auto& value) { json.at(option.first).get_to(value); }, option.second);
   }
   settings.ends_source = json.value("add_source_eos", false);
+  settings.marks = json.value("marks", Marks());
   return settings;
 }
 

@@ -85,7 +85,7 @@ std::vector<OptionSpec> transform_rows() {
   static const std::string names =
       join_tokens(names_of_transforms(/*only_tokenizers=*/false)) + ' ' + std::string(kInsertMask);
   std::vector<OptionSpec> rows{
-      refusing("bart docify fuzzymatch inlinetags terminology inferfeats",
+      refusing("bart docify fuzzymatch inferfeats",
                list("transforms", names, "What is done to each pair, in order.")),
       choice("model_task", "seq2seq", "seq2seq lm",
              "lm is a language model, which reads the source as a prompt, or plain text."),
@@ -177,7 +177,16 @@ PipelineSettings pipeline_settings(const Settings& settings) {
     if (each->read_options != nullptr) {
       each->read_options(settings, pipeline.subword_types, pipeline.options);
     }
+    if (each->add_marks == nullptr) continue;
+    each->add_marks(pipeline.options, pipeline.marks);
+    const auto tokenizer =
+        std::ranges::find(used, TransformRole::tokenizer, &TransformDescriptor::role);
+    if (tokenizer < std::ranges::find(used, each)) {
+      throw UsageError(fmt::format("transforms: {} looks for whole words, so list it before {}",
+                                   each->name, (*tokenizer)->name));
+    }
   }
+  pipeline.marks.check();
   if (inserts_mask && !pipeline.uses(kPrompt))
     throw UsageError(fmt::format("transforms: {} is for model_task: lm", kInsertMask));
   if (inserts_mask && !settings.has("response_patterns"))

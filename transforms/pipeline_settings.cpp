@@ -1,8 +1,13 @@
 #include "transforms/pipeline_settings.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "transforms/filters/filters.h"
+#include "transforms/terms/dictionary.h"
 #include "transforms/text/prompt.h"
 
 namespace onmt {
@@ -86,6 +91,21 @@ void PipelineSettings::take_tags_from(const PipelineSettings& other) {
   }
 }
 
+void PipelineSettings::load_dictionaries(Dictionaries& loaded) {
+  for (const TransformDescriptor* each : descriptors()) {
+    const std::string key(each->dictionary_key);
+    if (key.empty()) continue;
+    if (!loaded.contains(key)) {
+      std::string path;
+      load_option(options, key, path);
+      if (path.empty()) throw UsageError(fmt::format("transforms: {} needs {}", each->name, key));
+      require_readable(path, key);
+      loaded[key] = std::make_shared<const TermDictionary>(path);
+    }
+    dictionaries[key] = loaded.at(key);
+  }
+}
+
 std::vector<std::string> PipelineSettings::adapt_to_corpus(const CorpusSample& sample) {
   std::vector<std::string> notes;
   for (const TransformDescriptor& each : transform_table()) {
@@ -128,6 +148,7 @@ PipelineSettings PipelineSettings::for_translation() const {
     if (each->training_only()) std::erase(rest.transforms, each->name);
   }
   for (const char* key : {"zero_out_prompt_loss", "response_patterns"}) rest.options.erase(key);
+  rest.dictionaries.clear();
   rest.sampling = {};
   rest.truncation = {};
   return rest;

@@ -21,9 +21,11 @@ const TransformDescriptor* find_transform(std::string_view name);
 // Everything that decides what a Pipeline does. It is a plain value, which threads may share for
 // reading. A name that the table lacks has no traits here, and is refused by Pipeline.
 struct PipelineSettings {
-  Tokens transforms;     // Names, in the order in which they run.
-  OptionValues options;  // The values of those transforms' own options.
-  Tokens tags;           // The prefix and suffix tokens of all corpora, which must stay whole.
+  Tokens transforms;          // Names, in the order in which they run.
+  OptionValues options;       // The values of those transforms' own options.
+  Tokens tags;                // The prefix and suffix tokens of all corpora, which must stay whole.
+  Marks marks;                // Those of all corpora, and of the model that the run starts from.
+  Dictionaries dictionaries;  // Empty until they have been loaded.
   BothSides<SubwordType> subword_types;          // The kinds of model that the tokenizer needs.
   BothSides<SharedSubwordModel> subword_models;  // Null until they have been loaded.
   BothSides<SubwordSampling> sampling;
@@ -65,6 +67,10 @@ struct PipelineSettings {
   // languages.
   void take_tags_from(const PipelineSettings& other);
 
+  // Loads the dictionaries that the transforms need, or takes them from `loaded`, to which it adds.
+  // Throws UsageError if one is not named or cannot be read, and DataError if it is malformed.
+  void load_dictionaries(Dictionaries& loaded);
+
   // Completes the options that depend on a corpus's text, and returns notes for the log. The
   // sample is read only if a transform asks for it.
   std::vector<std::string> adapt_to_corpus(const CorpusSample& sample);
@@ -75,14 +81,15 @@ struct PipelineSettings {
   [[nodiscard]] PipelineSettings without(std::string_view transform) const;
   // Without the transforms that need the vocabularies.
   [[nodiscard]] PipelineSettings before_vocabulary() const;
-  // Without filters, noise, truncation and subword sampling.
+  // Without filters, noise, truncation and subword sampling. The marks stay.
   [[nodiscard]] PipelineSettings for_translation() const;
 
   // For each transform of a translation pipeline, how to do its work outside this toolkit.
   [[nodiscard]] std::vector<TransformInstructions> instructions(const ExportedFiles& files) const;
   // The result refers to this object's members.
   [[nodiscard]] TransformContext context(const Vocabularies* vocabularies = nullptr) const {
-    return {options, tags, subword_types, subword_models, sampling, truncation, vocabularies};
+    return {options,        tags,     marks,      dictionaries, subword_types,
+            subword_models, sampling, truncation, vocabularies};
   }
 };
 

@@ -8,6 +8,7 @@
 #include "transforms/noise/noise.h"
 #include "transforms/pipeline_settings.h"
 #include "transforms/text/prompt.h"
+#include "transforms/text/terminology.h"
 #include "transforms/text/text_transforms.h"
 #include "transforms/tokenizers/tokenizers.h"
 
@@ -33,6 +34,8 @@ std::span<const TransformDescriptor> transform_table() {
       switch_out_transform(),
       token_drop_transform(),
       token_mask_transform(),
+      terminology_transform(),
+      inline_tags_transform(),
   };
   // clang-format on
   return table;

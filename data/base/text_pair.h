@@ -13,6 +13,7 @@ struct TextPair {
   std::uint64_t line = 0;  // In the original files, from 1. In TMX, the number of the unit.
   std::string_view source;
   std::string_view target;
+  std::string_view alignment{};  // See word_links.h. Empty if the corpus has none.
 
   bool operator==(const TextPair&) const = default;
 };
@@ -27,6 +28,8 @@ inline constexpr std::string_view kMalformedRow = "malformed_row";
 inline constexpr std::string_view kOverlongLine = "overlong_line";
 inline constexpr std::string_view kTableHeader = "header";
 inline constexpr std::string_view kMissingLanguage = "missing_language";
+inline constexpr std::string_view kUntranslated = "untranslated";
+inline constexpr std::string_view kUnreviewed = "fuzzy";
 inline constexpr std::string_view kTooManyWords = "too_many_words";
 inline constexpr std::string_view kDuplicate = "duplicate";
 inline constexpr std::string_view kHeldOut = "held_out";

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "data/base/errors.h"
+#include "data/base/paths.h"
 
 namespace onmt {
 namespace {
@@ -23,6 +24,12 @@ std::span<const CorpusFormat* const> corpus_formats() {
   static const std::array formats{&paired_format(), &tsv_format(),     &tmx_format(),
                                   &jsonl_format(),  &parquet_format(), &plain_format()};
   return formats;
+}
+
+void CorpusInput::add_alignments(const std::string& path) {
+  if (path.empty() || path == "None") return;
+  files.emplace_back(path == "-" ? kStandardInputPath : path);
+  stored_options[kAlignedKey] = "true";
 }
 
 std::vector<OptionSpec> corpus_format_rows() {

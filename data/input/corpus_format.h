@@ -57,13 +57,23 @@ std::span<const CorpusFormat* const> corpus_formats();
 // Where a corpus's text is, and how to read it.
 struct CorpusInput {
   const CorpusFormat* format = &paired_format();
-  std::vector<Path> files;  // One for each of the format's path_options.
+  // One for each of the format's path_options. Paired files may have their alignments as a third.
+  std::vector<Path> files;
   TextFormat text;
   BothSides<std::string> languages;  // Empty unless the format uses them.
   // The format's own struct of options, such as TsvOptions. Empty means its defaults.
   std::any options;
   // The same options as the manifest stores them, without those that are unset.
   std::map<std::string, std::string> stored_options;
+
+  // For paired files. OpenNMT-py's recipes write "" or None for no file, which adds none.
+  void add_alignments(const std::string& path);
+  [[nodiscard]] bool has_alignments() const { return stored_options.contains(kAlignedKey); }
+  [[nodiscard]] const Path& file_of(Side side) const {
+    return files.at(side == Side::target && files.size() > 1 ? 1 : 0);
+  }
+
+  static constexpr const char* kAlignedKey = "aligned";
 };
 
 inline std::unique_ptr<PairReader> open_pairs(const CorpusInput& input) {

@@ -8,7 +8,8 @@ bool PairReader::next(TextPair& pair) {
     totals_.stripped_tags += record->stripped_tags;
     pair = {.line = record->pair.line,
             .source = tidy_text(record->pair.source, tidied_.source),
-            .target = tidy_text(record->pair.target, tidied_.target)};
+            .target = tidy_text(record->pair.target, tidied_.target),
+            .alignment = record->pair.alignment};
     if (record->is_verbatim) pair = record->pair;
     std::string_view reason = record->drop_reason;
     if (reason.empty() && (pair.source.empty() || pair.target.empty())) reason = kEmptySide;

@@ -7,6 +7,7 @@
 
 #include "data/base/errors.h"
 #include "data/base/paths.h"
+#include "data/input/alignment_reader.h"
 #include "data/input/corpus_format.h"
 #include "data/input/unpacker_process.h"
 #include "data/input/wmt_markup.h"
@@ -63,10 +64,12 @@ class PipeSource final : public ByteSource {
 
 class PairedFiles final : public PairReader {
  public:
-  PairedFiles(NamedSource source, NamedSource target, const TextFormat& format)
-      : PairReader(format.on_invalid),
-        sources_(std::move(source), format),
-        targets_(std::move(target), format) {
+  PairedFiles(NamedSource source, NamedSource target, const CorpusInput& input)
+      : PairReader(input.text.on_invalid),
+        sources_(std::move(source), input.text),
+        targets_(std::move(target), input.text) {
+    const TextFormat& format = input.text;
+    if (input.has_alignments()) alignments_.emplace(input.files.at(2));
     documents_ = {unwrap_if_wmt(sources_, WmtPart::source, format.on_invalid),
                   unwrap_if_wmt(targets_, WmtPart::reference, format.on_invalid)};
     if (format.on_invalid == OnInvalid::error) return;
@@ -89,6 +92,7 @@ class PairedFiles final : public PairReader {
     const bool has_target = targets_.next_valid(pair.target);
     if (has_source && has_target) {
       pair.line = sources_.lines_read();
+      if (alignments_) alignments_->read_for(pair);
       const bool is_too_long = sources_.was_too_long() || targets_.was_too_long();
       return Record{.pair = pair,
                     .was_repaired = sources_.was_repaired() || targets_.was_repaired(),
@@ -97,6 +101,7 @@ class PairedFiles final : public PairReader {
     if (has_source) require_blank_rest(sources_, pair.source);
     if (has_target) require_blank_rest(targets_, pair.target);
     require_same_order(documents_.source, documents_.target);
+    if (alignments_) alignments_->require_end();
     return std::nullopt;
   }
 
@@ -115,22 +120,23 @@ class PairedFiles final : public PairReader {
 
   LineReader sources_;
   LineReader targets_;
+  std::optional<AlignmentReader> alignments_;
   BothSides<SharedWmtDocuments> documents_;
 };
 
 std::unique_ptr<PairReader> open_paired_files(const CorpusInput& input) {
   // Both are open before either is read, for a program that feeds two pipes.
-  if (!std::ranges::all_of(input.files, is_read_once)) {
+  if (!std::ranges::all_of(std::span(input.files).first(2), is_read_once)) {
     BothSides<NamedSource> sources{open_source(input.files.at(0)), open_source(input.files.at(1))};
     return std::make_unique<PairedFiles>(std::move(sources.source), std::move(sources.target),
-                                         input.text);
+                                         input);
   }
   BothSides<File> files{File::open(input.files.at(0)), File::open(input.files.at(1))};
   const auto source = std::make_shared<Pipe>(Pipe{.file = std::move(files.source)});
   const auto target = std::make_shared<Pipe>(Pipe{.file = std::move(files.target)});
   return std::make_unique<PairedFiles>(
       NamedSource{source->file.name(), std::make_unique<PipeSource>(source, target)},
-      NamedSource{target->file.name(), std::make_unique<PipeSource>(target, source)}, input.text);
+      NamedSource{target->file.name(), std::make_unique<PipeSource>(target, source)}, input);
 }
 
 }  // namespace
@@ -144,6 +150,14 @@ const CorpusFormat& paired_format() {
                 "Source sentences, one per line, or a WMT test set. Here and below, - is "
                 "standard input, and ARCHIVE/MEMBER is a file in a zip or tar archive."),
            path("path_tgt", "", "Their translations, line by line.")},
+      .own_options = {path(
+          "path_align", "",
+          "For lambda_align, a line of links such as `0-0 1-2` for each pair. They "
+          "count the words between spaces, before any transform.")},
+      .read_options =
+          [](const Settings& settings, std::string_view /*place*/, CorpusInput& input) {
+            input.add_alignments(settings.text_or("path_align", ""));
+          },
       .open = open_paired_files};
   return format;
 }

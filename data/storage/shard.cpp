@@ -7,6 +7,7 @@
 
 #include "data/base/binary.h"
 #include "data/base/errors.h"
+#include "data/base/text.h"
 
 namespace onmt {
 namespace {
@@ -15,19 +16,24 @@ constexpr BlockFileKind kShard{.magic = "ONMTSHRD", .version = 1, .name = "shard
 // Small enough that a bucket mixes many places of a corpus, large enough that reads are cheap.
 constexpr std::uint32_t kBlockPairs = 256;
 constexpr std::size_t kBlockBytes = 1 << 20;
+constexpr const char* kAlignmentColumn = "align";
 
 }  // namespace
 
-void append_pair(std::string& block, const TextPair& pair) {
+void append_pair(std::string& block, const TextPair& pair, bool has_alignment) {
   append_number(block, pair.line);
   append_field(block, pair.source);
   append_field(block, pair.target);
+  if (has_alignment) append_field(block, pair.alignment);
 }
 
-ShardWriter::ShardWriter(const Path& path) : file_(path, kShard, {"src", "tgt"}) {}
+ShardWriter::ShardWriter(const Path& path, bool has_alignments)
+    : file_(path, kShard,
+            has_alignments ? Tokens{"src", "tgt", kAlignmentColumn} : Tokens{"src", "tgt"}),
+      has_alignments_(has_alignments) {}
 
 void ShardWriter::add(const TextPair& pair) {
-  append_pair(block_, pair);
+  append_pair(block_, pair, has_alignments_);
   ++pairs_;
   if (++block_pairs_ == kBlockPairs || block_.size() >= kBlockBytes) write_block();
 }
@@ -67,6 +73,7 @@ TextBlock ShardReader::read_block(std::size_t block) const {
       const std::string_view field = reader.field();
       if (column == source_column_) pair.source = field;
       if (column == target_column_) pair.target = field;
+      if (file_.fields()[column] == kAlignmentColumn) pair.alignment = field;
     }
   }
   return text;

@@ -25,12 +25,12 @@ struct TextBlock {
 };
 
 // Appends the pair in the layout that a block has.
-void append_pair(std::string& block, const TextPair& pair);
+void append_pair(std::string& block, const TextPair& pair, bool has_alignment);
 
 // Collects pairs into blocks and writes them. One thread uses it.
 class ShardWriter {
  public:
-  explicit ShardWriter(const Path& path);
+  explicit ShardWriter(const Path& path, bool has_alignments = false);
 
   void add(const TextPair& pair);
   [[nodiscard]] std::uint64_t pairs() const { return pairs_; }
@@ -44,6 +44,7 @@ class ShardWriter {
   void write_block();
 
   BlockFileWriter file_;
+  bool has_alignments_;
   std::string block_;
   std::uint32_t block_pairs_ = 0;
   std::uint64_t pairs_ = 0;

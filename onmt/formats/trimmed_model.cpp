@@ -74,6 +74,7 @@ KeptIds kept_ids(const Vocabulary& vocabulary, const SubwordModel& model, const 
   const Tokens listed = model.pieces();
   const absl::flat_hash_set<std::string_view> pieces(listed.begin(), listed.end());
   const Tokens languages = PublishedOptions::from(pipeline.options).language_tokens;
+  const Tokens marks = pipeline.marks.all();
   const SpecialIds& specials = vocabulary.specials();
   const bool is_published = pipeline.tokenizer().is_published;
   KeptIds kept;
@@ -85,7 +86,7 @@ KeptIds kept_ids(const Vocabulary& vocabulary, const SubwordModel& model, const 
     const bool is_special =
         id == specials.unknown || id == specials.padding || id == specials.start ||
         id == specials.end || is_special_token(token) || std::ranges::count(languages, token) > 0 ||
-        std::ranges::count(pipeline.tags, token) > 0 ||
+        std::ranges::count(pipeline.tags, token) > 0 || std::ranges::count(marks, token) > 0 ||
         (is_published && !pieces.contains(token) && !token.starts_with(kFillerToken));
     if (spells || is_special || needed.contains(token)) kept.push_back(id);
   }

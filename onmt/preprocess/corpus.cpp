@@ -1,5 +1,7 @@
 #include "onmt/preprocess/corpus.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -8,6 +10,7 @@
 
 #include "data/base/checksum.h"
 #include "data/base/random.h"
+#include "onmt/log/log.h"
 
 namespace onmt {
 
@@ -25,17 +28,33 @@ std::vector<const Corpus*> validation_corpora(const std::vector<Corpus>& corpora
   return found;
 }
 
+PairEncoder::PairEncoder(const CorpusOptions& corpus, const Vocabularies& vocabularies)
+    : pipeline_(corpus.pipeline, &vocabularies), vocabularies_(vocabularies), corpus_(corpus.name) {
+  if (corpus.uses_alignments) pipeline_.follow_alignments(corpus.pipeline.marks);
+}
+
 void PairEncoder::encode(std::span<const TextPair> pairs, std::optional<std::uint64_t> training_key,
                          const IdsVisitor& visit) {
   TokenPair tokens;
+  std::vector<std::int32_t> link_numbers;
   for (const TextPair& pair : pairs) {
     if (const auto reason = pipeline_.apply(pair, tokens, training_key); !reason.empty()) {
       visit({.line = pair.line}, reason);
       continue;
     }
+    link_numbers.clear();
+    if (const auto& links = pipeline_.links()) {
+      for (const TokenLink& link : *links) link.append_to(link_numbers);
+    } else {
+      log::repeated_warning("pairs without their alignment",
+                            fmt::format("Corpus {}, line {} goes without its alignment: its words "
+                                        "cannot be followed through the transforms",
+                                        corpus_, pair.line));
+    }
     visit({.source = pipeline_.source_ids(tokens.source, vocabularies_.source),
            .target = vocabularies_.target.encode(tokens.target),
-           .line = pair.line},
+           .line = pair.line,
+           .link_numbers = link_numbers},
           "");
   }
 }

@@ -37,6 +37,8 @@ class PairEncoder {
  public:
   PairEncoder(const PipelineSettings& settings, const Vocabularies& vocabularies)
       : pipeline_(settings, &vocabularies), vocabularies_(vocabularies) {}
+  // The pairs have links too, if the corpus uses_alignments.
+  PairEncoder(const CorpusOptions& corpus, const Vocabularies& vocabularies);
 
   // The visitor is called for each pair, dropped or not. See Pipeline::apply for the key.
   void encode(std::span<const TextPair> pairs, std::optional<std::uint64_t> training_key,
@@ -45,6 +47,7 @@ class PairEncoder {
  private:
   Pipeline pipeline_;
   const Vocabularies& vocabularies_;
+  std::string corpus_;  // Its name, for warnings.
 };
 
 // How many threads are worth starting for that many blocks; at most `threads`.

@@ -26,13 +26,12 @@ bool exceeds(std::string_view line, std::size_t max_words) {
 
 std::string file_names(const CorpusInput& input) {
   const std::string first = input.files.front().string();
-  return input.files.size() == 1 ? first : first + " and " + input.files.back().string();
+  return input.files.size() == 1 ? first : first + " and " + input.file_of(Side::target).string();
 }
 
 std::string describe_empty(const CorpusInput& input, EmptySide empty) {
   const bool is_source = empty.side == Side::source;
-  return fmt::format("{}{}{}: the {} is empty",
-                     (is_source ? input.files.front() : input.files.back()).string(),
+  return fmt::format("{}{}{}: the {} is empty", input.file_of(empty.side).string(),
                      input.format->before_line, empty.line, is_source ? "source" : "target");
 }
 
@@ -128,7 +127,7 @@ void PendingCorpus::add(const TextPair& pair) {
   if (shards_.empty() || shards_.back().pairs() == shard_size_) {
     if (!shards_.empty()) finish_shard();
     const Path path = shard_path(shards_.size());
-    shards_.emplace_back(path);
+    shards_.emplace_back(path, record_.options.contains(CorpusInput::kAlignedKey));
     record_.shards.push_back({.file = path.filename().string()});
   }
   shards_.back().add(pair);

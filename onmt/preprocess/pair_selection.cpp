@@ -77,7 +77,7 @@ PairSpool::PairSpool(const Path& folder, bool finds_duplicates) : folder_(folder
 }
 
 void PairSpool::add(const TextPair& pair) {
-  append_pair(unwritten_, pair);
+  append_pair(unwritten_, pair, /*has_alignment=*/true);
   if (unwritten_.size() >= kChunkBytes) {
     pairs_.append(0, unwritten_);
     unwritten_.clear();
@@ -96,7 +96,7 @@ void PairSpool::replay(const std::function<void(const TextPair&, bool)>& visit) 
   std::uint64_t index = 0;
   const auto visit_chunk = [&](std::string_view chunk) {
     for (BinaryReader reader(chunk, kDamaged); !reader.at_end(); ++index) {
-      visit({reader.number<std::uint64_t>(), reader.field(), reader.field()},
+      visit({reader.number<std::uint64_t>(), reader.field(), reader.field(), reader.field()},
             keys_ && !firsts.contains(index));
     }
   };

@@ -27,8 +27,17 @@ void require_writable(const DataOptions& data, const Path& path, const std::stri
   require_writable_folder(path, is_default ? "save_data" : key);
 }
 
-// Gives each pipeline the subword models, and a sample of its corpus if a transform asks for one.
-void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector<Corpus>& corpora) {
+Dictionaries load_dictionaries(const DataOptions& data) {
+  Dictionaries loaded;
+  for (const CorpusOptions& corpus : data.corpora)
+    PipelineSettings(corpus.pipeline).load_dictionaries(loaded);
+  return loaded;
+}
+
+// Gives each pipeline the subword models, its dictionaries, and a sample of its corpus if a
+// transform asks for one.
+void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector<Corpus>& corpora,
+                        Dictionaries dictionaries = {}) {
   constexpr std::uint64_t kSampledPairs = 10000;
   constexpr std::uint64_t kSampledBytes = 4 << 20;
   for (Corpus& corpus : corpora) {
@@ -38,6 +47,7 @@ void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector
       }
     };
     corpus.options.pipeline.subword_models = models;
+    corpus.options.pipeline.load_dictionaries(dictionaries);
     for (const std::string& note : corpus.options.pipeline.adapt_to_corpus(visit_sample))
       log::info("Corpus {}: {}", corpus.options.name, note);
   }
@@ -127,6 +137,7 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
   const ShardCheck check = is_preprocess_command ? ShardCheck::every_block : ShardCheck::index;
   // Sharding can take hours, so the files of the later stages are tried before it.
   VocabularySource vocabularies(data, overwrite);
+  Dictionaries dictionaries = load_dictionaries(data);
   const bool learns = given_models == nullptr && will_learn_subwords(data, overwrite);
   BothSides<SharedSubwordModel> models;
   if (learns && data.subwords) {
@@ -140,7 +151,7 @@ PreparedData prepare(const DataOptions& data, bool is_preprocess_command,
     replace_subword_model(data, corpora, overwrite);
     models = load_subword_models(data);
   }
-  complete_pipelines(models, corpora);
+  complete_pipelines(models, corpora, std::move(dictionaries));
   if (were_written && !vocabularies.needs_counting()) {
     log::info("The vocabulary is kept as it is; onmt-preprocess -overwrite counts it anew");
   }

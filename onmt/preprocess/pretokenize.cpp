@@ -111,6 +111,8 @@ void pretokenize(const DataOptions& data, const Vocabularies& vocabularies, Shar
     if (!corpus.options.is_trained_on()) continue;
     if (corpus.options.pipeline.is_random()) {
       log::warning("Corpus {} is not pretokenized: its transforms are random", corpus.options.name);
+    } else if (corpus.options.uses_alignments) {
+      log::warning("Corpus {} is not pretokenized: ids hold no alignments", corpus.options.name);
     } else {
       corpus.ids = Pretokenizer(data, corpus, vocabularies).prepare(check);
     }
@@ -120,7 +122,9 @@ void pretokenize(const DataOptions& data, const Vocabularies& vocabularies, Shar
 void open_ids(const DataOptions& data, const Vocabularies& vocabularies,
               std::vector<Corpus>& corpora) {
   for (Corpus& corpus : corpora) {
-    if (!corpus.options.is_trained_on() || corpus.options.pipeline.is_random()) continue;
+    if (!corpus.options.is_trained_on() || corpus.options.pipeline.is_random() ||
+        corpus.options.uses_alignments)
+      continue;
     const Pretokenizer ids(data, corpus, vocabularies);
     for (const ShardReader& shard : corpus.stored.shards()) corpus.ids.push_back(ids.open(shard));
   }

@@ -79,7 +79,6 @@ TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
   const auto [yaml, message] = GENERATE(table<std::string, std::string>({
       {"copy_attn: 'true'", "copy_attn is 'true', but this release does not implement copy"},
       {"lambda_align: 0.05", "guided alignment"},
-      {"  b: {path_src: s, path_tgt: t, path_align: x}", "path_align is 'x'"},
       {"rnn_type: SRU", "rnn_type is SRU, which this release does not implement"},
       {"transforms: [bart]", "transforms is bart, which"},
       {"max_relative_positions: -2", "max_relative_positions is -2, which"},

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "data/base/sides.h"
 #include "data/base/text.h"
 #include "data/base/text_pair.h"
+#include "transforms/base/marks.h"
 #include "transforms/base/options.h"
 #include "transforms/subwords/subword_model.h"
 
@@ -18,6 +20,7 @@
 
 namespace onmt {
 
+class TermDictionary;
 struct Vocabularies;
 
 // The transforms that importers, options and messages refer to by name.
@@ -28,6 +31,8 @@ inline constexpr std::string_view kPrefix = "prefix";
 inline constexpr std::string_view kSuffix = "suffix";
 
 using TokenPair = BothSides<Tokens>;
+// By the key of the option that names the file.
+using Dictionaries = std::map<std::string, std::shared_ptr<const TermDictionary>, std::less<>>;
 
 // One stage of a Pipeline, which owns it; one thread calls it at a time. It may keep a cache, but
 // its results depend on its arguments alone. Tokens are never empty and hold no space, except
@@ -67,6 +72,8 @@ class Transform {
 struct TransformContext {
   const OptionValues& options;
   const Tokens& tags;
+  const Marks& marks;
+  const Dictionaries& dictionaries;
   const BothSides<SubwordType>& subword_types;
   const BothSides<SharedSubwordModel>& subword_models;
   const BothSides<SubwordSampling>& sampling;
@@ -135,6 +142,7 @@ struct TransformDescriptor {
   bool needs_vocabularies = false;      // If so, it is left out while they are being counted.
   std::string_view reserved_token;      // One that it writes, so a new vocabulary must have it.
   TokenizerTraits tokenizer;            // For that role only.
+  std::string_view dictionary_key;      // The option that names a TermDictionary, if it needs one.
 
   // Throws UsageError if the transform cannot work in this context.
   std::unique_ptr<Transform> (*make)(const TransformContext&) = nullptr;
@@ -147,6 +155,9 @@ struct TransformDescriptor {
   void (*read_options)(const Settings&, const BothSides<SubwordType>&, OptionValues&) = nullptr;
   // Stores values that depend on the corpus's text. Returns a note for the log, or "".
   std::string (*adapt_to_corpus)(const CorpusSample&, OptionValues&) = nullptr;
+  // Adds the marks that it puts into the text. Apart from those and a term's translation between
+  // them, such a transform adds only spaces.
+  void (*add_marks)(const OptionValues&, Marks&) = nullptr;
 
   // Whether translation and checkpoints leave it out. Filters also judge validation corpora.
   [[nodiscard]] bool training_only() const {

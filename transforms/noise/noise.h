@@ -10,5 +10,6 @@ TransformDescriptor uppercase_transform();
 TransformDescriptor switch_out_transform();
 TransformDescriptor token_drop_transform();
 TransformDescriptor token_mask_transform();
+TransformDescriptor inline_tags_transform();
 
 }  // namespace onmt

@@ -6,12 +6,10 @@
 #include <vector>
 
 #include "data/base/text.h"
+#include "transforms/base/marks.h"
 
 // The first stage of onmt_tokenize: a line is cut into words by the mode and the segment options.
 namespace onmt {
-
-inline constexpr std::string_view kPlaceholderStart = "\uFF5F";
-inline constexpr std::string_view kPlaceholderEnd = "\uFF60";
 
 // The options of the OpenNMT Tokenizer, under its names.
 struct OnmtTokenizerOptions {

@@ -20,10 +20,13 @@ class Tokenizer : public Transform {
 
   void reverse(Tokens& target) const override = 0;
 
- protected:
   // Replaces a line's words by its tokens. `random` is for sampling, and is null outside training.
   virtual void segment(Side side, Tokens& tokens, Random* random) = 0;
 };
+
+// Wraps a Tokenizer, so that each of the marks is one token wherever it stands.
+std::unique_ptr<Transform> keeping_marks_whole(std::unique_ptr<Transform> tokenizer,
+                                               const Tokens& marks);
 
 TransformDescriptor tokenize_transform();
 TransformDescriptor sentence_piece_transform();

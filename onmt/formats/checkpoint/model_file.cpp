@@ -127,7 +127,7 @@ WeightSource ModelDescription::for_search(WeightSource weights) const {
 
 TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters) {
-  const auto& [options, vocabularies, pipeline, search] = description;
+  const auto& [options, vocabularies, pipeline, search, guided] = description;
   Json vocabulary{{"src", vocabulary_to_json(vocabularies.source)}};
   if (vocabularies.target != vocabularies.source)
     vocabulary["tgt"] = vocabulary_to_json(vocabularies.target);
@@ -135,6 +135,8 @@ TensorFileContent describe_model(const ModelDescription& description,
                                          {"vocabulary", vocabulary.dump()},
                                          {"pipeline", pipeline_to_json(pipeline).dump()}}};
   if (!search.empty()) content.metadata["search"] = Json(search).dump();
+  if (guided)
+    content.metadata["alignment"] = Json{{"layer", guided->layer}, {"heads", guided->heads}}.dump();
   for (const ops::Parameter& parameter : parameters.all()) {
     content.tensors.emplace_back(stored_weight_name(parameter.name), parameter.value);
   }
@@ -144,12 +146,24 @@ TensorFileContent describe_model(const ModelDescription& description,
   return content;
 }
 
+std::optional<AttentionView> read_guided_attention(const TensorFile& file, const ModelSpec& spec) {
+  if (!file.has_metadata("alignment") || spec.rnn || spec.is_language_model()) return std::nullopt;
+  const Json json = parse_json(file.metadata("alignment"));
+  const AttentionView view{.layer = json.at("layer"), .heads = json.at("heads")};
+  const bool fits = view.layer >= 0 && view.layer < spec.decoder_layers && view.heads >= 1 &&
+                    view.heads <= spec.attention.heads;
+  return fits ? std::optional(view) : std::nullopt;
+}
+
 ModelDescription read_model_description(const TensorFile& file) {
   try {
     ModelDescription description{.options = read_options(file),
                                  .vocabularies = read_vocabularies(file),
                                  .pipeline = read_pipeline(file)};
     if (file.has_metadata("search")) parse_json(file.metadata("search")).get_to(description.search);
+    description.guided_attention = read_guided_attention(file, description.options);
+    if (file.has_metadata("alignment") && !description.guided_attention)
+      file.refuse("its guided heads are not among its model's");
     if (description.options.share_embeddings &&
         description.vocabularies.source != description.vocabularies.target) {
       file.refuse("it shares embeddings between two vocabularies");

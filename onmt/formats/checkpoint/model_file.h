@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,10 @@ struct ModelDescription {
   // Options of search by their keys, which replace onmt-translate's defaults. They are a published
   // model's own, and training does not pass them on.
   std::map<std::string, std::string> search;
+  // The heads that lambda_align has taught to align, if any. The layer counts from 0, and `heads`
+  // is at least 1. Their mean, in the step that predicts a target token, lies on the source tokens
+  // that this token translates.
+  std::optional<AttentionView> guided_attention{};
 
   // Its parameters have no values yet.
   [[nodiscard]] std::unique_ptr<Model> make_model(at::ScalarType compute_type,
@@ -37,6 +42,8 @@ TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters);
 
 ModelDescription read_model_description(const TensorFile& file);
+// That one member of it. It is nothing if a model of this spec lacks those heads.
+std::optional<AttentionView> read_guided_attention(const TensorFile& file, const ModelSpec& spec);
 
 // The tensor's name for a parameter's.
 std::string stored_weight_name(const std::string& parameter);

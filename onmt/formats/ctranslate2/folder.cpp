@@ -87,6 +87,11 @@ std::vector<std::string> tokenizer_instructions(const PipelineSettings& pipeline
   std::vector<std::string> input{
       pipeline.tokenizes() ? "make its spaces single, with none at either end"
                            : "tokenize it as the training text was, and split it at spaces"};
+  if (!pipeline.marks.empty() && !pipeline.marks.follows_opennmt_py && pipeline.tokenizes()) {
+    input.push_back(fmt::format(
+        "keep each of the marks in {} as one token, and encode only the text between them",
+        kTokenizationFile));
+  }
   std::vector<std::string> output;
   for (const auto& [on_input, on_output] :
        pipeline.instructions({.with_source_files = with_files(pipeline, Side::source),

@@ -368,7 +368,8 @@ ImportedModel import_opennmt_run(const OpennmtRun& run, const ImportOverrides& o
                       .vocabularies = {read_vocabulary(run.vocab, Side::source,
                                                        tokenization.pipeline.ends_source, origin),
                                        read_vocabulary(run.vocab, Side::target, true, origin)},
-                      .pipeline = tokenization.pipeline},
+                      .pipeline = tokenization.pipeline,
+                      .guided_attention = opennmt_guided_attention(run.opt, options)},
       .inputs = run.inputs};
   ModelDescription& description = imported.description;
   if (options.share_embeddings &&

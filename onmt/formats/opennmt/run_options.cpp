@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "data/base/errors.h"
@@ -28,7 +29,9 @@ constexpr std::string_view kCorpusKeys =
 constexpr std::string_view kForTranslation =
     "sentencepiece bpe onmt_tokenize prefix suffix normalize";
 constexpr std::string_view kForTraining =
-    "filtertoolong clean uppercase switchout tokendrop tokenmask bart";
+    "filtertoolong clean uppercase switchout tokendrop tokenmask bart terminology inlinetags";
+constexpr std::string_view kMarkKeys =
+    "src_term_stoken tgt_term_stoken tgt_term_etoken max_tags paired_stag paired_etag isolated_tag";
 constexpr std::string_view kEnd = kSpecialTokens[3];
 
 // The value of a key, or null if the mapping lacks it.
@@ -189,7 +192,44 @@ Tokens tags_of(const std::vector<const Json*>& corpora, const PipelineSettings& 
   return tags;
 }
 
+Marks marks_of(const std::vector<const Json*>& corpora, const Json& opt,
+               const std::string& origin) {
+  Tokens names;
+  for (const TransformDescriptor& each : transform_table()) {
+    const auto uses_it = [&](const Json* corpus) {
+      return std::ranges::count(transforms_of(*corpus, opt), each.name) > 0;
+    };
+    if (each.add_marks != nullptr && std::ranges::any_of(corpora, uses_it))
+      names.emplace_back(each.name);
+  }
+  if (names.empty()) return {};
+  Settings settings = default_settings();
+  settings.set(*find_option(imported_rows(), "transforms"), names, Origin::preset, origin);
+  for (const std::string& key : split_tokens(kMarkKeys))
+    put(settings, key, member(opt, key), origin);
+  Marks marks = pipeline_settings(settings).marks;
+  marks.follows_opennmt_py = true;
+  return marks;
+}
+
 }  // namespace
+
+std::optional<AttentionView> opennmt_guided_attention(const Json& opt, const ModelSpec& spec) {
+  const auto number = [&](std::string_view key, double fallback) {
+    return member(opt, key).is_number() ? member(opt, key).get<double>() : fallback;
+  };
+  const double layer = number("alignment_layer", -3);
+  const double heads = number("alignment_heads", 0);
+  const auto layers = static_cast<double>(spec.decoder_layers);
+  // With full_context_alignment, the heads have learned to align only in a second pass that sees
+  // the whole target.
+  if (spec.rnn || number("lambda_align", 0) <= 0 || member(opt, "full_context_alignment") == true ||
+      layer < -layers || layer >= layers || heads < 0 ||
+      heads > static_cast<double>(spec.attention.heads))
+    return std::nullopt;
+  return AttentionView{.layer = std::llround(layer < 0 ? layer + layers : layer),
+                       .heads = heads == 0 ? spec.attention.heads : std::llround(heads)};
+}
 
 ModelSpec opennmt_model_spec(const Json& opt, const std::string& origin) {
   refuse_other_architectures(opt, origin);
@@ -245,6 +285,7 @@ OpennmtTokenization opennmt_tokenization(const Json& opt, const std::optional<To
   }
   OpennmtTokenization tokenization{.pipeline = pipeline_settings(settings).for_translation()};
   tokenization.pipeline.tags = tags_of(corpora, tokenization.pipeline);
+  tokenization.pipeline.marks = marks_of(corpora, opt, origin);
   take_special_affixes(tokenization.pipeline, origin);
   for (const Side side : kSides) {
     if (const Tokens prefix = tokenization.pipeline.affix(kPrefix, side); !prefix.empty())

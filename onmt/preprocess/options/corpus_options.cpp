@@ -69,6 +69,8 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
   if (format.uses_languages)
     corpus.input.languages = {settings.text_or("src_lang", ""), settings.text_or("tgt_lang", "")};
   if (format.read_options != nullptr) format.read_options(settings, place, corpus.input);
+  if (corpus.input.has_alignments())
+    corpus.path_keys.push_back(fmt::format("data.{}.path_align", entry.name));
 
   if (entry.name == kValidCorpus && own.text_or("role", "") == "train")
     throw UsageError(fmt::format("{}: that name is for validation; choose another", place));

@@ -97,9 +97,10 @@ std::vector<IdleOptions> idle_options(const Recipe& recipe, const DataOptions& d
   add_idle_format_options(data, idle);
   idle.push_back(overruled_target_options(recipe.settings, data.vocabulary));
   if (data.style != DataStyle::flags) {
-    idle.push_back({"train_ids filter_valid", "it is for onmt-preprocess with train_src"});
+    idle.push_back({"train_ids filter_valid train_align valid_align",
+                    "it is for onmt-preprocess with train_src"});
   } else if (!recipe.settings.has("valid_src")) {
-    idle.push_back({"filter_valid", "there is no valid_src"});
+    idle.push_back({"filter_valid valid_align", "there is no valid_src"});
   }
   if (data.style != DataStyle::prefix && recipe.command == Command::train) {
     idle.push_back(
@@ -169,7 +170,13 @@ DataOptions data_options(Recipe& recipe) {
     data.threads = std::clamp(std::thread::hardware_concurrency(), 1U, kMostDefaultThreads);
   }
   const Tokens tags = collect_tags(data);
-  for (CorpusOptions& corpus : data.corpora) corpus.pipeline.tags = tags;
+  Marks marks;
+  for (const CorpusOptions& corpus : data.corpora) marks.complete_from(corpus.pipeline.marks);
+  marks.check();
+  for (CorpusOptions& corpus : data.corpora) {
+    corpus.pipeline.tags = tags;
+    corpus.pipeline.marks = marks;
+  }
   data.subwords = subword_options(settings, data);
   data.vocabulary = vocabulary_options(settings, data, tags);
   warn_of_idle_options(recipe, data);

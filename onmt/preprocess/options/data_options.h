@@ -35,6 +35,7 @@ struct CorpusOptions {
   bool is_weighed_by_size = false;
   bool has_valid_role = false;
   bool removes_duplicates = false;
+  bool uses_alignments = false;  // It has word alignments, and training is guided by them.
   OnEmpty on_empty = OnEmpty::warning;
   BothSides<std::size_t> max_words;  // Longer pairs are not stored; 0 is no limit.
   PipelineSettings pipeline;  // Its subword models are added later; their files may not exist yet.

@@ -68,10 +68,17 @@ void add_training_corpora(const Settings& settings, DataOptions& data) {
         fmt::format("train_ids needs one name for each file of train_src, and has {} for {}",
                     names.size(), sources.size()));
   }
+  const Words alignments = settings.words_or_none("train_align");
+  if (!alignments.empty() && alignments.size() != sources.size()) {
+    throw UsageError(
+        fmt::format("train_align needs one file for each file of train_src, and has {} for {}",
+                    alignments.size(), sources.size()));
+  }
   for (std::size_t at = 0; at < names.size(); ++at) {
     CorpusOptions& corpus =
         data.corpora.emplace_back(corpus_of_files(names[at], {sources[at], targets[at]}, settings));
-    corpus.path_keys = {"train_src", "train_tgt"};
+    corpus.path_keys = {"train_src", "train_tgt", "train_align"};
+    if (!alignments.empty()) corpus.input.add_alignments(alignments[at]);
     corpus.max_words = word_limits(settings, corpus.pipeline);
   }
 }
@@ -80,7 +87,8 @@ void add_validation_corpus(const Settings& settings, DataOptions& data) {
   const auto [sources, targets] = paired_paths(settings, "valid");
   CorpusOptions& corpus =
       data.corpora.emplace_back(corpus_of_files(kValidCorpus, {sources[0], targets[0]}, settings));
-  corpus.path_keys = {"valid_src", "valid_tgt"};
+  corpus.path_keys = {"valid_src", "valid_tgt", "valid_align"};
+  corpus.input.add_alignments(settings.text_or("valid_align", ""));
   // onmt-train may read these keys from a recipe, and has no default for this one.
   if (settings.has("filter_valid") && settings.boolean("filter_valid")) {
     corpus.max_words = word_limits(settings, corpus.pipeline);
@@ -143,9 +151,11 @@ std::vector<OptionSpec> flag_style_rows() {
   return {positional(
               words("train_src", "Training source files, one for each corpus, instead of data.")),
           positional(words("train_tgt", "Their target files.")),
+          positional(words("train_align", "Their word alignments, as in path_align.")),
           words("train_ids", "A name for each of those corpora; needed for more than one."),
           path("valid_src", "", "Validation source file."),
           path("valid_tgt", "", "Validation target file."),
+          path("valid_align", "", "Its word alignments."),
           boolean("filter_valid", "false",
                   "Drop validation pairs over src_seq_length or tgt_seq_length words too.")};
 }
@@ -200,6 +210,8 @@ void read_prefix_corpora(Recipe& recipe, DataOptions& data) {
   if (manifest.find(kValidCorpus) != nullptr) {
     data.corpora.push_back(corpus_of_files(kValidCorpus, {}, settings));
   }
+  for (CorpusOptions& corpus : data.corpora)
+    corpus.input.stored_options = manifest.find(corpus.name)->options;
 }
 
 }  // namespace onmt

@@ -113,7 +113,7 @@ std::optional<SubwordOptions> subword_options(const Settings& settings, const Da
 }
 
 Tokens reserved_by_transforms(const DataOptions& data) {
-  Tokens reserved;
+  Tokens reserved = data.corpora.at(0).pipeline.marks.all();
   for (const TransformDescriptor& transform : transform_table()) {
     if (data.any_uses(transform.name)) append_tokens(transform.reserved_token, reserved);
   }

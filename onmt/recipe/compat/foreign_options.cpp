@@ -84,7 +84,7 @@ struct Refused {
 };
 
 constexpr auto kRefused = std::to_array<Refused>({
-    {"train_align valid_align path_align lambda_align", "0", "guided alignment"},
+    {"lambda_align", "0", "guided alignment"},
     {"n_src_feats src_feats_defaults src_feats_vocab", "0", "word features"},
     {"data_type model_type", "text", "input other than text"},
     {"lm_prior_model", "0", "a language model as a prior"},

@@ -141,7 +141,9 @@ void complete_tokenization(const RecipeMerger& merger, TrainOptions& options) {
   for (CorpusOptions& corpus : data.corpora) {
     add_missing(stored.tags, corpus.pipeline.tags);
     std::ranges::sort(corpus.pipeline.tags);
+    corpus.pipeline.marks.complete_from(stored.marks);
   }
+  if (!stored.marks.follows_opennmt_py) add_missing(stored.marks.all(), data.vocabulary.reserved);
   if (!options.run.updates_vocabulary) return;
   const bool has_stand_in =
       settings.has("src_subword_model") && !settings.is_given("src_subword_model");

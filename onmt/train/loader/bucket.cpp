@@ -68,7 +68,7 @@ Bucket BucketReader::read_in_turn(std::span<const BlockSlice> slices,
     const std::uint32_t begin = read_stored_ids(slice, add);
     if (begin == slice.end) continue;
     const Corpus& corpus = *corpora_[slice.corpus];
-    if (!encoder) encoder.emplace(corpus.options.pipeline, vocabularies_);
+    if (!encoder) encoder.emplace(corpus.options, vocabularies_);
     const TextBlock block = corpus.stored.read_block(slice.block);
     encoder->encode(std::span(block.pairs).subspan(begin, slice.end - begin),
                     corpus.training_key(seed_, slice.pass), add);

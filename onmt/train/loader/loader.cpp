@@ -17,6 +17,7 @@
 #include "onmt/runtime/system_resources.h"
 #include "transforms/pipeline.h"
 #include "transforms/pipeline_json.h"
+#include "transforms/terms/dictionary.h"
 
 namespace onmt {
 namespace {
@@ -114,6 +115,16 @@ std::uint64_t transform_bytes(const PreparedData& data) {
   return most;
 }
 
+// All corpora and workers share the dictionaries.
+std::uint64_t dictionary_bytes(const PreparedData& data) {
+  Dictionaries all;
+  for (const Corpus& corpus : data.corpora)
+    all.merge(Dictionaries(corpus.options.pipeline.dictionaries));
+  std::uint64_t bytes = 0;
+  for (const auto& [key, dictionary] : all) bytes += dictionary->heap_bytes();
+  return bytes;
+}
+
 }  // namespace
 
 std::vector<const Corpus*> training_corpora(const PreparedData& data) {
@@ -135,15 +146,18 @@ std::uint64_t loader_bytes(const PreparedData& data, const LoaderOptions& option
         mixer.pairs_per_bucket(corpus) * bytes_per_pair(reader, corpus, corpora[corpus]->stored);
   }
   return static_cast<std::uint64_t>(2 * kVariation * bucket) +
-         (options.workers * transform_bytes(data));
+         (options.workers * transform_bytes(data)) + dictionary_bytes(data);
 }
 
 std::uint64_t batch_bytes(const PreparedData& data, const LoaderOptions& options) {
   // A list of ids may have doubled, and each pair is also listed for its rank and micro-batch.
-  constexpr std::uint64_t kBytesPerToken = 24;
+  // Word alignments have about one link for each word, which takes as much as four ids.
+  const bool has_links = std::ranges::any_of(
+      data.corpora, [](const Corpus& corpus) { return corpus.options.uses_alignments; });
+  const std::uint64_t bytes_per_token = has_links ? 88 : 24;
   constexpr std::uint64_t kBytesPerBatch = 1024;
   if (options.batch.unit == BatchUnit::tokens)
-    return kBytesPerBatch + (options.batch.size * kBytesPerToken);
+    return kBytesPerBatch + (options.batch.size * bytes_per_token);
   const auto corpora = training_corpora(data);
   const BucketReader reader(corpora, data.tokenization.vocabularies, /*workers=*/1, /*seed=*/0);
   double per_pair = 0;

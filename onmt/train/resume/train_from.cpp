@@ -69,6 +69,7 @@ void check_transforms(const TrainOptions& options, const ModelDescription& store
   PipelineSettings pipeline = options.data.translation_pipeline();
   // Which of its tags a corpus has does not change the model.
   pipeline.take_tags_from(stored.pipeline);
+  pipeline.marks = stored.pipeline.marks;  // The transforms look for theirs in the vocabulary.
 
   if (const auto conflicts = describe_conflicts(stored, stored.options, pipeline);
       !conflicts.empty()) {
