@@ -148,6 +148,8 @@ if(ONMT_WITH_UNPACKERS)
   onmt_unpacker(parquet Parquet::parquet_shared fmt::fmt)
   onmt_unpacker(catalog ${GETTEXTPO_LIBRARY} nlohmann_json::nlohmann_json)
   target_include_directories(unpack-catalog SYSTEM PRIVATE ${GETTEXTPO_INCLUDE_DIR})
+  onmt_unpacker(package ${ZIP_LIBRARY})
+  target_include_directories(unpack-package SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 endif()
 
 # Helpers of the scripts and tests; not part of the public interface.

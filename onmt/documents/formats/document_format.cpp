@@ -10,6 +10,9 @@
 #include "onmt/documents/formats/catalogs/po_catalog.h"
 #include "onmt/documents/formats/common/source_text.h"
 #include "onmt/documents/formats/html/html_page.h"
+#include "onmt/documents/formats/markdown/markdown.h"
+#include "onmt/documents/formats/subtitles/subtitles.h"
+#include "onmt/documents/formats/word/docx.h"
 #include "onmt/documents/formats/xml/xliff.h"
 
 namespace onmt {
@@ -24,7 +27,11 @@ constexpr std::array kFormatReaders{
     FormatReader{DocumentFormat::po, open_po_catalog},
     FormatReader{DocumentFormat::xliff, open_xliff},
     FormatReader{DocumentFormat::json, open_json_catalog},
+    FormatReader{DocumentFormat::srt, open_srt},
+    FormatReader{DocumentFormat::vtt, open_vtt},
     FormatReader{DocumentFormat::html, open_html_page},
+    FormatReader{DocumentFormat::markdown, open_markdown},
+    FormatReader{DocumentFormat::docx, open_docx},
 };
 
 const FormatReader& reader_of(DocumentFormat format) {

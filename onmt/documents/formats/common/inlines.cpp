@@ -1,6 +1,7 @@
 #include "onmt/documents/formats/common/inlines.h"
 
 #include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -24,6 +25,20 @@ bool is_readable(const Inline& piece) {
 std::string_view trim_blanks(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+TextRange trim_range(std::string_view text, TextRange range) {
+  const std::string_view kept = trim_blanks(text.substr(range.begin, range.end - range.begin));
+  const auto begin = static_cast<std::size_t>(kept.data() - text.data());
+  return {begin, begin + kept.size()};
+}
+
+UChar32 last_character(std::string_view text) {
+  if (text.empty()) return 0;
+  std::size_t start = text.size() - 1;
+  while (start > 0 && U8_IS_TRAIL(text[start])) --start;
+  text.remove_prefix(start);
+  return take_character(text).code;
 }
 
 bool is_among(std::string_view names, std::string_view name) {
@@ -103,6 +118,29 @@ Inlines trimmed_part(const Inlines& inlines, InlineSpan span) {
   return part;
 }
 
+Inlines replace_part(const Inlines& inlines, InlineSpan span, const Inlines& part) {
+  Inlines whole;
+  const auto append = [&](std::span<const Inline> pieces) {
+    for (const Inline& piece : pieces) {
+      if (piece.kind == Inline::Kind::text) {
+        append_text(whole, piece.text);
+      } else {
+        whole.push_back(piece);
+      }
+    }
+  };
+  const Inline& first = inlines.at(span.first);
+  const Inline& last = inlines.at(span.last - 1);
+  append(std::span(inlines).first(span.first));
+  if (first.kind == Inline::Kind::text)
+    append_text(whole, first.text.substr(0, first.text.find_first_not_of(kBlanks)));
+  append(part);
+  if (last.kind == Inline::Kind::text)
+    append_text(whole, last.text.substr(last.text.find_last_not_of(kBlanks) + 1));
+  append(std::span(inlines).subspan(span.last));
+  return whole;
+}
+
 std::optional<Inlines> usable_target(Segment& segment) {
   if (!segment.target) return std::nullopt;
   Inlines target;
@@ -120,6 +158,14 @@ std::optional<Inlines> usable_target(Segment& segment) {
 
 std::optional<Inlines> changed_target(Segment& segment) {
   return segment.target == segment.source ? std::nullopt : usable_target(segment);
+}
+
+std::vector<std::size_t> ids_of(const Inlines& inlines, Inline::Kind kind) {
+  std::vector<std::size_t> ids;
+  for (const Inline& piece : inlines) {
+    if (piece.kind == kind) ids.push_back(piece.id);
+  }
+  return ids;
 }
 
 void restore_order(Inlines& target, std::span<const std::size_t> ids) {

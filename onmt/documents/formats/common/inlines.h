@@ -1,11 +1,14 @@
 #pragma once
 
+#include <unicode/umachine.h>
+
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "onmt/documents/base/segment.h"
+#include "onmt/documents/formats/common/source_text.h"
 
 // What all formats do to make segments, and before they write a target.
 namespace onmt {
@@ -13,6 +16,11 @@ namespace onmt {
 inline constexpr std::string_view kBlanks = " \t\n\f\r";
 
 std::string_view trim_blanks(std::string_view text);
+
+// The range without the blanks at its ends.
+TextRange trim_range(std::string_view text, TextRange range);
+// U+0000 for an empty text.
+UChar32 last_character(std::string_view text);
 
 // Whether `names`, which has spaces between them, holds that name.
 bool is_among(std::string_view names, std::string_view name);
@@ -41,6 +49,8 @@ struct InlineSpan {
 InlineSpan find_core(const Inlines& inlines);
 // A copy of that part, without the blanks at its ends.
 Inlines trimmed_part(const Inlines& inlines, InlineSpan span);
+// The inlines with that part replaced; the blanks at its ends stay.
+Inlines replace_part(const Inlines& inlines, InlineSpan span, const Inlines& part);
 
 // The target without the characters that XML forbids. Nothing if there is no target, or if it has
 // lost all text and has no word; such a target is rejected, because the source would vanish.
@@ -48,6 +58,7 @@ std::optional<Inlines> usable_target(Segment& segment);
 // The same, but also nothing if the target equals the source.
 std::optional<Inlines> changed_target(Segment& segment);
 
+std::vector<std::size_t> ids_of(const Inlines& inlines, Inline::Kind kind);
 // Puts the inlines with these ids into the given order, in the places that they occupy.
 void restore_order(Inlines& target, std::span<const std::size_t> ids);
 

@@ -114,11 +114,7 @@ void HtmlText::add_unit(Unit unit, Inlines source, const Context& context) {
 }
 
 TextRange HtmlText::range_of(const Unit& unit) const {
-  const std::size_t begin = tokens_[unit.first].range.begin;
-  const std::string_view text =
-      trim_blanks(html_.substr(begin, tokens_[unit.last].range.end - begin));
-  const auto offset = static_cast<std::size_t>(text.data() - html_.data());
-  return {offset, offset + text.size()};
+  return trim_range(html_, {tokens_[unit.first].range.begin, tokens_[unit.last].range.end});
 }
 
 void HtmlText::set_attribute(std::size_t token, std::string_view name, std::string value) {

@@ -37,11 +37,10 @@ Inline::Kind kind_of_xliff_code(const xmlNode* node) {
   return is_mark ? Inline::Kind::mark : Inline::Kind::word;
 }
 
-std::vector<std::size_t> ids_in_order(const Inlines& inlines, bool only_marks) {
+std::vector<std::size_t> ids_in_order(const Inlines& inlines) {
   std::vector<std::size_t> ids;
   for (const Inline& piece : inlines) {
-    if (only_marks ? piece.kind == Inline::Kind::mark : piece.kind != Inline::Kind::text)
-      ids.push_back(piece.id);
+    if (piece.kind != Inline::Kind::text) ids.push_back(piece.id);
   }
   return ids;
 }
@@ -91,9 +90,9 @@ void XliffContent::read(const xmlNode* parent) {
 }
 
 bool XliffContent::allows(const Inlines& target) const {
+  if (has_fixed_order_) return ids_in_order(target) == ids_in_order(inlines_);
   // Marks are the ends of codes that overlap, and an end must not come before its start.
-  const bool only_marks = !has_fixed_order_;
-  return ids_in_order(target, only_marks) == ids_in_order(inlines_, only_marks);
+  return ids_of(target, Inline::Kind::mark) == ids_of(inlines_, Inline::Kind::mark);
 }
 
 void XliffContent::write(const Inlines& target, xmlNode* parent) const {
