@@ -108,13 +108,14 @@ std::string_view fitting_start(std::string_view text, std::size_t max_bytes, con
 struct SentenceSplitter::Rules {
   Iterator iterator;
   bool ends_ordinals_with_period;
+  Iterator word_iterator = nullptr;
 };
 
 SentenceSplitter::SentenceSplitter(std::string language, bool is_tokenized)
     : language_(std::move(language)), is_tokenized_(is_tokenized) {}
 SentenceSplitter::~SentenceSplitter() = default;
 
-std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text) {
+SentenceSplitter::Rules& SentenceSplitter::rules() {
   if (!rules_) {
     const std::string code =
         language_.empty() ? "en" : icu::Locale::createCanonical(language_.c_str()).getLanguage();
@@ -124,9 +125,28 @@ std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text)
         Rules{make_iterator(&icu::BreakIterator::createSentenceInstance, code),
               std::ranges::count(with_ordinals, code) > 0});
   }
+  return *rules_;
+}
+
+std::vector<std::string_view> SentenceSplitter::words(std::string_view text) {
+  Iterator& iterator = rules().word_iterator;
+  if (!iterator) iterator = make_iterator(&icu::BreakIterator::createWordInstance, "en");
   std::vector<std::string_view> found;
   std::size_t begin = 0;
-  for (const std::size_t end : boundaries(text, *rules_->iterator)) {
+  for (const std::size_t end : boundaries(text, *iterator)) {
+    const std::string_view word = trim_spaces(text.substr(begin, end - begin));
+    std::string_view rest = word;
+    if (!word.empty() && (take_character(rest).kind() != CharacterKind::separator || !rest.empty()))
+      found.push_back(word);
+    begin = end;
+  }
+  return found;
+}
+
+std::vector<std::string_view> SentenceSplitter::sentences(std::string_view text) {
+  std::vector<std::string_view> found;
+  std::size_t begin = 0;
+  for (const std::size_t end : boundaries(text, *rules().iterator)) {
     const std::string_view sentence = trim_spaces(text.substr(begin, end - begin));
     if (end < text.size() && ((is_tokenized_ && text[end - 1] != ' ') ||
                               ends_in_abbreviation(sentence, text.substr(end)) ||

@@ -33,8 +33,13 @@ class SentenceSplitter {
   std::vector<std::string_view> fitting_sentences(std::string_view text, std::size_t max_bytes,
                                                   const Fits& fits);
 
+  // The words and punctuation marks.
+  std::vector<std::string_view> words(std::string_view text);
+
  private:
   struct Rules;
+
+  Rules& rules();
 
   std::string language_;
   bool is_tokenized_;

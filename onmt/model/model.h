@@ -34,11 +34,14 @@ struct NextTokens {
   std::vector<std::int32_t> parents;    // Rows of the previous call; kNoParent for a start token.
 };
 
-// Asks for the attention to the source, averaged over the first heads of one Transformer layer. An
-// RNN has only one attention, and gives that for any view.
+// Asks for the attention to the source, averaged over neighbouring heads of one Transformer layer.
+// An RNN has only one attention, and gives that for any view.
 struct AttentionView {
   std::int64_t layer = -1;  // Negative counts from the end.
   std::int64_t heads = 1;   // 0 is all.
+  std::int64_t first_head = 0;
+
+  bool operator==(const AttentionView&) const = default;
 };
 
 struct DecodedStep {

@@ -132,11 +132,12 @@ inline at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& ca
   return backend_of(query).cached_attention(query, cache, layout, relative_positions);
 }
 
-// The mean probabilities of the first `heads` heads: [queries, most keys of a group], fp32, with
-// zeros after a group's keys.
+// The mean probabilities of `heads` heads from `first_head` on: [queries, most keys of a group],
+// fp32, with zeros after a group's keys.
 inline at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& cache,
-                                           const CachedLayout& layout, std::int64_t heads) {
-  return backend_of(query).cached_attention_weights(query, cache, layout, heads);
+                                           const CachedLayout& layout, std::int64_t heads,
+                                           std::int64_t first_head = 0) {
+  return backend_of(query).cached_attention_weights(query, cache, layout, heads, first_head);
 }
 
 // Log-softmax and top-k together. scores: [rows, vocabulary], logits, or with `are_normalized`

@@ -185,6 +185,7 @@ std::span<const OptionGroup> option_groups() {
       {"Translation", {translate}, translation_rows()},
       {"Search", {translate}, translation_search_rows()},
       {"Translation output", {translate}, translation_output_rows()},
+      {"Documents", {translate}, segment_rows()},
       {"Device", {train, translate}, device_rows()},
       {"Ranks", {train}, rank_rows()},
       {"Averaging", {average}, average_rows()},

@@ -244,6 +244,8 @@ TEST_CASE("attention's weights are the mean softmax of the first heads") {
     return products.narrow(1, 4 * index, 4).sum(1).div(2).softmax(0);
   };
   CHECK(relative_error(weights[2], head(0).add(head(1)).div(2)) < 1e-6);
+  CHECK(relative_error(ops::cached_attention_weights(query, cache, layout, 1, 2)[2], head(2)) <
+        1e-6);
   CHECK((weights[0][0].item<float>() == 1 && weights[0].sum().item<float>() == 1));
 }
 

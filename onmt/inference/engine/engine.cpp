@@ -9,6 +9,7 @@
 #include "data/base/random.h"
 #include "data/input/line_reader.h"
 #include "onmt/inference/engine/alignment.h"
+#include "onmt/inference/engine/required_text.h"
 #include "onmt/log/units.h"
 #include "onmt/metrics/mbr.h"
 #include "onmt/metrics/ngrams.h"
@@ -77,6 +78,18 @@ Engine::Engine(std::vector<const Model*> models, const Vocabularies& vocabularie
 
 void Engine::check(const SearchOptions& search) const {
   static_cast<void>(members(needs_coverage(search)));
+}
+
+bool Engine::fits(std::string_view text) {
+  const std::size_t limit = options_.max_input_length;
+  return limit == 0 || (text.size() <= limit * kMostBytesPerToken &&
+                        pipeline_.apply_to_source(text).size() <= limit);
+}
+
+WordAligner Engine::word_aligner(const std::optional<AlignmentOptions>& options) {
+  std::optional<AttentionView> view;
+  if (options) view = aligning_view(models_[0]->spec(), *options);
+  return {*models_[0], vocabularies_, pipeline_, queue_, view};
 }
 
 // The first view serves coverage and unknown words, and the last serves alignments.
@@ -223,6 +236,8 @@ Engine::Work Engine::plan(const Request& line, std::uint64_t room) {
   if (result.has_failed())
     return {
         .results = {{.fate = result.fate}}, .bytes = {kHeapPerItem}, .most_bytes = kHeapPerItem};
+  if (work.jobs.size() == 1)
+    work.jobs[0].constraints = constraints_for(line.required, pipeline_, vocabularies_.target);
   if (options_.target_use != TargetUse::prefix && !options_.scores_text) plan_reference(line, work);
   work.most_bytes = work.bytes[0];
   for (const SearchJob& job : work.jobs) {

@@ -7,6 +7,7 @@
 #include "data/word_tables.h"
 #include "onmt/inference/engine/request.h"
 #include "onmt/inference/engine/search_queue.h"
+#include "onmt/inference/engine/word_aligner.h"
 #include "transforms/long_text.h"
 #include "transforms/pipeline.h"
 
@@ -49,6 +50,14 @@ class Engine {
                  const std::function<void(double)>& progress = {});
   // For a few requests.
   std::vector<Response> translate(std::span<const Request> requests);
+
+  // See SearchQueue::host_bytes.
+  [[nodiscard]] std::uint64_t host_bytes() const { return queue_.host_bytes(); }
+  // Whether a text goes to the model whole.
+  bool fits(std::string_view text);
+  // It reads the first model's attention, with this object's tokenizer and memory, between calls of
+  // translate. Without options it chooses the heads itself.
+  WordAligner word_aligner(const std::optional<AlignmentOptions>& options);
 
   static constexpr std::size_t kWindowBytes = 1 << 20;
 

@@ -81,6 +81,7 @@ MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, c
                          (transform_cache_bytes(description().pipeline, UINT32_MAX) / 2));
   const std::uint64_t threads = budget.is_for_host() ? thread_reserve_bytes() : 0;
   const std::uint64_t phrases = budget.is_for_host() ? job.phrase_bytes : 0;
+  const std::uint64_t documents = budget.is_for_host() ? job.document_bytes : 0;
   return {{{"the weights", weights, "use a smaller model or ensemble, or -precision int8"},
            {fmt::format("the search for a sentence of {} tokens", source_tokens),
             std::max(search, kLeastForSearch),
@@ -89,7 +90,8 @@ MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, c
            {"the input's decompressor", budget.is_for_host() ? job.unpacking_bytes : 0,
             "unpack the input first"},
            {"the phrase table", phrases, "shorten it"},
-           {"the program", program - threads - phrases}}};
+           {"the document, glossary and memory", documents, "split or shorten them"},
+           {"the program", program - threads - phrases - documents}}};
 }
 
 void Ensemble::refuse(const Device& device, const MemoryBudget& budget, const JobSize& job) const {

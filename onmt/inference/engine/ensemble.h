@@ -17,6 +17,7 @@ struct JobSize {
   std::size_t max_input_length = 0;   // 0 is no limit.
   std::uint64_t unpacking_bytes = 0;  // The windows of compressed input.
   std::uint64_t phrase_bytes = 0;     // The phrase table, which has been read.
+  std::uint64_t document_bytes = 0;   // A document, a glossary and a memory, likewise.
   bool only_scores = false;
 
   [[nodiscard]] std::size_t longest_source() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/base/text.h"
+#include "onmt/documents/base/required_text.h"
 #include "onmt/inference/search/search_options.h"
 
 // What a client asks of an engine for one line of text, and what it gets back.
@@ -54,6 +55,9 @@ struct Request {
   bool was_too_long = false;
   bool target_was_too_long = false;
   const SearchOptions* search = nullptr;  // Required. They outlive the call to the engine.
+  // The search must be as SearchJob::constraints says. A line that has to be split is searched
+  // without them.
+  std::vector<RequiredText> required;
 };
 
 struct Translation {

@@ -69,7 +69,8 @@ JobInput::JobInput(const TranslateOptions& options, const SearchOptions& search,
                         ? 0
                         : source.size() + (targets ? targets->size() : 0)),
       source_(open_text(std::move(source), options.source_format, WmtPart::source)),
-      skips_invalid_(options.source_format.on_invalid == OnInvalid::skip) {
+      skips_invalid_(options.source_format.on_invalid == OnInvalid::skip),
+      keeps_spaces_(options.segments.has_value()) {
   if (const auto [index, count] = options.part; count > 1) {
     LineReader whole =
         open_text(open_input(options), options.source_format, WmtPart::source, /*logs=*/false);
@@ -101,7 +102,7 @@ std::uint64_t JobInput::unpacking_bytes() const {
 
 bool JobInput::read_text(LineReader& reader, Repairs& repairs, std::string& text) const {
   std::string_view line;
-  if (!reader.next(line)) return false;
+  if (!(keeps_spaces_ ? reader.next_valid(line) : reader.next(line))) return false;
   if (reader.was_repaired() && repairs.lines++ == 0) repairs.first = reader.lines_read();
   text = reader.was_repaired() && skips_invalid_ ? "" : line;
   return true;

@@ -69,6 +69,7 @@ class JobInput {
   LineReader source_;
   std::optional<LineReader> targets_;
   bool skips_invalid_;
+  bool keeps_spaces_;             // Else each line is tidied.
   std::uint64_t first_line_ = 0;  // The number of lines that were passed over.
   std::uint64_t last_line_ = UINT64_MAX;
   double first_share_ = 0;

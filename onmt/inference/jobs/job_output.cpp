@@ -44,7 +44,26 @@ std::string describe_job(const TranslateOptions& options, std::span<const Path> 
   job["src"] = identity_of(options.source);
   job["tgt"] = identity_of(options.targets);
   job["phrase_table"] = identity_of(options.phrase_table);
+  if (options.segments) {
+    job["glossary"] = identity_of(options.segments->glossary);
+    job["memory"] = identity_of(options.segments->memory);
+  }
   return job.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+void check_report(const Path& report, std::vector<Path> others, const TranslateOptions& options) {
+  if (!path_exists(report)) require_writable_folder(report, "report");
+  if (options.output) others.push_back(*options.output);
+  if (!options.source) others.emplace_back(kStandardInputPath);
+  std::error_code missing;
+  for (const Path& other : others) {
+    if (is_ordinary(other) ? std::filesystem::equivalent(report, other, missing)
+                           : !path_exists(other) && absolute(report).lexically_normal() ==
+                                                        absolute(other).lexically_normal()) {
+      throw UsageError(fmt::format("report: {} is also an input or the output; name another file",
+                                   report.string()));
+    }
+  }
 }
 
 }  // namespace
@@ -58,6 +77,11 @@ void check_job_files(const TranslateOptions& options, std::span<const Path> chec
   require(options.source, "src");
   require(options.targets, "tgt");
   require(options.phrase_table, "phrase_table");
+  if (options.segments) {
+    require(options.segments->glossary, "glossary");
+    require(options.segments->memory, "memory");
+    if (const auto& report = options.segments->report) check_report(*report, inputs, options);
+  }
   if (options.part.count > 1 && !is_ordinary(options.source))
     throw UsageError("part reads the input twice; name an ordinary file with -src");
   const bool has_output = options.output && path_exists(*options.output);

@@ -13,10 +13,12 @@
 #include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/inference/engine/engine.h"
 #include "onmt/inference/engine/ensemble.h"
+#include "onmt/inference/jobs/document_job.h"
 #include "onmt/inference/jobs/input_check.h"
 #include "onmt/inference/jobs/job_input.h"
 #include "onmt/inference/jobs/job_output.h"
 #include "onmt/inference/jobs/line_report.h"
+#include "onmt/inference/jobs/within_budget.h"
 #include "onmt/log/log.h"
 #include "onmt/log/progress_bar.h"
 #include "onmt/log/units.h"
@@ -103,20 +105,6 @@ PipelineSettings pipeline_for(const TranslateOptions& options, PipelineSettings 
   return pipeline;
 }
 
-// The table is on the heap, so the operating system has to enforce the limit.
-PhraseTable read_phrases_within(const MemoryBudget& budget, const Path& path) {
-  if (!budget.is_for_host()) return read_phrase_table(path);
-  try {
-    const GrowthLimit limit(budget.left_beside(resident_bytes() + (4 * kMebibyte)));
-    return read_phrase_table(path);
-  } catch (const std::bad_alloc&) {
-    throw UsageError(
-        fmt::format("phrase_table: {} does not fit in {}; give it more memory, or "
-                    "shorten the table",
-                    path.string(), budget.describe()));
-  }
-}
-
 EngineOptions engine_options(const TranslateOptions& options, const Device& device,
                              PhraseTable phrases) {
   EngineOptions result{.batch = options.batch,
@@ -143,8 +131,12 @@ SearchOptions search_for(const TranslateOptions& options, const Vocabulary& targ
   return result;
 }
 
-void translate_stream(JobInput& input, Engine& engine, JobOutput& output,
-                      const TranslateOptions& options, LineReport& report, InputCheck& check) {
+using Progress = std::function<void(double)>;
+
+// `translate_window` adds the result of each line to the output.
+void translate_stream(
+    JobInput& input, JobOutput& output, const TranslateOptions& options,
+    const std::function<void(std::span<const Request>, const Progress&)>& translate_window) {
   // A progress bar would be in the way of what is typed or shown on the same terminal.
   const bool shows_progress = (options.source || ::isatty(STDIN_FILENO) == 0) &&
                               (options.output || ::isatty(STDOUT_FILENO) == 0);
@@ -155,13 +147,7 @@ void translate_stream(JobInput& input, Engine& engine, JobOutput& output,
     const std::vector<Request> lines = input.read_window(Engine::kWindowBytes);
     if (lines.empty()) return;
     const double share_after = input.share_read();
-    check.look_at(lines);
-    const auto write = [&](std::size_t index, const Response& response) {
-      output.add(format_line(lines[index].number, response, options), response.has_failed());
-      report.add(lines[index].number, response);
-      check.add(lines[index], response);
-    };
-    engine.translate(lines, write, [&](double of_window) {
+    translate_window(lines, [&](double of_window) {
       if (!shows_progress) return;
       const double share = std::lerp(share_before, share_after, of_window);
       std::optional<double> seconds_left;
@@ -173,6 +159,51 @@ void translate_stream(JobInput& input, Engine& engine, JobOutput& output,
     output.flush(input.mark());
     lines_done += lines.size();
   }
+}
+
+void translate_plain_lines(JobInput& input, Engine& engine, JobOutput& output,
+                           const TranslateOptions& options, InputCheck& check,
+                           const MemoryBudget& budget) {
+  LineReport report(options, input.name());
+  const Stopwatch watch;
+  translate_stream(
+      input, output, options, [&](std::span<const Request> lines, const Progress& progress) {
+        check.look_at(lines);
+        const auto write = [&](std::size_t index, const Response& response) {
+          output.add(format_line(lines[index].number, response, options), response.has_failed());
+          report.add(lines[index].number, response);
+          check.add(lines[index], response);
+        };
+        engine.translate(lines, write, progress);
+      });
+  report.summarize(watch.seconds());
+  check.summarize();
+  input.warn_of_repairs();
+  output.finish();
+  input.require_equal_lengths();
+  report.require_complete(budget.describe());
+}
+
+void translate_protected_lines(JobInput& input, SegmentJob& job, JobOutput& output,
+                               const TranslateOptions& options, const MemoryBudget& budget) {
+  SegmentReport report(input.name(), options.segments.value().report);
+  const Stopwatch watch;
+  translate_stream(input, output, options,
+                   [&](std::span<const Request> lines, const Progress& progress) {
+                     job.translate_lines(lines, output, report, progress);
+                   });
+  report.finish(watch.seconds());
+  input.warn_of_repairs();
+  output.finish();
+  report.require_complete(budget.describe());
+}
+
+// By how much the work makes the process grow.
+std::uint64_t bytes_kept_by(const std::function<void()>& work) {
+  const std::uint64_t before = resident_bytes();
+  work();
+  trim_heap();
+  return std::max(resident_bytes(), before) - before;
 }
 
 }  // namespace
@@ -190,7 +221,9 @@ void translate(const TranslateOptions& options) {
     for (const Path& file : files_behind(TensorFile(checkpoints[at])))
       require_other_than_output(file, options);
   }
-  JobOutput output(options, checkpoints);
+  const bool reads_document = options.segments && options.segments->reads_document();
+  std::optional<JobOutput> output;
+  if (!reads_document) output.emplace(options, checkpoints);
   const Device device = set_up_device(options.device);
   ops::start_kernels(device, options.device.kernels);
   Ensemble ensemble(checkpoints, options.base_model);
@@ -202,13 +235,22 @@ void translate(const TranslateOptions& options) {
   const SearchOptions search = search_for(options, vocabularies.target);
   JobSize size{.search = search,
                .max_input_length = options.lines.max_input_length,
-               .unpacking_bytes = unpacking_bytes_of_files(options),
+               .unpacking_bytes = reads_document ? 0 : unpacking_bytes_of_files(options),
                .only_scores = options.lines.target_use == TargetUse::scored_alone};
   PhraseTable phrases;
-  if (options.phrase_table) {
-    const std::uint64_t before = resident_bytes();
-    phrases = read_phrases_within(budget, *options.phrase_table);
-    size.phrase_bytes = std::max(resident_bytes(), before) - before;
+  if (const auto& path = options.phrase_table) {
+    size.phrase_bytes = bytes_kept_by([&] {
+      phrases = within_budget(budget, "phrase_table", path->string(),
+                              [&] { return read_phrase_table(*path); });
+    });
+  }
+  std::optional<SegmentResources> resources;
+  std::optional<DocumentJob> document;
+  if (options.segments) {
+    size.document_bytes = bytes_kept_by([&] {
+      resources.emplace(*options.segments, budget);
+      if (reads_document) document.emplace(options, checkpoints, budget);
+    });
   }
   const std::vector<const Model*> models = ensemble.load(device, budget, size);
   Engine engine(models, vocabularies,
@@ -216,25 +258,29 @@ void translate(const TranslateOptions& options) {
                 engine_options(options, device, std::move(phrases)), budget);
   engine.check(search);
   InputCheck check(options, pipeline);
-  JobInput input(options, search, output.lines_done());
+  std::optional<SegmentJob> segments;
+  if (resources)
+    segments.emplace(*options.segments, *resources, engine, search, pipeline.marks, budget);
+  if (document) {
+    document->translate(*segments);
+    as_started_work([&] { document->finish(); });
+    return;
+  }
+  JobInput input(options, search, output->lines_done());
   // A stream shows its compression only now.
   if (input.unpacking_bytes() > size.unpacking_bytes + kMebibyte) {
     size.unpacking_bytes = input.unpacking_bytes();
     ensemble.require_room(device, budget, size);
   }
-  LineReport report(options, input.name());
-  output.open(input.mark());
-  const Stopwatch watch;
+  output->open(input.mark());
   as_started_work([&] {
-    translate_stream(input, engine, output, options, report, check);
-    report.summarize(watch.seconds());
-    check.summarize();
-    input.warn_of_repairs();
-    output.finish();
-    input.require_equal_lengths();
+    if (segments) {
+      translate_protected_lines(input, *segments, *output, options, budget);
+    } else {
+      translate_plain_lines(input, engine, *output, options, check, budget);
+    }
   });
-  report.require_complete(budget.describe());
-  output.require_earlier_lines();
+  output->require_earlier_lines();
 }
 
 }  // namespace onmt

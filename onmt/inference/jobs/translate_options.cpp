@@ -48,7 +48,8 @@ Fields<TranslateOptions> job_fields() {
            "The input's language, for a multilingual model and for the rules of split_sentences, "
            "which are otherwise English's."),
       text("tgt_lang",
-           "The language that a multilingual model translates into, such as de or deu."),
+           "The language that a multilingual model translates into, such as de or deu; also for a "
+           "document, a glossary and a memory."),
       integer("max_input_length", "", {},
               "Most tokens that go to the model at once; 0 is no limit. Unset: 200, or four fifths "
               "of a larger max_length."),
@@ -88,7 +89,7 @@ Fields<LineOptions> output_fields() {
               "With report_align, align the line of tgt instead of the translation."),
       integer("alignment_layer", "", {.min = -1024, .max = 1024},
               "The decoder layer whose attention aligns; negative counts from the end. Unset: -3, "
-              "or the first of fewer."),
+              "or the first of fewer; for tags, the heads that align best."),
       integer("alignment_heads", "0", {.max = 1024},
               "How many of that layer's first heads are averaged; 0 is all."),
       field("attn_debug", &LineOptions::shows_attention,
@@ -131,7 +132,6 @@ std::optional<AlignmentOptions> alignment_options(const Settings& settings, Targ
         "gold_align needs report_align and references in tgt, and excludes replace_unk");
   }
   if (!settings.boolean("report_align") && !settings.boolean("align_debug")) {
-    warn_of_unused(settings, "alignment_layer alignment_heads", "without report_align");
     return std::nullopt;
   }
   AlignmentOptions options{.heads = settings.integer("alignment_heads"),
@@ -192,10 +192,10 @@ std::map<std::string, Tokens> deciding_options(const Settings& settings) {
   // These do not change the output, or are files, which are compared by their content.
   const Tokens others = split_tokens(
       "model base_model src output tgt phrase_table resume gpu batch_size batch_type verbose "
-      "report_time attn_debug align_debug");
+      "report_time attn_debug align_debug glossary memory report");
   std::map<std::string, Tokens> deciding;
   for (const auto& rows :
-       {translation_rows(), translation_search_rows(), translation_output_rows()}) {
+       {translation_rows(), translation_search_rows(), translation_output_rows(), segment_rows()}) {
     for (const OptionSpec& row : rows) {
       if (std::ranges::count(others, row.name) == 0 && settings.has(row.name) &&
           settings.words(row.name) != Words{row.fallback})
@@ -218,6 +218,8 @@ void read_languages(const Settings& settings, BothSides<bool> takes_languages,
     if (!settings.has(key)) continue;
     if (takes_languages[side]) {
       options.languages[side] = settings.text(key);
+      options.deciding[key] = settings.words(key);
+    } else if (options.segments) {
       options.deciding[key] = settings.words(key);
     } else if (settings.origin(key) == Origin::flag && side == Side::target) {
       log::warning(
@@ -279,7 +281,13 @@ TranslateOptions translate_options(const Recipe& recipe, BothSides<bool> takes_l
   options.batch = batch_limit(settings, "batch_size", settings.text("batch_type"));
   options.device = translation_device_options(settings);
   if (settings.boolean("score_only")) options.search.sampling.reset();
+  options.segments = segment_options(settings);
   options.lines = read_line_options(settings, options.search);
+  if (options.segments) {
+    options.lines.splits_sentences = false;  // The engine is given sentences.
+  } else if (!options.lines.alignment) {
+    warn_of_unused(settings, "alignment_layer alignment_heads", "without report_align");
+  }
   if (options.lines.scores_text && !is_language_model)
     throw UsageError("score_only needs -tgt, the translations to score");
   for (const char* key : {"prompt_template", "system_prompt", "chat_format"}) {

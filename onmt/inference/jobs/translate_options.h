@@ -9,6 +9,7 @@
 #include "data/batching.h"
 #include "data/input/line_reader.h"
 #include "onmt/inference/engine/request.h"
+#include "onmt/inference/jobs/segment_options.h"
 #include "onmt/runtime/device_options.h"
 
 // The options of onmt-translate.
@@ -43,6 +44,7 @@ struct TranslateOptions {
   Tokens unblocked_tokens;  // They become the search's ids once the vocabulary is known.
   bool averages_probabilities = false;
   LineOptions lines;
+  std::optional<SegmentOptions> segments;  // For a document, or for protected lines.
   std::optional<Path> phrase_table;
   bool writes_json = false;
   bool writes_scores = false;

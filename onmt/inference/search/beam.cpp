@@ -40,6 +40,7 @@ Beam::Beam(const SearchJob& job, const SpecialIds& specials)
       live_(options_->sampling && !job.is_only_scored ? options_->beam_size : 1) {
   for (std::uint32_t sample = 0; Live& live : live_) live.sample = sample++;
   candidates_.reserve(2 * kept_candidates());
+  if (!job.constraints.empty()) limit_ += constraints_.emplace(job.constraints).full_progress();
 }
 
 void Beam::list_rows(std::int32_t sentence, NextTokens& next) {
@@ -66,6 +67,15 @@ void Beam::apply_rules(LogitEdits& edits) {
 
 void Beam::list_sampling_keys(std::vector<std::uint64_t>& keys) const {
   for (const Live& live : live_) keys.push_back(derive_key(job_->key, {live.sample, length_}));
+}
+
+void Beam::list_asked_tokens(std::vector<AskedToken>& asked) const {
+  if (!constraints_ || length_ < job_->forced.size()) return;
+  for (std::size_t row = first_row_; const Live& live : live_) {
+    const auto ask = [&](TokenId token) { asked.push_back({row, {.token = token}}); };
+    constraints_->for_each_helpful_token(live.state, ask);
+    ++row;
+  }
 }
 
 bool Beam::is_end(TokenId token) const {
@@ -120,6 +130,38 @@ void Beam::choose_candidates(const StepScores& step, std::size_t first_weight) {
   keep_best_candidates();
 }
 
+void Beam::choose_constrained_candidates(const StepScores& step) {
+  std::vector<Candidate> all;
+  const auto consider = [&](std::size_t parent, ops::ScoredToken choice) {
+    const Live& live = live_[parent];
+    const auto state =
+        length_ <= job_->forced.size() ? live.state : constraints_->after(live.state, choice.token);
+    if (!state || !std::isfinite(choice.log_probability) ||
+        (is_end(choice.token) && !constraints_->has_all(live.state)))
+      return;
+    const double total =
+        live.log_probability + (length_ <= job_->given ? 0 : choice.log_probability);
+    all.push_back({total, total, parent, choice.token, all.size(), *state});
+  };
+  for (std::size_t parent = 0; parent < live_.size(); ++parent) {
+    const std::size_t row = first_row_ + parent;
+    const auto best = step.choices.subspan(row * step.places, choices_needed());
+    for (const ops::ScoredToken& choice : best) consider(parent, choice);
+    for (const AskedToken& asked :
+         std::ranges::equal_range(step.asked, row, {}, &AskedToken::row)) {
+      if (std::ranges::count(best, asked.choice.token, &ops::ScoredToken::token) == 0)
+        consider(parent, asked.choice);
+    }
+  }
+  std::ranges::stable_sort(all, std::greater(), &Candidate::rank);
+  std::vector<std::size_t> progress;
+  progress.reserve(all.size());
+  for (const Candidate& each : all) progress.push_back(constraints_->progress(each.state));
+  candidates_.clear();
+  for (const std::size_t index : choose_by_progress(progress, options_->beam_size))
+    candidates_.push_back(all[index]);
+}
+
 void Beam::keep_attention(std::span<const at::Tensor> attention) {
   views_ = attention.size();
   for (std::size_t row = first_row_; row < first_row_ + live_.size(); ++row) {
@@ -135,6 +177,7 @@ void Beam::keep_attention(std::span<const at::Tensor> attention) {
 // compared with the best finished score over its own length. OpenNMT-py divides by the length twice
 // if there is a length penalty too, and so does this.
 bool Beam::is_done(bool has_any_ended) const {
+  if (constraints_) return live_.empty() || best_ended_ >= live_[0].log_probability;
   if (options_->keeps_beam_full()) {
     if (live_.empty() || finished_.size() < options_->beam_size) return false;
     return options_->beam_rule == BeamRule::transformers_early ||
@@ -155,11 +198,12 @@ bool Beam::is_done(bool has_any_ended) const {
 void Beam::advance(const StepScores& step) {
   const std::size_t first_weight = weights_.size();
   keep_attention(step.attention);
-  choose_candidates(step, first_weight);
+  if (!constraints_) choose_candidates(step, first_weight);
   ++length_;
+  if (constraints_) choose_constrained_candidates(step);
   next_live_.clear();
   for (std::size_t place = 0;
-       const auto& [rank, log_probability, parent, token, number] : candidates_) {
+       const auto& [rank, log_probability, parent, token, number, state] : candidates_) {
     const bool ends = is_end(token) || length_ == limit_;
     const bool is_among_best = place++ < options_->beam_size;
     if (ends ? !is_among_best : next_live_.size() == options_->beam_size) continue;
@@ -172,7 +216,8 @@ void Beam::advance(const StepScores& step) {
       next_live_.push_back({.node = nodes_.size() - 1,
                             .log_probability = log_probability,
                             .parent_row = static_cast<std::int32_t>(first_row_ + parent),
-                            .sample = live_[parent].sample});
+                            .sample = live_[parent].sample,
+                            .state = state});
     }
   }
   live_.swap(next_live_);
@@ -202,6 +247,11 @@ double Beam::coverage_cost(std::size_t node, std::size_t next_weight) const {
 }
 
 void Beam::finish(std::size_t node, double log_probability) {
+  if (is_end(nodes_[node].token)) {
+    best_ended_ = std::max(best_ended_, log_probability);
+  } else if (constraints_ && !finished_.empty()) {
+    return;  // It may lack a constraint.
+  }
   const double cost = coverage_cost(nodes_[node].previous, nodes_[node].attention);
   const double score = penalized_score(*options_, log_probability, length_, cost);
   best_per_token_ = std::max(best_per_token_, score / static_cast<double>(length_ + 2));

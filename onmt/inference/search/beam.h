@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "onmt/inference/search/constraints.h"
 #include "onmt/inference/search/logit_rules.h"
 #include "onmt/model/model.h"
 
@@ -16,6 +19,12 @@ inline bool is_wide_beam(const SearchOptions& options) {
   return !options.sampling && options.beam_size > 64;
 }
 
+// A token whose log-probability a beam needs, however low that is.
+struct AskedToken {
+  std::size_t row = 0;
+  ops::ScoredToken choice;
+};
+
 // What the model says of one step, with a row for each hypothesis of all sentences.
 struct StepScores {
   std::span<const ops::ScoredToken> choices;  // [rows, places], best first.
@@ -24,6 +33,7 @@ struct StepScores {
   at::Tensor all;
   std::span<const ops::TokenRule> rules;
   std::vector<at::Tensor> attention;
+  std::span<const AskedToken> asked;  // In the order of their rows.
 };
 
 // What finished hypotheses are ranked by. `length` counts the end token.
@@ -38,6 +48,10 @@ double penalized_score(const SearchOptions& options, double log_probability, std
 // By Transformers' rule, the next best extensions take the places of those that end. The search
 // goes on until `beam_size` have ended and, unless it stops early, no live one scores better than
 // they do.
+//
+// With constraints, a hypothesis is also extended by each token that brings it nearer to meeting
+// one, choose_by_progress decides which extensions stay, and none ends before it has met all. The
+// search is done when one that has ended is likelier than all that are live.
 class Beam {
  public:
   // Both arguments outlive this object.
@@ -60,6 +74,8 @@ class Beam {
   void list_rows(std::int32_t sentence, NextTokens& next);
   void apply_rules(LogitEdits& edits);
   void list_sampling_keys(std::vector<std::uint64_t>& keys) const;
+  // Appends any number of tokens for each.
+  void list_asked_tokens(std::vector<AskedToken>& asked) const;
 
   // Extends the live hypotheses. There are at least choices_needed() places.
   void advance(const StepScores& step);
@@ -81,6 +97,7 @@ class Beam {
     double log_probability = 0;
     std::int32_t parent_row = kNoParent;
     std::uint32_t sample = 0;
+    ConstraintTrie::State state{};
   };
   struct Candidate {
     double rank;  // The log-probability, less any stepwise penalty.
@@ -88,6 +105,7 @@ class Beam {
     std::size_t parent;  // An index into live_.
     TokenId token;
     std::size_t number;  // Of equal ranks, the one that was offered first wins.
+    ConstraintTrie::State state{};
   };
   struct Finished {
     std::size_t node;
@@ -98,6 +116,8 @@ class Beam {
   };
 
   void choose_candidates(const StepScores& step, std::size_t first_weight);
+  // The same for a job with constraints, once length_ counts the new token.
+  void choose_constrained_candidates(const StepScores& step);
   // Returns false if the extension is too poor, as then is any poorer one of that parent.
   bool offer(std::size_t parent, ops::ScoredToken choice, double penalty);
   [[nodiscard]] std::size_t end_tokens() const { return 1 + job_->other_ends.size(); }
@@ -120,6 +140,7 @@ class Beam {
   const SpecialIds* specials_;
   LogitRules rules_;
   bool rules_read_tokens_;
+  std::optional<ConstraintTrie> constraints_;
   std::size_t limit_;
   std::size_t length_ = 0;     // All live hypotheses have this many tokens.
   std::size_t first_row_ = 0;  // Where they start among the rows of the current step.
@@ -131,8 +152,9 @@ class Beam {
   std::vector<Live> next_live_;
   std::vector<Candidate> candidates_;
   std::size_t offers_ = 0;
-  double least_rank_ = 0;           // A new candidate is kept only if it ranks higher.
-  double best_per_token_ = -1e10;   // The best finished score over its length, for stopping_ratio.
+  double least_rank_ = 0;          // A new candidate is kept only if it ranks higher.
+  double best_ended_ = -HUGE_VAL;  // The highest log-probability of a hypothesis with an end token.
+  double best_per_token_ = -1e10;  // The best finished score over its length, for stopping_ratio.
   std::vector<Finished> finished_;  // The best so far, in order.
 };
 

@@ -10,6 +10,14 @@
 // What goes into the search for one sentence's translation, and what comes out, in token ids.
 namespace onmt {
 
+// A phrase that an output must have. See RequiredText, of which this is the form in token ids.
+struct Constraint {
+  std::vector<std::vector<TokenId>> forms;  // At least one, and none is empty.
+  bool is_unique = false;
+  bool is_ordered = false;
+};
+inline constexpr std::size_t kMostConstraints = 64;
+
 struct SearchJob {
   std::vector<TokenId> source;  // Not empty.
   std::vector<TokenId> forced;  // Each output starts with these; length limits count from there.
@@ -19,6 +27,9 @@ struct SearchJob {
   const SearchOptions* options = nullptr;  // Required. They outlive the job.
   // Tokens that end an output as the end token does, unless they are forced. They outlive the job.
   std::span<const TokenId> other_ends;
+  // An output lacks one of these only if it is cut off. The options must then be for a beam that is
+  // neither sampled nor wide.
+  std::vector<Constraint> constraints;
 };
 
 // A matrix [output tokens, source tokens] of attention weights, row by row.

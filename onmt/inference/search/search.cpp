@@ -50,15 +50,31 @@ void Search::draw_tokens(const NextScores& scores, std::size_t places) {
   }
 }
 
+// A row's best token has both a logit and a log-probability, so no softmax is needed.
+void Search::score_asked_tokens(const NextScores& scores, std::size_t places) {
+  std::vector<std::int64_t> where;
+  for (const auto& [row, choice] : asked_) {
+    for (const TokenId token : {choice.token, choices_[row * places].token})
+      where.push_back((static_cast<std::int64_t>(row) * scores.values.size(1)) + token);
+  }
+  const at::Tensor picked = scores.values.take(upload(at::tensor(where), scores.values.device()))
+                                .to(at::kCPU, at::kFloat);
+  const float* logits = picked.const_data_ptr<float>();
+  for (auto& [row, choice] : asked_) {
+    choice.log_probability = choices_[row * places].log_probability + logits[0] - logits[1];
+    logits += 2;
+  }
+}
+
 StepScores Search::choose_tokens(std::size_t places) {
   const ops::UploadBatch::Use uploading(uploads_);
   ops::announce(edits_.bans());
   choices_.resize(next_.tokens.size() * places);
-  StepScores step{.choices = choices_, .places = places, .rules = edits_.bans()};
+  StepScores step{.choices = choices_, .places = places, .rules = edits_.bans(), .asked = asked_};
   const auto samples = [](const Sentence& sentence) { return sentence.sampling().has_value(); };
   const bool any_samples = std::ranges::any_of(sentences_, samples);
   const bool any_is_wide = std::ranges::any_of(sentences_, &Beam::is_wide, &Sentence::beam);
-  if (!any_samples && !any_is_wide && !edits_.has_penalties()) {
+  if (!any_samples && !any_is_wide && !edits_.has_penalties() && asked_.empty()) {
     step.attention = model_.advance_to_best(next_, edits_.bans(), choices_);
     return step;
   }
@@ -66,6 +82,7 @@ StepScores Search::choose_tokens(std::size_t places) {
   edits_.apply_penalties(scores.values);
   if (!std::ranges::all_of(sentences_, samples))
     ops::best_tokens(scores.values, scores.are_normalized, edits_.bans(), choices_);
+  if (!asked_.empty()) score_asked_tokens(scores, places);
   if (any_samples) draw_tokens(scores, places);
   if (any_is_wide) step.all = log_probabilities(scores);
   step.attention = std::move(scores.attention);
@@ -77,10 +94,12 @@ std::vector<SearchResult> Search::step() {
   next_.sentences.clear();
   next_.parents.clear();
   edits_.start_step();
+  asked_.clear();
   std::size_t places = 1;
   for (auto& [number, beam] : sentences_) {
     beam.list_rows(number, next_);
     beam.apply_rules(edits_);
+    beam.list_asked_tokens(asked_);
     places = std::max(places, beam.choices_needed());
   }
   const StepScores scores = choose_tokens(places);

@@ -41,6 +41,8 @@ class Search {
 
   // Runs the model, and fills choices_ with `places` tokens for each row.
   StepScores choose_tokens(std::size_t places);
+  // Gives asked_ its log-probabilities, once choices_ has its own.
+  void score_asked_tokens(const NextScores& scores, std::size_t places);
   // Puts a drawn token in the first place of each row whose job samples.
   void draw_tokens(const NextScores& scores, std::size_t places);
 
@@ -52,6 +54,7 @@ class Search {
   NextTokens next_;
   LogitEdits edits_;
   std::vector<ops::ScoredToken> choices_;
+  std::vector<AskedToken> asked_;
   ops::UploadBatch uploads_;
 };
 

@@ -138,12 +138,12 @@ class Transformer final : public Model {
         at::Tensor query;
         layers_[layer].forward(stream, context, cache_.table(layer), &query);
         for (std::size_t index = 0; index < views.size(); ++index) {
-          const auto [wanted, heads] = views[index];
+          const auto [wanted, heads, first_head] = views[index];
           if (std::cmp_not_equal(layer, wanted < 0 ? wanted + std::ssize(layers_) : wanted))
             continue;
-          step.attention[index] =
-              ops::cached_attention_weights(query, cache_.table(layer), cached.cross,
-                                            heads == 0 ? model_.spec().attention.heads : heads);
+          step.attention[index] = ops::cached_attention_weights(
+              query, cache_.table(layer), cached.cross,
+              heads == 0 ? model_.spec().attention.heads : heads, first_head);
         }
       }
       step.hidden = model_.finish(Side::target, stream);

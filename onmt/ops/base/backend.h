@@ -124,7 +124,8 @@ struct Backend {
                                  const CachedLayout&,
                                  const Parameter* relative_positions) = nullptr;
   at::Tensor (*cached_attention_weights)(const at::Tensor& query, const at::Tensor& cache,
-                                         const CachedLayout&, std::int64_t heads) = nullptr;
+                                         const CachedLayout&, std::int64_t heads,
+                                         std::int64_t first_head) = nullptr;
   // These are the two overloads of ops::best_tokens, which empties `best` before it calls them.
   void (*best_tokens)(const at::Tensor& scores, bool are_normalized, std::span<const TokenRule>,
                       std::span<ScoredToken> best) = nullptr;

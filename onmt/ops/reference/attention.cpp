@@ -250,10 +250,12 @@ at::Tensor cached_attention(const at::Tensor& query, const at::Tensor& cache,
 }
 
 at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& cache,
-                                    const CachedLayout& layout, std::int64_t heads) {
+                                    const CachedLayout& layout, std::int64_t heads,
+                                    std::int64_t first_head) {
   const std::int64_t head_width = query.size(1) / static_cast<std::int64_t>(layout.heads);
   const auto split = [&](const at::Tensor& rows, const Padding& padding) {
-    const at::Tensor used = rows.narrow(1, 0, heads * head_width).to(at::kFloat).contiguous();
+    const at::Tensor used =
+        rows.narrow(1, first_head * head_width, heads * head_width).to(at::kFloat).contiguous();
     return padding.pad(used).unflatten(2, {heads, head_width}).transpose(1, 2);
   };
   const at::Tensor key_value = gather_keys(cache, layout);
