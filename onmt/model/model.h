@@ -63,6 +63,11 @@ class Decoding {
   virtual void add(const Sequences& source) = 0;
   // The model must have each layer and head that the views name; an RNN must have attention.
   virtual DecodedStep advance(const NextTokens& next, std::span<const AttentionView> views) = 0;
+  // The same, but the result may lack `hidden`. All calls to one object must be of one kind, and
+  // these must have the same views.
+  virtual DecodedStep attend(const NextTokens& next, std::span<const AttentionView> views) {
+    return advance(next, views);
+  }
 };
 
 // An encoder-decoder or a language model, owned by whoever called make_model. Several threads may

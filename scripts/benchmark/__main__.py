@@ -15,6 +15,7 @@ from benchmark import (
     speed,
     workloads,
 )
+from benchmark.documents import command as documents
 from benchmark.language_models import command as language_models
 from benchmark.published import command as published
 from benchmark.translate import command as translate
@@ -29,10 +30,13 @@ def main() -> None:
     if sys.argv[1:2] == ["language-models"]:
         language_models.main(sys.argv[2:])
         return
+    if sys.argv[1:2] == ["documents"]:
+        documents.main(sys.argv[2:])
+        return
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Prints a table of docs/performance.md or docs/sizing.md. Use a quiet machine.",
-        epilog="For language models, see scripts/bench language-models --help.",
+        epilog="See also scripts/bench language-models --help and scripts/bench documents --help.",
     )
     parser.add_argument(
         "table",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "data/base/unicode.h"
@@ -115,20 +116,22 @@ std::size_t Sentence::require_terms(const Glossary& glossary, const std::optiona
     if (!is_exact || std::ranges::any_of(terms_, is_same)) continue;
     const auto word =
         static_cast<std::size_t>(std::ranges::upper_bound(ends, begin) - ends.begin());
-    terms_.push_back({word, translations, is_marked, is_marked && may_inflect});
+    terms_.push_back({word, translations, begin, end - begin, is_marked && may_inflect});
   }
   input_ += plain_.substr(done);
   return terms_.size();
 }
 
-bool Sentence::starts_constrained() const {
-  return !std::ranges::all_of(terms_, &Term::is_marked);
-}
-
 std::optional<SentenceRequest> Sentence::next_request() const {
   if (is_settled_) return std::nullopt;
   SentenceRequest request{.text = input_};
-  if ((searches_ == 0) != starts_constrained()) return request;
+  if (searches_ == 0) return request;
+  // A model that reads a term's translation in its place tends to copy it. One that is only forced
+  // to write it tends to add its own word too.
+  if (draft_ && input_ == plain_) {
+    for (const std::size_t index : draft_->missing_terms | std::views::reverse)
+      request.text.replace(terms_[index].begin, terms_[index].size, terms_[index].translations[0]);
+  }
   for (const auto& [word, name] : stand_ins_) {
     if (name.empty()) continue;
     const Inline& piece = segment_->inlines()[source_[word].piece];

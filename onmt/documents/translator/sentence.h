@@ -30,8 +30,8 @@ class Sentence {
   std::size_t require_terms(const Glossary& glossary, const std::optional<TermMarks>& marks,
                             bool may_inflect);
 
-  // What to ask the model next, if anything. There are at most two searches, one of them
-  // constrained. The free one is cheaper and reads better, so it is first if it may well succeed.
+  // What to ask the model next, if anything. A free search comes first, since it is cheaper and
+  // reads better. A constrained one follows only if that has a fault.
   [[nodiscard]] std::optional<SentenceRequest> next_request() const;
   void take_result(const SentenceResult& result);
 
@@ -51,7 +51,8 @@ class Sentence {
   struct Term {
     std::size_t word;  // The source's word that it starts in.
     std::span<const std::string> translations;
-    bool is_marked;
+    std::size_t begin;  // In plain_, in bytes.
+    std::size_t size;
     bool may_inflect;
   };
   // A translation, and what is wrong with it.
@@ -71,7 +72,6 @@ class Sentence {
 
   [[nodiscard]] const StandIn& stand_in_of(std::size_t piece) const;
   [[nodiscard]] WordedText worded(std::span<const SegmentWord> words) const;
-  [[nodiscard]] bool starts_constrained() const;
   [[nodiscard]] Draft read(std::string_view output) const;
   // Fills `shares` from the attention, or without any from the words' positions.
   void share_out(WordAttention attention, AlignedSentence& result) const;

@@ -91,7 +91,7 @@ WordAligner::Edges WordAligner::find_edges(Side side, const WordedText& sentence
 
 void WordAligner::read(std::span<const BothSides<WordedText>> pairs, std::span<const Head> heads,
                        const Take& take) {
-  Member member{.model = &model_};
+  Member member{.model = &model_, .only_attends = true};
   std::vector<std::size_t> view_of;
   for (const Head& head : heads) {
     const auto known = std::ranges::find(member.views, head.view);

@@ -51,6 +51,13 @@ SearchOptions for_constraints(SearchOptions search) {
   return search;
 }
 
+std::optional<AlignmentOptions> heads_to_read(const SegmentOptions& options,
+                                              const ModelDescription& model) {
+  const auto& guided = model.guided_attention;
+  if (options.alignment || !guided) return options.alignment;
+  return AlignmentOptions{.layer = guided->layer, .heads = guided->heads};
+}
+
 SegmentTranslator::Options translator_options(const SegmentOptions& options, const Marks& marks) {
   const std::string& language = options.languages.source;
   return {.language = is_known_language(language) ? language : "",
@@ -75,13 +82,15 @@ SegmentResources::SegmentResources(const SegmentOptions& options, const MemoryBu
 }
 
 SegmentJob::SegmentJob(const SegmentOptions& options, SegmentResources& resources, Engine& engine,
-                       const SearchOptions& search, const Marks& marks, const MemoryBudget& budget)
+                       const SearchOptions& search, const ModelDescription& model,
+                       const MemoryBudget& budget)
     : engine_(engine),
       budget_(budget),
       free_search_(search),
       constrained_search_(for_constraints(search)),
-      aligner_(engine.word_aligner(options.alignment)),
-      translator_(*this, resources.finder, resources.tables, translator_options(options, marks)) {}
+      aligner_(engine.word_aligner(heads_to_read(options, model))),
+      translator_(*this, resources.finder, resources.tables,
+                  translator_options(options, model.pipeline.marks)) {}
 
 std::vector<SentenceResult> SegmentJob::translate(std::span<const SentenceRequest> requests) {
   std::vector<Request> lines;

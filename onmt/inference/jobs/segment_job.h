@@ -4,6 +4,7 @@
 #include <span>
 
 #include "onmt/documents/translator/segment_translator.h"
+#include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/inference/engine/engine.h"
 #include "onmt/inference/jobs/job_output.h"
 #include "onmt/inference/jobs/segment_report.h"
@@ -24,9 +25,10 @@ struct SegmentResources {
 // The command's main thread owns and calls it.
 class SegmentJob final : private SentenceModel {
  public:
-  // The references outlive this object. `marks` are the model's.
+  // The references outlive this object. `model` describes the first of the engine's.
   SegmentJob(const SegmentOptions& options, SegmentResources& resources, Engine& engine,
-             const SearchOptions& search, const Marks& marks, const MemoryBudget& budget);
+             const SearchOptions& search, const ModelDescription& model,
+             const MemoryBudget& budget);
 
   // Gets some segments that have their targets, and what became of each.
   using Done = std::function<void(std::span<Segment>, std::vector<SegmentOutcome>)>;

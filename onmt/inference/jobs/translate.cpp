@@ -260,7 +260,7 @@ void translate(const TranslateOptions& options) {
   InputCheck check(options, pipeline);
   std::optional<SegmentJob> segments;
   if (resources)
-    segments.emplace(*options.segments, *resources, engine, search, pipeline.marks, budget);
+    segments.emplace(*options.segments, *resources, engine, search, ensemble.description(), budget);
   if (document) {
     document->translate(*segments);
     as_started_work([&] { document->finish(); });

@@ -145,7 +145,9 @@ void Beam::choose_constrained_candidates(const StepScores& step) {
   };
   for (std::size_t parent = 0; parent < live_.size(); ++parent) {
     const std::size_t row = first_row_ + parent;
-    const auto best = step.choices.subspan(row * step.places, choices_needed());
+    auto best = step.choices.subspan(row * step.places, choices_needed());
+    // One that would end, and may not, would only ramble on.
+    if (is_end(best[0].token)) best = best.first(1);
     for (const ops::ScoredToken& choice : best) consider(parent, choice);
     for (const AskedToken& asked :
          std::ranges::equal_range(step.asked, row, {}, &AskedToken::row)) {

@@ -26,7 +26,9 @@ void ModelDecoder::add(const Sequences& source) {
 }
 
 DecodedStep ModelDecoder::decode_member(std::size_t index, const NextTokens& next) {
-  DecodedStep step = decodings_[index]->advance(next, members_[index].views);
+  const Member& member = members_[index];
+  DecodedStep step = member.only_attends ? decodings_[index]->attend(next, member.views)
+                                         : decodings_[index]->advance(next, member.views);
   for (at::Tensor& attention : step.attention) attention = attention.cpu().contiguous();
   return step;
 }
@@ -44,7 +46,12 @@ std::vector<at::Tensor> ModelDecoder::advance_to_best(const NextTokens& next,
   const c10::NoGradGuard no_gradients;
   const Workspace::Use use(workspace_);
   DecodedStep step = decode_member(0, next);
-  ops::best_tokens(step.hidden, members_[0].model->output_layer(), rules, best);
+  if (members_[0].only_attends) {
+    for (std::size_t row = 0; row < rules.size(); ++row)
+      best[row * best.size() / rules.size()] = {.token = rules[row].forced, .log_probability = 0};
+  } else {
+    ops::best_tokens(step.hidden, members_[0].model->output_layer(), rules, best);
+  }
   return std::move(step.attention);
 }
 

@@ -40,6 +40,8 @@ class NextTokenModel {
 struct Member {
   const Model* model = nullptr;
   std::vector<AttentionView> views;  // The attention to return; equally many for each member.
+  // It is the only member, all tokens are forced, and their scores are not wanted: each gets 0.
+  bool only_attends = false;
 };
 
 // Lets search drive one model, or several with the same vocabularies. Their attention is averaged,

@@ -97,6 +97,11 @@ class Transformer final : public Model {
       return run_step(cached, views);
     }
 
+    DecodedStep attend(const NextTokens& next, std::span<const AttentionView> views) override {
+      only_attends_ = true;
+      return advance(next, views);
+    }
+
    private:
     // The tokens of all prompts go through the layers together, as the rows of one step would. A
     // prompt's last token waits for the next step, because only its result is needed.
@@ -145,6 +150,7 @@ class Transformer final : public Model {
               query, cache_.table(layer), cached.cross,
               heads == 0 ? model_.spec().attention.heads : heads, first_head);
         }
+        if (only_attends_ && std::ranges::all_of(step.attention, &at::Tensor::defined)) return step;
       }
       step.hidden = model_.finish(Side::target, stream);
       return step;
@@ -156,6 +162,7 @@ class Transformer final : public Model {
     Sequences newest_;  // The tokens of a step. It is a member so that a step allocates nothing.
     std::map<std::int32_t, TokenId> starts_;  // The last token of each prompt that is yet to start.
     std::int32_t prompts_added_ = 0;
+    bool only_attends_ = false;  // The layers after the last view are not run.
   };
 
   struct Stack {

@@ -253,15 +253,18 @@ at::Tensor cached_attention_weights(const at::Tensor& query, const at::Tensor& c
                                     const CachedLayout& layout, std::int64_t heads,
                                     std::int64_t first_head) {
   const std::int64_t head_width = query.size(1) / static_cast<std::int64_t>(layout.heads);
-  const auto split = [&](const at::Tensor& rows, const Padding& padding) {
-    const at::Tensor used =
-        rows.narrow(1, first_head * head_width, heads * head_width).to(at::kFloat).contiguous();
-    return padding.pad(used).unflatten(2, {heads, head_width}).transpose(1, 2);
+  const auto of_heads = [&](const at::Tensor& rows) {
+    return rows.narrow(1, first_head * head_width, heads * head_width);
   };
-  const at::Tensor key_value = gather_keys(cache, layout);
+  const auto split = [&](const at::Tensor& rows, const Padding& padding) {
+    return padding.pad(rows.to(at::kFloat).contiguous())
+        .unflatten(2, {heads, head_width})
+        .transpose(1, 2);
+  };
+  const at::Tensor key_value = gather_keys(of_heads(cache), layout);
   const auto& [queries, keys] = padded(layout, query, key_value);
   const at::Tensor scores =
-      split(query, queries)
+      split(of_heads(query), queries)
           .matmul(split(key_value, keys).transpose(2, 3))
           .div_(layout.is_scaled ? std::sqrt(static_cast<double>(head_width)) : 1);
   if (keys.is_token().defined())

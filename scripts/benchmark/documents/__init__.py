@@ -1,0 +1,1 @@
+"""Measures the translation of catalogues, tagged text and pages against real ones."""
