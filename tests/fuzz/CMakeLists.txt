@@ -12,6 +12,7 @@ foreach(source ${sources})
   target_link_libraries(fuzz-${name} PRIVATE onmt_text)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
+target_link_libraries(fuzz-documents PRIVATE onmt_documents)
 
 # The two targets for checkpoints need a few of the files that use LibTorch. They call nothing that
 # makes a model, so the linker can drop the functions that need the rest.

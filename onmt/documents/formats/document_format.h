@@ -19,4 +19,9 @@ inline constexpr std::string_view kNames<DocumentFormat> =
 // target language that `source` does not give.
 std::unique_ptr<Document> open_document(DocumentFormat format, DocumentSource source);
 
+// The most memory that the document is expected to take from opening to rendering, with its targets
+// and its helper program. The factors were measured on files of the densest markup, so a real file
+// takes about a tenth of this. It unpacks a .docx, and may then throw DataError.
+std::uint64_t document_memory_bound(DocumentFormat format, const DocumentSource& source);
+
 }  // namespace onmt

@@ -49,6 +49,8 @@ TEST_CASE("Markdown keeps its own spelling of emphasis, links and blocks") {
   CHECK(shouted_markdown("## #a ##\nb\nc\n===\n[d]: e\ne") == "## \\#A ##\nB C\n===\n[d]: e\nE");
   CHECK(shouted_markdown("a\n1 a | a\n-|-\n| | a \\| `\\|` |") ==
         "A\n1 A | A\n-|-\n| | A \\| `\\|` |");
+  CHECK(spelled_sources(DocumentFormat::markdown, "a|b|c\n-|-|-\nd\n\n#") ==
+        Tokens{"a", "b", "c", "d"});
   CHECK(shouted_markdown("a &amp;amp; &foo; \\&copy; &copy;") == "A \\&AMP; \\&FOO; \\&COPY; ©");
 }
 
@@ -94,7 +96,7 @@ TEST_CASE("Markdown that is nested too deeply, or whose tables would explode, is
                ContainsSubstring("line 2: the nesting"));
   CHECK_THAT(refusal_of(DocumentFormat::markdown,
                         repeated("a|", 9000) + "\n" + repeated("-|", 9000) + repeated("\na", 9000)),
-             ContainsSubstring("more cells than the file has bytes"));
+             ContainsSubstring("lack too many cells"));
 }
 
 TEST_CASE("whatever the translations are, Markdown gives the same elements") {

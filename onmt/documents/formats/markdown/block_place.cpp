@@ -8,6 +8,9 @@
 namespace onmt {
 namespace {
 
+constexpr std::size_t kMostDefinitionLines =
+    100;  // It keeps the search from taking quadratic time.
+
 std::size_t first_line_of(cmark_node* node) {
   return static_cast<std::size_t>(std::max(cmark_node_get_start_line(node), 1));
 }
@@ -55,14 +58,7 @@ bool is_underlined_heading(cmark_node* heading) {
 }  // namespace
 
 BlockPlace::BlockPlace(const SourceText& source, TextRange range, std::vector<LineEnd> line_ends)
-    : range_(range), line_ends_(std::move(line_ends)), line_start_(source.newline()) {
-  // The signs of a cell's row would make this take quadratic time, and a cell has only one line.
-  constexpr std::size_t kMostSignBytes = 16 * kMostDocumentDepth;
-  const TextRange signs{source.line(source.line_at(range.begin)).begin, range.begin};
-  if (signs.end - signs.begin > kMostSignBytes) return;
-  for (const char sign : source.text(signs))
-    line_start_ += sign == '>' || sign == '\t' ? sign : ' ';
-}
+    : source_(&source), range_(range), line_ends_(std::move(line_ends)) {}
 
 std::optional<BlockPlace> BlockPlace::find(cmark_node* block, const SourceText& source,
                                            std::size_t cursor) {
@@ -93,7 +89,8 @@ std::optional<BlockPlace> BlockPlace::find_lines(cmark_node* block, const Source
   if (has_lines && markdown_type(block) == "paragraph" && last >= first + lines.size())
     first = last + 1 - lines.size();
 
-  for (; first <= last && first + lines.size() <= source.line_count() + 1; ++first) {
+  const std::size_t latest = std::min(last, first + kMostDefinitionLines);
+  for (; first <= latest && first + lines.size() <= source.line_count() + 1; ++first) {
     std::vector<LineEnd> ends;
     for (const TextRange line : lines) {
       const TextRange found = trim_range(source.text(), source.line(first + ends.size()));
@@ -115,7 +112,12 @@ std::size_t BlockPlace::to_source_offset(std::size_t offset) const {
 }
 
 std::string BlockPlace::indent(std::string_view replacement) const {
-  return replace_all(replacement, "\n", line_start_);
+  if (replacement.find('\n') == std::string_view::npos) return std::string(replacement);
+  std::string line_start(source_->newline());
+  for (const char sign :
+       source_->text({source_->line(source_->line_at(range_.begin)).begin, range_.begin}))
+    line_start += sign == '>' || sign == '\t' ? sign : ' ';
+  return replace_all(replacement, "\n", line_start);
 }
 
 }  // namespace onmt

@@ -14,7 +14,7 @@ namespace onmt {
 class BlockPlace {
  public:
   // The block holds inlines or HTML. `cursor` is where the previous block's content ended. Returns
-  // nothing if the content is not found.
+  // nothing if the content is not found. `source` must outlive the result.
   static std::optional<BlockPlace> find(cmark_node* block, const SourceText& source,
                                         std::size_t cursor);
 
@@ -35,9 +35,9 @@ class BlockPlace {
   BlockPlace(const SourceText& source, TextRange range, std::vector<LineEnd> line_ends);
   static std::optional<BlockPlace> find_lines(cmark_node* block, const SourceText& source);
 
+  const SourceText* source_;
   TextRange range_;
   std::vector<LineEnd> line_ends_;  // Before any blanks.
-  std::string line_start_;
 };
 
 }  // namespace onmt

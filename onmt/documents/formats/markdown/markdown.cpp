@@ -1,6 +1,7 @@
 #include "onmt/documents/formats/markdown/markdown.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "onmt/documents/formats/markdown/markdown_block.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 // Each costs a parse of the whole file.
 constexpr std::size_t kMostMarkdownRepairs = 100;
-constexpr std::size_t kSpareTableCells = 100'000;
+constexpr std::size_t kMostMissingCells = 50'000;
 
 // The lines of YAML or TOML at the start, with their fences.
 std::size_t count_front_matter_lines(const SourceText& source) {
@@ -28,15 +29,17 @@ std::size_t count_front_matter_lines(const SourceText& source) {
 // amount of memory.
 void check_table_cells(const SourceText& source) {
   std::size_t width = 0;
-  std::size_t cells = 0;
+  std::size_t missing = 0;
   for (std::size_t number = 1; number <= source.line_count(); ++number) {
     const std::string_view line = trim_blanks(source.text(source.line(number)));
     if (line.empty()) width = 0;
-    if (line.find_first_not_of("-|:> \t") == std::string_view::npos)
-      width = std::max(width, static_cast<std::size_t>(std::ranges::count(line, '|')));
-    cells += width;
-    if (cells > source.text().size() + kSpareTableCells)
-      refuse_document(source.name(), number, "the tables have more cells than the file has bytes");
+    const auto pipes = static_cast<std::size_t>(std::ranges::count(line, '|'));
+    if (line.find_first_not_of("-|:> \t") == std::string_view::npos) width = std::max(width, pipes);
+    // A row may leave out the pipes at both its ends.
+    missing += width - std::min(width, pipes + 2);
+    if (missing > kMostMissingCells)
+      refuse_document(source.name(), number,
+                      "the rows of the tables lack too many cells; fill them up");
   }
 }
 
@@ -127,7 +130,7 @@ class Markdown final : public Document {
   SourceText source_;
   std::size_t front_matter_lines_;
   MarkdownTree tree_;
-  std::vector<MarkdownBlock> blocks_;
+  std::deque<MarkdownBlock> blocks_;
 };
 
 }  // namespace

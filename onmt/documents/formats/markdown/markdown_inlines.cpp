@@ -203,7 +203,8 @@ class MarkdownInlineReader {
       open_tags.pop_back();
       return;
     }
-    if (tag.kind == HtmlToken::Kind::start && !is_empty_element(tag)) {
+    if (tag.kind == HtmlToken::Kind::start && !is_empty_element(tag) &&
+        open_tags.size() < kMostDocumentDepth) {
       open_tags.push_back(start_here());
       open_tags.back().forbids_translation = forbids_translation(tag);
     }

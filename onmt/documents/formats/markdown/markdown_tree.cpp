@@ -28,6 +28,8 @@ bool holds_inlines(cmark_node* node) {
 }
 
 std::string_view markdown_content(cmark_node* block) {
+  // The library never initialises the content of a cell that it has added to a short row.
+  if (holds_inlines(block) && cmark_node_first_child(block) == nullptr) return "";
   const std::string_view content =
       holds_inlines(block) ? cmark_node_get_string_content(block) : cmark_node_get_literal(block);
   return content.substr(0, content.find_last_not_of(kBlanks) + 1);

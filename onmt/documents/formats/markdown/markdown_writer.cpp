@@ -11,6 +11,8 @@
 namespace onmt {
 namespace {
 
+constexpr std::size_t kLongestEntityBytes = 40;
+
 bool is_word_byte(char byte) {
   return std::isalnum(static_cast<unsigned char>(byte)) != 0;
 }
@@ -23,13 +25,13 @@ bool needs_markdown_escape(std::string_view text, std::size_t at) {
       return before.empty() || after.empty() || !is_word_byte(before.back()) ||
              !is_word_byte(after[0]);
     case '&':
-      return after.substr(0, std::min<std::size_t>(after.find(' '), 40)).find(';') !=
-             std::string_view::npos;
+      return after.substr(0, kLongestEntityBytes).find(';') <
+             after.substr(0, kLongestEntityBytes).find(' ');
     case '<':
       return !after.starts_with(' ');
     case '#':  // Such signs may close a heading.
-      return after.find_first_not_of("# ") == std::string_view::npos && !before.ends_with('#') &&
-             (before.empty() || before.ends_with(' '));
+      return (before.empty() || before.ends_with(' ')) &&
+             after.find_first_not_of('#') == std::string_view::npos;
     case ':':
       return after.starts_with("//");
     case '.':

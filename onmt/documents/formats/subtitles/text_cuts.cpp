@@ -19,6 +19,7 @@ namespace {
 
 // A cut after punctuation may lie this many bytes further from its place.
 constexpr double kWorthOfPunctuation = 8;
+constexpr std::ptrdiff_t kWordsInReach = 8;
 // Thai is the first of the scripts that are written without spaces.
 constexpr UChar32 kFirstUnspacedLetter = 0x0E00;
 
@@ -68,7 +69,9 @@ std::vector<std::size_t> cut_text(const std::string& text, std::span<const std::
     };
     // Each later cut needs a word too.
     const auto last = starts.end() - static_cast<std::ptrdiff_t>(count - cut - 1);
-    first = std::ranges::min_element(first, last, {}, cost);
+    const auto nearest = std::lower_bound(first, last - 1, static_cast<std::size_t>(place));
+    first = std::ranges::min_element(nearest - std::min(nearest - first, kWordsInReach),
+                                     nearest + std::min(last - nearest, kWordsInReach), {}, cost);
     cuts.push_back(*first++);
   }
   return cuts;

@@ -2,24 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-#include <set>
-
-#include "data/base/errors.h"
-#include "data/input/unpacker_process.h"
+#include "data/base/text.h"
 #include "onmt/documents/formats/common/inlines.h"
-#include "onmt/documents/formats/word/package_frames.h"
+#include "onmt/documents/formats/word/word_package.h"
 #include "onmt/documents/formats/word/word_passage.h"
 #include "onmt/documents/formats/word/word_runs.h"
 
 namespace onmt {
 namespace {
 
-// The ends of the content types of members that have text, in the order of their segments. The
-// first is that of the body, in documents and templates, with and without macros.
-constexpr std::array<std::string_view, 6> kWordPartTypes{
-    ".main+xml", ".header+xml", ".footer+xml", ".footnotes+xml", ".endnotes+xml", ".comments+xml"};
+// Each piece of a paragraph may get a copy of its largest format.
+constexpr std::size_t kCopiedFormatBytesPerByte = 100;
+constexpr std::size_t kSpareFormatBytes = 8 << 20;
 
 struct WordPart {
   std::string name;
@@ -39,19 +33,17 @@ void collect_word_paragraphs(const xmlNode* parent, std::vector<xmlNode*>& parag
 class Docx final : public Document {
  public:
   explicit Docx(const DocumentSource& source)
-      : name_(source.name), language_(replace_all(source.target_language, "_", "-")) {
-    append_frame(package_, source.bytes);
-    const Tokens names = find_text_parts();
-    const std::string contents = read_members(names);
-    std::string_view frames = contents;
-    for (const std::string& name : names) {
-      parts_.push_back({.name = name, .tree = read_xml(take_frame(frames), name_ + "/" + name)});
-      add_segments(parts_.back());
+      : package_(source), language_(replace_all(source.target_language, "_", "-")) {
+    for (const auto& [name, xml] : package_.read_text_members()) {
+      const std::string path = source.name + "/" + name;
+      parts_.push_back({.name = name, .tree = read_xml(xml, path)});
+      add_segments(parts_.back(), path,
+                   kSpareFormatBytes + (kCopiedFormatBytesPerByte * xml.size()));
     }
   }
 
   std::string render() override {
-    std::string changes;
+    std::vector<WordMember> changes;
     auto segment = segments.begin();
     for (WordPart& part : parts_) {
       bool has_changed = false;
@@ -60,52 +52,21 @@ class Docx final : public Document {
         if (target) passage.write(replace_part(passage.inlines(), core, *target), language_);
         has_changed |= target.has_value();
       }
-      if (!has_changed) continue;
-      append_frame(changes, part.name);
-      append_frame(changes, write_xml(part.tree));
+      if (has_changed) changes.push_back({.name = part.name, .xml = write_xml(part.tree)});
     }
-    if (!changes.empty())
-      return run_unpacker("unpack-package", {"replace"}, package_ + changes, name_);
-    std::string_view frames = package_;
-    return std::string(take_frame(frames));
+    return package_.replace(changes);
   }
 
  private:
-  [[nodiscard]] std::string read_members(const Tokens& names) const {
-    std::string request = package_;
-    for (const std::string& name : names) append_frame(request, name);
-    return run_unpacker("unpack-package", {"read"}, request, name_);
-  }
-
-  [[nodiscard]] Tokens find_text_parts() const {
-    const std::string list_name = "[Content_Types].xml";
-    const std::string list = read_members({list_name});
-    std::string_view frames = list;
-    const XmlTree tree = read_xml(take_frame(frames), name_ + "/" + list_name);
-    const std::vector<xmlNode*> entries =
-        find_elements(xmlDocGetRootElement(tree.get()), "Override Default");
-    Tokens names;
-    std::set<std::string> seen;
-    for (const std::string_view wanted : kWordPartTypes) {
-      for (const xmlNode* entry : entries) {
-        const std::string type = attribute_of(entry, "ContentType");
-        if (type.find("word") == std::string::npos || !type.ends_with(wanted)) continue;
-        // Microsoft's own library makes the body's type the default of all XML members.
-        std::string name = element_name(entry) == "Default" ? "word/document.xml"
-                                                            : attribute_of(entry, "PartName");
-        name.erase(0, name.find_first_not_of('/'));
-        if (seen.insert(ascii_lower_case(name)).second) names.push_back(std::move(name));
-      }
-      if (names.empty())
-        throw DataError(fmt::format("{} is a package, but not a Word document", name_));
-    }
-    return names;
-  }
-
-  void add_segments(WordPart& part) {
+  void add_segments(WordPart& part, const std::string& path, std::size_t room_for_formats) {
     std::vector<xmlNode*> paragraphs;
     collect_word_paragraphs(xmlDocGetRootElement(part.tree.get()), paragraphs);
     for (std::size_t number = 1; number <= paragraphs.size(); ++number) {
+      const std::size_t copied = most_copied_format_bytes(paragraphs[number - 1]);
+      if (copied > room_for_formats)
+        refuse_document(path, line_of(paragraphs[number - 1]),
+                        "the formats of the runs are too large to be copied");
+      room_for_formats -= copied;
       for (WordPassage& passage : WordPassage::of_paragraph(paragraphs[number - 1])) {
         const InlineSpan core = find_core(passage.inlines());
         segments.push_back({.source = trimmed_part(passage.inlines(), core),
@@ -115,9 +76,8 @@ class Docx final : public Document {
     }
   }
 
-  std::string name_;
+  WordPackage package_;
   std::string language_;
-  std::string package_;  // The file, as a frame.
   std::vector<WordPart> parts_;
 };
 

@@ -20,7 +20,7 @@ xmlNode* append_empty_run(xmlNode* parent, xmlNode* model) {
   return run;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the tree's depth is limited.
+// NOLINTBEGIN(misc-no-recursion): the tree's depth is limited.
 void describe_run_properties(const xmlNode* parent, std::string& format) {
   for (const xmlNode* node : children_of(parent)) {
     if (element_name(node).empty() || is_among("lang noProof", element_name(node))) continue;
@@ -37,6 +37,24 @@ void describe_run_properties(const xmlNode* parent, std::string& format) {
     format += ')';
   }
 }
+
+// With the attributes, but without the children.
+std::size_t xml_node_bytes(const xmlNode* node) {
+  std::size_t bytes =
+      sizeof(xmlNode) + from_xml(node->name).size() + from_xml(node->content).size();
+  for (const xmlAttr* attribute = node->properties; attribute != nullptr;
+       attribute = attribute->next)
+    bytes += sizeof(xmlAttr) + from_xml(attribute->name).size() +
+             (attribute->children == nullptr ? 0 : xml_node_bytes(attribute->children));
+  return bytes;
+}
+
+std::size_t xml_tree_bytes(const xmlNode* node) {
+  std::size_t bytes = xml_node_bytes(node);
+  for (const xmlNode* child : children_of(node)) bytes += xml_tree_bytes(child);
+  return bytes;
+}
+// NOLINTEND(misc-no-recursion)
 
 // The schema fixes the order of a run's properties.
 void set_run_language(xmlNode* run, const std::string& language) {
@@ -82,6 +100,18 @@ std::vector<xmlNode*> split_run(xmlNode* run) {
     runs.push_back(xmlAddNextSibling(runs.back(), next));
   }
   return runs;
+}
+
+std::size_t most_copied_format_bytes(const xmlNode* paragraph) {
+  std::size_t pieces = 0;
+  std::size_t largest = 0;
+  for (xmlNode* run : find_elements(paragraph, "r")) {
+    const xmlNode* format = find_child(run, "rPr");
+    pieces += xmlChildElementCount(run) - (format == nullptr ? 0 : 1);
+    largest =
+        std::max(largest, xml_node_bytes(run) + (format == nullptr ? 0 : xml_tree_bytes(format)));
+  }
+  return pieces * largest;
 }
 
 xmlNode* run_content(const xmlNode* run) {

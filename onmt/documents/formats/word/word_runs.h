@@ -14,6 +14,10 @@ std::string_view word_name(const xmlNode* node);
 // Gives each child of a run a run of its own, with the same format. Returns them in order.
 std::vector<xmlNode*> split_run(xmlNode* run);
 
+// About the most memory that splitting and rebuilding a paragraph's runs can take for their
+// formats. A file could otherwise have one huge format copied a million times.
+std::size_t most_copied_format_bytes(const xmlNode* paragraph);
+
 // The only child of a split run, apart from its format. Null if there is none, or for another node.
 xmlNode* run_content(const xmlNode* run);
 
