@@ -43,6 +43,27 @@ SegmentOutcome read_journal_line(std::string_view text, Segment& segment) {
   return outcome;
 }
 
+// The formats' libraries do not survive a failed allocation, so the room is checked beforehand.
+std::unique_ptr<Document> read_document(const TranslateOptions& options, const std::string& name,
+                                        const MemoryBudget& budget) {
+  const SegmentOptions& own = options.segments.value();
+  DocumentSource source{.name = name,
+                        .target_language = own.languages.target,
+                        .retranslates = own.retranslates,
+                        .encoding = options.source_format.encoding};
+  const std::uint64_t needed = within_budget(budget, "src", name, [&] {
+    source.bytes = read_whole_file(options.source.value_or(kStandardInputPath), kMostDocumentBytes);
+    return document_memory_bound(own.format, source);
+  });
+  const std::uint64_t held = resident_bytes() + compute_overhead_bytes();
+  if (budget.is_for_host() && needed > budget.left_beside(held)) {
+    throw UsageError(fmt::format("src: {} does not fit in {}; give it {}, or split the file", name,
+                                 budget.describe(),
+                                 format_bytes(budget.other_bytes(held) + needed)));
+  }
+  return open_document(own.format, std::move(source));
+}
+
 // It tells one input from another, also on a pipe or if a release cuts segments differently.
 std::string digest_of(std::span<const Segment> segments) {
   std::uint64_t digest = 0;
@@ -58,19 +79,10 @@ std::string digest_of(std::span<const Segment> segments) {
 DocumentJob::DocumentJob(const TranslateOptions& options, std::span<const Path> checkpoints,
                          const MemoryBudget& budget)
     : options_(options),
-      budget_(budget),
+      budget_(budget.describe()),
       name_(options.source ? options.source->string() : "standard input"),
+      document_(read_document(options, name_, budget)),
       of_journal_(options) {
-  const SegmentOptions& own = options.segments.value();
-  document_ = within_budget(budget, "src", name_, [&] {
-    return open_document(
-        own.format,
-        {.bytes = read_whole_file(options.source.value_or(kStandardInputPath), kMostDocumentBytes),
-         .name = name_,
-         .target_language = own.languages.target,
-         .retranslates = own.retranslates,
-         .encoding = options.source_format.encoding});
-  });
   if (!options.output) return;
   std::error_code missing;
   const auto kind = std::filesystem::symlink_status(*options.output, missing);
@@ -122,9 +134,7 @@ void DocumentJob::translate(SegmentJob& job) {
 }
 
 void DocumentJob::finish() {
-  const std::string bytes =
-      within_budget(budget_, "src", name_, [&] { return document_->render(); });
-  write_result(options_.output, bytes);
+  write_result(options_.output, document_->render());
   SegmentReport report(name_, options_.segments.value().report);
   report.count_kept_translations(document_->kept_translations);
   for (auto outcome = outcomes_.begin(); const Segment& segment : document_->segments)
@@ -132,7 +142,7 @@ void DocumentJob::finish() {
   report.finish(seconds_);
   if (journal_) journal_->finish();
   if (journal_ && !options_.resumes) remove_file(of_journal_.output.value());
-  report.require_complete(budget_.describe());
+  report.require_complete(budget_);
 }
 
 }  // namespace onmt

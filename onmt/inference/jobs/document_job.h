@@ -16,20 +16,21 @@ namespace onmt {
 // and calls it.
 class DocumentJob {
  public:
-  // Reads the document, and with resume what has been done. Changes nothing yet. The options and
-  // the budget outlive this object.
+  // Reads the document, and with resume what has been done. Changes nothing yet. The options
+  // outlive this object.
   DocumentJob(const TranslateOptions& options, std::span<const Path> checkpoints,
               const MemoryBudget& budget);
 
   void translate(SegmentJob& job);
-  // Writes the output and the report. Throws RunError afterwards if a segment was too large.
+  // Writes the output and the report, in the memory that the model has had, so free that first.
+  // Throws RunError afterwards if a segment was too large.
   void finish();
 
  private:
   void read_journal();
 
   const TranslateOptions& options_;
-  const MemoryBudget& budget_;
+  std::string budget_;  // For messages.
   std::string name_;
   std::unique_ptr<Document> document_;
   TranslateOptions of_journal_;

@@ -23,6 +23,7 @@
 #include "onmt/log/progress_bar.h"
 #include "onmt/log/units.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/runtime/allocator.h"
 #include "onmt/runtime/device.h"
 #include "onmt/runtime/system_resources.h"
 #include "transforms/text/prompt.h"
@@ -206,11 +207,7 @@ std::uint64_t bytes_kept_by(const std::function<void()>& work) {
   return std::max(resident_bytes(), before) - before;
 }
 
-}  // namespace
-
-void translate(const TranslateOptions& options) {
-  // A closed output ends the job quietly, also under a parent that ignores the signal.
-  static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+std::vector<Path> checked_checkpoints(const TranslateOptions& options) {
   std::vector<Path> checkpoints;
   checkpoints.reserve(options.models.size());
   for (const Path& model : options.models) checkpoints.push_back(resolve_model_path(model));
@@ -221,6 +218,12 @@ void translate(const TranslateOptions& options) {
     for (const Path& file : files_behind(TensorFile(checkpoints[at])))
       require_other_than_output(file, options);
   }
+  return checkpoints;
+}
+
+// Does all that needs the models. Returns the job of a document, which is yet to be finished.
+std::unique_ptr<DocumentJob> run_models(const TranslateOptions& options) {
+  const std::vector<Path> checkpoints = checked_checkpoints(options);
   const bool reads_document = options.segments && options.segments->reads_document();
   std::optional<JobOutput> output;
   if (!reads_document) output.emplace(options, checkpoints);
@@ -245,11 +248,11 @@ void translate(const TranslateOptions& options) {
     });
   }
   std::optional<SegmentResources> resources;
-  std::optional<DocumentJob> document;
+  std::unique_ptr<DocumentJob> document;
   if (options.segments) {
     size.document_bytes = bytes_kept_by([&] {
       resources.emplace(*options.segments, budget);
-      if (reads_document) document.emplace(options, checkpoints, budget);
+      if (reads_document) document = std::make_unique<DocumentJob>(options, checkpoints, budget);
     });
   }
   const std::vector<const Model*> models = ensemble.load(device, budget, size);
@@ -263,8 +266,7 @@ void translate(const TranslateOptions& options) {
     segments.emplace(*options.segments, *resources, engine, search, ensemble.description(), budget);
   if (document) {
     document->translate(*segments);
-    as_started_work([&] { document->finish(); });
-    return;
+    return document;
   }
   JobInput input(options, search, output->lines_done());
   // A stream shows its compression only now.
@@ -281,6 +283,19 @@ void translate(const TranslateOptions& options) {
     }
   });
   output->require_earlier_lines();
+  return nullptr;
+}
+
+}  // namespace
+
+void translate(const TranslateOptions& options) {
+  // A closed output ends the job quietly, also under a parent that ignores the signal.
+  static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+  const std::unique_ptr<DocumentJob> document = run_models(options);
+  if (!document) return;
+  limit_tensor_bytes(0);
+  trim_heap();
+  as_started_work([&] { document->finish(); });
 }
 
 }  // namespace onmt
