@@ -80,8 +80,8 @@ Spans find_choice_syntax(std::string_view text) {
 }
 
 std::string printf_pattern(bool is_declared) {
-  // Only where printf is certain is "50% of" a directive.
-  return fmt::format(kPrintf, is_declared ? " " : "");
+  // Only where printf is certain is "50% of" a directive, or the German "50%ige".
+  return (is_declared ? "" : R"re((?<!\d))re") + fmt::format(kPrintf, is_declared ? " " : "");
 }
 
 }  // namespace
@@ -192,9 +192,14 @@ Spans SpanFinder::find(std::string_view text, TextSyntax syntax) {
   return spans;
 }
 
-Spans SpanFinder::find_unnumbered(std::string_view text, TextSyntax syntax) {
+Spans SpanFinder::find_placeholders(std::string_view text, TextSyntax syntax) {
   Spans spans;
   patterns_->add_placeholders(text, syntax, spans);
+  return spans;
+}
+
+Spans SpanFinder::find_unnumbered(std::string_view text, TextSyntax syntax) {
+  Spans spans = find_placeholders(text, syntax);
   std::erase_if(spans, [&](const ProtectedSpan& span) {
     const std::string_view found = text.substr(span.begin, span.end - span.begin);
     if (found == "{}" || found.starts_with("{:") || found.starts_with("{!")) return false;

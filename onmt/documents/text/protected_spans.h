@@ -42,7 +42,9 @@ class SpanFinder {
   // In order, and without overlaps. The text must be valid UTF-8.
   std::vector<ProtectedSpan> find(std::string_view text, TextSyntax syntax);
 
-  // The placeholders that take their arguments in turn, such as %s and {}, also within tags.
+  // The placeholders alone, also those within tags, addresses and code.
+  std::vector<ProtectedSpan> find_placeholders(std::string_view text, TextSyntax syntax);
+  // Those of them that take their arguments in turn, such as %s and {}.
   std::vector<ProtectedSpan> find_unnumbered(std::string_view text, TextSyntax syntax);
 
   bool has_choices(std::string_view text);

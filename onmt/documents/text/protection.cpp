@@ -176,8 +176,13 @@ ProtectedSegment::Reading ProtectedSegment::read(const Inlines& inlines) const {
   for (const Inline& piece : inlines | std::views::filter(is_text)) {
     for (const auto& [begin, end, role] : finder_->find(piece.text, syntax_)) {
       const std::string literal = piece.text.substr(begin, end - begin);
+      if (role != SpanRole::verbatim) {
+        reading.literals.push_back(literal);
+        continue;
+      }
       // An address may grow by what the model attaches to it, which harms no program.
-      if (role != SpanRole::verbatim) reading.literals.push_back(literal);
+      for (const ProtectedSpan& inner : finder_->find_placeholders(literal, syntax_))
+        reading.literals.push_back(literal.substr(inner.begin, inner.end - inner.begin));
     }
     for (const auto& [begin, end, role] : finder_->find_unnumbered(piece.text, syntax_))
       reading.unnumbered.push_back(piece.text.substr(begin, end - begin));
@@ -194,17 +199,45 @@ std::string ProtectedSegment::escaped(std::string text, Flags& flags) const {
   // The ampersand is last in the list, and must be first here.
   for (const auto& [plain, escape] : escapes_ | std::views::reverse)
     text = replace_all(text, plain, escape);
-  TextSyntax flat = syntax_;
-  flat.has_choices = false;
   std::string kept;
   std::size_t done = 0;
-  for (const auto& [begin, end, role] : finder_->find(text, flat)) {
+  for (const auto& [begin, end, role] : finder_->find(text, flat_syntax())) {
     if (role == SpanRole::verbatim) continue;
     kept += text.substr(done, begin - done);
     done = end;
     flags.insert(Flag::markup_removed);
   }
   return kept + text.substr(done);
+}
+
+bool ProtectedSegment::merges(std::string_view before, const Inline& piece,
+                              std::string_view after) const {
+  const auto edges = [&](std::string_view left, std::string_view right) {
+    std::vector<std::size_t> found;
+    const std::string text = std::string(left) + piece.text + std::string(right);
+    for (const auto& [begin, end, role] : finder_->find(text, flat_syntax())) {
+      if (end > left.size() && begin < left.size() + piece.text.size())
+        found.insert(found.end(), {begin - left.size(), end - left.size()});
+    }
+    return found;
+  };
+  return edges(before, after) != edges("", "");
+}
+
+void ProtectedSegment::set_words_apart(Inlines& translation) const {
+  for (std::size_t index = 0; index < translation.size(); ++index) {
+    const Inline& piece = translation[index];
+    if (piece.kind != Inline::Kind::word || !is_spelled(piece)) continue;
+    if (index > 0 && is_text(translation[index - 1])) {
+      std::string& before = translation[index - 1].text;
+      if (merges(before.substr(before.rfind(' ') + 1), piece, "")) before += ' ';
+    }
+    if (index + 1 < translation.size() && is_text(translation[index + 1])) {
+      std::string& after = translation[index + 1].text;
+      if (merges("", piece, after.substr(0, after.find(' '))))
+        after.replace(0, after.starts_with('-') ? 1 : 0, " ");
+    }
+  }
 }
 
 void ProtectedSegment::restore_order(Inlines& target) const {
@@ -221,12 +254,15 @@ void ProtectedSegment::restore_order(Inlines& target) const {
   }
 }
 
-std::optional<Inlines> ProtectedSegment::restore(const Inlines& translation, Flags& flags) const {
+std::optional<Inlines> ProtectedSegment::restore(Inlines translation, Flags& flags) const {
+  for (Inline& piece : translation | std::views::filter(is_text))
+    piece.text = escaped(std::move(piece.text), flags);
+  set_words_apart(translation);
   Inlines target;
   std::vector<std::size_t> order;
   for (const Inline& piece : translation) {
     if (is_text(piece)) {
-      append_text(target, escaped(piece.text, flags));
+      append_text(target, piece.text);
     } else if (!is_spelled(piece)) {
       target.push_back(piece);
     } else {

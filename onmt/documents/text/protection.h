@@ -24,7 +24,7 @@ class ProtectedSegment {
   // Turns a translation of inlines() into the segment's target. Its text is escaped, and loses what
   // a program would read as a placeholder or a tag. Returns nothing if the result has other
   // placeholders or tags than the source after all.
-  [[nodiscard]] std::optional<Inlines> restore(const Inlines& translation, Flags& flags) const;
+  [[nodiscard]] std::optional<Inlines> restore(Inlines translation, Flags& flags) const;
 
  private:
   // What a program would read in some inlines' text.
@@ -35,12 +35,19 @@ class ProtectedSegment {
     bool operator==(const Reading&) const = default;
   };
 
+  // For a part of the text, which cannot be parsed as a choice.
+  [[nodiscard]] TextSyntax flat_syntax() const { return {syntax_.has_tags, syntax_.is_printf}; }
   void add_spans(std::string_view text);
   void pair_tags();
   void undo_escapes();
   void join_neighbours();
   [[nodiscard]] Reading read(const Inlines& inlines) const;
   [[nodiscard]] std::string escaped(std::string text, Flags& flags) const;
+  // Whether a span would be read otherwise with this text beside it, as an address with "-Seite".
+  [[nodiscard]] bool merges(std::string_view before, const Inline& piece,
+                            std::string_view after) const;
+  // Puts a space between each word and text that it would merge with.
+  void set_words_apart(Inlines& translation) const;
   // Gives the n-th place of an unnumbered placeholder to the n-th of the source.
   void restore_order(Inlines& target) const;
 

@@ -99,6 +99,7 @@ Inlines SegmentTranslator::assemble(Work& work, std::span<WordAttention>& attent
     }
     aligned.push_back(std::move(own));
   }
+  if (std::ranges::all_of(aligned, &AlignedSentence::is_copy)) return work.segment.inlines();
   return project_tags(work.segment.inlines(), work.words, aligned, work.outcome.flags);
 }
 
@@ -117,7 +118,9 @@ std::vector<SegmentOutcome> SegmentTranslator::translate(std::span<Segment> segm
     const Inlines translation = work.remembered ? *work.remembered : assemble(work, unused);
     std::optional<Inlines>& target = segments[outcomes.size()].target;
     target.reset();
-    if (!has_nothing) {
+    if (translation == work.segment.inlines()) {
+      if (!has_nothing) target = segments[outcomes.size()].source;
+    } else if (!has_nothing) {
       target = work.segment.restore(translation, work.outcome.flags);
       if (!target) work.outcome.flags.insert(Flag::invalid_output);
     }
