@@ -69,7 +69,9 @@ MetricsFile::MetricsFile(const Path& path, std::int64_t step) : file_(File::appe
 }
 
 void MetricsFile::write(const TrainMetrics& metrics) {
-  file_.write(event_line("train", metrics));
+  OrderedJson fields = metrics;
+  if (metrics.align_xent) fields["align_xent"] = *metrics.align_xent;
+  file_.write(event_line("train", fields));
 }
 
 void MetricsFile::write(const ValidMetrics& metrics) {
@@ -77,6 +79,7 @@ void MetricsFile::write(const ValidMetrics& metrics) {
   fields["corpus"] = metrics.corpus;
   if (metrics.bleu) fields["bleu"] = *metrics.bleu;
   if (metrics.chrf) fields["chrf"] = *metrics.chrf;
+  if (metrics.align_xent) fields["align_xent"] = *metrics.align_xent;
   file_.write(event_line("valid", fields));
 }
 

@@ -15,6 +15,8 @@
 
 namespace onmt {
 
+struct AlignmentGuide;
+
 // Pairs for teacher forcing: `target` holds one sequence of decoder inputs per source sentence.
 // A language model reads the source's last token in place of the target's first.
 struct Pass {
@@ -22,6 +24,7 @@ struct Pass {
   Sequences target;
   BothSides<SequenceDropout> dropout;
   bool recomputes = false;  // A Transformer's layer keeps only its input for the backward pass.
+  std::shared_ptr<AlignmentGuide> guide{};  // May be null. Only for a Transformer with an encoder.
 };
 
 inline constexpr std::int32_t kNoParent = -1;

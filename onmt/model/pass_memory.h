@@ -57,8 +57,9 @@ struct PassMemory {
   ops::Footprint footprint;             // Of the back end that runs the ops. It must be given.
   BothSides<std::int64_t> idle_layers;  // See Model.
   std::optional<LoraOptions> lora;
-  bool widens_weights = false;  // Some are narrow, and not of the compute type.
-  bool has_twins = false;       // Training runs each pair twice, for R-Drop.
+  bool widens_weights = false;    // Some are narrow, and not of the compute type.
+  bool has_twins = false;         // Training runs each pair twice, for R-Drop.
+  std::int64_t guided_heads = 0;  // Of the guided alignment loss; 0 without it.
 
   [[nodiscard]] std::uint64_t most_pairs() const {
     return footprint.most_pairs / (has_twins ? 2 : 1);

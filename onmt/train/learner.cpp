@@ -87,7 +87,8 @@ Learner::StepSums Learner::sum_over_ranks(PassResult own, const LossOptions& los
   const at::Tensor& gradients = model_->parameters().gradients();
   ranks_.sum(gradients);
   ops::PendingSum squares = ops::sum_of_squares(gradients);
-  ops::PendingSum::fetch({&squares, &own.loss.negative_log_likelihood, &own.loss.correct});
+  ops::PendingSum::fetch(
+      {&squares, &own.loss.negative_log_likelihood, &own.loss.correct, &own.alignment_loss});
   struct Report {
     PassTotals totals;
     double squares;

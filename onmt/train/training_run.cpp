@@ -12,7 +12,8 @@
 namespace onmt {
 namespace {
 
-ModelDescription description_for(const TrainOptions& options, const PreparedData& data) {
+ModelDescription description_for(const TrainOptions& options, const PreparedData& data,
+                                 const std::optional<TensorFile>& checkpoint) {
   for (const Corpus& corpus : data.corpora) {
     if (corpus.record.findings == kConversationFinding && !options.model.is_language_model()) {
       throw UsageError(fmt::format("corpus {} has messages, which only a language model takes",
@@ -24,6 +25,11 @@ ModelDescription description_for(const TrainOptions& options, const PreparedData
                                .vocabularies = tokenization.vocabularies,
                                .pipeline = options.data.translation_pipeline()};
   description.pipeline.subword_models = tokenization.subword_models;
+  if (const GuidanceOptions& guidance = options.loss.at(1).guidance; guidance.weight > 0) {
+    description.guided_attention = {.layer = guidance.layer, .heads = guidance.heads};
+  } else if (checkpoint) {
+    description.guided_attention = read_guided_attention(*checkpoint, options.model);
+  }
   return description;
 }
 
@@ -69,14 +75,14 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
       reference_ops(ops::reference_scope_for(device.place, device.compute_type)),
       data(std::move(start.data)),
       state(std::move(start.state)),
-      description(description_for(options, data)),
+      description(description_for(options, data, start.checkpoint)),
       validation_sets(open_validation_sets(data, options.valid_batch)),
       memory(budget, description, options.tuning, options.optimizer, options.average,
              options.loss.at(1), device,
              data_needs(options, data, validation_sets, std::max(state.step_ranks, ranks.count()))),
       learner(options, description, data, state, memory, device, ranks),
       validator(options.validation, options.valid_batch, learner.model(), description.vocabularies,
-                learner.average(), memory, ranks),
+                learner.average(), memory, ranks, options.loss.at(1).guidance),
       checkpointer(description, learner.model(), learner.optimizer(), learner.average()) {
   checkpointer.restore(start, options, state.seed);
   const ParameterSet& parameters = learner.model().parameters();
@@ -87,6 +93,12 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
           ? fmt::format(", of which {} train and {} are frozen", parameters.trained_count(), frozen)
           : "",
       state.seed);
+  if (const GuidanceOptions& guidance = options.loss.at(1).guidance;
+      guidance.weight > 0 && guidance.layer < learner.model().idle_layers().target) {
+    throw UsageError(fmt::format(
+        "lambda_align cannot guide decoder layer {}, since nothing in or below it trains",
+        guidance.layer));
+  }
   log::info("Learning rate: {}", describe_schedule(options.schedule));
   state.position.epochs =
       learner.loader().position().epochs;  // The corpora's weights may have changed.

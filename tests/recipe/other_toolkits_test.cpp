@@ -78,7 +78,15 @@ TEST_CASE_METHOD(ScratchFolder, "obsolete options get one note, and idle ones a 
 TEST_CASE_METHOD(ScratchFolder, "what is not implemented is refused by name") {
   const auto [yaml, message] = GENERATE(table<std::string, std::string>({
       {"copy_attn: 'true'", "copy_attn is 'true', but this release does not implement copy"},
-      {"lambda_align: 0.05", "guided alignment"},
+      {"lambda_align: 0.05", "lambda_align needs a Transformer with an encoder"},
+      {"preset: transformer-tiny\nlambda_align: 0.05", "lambda_align needs word alignments"},
+      {"preset: transformer-tiny\nlambda_align: 1\nfull_context_alignment: true",
+       "full_context_alignment is not implemented"},
+      {"preset: transformer-tiny\nlambda_align: 1\nalignment_layer: 4", "has 0 to 3, or -4 to -1"},
+      {"preset: transformer-tiny\nlambda_align: 1\nalignment_heads: 5", "a layer has 4"},
+      {"transforms: [tokenize, terminology]", "so list it before tokenize"},
+      {"transforms: [terminology]\nsrc_term_stoken: <s>", "'<s>' cannot mark a term"},
+      {"transforms: [inlinetags]\npaired_stag: <b>", "each need one # for the number"},
       {"rnn_type: SRU", "rnn_type is SRU, which this release does not implement"},
       {"transforms: [bart]", "transforms is bart, which"},
       {"max_relative_positions: -2", "max_relative_positions is -2, which"},

@@ -169,7 +169,7 @@ TEST_CASE("every example and benchmark recipe loads") {
       auto recipe = parse_command_line(Command::train, {"-config", entry.path().string()}, out);
       const std::string name = entry.path().stem();
       std::size_t corpora = name == "opus" || name == "multilingual" ? 4 : 2;
-      if (name == "finetune") corpora = 3;
+      if (name == "finetune" || name == "libreoffice") corpora = 3;
       if (name == "finetune-t5" || name == "finetune-language-model") corpora = 1;
       CHECK((recipe && train_options(*recipe).data.corpora.size() == corpora));
       ++recipes;

@@ -9,6 +9,7 @@
 
 #include "onmt/model/lora/lora.h"
 #include "onmt/model/model.h"
+#include "onmt/model/transformer/guided_alignment.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/block_pool.h"
 
@@ -278,8 +279,9 @@ class Layer::SelfAttention : public Sublayer {
 class Layer::CrossAttention : public Sublayer {
  public:
   CrossAttention(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
-                 std::uint32_t first_site)
+                 std::uint32_t first_site, std::int64_t layer)
       : Sublayer(parameters, spec, name, first_site),
+        layer_(layer),
         query_(add_projections(parameters, spec, name + ".query", 1)),
         key_value_(add_projections(parameters, spec, name + ".key_value", 2)),
         output_(add_attention_output(parameters, spec, name + ".output")) {}
@@ -291,7 +293,9 @@ class Layer::CrossAttention : public Sublayer {
   void forward(ResidualStream& stream, const LayerContext& context, const at::Tensor& key_values,
                at::Tensor* source_query) const {
     wrap(stream, context.dropout, [&](const at::Tensor& input) {
-      const at::Tensor query = adapted_linear(input, query_, context.dropout);
+      at::Tensor query = adapted_linear(input, query_, context.dropout);
+      if (context.guide && context.guide->layer == layer_)
+        query = guide_attention(query, key_values, context.cross, context.guide);
       if (source_query != nullptr) *source_query = query;
       const at::Tensor attended =
           context.cached != nullptr
@@ -320,6 +324,7 @@ class Layer::CrossAttention : public Sublayer {
                                  spec.attention.has_bias, stacked);
   }
 
+  std::int64_t layer_;
   ops::Linear query_;
   ops::Linear key_value_;
   ops::Linear output_;
@@ -410,7 +415,7 @@ Layer::Layer(ParameterSet& parameters, const ModelSpec& spec, Side side, std::ui
                                           spec.has_window(index));
   if (side == Side::target && !spec.is_language_model()) {
     cross_ = std::make_unique<CrossAttention>(parameters, spec, name + ".cross_attention",
-                                              first_site(1));
+                                              first_site(1), index);
   }
   feed_forward_ =
       std::make_unique<FeedForward>(parameters, spec, name + ".feed_forward", first_site(2));

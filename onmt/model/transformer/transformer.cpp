@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "onmt/model/transformer/guided_alignment.h"
 #include "onmt/model/transformer/layer.h"
 #include "onmt/ops/base/uploads.h"
 #include "onmt/ops/cpu/gemm/packed_weight.h"
@@ -233,8 +234,10 @@ class Transformer final : public Model {
   [[nodiscard]] at::Tensor run_stack(Side side, const Pass& pass, const at::Tensor& memory) const {
     const Sequences& own = side == Side::target ? pass.target : pass.source;
     LayerContext context = context_of(side, own, pass.dropout[side]);
-    if (memory.defined())
+    if (memory.defined()) {
       context.cross = layout(own.ranges, pass.source.ranges, /*is_causal=*/false);
+      context.guide = pass.guide;
+    }
     ResidualStream stream = run_layers(side, own, std::move(context), pass, memory);
     return finish(side, stream);
   }
@@ -342,7 +345,11 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   const std::uint64_t scratch =
       pass.footprint.attention_bytes(pass.attention(shape)) + loose + widening;
   const std::uint64_t encoding = encoder.in_flight + scratch;
-  const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0);
+  // Guided alignment holds its layer's queries, keys and values, and then a gradient of each.
+  const bool is_guided = pass.guided_heads > 0;
+  const std::uint64_t guided = is_guided && trains ? target.heads + (2 * source.heads) : 0;
+  const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0) + guided +
+                                 (is_guided ? guide_scratch_bytes(pass, shape) : 0);
   const std::uint64_t loss =
       target.stream + (2 * target.narrow) + pass.logit_bytes(loss_rows, kind) + loose;
   if (!trains) {
@@ -355,7 +362,7 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   // An embedding norm keeps its input, and a back end may keep the mask of the dropout after it.
   const std::uint64_t embedded =
       (source.stream + target.stream) / 4 * (pass.footprint.stores_masks ? 6 : 4);
-  const std::uint64_t always = memory + positions + (spec.embedding_norm ? embedded : 0);
+  const std::uint64_t always = memory + positions + guided + (spec.embedding_norm ? embedded : 0);
 
   // Idle layers keep nothing.
   const auto encoders = static_cast<std::uint64_t>(spec.encoder_layers - pass.idle_layers.source);

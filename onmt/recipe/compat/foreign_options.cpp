@@ -57,7 +57,7 @@ constexpr Text kObsolete =
     "num_experts_per_tok cnn_kernel_width bidir_edges bridge_extra_node state_dim n_edge_types "
     "n_node n_steps src_ggnn_size aan_useffn copy_attn_type copy_attn_force reuse_copy_attn "
     "copy_loss_by_seqlength lm_prior_lambda lm_prior_tau "
-    "quant_type w_bit group_size full_context_alignment feat_merge "
+    "quant_type w_bit group_size feat_merge "
     "feat_vec_size feat_vec_exponent "
     // Transforms.
     "reversible_tokenization permute_sent_ratio rotate_ratio insert_ratio random_ratio mask_ratio "
@@ -70,11 +70,12 @@ constexpr Text kObsolete =
     "max_position_embeddings eole_version inference";
 
 // These are real options of some commands, and obsolete in the one that is named.
-constexpr Text kObsoleteInTrain = "verbose alignment_layer alignment_heads";
-constexpr Text kObsoleteInPreprocess = "seed report_every heads_kv sliding_window";
+constexpr Text kObsoleteInTrain = "verbose";
+constexpr Text kObsoleteInPreprocess =
+    "seed report_every heads_kv sliding_window lambda_align full_context_alignment";
 constexpr Text kObsoleteInTranslate =
     "shard_size share_vocab self_attn_type world_size gpu_ranks model_task heads_kv sliding_window "
-    "zero_out_prompt_loss response_patterns";
+    "zero_out_prompt_loss response_patterns lambda_align full_context_alignment";
 
 // Options that ask for a feature which is not implemented.
 struct Refused {
@@ -84,7 +85,6 @@ struct Refused {
 };
 
 constexpr auto kRefused = std::to_array<Refused>({
-    {"lambda_align", "0", "guided alignment"},
     {"n_src_feats src_feats_defaults src_feats_vocab", "0", "word features"},
     {"data_type model_type", "text", "input other than text"},
     {"lm_prior_model", "0", "a language model as a prior"},

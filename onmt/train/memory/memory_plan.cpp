@@ -45,7 +45,8 @@ PassMemory pass_memory(const ModelDescription& description, const TuningOptions&
           .lora = tuning.lora,
           .widens_weights =
               std::ranges::any_of(shapes->parameters().all(), &ops::Parameter::needs_widening),
-          .has_twins = loss.has_twins()};
+          .has_twins = loss.has_twins(),
+          .guided_heads = loss.guidance.heads};
 }
 
 std::uint64_t rounded_up(std::uint64_t bytes) {

@@ -231,6 +231,26 @@ void suit_kind_of_model(const Settings& settings, TrainOptions& options) {
     throw UsageError("add_source_eos would end a language model's prompt; remove it");
 }
 
+void choose_aligned_corpora(const GuidanceOptions& guidance, std::vector<CorpusOptions>& corpora) {
+  bool is_any_trained_on = false;
+  for (CorpusOptions& corpus : corpora) {
+    corpus.uses_alignments = guidance.weight > 0 && corpus.input.has_alignments();
+    is_any_trained_on |= corpus.uses_alignments && corpus.is_trained_on();
+  }
+  if (guidance.weight > 0 && !is_any_trained_on) {
+    throw UsageError(
+        "lambda_align needs word alignments; give a training corpus path_align, or give "
+        "onmt-preprocess train_align");
+  }
+  for (const CorpusOptions& corpus : corpora) {
+    if (guidance.weight == 0 && corpus.input.has_alignments()) {
+      log::warning("The alignments of corpus {} have no effect: lambda_align is 0", corpus.name);
+    } else if (guidance.weight > 0 && corpus.is_trained_on() && !corpus.uses_alignments) {
+      log::warning("Corpus {} has no alignments, so lambda_align leaves it out", corpus.name);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<OptionSpec> learning_rows() {
@@ -317,7 +337,8 @@ TrainOptions train_options(Recipe& recipe) {
   options.validation = validation_options(settings);
   suit_kind_of_model(settings, options);
   options.batches_per_rank = accumulation(settings);
-  options.loss = loss_options(settings);
+  options.loss = loss_options(settings, options.model);
+  choose_aligned_corpora(options.loss.at(1).guidance, options.data.corpora);
   options.bidirectional_steps = settings.integer("bidirectional_steps");
   if (const auto obstacle = obstacle_to_reversing(options.data);
       options.bidirectional_steps > 0 && !obstacle.empty())

@@ -109,7 +109,8 @@ void Reporter::report_training(const RunState& state) {
                              .skipped_pairs = state.skipped_pairs,
                              .peak_memory_bytes = budget_.peak_bytes(),
                              .data_wait_s = data_wait_seconds,
-                             .elapsed_s = state.elapsed_s};
+                             .elapsed_s = state.elapsed_s,
+                             .align_xent = totals.alignment_cross_entropy()};
   if (metrics_) metrics_->write(metrics);
   add_scalars(metrics.step,
               {{"progress/xent", metrics.xent},
@@ -158,7 +159,8 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
                                .skipped_pairs = totals.skipped_pairs,
                                .bleu = score.bleu,
                                .chrf = score.chrf,
-                               .corpus = corpus};
+                               .corpus = corpus,
+                               .align_xent = totals.alignment_cross_entropy()};
     if (metrics_) metrics_->write(metrics);
     const std::string set = corpus == results[0].corpus
                                 ? "valid/"
@@ -181,6 +183,8 @@ void Reporter::report_validation(std::int64_t step, std::span<const SetResult> r
   }
   log::info("Validation perplexity: {:g}", totals.perplexity());
   log::info("Validation accuracy: {:g}", totals.accuracy_percent());
+  if (const auto loss = totals.alignment_cross_entropy())
+    log::info("Validation alignment loss: {:g}", *loss);
   for (const SetResult& other : results.subspan(1)) {
     log::info("Corpus {}: perplexity {:g}, accuracy {:g}{}{}", other.corpus,
               other.totals.perplexity(), other.score.acc,

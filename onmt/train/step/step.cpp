@@ -11,6 +11,7 @@
 #include "data/base/random.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "onmt/model/transformer/guided_alignment.h"
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/memory_budget.h"
@@ -36,14 +37,18 @@ SequenceDropout dropout_of(const Sequences& sequences, Side side, std::size_t fi
 const MicroBatch* run_micro_batches(const Model& model, const MicroBatches& split,
                                     const SpecialIds& specials,
                                     const std::optional<MicroBatchTraining>& training,
-                                    PassResult& result) {
+                                    const GuidanceOptions& guidance, PassResult& result) {
   for (const MicroBatch& micro_batch : split.fitting) {
-    if (!fits_in_memory(
-            [&] { result.loss += run_micro_batch(model, micro_batch, specials, training); }))
+    const auto guide = alignment_guide(micro_batch, guidance, training);
+    if (!fits_in_memory([&] {
+          result.loss += run_micro_batch(model, micro_batch, specials, training, guide);
+          if (guide) result.alignment_loss += guide->loss;
+        }))
       return &micro_batch;
     result.counts += {.pairs = static_cast<std::int64_t>(micro_batch.shape.pairs),
                       .source_tokens = static_cast<std::int64_t>(micro_batch.shape.source_rows),
-                      .micro_batches = 1};
+                      .micro_batches = 1,
+                      .aligned_tokens = guide ? guide->linked_tokens() : 0};
   }
   return nullptr;
 }
@@ -51,7 +56,8 @@ const MicroBatch* run_micro_batches(const Model& model, const MicroBatches& spli
 PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> batches,
                              PairRange share, const SpecialIds& specials,
                              MicroBatcher& micro_batcher,
-                             const std::optional<MicroBatchTraining>& training) {
+                             const std::optional<MicroBatchTraining>& training,
+                             const GuidanceOptions& guidance) {
   const bool trains = training.has_value();
   std::set<std::size_t> given_up;
   for (std::int64_t retries = 0;; ++retries) {
@@ -59,7 +65,8 @@ PassResult run_with_recovery(const Model& model, std::span<const EncodedPairs> b
     PassResult result{.counts = {.skipped_pairs = std::ssize(split.too_large), .retries = retries},
                       .loss_factor = training ? training->loss_factor : 1,
                       .too_large = split.too_large};
-    const MicroBatch* failed = run_micro_batches(model, split, specials, training, result);
+    const MicroBatch* failed =
+        run_micro_batches(model, split, specials, training, guidance, result);
     if (failed == nullptr) return result;
     if (trains) {
       ops::forget_failed_backward();
@@ -117,6 +124,8 @@ PassTotals& PassTotals::operator+=(const PassTotals& other) {
   micro_batches += other.micro_batches;
   skipped_pairs += other.skipped_pairs;
   retries += other.retries;
+  alignment_loss += other.alignment_loss;
+  aligned_tokens += other.aligned_tokens;
   return *this;
 }
 
@@ -132,16 +141,41 @@ double PassTotals::accuracy_percent() const {
   return 100 * static_cast<double>(loss.correct) / static_cast<double>(loss.tokens);
 }
 
+std::optional<double> PassTotals::alignment_cross_entropy() const {
+  if (aligned_tokens == 0) return std::nullopt;
+  return alignment_loss / static_cast<double>(aligned_tokens);
+}
+
 PassTotals PassResult::totals() const {
   PassTotals totals = counts;
   totals.loss = loss.read();
+  totals.alignment_loss = alignment_loss.read();
   return totals;
+}
+
+std::shared_ptr<AlignmentGuide> alignment_guide(const MicroBatch& micro_batch,
+                                                const GuidanceOptions& guidance,
+                                                const std::optional<MicroBatchTraining>& training) {
+  if (guidance.weight == 0) return nullptr;
+  // With R-Drop, the loss is the mean of the twins'.
+  const std::size_t copies = training && training->loss.has_twins() ? 2 : 1;
+  auto guide = std::make_shared<AlignmentGuide>(AlignmentGuide{
+      .layer = guidance.layer,
+      .heads = guidance.heads,
+      .scale =
+          training ? guidance.weight * training->loss_factor / static_cast<double>(copies) : 0});
+  for (std::size_t copy = 0; copy < copies; ++copy) {
+    for (std::size_t pair = micro_batch.begin; pair < micro_batch.end; ++pair)
+      guide->links.push_back((*micro_batch.batch)[pair].links());
+  }
+  return guide;
 }
 
 ops::PendingLoss run_micro_batch(const Model& model, const MicroBatch& micro_batch,
                                  const SpecialIds& specials,
-                                 const std::optional<MicroBatchTraining>& training) {
-  Pass pass{.recomputes = micro_batch.kind == PassKind::recomputing};
+                                 const std::optional<MicroBatchTraining>& training,
+                                 const std::shared_ptr<AlignmentGuide>& guide) {
+  Pass pass{.recomputes = micro_batch.kind == PassKind::recomputing, .guide = guide};
   std::vector<TokenId> targets;
   // With R-Drop, all pairs are followed by their twins.
   const std::size_t pairs = micro_batch.end - micro_batch.begin;
@@ -184,7 +218,8 @@ PassResult accumulate_gradients(const Model& model, std::span<const EncodedPairs
       .loss = options,
       .loss_factor = part.loss_scale / static_cast<double>(std::max<std::int64_t>(count, 1)),
       .step_key = derive_key(part.seed, RandomUse::dropout, {step})};
-  return run_with_recovery(model, batches, part.pairs, specials, micro_batcher, training);
+  return run_with_recovery(model, batches, part.pairs, specials, micro_batcher, training,
+                           options.guidance);
 }
 
 double gradient_factor(const PassResult& part, const PassTotals& totals,
@@ -195,8 +230,8 @@ double gradient_factor(const PassResult& part, const PassTotals& totals,
 }
 
 PassResult score_batch(const Model& model, const EncodedPairs& batch, const SpecialIds& specials,
-                       MicroBatcher& micro_batcher) {
-  return run_with_recovery(model, {&batch, 1}, {}, specials, micro_batcher, std::nullopt);
+                       MicroBatcher& micro_batcher, const GuidanceOptions& guidance) {
+  return run_with_recovery(model, {&batch, 1}, {}, specials, micro_batcher, std::nullopt, guidance);
 }
 
 }  // namespace onmt

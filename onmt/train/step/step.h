@@ -23,6 +23,8 @@ struct PassTotals {
   std::int64_t micro_batches = 0;
   std::int64_t skipped_pairs = 0;  // Too large for memory; not among `pairs`.
   std::int64_t retries = 0;        // After a failed allocation.
+  double alignment_loss = 0;       // Of guided alignment, before its weight.
+  std::int64_t aligned_tokens = 0;
 
   PassTotals& operator+=(const PassTotals& other);
 
@@ -31,12 +33,15 @@ struct PassTotals {
   [[nodiscard]] double cross_entropy() const;
   [[nodiscard]] double perplexity() const;
   [[nodiscard]] double accuracy_percent() const;
+  // Per aligned token; nothing if there is none.
+  [[nodiscard]] std::optional<double> alignment_cross_entropy() const;
 };
 
 // The same while the device may still be computing the loss.
 struct PassResult {
-  PassTotals counts;  // All but the loss.
+  PassTotals counts;  // All but the losses.
   ops::PendingLoss loss;
+  ops::PendingSum alignment_loss{};
   double loss_factor = 1;             // What the summed loss was multiplied by for the gradients.
   std::vector<MicroBatch> too_large;  // They point into the batches.
 
@@ -66,10 +71,16 @@ struct MicroBatchTraining {
 };
 
 // In training it adds to the parameters' gradients. Each pair's contribution is the same, up to
-// rounding, whichever micro-batch it is in.
+// rounding, whichever micro-batch it is in. A `guide` is one that alignment_guide has made for it.
 ops::PendingLoss run_micro_batch(const Model& model, const MicroBatch& micro_batch,
                                  const SpecialIds& specials,
-                                 const std::optional<MicroBatchTraining>& training);
+                                 const std::optional<MicroBatchTraining>& training,
+                                 const std::shared_ptr<AlignmentGuide>& guide = nullptr);
+
+// Null without guidance.
+std::shared_ptr<AlignmentGuide> alignment_guide(const MicroBatch& micro_batch,
+                                                const GuidanceOptions& guidance,
+                                                const std::optional<MicroBatchTraining>& training);
 
 // One rank's part in a step.
 struct StepPart {
@@ -92,7 +103,7 @@ double gradient_factor(const PassResult& part, const PassTotals& totals,
 
 // The cross-entropy of a batch, without gradients or dropout.
 PassResult score_batch(const Model& model, const EncodedPairs& batch, const SpecialIds& specials,
-                       MicroBatcher& micro_batcher);
+                       MicroBatcher& micro_batcher, const GuidanceOptions& guidance = {});
 
 enum class StepResult : std::uint8_t { updated, no_tokens, not_finite };
 

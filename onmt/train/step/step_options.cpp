@@ -7,6 +7,7 @@
 
 #include "data/base/errors.h"
 #include "data/options/fields.h"
+#include "onmt/options/recipe.h"
 
 namespace onmt {
 namespace {
@@ -21,6 +22,17 @@ Fields<LossOptions> loss_fields() {
                 "If above 0, each pair runs twice with different dropout, and the divergence of "
                 "the two predictions is penalised with this weight (R-Drop). A step then takes "
                 "twice as long; 5 is usual."),
+          real("lambda_align", "0", {},
+               "If above 0, some heads of a Transformer learn to attend along the word alignments "
+               "of path_align, by a loss with this weight; 0.05 is usual."),
+          integer("alignment_layer", "", {.min = -1024, .max = 1024},
+                  "The decoder layer of those heads; negative counts from the end. Unset: -3, or "
+                  "the first of fewer."),
+          integer("alignment_heads", "0", {.max = 1024},
+                  "How many of that layer's first heads are averaged; 0 is all."),
+          boolean("full_context_alignment", "false",
+                  "OpenNMT-py's second pass, which sees the whole target. With lambda_align it is "
+                  "refused."),
           staged(real("dropout", "0.3", kBelowOne,
                       "Dropout on embeddings, and on the output of each layer or sublayer.")),
           staged(real("attention_dropout", "0.1", kBelowOne,
@@ -30,6 +42,36 @@ Fields<LossOptions> loss_fields() {
           staged(integer("dropout_steps", "0", {},
                          "The step after which each value of the three dropout options holds. A "
                          "single value holds throughout."))};
+}
+
+GuidanceOptions guidance_options(const Settings& settings, const ModelSpec& model) {
+  const double weight = settings.real("lambda_align");
+  if (weight == 0) {
+    warn_of_idle(settings, "alignment_layer alignment_heads full_context_alignment",
+                 "lambda_align is 0");
+    return {};
+  }
+  if (model.rnn || model.is_language_model())
+    throw UsageError("lambda_align needs a Transformer with an encoder");
+  if (settings.boolean("full_context_alignment")) {
+    throw UsageError(
+        "full_context_alignment is not implemented, since search aligns each token before it knows "
+        "the later ones; remove it");
+  }
+  const std::int64_t layers = model.decoder_layers;
+  const std::int64_t layer = settings.has("alignment_layer") ? settings.integer("alignment_layer")
+                                                             : -std::min<std::int64_t>(layers, 3);
+  if (layer < -layers || layer >= layers) {
+    throw UsageError(fmt::format("alignment_layer is {}; the decoder has 0 to {}, or -{} to -1",
+                                 layer, layers - 1, layers));
+  }
+  const std::int64_t heads = settings.integer("alignment_heads");
+  if (heads > model.attention.heads)
+    throw UsageError(
+        fmt::format("alignment_heads is {}; a layer has {}", heads, model.attention.heads));
+  return {.weight = weight,
+          .layer = layer < 0 ? layer + layers : layer,
+          .heads = heads == 0 ? model.attention.heads : heads};
 }
 
 }  // namespace
@@ -54,10 +96,11 @@ std::vector<OptionSpec> loss_rows() {
   return loss_fields().options();
 }
 
-Scheduled<LossOptions> loss_options(const Settings& settings) {
+Scheduled<LossOptions> loss_options(const Settings& settings, const ModelSpec& model) {
   const StageReader reader(settings, "dropout_steps");
   const char* activation = settings.has("activation_dropout") ? "activation_dropout" : "dropout";
   LossOptions loss = loss_fields().read(settings);
+  loss.guidance = guidance_options(settings, model);
   Scheduled<LossOptions> scheduled{.stages = {}};
   for (std::size_t stage = 0; stage < reader.stages(); ++stage) {
     loss.dropout = {.residual = reader.number("dropout", stage),

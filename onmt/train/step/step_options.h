@@ -53,11 +53,19 @@ inline constexpr std::string_view kNames<BatchUnit> = "sents tokens";
 // What training minimises: an index into the table in step.cpp.
 enum class ObjectiveKind : std::uint8_t { cross_entropy, r_drop };
 
+// The guided alignment loss. All are 0 without it.
+struct GuidanceOptions {
+  double weight = 0;
+  std::int64_t layer = 0;  // Of the decoder, from 0.
+  std::int64_t heads = 0;  // The first so many.
+};
+
 struct LossOptions {
   DropoutRates dropout;
   double label_smoothing = 0;
   BatchUnit normalization = BatchUnit::sentences;  // What a step's summed loss is divided by.
   double consistency = 0;                          // The weight of R-Drop's divergence.
+  GuidanceOptions guidance{};
 
   [[nodiscard]] bool has_twins() const { return consistency > 0; }
   [[nodiscard]] ObjectiveKind objective() const {
@@ -66,6 +74,6 @@ struct LossOptions {
 };
 
 std::vector<OptionSpec> loss_rows();
-Scheduled<LossOptions> loss_options(const Settings& settings);
+Scheduled<LossOptions> loss_options(const Settings& settings, const ModelSpec& model);
 
 }  // namespace onmt

@@ -137,11 +137,12 @@ PassTotals Validator::score(const ValidationSet& set, std::uint64_t enough_token
     set.for_each_batch([&](const EncodedPairs& batch) {
       if (batches++ % ranks_.count() == ranks_.rank()) {
         const PassResult result =
-            score_batch(model_, batch, vocabularies_.target.specials(), micro_batcher);
+            score_batch(model_, batch, vocabularies_.target.specials(), micro_batcher, guidance_);
         for (const MicroBatch& pair : result.too_large)
           memory_.warn_of_skipped(pair, set.corpus().options.name);
         own.counts += result.counts;
         own.loss += result.loss;
+        own.alignment_loss += result.alignment_loss;
       }
       tokens += batch.source_tokens() + batch.predicted_tokens();
       return tokens < enough_tokens;

@@ -29,14 +29,15 @@ class Validator {
  public:
   Validator(const ValidationOptions& options, BatchLimit batch, const Model& model,
             const Vocabularies& vocabularies, WeightAverage& average, MemoryPlan& memory,
-            Ranks& ranks)
+            Ranks& ranks, const GuidanceOptions& guidance = {})
       : options_(options),
         batch_(batch),
         model_(model),
         vocabularies_(vocabularies),
         average_(average),
         memory_(memory),
-        ranks_(ranks) {}
+        ranks_(ranks),
+        guidance_(guidance) {}
 
   // Ends early once it has seen `enough_tokens`, counting both sides.
   PassTotals score(const ValidationSet& set, std::uint64_t enough_tokens = UINT64_MAX);
@@ -54,6 +55,7 @@ class Validator {
   WeightAverage& average_;
   MemoryPlan& memory_;
   Ranks& ranks_;
+  GuidanceOptions guidance_;
 };
 
 // The metric's value as the log shows it, or nothing if it was not measured.
