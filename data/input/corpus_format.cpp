@@ -22,6 +22,7 @@ std::string list_path_keys(const CorpusFormat& format, std::string_view separato
 
 std::span<const CorpusFormat* const> corpus_formats() {
   static const std::array formats{&paired_format(), &tsv_format(),     &tmx_format(),
+                                  &po_format(),     &mo_format(),      &xliff_format(),
                                   &jsonl_format(),  &parquet_format(), &plain_format()};
   return formats;
 }

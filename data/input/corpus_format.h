@@ -27,6 +27,7 @@ struct CorpusFormat {
   std::vector<OptionSpec> own_options;
   // Whether the reader uses src_lang and tgt_lang. If so, changing them makes the shards stale.
   bool uses_languages = false;
+  bool has_markup = false;  // Whether it has inline elements, which keep_markup decides about.
   // In messages, this stands between a file's name and TextPair::line.
   std::string_view before_line = ":";
   // Checks the format's options and stores them in `input`, whose other members are already set.
@@ -42,6 +43,10 @@ const CorpusFormat& paired_format();
 const CorpusFormat& tsv_format();
 // A translation memory, with a pair for each translation unit.
 const CorpusFormat& tmx_format();
+// The files of software and of translation tools, with a pair for each translated message.
+const CorpusFormat& po_format();
+const CorpusFormat& mo_format();
+const CorpusFormat& xliff_format();
 // A JSON object on each line, or a Parquet file, with a pair in two named fields of each record.
 const CorpusFormat& jsonl_format();
 const CorpusFormat& parquet_format();
@@ -50,6 +55,12 @@ const CorpusFormat& plain_format();
 
 // What a reader of records finds if they are lists of messages.
 inline constexpr std::string_view kConversationFinding = "conversations";
+
+// The reasons for which the readers of catalogues and XLIFF drop a pair, beside those in
+// text_pair.h.
+inline constexpr std::string_view kCatalogHeader = "catalog_header";
+inline constexpr std::string_view kOtherPluralForm = "other_plural_form";
+inline constexpr std::string_view kSystemDependent = "system_dependent";
 
 // All formats, in the order of the help.
 std::span<const CorpusFormat* const> corpus_formats();
@@ -61,6 +72,7 @@ struct CorpusInput {
   std::vector<Path> files;
   TextFormat text;
   BothSides<std::string> languages;  // Empty unless the format uses them.
+  bool keeps_markup = false;
   // The format's own struct of options, such as TsvOptions. Empty means its defaults.
   std::any options;
   // The same options as the manifest stores them, without those that are unset.
@@ -75,6 +87,12 @@ struct CorpusInput {
 
   static constexpr const char* kAlignedKey = "aligned";
 };
+
+// The `open` of a class that is constructed from the input.
+template <class Reader>
+std::unique_ptr<PairReader> open_reader(const CorpusInput& input) {
+  return std::make_unique<Reader>(input);
+}
 
 inline std::unique_ptr<PairReader> open_pairs(const CorpusInput& input) {
   return input.format->open(input);

@@ -89,7 +89,7 @@ constexpr auto kForeignFiles = std::to_array<ForeignFile>({
      [](Start start) { return start.starts_with("\x89HDF\r\n"); }},
     {"an ONNX model", kUseOriginal,
      [](Start start) { return start.starts_with('\x08') && has_at(start, 2, "\x12\x07pytorch"); }},
-    {"a compiled gettext catalogue", "convert it to TMX, as msgunfmt and po2tmx do",
+    {"a compiled gettext catalogue", "give it as a corpus's path_mo, or convert it with msgunfmt",
      [](Start start) { return start.starts_with("\xde\x12\x04\x95"); }},
     {"a PDF document", "extract its text first, as pdftotext does",
      [](Start start) { return start.starts_with("%PDF-1."); }},

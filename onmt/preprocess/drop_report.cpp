@@ -1,5 +1,6 @@
 #include "onmt/preprocess/drop_report.h"
 
+#include "data/input/corpus_format.h"
 #include "onmt/log/log.h"
 #include "transforms/pipeline_settings.h"
 
@@ -14,6 +15,11 @@ std::string describe_reason(const std::string& reason) {
   if (reason == kTableHeader) return "that stand above the header or repeat it";
   if (reason == kMissingLanguage) return "without src_lang or tgt_lang";
   if (reason == kAnswerCutOff) return "whose answer src_seq_length_trunc cuts off wholly";
+  if (reason == kUntranslated) return "that are not translated";
+  if (reason == kUnreviewed) return "that are fuzzy or wait for review";
+  if (reason == kCatalogHeader) return "that are a catalogue's header";
+  if (reason == kOtherPluralForm) return "as further plural forms";
+  if (reason == kSystemDependent) return "with macros such as PRIu64 (msgunfmt gives them)";
   if (reason == kDuplicate) return "as duplicates";
   if (reason == kHeldOut) return "for validation";
   if (reason == kTooManyWords) return "with more words than src_seq_length or tgt_seq_length";

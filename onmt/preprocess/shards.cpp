@@ -31,6 +31,7 @@ void add_reading_options(const CorpusOptions& corpus, const std::string& prefix,
   if (!input.text.encoding.empty()) add("encoding", input.text.encoding);
   if (input.text.on_invalid != OnInvalid::error) add("on_invalid", name_of(input.text.on_invalid));
   for (const auto& [key, value] : input.stored_options) add(key, value);
+  if (input.keeps_markup) add("keep_markup", true);
   if (corpus.removes_duplicates) add("dedupe", true);
   for (const Side side : kSides) {
     if (!input.languages[side].empty()) add(side_name(side) + "_lang", input.languages[side]);

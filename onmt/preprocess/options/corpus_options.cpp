@@ -25,6 +25,9 @@ Fields<CorpusOptions> shared_corpus_fields() {
                "The source's language code. It chooses a corpus's columns or fields, "
                "normalize's rules, and a published model's language token."),
           text("tgt_lang", "The same for the target."),
+          option_kinds::boolean("keep_markup", "false",
+                                "Keep the placeholders and tags of TMX and XLIFF in the text. "
+                                "Those of PO and MO always stay."),
           field("dedupe", &CorpusOptions::removes_duplicates,
                 "Store only the first of equal pairs in each training corpus.")};
 }
@@ -68,6 +71,7 @@ CorpusOptions recipe_corpus(const CorpusSettings& entry, const Settings& top) {
     corpus.pipeline.options["prompt_template"] = std::string("{src}");
   if (format.uses_languages)
     corpus.input.languages = {settings.text_or("src_lang", ""), settings.text_or("tgt_lang", "")};
+  corpus.input.keeps_markup = format.has_markup && settings.boolean("keep_markup");
   if (format.read_options != nullptr) format.read_options(settings, place, corpus.input);
   if (corpus.input.has_alignments())
     corpus.path_keys.push_back(fmt::format("data.{}.path_align", entry.name));
@@ -126,7 +130,7 @@ std::span<const OptionSpec> corpus_rows() {
         option.help = {};
       }
     };
-    allow_override({"encoding", "on_invalid", "src_lang", "tgt_lang", "dedupe"},
+    allow_override({"encoding", "on_invalid", "src_lang", "tgt_lang", "keep_markup", "dedupe"},
                    shared_corpus_rows());
     allow_override(corpus_transform_keys(), transform_rows());
     return all;

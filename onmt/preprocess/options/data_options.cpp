@@ -81,6 +81,12 @@ void add_idle_format_options(const DataOptions& data, std::vector<IdleOptions>& 
     for (const OptionSpec& option : format->own_options)
       idle.push_back({std::string(option.name), fmt::format("it is for {}", path_key)});
   }
+  const auto has_markup = [](const CorpusOptions& corpus) {
+    return corpus.input.format->has_markup;
+  };
+  if (std::ranges::none_of(data.corpora, has_markup))
+    idle.push_back(
+        {"keep_markup", "it is for path_tmx and path_xliff; other text always keeps its own"});
   if (std::ranges::none_of(data.corpora, [](const CorpusOptions& corpus) {
         return corpus.input.format->uses_languages || corpus.pipeline.reads_option("src_lang") ||
                corpus.pipeline.uses(kMarian);
