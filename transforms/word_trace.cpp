@@ -33,7 +33,7 @@ std::optional<Indices> as_subsequence(const Tokens& before, const Tokens& after)
   return origins;
 }
 
-// Both lists measure the same text. A piece comes from the whole in which it starts, so one of no
+// Both lists measure the same text. A piece comes from the whole that has most of it, and one of no
 // size goes with what follows it.
 std::optional<Indices> by_sizes(const Sizes& wholes, const Sizes& pieces) {
   if (wholes.empty() ||
@@ -44,7 +44,15 @@ std::optional<Indices> by_sizes(const Sizes& wholes, const Sizes& pieces) {
   std::size_t used = 0;
   for (const std::size_t size : pieces) {
     while (whole + 1 < wholes.size() && used >= wholes[whole]) used -= wholes[whole++];
-    origins.push_back(static_cast<std::int32_t>(whole));
+    std::size_t best = whole;
+    std::size_t most = std::min(size, wholes[whole] - used);
+    for (std::size_t next = whole + 1, left = size - most; left > 0; ++next) {
+      const std::size_t taken = std::min(left, wholes[next]);
+      if (taken > most) best = next;
+      most = std::max(most, taken);
+      left -= taken;
+    }
+    origins.push_back(static_cast<std::int32_t>(best));
     used += size;
   }
   return origins;
@@ -149,14 +157,14 @@ std::optional<WordTrace::Origins> WordTrace::find_origins(const TransformDescrip
                                                           const Tokens& after) const {
   const Tokens& before = tokens_[side];
   if (kind.role == TransformRole::tokenizer) return by_trying_each_word(stage, side, before, after);
-  if (after.size() == before.size()) return in_order(0, before.size(), 0);
-  if (kind.add_marks != nullptr) return origins_among_marks(before, after);
-  if (kind.role == TransformRole::noise) return as_subsequence(before, after);
-  if (!kind.adds_tags()) {
+  if (kind.role == TransformRole::rewriter) {
     // Rules for punctuation look beyond a word, but most of them only move spaces.
     const auto origins = by_trying_each_word(stage, side, before, after);
     return origins ? origins : by_sizes(bare_sizes(before), bare_sizes(after));
   }
+  if (after.size() == before.size()) return in_order(0, before.size(), 0);
+  if (kind.add_marks != nullptr) return origins_among_marks(before, after);
+  if (kind.role == TransformRole::noise) return as_subsequence(before, after);
   if (after.size() < before.size()) return std::nullopt;
   const std::size_t added = after.size() - before.size();
   return kind.role == TransformRole::prefix ? in_order(added, before.size(), 0)

@@ -189,7 +189,8 @@ void print_model_info(const Path& model) {
                               {"src_vocab_size", description.vocabularies.source.size()},
                               {"tgt_vocab_size", description.vocabularies.target.size()}};
   try {
-    for (const char* key : {"model", "pipeline", "quantization", "adapter", "optimizer"})
+    for (const char* key :
+         {"model", "pipeline", "alignment", "quantization", "adapter", "optimizer"})
       info[key] = file.has_metadata(key) ? parse_json(file.metadata(key)) : Json();
     const Json run = file.has_metadata("run") ? parse_json(file.metadata("run")) : Json::object();
     for (const char* key : {"step", "elapsed_s", "seed"}) info[key] = run.value(key, Json());

@@ -155,6 +155,29 @@ TEST_CASE("on a device, a pass takes no more memory than predicted, and not much
   }
 }
 
+TEST_CASE("on a device, guided alignment does not wait", "[emulated]") {
+  const Ids tokens(40, 5);
+  const std::vector<std::int32_t> links{0, 2, 0, 1, 7, 8, 30, 40};
+  EncodedPairs pairs;
+  for (int pair = 0; pair < 9; ++pair)
+    pairs.add({.source = tokens, .target = tokens, .link_numbers = links});
+  const auto model =
+      make_model(small_model_options(), BothSides<TokenId>{9, 9}, at::kFloat, test_device());
+  make_trainable(*model);
+  const auto counting = count_only();
+  MicroBatcher micro_batcher(small_pass_memory());
+  const auto work_of = [&](double weight) {
+    const LossOptions loss{.guidance = {.weight = weight, .layer = 1, .heads = 2}};
+    take_device_work();
+    accumulate_gradients(*model, {&pairs, 1}, kSpecials, micro_batcher, loss, {});
+    return take_device_work();
+  };
+  const auto unguided = work_of(0);
+  const auto guided = work_of(1);
+  CHECK(guided.launch_count() > unguided.launch_count());
+  CHECK(guided.waits == 0);
+}
+
 TEST_CASE_METHOD(BaseWorkload, "the time of each kernel in a step of base", "[.profile]") {
   namespace profiler = torch::autograd::profiler;
   const bool has_card = test_device().is_cuda();

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <new>
 
+#include "onmt/model/transformer/guided_alignment.h"
 #include "onmt/ops/dispatch.h"
 #include "onmt/runtime/allocator.h"
 #include "onmt/train/step/step.h"
@@ -97,6 +98,8 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
        {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {
     EncodedPairs pairs;
     add_pairs(pairs, count, source, target);
+    const TokenLink everything{0, static_cast<std::int32_t>(source), 0,
+                               static_cast<std::int32_t>(target)};
     MicroBatch micro_batch = MicroBatcher(memory).split({&pairs, 1}, /*trains=*/true).fitting.at(0);
     for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
       micro_batch.kind = kind;
@@ -106,8 +109,14 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
       const MicroBatchTraining training{
           .loss = {.dropout = {.residual = memory.model.rnn ? 0.1 : 0},
                    .consistency = memory.has_twins ? 1.0 : 0}};
+      const auto guide = std::make_shared<AlignmentGuide>(
+          AlignmentGuide{.layer = 1,
+                         .heads = memory.guided_heads,
+                         .scale = kind == PassKind::scoring ? 0.0 : 1.0,
+                         .links = {pairs.size(), {everything}}});
       run_micro_batch(*model, micro_batch, {},
-                      kind == PassKind::scoring ? std::nullopt : std::optional(training));
+                      kind == PassKind::scoring ? std::nullopt : std::optional(training),
+                      memory.guided_heads > 0 ? guide : nullptr);
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
       CAPTURE(taken, memory.model.summary(), memory.model.attention.max_relative_position,
               memory.model.feed_forward.width, memory.model.norm.is_pre(), memory.compute_type,
@@ -196,6 +205,22 @@ TEST_CASE("the prediction also holds with R-Drop") {
                     .threads = static_cast<std::uint64_t>(at::get_num_threads()),
                     .has_twins = true},
                    /*is_reference=*/!tuning.lora && GENERATE(false, true), 300, tuning);
+}
+
+TEST_CASE("the prediction also holds with guided alignment") {
+  const auto [type, is_reference] = GENERATE(
+      std::pair{at::kFloat, false}, std::pair{at::kBFloat16, false}, std::pair{at::kFloat, true});
+  check_prediction({.model = {.encoder_layers = 2,
+                              .decoder_layers = 2,
+                              .hidden_size = 128,
+                              .absolute_positions = true,
+                              .attention = {.heads = 4},
+                              .feed_forward = {.width = 128}},
+                    .target_vocabulary = 1000,
+                    .compute_type = type,
+                    .threads = static_cast<std::uint64_t>(at::get_num_threads()),
+                    .guided_heads = GENERATE(1, 4)},
+                   is_reference, 700);
 }
 
 TEST_CASE("a pass takes no more than predicted however few units are active") {
