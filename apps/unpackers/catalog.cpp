@@ -11,6 +11,7 @@
 #include <gettext-po.h>
 
 #include <clocale>
+#include <cstdint>
 #include <cstdlib>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -24,7 +25,7 @@ po_message_t checked_entry = nullptr;
 bool is_checked_entry_valid = true;
 
 [[noreturn]] void refuse_catalog(std::size_t line, std::string_view cause) {
-  if (line != static_cast<std::size_t>(-1) && line != 0) std::cerr << "line " << line << ": ";
+  if (line != SIZE_MAX && line != 0) std::cerr << "line " << line << ": ";
   std::cerr << cause.substr(0, 1000);
   std::_Exit(1);
 }
@@ -53,8 +54,8 @@ nlohmann::json describe_entry(po_message_t entry) {
   if (const char* context = po_message_msgctxt(entry)) fields["context"] = context;
   if (const char* plural = po_message_msgid_plural(entry)) {
     fields["plural_id"] = plural;
-    for (int form = 0; const char* text = po_message_msgstr_plural(entry, form); ++form)
-      fields["translations"].push_back(text);
+    for (int form = 0; po_message_msgstr_plural(entry, form) != nullptr; ++form)
+      fields["translations"].push_back(po_message_msgstr_plural(entry, form));
   } else {
     fields["translations"].push_back(po_message_msgstr(entry));
   }

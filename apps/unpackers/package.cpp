@@ -13,6 +13,7 @@
 #include <stdexcept>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "onmt/documents/base/document.h"
 #include "onmt/documents/formats/word/package_frames.h"
@@ -52,8 +53,7 @@ class Package {
     // The checksum is verified only by a read that meets the end.
     std::string content(member.size + 1, '\0');
     const zip_int64_t count = zip_fread(file.get(), content.data(), content.size());
-    if (static_cast<zip_uint64_t>(count) != member.size ||
-        zip_fread(file.get(), &content.back(), 1) != 0)
+    if (std::cmp_not_equal(count, member.size) || zip_fread(file.get(), &content.back(), 1) != 0)
       throw std::runtime_error("its member " + name + " is damaged");
     content.pop_back();
     return content;

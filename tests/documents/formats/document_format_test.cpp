@@ -3,15 +3,20 @@
 #include "tests/documents/formats/translators.h"
 
 namespace onmt::test::formats {
+namespace {
+
+std::string sample_in(DocumentFormat format) {
+  if (format == DocumentFormat::xliff) return read_sample("sample-2.xlf");
+  return read_sample(format == DocumentFormat::markdown ? "sample.md"
+                                                        : "sample." + name_of(format));
+}
+
+}  // namespace
 
 TEST_CASE("however a document was saved, it gives the same text, and a copy gives its bytes") {
-  const auto [format, name] =
-      GENERATE(table<DocumentFormat, std::string>({{DocumentFormat::json, "sample.json"},
-                                                   {DocumentFormat::srt, "sample.srt"},
-                                                   {DocumentFormat::vtt, "sample.vtt"},
-                                                   {DocumentFormat::html, "sample.html"},
-                                                   {DocumentFormat::markdown, "sample.md"}}));
-  const std::string clean = read_sample(name);
+  using enum DocumentFormat;
+  const DocumentFormat format = GENERATE(json, srt, vtt, html, markdown);
+  const std::string clean = sample_in(format);
   for (const std::string& file :
        {clean, "\uFEFF" + clean, replace_all(clean, "\n", "\r\n"), replace_all(clean, "\n", "\r"),
         encoded_as("UTF-16", clean), encoded_as("UTF-16LE", clean),
@@ -38,14 +43,9 @@ TEST_CASE("a document over the limit of size is refused") {
 }
 
 TEST_CASE("a document that is cut short anywhere is refused, or can be translated") {
-  const auto [format, name] =
-      GENERATE(table<DocumentFormat, std::string>({{DocumentFormat::json, "sample.json"},
-                                                   {DocumentFormat::srt, "sample.srt"},
-                                                   {DocumentFormat::vtt, "sample.vtt"},
-                                                   {DocumentFormat::html, "sample.html"},
-                                                   {DocumentFormat::markdown, "sample.md"},
-                                                   {DocumentFormat::xliff, "sample-2.xlf"}}));
-  const std::string sample = read_sample(name);
+  using enum DocumentFormat;
+  const DocumentFormat format = GENERATE(json, srt, vtt, html, markdown, xliff);
+  const std::string sample = sample_in(format);
   for (unsigned size = 0; size < sample.size(); ++size) {
     std::string result;
     const std::string error = error_of<DataError>(

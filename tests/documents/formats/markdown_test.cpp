@@ -32,13 +32,14 @@ Tokens tags_of_markdown(const std::string& text) {
 }  // namespace
 
 TEST_CASE("Markdown's prose is translated, and its code, addresses and front matter are not") {
+  const std::string paragraph =
+      "The <old man> reads <a <long> book> and the <news> every day.^ He runs {ls -l} at "
+      "{https://example.org}.|Then he sleeps & dreams.";
   CHECK(spelled_sources(DocumentFormat::markdown, read_sample("sample.md")) ==
-        Tokens{"A day in the <garden>",
-               "The <old man> reads <a <long> book> and the <news> every day.^ He runs {ls -l} at "
-               "{https://example.org}.|Then he sleeps & dreams.",
-               "A good book", "{} The dog likes {Enter} and <cold water>.", "A small dog",
-               "The second part", "The door is <open> closed. See {www.example.org} for more.",
-               "Open the window.", "Close the door.", "Name", "Use", "The <red car> | the bus",
+        Tokens{"A day in the <garden>", paragraph, "A good book",
+               "{} The dog likes {Enter} and <cold water>.", "A small dog", "The second part",
+               "The door is <open> closed. See {www.example.org} for more.", "Open the window.",
+               "Close the door.", "Name", "Use", "The <red car> | the bus",
                "The house is <very> old.", "The book is new."});
 }
 

@@ -102,7 +102,7 @@ TEST_CASE("a PO file's translations are replaced only on request, and never mixe
 
 TEST_CASE("a template gets a header and the plural forms of its target language") {
   const auto translated = [](const std::string& language) {
-    std::string catalog = translate_with(*open_po(kPoTemplate, language), copy_source);
+    const std::string catalog = translate_with(*open_po(kPoTemplate, language), copy_source);
     CHECK(complaints_of_msgfmt(catalog).empty());
     CHECK(catalog.starts_with("msgid \"\"\n"));
     return catalog.substr(catalog.find("msgstr[0]"));

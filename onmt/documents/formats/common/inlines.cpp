@@ -85,7 +85,7 @@ Segment text_segment(std::string_view text, std::string place) {
 InlineSpan find_core(const Inlines& inlines) {
   const auto first = std::ranges::find_if(inlines, is_readable);
   if (first == inlines.end()) return {};
-  const auto last = std::find_if(inlines.rbegin(), inlines.rend(), is_readable).base();
+  const auto last = std::ranges::find_if(inlines.rbegin(), inlines.rend(), is_readable).base();
   const InlineSpan readable{static_cast<std::size_t>(first - inlines.begin()),
                             static_cast<std::size_t>(last - inlines.begin())};
   // A pair with only one end among the readable inlines must come in whole.

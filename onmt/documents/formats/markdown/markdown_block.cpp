@@ -30,15 +30,14 @@ MarkdownBlock::MarkdownBlock(cmark_node* node, const SourceText& source, HtmlSco
                            .scope = scope,
                            .segments = segments,
                            .pins_first_tag = starts_with_lone_tag}));
-  } else if (scope.translates()) {
-    add_inline_segments(source, segments);
+  } else if (place_ && inlines_ && scope.translates()) {
+    add_inline_segments(*inlines_, place_->range().begin, source, segments);
   }
   last_segment_ = segments.size();
 }
 
-void MarkdownBlock::add_inline_segments(const SourceText& source, std::vector<Segment>& segments) {
-  const std::size_t begin = place_.value().range().begin;
-  MarkdownInlines& read = inlines_.value();
+void MarkdownBlock::add_inline_segments(MarkdownInlines& read, std::size_t begin,
+                                        const SourceText& source, std::vector<Segment>& segments) {
   if (has_visible_text(read.inlines)) {
     core_ = find_core(read.inlines);
     segments.push_back(
@@ -104,12 +103,12 @@ void MarkdownBlock::take_targets(std::vector<Segment>& segments) {
   } else if (inlines_) {
     edit_inlines(*inlines_, *place_, segments);
   } else {
+    const BlockPlace& place = *place_;
     const std::vector<TextEdit> edits = edit_html(segments);
     new_content_ = apply_edits(markdown_content(node_), edits);
     for (const auto& [range, replacement] : edits) {
-      edits_.push_back(
-          {{place_->to_source_offset(range.begin), place_->to_source_offset(range.end)},
-           place_->indent(replacement)});
+      edits_.push_back({{place.to_source_offset(range.begin), place.to_source_offset(range.end)},
+                        place.indent(replacement)});
     }
   }
 }

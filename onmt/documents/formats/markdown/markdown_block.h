@@ -32,7 +32,8 @@ class MarkdownBlock {
   void reject(std::vector<Segment>& segments);
 
  private:
-  void add_inline_segments(const SourceText& source, std::vector<Segment>& segments);
+  void add_inline_segments(MarkdownInlines& read, std::size_t begin, const SourceText& source,
+                           std::vector<Segment>& segments);
   std::vector<TextEdit> edit_html(std::vector<Segment>& segments);
   void edit_inlines(const MarkdownInlines& source, const BlockPlace& place,
                     std::vector<Segment>& segments);

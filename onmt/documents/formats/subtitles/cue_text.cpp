@@ -56,7 +56,7 @@ std::string unescape_cue_text(std::string_view text, SubtitleSyntax syntax) {
 // SRT has no escapes, so the signs that players take for markup become their wide forms.
 std::string escape_cue_text(std::string_view text, SubtitleSyntax syntax) {
   if (syntax == SubtitleSyntax::vtt) return escape_html(text);
-  std::string escaped = replace_all(replace_all(text, "{", "｛"), "\\", "＼");
+  const std::string escaped = replace_all(replace_all(text, "{", "｛"), "\\", "＼");
   return replace_all(replace_all(escaped, "<", "＜"), "->", "-＞");
 }
 

@@ -25,7 +25,7 @@ struct WordPart {
 // NOLINTNEXTLINE(misc-no-recursion): the tree's depth is limited.
 void collect_word_paragraphs(const xmlNode* parent, std::vector<xmlNode*>& paragraphs) {
   for (xmlNode* node : find_elements(parent, "p")) {
-    if (word_name(node) == "p") paragraphs.push_back(node);
+    if (word_name(node) == "p") paragraphs.emplace_back(node);
     collect_word_paragraphs(node, paragraphs);
   }
 }

@@ -118,7 +118,7 @@ class Xliff final : public Document {
       segments.push_back({.source = std::move(inlines),
                           .place = fmt::format("line {}", line_of(part)),
                           .is_message = is_message});
-      task.parts.push_back(part);
+      task.parts.emplace_back(part);
     }
     if (!task.parts.empty()) tasks_.push_back(std::move(task));
   }

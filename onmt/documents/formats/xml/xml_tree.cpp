@@ -64,7 +64,7 @@ void collect_elements(const xmlNode* parent, std::string_view names, std::vector
   for (xmlNode* child = parent->children; child != nullptr; child = child->next) {
     if (child->type != XML_ELEMENT_NODE) continue;
     if (is_among(names, element_name(child))) {
-      found.push_back(child);
+      found.emplace_back(child);
     } else {
       collect_elements(child, names, found);
     }
@@ -140,7 +140,7 @@ std::string text_within(const xmlNode* node) {
 std::vector<xmlNode*> children_of(const xmlNode* parent) {
   std::vector<xmlNode*> children;
   for (xmlNode* child = parent->children; child != nullptr; child = child->next)
-    children.push_back(child);
+    children.emplace_back(child);
   return children;
 }
 
