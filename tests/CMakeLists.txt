@@ -56,19 +56,28 @@ if(ONMT_SANITIZE_OPS)
   add_subdirectory(sanitized)
 endif()
 
+# The sample Word document is kept as its members, so that changes to it can be read.
+file(GLOB_RECURSE docx_members CONFIGURE_DEPENDS documents/samples/docx/*)
+add_custom_command(OUTPUT sample.docx DEPENDS ${docx_members}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/documents/samples/docx
+  COMMAND ${CMAKE_COMMAND} -E tar cf ${CMAKE_CURRENT_BINARY_DIR}/sample.docx --format=zip
+    -- [Content_Types].xml _rels word
+  VERBATIM)
+add_custom_target(sample_docx DEPENDS sample.docx)
+
 set(folders commands)
 if(ONMT_WITH_MPI)
   list(APPEND folders ranks)
 endif()
 if(ONMT_WITH_UNPACKERS)
   list(APPEND folders unpackers)
-  add_dependencies(text_tests unpack-catalog)
+  add_dependencies(text_tests unpack-catalog unpack-member unpack-package sample_docx)
   find_program(MSGFMT_EXECUTABLE msgfmt REQUIRED)
   target_compile_definitions(text_tests PRIVATE ONMT_WITH_UNPACKERS ONMT_MSGFMT="${MSGFMT_EXECUTABLE}")
 endif()
 onmt_tests(command_tests FOLDERS ${folders} LINK onmt_documents)
 onmt_join_units(command_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
-add_dependencies(command_tests installed model-logits)
+add_dependencies(command_tests installed model-logits sample_docx)
 target_compile_definitions(command_tests PRIVATE
   ONMT_CMAKE="${CMAKE_COMMAND}" ONMT_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 foreach(tool msgfmt xmllint cmark-gfm)
