@@ -17,6 +17,7 @@
 #include "onmt/preprocess/shards.h"
 #include "onmt/preprocess/subwords.h"
 #include "onmt/preprocess/vocabularies.h"
+#include "transforms/terms/dictionary.h"
 
 namespace onmt {
 namespace {
@@ -25,6 +26,22 @@ namespace {
 void require_writable(const DataOptions& data, const Path& path, const std::string& key) {
   const bool is_default = path.string().starts_with(data.save_data.string() + '.');
   require_writable_folder(path, is_default ? "save_data" : key);
+}
+
+void warn_of_idle_dictionaries(const CorpusOptions& corpus, const CorpusSample& sample) {
+  for (const auto& [key, dictionary] : corpus.pipeline.dictionaries) {
+    bool is_used = false;
+    sample([&, &terms = *dictionary](const TextPair& pair) {
+      if (is_used) return;
+      is_used =
+          !terms.find({std::string(pair.source), std::string(pair.target)}, /*allows_endings=*/true)
+               .empty();
+    });
+    if (is_used) continue;
+    log::warning(
+        "Corpus {}: no pair of a sample has an entry of {}; its first column must be the source's",
+        corpus.name, key);
+  }
 }
 
 Dictionaries load_dictionaries(const DataOptions& data) {
@@ -50,6 +67,7 @@ void complete_pipelines(const BothSides<SharedSubwordModel>& models, std::vector
     corpus.options.pipeline.load_dictionaries(dictionaries);
     for (const std::string& note : corpus.options.pipeline.adapt_to_corpus(visit_sample))
       log::info("Corpus {}: {}", corpus.options.name, note);
+    if (corpus.options.is_trained_on()) warn_of_idle_dictionaries(corpus.options, visit_sample);
   }
 }
 

@@ -106,5 +106,14 @@ TEST_CASE_METHOD(AlignedCorpus,
              ContainsSubstring("lambda_align needs word alignments"));
 }
 
+TEST_CASE_METHOD(AlignedCorpus, "a dictionary the wrong way round and a lemmatizer get warnings") {
+  const std::string command = "onmt-preprocess -config recipe.yaml ";
+  CHECK_THAT(run_ok(command).err, !ContainsSubstring("termbase_path"));
+  write_file("terms", "t1\ts1\n");
+  CHECK_THAT(run_ok(command + "-src_spacy_language_model en").err,
+             ContainsSubstring("no pair of a sample has an entry of termbase_path") &&
+                 ContainsSubstring("src_spacy_language_model has no effect"));
+}
+
 }  // namespace
 }  // namespace onmt::test

@@ -174,12 +174,11 @@ TEST_CASE_METHOD(ScratchFolder, "a corpus names all files of exactly one format"
 
 TEST_CASE_METHOD(ScratchFolder, "an option of another format gets a warning") {
   write_file("a", "yes\n");
-  CHECK_THAT(
-      log_of([] { prepare("a: {path_src: a, path_tgt: a, tsv_header: no, src_lang: en}"); }),
-      ContainsSubstring("data.a.tsv_header has no effect: it is for path_tsv") &&
-          ContainsSubstring(
-              "data.a.src_lang has no effect: only path_jsonl, path_parquet, path_tmx, path_tsv, "
-              "normalize and published models use it"));
+  CHECK_THAT(log_of([] { prepare("a: {path_src: a, path_tgt: a, tsv_header: no, src_lang: en}"); }),
+             ContainsSubstring("data.a.tsv_header has no effect: it is for path_tsv") &&
+                 ContainsSubstring("data.a.src_lang has no effect: only path_jsonl, path_mo, "
+                                   "path_parquet, path_po, path_tmx, path_tsv, path_xliff, "
+                                   "normalize and published models use it"));
 }
 
 TEST_CASE_METHOD(ScratchFolder,

@@ -183,7 +183,7 @@ TEST_CASE("a pair that is reversed has its links reversed") {
       if (index % 2 == 0)
         link = {link.target_begin, link.target_end, link.source_begin, link.source_end};
     }
-    CHECK(mixed[index].links() == expected);
+    CHECK((mixed[index].links() == expected));
   }
 }
 

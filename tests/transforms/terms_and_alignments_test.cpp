@@ -18,8 +18,9 @@ namespace {
 
 // It marks all that it may, with short marks, and has the fixtures' subword models.
 PipelineSettings marking_pipeline(const std::string& yaml) {
-  write_file("terms",
-             "house\tHaus\nsmall dog\tkleiner Hund\ndog\tKöter\ndog\tHund\ngarden\tGarten\n");
+  write_file(
+      "terms",
+      "\"house\"\t\"Haus\"\nsmall dog\tkleiner Hund\ndog\tKöter\ndog\tHund\ngarden\tGarten\n");
   PipelineSettings settings = pipeline_settings(parse_yaml(Command::preprocess, yaml + R"(
 termbase_path: terms
 term_corpus_ratio: 1
@@ -188,7 +189,9 @@ TEST_CASE_METHOD(ScratchFolder, "tokens that are dropped or cut off lose their l
   const PipelineSettings settings = marking_pipeline(
       "transforms: [tokendrop, suffix]\ntokendrop_temperature: 0.3\nsrc_suffix: "
       "z\nsrc_seq_length_trunc: 4");
-  Pipeline pipeline(settings);
+  const Vocabulary words(split_tokens("<unk> <blank> <s> </s> a b c d e z"));
+  const Vocabularies vocabularies{words, words};
+  Pipeline pipeline(settings, &vocabularies);
   pipeline.follow_alignments(settings.marks);
   for (std::uint64_t key = 0; key < 50; ++key) {
     TokenPair tokens;

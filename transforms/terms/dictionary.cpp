@@ -38,6 +38,12 @@ class TargetPlaces {
   std::vector<char> is_claimed_;
 };
 
+// A spreadsheet may put a cell into quotes, and then writes those inside it twice.
+std::string without_cell_quotes(std::string_view cell) {
+  if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return std::string(cell);
+  return replace_all(cell.substr(1, cell.size() - 2), "\"\"", "\"");
+}
+
 }  // namespace
 
 TermDictionary::TermDictionary(const Path& path) {
@@ -63,7 +69,7 @@ std::string TermDictionary::add_line(std::string_view line) {
   Entry& entry = entries_.emplace_back();
   for (const Side side : kSides) {
     std::string storage;
-    const std::string_view term = tidy_text(cells[side], storage);
+    const std::string term = without_cell_quotes(tidy_text(cells[side], storage));
     if (term.size() > kMaxTermBytes)
       return fmt::format("a term is longer than the limit of {} bytes", kMaxTermBytes);
     const std::optional<Phrase> phrase = indexes_[side].add(term);

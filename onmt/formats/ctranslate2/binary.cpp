@@ -182,7 +182,7 @@ CTranslate2Variables ctranslate2_variables(const ModelSpec& options, const Model
   CTranslate2Variables variables{
       {"decoder/embeddings/weight", model.embeddings(Side::target).value},
       {"decoder/projection/weight", model.output_layer().weight->value},
-      // Alignments and replace_unknowns follow the last layer's first head.
+      // Alignments and replace_unknowns follow the last layer's first head, unless some are guided.
       {"decoder/alignment_layer", at::scalar_tensor(-1, at::kShort)},
       {"decoder/alignment_heads", at::scalar_tensor(1, at::kShort)}};
   if (!options.is_language_model()) {
@@ -282,6 +282,10 @@ std::string ctranslate2_obstacle(const ModelSpec& spec) {
 void write_ctranslate2_binary(const Path& path, const ModelDescription& description,
                               const Model& model, const Quantization& quantization) {
   CTranslate2Variables variables = ctranslate2_variables(description.options, model);
+  if (const auto& guided = description.guided_attention) {
+    variables["decoder/alignment_layer"] = at::scalar_tensor(guided->layer, at::kShort);
+    variables["decoder/alignment_heads"] = at::scalar_tensor(guided->heads, at::kShort);
+  }
   ban_untrained_start(variables, description.vocabularies.target.specials());
   CTranslate2Variables stored;
   std::map<const void*, std::string> first_names;

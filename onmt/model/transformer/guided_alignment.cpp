@@ -37,11 +37,11 @@ struct ChunkShape {
   [[nodiscard]] ChunkShape with(const GuidedPiece& piece) const {
     return {pieces + 1, std::max(rows, piece.rows), std::max(keys, piece.keys)};
   }
-  // Three tensors of each head's scores and five of their means; and for each query and key an
-  // index, and four copies of it or of its gradient.
+  // Two tensors of each head's scores and five of their means; and for each query and key an
+  // index, and three copies of it or of its gradient.
   [[nodiscard]] std::int64_t bytes(std::int64_t heads, std::int64_t head_width) const {
     const std::int64_t numbers =
-        (rows * keys * ((3 * heads) + 5)) + ((rows + keys) * ((4 * heads * head_width) + 4));
+        (rows * keys * ((2 * heads) + 5)) + ((rows + keys) * ((3 * heads * head_width) + 4));
     return pieces * numbers * std::int64_t{sizeof(float)};
   }
 };
@@ -216,7 +216,7 @@ std::uint64_t guide_scratch_bytes(const PassMemory& pass, const MicroBatchShape&
   };
   const auto all = static_cast<std::int64_t>(shape.pairs + (shape.target_rows / kPieceRows));
   const std::int64_t chunk = std::max(bytes_of(1), std::min(bytes_of(all), kChunkBytes));
-  return static_cast<std::uint64_t>(chunk + (chunk / 4));  // The allocator rounds up.
+  return static_cast<std::uint64_t>(chunk + (chunk / 8));  // The allocator rounds up.
 }
 
 }  // namespace onmt

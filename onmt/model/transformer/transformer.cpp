@@ -345,11 +345,15 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   const std::uint64_t scratch =
       pass.footprint.attention_bytes(pass.attention(shape)) + loose + widening;
   const std::uint64_t encoding = encoder.in_flight + scratch;
-  // Guided alignment holds its layer's queries, keys and values, and then a gradient of each.
-  const bool is_guided = pass.guided_heads > 0;
-  const std::uint64_t guided = is_guided && trains ? target.heads + (2 * source.heads) : 0;
-  const std::uint64_t decoding = decoder.in_flight + scratch + (trains ? memory : 0) + guided +
-                                 (is_guided ? guide_scratch_bytes(pass, shape) : 0);
+  // The guided alignment loss runs between two ops. In training, it and the attention have each
+  // made gradients of the queries, keys and values.
+  const std::uint64_t attended = pass.guided_heads == 0 ? 0 : target.heads + (2 * source.heads);
+  const std::uint64_t guiding = attended == 0 ? 0
+                                              : (2 * target.stream) + target.narrow +
+                                                    ((trains ? 2 : 1) * attended) + loose +
+                                                    guide_scratch_bytes(pass, shape);
+  const std::uint64_t decoding =
+      std::max(decoder.in_flight + scratch, guiding) + (trains ? memory : 0);
   const std::uint64_t loss =
       target.stream + (2 * target.narrow) + pass.logit_bytes(loss_rows, kind) + loose;
   if (!trains) {
@@ -362,7 +366,9 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   // An embedding norm keeps its input, and a back end may keep the mask of the dropout after it.
   const std::uint64_t embedded =
       (source.stream + target.stream) / 4 * (pass.footprint.stores_masks ? 6 : 4);
-  const std::uint64_t always = memory + positions + guided + (spec.embedding_norm ? embedded : 0);
+  // An attention that pads keeps copies, so the guide alone holds on to its inputs.
+  const std::uint64_t guided = target.padded == 0 ? 0 : attended;
+  const std::uint64_t always = memory + positions + (spec.embedding_norm ? embedded : 0);
 
   // Idle layers keep nothing.
   const auto encoders = static_cast<std::uint64_t>(spec.encoder_layers - pass.idle_layers.source);
@@ -370,13 +376,14 @@ std::uint64_t transformer_pass_bytes(const PassMemory& pass, const MicroBatchSha
   const std::uint64_t output = target.stream + target.narrow;
   if (kind == PassKind::training) {
     return always + (encoders * encoder.kept) +
-           std::max(encoding, (decoders * decoder.kept) + output + std::max(decoding, loss));
+           std::max(encoding,
+                    (decoders * decoder.kept) + guided + output + std::max(decoding, loss));
   }
   // Each layer keeps its input, and one at a time runs again.
   return always + (encoders * source.stream) +
          std::max(source.stream + (encoders == 0 ? 0 : encoder.kept) + encoding,
                   (decoders * target.stream) + output +
-                      std::max(target.stream + decoder.kept + decoding, loss));
+                      std::max(target.stream + decoder.kept + guided + decoding, loss));
 }
 
 }  // namespace onmt

@@ -8,6 +8,7 @@
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "transforms/text/prompt.h"
+#include "transforms/text/terminology.h"
 
 namespace onmt {
 namespace {
@@ -132,6 +133,10 @@ std::vector<IdleOptions> idle_transform_options(const DataOptions& data) {
                                       ? "it is for a language model"
                                       : fmt::format("{} is not in transforms", transform.name)});
     }
+  }
+  if (data.any_uses(kTerminology)) {
+    idle.push_back({"src_spacy_language_model tgt_spacy_language_model",
+                    "a rule on endings finds inflected terms, in place of a lemmatizer"});
   }
   if (!data.subwords) {
     idle.push_back({"learn_subwords learn_subwords_size learn_subwords_sample",
