@@ -80,7 +80,7 @@ onmt_join_units(command_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
 add_dependencies(command_tests installed model-logits sample_docx)
 target_compile_definitions(command_tests PRIVATE
   ONMT_CMAKE="${CMAKE_COMMAND}" ONMT_MPIEXEC="${MPIEXEC_EXECUTABLE}")
-foreach(tool msgfmt xmllint cmark-gfm)
+foreach(tool msgfmt xmllint cmark-gfm bsdtar)
   string(REGEX MATCH "^[a-z]+" name ${tool})
   string(TOUPPER ${name} name)
   find_program(${name}_EXECUTABLE ${tool} REQUIRED)

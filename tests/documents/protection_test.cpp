@@ -15,7 +15,7 @@ TEST_CASE("each kind of placeholder reaches the model as a stand-in, and comes b
       "%s", "%-5.2f", "%1$s", "%lld", "%(user_name)s", "%@", "%1", "%PRODUCTNAME", "%{count}", "{}",
       "{0}", "{name!r:>10}", "{when, date, short}", "{{ user.name }}", "{% url 'home' %}",
       "${HOME}", "$(ARG1)", "$PATH", "https://example.org/a_(b)?c=1&d=%20", "www.example.org",
-      "me@example.org", "--dry-run", "--color=auto", "-v", "`rm -rf`", "<code>ls</code>", "<file>",
+      "me@example.org", "/etc/a.d/b.conf", "~/a/b/", "👍🏽", "❤️", "--dry-run", "--color=auto", "-v", "`rm -rf`", "<code>ls</code>", "<file>",
       "&nbsp;", "%d:%02d");
   CAPTURE(kept);
   ScriptedTranslator translator;
@@ -37,7 +37,7 @@ TEST_CASE("the model cannot attach anything to an address, an option or a variab
 TEST_CASE("ordinary text is not taken for a placeholder") {
   const std::string text =
       GENERATE("It is 50% of all.", "It costs $5.99 or $20.", "A well-known 1 < 2 > 0 fact - yes.",
-               "Tom & Jerry; or not.", "It is -5 outside.", "Eine 50%ige Chance.");
+               "Tom & Jerry; or not.", "It is -5 outside.", "Read and/or write at 5 km/h/s ©.", "Eine 50%ige Chance.");
   ScriptedTranslator translator;
   CHECK(translator.message(text) == text);
   CHECK(translator.model.asked.at(0).text == text);

@@ -30,6 +30,12 @@ constexpr std::string_view kAddresses =
     R"re(|\([^\s()]*+\)))++)re"
     R"re(|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]++)++)re"
     R"re(|(?<![^\s(\[|,"'\p{Pi}])(?:--[A-Za-z][\w-]*+(?:=[\w/-]++)?|-[A-Za-z][\w-]*+))re";
+constexpr std::string_view kPaths =
+    R"re((?<![^\s(\["'\p{Pi}])(?:~|\.{1,2})?(?:/\w[\w-]*+(?:\.\w++)*+){2,99}+/?)re";
+// Few models can write one.
+constexpr std::string_view kEmoji =
+    R"re((?:\p{Emoji_Presentation}|\p{Extended_Pictographic}\ufe0f))re"
+    R"re([\p{Extended_Pictographic}\p{Emoji_Presentation}\u200d\ufe0e\ufe0f]*+)re";
 // The flags and the conversion of printf, with Python's names and the positions of POSIX.
 constexpr std::string_view kPrintf =
     R"re(%(?:\d{{1,3}}\$|\([^()%]{{1,99}}\))?[-+#0'{}]{{0,5}}(?:\d{{1,9}}|\*(?:\d\$)?)?)re"
@@ -147,7 +153,7 @@ struct SpanFinder::Patterns {
   Pattern code{kInlineCode};
   Pattern tags{kTags};
   Pattern entities{kEntities};
-  Pattern addresses{kAddresses};
+  Pattern addresses{fmt::format("{}|{}|{}", kAddresses, kPaths, kEmoji)};
   Pattern quoted{kQuotedSyntax};
   Pattern choice{kChoice};
   Pattern guessed = placeholders(false);

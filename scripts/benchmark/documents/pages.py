@@ -10,7 +10,7 @@ import sacrebleu
 from benchmark.documents.translator import FOLDER, Translator, last_report, percent
 
 PAGES = Path("corpora/libreoffice/pages")
-VOID = {"area", "br", "col", "hr", "img", "input", "link", "meta", "param", "source", "wbr"}
+VOID = {"area", "base", "br", "col", "hr", "img", "input", "link", "meta", "param", "source", "wbr"}
 TRANSLATED = {"alt", "title", "placeholder", "aria-label", "lang"}
 
 
