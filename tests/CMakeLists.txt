@@ -78,6 +78,7 @@ endif()
 onmt_tests(command_tests FOLDERS ${folders} LINK onmt_documents)
 onmt_join_units(command_tests ${ONMT_COMMON_HEADERS} ${catch_headers})
 add_dependencies(command_tests installed model-logits sample_docx)
+target_compile_definitions(command_tests PRIVATE $<$<BOOL:${ONMT_WITH_UNPACKERS}>:ONMT_WITH_UNPACKERS>)
 target_compile_definitions(command_tests PRIVATE
   ONMT_CMAKE="${CMAKE_COMMAND}" ONMT_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 foreach(tool msgfmt xmllint cmark-gfm bsdtar)

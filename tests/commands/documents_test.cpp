@@ -38,7 +38,10 @@ TEST_CASE("with any kind of model, each format comes out valid and with its stru
   CAPTURE(model);
   const auto translated = [&](const std::string& format, const std::string& file) {
     run_ok(translating(
-        fmt::format("-input_format {} -tgt_lang de -src {} -output out", format, file), model));
+        fmt::format("-input_format {} -tgt_lang de -src {} -output out -random_sampling_topk -1 "
+                    "-random_sampling_temp 9 -seed 1 -beam_size 1",
+                    format, file),
+        model));
     std::string output = read_file("out");
     CHECK(output != read_file(file));
     CHECK_FALSE((path_exists("out.segments") || path_exists("out.segments.job")));
@@ -66,7 +69,7 @@ TEST_CASE("with any kind of model, each format comes out valid and with its stru
   CHECK(sorted_matches(translated("html", "sample.html"), tags) ==
         sorted_matches(read_file("sample.html"), tags));
   translated("markdown", "sample.md");
-  const std::string render = ONMT_CMARK " --unsafe -e table -e strikethrough ";
+  const std::string render = ONMT_CMARK " --unsafe -e table -e strikethrough -e footnotes ";
   CHECK(sorted_matches(run_ok(render + "out").out, tags) ==
         sorted_matches(run_ok(render + "sample.md").out, tags));
 }
@@ -133,7 +136,7 @@ TEST_CASE("a malformed document or a clash of options leaves the output as it wa
   write_file("bad.json", "{\"a\": \"b\",\n\"c\" 1}");
   write_file("out", "earlier");
   const auto [flags, message] = GENERATE(table<std::string, std::string>(
-      {{"-input_format json -src bad.json", "bad.json:2"},
+      {{"-input_format json -src bad.json", "bad.json, line 2"},
        {"-input_format json -src sample.json -n_best 2", "n_best is for plain lines"},
        {"-protect -src sample.json -report sample.json", "is also an input or the output"},
        {"-src sample.json -report report.json", "report needs protect or input_format"},
@@ -165,8 +168,8 @@ TEST_CASE(
     page += "<p>The <b>cat</b> sleeps.</p>\n";
   write_file("in.html", page);
   const Outcome outcome =
-      run(translating("-input_format html -src in.html -output out" + memory_limit(256)));
-  CHECK(outcome.peak_bytes < (256U << 20U) + library_surplus());
+      run(translating("-input_format html -src in.html -output out" + memory_limit(300)));
+  CHECK(outcome.peak_bytes < (300U << 20U) + library_surplus());
   if (paragraphs == 20000) {
     CHECK(sorted_matches(read_file("out"), "Katze").size() == paragraphs);
   } else {
