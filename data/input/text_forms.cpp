@@ -12,7 +12,8 @@ bool contains(std::string_view line, std::string_view part) {
   return line.find(part) != std::string_view::npos;
 }
 
-constexpr std::string_view kExtractText = "take its text out first, one sentence on each line";
+constexpr std::string_view kExtractText =
+    "take its text out first, one sentence on each line, or translate it with input_format";
 
 constexpr std::array<TextForm, FormSurvey::kForms> kTextForms{{
     {.name = "SentencePiece's pieces",

@@ -15,8 +15,11 @@ TEST_CASE("each kind of placeholder reaches the model as a stand-in, and comes b
       "%s", "%-5.2f", "%1$s", "%lld", "%(user_name)s", "%@", "%1", "%PRODUCTNAME", "%{count}", "{}",
       "{0}", "{name!r:>10}", "{when, date, short}", "{{ user.name }}", "{% url 'home' %}",
       "${HOME}", "$(ARG1)", "$PATH", "https://example.org/a_(b)?c=1&d=%20", "www.example.org",
-      "me@example.org", "/etc/a.d/b.conf", "~/a/b/", "👍🏽", "❤️", "--dry-run", "--color=auto", "-v", "`rm -rf`", "<code>ls</code>", "<file>",
-      "&nbsp;", "%d:%02d");
+      "me@example.org", "/etc/a.d/b.conf", "~/a/b/", "👍🏽", "❤️", "--dry-run",
+      "https://example.org/?a[]=b&c=d", "https://example.org/wiki/東京", "~/.ssh/config",
+      "./configure", "1️⃣", "-I/usr/include", "--color[=always]", "me@bücher.de",
+      R"(C:\Program Files\new\a.txt)", "{file name}", ":name", "--color=auto", "-v", "`rm -rf`",
+      "<code>ls</code>", "<file>", "&nbsp;", "%d:%02d");
   CAPTURE(kept);
   ScriptedTranslator translator;
   translator.model.script = {{"Use X1, please.", "Bitte X1 nehmen."}};
@@ -37,7 +40,8 @@ TEST_CASE("the model cannot attach anything to an address, an option or a variab
 TEST_CASE("ordinary text is not taken for a placeholder") {
   const std::string text =
       GENERATE("It is 50% of all.", "It costs $5.99 or $20.", "A well-known 1 < 2 > 0 fact - yes.",
-               "Tom & Jerry; or not.", "It is -5 outside.", "Read and/or write at 5 km/h/s ©.", "Eine 50%ige Chance.");
+               "Tom & Jerry; or not.", "It is -5 outside.", "Read and/or write at 5 km/h/s ©.",
+               "Eine 50%ige Chance.", "Datumsformate und -zeiten: 10:30 :)");
   ScriptedTranslator translator;
   CHECK(translator.message(text) == text);
   CHECK(translator.model.asked.at(0).text == text);
@@ -60,6 +64,21 @@ TEST_CASE("a user's pattern is protected, and a wrong one is named") {
   translator.patterns = {"(a"};
   CHECK_THAT(error_of([&] { translator.message("a"); }),
              ContainsSubstring("'(a' is no regular expression"));
+}
+
+TEST_CASE("a user's pattern does not cut a placeholder or an address") {
+  ScriptedTranslator translator;
+  translator.patterns = {R"(\d+)", R"(\)s of)"};
+  translator.message("See www.example.org/v2/a or %(v2)s of 7");
+  CHECK(translator.model.asked.at(0).text == "See X1 or X2 X3");
+}
+
+TEST_CASE("bars, spelled line breaks and columns part a message") {
+  ScriptedTranslator translator;
+  translator.model.script = {{"none", "keine"}, {"one", "eine"}, {"all", "100 %sicher"}};
+  CHECK(translator.message(R"(none | one\none    all)") == R"(keine | eine\neine    100 % sicher)");
+  translator.model.script = {{"issue #5", "Fall #5"}};
+  CHECK(translator.message("{g, select, other {issue #5}}") == "{g, select, other {Fall #5}}");
 }
 
 TEST_CASE("a stand-in is never a name that the sentence has") {

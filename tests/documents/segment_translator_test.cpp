@@ -4,6 +4,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include "data/base/random.h"
+#include "onmt/documents/translator/glossary_file.h"
 #include "tests/documents/scripted_model.h"
 #include "tests/support/checks.h"
 #include "tests/support/files.h"
@@ -93,7 +94,7 @@ TEST_CASE(
         split_tokens("a [s] green [t] grünes [e] hat"));
 }
 
-TEST_CASE("a glossary is a table or a term base, and a row that is no term is refused") {
+TEST_CASE("a glossary is a table or a term base, as people save them") {
   const ScratchFolder folder;
   const TermPairs expected{{"cell", "Zelle"}, {"row, first", "Kopfzeile"}};
   write_file("a.tsv", "cell\tZelle\nrow, first\tKopfzeile\n");
@@ -104,9 +105,30 @@ TEST_CASE("a glossary is a table or a term base, and a row that is no term is re
       <langSet xml:lang="en"><tig><term>cell</term></tig></langSet>
       <langSet xml:lang="de"><tig><term>Zelle</term></tig></langSet></termEntry></body></text></martif>)");
   CHECK(read_glossary("a.tbx", {}) == TermPairs{expected[0]});
-  write_file("b.tsv", "cell\tZelle\nrow\t\ncolumn\tSpalte\n");
-  CHECK_THAT(error_of<DataError>([] { read_glossary("b.tsv", {}); }),
-             ContainsSubstring("b.tsv:2: a term lacks its translation"));
+  for (const char* table :
+       {"sep=;\nTerm;Translation\ncell; Zelle\n;\nrow, first;Kopfzeile\n\n",
+        "# Glossary, tabbed\ncell\tZelle\ta comment\nrow\t\nrow, first\tKopfzeile",
+        "My terms\nfr,German,en-US\ncellule,Zelle,cell\nligne,,line\n,Kopfzeile,\"row, "
+        "first\"\n"}) {
+    write_file("b.txt", table);
+    CHECK(read_glossary("b.txt", {"en", "de"}) == expected);
+  }
+  CHECK_THAT(error_of<DataError>([] { read_glossary("b.txt", {}); }),
+             ContainsSubstring("b.txt:2: set src_lang and tgt_lang"));
+  write_file("b.csv", "cell,Zelle\nrow, first,Kopfzeile\n");
+  CHECK_THAT(error_of<DataError>([] { read_glossary("b.csv", {}); }),
+             ContainsSubstring("b.csv:2 has more columns"));
+  write_file("b.csv", "door,T\xfcr\n");
+  CHECK(read_glossary("b.csv", {}, "windows-1252") == TermPairs{{"door", "Tür"}});
+}
+
+TEST_CASE("a term is required as often as it comes, and a name only with its capital") {
+  ScriptedTranslator translator;
+  translator.resources.glossary = Glossary({{"window", "Scheibe"}, {"Word", "Word"}});
+  translator.model.script = {{"a word, window or window", "Wort, Scheibe oder Fenster"},
+                             {"a word, Scheibe or Scheibe", "Wort, Scheibe oder Scheibe"}};
+  CHECK(translator.message("a word, window or window") == "Wort, Scheibe oder Scheibe");
+  CHECK(translator.outcome.terms == 2);
 }
 
 TEST_CASE("the memory answers segments and sentences, with the new text's placeholders") {
@@ -121,9 +143,14 @@ TEST_CASE("the memory answers segments and sentences, with the new text's placeh
   CHECK_FALSE(add("<b>a</b> {x}", "<b>a {x}</b>"));
   CHECK(translator.message(" Copy {x} to <i>{y}</i>") == " Nach <i>{y}</i> kommt {x}");
   CHECK(translator.model.asked.empty());
-  CHECK(translator.message("Wait. See www.example.org.") == "Wait. Siehe www.example.org.");
+  CHECK(translator.message("Wait. See %s.") == "Wait. Siehe %s.");
   CHECK((translator.outcome.remembered == 1 && translator.model.asked.size() == 1));
-  CHECK(translator.message("see %s.") == "see %s.");
+  CHECK(add("Page %1/%2\n", "Seite %1 von %2\n"));
+  CHECK(add("%s (%d) at www.a.org", "%2$d (%1$s) bei www.a.de"));
+  CHECK(translator.message("Page %1/%2") == "Seite %1 von %2");
+  CHECK(translator.message("%s (%d) at www.a.org\n") == "%2$d (%1$s) bei www.a.de\n");
+  for (const char* other : {"see %s.", "See %d.", "See <br>.", "Copy <x/> to <b>{b}</b>"})
+    CHECK(translator.message(other) == other);
 }
 
 std::string random_text(Random& random, std::size_t most) {

@@ -19,22 +19,32 @@ using Spans = std::vector<ProtectedSpan>;
 
 // Every repetition in these patterns is bounded or ends at its own opening character, so that a
 // search takes linear time.
-constexpr std::string_view kBoundaries = R"re([\p{Cc}\u2028\u2029]++)re";
+constexpr std::string_view kBoundaries = R"re([\p{Cc}\u2028\u2029]++| {3,}+)re";
+// Bars part the forms of a plural in vue-i18n and Symfony, and some messages spell out a line
+// break.
+constexpr std::string_view kMessageBoundaries = R"re(\|++|(?:\\[nrt])++)re";
 constexpr std::string_view kInlineCode =
     R"re(``[^`]++``|`[^`]++`|<(code|kbd|samp|tt|var)>[^<]*+</\1>)re";
 constexpr std::string_view kTags =
     R"re((?<!%)</?[A-Za-z0-9][\w:.-]*+(?:\s(?:[^<>"]|"[^"<]*+")*+|/)?>|<!--[^<]{0,999}?-->)re";
+// Chinese or Japanese text may follow an address without a space, so such letters belong to it only
+// if they are a whole part of its path.
 constexpr std::string_view kAddresses =
     R"re((?<![A-Za-z0-9])(?:[a-z][a-z0-9+]{1,15}://|www\.|mailto:))re"
     R"re((?:[.,;:!?']{0,9}+(?:[^\s<>"()\[\].,;:!?'\p{Pi}\p{Pf}\u3000-\u9fff\uff00-\uffef])re"
-    R"re(|\([^\s()]*+\)))++)re"
-    R"re(|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]++)++)re"
-    R"re(|(?<![^\s(\[|,"'\p{Pi}])(?:--[A-Za-z][\w-]*+(?:=[\w/-]++)?|-[A-Za-z][\w-]*+))re";
+    R"re(|\([^\s()]*+\)|\[[^\s\[\]]*+\]|(?<=[/=_#])[\u3040-\u9fff]{1,99}+(?![^\x00-\x7f])))++)re"
+    R"re(|(?<![\w.+-])[A-Za-z0-9._+-]{1,64}+@[\p{Latin}0-9-]{1,63}+(?:\.[\p{Latin}0-9-]++)++)re";
+// The German "Formate und -zeiten" has none.
+constexpr std::string_view kOptions =
+    R"re((?<![^\s(\[|,"'\p{Pi}])(?:--|(?<!und |oder |bzw\. )-)[A-Za-z][\w-]*+)re"
+    R"re((?:\[=[^\s\]]*+\]|[=/][\w/-]++(?:[.,:][\w/-]++)*+)?)re";
 constexpr std::string_view kPaths =
-    R"re((?<![^\s(\["'\p{Pi}])(?:~|\.{1,2})?(?:/\w[\w-]*+(?:\.\w++)*+){2,99}+/?)re";
+    R"re((?<![^\s(\["'\p{Pi}])(?:~|\.{1,2}|/\w[\w.-]*+)(?:/\.?\w[\w-]*+(?:\.\w++)*+){1,99}+/?)re";
+constexpr std::string_view kWindowsPaths =
+    R"re((?<!\w)[A-Za-z]:\\(?:[\w.()-]{1,99}+(?: [\w.()-]{1,99}+){0,2}\\)*+[\w-]*+(?:\.\w++)*+)re";
 // Few models can write one.
 constexpr std::string_view kEmoji =
-    R"re((?:\p{Emoji_Presentation}|\p{Extended_Pictographic}\ufe0f))re"
+    R"re([0-9#*]\ufe0f?\u20e3|(?:\p{Emoji_Presentation}|\p{Extended_Pictographic}\ufe0f))re"
     R"re([\p{Extended_Pictographic}\p{Emoji_Presentation}\u200d\ufe0e\ufe0f]*+)re";
 // The flags and the conversion of printf, with Python's names and the positions of POSIX.
 constexpr std::string_view kPrintf =
@@ -44,7 +54,7 @@ constexpr std::string_view kPrintf =
 constexpr std::string_view kNamedPlaceholders =
     R"re(%[A-Z][A-Z0-9_]++%?|%\{\w++\}|%<\w++>[a-z]?|\{\{[^{}]*+\}\}\}?|\{%[^{}]{0,999}?%\})re"
     R"re(|\$\{[^{}]*+\}|\$t?\(\w[^()]*+\)|\$[A-Za-z_]\w*+\$?|\$\d(?![\d\w]|[.,]\d))re"
-    R"re(|\{(?:[^{}\s,]*+(?:,[^{}]*+)?| ?\$[\w.-]++ ?)\})re";
+    R"re(|\{(?:[^{}\s,]*+(?:,[^{}]*+)?|[^{}]{1,99}+)\}|(?<![^\s("'\p{Pi}]):[a-z]\w++)re";
 // What is left after those: Qt's %1, and any brace, since a stray one breaks most formats.
 constexpr std::string_view kLastPlaceholders = R"re(%L?\d{1,2}|\{\{|\}\}|[{}])re";
 // The three entities that stand for markup's own characters are left to the text.
@@ -83,6 +93,22 @@ Spans find_choice_syntax(std::string_view text) {
     }
   }
   return spans;
+}
+
+// A span that lies within another vanishes, and two that cross become one.
+Spans with_overlaps_joined(Spans spans) {
+  std::ranges::stable_sort(spans, [](const ProtectedSpan& left, const ProtectedSpan& right) {
+    return left.begin != right.begin ? left.begin < right.begin : left.end > right.end;
+  });
+  Spans joined;
+  for (const ProtectedSpan& span : spans) {
+    if (joined.empty() || joined.back().end <= span.begin) {
+      joined.push_back(span);
+    } else if (span.end > joined.back().end) {
+      joined.back() = {joined.back().begin, span.end, Role::verbatim};
+    }
+  }
+  return joined;
 }
 
 std::string printf_pattern(bool is_declared) {
@@ -153,7 +179,9 @@ struct SpanFinder::Patterns {
   Pattern code{kInlineCode};
   Pattern tags{kTags};
   Pattern entities{kEntities};
-  Pattern addresses{fmt::format("{}|{}|{}", kAddresses, kPaths, kEmoji)};
+  Pattern addresses{fmt::format("{}|{}|{}|{}", kAddresses, kOptions, kPaths, kEmoji)};
+  Pattern windows_paths{kWindowsPaths};
+  Pattern message_boundaries{kMessageBoundaries};
   Pattern quoted{kQuotedSyntax};
   Pattern choice{kChoice};
   Pattern guessed = placeholders(false);
@@ -190,12 +218,19 @@ Spans SpanFinder::find(std::string_view text, TextSyntax syntax) {
   }
   all.code.add_matches(text, Role::verbatim, spans);
   if (syntax.has_tags) all.tags.add_matches(text, Role::tag, spans);
-  for (Pattern& pattern : all.users) pattern.add_matches(text, Role::verbatim, spans);
   all.boundaries.add_matches(text, Role::boundary, spans);
+  const Spans structure = spans;
+  all.windows_paths.add_matches(text, Role::verbatim, spans);
   all.addresses.add_matches(text, Role::verbatim, spans);
   if (syntax.has_tags) all.entities.add_matches(text, Role::placeholder, spans);
   all.add_placeholders(text, syntax, spans);
-  return spans;
+  if (syntax.has_tags) all.message_boundaries.add_matches(text, Role::boundary, spans);
+  for (Pattern& pattern : all.users) {
+    Spans own = structure;
+    pattern.add_matches(text, Role::verbatim, own);
+    spans.insert(spans.end(), own.begin(), own.end());
+  }
+  return all.users.empty() ? spans : with_overlaps_joined(std::move(spans));
 }
 
 Spans SpanFinder::find_placeholders(std::string_view text, TextSyntax syntax) {

@@ -13,9 +13,10 @@ namespace onmt {
 struct ProtectedSpan {
   enum class Role : std::uint8_t {
     placeholder,  // A program fills it in or reads it, so a translation may not invent one either.
-    verbatim,     // An address, a path, an option, inline code, an emoji or a match of the user's pattern.
+    verbatim,     // An address, a path, an option, inline code, an emoji or a match of the user's
+                  // pattern.
     tag,
-    boundary,  // A line break, a control character, or the frame of a choice in ICU MessageFormat.
+    boundary,  // A control character, a column's spaces, a bar, or the frame of a choice in ICU.
   };
 
   std::size_t begin = 0;  // In bytes.

@@ -163,7 +163,12 @@ void ProtectedSegment::undo_escapes() {
       piece.text = replace_all(piece.text, escape, plain);
   }
   if (!has("`")) foreign_characters_ += '`';
-  if (syntax_.has_choices) foreign_characters_ += '#';
+  const auto starts_plural = [](const Inline& piece) {
+    return piece.kind == Inline::Kind::line_break &&
+           (piece.text.find("plural") != std::string::npos ||
+            piece.text.find("selectordinal") != std::string::npos);
+  };
+  if (!has("#") && std::ranges::any_of(inlines_, starts_plural)) foreign_characters_ += '#';
 }
 
 bool ProtectedSegment::is_unnumbered(const Inline& piece) const {
@@ -176,6 +181,7 @@ ProtectedSegment::Reading ProtectedSegment::read(const Inlines& inlines) const {
   for (const Inline& piece : inlines | std::views::filter(is_text)) {
     for (const auto& [begin, end, role] : finder_->find(piece.text, syntax_)) {
       const std::string literal = piece.text.substr(begin, end - begin);
+      if (literal.starts_with(' ')) continue;
       if (role != SpanRole::verbatim) {
         reading.literals.push_back(literal);
         continue;
@@ -191,6 +197,23 @@ ProtectedSegment::Reading ProtectedSegment::read(const Inlines& inlines) const {
   return reading;
 }
 
+bool ProtectedSegment::is_matched_by(const std::string& translation) const {
+  const auto essentials = [](Tokens literals) {
+    std::erase_if(literals, [](const std::string& each) { return each.starts_with('\n'); });
+    for (std::string& literal : literals) {
+      const std::size_t end = literal.find_first_not_of("0123456789", 1);
+      if (literal.starts_with('%') && end != std::string::npos && literal[end] == '$')
+        literal.erase(1, end);
+      if (literal.starts_with('<')) literal.erase(std::min(literal.find(' '), literal.size()));
+    }
+    std::ranges::sort(literals);
+    return literals;
+  };
+  const Reading reading = read({{.text = translation}});
+  return essentials(reading.literals) == essentials(source_reading_.literals) &&
+         (reading.unnumbered.empty() || reading.unnumbered == source_reading_.unnumbered);
+}
+
 std::string ProtectedSegment::escaped(std::string text, Flags& flags) const {
   const auto is_foreign = [&](char byte) {
     return foreign_characters_.find(byte) != std::string::npos;
@@ -202,8 +225,14 @@ std::string ProtectedSegment::escaped(std::string text, Flags& flags) const {
   std::string kept;
   std::size_t done = 0;
   for (const auto& [begin, end, role] : finder_->find(text, flat_syntax())) {
-    if (role == SpanRole::verbatim) continue;
+    if (role == SpanRole::verbatim || text[begin] == ' ') continue;
     kept += text.substr(done, begin - done);
+    // In "%sicher", the model has only left out a space.
+    if (text[begin] == '%' && std::isalpha(static_cast<unsigned char>(text[end])) != 0) {
+      kept += "% ";
+      done = begin + 1;
+      continue;
+    }
     done = end;
     flags.insert(Flag::markup_removed);
   }

@@ -21,6 +21,10 @@ class ProtectedSegment {
   // Whether it takes its argument in turn, so that it must keep its place among its like.
   [[nodiscard]] bool is_unnumbered(const Inline& piece) const;
 
+  // Whether a person's translation of this segment, which is one text, has its placeholders and
+  // tags. It may have numbered them, and may have other addresses and line breaks.
+  [[nodiscard]] bool is_matched_by(const std::string& translation) const;
+
   // Turns a translation of inlines() into the segment's target. Its text is escaped, and loses what
   // a program would read as a placeholder or a tag. Returns nothing if the result has other
   // placeholders or tags than the source after all.

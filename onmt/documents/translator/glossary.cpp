@@ -1,37 +1,16 @@
 #include "onmt/documents/translator/glossary.h"
 
-#include <fmt/format.h>
 #include <unicode/uchar.h>
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
-#include "data/base/errors.h"
-#include "data/base/paths.h"
 #include "data/base/unicode.h"
-#include "data/input/corpus_format.h"
-#include "onmt/documents/base/document.h"
-#include "onmt/documents/formats/xml/term_base.h"
 
 namespace onmt {
 namespace {
-
-TermPairs read_term_table(const Path& path, const BothSides<std::string>& languages) {
-  const auto reader =
-      open_pairs({.format = &tsv_format(), .files = {path}, .languages = languages});
-  TermPairs pairs;
-  for (TextPair pair; reader->next(pair);) pairs.emplace_back(pair.source, pair.target);
-  const ReadTotals& totals = reader->totals();
-  if (const auto& empty = totals.first_empty) {
-    throw DataError(fmt::format("{}:{}: a term lacks its {}; fill it in, or remove the row",
-                                path.string(), empty->line,
-                                empty->side == Side::source ? "source" : "translation"));
-  }
-  for (const auto& [reason, count] : totals.dropped)
-    throw DataError(fmt::format("{}: {} rows are no terms ({})", path.string(), count, reason));
-  return pairs;
-}
 
 bool is_acronym(std::string_view term) {
   for (bool follows_capital = false; !term.empty();) {
@@ -47,16 +26,6 @@ icu::UnicodeString folded(std::string_view text) {
 }
 
 }  // namespace
-
-TermPairs read_glossary(const Path& path, const BothSides<std::string>& languages) {
-  const std::string extension = ascii_lower_case(path.extension().string());
-  TermPairs pairs = extension == ".tbx" || extension == ".xml"
-                        ? read_tbx(read_whole_file(path, kMostDocumentBytes), path.string(),
-                                   languages.source, languages.target)
-                        : read_term_table(path, languages);
-  if (pairs.empty()) throw DataError(fmt::format("{} has no terms", path.string()));
-  return pairs;
-}
 
 Glossary::Entries Glossary::group(const TermPairs& pairs) {
   Entries entries;
@@ -77,24 +46,35 @@ std::vector<Glossary::Match> Glossary::find(std::string_view text) const {
   std::vector<Match> matches;
   if (entries_.firsts.empty()) return matches;
   for (const auto& [begin, end, term, is_exact] : index_.find(text)) {
-    if (is_acronym(entries_.firsts[term].first) && !is_acronym(text.substr(begin, end - begin)))
+    const auto& [source, target] = entries_.firsts[term];
+    const std::string_view found = text.substr(begin, end - begin);
+    if (is_acronym(source) && !is_acronym(found)) continue;
+    if (source == target && found[0] != source[0] &&
+        std::isupper(static_cast<unsigned char>(source[0])) != 0)
       continue;
     matches.push_back({begin, end, entries_.translations[term], is_exact});
   }
   return matches;
 }
 
-bool has_term(std::string_view text, std::span<const std::string> terms, bool may_inflect) {
+std::size_t count_terms(std::string_view text, std::span<const std::string> terms,
+                        bool may_inflect) {
   const icu::UnicodeString whole = folded(text);
-  const auto has_stem = [&](const std::string& word) {
-    icu::UnicodeString stem = folded(word);
-    if (stem.length() > 5) stem.truncate(stem.length() - 2);
-    return whole.indexOf(stem) >= 0;
-  };
-  return std::ranges::any_of(terms, [&](const std::string& term) {
-    return may_inflect ? std::ranges::all_of(split_tokens(term), has_stem)
-                       : whole.indexOf(folded(term)) >= 0;
-  });
+  std::size_t count = 0;
+  for (const std::string& term : terms) {
+    std::size_t of_term = SIZE_MAX;
+    for (const std::string& part : may_inflect ? split_tokens(term) : Tokens{term}) {
+      icu::UnicodeString stem = folded(part);
+      if (may_inflect && stem.length() > 5) stem.truncate(stem.length() - 2);
+      std::size_t of_part = 0;
+      for (std::int32_t at = whole.indexOf(stem); at >= 0;
+           at = whole.indexOf(stem, at + stem.length()))
+        ++of_part;
+      of_term = std::min(of_term, of_part);
+    }
+    count += of_term;
+  }
+  return count;
 }
 
 Tokens with_capitalized(std::span<const std::string> terms) {

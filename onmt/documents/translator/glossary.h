@@ -6,19 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "data/base/file.h"
-#include "data/base/sides.h"
 #include "transforms/text/terminology.h"
 
 // The terms that a translation must use.
 namespace onmt {
 
 using TermPairs = std::vector<std::pair<std::string, std::string>>;
-
-// A file whose name ends in .tbx or .xml is TBX, and any other is a table, as for path_tsv. The
-// languages may be empty if the file has only two. Throws DataError if it has no term, or a row
-// that is none.
-TermPairs read_glossary(const Path& path, const BothSides<std::string>& languages);
 
 class Glossary {
  public:
@@ -33,7 +26,7 @@ class Glossary {
   explicit Glossary(const TermPairs& pairs = {}) : Glossary(group(pairs)) {}
 
   // From left to right, without overlaps. Case counts only in a term such as IT, with several
-  // capitals in a row.
+  // capitals in a row, and in a name that is its own translation.
   [[nodiscard]] std::vector<Match> find(std::string_view text) const;
 
  private:
@@ -49,9 +42,10 @@ class Glossary {
   TermIndex index_;
 };
 
-// Whether the text has one of the terms, in any case and also within a longer word. With
+// How often the text has one of the terms, in any case and also within a longer word. With
 // `may_inflect`, each word of more than five letters may lose its last two.
-bool has_term(std::string_view text, std::span<const std::string> terms, bool may_inflect);
+std::size_t count_terms(std::string_view text, std::span<const std::string> terms,
+                        bool may_inflect);
 
 // The terms, and those in lower case also as they would start a sentence.
 Tokens with_capitalized(std::span<const std::string> terms);

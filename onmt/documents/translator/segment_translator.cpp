@@ -9,7 +9,8 @@ namespace onmt {
 
 struct SegmentTranslator::Work {
   ProtectedSegment segment;
-  std::optional<Inlines> remembered;
+  std::optional<Inlines> verbatim;    // A target from the memory.
+  std::optional<Inlines> remembered;  // A translation from it, which is yet to be restored.
   SegmentWords words;
   std::vector<Sentence> sentences;
   SegmentOutcome outcome;
@@ -23,8 +24,8 @@ std::size_t bytes_of(const Segment& segment) {
 }
 
 void SegmentTranslator::plan(Work& work) {
-  work.remembered = resources_.memory.find(work.segment.inlines());
-  if (work.remembered) {
+  work.remembered = resources_.memory.find(work.segment.inlines(), work.segment);
+  if (work.verbatim || work.remembered) {
     work.outcome.remembered = 1;
     return;
   }
@@ -34,7 +35,7 @@ void SegmentTranslator::plan(Work& work) {
     Sentence& sentence = work.sentences.emplace_back(
         std::span(work.words.words).subspan(range.begin, range.size()), work.segment, splitter_);
     if (!sentence.next_request()) continue;
-    if (const auto remembered = resources_.memory.find(sentence.inlines())) {
+    if (const auto remembered = resources_.memory.find(sentence.inlines(), work.segment)) {
       sentence.take_remembered(*remembered);
       ++work.outcome.remembered;
     }
@@ -106,13 +107,21 @@ Inlines SegmentTranslator::assemble(Work& work, std::span<WordAttention>& attent
 std::vector<SegmentOutcome> SegmentTranslator::translate(std::span<Segment> segments) {
   std::vector<Work> all;
   all.reserve(segments.size());  // Sentences point into their Work.
-  for (const Segment& segment : segments)
-    plan(all.emplace_back(Work{.segment = ProtectedSegment(segment, finder_)}));
+  for (const Segment& segment : segments) {
+    Work& work = all.emplace_back(Work{.segment = ProtectedSegment(segment, finder_)});
+    work.verbatim = resources_.memory.find_verbatim(segment, work.segment);
+    plan(work);
+  }
   while (search(all)) continue;
   std::vector<WordAttention> attention = attend(all);
   std::span<WordAttention> unused = attention;
   std::vector<SegmentOutcome> outcomes;
   for (Work& work : all) {
+    if (work.verbatim) {
+      segments[outcomes.size()].target = std::move(work.verbatim);
+      outcomes.push_back(std::move(work.outcome));
+      continue;
+    }
     const bool has_nothing = std::ranges::any_of(work.sentences, &Sentence::has_failed) &&
                              std::ranges::none_of(work.sentences, &Sentence::is_translated);
     const Inlines translation = work.remembered ? *work.remembered : assemble(work, unused);

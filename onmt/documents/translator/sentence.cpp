@@ -83,15 +83,20 @@ Inlines Sentence::inlines() const {
   for (const SegmentWord& word : source_) {
     if (!inlines.empty()) append_text(inlines, word.gap);
     append_text(inlines, word.text);
-    if (word.piece != kNoInline) inlines.push_back({.kind = Inline::Kind::word, .id = word.piece});
+    if (word.piece != kNoInline) inlines.push_back(segment_->inlines()[word.piece]);
   }
   return inlines;
 }
 
 void Sentence::take_remembered(const Inlines& translation) {
   std::string text;
+  const auto inline_of = [&](const StandIn& each) {
+    return segment_->inlines()[source_[each.word].piece];
+  };
   for (const Inline& piece : translation)
-    text += piece.kind == Inline::Kind::text ? piece.text : stand_in_of(piece.id).name;
+    text += piece.kind == Inline::Kind::text
+                ? piece.text
+                : std::ranges::find(stand_ins_, piece, inline_of)->name;
   take_result({.text = text});
   is_settled_ = true;
 }
@@ -110,10 +115,7 @@ std::size_t Sentence::require_terms(const Glossary& glossary, const std::optiona
                 marks->annotate(plain_.substr(begin, end - begin), translations[0]);
       done = end;
     }
-    const auto is_same = [&](const Term& term) {
-      return term.translations.data() == translations.data();
-    };
-    if (!is_exact || std::ranges::any_of(terms_, is_same)) continue;
+    if (!is_exact) continue;
     const auto word =
         static_cast<std::size_t>(std::ranges::upper_bound(ends, begin) - ends.begin());
     terms_.push_back({word, translations, begin, end - begin, is_marked && may_inflect});
@@ -129,8 +131,11 @@ std::optional<SentenceRequest> Sentence::next_request() const {
   // A model that reads a term's translation in its place tends to copy it. One that is only forced
   // to write it tends to add its own word too.
   if (draft_ && input_ == plain_) {
-    for (const std::size_t index : draft_->missing_terms | std::views::reverse)
-      request.text.replace(terms_[index].begin, terms_[index].size, terms_[index].translations[0]);
+    for (const Term& term : terms_ | std::views::reverse) {
+      const auto is_same = [&](std::size_t index) { return terms_[index].is_same(term); };
+      if (std::ranges::any_of(draft_->missing_terms, is_same))
+        request.text.replace(term.begin, term.size, term.translations[0]);
+    }
   }
   for (const auto& [word, name] : stand_ins_) {
     if (name.empty()) continue;
@@ -186,7 +191,10 @@ Sentence::Draft Sentence::read(std::string_view output) const {
     if (!is_found[index]) draft.missing_stand_ins.push_back(index);
   }
   for (std::size_t index = 0; index < terms_.size(); ++index) {
-    if (!has_term(output, terms_[index].translations, terms_[index].may_inflect))
+    const Term& term = terms_[index];
+    const auto before = std::ranges::count_if(std::span(terms_).first(index),
+                                              [&](const Term& each) { return each.is_same(term); });
+    if (std::cmp_less_equal(count_terms(output, term.translations, term.may_inflect), before))
       draft.missing_terms.push_back(index);
   }
   return draft;

@@ -54,6 +54,10 @@ class Sentence {
     std::size_t begin;  // In plain_, in bytes.
     std::size_t size;
     bool may_inflect;
+
+    [[nodiscard]] bool is_same(const Term& other) const {
+      return translations.data() == other.translations.data();
+    }
   };
   // A translation, and what is wrong with it.
   struct Draft {

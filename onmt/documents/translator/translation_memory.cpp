@@ -11,15 +11,20 @@ namespace {
 using Kind = Inline::Kind;
 
 // Protected text has no control characters, so they can stand for the other inlines.
-std::string key_of(const Inlines& inlines) {
+std::string key_of(const Inlines& inlines, const ProtectedSegment& segment) {
   std::string key;
   for (const Inline& piece : inlines) {
     if (piece.kind == Kind::text) {
       key += piece.text;
     } else if (piece.kind == Kind::open || piece.kind == Kind::close) {
       key += piece.kind == Kind::open ? '\1' : '\2';
-    } else {
+    } else if (!segment.is_spelled(piece) || piece.text.starts_with('<')) {
       key += '\3';
+    } else {
+      // These mean something by their type or their order.
+      const bool is_own = piece.kind != Kind::word || piece.text.find('%') != std::string::npos ||
+                          segment.is_unnumbered(piece);
+      key += '\4' + (is_own ? piece.text : "") + '\5';
     }
   }
   return std::string(trim_spaces(key));
@@ -42,6 +47,20 @@ std::vector<std::size_t> parents_of(const Inlines& pieces) {
   return parents;
 }
 
+constexpr const char* kBlanks = " \t\r\n";
+
+std::string_view without_outer_blanks(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+// With each code spelled out, as a message has it.
+std::string as_message(const Inlines& inlines) {
+  std::string text;
+  for (const Inline& piece : inlines) text += piece.text;
+  return std::string(without_outer_blanks(text));
+}
+
 void trim_outer_spaces(Inlines& inlines) {
   if (inlines.empty()) return;
   std::string& first = inlines.front().text;
@@ -53,6 +72,38 @@ void trim_outer_spaces(Inlines& inlines) {
 }  // namespace
 
 bool TranslationMemory::add(const Inlines& source, const Inlines& target, SpanFinder& finder) {
+  const bool has_codes = !without_text(source).empty();
+  bool is_kept = has_codes && add_inlines(source, target, finder);
+  const std::string from = as_message(source);
+  const std::string into = as_message(target);
+  if (from.empty() || into.empty() ||
+      std::ranges::any_of(source, &std::string::empty, &Inline::text))
+    return is_kept;
+  is_kept = add_inlines({{.text = from}}, {{.text = into}}, finder) || is_kept;
+  const ProtectedSegment parts({.source = {{.text = from}}, .is_message = true}, finder);
+  if ((is_kept && parts.inlines().size() == 1) || !parts.is_matched_by(into)) {
+    verbatim_.erase(from);
+    return is_kept;
+  }
+  verbatim_[from] = into;
+  return true;
+}
+
+std::optional<Inlines> TranslationMemory::find_verbatim(const Segment& segment,
+                                                        const ProtectedSegment& parts) const {
+  if (verbatim_.empty() || segment.source.size() != 1 || segment.source[0].kind != Kind::text)
+    return std::nullopt;
+  std::string text = segment.source[0].text;
+  const std::string inner(without_outer_blanks(text));
+  const auto found = verbatim_.find(inner);
+  if (found == verbatim_.end() || !parts.is_matched_by(found->second) ||
+      (found->second.find('\n') != std::string::npos && inner.find('\n') == std::string::npos))
+    return std::nullopt;
+  return Inlines{{.text = text.replace(text.find(inner), inner.size(), found->second)}};
+}
+
+bool TranslationMemory::add_inlines(const Inlines& source, const Inlines& target,
+                                    SpanFinder& finder) {
   // Only a unit without tags of its own can have them spelled out.
   const bool is_message = without_text(source).empty();
   const ProtectedSegment from({.source = source, .is_message = is_message}, finder);
@@ -82,13 +133,14 @@ bool TranslationMemory::add(const Inlines& source, const Inlines& target, SpanFi
     if (piece.kind != Kind::text) piece = {.kind = piece.kind, .id = *origin++};
   }
   trim_outer_spaces(stored);
-  targets_[key_of(from.inlines())] = std::move(stored);
+  targets_[key_of(from.inlines(), from)] = std::move(stored);
   return true;
 }
 
-std::optional<Inlines> TranslationMemory::find(const Inlines& source) const {
+std::optional<Inlines> TranslationMemory::find(const Inlines& source,
+                                               const ProtectedSegment& segment) const {
   if (targets_.empty() || source.empty()) return std::nullopt;
-  const auto found = targets_.find(key_of(source));
+  const auto found = targets_.find(key_of(source, segment));
   if (found == targets_.end()) return std::nullopt;
   const Inlines pieces = without_text(source);
   Inlines target;

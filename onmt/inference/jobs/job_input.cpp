@@ -151,7 +151,7 @@ double JobInput::share_read() const {
 }
 
 void JobInput::warn_of_repairs(const LineReader& reader, const Repairs& repairs) const {
-  if (reader.inner_returns() > 0)
+  if (reader.inner_returns() > 0 && !keeps_spaces_)
     log::warning("{}: {}", reader.name(), describe_inner_returns(reader.inner_returns()));
   if (repairs.lines == 0) return;
   log::warning(

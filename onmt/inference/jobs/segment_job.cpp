@@ -1,5 +1,6 @@
 #include "onmt/inference/jobs/segment_job.h"
 
+#include <ATen/Parallel.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "data/base/paths.h"
 #include "data/input/languages.h"
 #include "onmt/documents/formats/xml/translation_units.h"
+#include "onmt/documents/translator/glossary_file.h"
 #include "onmt/inference/jobs/within_budget.h"
 #include "onmt/log/log.h"
 
@@ -18,8 +20,8 @@ namespace {
 // For a segment's words, their translations and the attention between them, and for its structs.
 constexpr std::uint64_t kHeapPerSegmentByte = 400;
 constexpr std::uint64_t kHeapPerSegment = 2048;
-// Enough for a few thousand sentences, which keeps the batches full.
-constexpr std::uint64_t kMostHeapAtOnce = 128 * kMebibyte;
+// For each thread. A few hundred sentences keep its batch full, and are little to lose by a stop.
+constexpr std::uint64_t kMostHeapAtOnce = 16 * kMebibyte;
 
 std::uint64_t heap_for(const Segment& segment) {
   return kHeapPerSegment + (bytes_of(segment) * kHeapPerSegmentByte);
@@ -28,17 +30,24 @@ std::uint64_t heap_for(const Segment& segment) {
 TranslationMemory read_memory(const Path& path, const BothSides<std::string>& languages,
                               SpanFinder& finder) {
   TranslationMemory memory;
+  std::size_t used = 0;
   std::size_t unfit = 0;
+  std::string first_unfit;
   for (const auto& [source, target] :
        read_tmx_units(read_whole_file(path, kMostDocumentBytes), path.string(), languages.source,
                       languages.target)) {
-    if (bytes_of({.source = source}) > kMostSegmentBytes || !memory.add(source, target, finder))
-      ++unfit;
+    if (bytes_of({.source = source}) <= kMostSegmentBytes && memory.add(source, target, finder)) {
+      ++used;
+    } else if (unfit++ == 0) {
+      for (const Inline& piece : source) first_unfit += piece.text;
+    }
   }
-  log::info("The memory has {} translations", memory.size());
+  log::info("The memory has {} translations", used);
   if (unfit > 0) {
-    log::warning("{}: {} units are not used, since their sides differ in placeholders or tags",
-                 path.string(), unfit);
+    log::warning(
+        "{}: {} units are not used, since their sides differ in placeholders or tags; the first is "
+        "'{:.80}'",
+        path.string(), unfit, first_unfit);
   }
   return memory;
 }
@@ -72,7 +81,7 @@ SegmentResources::SegmentResources(const SegmentOptions& options, const MemoryBu
     : finder(options.patterns) {
   if (const auto& path = options.glossary) {
     tables.glossary = within_budget(budget, "glossary", path->string(), [&] {
-      return Glossary(read_glossary(*path, options.languages));
+      return Glossary(read_glossary(*path, options.languages, options.encoding));
     });
   }
   if (const auto& path = options.memory) {
@@ -123,7 +132,9 @@ void SegmentJob::translate_segments(std::span<Segment> segments, const Done& don
     for (std::uint64_t heap = 0; count < segments.size() && !is_too_large(segments[count]);
          ++count) {
       heap += heap_for(segments[count]);
-      if (count > 0 && heap > std::min(room / 4, kMostHeapAtOnce)) break;
+      if (count > 0 && heap > std::min(room / 4, kMostHeapAtOnce * static_cast<std::uint64_t>(
+                                                                       at::get_num_threads())))
+        break;
     }
     const std::span<Segment> taken = segments.first(std::max<std::size_t>(count, 1));
     std::vector<SegmentOutcome> outcomes(1);

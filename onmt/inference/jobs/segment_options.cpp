@@ -57,6 +57,8 @@ std::optional<SegmentOptions> segment_options(const Settings& settings) {
   if (settings.has("glossary")) options.glossary = settings.text("glossary");
   if (settings.has("memory")) options.memory = settings.text("memory");
   if (settings.has("report")) options.report = settings.text("report");
+  options.encoding = settings.text_or("encoding", "");
+  if (options.report == "-") throw UsageError("report must name a file");
   if (!options.glossary) warn_of_unused(settings, "exact_terms", "without glossary");
   if (options.format != DocumentFormat::po && options.format != DocumentFormat::xliff)
     warn_of_unused(settings, "retranslate", "unless input_format is po or xliff");

@@ -16,6 +16,7 @@ struct SegmentOptions {
   bool retranslates = false;
   Tokens patterns;
   std::optional<Path> glossary;
+  std::string encoding;  // Of the glossary, if it is not Unicode.
   bool requires_exact_terms = false;
   std::optional<Path> memory;
   std::optional<Path> report;

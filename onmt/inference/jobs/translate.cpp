@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "data/base/errors.h"
+#include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/inference/engine/engine.h"
@@ -187,7 +188,13 @@ void translate_plain_lines(JobInput& input, Engine& engine, JobOutput& output,
 
 void translate_protected_lines(JobInput& input, SegmentJob& job, JobOutput& output,
                                const TranslateOptions& options, const MemoryBudget& budget) {
-  SegmentReport report(input.name(), options.segments.value().report);
+  std::optional<Path> file = options.segments.value().report;
+  if (file && output.lines_done() > 0) {
+    // The report of the earlier lines stays.
+    file = with_suffix(*file, fmt::format(".from-{}", output.lines_done() + 1));
+    log::info("The report of the remaining lines goes to {}", file->string());
+  }
+  SegmentReport report(input.name(), file);
   const Stopwatch watch;
   translate_stream(input, output, options,
                    [&](std::span<const Request> lines, const Progress& progress) {

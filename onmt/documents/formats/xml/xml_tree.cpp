@@ -18,10 +18,13 @@ namespace {
 struct XmlFault {
   int line = 1;
   std::string cause;
+  bool is_out_of_memory = false;
 };
 
 void note_xml_error(void* context, const xmlError* error) {
   auto& fault = *static_cast<XmlFault*>(context);
+  fault.is_out_of_memory = fault.is_out_of_memory || error->code == XML_ERR_NO_MEMORY;
+  if (fault.is_out_of_memory) return;
   // An entity of a DTD that was not read is only a warning, but its text would be lost.
   if (error->level < XML_ERR_ERROR && error->code != XML_WAR_UNDECLARED_ENTITY) return;
   if (!fault.cause.empty()) return;
@@ -88,6 +91,7 @@ XmlTree read_xml(std::string_view bytes, std::string_view name, const std::strin
                                  "UTF-8",
                                  XML_PARSE_NOENT | XML_PARSE_NO_XXE | XML_PARSE_NONET |
                                      XML_PARSE_IGNORE_ENC | XML_PARSE_BIG_LINES));
+  if (fault.is_out_of_memory) throw std::bad_alloc();
   if (tree && fault.cause.empty()) return tree;
   refuse_document(name, static_cast<std::size_t>(std::max(fault.line, 1)),
                   fault.cause.empty() ? "not well-formed XML" : fault.cause);
