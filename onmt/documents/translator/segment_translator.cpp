@@ -88,6 +88,7 @@ Inlines SegmentTranslator::assemble(Work& work, std::span<WordAttention>& attent
   for (Sentence& sentence : work.sentences) {
     AlignedSentence own = sentence.finish(std::move(attention.front()), work.outcome.flags);
     attention = attention.subspan(1);
+    work.outcome.score += sentence.score();
     SegmentWord& first = own.words.front();
     first.gap = work.words.words[work.words.sentences[aligned.size()].begin].gap;
     // Between two sentences, the target's script decides whether there is a space.

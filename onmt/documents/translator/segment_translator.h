@@ -24,6 +24,7 @@ struct SegmentOutcome {
   Flags flags;
   std::size_t remembered = 0;  // Matches in the memory: of the whole, or else of its sentences.
   std::size_t terms = 0;       // That were required.
+  double score = 0;            // The sum of its sentences'.
 };
 
 // One thread uses it.

@@ -205,6 +205,7 @@ void Sentence::take_result(const SentenceResult& result) {
   is_out_of_memory_ = !result.text;
   Draft draft = read(result.text.value_or(""));
   draft.is_cut_off = result.reached_limit;
+  draft.score = result.score;
   const auto badness = [](const Draft& each) { return std::pair(each.is_cut_off, each.faults()); };
   if (!draft.words.empty() && (!draft_ || badness(draft) < badness(*draft_)))
     draft_ = std::move(draft);

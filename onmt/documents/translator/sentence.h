@@ -36,6 +36,7 @@ class Sentence {
   void take_result(const SentenceResult& result);
 
   [[nodiscard]] bool is_translated() const { return draft_.has_value(); }
+  [[nodiscard]] double score() const { return draft_ ? draft_->score : 0; }
   [[nodiscard]] bool has_failed() const { return has_letters_ && !draft_; }
   // The pair whose attention `finish` needs, if it does.
   [[nodiscard]] std::optional<BothSides<WordedText>> pair_to_align() const;
@@ -68,6 +69,7 @@ class Sentence {
     bool is_out_of_order = false;  // Placeholders that take their arguments in turn have moved.
     bool is_cut_off = false;
     bool is_copy = false;
+    double score = 0;
 
     [[nodiscard]] std::size_t faults() const {
       return missing_stand_ins.size() + missing_terms.size() + repeats + (is_out_of_order ? 1 : 0);

@@ -22,6 +22,7 @@ struct SentenceRequest {
 struct SentenceResult {
   std::optional<std::string> text;  // One line of valid UTF-8; none if memory ran out.
   bool reached_limit = false;
+  double score = 0;
 };
 
 class SentenceModel {

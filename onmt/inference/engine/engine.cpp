@@ -377,6 +377,40 @@ void Engine::join(std::span<Part> parts, const SearchOptions& search, Response& 
     std::ranges::stable_sort(result.translations, std::greater(), &Translation::score);
 }
 
+void Engine::take_result(Work& work, std::size_t index, std::vector<Hypothesis> hypotheses,
+                         const Request& request, std::uint64_t room) const {
+  Part& part = work.parts[index];
+  Response& result = work.results[part.line];
+  const SearchJob& job = work.jobs[index];
+  const auto source =
+      std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens);
+  if (job.options->mbr != MbrUtility::none && hypotheses.size() > 1) {
+    hypotheses = choose_by_mbr(std::move(hypotheses), job.options->n_best, source, part,
+                               room - std::min(room, work.bytes[part.line]));
+  }
+  for (const Hypothesis& each : hypotheses)
+    work.bytes[part.line] += result_bytes(job.source.size(), each.tokens.size(), 1);
+  if (work.bytes[part.line] > room) hypotheses.clear();
+  detokenize(hypotheses, source, part);
+  if (job.is_only_scored && !part.found.empty()) {
+    result.reference = std::move(part.found[0]);
+    result.reference->text = options_.scores_text ? request.text : request.target;
+  } else if (options_.target_use == TargetUse::scored_alone) {
+    result.fate = LineFate::out_of_memory;
+  }
+}
+
+Response Engine::complete(Work& work, std::size_t line, std::size_t first,
+                          const SearchOptions& search) const {
+  Response& result = work.results[line];
+  if (options_.target_use != TargetUse::scored_alone && result.parts > 0) {
+    join(std::span(work.parts).subspan(first, result.parts), search, result);
+  } else if (options_.target_use != TargetUse::scored_alone && !result.has_failed()) {
+    result.translations.resize(search.n_best);
+  }
+  return std::move(result);
+}
+
 void Engine::search(Work work, std::span<const Request> requests, std::uint64_t room,
                     const Answer& answer, const std::function<void(double)>& progress) {
   const bool has_coverage_penalty = std::ranges::any_of(
@@ -384,40 +418,16 @@ void Engine::search(Work work, std::span<const Request> requests, std::uint64_t 
   double all_tokens = 0;
   for (const SearchJob& job : work.jobs) all_tokens += static_cast<double>(job.source.size());
   double tokens_done = 0;
-  const auto take_result = [&](std::size_t index, std::vector<Hypothesis> hypotheses) {
-    Part& part = work.parts[index];
-    Response& result = work.results[part.line];
-    const SearchJob& job = work.jobs[index];
-    const auto source =
-        std::span(result.source_tokens).subspan(part.first_source_token, part.source_tokens);
-    if (job.options->mbr != MbrUtility::none && hypotheses.size() > 1) {
-      hypotheses = choose_by_mbr(std::move(hypotheses), job.options->n_best, source, part,
-                                 room - std::min(room, work.bytes[part.line]));
-    }
-    for (const Hypothesis& each : hypotheses)
-      work.bytes[part.line] += result_bytes(job.source.size(), each.tokens.size(), 1);
-    if (work.bytes[part.line] > room) hypotheses.clear();
-    detokenize(hypotheses, source, part);
-    if (job.is_only_scored && !part.found.empty()) {
-      result.reference = std::move(part.found[0]);
-      result.reference->text =
-          options_.scores_text ? requests[part.line].text : requests[part.line].target;
-    } else if (options_.target_use == TargetUse::scored_alone) {
-      result.fate = LineFate::out_of_memory;
-    }
-    tokens_done += static_cast<double>(job.source.size());
+  const auto take = [&](std::size_t index, std::vector<Hypothesis> hypotheses) {
+    take_result(work, index, std::move(hypotheses), requests[work.parts[index].line], room);
+    tokens_done += static_cast<double>(work.jobs[index].source.size());
     progress(tokens_done / all_tokens);
   };
   queue_.run(members(has_coverage_penalty), work.jobs,
-             std::min(work.most_bytes + work.mbr_bytes, room), take_result);
+             std::min(work.most_bytes + work.mbr_bytes, room), take);
   std::size_t first = 0;
   for (std::size_t line = 0; line < requests.size(); ++line) {
-    Response& result = work.results[line];
-    if (options_.target_use != TargetUse::scored_alone && result.parts > 0) {
-      join(std::span(work.parts).subspan(first, result.parts), *requests[line].search, result);
-    } else if (options_.target_use != TargetUse::scored_alone && !result.has_failed()) {
-      result.translations.resize(requests[line].search->n_best);
-    }
+    Response result = complete(work, line, first, *requests[line].search);
     while (first < work.parts.size() && work.parts[first].line == line) work.parts[first++] = {};
     answer(line, std::move(result));
   }

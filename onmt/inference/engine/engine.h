@@ -62,6 +62,8 @@ class Engine {
   static constexpr std::size_t kWindowBytes = 1 << 20;
 
  private:
+  friend class EngineStream;
+
   // What one search is for: a line, one of its sentences, or its reference.
   struct Part {
     std::size_t line = 0;                // The index of its request.
@@ -96,6 +98,12 @@ class Engine {
   Work plan(const Request& line, std::uint64_t room);
   void plan_reference(const Request& line, Work& work);
   void plan_text_score(const Request& line, Work& work);
+  // Takes the hypotheses of one job; none if it did not fit in memory.
+  void take_result(Work& work, std::size_t index, std::vector<Hypothesis> hypotheses,
+                   const Request& request, std::uint64_t room) const;
+  // The response to a request, once its parts, which start at `first`, have their results.
+  Response complete(Work& work, std::size_t line, std::size_t first,
+                    const SearchOptions& search) const;
   // Runs the jobs and answers the requests. One whose results outgrow `room` is out of memory.
   void search(Work work, std::span<const Request> requests, std::uint64_t room,
               const Answer& answer, const std::function<void(double)>& progress);

@@ -27,6 +27,7 @@ class SearchQueue {
   SearchQueue(SpecialIds specials, BatchLimit batch, const MemoryBudget& budget,
               std::size_t threads = 1, bool averages_probabilities = false);
 
+  [[nodiscard]] bool averages_probabilities() const { return averages_probabilities_; }
   // The host memory to allow for all that is neither a tensor nor part of a search.
   [[nodiscard]] std::uint64_t host_bytes() const;
 

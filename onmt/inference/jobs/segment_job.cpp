@@ -5,10 +5,8 @@
 
 #include <algorithm>
 
-#include "data/base/checksum.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
-#include "data/input/languages.h"
 #include "onmt/documents/formats/xml/translation_units.h"
 #include "onmt/documents/translator/glossary_file.h"
 #include "onmt/inference/jobs/within_budget.h"
@@ -17,15 +15,8 @@
 namespace onmt {
 namespace {
 
-// For a segment's words, their translations and the attention between them, and for its structs.
-constexpr std::uint64_t kHeapPerSegmentByte = 400;
-constexpr std::uint64_t kHeapPerSegment = 2048;
 // For each thread. A few hundred sentences keep its batch full, and are little to lose by a stop.
 constexpr std::uint64_t kMostHeapAtOnce = 16 * kMebibyte;
-
-std::uint64_t heap_for(const Segment& segment) {
-  return kHeapPerSegment + (bytes_of(segment) * kHeapPerSegmentByte);
-}
 
 TranslationMemory read_memory(const Path& path, const BothSides<std::string>& languages,
                               SpanFinder& finder) {
@@ -50,29 +41,6 @@ TranslationMemory read_memory(const Path& path, const BothSides<std::string>& la
         path.string(), unfit, first_unfit);
   }
   return memory;
-}
-
-// A beam needs room for hypotheses at several stages of meeting the constraints.
-SearchOptions for_constraints(SearchOptions search) {
-  search.beam_size = std::clamp<std::size_t>(search.sampling ? 0 : search.beam_size, 4, 64);
-  search.sampling.reset();
-  search.mbr = MbrUtility::none;
-  return search;
-}
-
-std::optional<AlignmentOptions> heads_to_read(const SegmentOptions& options,
-                                              const ModelDescription& model) {
-  const auto& guided = model.guided_attention;
-  if (options.alignment || !guided) return options.alignment;
-  return AlignmentOptions{.layer = guided->layer, .heads = guided->heads};
-}
-
-SegmentTranslator::Options translator_options(const SegmentOptions& options, const Marks& marks) {
-  const std::string& language = options.languages.source;
-  return {.language = is_known_language(language) ? language : "",
-          .splits_sentences = options.splits_sentences,
-          .marks = TermMarks::of(marks),
-          .may_inflect = !options.requires_exact_terms};
 }
 
 }  // namespace
@@ -102,20 +70,10 @@ SegmentJob::SegmentJob(const SegmentOptions& options, SegmentResources& resource
                   translator_options(options, model.pipeline.marks)) {}
 
 std::vector<SentenceResult> SegmentJob::translate(std::span<const SentenceRequest> requests) {
-  std::vector<Request> lines;
-  lines.reserve(requests.size());
-  for (const auto& [text, required] : requests) {
-    std::string storage;
-    lines.push_back({.number = checksum(text),
-                     .text = std::string(tidy_text(text, storage)),
-                     .search = required.empty() ? &free_search_ : &constrained_search_,
-                     .required = required});
-  }
+  const std::vector<Request> lines = engine_requests(requests, free_search_, constrained_search_);
   std::vector<SentenceResult> results(lines.size());
   engine_.translate(lines, [&](std::size_t index, Response response) {
-    if (response.has_failed()) return;
-    Translation& best = response.translations.front();
-    results[index] = {.text = std::move(best.text), .reached_limit = best.reached_limit};
+    results[index] = sentence_result(std::move(response));
   });
   return results;
 }

@@ -8,6 +8,7 @@
 #include "onmt/inference/engine/engine.h"
 #include "onmt/inference/jobs/job_output.h"
 #include "onmt/inference/jobs/segment_report.h"
+#include "onmt/inference/jobs/segment_setup.h"
 
 // Joins the translator of segments to an engine, within the memory budget.
 namespace onmt {

@@ -26,6 +26,11 @@ class Search {
   // A job must live until its result has come.
   void add(std::span<const SearchJob* const> jobs);
 
+  // Drops a job that is not done.
+  void remove(const SearchJob& job) {
+    std::erase_if(sentences_, [&](const Sentence& each) { return &each.beam.job() == &job; });
+  }
+
   // Gives each live hypothesis one more token, and returns the sentences that are then done.
   std::vector<SearchResult> step();
 
