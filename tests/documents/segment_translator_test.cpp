@@ -124,7 +124,7 @@ TEST_CASE("a glossary is a table or a term base, as people save them") {
 
 TEST_CASE("a term is required as often as it comes, and a name only with its capital") {
   ScriptedTranslator translator;
-  translator.resources.glossary = Glossary({{"window", "Scheibe"}, {"Word", "Word"}});
+  translator.resources.glossary = Glossary(TermPairs{{"window", "Scheibe"}, {"Word", "Word"}});
   translator.model.script = {{"a word, window or window", "Wort, Scheibe oder Fenster"},
                              {"a word, Scheibe or Scheibe", "Wort, Scheibe oder Scheibe"}};
   CHECK(translator.message("a word, window or window") == "Wort, Scheibe oder Scheibe");

@@ -79,8 +79,12 @@ bool TranslationMemory::add(const Inlines& source, const Inlines& target, SpanFi
   if (from.empty() || into.empty() ||
       std::ranges::any_of(source, &std::string::empty, &Inline::text))
     return is_kept;
-  is_kept = add_inlines({{.text = from}}, {{.text = into}}, finder) || is_kept;
-  const ProtectedSegment parts({.source = {{.text = from}}, .is_message = true}, finder);
+  Segment message{.is_message = true};
+  Inlines translation;
+  append_text(message.source, from);
+  append_text(translation, into);
+  is_kept = add_inlines(message.source, translation, finder) || is_kept;
+  const ProtectedSegment parts(message, finder);
   if ((is_kept && parts.inlines().size() == 1) || !parts.is_matched_by(into)) {
     verbatim_.erase(from);
     return is_kept;
