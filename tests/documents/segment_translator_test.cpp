@@ -140,7 +140,7 @@ TEST_CASE("the memory answers segments and sentences, with the new text's placeh
   CHECK(add("Copy {a} to <b>{b}</b>", "Nach <b>{b}</b> kommt {a}"));
   CHECK(add("See %s.", "Siehe %s."));
   CHECK_FALSE(add("Save %s", "Speichern"));
-  CHECK_FALSE(add("<b>a</b> {x}", "<b>a {x}</b>"));
+  CHECK_FALSE(add("<b>a</b> {x}", "<i>a</i> {x}"));
   CHECK(translator.message(" Copy {x} to <i>{y}</i>") == " Nach <i>{y}</i> kommt {x}");
   CHECK(translator.model.asked.empty());
   CHECK(translator.message("Wait. See %s.") == "Wait. Siehe %s.");
