@@ -35,6 +35,9 @@ list(FILTER text_sources INCLUDE REGEX "options\\.cpp$|/spec\\.cpp$|^(data|trans
 ^onmt/(formats/torch|log|metrics|options|preprocess|recipe)/")
 list(REMOVE_ITEM text_sources onmt/recipe/train_from/resolve.cpp)
 list(REMOVE_ITEM neural_sources ${text_sources})
+set(serve_sources ${neural_sources})
+list(FILTER serve_sources INCLUDE REGEX "^onmt/serve/")
+list(REMOVE_ITEM neural_sources ${serve_sources})
 
 add_library(onmt_text STATIC ${text_sources})
 onmt_join_units(onmt_text ${ONMT_COMMON_HEADERS})
@@ -59,7 +62,7 @@ target_compile_definitions(onmt_text PRIVATE ONMT_VERSION="${PROJECT_VERSION}"
 set_source_files_properties(data/base/text.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
-# Only onmt-translate reads documents, and the linker drops their libraries from the other commands.
+# Only onmt-translate and onmt-serve read documents, and the linker drops their libraries from the other commands.
 add_library(onmt_documents STATIC ${document_sources})
 onmt_join_units(onmt_documents ${ONMT_COMMON_HEADERS})
 target_link_libraries(onmt_documents PUBLIC onmt_text PRIVATE ICU::i18n
@@ -124,6 +127,8 @@ else()
 endif()
 onmt_join_units(onmt_neural ${ONMT_COMMON_HEADERS} <ATen/core/Tensor.h>)
 
+include(cmake/serve.cmake)
+
 function(onmt_command name library)
   add_executable(onmt-${name} apps/${name}.cpp)
   target_link_libraries(onmt-${name} PRIVATE ${library})
@@ -132,8 +137,9 @@ onmt_command(preprocess onmt_text)
 onmt_command(train onmt_neural)
 onmt_command(translate onmt_neural)
 onmt_command(model onmt_neural)
+onmt_command(serve onmt_serve)
 add_custom_target(commands
-  DEPENDS onmt-preprocess onmt-train onmt-translate onmt-model synthetic-corpus)
+  DEPENDS onmt-preprocess onmt-train onmt-translate onmt-model onmt-serve synthetic-corpus)
 
 function(onmt_unpacker name)
   add_executable(unpack-${name} apps/unpackers/${name}.cpp)

@@ -20,6 +20,7 @@ dependencies:
   - zlib=1.3
   - libzip=1
   - libcurl=8
+  - cpp-httplib=0.43
   - openssl=3
   - libarchive=3
   - libparquet=*=*cpu

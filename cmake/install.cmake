@@ -1,4 +1,4 @@
-set(commands onmt-preprocess onmt-train onmt-translate onmt-model)
+set(commands onmt-serve onmt-preprocess onmt-train onmt-translate onmt-model)
 # The libraries stay where they were found, so the commands run without any set-up. CMake leaves out
 # folders inside the checkout, where a virtual environment with PyTorch often is.
 set(library_folders ${TORCH_INSTALL_PREFIX}/lib)
@@ -41,7 +41,7 @@ endforeach()
 if(NOT ONMT_INSTALL_OPENNMT_NAMES)
   set(only_on_request EXCLUDE_FROM_ALL)
 endif()
-set(names onmt_build_vocab onmt_train onmt_translate onmt_average_models onmt_release_model)
+set(names onmt_server onmt_build_vocab onmt_train onmt_translate onmt_average_models onmt_release_model)
 list(APPEND commands onmt-model)
 foreach(name command IN ZIP_LISTS names commands)
   onmt_install_link(${name} ${command} ${CMAKE_INSTALL_BINDIR} opennmt-names ${only_on_request})

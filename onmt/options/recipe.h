@@ -18,6 +18,7 @@ enum class Command : std::uint8_t {
   preprocess,
   train,
   translate,
+  serve,
   average,
   release,
   info,

@@ -99,7 +99,8 @@ std::optional<Recipe> parse_command_line(Command command, const Words& arguments
     if (is_repeated_for_translation(command, option->name) && recipe.settings.has(option->name))
       recipe.other_commands_keys.emplace_back(option->name);
   }
-  if (recipe.settings.has("config"))
+  // The server's file is no recipe, and it reads that itself.
+  if (recipe.settings.has("config") && command != Command::serve)
     recipe.faults.check([&] { read_yaml_recipe(recipe.settings.text("config"), recipe); });
   refuse_unimplemented(recipe.groups, recipe.settings, recipe.faults);
   recipe.faults.throw_if_any();

@@ -10,6 +10,7 @@
 #include "onmt/preprocess/options/data_options.h"
 #include "onmt/recipe/presets.h"
 #include "onmt/runtime/device_options.h"
+#include "onmt/serve/options/serve_options.h"
 #include "onmt/train/options/train_options.h"
 #include "transforms/pipeline_options.h"
 
@@ -98,6 +99,17 @@ std::span<const CommandText> command_texts() {
        .common_options =
            "model src output resume split_sentences beam_size n_best max_length with_score format "
            "precision device threads batch_size memory_limit"},
+      {.command = Command::serve,
+       .name = "onmt-serve",
+       .opennmt_name = "onmt_server",
+       .summary = "Serves models by the APIs of LibreTranslate, DeepL and OpenNMT-py.",
+       .usage = "-model CHECKPOINT [OPTIONS]",
+       .examples = {{"Serve one model, with a page at http://127.0.0.1:5000/.",
+                     "onmt-serve -model run/model -src_lang en -tgt_lang de"},
+                    {"Serve the models of a file.",
+                     "onmt-serve -config server.yaml -memory_limit 4GiB"}},
+       .common_options =
+           "model config src_lang tgt_lang ip port precision threads workers memory_limit"},
       {.command = Command::average,
        .name = "onmt-model average",
        .opennmt_name = "onmt_average_models",
@@ -186,6 +198,7 @@ std::span<const OptionGroup> option_groups() {
       {"Search", {translate}, translation_search_rows()},
       {"Translation output", {translate}, translation_output_rows()},
       {"Documents", {translate}, segment_rows()},
+      {"Serving", {serve}, serve_rows()},
       {"Device", {train, translate}, device_rows()},
       {"Ranks", {train}, rank_rows()},
       {"Averaging", {average}, average_rows()},

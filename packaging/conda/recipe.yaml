@@ -56,6 +56,7 @@ requirements:
     - expat 2.*
     - libxml2-devel 2.15.*
     - cmark-gfm 0.29.*
+    - cpp-httplib 0.43.*
     - libgettextpo-devel 0.25.*
     - icu 78.*
     - libabseil
