@@ -34,7 +34,7 @@ struct EncodedPair {
   std::span<const TokenId> target;
   std::uint32_t corpus = 0;
   std::uint64_t line = 0;
-  std::span<const std::int32_t> link_numbers{};  // Its word alignment, as TokenLinks.
+  std::span<const std::int32_t> link_numbers;  // Its word alignment, as TokenLinks.
 
   [[nodiscard]] std::vector<TokenLink> links() const;
 };

@@ -15,6 +15,25 @@
 #include "transforms/word_trace.h"
 
 namespace onmt {
+namespace {
+
+std::unique_ptr<Transform> make_stage(const TransformDescriptor& kind,
+                                      const TransformContext& context) {
+  const Marks& marks = context.marks;
+  if (kind.role != TransformRole::tokenizer || marks.empty() || marks.follows_opennmt_py)
+    return kind.make(context);
+  return keeping_marks_whole(kind.make(context), marks.all());
+}
+
+void run_stage(Transform& stage, TokenPair& tokens, bool trains, Random& random) {
+  if (trains) {
+    stage.apply_in_training(tokens, random);
+    return;
+  }
+  for (const Side side : kSides) stage.apply(side, tokens[side]);
+}
+
+}  // namespace
 
 std::uint64_t transform_cache_bytes(const PipelineSettings& settings, std::uint64_t text_bytes) {
   return settings.uses_subwords() ? std::min(2 * WordCache::kMaxBytes, 2 * text_bytes) : 0;
@@ -33,11 +52,7 @@ Pipeline::Pipeline(const PipelineSettings& settings, const Vocabularies* vocabul
     if (descriptor->needs_vocabularies && vocabularies == nullptr) {
       throw std::logic_error(name + " needs the vocabularies");
     }
-    std::unique_ptr<Transform> made = descriptor->make(settings.context(vocabularies));
-    const Marks& marks = settings.marks;
-    if (descriptor->role == TransformRole::tokenizer && !marks.empty() && !marks.follows_opennmt_py)
-      made = keeping_marks_whole(std::move(made), marks.all());
-    stages_.push_back({descriptor, std::move(made)});
+    stages_.push_back({descriptor, make_stage(*descriptor, settings.context(vocabularies))});
   }
   for (const Stage& stage : stages_) {
     if (stage.descriptor->role == TransformRole::suffix) suffix_ = &stage;
@@ -104,6 +119,15 @@ Tokens Pipeline::find_suffix_to_keep(Side side) {
   return {suffix.begin(), suffix.end()};
 }
 
+BothSides<std::size_t> Pipeline::tokens_kept(const TokenPair& pair) const {
+  BothSides<std::size_t> kept{pair.source.size(), pair.target.size()};
+  for (const Side side : kSides) {
+    if (max_tokens_[side] > 0 && kept[side] > max_tokens_[side])
+      kept[side] = max_tokens_[side] - kept_suffixes_[side].size();
+  }
+  return kept;
+}
+
 bool Pipeline::truncate(TokenPair& pair) const {
   bool was_cut = false;
   for (const Side side : kSides) {
@@ -154,24 +178,15 @@ std::string_view Pipeline::apply(const TextPair& pair, TokenPair& tokens,
     if (is_empty()) break;
     if (is_plain && stage.transform.get() == prompt_) {
       has_prompt = prompt_->split_plain_text(tokens);
-    } else if (training_key) {
-      stage.transform->apply_in_training(tokens, random);
     } else {
-      for (const Side side : kSides) stage.transform->apply(side, tokens[side]);
+      run_stage(*stage.transform, tokens, training_key.has_value(), random);
     }
     if (const auto reason = stage.transform->reason_to_drop(tokens); !reason.empty()) return reason;
     if (trace_) trace_->follow(*stage.descriptor, *stage.transform, tokens);
   }
   if (is_empty()) return kEmptySide;
   if (prompt_ != nullptr) return finish_sequence(tokens, has_prompt) ? "" : kAnswerCutOff;
-  if (trace_) {
-    BothSides<std::size_t> kept{tokens.source.size(), tokens.target.size()};
-    for (const Side side : kSides) {
-      if (max_tokens_[side] > 0 && kept[side] > max_tokens_[side])
-        kept[side] = max_tokens_[side] - kept_suffixes_[side].size();
-    }
-    links_ = trace_->link(parse_word_links(pair.alignment), kept);
-  }
+  if (trace_) links_ = trace_->link(parse_word_links(pair.alignment), tokens_kept(tokens));
   if (truncate(tokens)) ++pairs_truncated_;
   return {};
 }

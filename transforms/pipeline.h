@@ -90,6 +90,8 @@ class Pipeline {
   // Cuts the end of the text of each side that is too long. Its prefix and suffix stay, and count
   // toward the length. Returns whether either side was cut.
   bool truncate(TokenPair& pair) const;
+  // How many of each side's first tokens that leaves.
+  [[nodiscard]] BothSides<std::size_t> tokens_kept(const TokenPair& pair) const;
 
   // A language model's pair is one sequence, which src_seq_length_trunc cuts at its end. Returns
   // false if nothing is left of the answer.

@@ -13,7 +13,7 @@ struct TextPair {
   std::uint64_t line = 0;  // In the original files, from 1. In TMX, the number of the unit.
   std::string_view source;
   std::string_view target;
-  std::string_view alignment{};  // See word_links.h. Empty if the corpus has none.
+  std::string_view alignment;  // See word_links.h. Empty if the corpus has none.
 
   bool operator==(const TextPair&) const = default;
 };

@@ -32,7 +32,7 @@ struct TrainMetrics {
   std::uint64_t peak_memory_bytes = 0;
   double data_wait_s = 0;
   double elapsed_s = 0;
-  std::optional<double> align_xent{};  // The guided alignment loss per aligned token.
+  std::optional<double> align_xent;  // The guided alignment loss per aligned token.
 };
 
 struct ValidMetrics {
@@ -46,7 +46,7 @@ struct ValidMetrics {
   std::optional<double> bleu;
   std::optional<double> chrf;
   std::string corpus;
-  std::optional<double> align_xent{};
+  std::optional<double> align_xent;
 };
 
 struct ValidationScore {

@@ -24,7 +24,7 @@ struct Pass {
   Sequences target;
   BothSides<SequenceDropout> dropout;
   bool recomputes = false;  // A Transformer's layer keeps only its input for the backward pass.
-  std::shared_ptr<AlignmentGuide> guide{};  // May be null. Only for a Transformer with an encoder.
+  std::shared_ptr<AlignmentGuide> guide;  // May be null. Only for a Transformer with an encoder.
 };
 
 inline constexpr std::int32_t kNoParent = -1;

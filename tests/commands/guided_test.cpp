@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "data/base/random.h"
+#include "data/base/text.h"
 #include "tests/commands/workspace.h"
 
 namespace onmt::test {

@@ -85,8 +85,8 @@ TEST_CASE("the guided alignment loss and its gradients are those of autograd on 
   const auto leaf = [&](std::size_t count, std::int64_t width) {
     return at::randn({static_cast<std::int64_t>(count), width}).mul(spread).requires_grad_();
   };
-  at::Tensor query = leaf(last.queries.end(), kHeads * kWidth);
-  at::Tensor key_values = leaf(last.keys.end(), 2 * kHeads * kWidth);
+  const at::Tensor query = leaf(last.queries.end(), kHeads * kWidth);
+  const at::Tensor key_values = leaf(last.keys.end(), 2 * kHeads * kWidth);
 
   at::Tensor expected = at::zeros({});
   for (std::size_t pair = 0; pair < layout.groups.size(); ++pair) {

@@ -77,6 +77,19 @@ void add_pairs(EncodedPairs& pairs, int count, std::size_t source, std::size_t t
   }
 }
 
+// It links all tokens of pairs of equal lengths. Null unless heads are guided.
+std::shared_ptr<AlignmentGuide> guide_for(const PassMemory& memory, const MicroBatch& micro_batch) {
+  if (memory.guided_heads == 0) return nullptr;
+  const MicroBatchShape& shape = micro_batch.shape;
+  const TokenLink everything{.source_end = static_cast<std::int32_t>(shape.longest_source),
+                             .target_end = static_cast<std::int32_t>(shape.longest_target - 1)};
+  return std::make_shared<AlignmentGuide>(
+      AlignmentGuide{.layer = 1,
+                     .heads = memory.guided_heads,
+                     .scale = micro_batch.kind == PassKind::scoring ? 0.0 : 1.0,
+                     .links = {shape.pairs, {everything}}});
+}
+
 // A negative `inner_bias` leaves few units of a ReLU active.
 void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
                       const TuningOptions& tuning = {}, double inner_bias = 0) {
@@ -98,8 +111,6 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
        {Lengths{1, 3, 3}, {60, 20, 20}, {40, 40, 2}, {40, 2, 40}, {1, longest, longest}}) {
     EncodedPairs pairs;
     add_pairs(pairs, count, source, target);
-    const TokenLink everything{0, static_cast<std::int32_t>(source), 0,
-                               static_cast<std::int32_t>(target)};
     MicroBatch micro_batch = MicroBatcher(memory).split({&pairs, 1}, /*trains=*/true).fitting.at(0);
     for (const PassKind kind : {PassKind::scoring, PassKind::training, PassKind::recomputing}) {
       micro_batch.kind = kind;
@@ -109,14 +120,9 @@ void check_prediction(PassMemory memory, bool is_reference, std::size_t longest,
       const MicroBatchTraining training{
           .loss = {.dropout = {.residual = memory.model.rnn ? 0.1 : 0},
                    .consistency = memory.has_twins ? 1.0 : 0}};
-      const auto guide = std::make_shared<AlignmentGuide>(
-          AlignmentGuide{.layer = 1,
-                         .heads = memory.guided_heads,
-                         .scale = kind == PassKind::scoring ? 0.0 : 1.0,
-                         .links = {pairs.size(), {everything}}});
       run_micro_batch(*model, micro_batch, {},
                       kind == PassKind::scoring ? std::nullopt : std::optional(training),
-                      memory.guided_heads > 0 ? guide : nullptr);
+                      guide_for(memory, micro_batch));
       const std::uint64_t taken = take_peak_tensor_bytes() - before;
       CAPTURE(taken, memory.model.summary(), memory.model.attention.max_relative_position,
               memory.model.feed_forward.width, memory.model.norm.is_pre(), memory.compute_type,

@@ -55,7 +55,7 @@ void add_phrase_parts(std::string_view word, std::size_t end, std::vector<Phrase
     const std::size_t begin = end - word.size();
     const Character character = take_character_with_marks(word);
     const bool is_space = u_isUWhiteSpace(character.code) != 0;
-    const bool breaks = is_space || character.code == '\'' || character.code == U'’';
+    const bool breaks = is_space || character.bytes == "'" || character.bytes == "’";
     const bool is_alone = breaks || uscript_breaksBetweenLetters(character.script()) != 0;
     if (!is_space) {
       if (is_alone || !is_open)
@@ -82,8 +82,8 @@ void fold_phrase_part(std::string_view text, PhrasePart& part) {
 std::vector<PhrasePart> phrase_parts(std::string_view text) {
   std::vector<PhrasePart> parts;
   UErrorCode status = U_ZERO_ERROR;
-  const icu::LocalUTextPointer view(
-      utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
+  const icu::StringPiece bytes(text);
+  const icu::LocalUTextPointer view(utext_openUTF8(nullptr, bytes.data(), bytes.size(), &status));
   icu::BreakIterator& breaker = word_breaker();
   breaker.setText(view.getAlias(), status);
   require_icu_success(status);

@@ -40,8 +40,9 @@ class CatalogReader : public PairReader {
   // Returns nothing at the end.
   virtual std::optional<CatalogMessage> read_message() = 0;
 
- private:
   std::optional<Record> read() final;
+
+ private:
   void take_header(std::string_view header);
   void list_pairs();
 

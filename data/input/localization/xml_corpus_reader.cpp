@@ -63,7 +63,7 @@ std::size_t whole_bytes(std::string_view text) {
 }  // namespace
 
 std::string_view XmlAttributes::exactly(std::string_view name) const {
-  for (const char** each = list_; *each != nullptr; each += 2) {
+  for (const char* const* each = list_; *each != nullptr; each += 2) {
     if (each[0] == name) return each[1];
   }
   return "";

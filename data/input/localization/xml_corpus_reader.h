@@ -76,10 +76,10 @@ class XmlCorpusReader : public PairReader {
   void add_code(std::string_view text);
   std::string end_code();
 
+  std::optional<Record> read() final;
+
  private:
   XmlCorpusReader(NamedSource file, const CorpusInput& input, std::string_view kind);
-
-  std::optional<Record> read() final;
 
   template <class Action>
   static void handle(void* reader, const Action& action);

@@ -25,7 +25,7 @@ struct ModelDescription {
   // The heads that lambda_align has taught to align, if any. The layer counts from 0, and `heads`
   // is at least 1. Their mean, in the step that predicts a target token, lies on the source tokens
   // that this token translates.
-  std::optional<AttentionView> guided_attention{};
+  std::optional<AttentionView> guided_attention;
 
   // Its parameters have no values yet.
   [[nodiscard]] std::unique_ptr<Model> make_model(at::ScalarType compute_type,

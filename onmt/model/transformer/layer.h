@@ -30,7 +30,7 @@ struct LayerContext {
   const ops::Parameter* position_biases = nullptr;  // For the buckets of self-attention's layout.
   SequenceDropout dropout;
   const CachedStep* cached = nullptr;  // In decoding, in place of the layouts.
-  std::shared_ptr<AlignmentGuide> guide{};
+  std::shared_ptr<AlignmentGuide> guide;
 };
 
 // The residual stream, [rows, width] in fp32, between sublayers. The last sublayer's branch is

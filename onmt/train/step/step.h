@@ -41,7 +41,7 @@ struct PassTotals {
 struct PassResult {
   PassTotals counts;  // All but the losses.
   ops::PendingLoss loss;
-  ops::PendingSum alignment_loss{};
+  ops::PendingSum alignment_loss;
   double loss_factor = 1;             // What the summed loss was multiplied by for the gradients.
   std::vector<MicroBatch> too_large;  // They point into the batches.
 

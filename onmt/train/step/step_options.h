@@ -65,7 +65,7 @@ struct LossOptions {
   double label_smoothing = 0;
   BatchUnit normalization = BatchUnit::sentences;  // What a step's summed loss is divided by.
   double consistency = 0;                          // The weight of R-Drop's divergence.
-  GuidanceOptions guidance{};
+  GuidanceOptions guidance;
 
   [[nodiscard]] bool has_twins() const { return consistency > 0; }
   [[nodiscard]] ObjectiveKind objective() const {
