@@ -27,7 +27,7 @@ mean the same.
 
 One recipe serves `onmt-preprocess`, `onmt-train` and `onmt-translate`. Each of them checks every
 key, and uses those that are its own. An unknown key is an error. `onmt-model` reads no recipe and
-takes only flags.
+takes only flags, and `onmt-serve` has [a file of its own](serving.md#several-models).
 
 In a terminal, `--help` shows examples and the options that most runs need, and `--help-all` lists
 all options of a command.

@@ -29,6 +29,16 @@ void send_reply(Reply reply, httplib::Response& response) {
   response.set_content(std::move(reply.body), reply.type);
 }
 
+// The library cuts a name at any = or ; in it.
+std::string name_of_upload(const httplib::FormData& file) {
+  constexpr std::string_view kStart = "filename=\"";
+  const auto header = file.headers.find("Content-Disposition");
+  if (header == file.headers.end() || header->second.find(kStart) == std::string::npos)
+    return file.filename;
+  const std::string rest = header->second.substr(header->second.find(kStart) + kStart.size());
+  return rest.substr(0, rest.find('"'));
+}
+
 Call call_of(const httplib::Request& request) {
   const std::string type = request.get_header_value("Content-Type");
   Call call{.body = request.body,
@@ -43,7 +53,7 @@ Call call_of(const httplib::Request& request) {
   for (const auto& [name, file] : request.form.files) {
     if (name != "file" || call.file)
       throw HttpError(400, "a request may have one file, in the field file");
-    call.file = {file.filename, file.content};
+    call.file = {name_of_upload(file), file.content};
   }
   if (const auto tail = request.path_params.find("tail"); tail != request.path_params.end())
     call.tail = tail->second;

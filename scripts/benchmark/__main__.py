@@ -18,6 +18,7 @@ from benchmark import (
 from benchmark.documents import command as documents
 from benchmark.language_models import command as language_models
 from benchmark.published import command as published
+from benchmark.serving import command as serving
 from benchmark.translate import command as translate
 
 TABLES = (
@@ -27,16 +28,18 @@ TABLES = (
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["language-models"]:
-        language_models.main(sys.argv[2:])
-        return
-    if sys.argv[1:2] == ["documents"]:
-        documents.main(sys.argv[2:])
+    with_own_flags = {
+        "language-models": language_models,
+        "documents": documents,
+        "serving": serving,
+    }
+    if sys.argv[1:] and sys.argv[1] in with_own_flags:
+        with_own_flags[sys.argv[1]].main(sys.argv[2:])
         return
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Prints a table of docs/performance.md or docs/sizing.md. Use a quiet machine.",
-        epilog="See also scripts/bench language-models --help and scripts/bench documents --help.",
+        epilog="language-models, documents and serving each have their own --help.",
     )
     parser.add_argument(
         "table",

@@ -13,10 +13,10 @@ namespace onmt {
 struct Inline {
   enum class Kind : std::uint8_t {
     text,
-    open,   // Starts a pair, such as bold type or a link, whose content is translated.
-    close,  // Ends the pair that has the same id.
-    word,   // Plays the part of a word and is not translated, such as inline code.
-    mark,   // Has no part in the sentence, such as a bookmark; it follows the words beside it.
+    open,        // Starts a pair, such as bold type or a link, whose content is translated.
+    close,       // Ends the pair that has the same id.
+    word,        // Plays the part of a word and is not translated, such as inline code.
+    mark,        // Has no part in the sentence, such as a bookmark; it follows the words beside it.
     line_break,  // The text before it and the text after it are translated apart.
   };
 
