@@ -92,4 +92,10 @@ if(ONMT_WITH_MPI)
   target_link_libraries(faulty-train PRIVATE onmt_neural)
   add_dependencies(command_tests faulty-train)
 endif()
+# The tests in which threads share a model, for scripts/check-threads.
+add_executable(thread_tests EXCLUDE_FROM_ALL
+  commands/workspace.cpp inference/engine_test.cpp serve/serve_test.cpp)
+target_link_libraries(thread_tests PRIVATE onmt_neural onmt_test_support Catch2::Catch2WithMain)
+target_compile_options(thread_tests PRIVATE "SHELL:-include tests/support/catch_over_torch.h")
+add_dependencies(thread_tests onmt-serve onmt-translate)
 add_subdirectory(fuzz)

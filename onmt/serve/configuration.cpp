@@ -168,12 +168,14 @@ void require_fit_with(const ModelEntry& model, const ModelEntry& earlier) {
 }  // namespace
 
 Configuration read_configuration(const Settings& flags) {
-  std::vector<EntryKeys> entries =
-      flags.has("config") ? read_entries(flags.text("config")) : std::vector<EntryKeys>(1);
+  if (flags.has("config") && flags.has("model_config"))
+    throw UsageError("config and model_config are the same; give one");
+  const std::string file = flags.text_or("config", flags.text_or("model_config", ""));
+  std::vector<EntryKeys> entries = file.empty() ? std::vector<EntryKeys>(1) : read_entries(file);
   EntryKeys top = std::move(entries[0]);
   entries.erase(entries.begin());
   for (const auto& [key, words] : flags.all()) {
-    if (flags.is_given(key) && key != "config") top.keys[key] = words;
+    if (flags.is_given(key) && !key.ends_with("config")) top.keys[key] = words;
   }
   Keys own;
   for (const auto& [key, words] : top.keys) {

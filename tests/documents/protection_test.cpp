@@ -73,6 +73,13 @@ TEST_CASE("a user's pattern does not cut a placeholder or an address") {
   CHECK(translator.model.asked.at(0).text == "See X1 or X2 X3");
 }
 
+TEST_CASE("a tag may follow a percent sign") {
+  ScriptedTranslator translator;
+  translator.message("<b>5%</b> or 6%<br/> of %<name>s");
+  CHECK(translator.model.asked.at(1).text == "of X1");
+  CHECK(translator.model.asked.at(0).text == "5% or 6%");
+}
+
 TEST_CASE("bars, spelled line breaks and columns part a message") {
   ScriptedTranslator translator;
   translator.model.script = {{"none", "keine"}, {"one", "eine"}, {"all", "100 %sicher"}};

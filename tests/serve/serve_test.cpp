@@ -140,7 +140,7 @@ TEST_CASE("DeepL's and OpenNMT-py's routes serve the models and glossaries of a 
   write_file("conf.json", R"({"models_root": ".", "models": [
       {"id": 7, "model": "model", "timeout": 600, "opt": {"n_best": 2, "src_lang": "en", "tgt_lang": "de"}, "glossaries": {"pets": "terms.tsv"}},
       {"model": "rnn/model", "src_lang": "en", "tgt_lang": "fr"}]})");
-  const Served server("-config conf.json");
+  const Served server("-m conf.json");
   const auto deepl = [&](Json body) {
     body["target_lang"] = "DE";
     return server.post("/v2/translate", body).json()["translations"][0];

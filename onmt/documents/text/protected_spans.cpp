@@ -24,9 +24,11 @@ constexpr std::string_view kBoundaries = R"re([\p{Cc}\u2028\u2029]++| {3,}+)re";
 // break.
 constexpr std::string_view kMessageBoundaries = R"re(\|++|(?:\\[nrt])++)re";
 constexpr std::string_view kInlineCode =
-    R"re(``[^`]++``|`[^`]++`|<(code|kbd|samp|tt|var)>[^<]*+</\1>)re";
+    R"re(``[^`]++``|`[^`]++`|<(code|kbd|samp|script|style|tt|var)>[^<]*+</\1>)re";
+// Ruby's %<name>s is none, but a tag may follow 50%.
 constexpr std::string_view kTags =
-    R"re((?<!%)</?[A-Za-z0-9][\w:.-]*+(?:\s(?:[^<>"]|"[^"<]*+")*+|/)?>|<!--[^<]{0,999}?-->)re";
+    R"re((?:(?<!%)|(?<=\d%)|(?=</)))re"
+    R"re(</?[A-Za-z0-9][\w:.-]*+(?:\s(?:[^<>"]|"[^"<]*+")*+|/)?>|<!--[^<]{0,999}?-->)re";
 // Chinese or Japanese text may follow an address without a space, so such letters belong to it only
 // if they are a whole part of its path.
 constexpr std::string_view kAddresses =

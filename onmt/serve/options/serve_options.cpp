@@ -18,6 +18,7 @@ Fields<ServeOptions> serve_fields() {
           path("config", "",
                "A YAML file of models, glossaries and any of these options, or "
                "OpenNMT-py's conf.json. Flags override it, and SIGHUP reads its models again.")),
+      also_as("m", path("model_config", "", "OpenNMT-py's name for config.")),
       field("ip", &ServeOptions::host, "The address to listen on; 0.0.0.0 is all of them."),
       field("port", &ServeOptions::port, {.max = 65535}, "0 takes any free one, and logs it."),
       field("url_root", &ServeOptions::url_root, "Where OpenNMT-py's routes lie."),

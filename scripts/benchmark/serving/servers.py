@@ -81,7 +81,7 @@ def opennmt_py(model: str) -> Iterator[Server]:
     }
     configuration = FOLDER / "conf.json"
     configuration.write_text(json.dumps({"models_root": str(export), "models": [entry]}))
-    command = [sys.executable, "-m", "onmt.bin.server", "--config", configuration]
+    command = [sys.executable, "-m", "onmt.bin.server", "--model_config", configuration]
     with started(command, "opennmt-py.log") as server:
         yield server
 
