@@ -29,6 +29,10 @@ struct EntryKeys {
   throw UsageError(fmt::format("{}:{}: {}", file.string(), node.Mark().line + 1, cause));
 }
 
+Words words_of(const YAML::Node& value) {
+  return value.IsSequence() ? value.as<Words>() : Words{value.as<std::string>()};
+}
+
 // Returns the list of models, if this mapping has one.
 YAML::Node add_keys(const Path& file, const YAML::Node& mapping, EntryKeys& entry) {
   if (!mapping.IsMap()) refuse_node(file, mapping, "this must be a mapping of keys to values");
@@ -44,13 +48,9 @@ YAML::Node add_keys(const Path& file, const YAML::Node& mapping, EntryKeys& entr
     } else if (key == "tokenizer") {
       entry.keys[key] = {};
     } else if (key == "opt" && value.IsMap()) {
-      for (const auto& own : value) {
-        entry.keys[own.first.as<std::string>()] =
-            own.second.IsSequence() ? own.second.as<Words>() : Words{own.second.as<std::string>()};
-      }
+      for (const auto& own : value) entry.keys[own.first.as<std::string>()] = words_of(own.second);
     } else if (!value.IsNull()) {
-      Words words = value.IsSequence() ? value.as<Words>() : Words{value.as<std::string>()};
-      if (!entry.keys.emplace(key == "models" ? "model" : key, std::move(words)).second)
+      if (!entry.keys.emplace(key == "models" ? "model" : key, words_of(value)).second)
         refuse_node(file, pair.first, fmt::format("{:.80} is given twice", key));
     }
   }
@@ -115,8 +115,8 @@ std::string signature_of(const ModelEntry& model, const Keys& keys) {
     signature += name;
     add(path);
   }
-  add(model.options.segments.value().glossary);
-  add(model.options.segments.value().memory);
+  add(model.options.of_segments().glossary);
+  add(model.options.of_segments().memory);
   return signature;
 }
 
@@ -143,7 +143,7 @@ ModelEntry read_model(EntryKeys entry, std::int64_t next_id) {
   keys.try_emplace("split_sentences", Words{"true"});
   Recipe recipe = parse_keys(Command::translate, keys);
   model.options = options_with_model_defaults(recipe);
-  model.languages = model.options.segments.value().languages;
+  model.languages = model.options.of_segments().languages;
   for (const std::string& language : {model.languages.source, model.languages.target}) {
     if (is_known_language(language) || model.languages == BothSides<std::string>()) continue;
     throw UsageError(fmt::format(

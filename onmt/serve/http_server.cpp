@@ -127,8 +127,8 @@ class HttpServer::Library : public httplib::Server {
   }
 };
 
-HttpServer::HttpServer(const ServeOptions& options, std::vector<Route> routes, Allowance& memory,
-                       ServerMetrics& metrics)
+HttpServer::HttpServer(const ServeOptions& options, const std::vector<Route>& routes,
+                       Allowance& memory, ServerMetrics& metrics)
     : server_(std::make_unique<Library>()), port_(static_cast<int>(options.port)) {
   const std::size_t threads = options.max_requests + kSpareConnections;
   // NOLINTNEXTLINE(cppcoreguidelines-owning-memory): the library deletes it.

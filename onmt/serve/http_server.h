@@ -17,7 +17,7 @@ inline constexpr std::size_t kSpareConnections = 64;
 class HttpServer {
  public:
   // Takes the port, or throws UsageError. Bodies count toward `memory`. The references outlive it.
-  HttpServer(const ServeOptions& options, std::vector<Route> routes, Allowance& memory,
+  HttpServer(const ServeOptions& options, const std::vector<Route>& routes, Allowance& memory,
              ServerMetrics& metrics);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;

@@ -241,9 +241,10 @@ TEST_CASE("whatever a model writes and attends to, a target has its source's str
     REQUIRE((segment.target || is_flagged));
     if (!segment.target) continue;
     ++translated;
-    REQUIRE(structure_of(*segment.target) == structure_of(segment.source));
+    const Inlines target = segment.target.value_or(Inlines());
+    REQUIRE(structure_of(target) == structure_of(segment.source));
     for (const char* part : {"{a}", "\n"})
-      REQUIRE(count_in(*segment.target, part) == count_in(segment.source, part));
+      REQUIRE(count_in(target, part) == count_in(segment.source, part));
   }
   CHECK(translated > 4000);
 }

@@ -99,7 +99,7 @@ TEST_CASE("a phrase that is broken off starts over, also with the token that bre
   ConstraintTrie::State state;
   std::vector<std::size_t> progress;
   for (const TokenId token : {4, 5, 9, 4, 4, 5, 6, 9}) {
-    state = trie.after(state, token).value();
+    state = trie.after(state, token).value_or(ConstraintTrie::State());
     progress.push_back(trie.progress(state));
   }
   CHECK(progress == std::vector<std::size_t>{1, 2, 0, 1, 1, 2, 3, 3});

@@ -20,7 +20,6 @@ class Bpe final : public Tokenizer {
     target = split_tokens(replace_all(join_tokens(target) + ' ', "@@ ", ""));
   }
 
- protected:
   void segment(Side side, Tokens& tokens, Random* random) override {
     Tokens pieces;
     pieces.reserve(2 * tokens.size());

@@ -272,7 +272,6 @@ class OnmtTokenize final : public Tokenizer {
     target = split_tokens(tokenizers_.target.detokenize(target));
   }
 
- protected:
   void segment(Side side, Tokens& tokens, Random* random) override {
     tokens = tokenizers_[side].tokenize(join_tokens(tokens), random);
   }

@@ -72,7 +72,6 @@ class PublishedTokenizer : public Tokenizer {
     target = split_tokens(text);
   }
 
- protected:
   void segment(Side side, Tokens& tokens, Random* random) final {
     Tokens words = std::exchange(tokens, frame_.opening[side]);
     encode(side, std::move(words), random, tokens);
@@ -123,7 +122,6 @@ class HuggingFaceTokenize final : public PublishedTokenizer {
       load_option(context.options, side_key(side, kPrefix), prefixes_[side]);
   }
 
- protected:
   void encode(Side side, Tokens words, Random* /*random*/, Tokens& tokens) override {
     const JsonTokenizer& model = encoders_[side].model();
     // MADLAD's tag is an ordinary piece, and is cut with the text.
@@ -155,7 +153,6 @@ class M2m100 final : public PublishedTokenizer {
         encoders_{{context.subword_models.source, context.sampling.source},
                   {context.subword_models.target, context.sampling.target}} {}
 
- protected:
   void encode(Side side, Tokens words, Random* random, Tokens& tokens) override {
     encoders_[side].encode(join_tokens(words), random, tokens);
   }

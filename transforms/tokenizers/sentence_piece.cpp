@@ -17,7 +17,6 @@ class PieceTokenizer : public Tokenizer {
       : encoders_{{context.subword_models.source, context.sampling.source},
                   {context.subword_models.target, context.sampling.target}} {}
 
- protected:
   PieceEncoder& encoder(Side side) { return encoders_[side]; }
 
   [[nodiscard]] std::string decode(std::span<const std::string> target) const {
@@ -40,7 +39,6 @@ class SentencePiece final : public PieceTokenizer {
     target = split_tokens(replace_all(decode(target), "\n", kLineBreak));
   }
 
- protected:
   void segment(Side side, Tokens& tokens, Random* random) override {
     std::string text = join_tokens(tokens);
     const bool has_break = text.find(kLineBreak) != std::string::npos;
@@ -83,7 +81,6 @@ class Tokenize final : public PieceTokenizer {
         target, [&](std::span<const std::string> pieces) { return split_tokens(decode(pieces)); });
   }
 
- protected:
   void segment(Side side, Tokens& tokens, Random* random) override {
     rewrite_between_tags(tokens, [&](std::span<const std::string> words) {
       Tokens pieces;
@@ -121,7 +118,6 @@ class Marian final : public PieceTokenizer {
     target = split_tokens(replace_all(decode(target), kSpaceMark, " "));
   }
 
- protected:
   void segment(Side side, Tokens& tokens, Random* random) override {
     const std::string text = join_tokens(tokens);
     const std::string_view tag = leading_language_tag(text);

@@ -152,13 +152,13 @@ Sentence::Draft Sentence::read(std::string_view output) const {
   Draft draft{.is_copy = output == plain_};
   std::string gap;
   const auto add_words = [&](std::string_view text) {
-    const char* done = text.data();
     for (const std::string_view word : splitter_->words(text)) {
-      gap.append(done, word.data());
+      const auto before = static_cast<std::size_t>(word.data() - text.data());
+      gap += text.substr(0, before);
       draft.words.push_back({.gap = std::exchange(gap, ""), .text = std::string(word)});
-      done = word.data() + word.size();
+      text.remove_prefix(before + word.size());
     }
-    gap.append(done, text.data() + text.size());
+    gap += text;
   };
   std::vector<bool> is_found(stand_ins_.size());
   // A model that knows no capitals writes x1.

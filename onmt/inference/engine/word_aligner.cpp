@@ -69,7 +69,8 @@ WordAligner::WordAligner(const Model& model, const Vocabularies& vocabularies, P
     tokens_before_[side] =
         static_cast<std::size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
     tokens_after_[side] = static_cast<std::size_t>(
-        std::mismatch(one.rbegin(), one.rend(), other.rbegin(), other.rend()).first - one.rbegin());
+        std::ranges::mismatch(one | std::views::reverse, other | std::views::reverse).in1 -
+        one.rbegin());
   }
 }
 

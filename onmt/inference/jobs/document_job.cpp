@@ -46,7 +46,7 @@ SegmentOutcome read_journal_line(std::string_view text, Segment& segment) {
 // The formats' libraries do not survive a failed allocation, so the room is checked beforehand.
 std::unique_ptr<Document> read_document(const TranslateOptions& options, const std::string& name,
                                         const MemoryBudget& budget) {
-  const SegmentOptions& own = options.segments.value();
+  const SegmentOptions& own = options.of_segments();
   DocumentSource source{.name = name,
                         .target_language = own.languages.target,
                         .retranslates = own.retranslates,
@@ -87,7 +87,7 @@ DocumentJob::DocumentJob(const TranslateOptions& options, std::span<const Path> 
   std::error_code missing;
   const auto kind = std::filesystem::symlink_status(*options.output, missing);
   if (exists(kind) && !is_regular_file(kind) && !options.resumes) return;
-  const Path path = with_suffix(*options.output, ".segments");
+  const Path& path = journal_path_ = with_suffix(*options.output, ".segments");
   if (options.resumes && exists(kind) && !path_exists(path)) {
     throw UsageError(
         fmt::format("resume: {} is missing, so the output is finished or is not a job's; name "
@@ -97,15 +97,16 @@ DocumentJob::DocumentJob(const TranslateOptions& options, std::span<const Path> 
   of_journal_.output = path;
   of_journal_.deciding["text"] = {digest_of(document_->segments)};
   check_job_files(of_journal_, checkpoints);
-  if (journal_.emplace(of_journal_, checkpoints).lines_done() > 0) read_journal();
+  journal_ = std::make_unique<JobOutput>(of_journal_, checkpoints);
+  if (journal_->lines_done() > 0) read_journal();
 }
 
 void DocumentJob::read_journal() {
-  LineReader lines(File::open(of_journal_.output.value()));
+  LineReader lines(File::open(journal_path_));
   lines.allow_lines_of(kMostDocumentBytes);
   try {
     for (std::string_view line;
-         outcomes_.size() < journal_.value().lines_done() && lines.next_valid(line);)
+         outcomes_.size() < journal_->lines_done() && lines.next_valid(line);)
       outcomes_.push_back(read_journal_line(line, document_->segments.at(outcomes_.size())));
   } catch (const std::exception&) {
     throw UsageError(fmt::format("resume: {}:{} is damaged; leave out resume to start over",
@@ -135,13 +136,13 @@ void DocumentJob::translate(SegmentJob& job) {
 
 void DocumentJob::finish() {
   write_result(options_.output, document_->render());
-  SegmentReport report(name_, options_.segments.value().report);
+  SegmentReport report(name_, options_.of_segments().report);
   report.count_kept_translations(document_->kept_translations);
   for (auto outcome = outcomes_.begin(); const Segment& segment : document_->segments)
     report.add(segment, std::move(*outcome++));
   report.finish(seconds_);
   if (journal_) journal_->finish();
-  if (journal_ && !options_.resumes) remove_file(of_journal_.output.value());
+  if (journal_ && !options_.resumes) remove_file(journal_path_);
   report.require_complete(budget_);
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,7 +33,8 @@ class DocumentJob {
   std::string name_;
   std::unique_ptr<Document> document_;
   TranslateOptions of_journal_;
-  std::optional<JobOutput> journal_;
+  Path journal_path_;
+  std::unique_ptr<JobOutput> journal_;    // Null unless the output is a file.
   std::vector<SegmentOutcome> outcomes_;  // Of the segments that are done.
   double seconds_ = 0;
 };

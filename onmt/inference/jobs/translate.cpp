@@ -99,7 +99,7 @@ void translate_plain_lines(JobInput& input, Engine& engine, JobOutput& output,
 
 void translate_protected_lines(JobInput& input, SegmentJob& job, JobOutput& output,
                                const TranslateOptions& options, const MemoryBudget& budget) {
-  std::optional<Path> file = options.segments.value().report;
+  std::optional<Path> file = options.of_segments().report;
   if (file && output.lines_done() > 0) {
     // The report of the earlier lines stays.
     file = with_suffix(*file, fmt::format(".from-{}", output.lines_done() + 1));
@@ -143,8 +143,7 @@ std::vector<Path> checked_checkpoints(const TranslateOptions& options) {
 std::unique_ptr<DocumentJob> run_models(const TranslateOptions& options) {
   const std::vector<Path> checkpoints = checked_checkpoints(options);
   const bool reads_document = options.segments && options.segments->reads_document();
-  std::optional<JobOutput> output;
-  if (!reads_document) output.emplace(options, checkpoints);
+  const auto output = reads_document ? nullptr : std::make_unique<JobOutput>(options, checkpoints);
   const Device device = set_up_device(options.device);
   ops::start_kernels(device, options.device.kernels);
   Ensemble ensemble(checkpoints, options.base_model);
@@ -179,9 +178,10 @@ std::unique_ptr<DocumentJob> run_models(const TranslateOptions& options) {
                 engine_options(options, device, std::move(phrases)), budget);
   engine.check(search);
   InputCheck check(options, pipeline);
-  std::optional<SegmentJob> segments;
+  std::unique_ptr<SegmentJob> segments;
   if (resources)
-    segments.emplace(*options.segments, *resources, engine, search, ensemble.description(), budget);
+    segments = std::make_unique<SegmentJob>(options.of_segments(), *resources, engine, search,
+                                            ensemble.description(), budget);
   if (document) {
     document->translate(*segments);
     return document;

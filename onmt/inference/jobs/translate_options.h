@@ -54,6 +54,8 @@ struct TranslateOptions {
   BatchLimit batch;
   DeviceOptions device;
 
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it is for the jobs that have them.
+  [[nodiscard]] const SegmentOptions& of_segments() const { return segments.value(); }
   [[nodiscard]] std::size_t output_lines_per_line() const {
     return writes_json || lines.target_use == TargetUse::scored_alone ? 1 : search.n_best;
   }

@@ -130,14 +130,14 @@ void Beam::choose_candidates(const StepScores& step, std::size_t first_weight) {
   keep_best_candidates();
 }
 
-void Beam::choose_constrained_candidates(const StepScores& step) {
+void Beam::choose_constrained_candidates(const StepScores& step, const ConstraintTrie& trie) {
   std::vector<Candidate> all;
   const auto consider = [&](std::size_t parent, ops::ScoredToken choice) {
     const Live& live = live_[parent];
     const auto state =
-        length_ <= job_->forced.size() ? live.state : constraints_->after(live.state, choice.token);
+        length_ <= job_->forced.size() ? live.state : trie.after(live.state, choice.token);
     if (!state || !std::isfinite(choice.log_probability) ||
-        (is_end(choice.token) && !constraints_->has_all(live.state)))
+        (is_end(choice.token) && !trie.has_all(live.state)))
       return;
     const double total =
         live.log_probability + (length_ <= job_->given ? 0 : choice.log_probability);
@@ -158,7 +158,7 @@ void Beam::choose_constrained_candidates(const StepScores& step) {
   std::ranges::stable_sort(all, std::greater(), &Candidate::rank);
   std::vector<std::size_t> progress;
   progress.reserve(all.size());
-  for (const Candidate& each : all) progress.push_back(constraints_->progress(each.state));
+  for (const Candidate& each : all) progress.push_back(trie.progress(each.state));
   candidates_.clear();
   for (const std::size_t index : choose_by_progress(progress, options_->beam_size))
     candidates_.push_back(all[index]);
@@ -202,7 +202,7 @@ void Beam::advance(const StepScores& step) {
   keep_attention(step.attention);
   if (!constraints_) choose_candidates(step, first_weight);
   ++length_;
-  if (constraints_) choose_constrained_candidates(step);
+  if (constraints_) choose_constrained_candidates(step, *constraints_);
   next_live_.clear();
   for (std::size_t place = 0;
        const auto& [rank, log_probability, parent, token, number, state] : candidates_) {

@@ -117,7 +117,7 @@ class Beam {
 
   void choose_candidates(const StepScores& step, std::size_t first_weight);
   // The same for a job with constraints, once length_ counts the new token.
-  void choose_constrained_candidates(const StepScores& step);
+  void choose_constrained_candidates(const StepScores& step, const ConstraintTrie& trie);
   // Returns false if the extension is too poor, as then is any poorer one of that parent.
   bool offer(std::size_t parent, ops::ScoredToken choice, double penalty);
   [[nodiscard]] std::size_t end_tokens() const { return 1 + job_->other_ends.size(); }

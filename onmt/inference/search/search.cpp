@@ -59,7 +59,7 @@ void Search::score_asked_tokens(const NextScores& scores, std::size_t places) {
   }
   const at::Tensor picked = scores.values.take(upload(at::tensor(where), scores.values.device()))
                                 .to(at::kCPU, at::kFloat);
-  const float* logits = picked.const_data_ptr<float>();
+  const auto* logits = picked.const_data_ptr<float>();
   for (auto& [row, choice] : asked_) {
     choice.log_probability = choices_[row * places].log_probability + logits[0] - logits[1];
     logits += 2;

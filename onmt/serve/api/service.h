@@ -75,7 +75,7 @@ class Order {
   std::vector<Guess> detect(const std::string& text, const std::string& target);
   // The first model for the languages: with just those tags, or else with a wider or narrower one.
   // A model without languages takes any.
-  ServedModel& model_for(const std::string& source, const std::string& target) const;
+  [[nodiscard]] ServedModel& model_for(const std::string& source, const std::string& target) const;
   [[nodiscard]] const Models& models() const { return models_; }
 
   // Throws HttpError for more than max_texts.

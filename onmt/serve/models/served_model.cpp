@@ -32,12 +32,12 @@ SearchOptions for_ranks(SearchOptions search) {
 class ServedModel::Desk final : private SentenceModel {
  public:
   explicit Desk(ServedModel& model)
-      : model_(model), finder_(model.entry_.options.segments.value().patterns) {}
+      : model_(model), finder_(model.entry_.options.of_segments().patterns) {}
 
   std::vector<SegmentOutcome> translate_segments(std::span<Segment> segments,
                                                  const SegmentOrder& order) {
     order_ = &order;
-    SegmentOptions options = model_.entry_.options.segments.value();
+    SegmentOptions options = model_.entry_.options.of_segments();
     options.splits_sentences = options.splits_sentences && order.splits_sentences;
     SentenceModel& self = *this;
     return translators_
@@ -94,7 +94,7 @@ ServedModel::ServedModel(ModelEntry entry, const Device& device, const MemoryBud
         "its own with onmt-model import");
   }
   if (workers > 1 && !device.packed_type) throw UsageError("workers must be 1 on this device");
-  SegmentOptions own = options.segments.value();
+  SegmentOptions own = options.of_segments();
   resources_[""] = SegmentResources(own, budget_).tables;
   for (const auto& [name, path] : entry_.glossaries) {
     own.glossary = path;
