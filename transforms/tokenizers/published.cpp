@@ -78,6 +78,7 @@ class PublishedTokenizer : public Tokenizer {
     tokens.insert(tokens.end(), frame_.closing[side].begin(), frame_.closing[side].end());
   }
 
+ protected:
   // `tokens` has the opening, and gets those of the text.
   virtual void encode(Side side, Tokens words, Random* random, Tokens& tokens) = 0;
   [[nodiscard]] virtual std::string decode(Tokens tokens) const = 0;
@@ -122,6 +123,7 @@ class HuggingFaceTokenize final : public PublishedTokenizer {
       load_option(context.options, side_key(side, kPrefix), prefixes_[side]);
   }
 
+ protected:
   void encode(Side side, Tokens words, Random* /*random*/, Tokens& tokens) override {
     const JsonTokenizer& model = encoders_[side].model();
     // MADLAD's tag is an ordinary piece, and is cut with the text.
@@ -153,6 +155,7 @@ class M2m100 final : public PublishedTokenizer {
         encoders_{{context.subword_models.source, context.sampling.source},
                   {context.subword_models.target, context.sampling.target}} {}
 
+ protected:
   void encode(Side side, Tokens words, Random* random, Tokens& tokens) override {
     encoders_[side].encode(join_tokens(words), random, tokens);
   }

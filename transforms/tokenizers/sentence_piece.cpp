@@ -17,6 +17,7 @@ class PieceTokenizer : public Tokenizer {
       : encoders_{{context.subword_models.source, context.sampling.source},
                   {context.subword_models.target, context.sampling.target}} {}
 
+ protected:
   PieceEncoder& encoder(Side side) { return encoders_[side]; }
 
   [[nodiscard]] std::string decode(std::span<const std::string> target) const {
