@@ -10,6 +10,11 @@
 namespace onmt::test {
 
 struct ScriptedModel final : SentenceModel {
+  ScriptedModel() = default;
+  ScriptedModel(const ScriptedModel&) = delete;
+  ScriptedModel& operator=(const ScriptedModel&) = delete;
+  ~ScriptedModel() override = default;
+
   bool fits(std::string_view text) override { return count_tokens(text) <= 50; }
 
   std::vector<SentenceResult> translate(std::span<const SentenceRequest> requests) override {

@@ -82,6 +82,7 @@ TEST_CASE("clients at once each get what the command gives for their text") {
       run_ok("onmt-translate -protect -split_sentences -threads 1 -src in -model " + model).out);
   const Served server("-batch_size 8 -workers 2 -model " + model);
   std::vector<std::future<Json>> clients;
+  clients.reserve(16);
   for (std::size_t first = 0; first < 16; ++first) {
     clients.push_back(std::async(std::launch::async, [&, first] {
       if (first == 0) return server.translate(lines).json()["translatedText"];

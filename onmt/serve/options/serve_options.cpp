@@ -59,7 +59,7 @@ bool is_serve_option(std::string_view key) {
 ServeOptions serve_options(const Settings& settings) {
   ServeOptions options = serve_fields().read(settings);
   options.api_keys = settings.words_or_none("api_keys");
-  options.max_body = parse_bytes(settings.text_or("max_body", "8MiB")).value();
+  options.max_body = parse_bytes(settings.text_or("max_body", "")).value_or(8 << 20);
   if (std::ranges::count(options.api_keys, "") > 0) throw UsageError("api_keys has an empty key");
   while (options.url_root.ends_with('/')) options.url_root.pop_back();
   if (!options.url_root.starts_with('/'))
