@@ -9,6 +9,7 @@
 #include "data/base/errors.h"
 #include "data/input/languages.h"
 #include "data/input/line_reader.h"
+#include "data/options/values.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/inference/jobs/model_defaults.h"
 #include "onmt/log/log.h"
@@ -139,6 +140,8 @@ ModelEntry read_model(EntryKeys entry, std::int64_t next_id) {
            "config src output resume part report input_format retranslate phrase_table log_file")) {
     if (keys.contains(key)) throw UsageError(key + " is not for a served model; remove it");
   }
+  if (parse_boolean(take_key(keys, "protect").value_or("true")) != true)
+    throw UsageError("protect is always on for a served model");
   keys["protect"] = {"true"};
   keys.try_emplace("split_sentences", Words{"true"});
   Recipe recipe = parse_keys(Command::translate, keys);

@@ -39,15 +39,30 @@ std::string name_of_upload(const httplib::FormData& file) {
   return rest.substr(0, rest.find('"'));
 }
 
+// The library would drop a field that is repeated with the same value, and so a text.
+void add_parameters(const std::string& query, Call& call) {
+  for (std::size_t begin = 0; begin < query.size();) {
+    const std::string pair = query.substr(begin, query.find('&', begin) - begin);
+    begin += pair.size() + 1;
+    if (pair.empty()) continue;
+    const std::size_t equals = std::min(pair.find('='), pair.size());
+    call.parameters.emplace(
+        httplib::decode_query_component(pair.substr(0, equals)),
+        httplib::decode_query_component(pair.substr(std::min(equals + 1, pair.size()))));
+  }
+}
+
 Call call_of(const httplib::Request& request) {
   const std::string type = request.get_header_value("Content-Type");
   Call call{.body = request.body,
             .is_form = type.starts_with("application/x-www-form-urlencoded") ||
                        request.is_multipart_form_data(),
-            .parameters = {request.params.begin(), request.params.end()},
             .host = request.get_header_value("Host"),
             .authorization = request.get_header_value("Authorization"),
             .has_left = request.is_connection_closed};
+  if (const std::size_t mark = request.target.find('?'); mark != std::string::npos)
+    add_parameters(request.target.substr(mark + 1), call);
+  if (call.is_form) add_parameters(request.body, call);
   for (const auto& [name, field] : request.form.fields)
     call.parameters.emplace(name, field.content);
   for (const auto& [name, file] : request.form.files) {
@@ -57,6 +72,8 @@ Call call_of(const httplib::Request& request) {
   }
   if (const auto tail = request.path_params.find("tail"); tail != request.path_params.end())
     call.tail = tail->second;
+  // Such a route may give its answer only once.
+  if (!call.tail.empty() && request.method == "HEAD") throw HttpError(405, "use GET");
   return call;
 }
 

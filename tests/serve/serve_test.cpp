@@ -151,10 +151,10 @@ TEST_CASE("DeepL's and OpenNMT-py's routes serve the models and glossaries of a 
                                                        {"billed_characters", 15}});
   CHECK_THAT(deepl({{"text", "The cat sleeps."}, {"glossary_id", "pets"}})["text"],
              ContainsSubstring("Hunde"));
-  CHECK_THAT(deepl({{"text", "The <x>cat & <b></x> sleeps."},
+  CHECK_THAT(deepl({{"text", "The <x>cat & <b/></x> sleeps."},
                     {"tag_handling", "xml"},
                     {"ignore_tags", "x,y"}})["text"],
-             ContainsSubstring("<x>cat & <b></x>"));
+             ContainsSubstring("<x>cat & <b/></x>"));
   CHECK(server.get("/v2/languages?type=target").json()[1]["name"] == "French");
   const Json ranks =
       server
@@ -170,6 +170,29 @@ TEST_CASE("DeepL's and OpenNMT-py's routes serve the models and glossaries of a 
       server.post("/translator/translate", parse_json(R"([{"src": "a", "id": 9}])"));
   CHECK((unknown.status() == 200 && unknown.json()["status"] == "error"));
   CHECK_THAT(read_file("log"), !ContainsSubstring("sleeps"));
+}
+
+TEST_CASE("XML keeps its outline and its ignored elements, and a form keeps its equal texts") {
+  const KeptRun folder;
+  const Served server(kOneModel);
+  const auto translated = [&](const std::string& xml) {
+    return server.post("/v2/translate", {{"text", xml},
+                                         {"target_lang", "de"},
+                                         {"tag_handling", "xml"},
+                                         {"ignore_tags", "x"},
+                                         {"split_sentences", "nonewlines"}});
+  };
+  constexpr std::string_view kXml =
+      "<?xml version=\"1.0\"?>\n<d><a>{}</a><b>{}</b><!-- <x> --><x k='/>'>a\n<x>b</x> c</x "
+      "><![CDATA[cat]]></d>";
+  CHECK(translated(fmt::format(kXml, "The cat\nsleeps.", "Is it raining?"))
+            .json()["translations"][0]["text"] ==
+        fmt::format(kXml, "Die Katze schläft.", "Regnet es?"));
+  CHECK(translated("<a>The cat</b>").status() == 400);
+  const Answer form(server.client().Post(
+      "/v2/translate", "text=Is+it+raining%3F&text=a&text=Is+it+raining%3F&target_lang=DE",
+      "application/x-www-form-urlencoded"));
+  CHECK(form.json()["translations"].at(2)["text"] == "Regnet es?");
 }
 
 TEST_CASE("a bad request is refused with its cause, and the server goes on") {

@@ -27,6 +27,7 @@ TextOrder read_text_order(const CallFields& fields) {
   const std::string handling = fields.choice("tag_handling", "none xml html");
   TextOrder order{.glossary = fields.text("glossary_id"),
                   .splits_sentences = fields.choice("split_sentences", "1 0 nonewlines") != "0"};
+  order.joins_lines = fields.choice("split_sentences", "1 0 nonewlines") != "1";
   if (handling != "none") order.kind = handling == "xml" ? TextKind::xml : TextKind::html;
   for (const std::string& names :
        fields.has("ignore_tags") ? fields.texts("ignore_tags") : Tokens())
@@ -44,13 +45,10 @@ Reply translate_v2(Service& service, const Call& call) {
       "preserve_formatting show_billed_characters outline_detection tag_handling_version formality "
       "model_type");
   service.authorize(call, fields.text("auth_key"));
-  Tokens texts = fields.texts("text");
+  const Tokens texts = fields.texts("text");
   const std::string target = fields.text("target_lang");
   if (target.empty()) throw HttpError(400, "target_lang is missing");
   const TextOrder how = read_text_order(fields);
-  if (fields.text("split_sentences") == "nonewlines") {
-    for (std::string& text : texts) text = replace_all(replace_all(text, "\r\n", " "), "\n", " ");
-  }
   Order order(service, call);
   order.require_few(texts.size());
   std::string source = fields.text("source_lang");

@@ -27,6 +27,8 @@ Reply translate_by_id(Service& service, const Call& call) {
       if (key != "src" && key != "id")
         throw HttpError(400, fmt::format("{:.80} is not supported; leave it out", key));
     }
+    if (input.contains("id") && input["id"] != inputs[0].value("id", Json(0)))
+      throw HttpError(400, "all items of a request must have the same id");
     texts.push_back(input["src"]);
   }
   const Json id = inputs[0].value("id", Json(0));

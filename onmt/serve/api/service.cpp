@@ -10,6 +10,7 @@
 #include "data/base/errors.h"
 #include "data/input/languages.h"
 #include "onmt/log/log.h"
+#include "onmt/serve/api/xml_text.h"
 
 namespace onmt {
 namespace {
@@ -26,37 +27,23 @@ bool is_same_secret(std::string_view given, std::string_view key) {
   return differences == 0;
 }
 
-// The length of the element of that name at the text's start, or 0.
-std::size_t element_length(std::string_view text, const std::string& name) {
-  if (!text.substr(1).starts_with(name) || text.find_first_of(" \t\r\n/>") != name.size() + 1)
-    return 0;
-  const std::size_t start_end = text.find('>');
-  if (start_end != std::string::npos && text[start_end - 1] == '/') return start_end + 1;
-  const std::size_t end = text.find("</" + name + '>');
-  if (end == std::string::npos)
-    throw HttpError(400, fmt::format("the tag {:.40} is not closed", name));
-  return end + name.size() + 3;
-}
-
 // A tag before XML makes the translator escape its text, even if that has no other.
-Segment segment_of(std::string_view text, const TextOrder& order) {
+Segment segment_of(const std::string& text, const TextOrder& order) {
   Segment segment{.is_message = true};
-  if (order.kind == TextKind::xml) append_text(segment.source, "<br>");
-  for (std::size_t at = 0;
-       !order.ignored_tags.empty() && (at = text.find('<', at)) != std::string::npos;) {
-    std::size_t length = 0;
-    for (const std::string& name : order.ignored_tags)
-      length = std::max(length, element_length(text.substr(at), name));
-    if (length == 0) {
-      ++at;
-      continue;
+  const bool is_xml = order.kind == TextKind::xml;
+  append_text(segment.source, is_xml ? "<br>" : text);
+  for (Inline& piece : is_xml ? xml_inlines(text, order.ignored_tags) : Inlines()) {
+    if (piece.kind == Inline::Kind::text) {
+      append_text(segment.source, piece.text);
+    } else {
+      segment.source.push_back(std::move(piece));
     }
-    append_text(segment.source, text.substr(0, at));
-    segment.source.push_back(
-        {Inline::Kind::word, std::string(text.substr(at, length)), segment.source.size()});
-    text.remove_prefix(std::exchange(at, 0) + length);
   }
-  append_text(segment.source, text);
+  for (Inline& piece : segment.source) {
+    if (order.joins_lines && piece.kind == Inline::Kind::text &&
+        piece.text.find_first_not_of(" \t\r\n") != std::string::npos)
+      piece.text = replace_all(replace_all(piece.text, "\r\n", " "), "\n", " ");
+  }
   return segment;
 }
 
@@ -247,7 +234,10 @@ std::vector<TranslatedText> Order::translate_texts(ServedModel& model, const Tok
   for (const std::string& text : texts) {
     // The mark says that the text is Unicode, whatever it declares.
     pages.push_back(open(DocumentFormat::html,
-                         {.bytes = std::string(kOrderMark) + text, .name = "the text"}, leases));
+                         {.bytes = std::string(kOrderMark) + text,
+                          .name = "the text",
+                          .target_language = model.entry().languages.target},
+                         leases));
     std::ranges::move(pages.back()->segments, std::back_inserter(segments));
   }
   translate(model, segments, order);

@@ -50,7 +50,8 @@ struct TextOrder {
   Tokens ignored_tags;  // Their elements are kept as they are.
   std::string glossary;
   bool splits_sentences = true;
-  std::size_t rank = 0;  // See SegmentOrder.
+  bool joins_lines = false;  // A line break in text becomes a space.
+  std::size_t rank = 0;      // See SegmentOrder.
 };
 
 struct TranslatedText {
