@@ -1,6 +1,7 @@
 #include "onmt/serve/serve.h"
 
 #include <fmt/format.h>
+#include <serve_assets.h>
 
 #include <algorithm>
 #include <csignal>
@@ -13,7 +14,6 @@
 #include "onmt/serve/api/routes.h"
 #include "onmt/serve/configuration.h"
 #include "onmt/serve/http_server.h"
-#include "serve_assets.h"
 
 namespace onmt {
 namespace {

@@ -84,8 +84,8 @@ TEST_CASE("bars, spelled line breaks and columns part a message") {
   ScriptedTranslator translator;
   translator.model.script = {{"none", "keine"}, {"one", "eine"}, {"all", "100 %sicher"}};
   CHECK(translator.message(R"(none | one\none    all)") == R"(keine | eine\neine    100 % sicher)");
-  translator.model.script = {{"issue #5", "Fall #5"}};
-  CHECK(translator.message("{g, select, other {issue #5}}") == "{g, select, other {Fall #5}}");
+  translator.model.script = {{"seat #5", "Platz #5"}};
+  CHECK(translator.message("{g, select, other {seat #5}}") == "{g, select, other {Platz #5}}");
 }
 
 TEST_CASE("a stand-in is never a name that the sentence has") {
