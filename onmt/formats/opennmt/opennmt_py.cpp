@@ -10,7 +10,7 @@
 #include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
-#include "onmt/formats/opennmt/run_options.h"
+#include "onmt/formats/opennmt/saved_run.h"
 #include "onmt/formats/torch/safetensors.h"
 #include "onmt/formats/torch/torch_file.h"
 #include "onmt/log/log.h"

@@ -1,4 +1,4 @@
-#include "onmt/formats/opennmt/run_options.h"
+#include "onmt/formats/opennmt/saved_run.h"
 
 #include <fmt/ranges.h>
 
