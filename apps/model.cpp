@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "apps/run_command.h"
+#include "onmt/distill/shortlist_learning.h"
 #include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/formats/commands.h"
 #include "onmt/formats/importers.h"
 #include "onmt/recipe/option_table.h"
+#include "onmt/runtime/long_work.h"
 
 namespace onmt {
 namespace {
@@ -29,11 +31,17 @@ constexpr auto kActions = std::to_array<Action>({
     {Command::merge, [](const Recipe& recipe) { write_merged(merge_options(recipe)); }},
     {Command::import, [](const Recipe& recipe) { import_model(import_options(recipe)); }},
     {Command::trim, [](const Recipe& recipe) { write_trimmed(trim_options(recipe)); }},
+    {Command::shortlist,
+     [](const Recipe& recipe) { write_shortlisted(shortlist_options(recipe)); }},
 });
 
 [[noreturn]] void run_action(const Action& action, int argc, char** argv) {
   run_command(action.command, argc, argv, [&](const Recipe& recipe) {
-    action.run(recipe);
+    try {
+      action.run(recipe);
+    } catch (const Interrupted&) {
+      return 128 + stop_signal();
+    }
     return 0;
   });
 }
@@ -64,7 +72,7 @@ int run_without_action(std::string_view first) {
   for (const Action& action : kActions) {
     const CommandText& text = command_text(action.command);
     words.push_back(text.action());
-    list += fmt::format("  {:9}{}\n", text.action(), text.summary);
+    list += fmt::format("  {:11}{}\n", text.action(), text.summary);
     examples += fmt::format("  {}\n", text.examples.front().line);
   }
   if (first != "-h" && !first.starts_with("-help") && !first.starts_with("--help")) {

@@ -4,7 +4,7 @@
 
 int main(int argc, char** argv) {
   onmt::run_command(onmt::Command::translate, argc, argv, [](onmt::Recipe& recipe) {
-    onmt::translate(onmt::options_with_model_defaults(recipe));
+    onmt::translate(onmt::options_with_model_defaults(recipe, /*takes_precision=*/true));
     return 0;
   });
 }

@@ -42,6 +42,12 @@ ChildProcess::~ChildProcess() {
   wait();
 }
 
+bool ChildProcess::has_ended() const {
+  siginfo_t child{};
+  return ::waitid(P_PID, static_cast<id_t>(id_), &child, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         child.si_signo != 0;
+}
+
 int ChildProcess::wait() {
   int status = 0;
   while (::waitpid(id_, &status, 0) < 0 && errno == EINTR) {

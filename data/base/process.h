@@ -25,6 +25,8 @@ class ChildProcess {
   ~ChildProcess();
 
   [[nodiscard]] bool has_been_awaited() const { return id_ == 0; }
+  // Whether `wait` would return at once.
+  [[nodiscard]] bool has_ended() const;
   // Returns its exit code, or -1 if a signal has ended it.
   int wait();
 

@@ -17,11 +17,6 @@ OptionSpec model_row() {
   return also_as("m", path("model", "", "As for onmt-translate."));
 }
 
-Path output_path(const Settings& settings) {
-  if (!settings.has("output")) throw UsageError("-output is missing; name the file to write");
-  return settings.text("output");
-}
-
 std::vector<Path> scored_files(const Settings& settings, std::string_view key) {
   const Words& files = settings.words(key);
   if (files.empty() || std::ranges::count(files, "") > 0)
@@ -127,6 +122,11 @@ MergeOptions merge_options(const Recipe& recipe) {
   MergeOptions options{.adapter = inspected_model(recipe), .output = output_path(settings)};
   if (settings.has("base_model")) options.base_model = settings.text("base_model");
   return options;
+}
+
+Path output_path(const Settings& settings) {
+  if (!settings.has("output")) throw UsageError("-output is missing; name the file to write");
+  return settings.text("output");
 }
 
 Path inspected_model(const Recipe& recipe) {

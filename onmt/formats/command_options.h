@@ -61,6 +61,7 @@ MergeOptions merge_options(const Recipe& recipe);
 ImportOptions import_options(const Recipe& recipe);
 TrimOptions trim_options(const Recipe& recipe);
 Path inspected_model(const Recipe& recipe);
+Path output_path(const Settings& settings);
 ScoreOptions score_options(const Recipe& recipe);
 
 }  // namespace onmt

@@ -11,10 +11,9 @@
 #include "data/base/text.h"
 #include "onmt/formats/averaged_checkpoints.h"
 #include "onmt/formats/checkpoint/adapter_file.h"
-#include "onmt/formats/checkpoint/checkpoint_paths.h"
-#include "onmt/formats/checkpoint/converted_models.h"
 #include "onmt/formats/checkpoint/model_file.h"
-#include "onmt/formats/checkpoint/quantization.h"
+#include "onmt/formats/checkpoint/output_file.h"
+#include "onmt/formats/checkpoint/released_model.h"
 #include "onmt/formats/ctranslate2/folder.h"
 #include "onmt/formats/huggingface/export.h"
 #include "onmt/formats/importers.h"
@@ -25,46 +24,6 @@
 namespace onmt {
 namespace {
 
-bool holds_run(const Path& path) {
-  try {
-    return path_exists(path) && TensorFile(path).has_metadata("run");
-  } catch (const DataError&) {
-    return false;
-  }
-}
-
-// `model` is whatever -model takes.
-TensorFile open_model(const Path& model) {
-  const Path path = resolve_model_path(model);
-  require_readable(path, "model");
-  return TensorFile(path);
-}
-
-void require_other_file(const Path& output, const Path& input) {
-  if (std::error_code missing; !equivalent(input, output, missing)) return;
-  throw UsageError(fmt::format("output: {} is also an input, and would be lost; name another file",
-                               output.string()));
-}
-
-// Refuses an output that cannot be written, or that would replace an input or a run's checkpoint.
-void require_output_file(const Path& output, std::span<const TensorFile> inputs) {
-  for (const TensorFile& input : inputs) {
-    for (const Path& file : files_behind(input)) require_other_file(output, file);
-  }
-  std::error_code missing;
-  const auto existing = std::filesystem::status(output, missing);
-  if (!output.has_filename() || (exists(existing) && !is_regular_file(existing))) {
-    throw UsageError(fmt::format("output: {} is not an ordinary file; name one", output.string()));
-  }
-  if (holds_run(output)) {
-    throw UsageError(
-        fmt::format("output: {} is a checkpoint of a run, whose optimizer state would be lost; "
-                    "name another file",
-                    output.string()));
-  }
-  require_writable_folder(output, "output");
-}
-
 void require_same_model(const ModelDescription& first, const TensorFile& file) {
   const ModelDescription stored = read_model_description(file);
   auto conflicts = describe_conflicts(stored, first.options, stored.pipeline);
@@ -72,41 +31,6 @@ void require_same_model(const ModelDescription& first, const TensorFile& file) {
   if (conflicts.empty()) return;
   throw UsageError(fmt::format("the first model cannot be averaged with the checkpoint {}: {}",
                                file.name(), fmt::join(conflicts, "; ")));
-}
-
-std::unique_ptr<Model> read_finite_model(const TensorFile& file,
-                                         const ModelDescription& description, bool is_exported) {
-  auto model = description.make_model(at::kFloat);
-  const WeightSource stored = [&](const ops::Parameter& parameter, const at::Tensor& values) {
-    read_weight(file, parameter.name, values);
-  };
-  model->parameters().fill(is_exported ? description.for_search(stored) : stored);
-  for (const ops::Parameter& parameter : model->parameters().all()) {
-    if (parameter.value.isfinite().all().item<bool>()) continue;
-    throw DataError(
-        fmt::format("{} has weights in {} that are not finite; use an earlier checkpoint",
-                    file.name(), parameter.name));
-  }
-  return model;
-}
-
-TensorFileContent quantized(const TensorFileContent& whole, const Quantization& quantization) {
-  TensorFileContent content{.metadata = whole.metadata};
-  content.metadata["quantization"] = Json(quantization.name()).dump();
-  for (const auto& [name, tensor] : whole.tensors) {
-    // CTranslate2 keeps these small tables in floats, and both formats should hold the same model.
-    const bool may_be_int8 = tensor.dim() == 2 && !name.ends_with(".distances.weight") &&
-                             !name.ends_with(".positions.weight") &&
-                             !name.ends_with(".position_biases.weight");
-    if (!tensor.is_floating_point()) {
-      content.tensors.emplace_back(name, tensor);
-    } else if (quantization.matrices == IntegerType::int8 && may_be_int8) {
-      add_scaled_rows(content, name, scale_rows(tensor));
-    } else {
-      content.tensors.emplace_back(name, round_weights(name, tensor, quantization.others));
-    }
-  }
-  return content;
 }
 
 }  // namespace
@@ -156,9 +80,7 @@ void write_release(const ReleaseOptions& options) {
     return;
   }
   require_output_file(options.output, {&file, 1});
-  const auto model = read_finite_model(file, description, /*is_exported=*/false);
-  write_tensor_file(options.output, quantized(describe_model(description, model->parameters()),
-                                              options.quantization));
+  write_tensor_file(options.output, released_model(file, description, options.quantization));
   log::info("Wrote {} in {}, {}", options.output.string(), options.quantization.name(),
             format_bytes(std::filesystem::file_size(options.output)));
 }
@@ -188,6 +110,9 @@ void print_model_info(const Path& model) {
                               {"parameters", shapes->parameters().element_count()},
                               {"src_vocab_size", description.vocabularies.source.size()},
                               {"tgt_vocab_size", description.vocabularies.target.size()}};
+  info["shortlist"] = nullptr;
+  if (const auto& shortlist = description.shortlist)
+    info["shortlist"] = {{"common_tokens", shortlist->common().size()}};
   try {
     for (const char* key :
          {"model", "pipeline", "alignment", "quantization", "adapter", "optimizer"})

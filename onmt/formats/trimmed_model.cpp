@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "data/base/errors.h"
 #include "data/base/json.h"
@@ -24,15 +25,9 @@ namespace {
 using TokenSet = absl::flat_hash_set<std::string>;
 using KeptIds = std::vector<std::int64_t>;  // Ascending.
 
-// The tokens of all the texts on one side. The languages decide none of them but their own.
+// The tokens of all the texts on one side.
 TokenSet tokens_in_texts(const PipelineSettings& stored, Side side, const TrimOptions& options) {
-  PipelineSettings settings = stored;
-  if (PublishedOptions published = PublishedOptions::from(settings.options);
-      published.needs_language(Side::target)) {
-    published.source_language = published.target_language = published.language_tokens.at(0);
-    published.store_in(settings.options);
-  }
-  Pipeline pipeline(settings);
+  Pipeline pipeline(with_any_languages(stored));
   TokenSet found;
   for (const Path& path : options.texts[side]) {
     require_readable(path, side_name(side));
@@ -165,6 +160,8 @@ TensorFileContent trimmed_model(const TensorFile& file, const TrimOptions& optio
   };
   const BothSides<KeptIds> kept{keep(Side::source), keep(Side::target)};
   ModelDescription trimmed = whole;
+  if (std::exchange(trimmed.shortlist, nullptr))
+    log::warning("The shortlist is left out, since the ids change; onmt-model shortlist makes one");
   trimmed.vocabularies = {trimmed_vocabulary(whole.vocabularies.source, kept.source),
                           trimmed_vocabulary(whole.vocabularies.target, kept.target)};
   auto& models = trimmed.pipeline.subword_models;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "onmt/model/parameter_set.h"
@@ -16,6 +17,7 @@
 namespace onmt {
 
 struct AlignmentGuide;
+struct OutputShortlist;
 
 // Pairs for teacher forcing: `target` holds one sequence of decoder inputs per source sentence.
 // A language model reads the source's last token in place of the target's first.
@@ -86,6 +88,12 @@ class Model {
   [[nodiscard]] const ops::Parameter& embeddings(Side side) const { return *tables_[side]; }
   [[nodiscard]] const ops::Linear& output_layer() const { return output_; }
 
+  // If there is one, search chooses among its tokens.
+  [[nodiscard]] const OutputShortlist* shortlist() const { return shortlist_.get(); }
+  void set_shortlist(std::shared_ptr<const OutputShortlist> shortlist) {
+    shortlist_ = std::move(shortlist);
+  }
+
   // Lets the parameters that `trains` picks train. make_trainable picks them by a recipe's options.
   void choose_trained(const std::function<bool(const ops::Parameter&)>& trains,
                       at::ScalarType frozen_type = at::kFloat);
@@ -115,6 +123,7 @@ class Model {
   BothSides<const ops::Parameter*> learned_positions_{};
   BothSides<ops::Norm> embedding_norms_;
   ops::Linear output_;
+  std::shared_ptr<const OutputShortlist> shortlist_;
   BothSides<std::int64_t> idle_layers_;
 };
 

@@ -73,6 +73,11 @@ auto sum_over(const std::deque<ops::Parameter>& parameters, const Size& size_of)
   return sum;
 }
 
+bool enters_gemm(const ops::Parameter& parameter) {
+  return parameter.value.dim() == 2 && parameter.role != ParameterRole::table &&
+         parameter.role != ParameterRole::embedding && !parameter.is_of_adapter();
+}
+
 std::uint64_t pooled_bytes(const at::Tensor& tensor) {
   return BlockPool::rounded(tensor.nbytes());
 }
@@ -100,7 +105,8 @@ void ParameterSet::allocate(ops::Parameter& parameter, at::ScalarType type,
   const bool is_gpu_bias = !device_.is_cpu() && !device_.is_meta() &&
                            parameter.role != ParameterRole::norm_gain &&
                            parameter.role != ParameterRole::norm_bias;
-  if ((shape.size() != 2 && !is_gpu_bias) || compute_type_ == type) return;
+  const bool is_rounded = rounds_ && type == at::kFloat && enters_gemm(parameter);
+  if ((shape.size() != 2 && !is_gpu_bias) || (compute_type_ == type && !is_rounded)) return;
   if (type != at::kFloat) shape[0] = 0;
   parameter.compute_weight = at::empty(shape, options.dtype(compute_type_));
 }
@@ -158,29 +164,54 @@ void ParameterSet::zero_gradients() const {
   if (gradients_.defined()) gradients_.zero_();
 }
 
-void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type) {
+void ParameterSet::round_compute_weights() const {
+  // Blocks bound the temporaries. On a GPU they are larger, since each costs several launches.
+  const std::int64_t block = ops::Parameter::kWidenedBlock * (device_.is_cpu() ? 1 : 32);
+  for (const ops::Parameter& parameter : parameters_) {
+    if (!enters_gemm(parameter) || parameter.storage() == ops::Storage::narrow) continue;
+    const std::int64_t step = (block / parameter.value.size(1)) + 1;
+    for (std::int64_t first = 0; first < parameter.value.size(0); first += step) {
+      const at::Tensor rows = parameter.value.slice(0, first, first + step);
+      const at::Tensor steps = rows.abs().amax(1, /*keepdim=*/true).clamp_min_(1e-30).div_(127);
+      parameter.compute_weight.slice(0, first, first + step)
+          .copy_(rows.div(steps).round_().mul_(steps));
+    }
+  }
+}
+
+void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type,
+                        const ScaledSource& scaled) {
+  using ops::cpu::Multiplier;
+  using ops::cpu::PackedWeight;
   const auto read = [&](ops::Parameter& parameter) {
     if (parameter.value.is_meta()) allocate(parameter, at::kFloat, device_);
     source(parameter, parameter.value);
     parameter.refresh_compute_weight();
     return parameter.value;
   };
-  for (ops::Parameter& parameter : parameters_) {
-    read(parameter);
-    if (!packed_type || parameter.value.dim() != 2 || parameter.role == ParameterRole::table ||
-        parameter.role == ParameterRole::embedding)
-      continue;
-    at::Tensor gain;  // It is read ahead of its turn.
-    if ((packed_type == at::kChar || packed_type == ops::cpu::kInt4) &&
-        input_gains_.contains(parameter.name))
-      gain = read(
-          *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
+  const auto pack = [&](ops::Parameter& parameter, at::ScalarType type) {
     const bool is_output = parameter.role == ParameterRole::output_embedding ||
                            parameter.role == ParameterRole::tied_embedding;
-    parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(
-        parameter.value, is_output && packed_type == ops::cpu::kInt4 ? at::kChar : *packed_type,
-        ops::cpu::Multiplier::fastest,
-        ops::cpu::InputHints{.gain = gain, .has_outliers = has_outliers_});
+    // The other weights are changed before they are rounded, or are also looked up.
+    if (scaled && type == at::kChar && !is_output && !has_outliers_) {
+      if (const auto stored = scaled(parameter))
+        return PackedWeight(stored->values, stored->scales);
+    }
+    read(parameter);
+    at::Tensor gain;  // It is read ahead of its turn.
+    if ((type == at::kChar || type == ops::cpu::kInt4) && input_gains_.contains(parameter.name))
+      gain = read(
+          *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
+    return PackedWeight(parameter.value, is_output && type == ops::cpu::kInt4 ? at::kChar : type,
+                        is_output && has_shortlist_ ? Multiplier::panels : Multiplier::fastest,
+                        {.gain = gain, .has_outliers = has_outliers_});
+  };
+  for (ops::Parameter& parameter : parameters_) {
+    if (!packed_type || !enters_gemm(parameter)) {
+      read(parameter);
+      continue;
+    }
+    parameter.packed = std::make_shared<const PackedWeight>(pack(parameter, *packed_type));
     if (parameter.role != ParameterRole::tied_embedding)
       parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }

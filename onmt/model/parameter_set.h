@@ -22,6 +22,14 @@ using ops::ParameterRole;
 // parameter is narrow, and then the source writes any row_scales too.
 using WeightSource = std::function<void(const ops::Parameter& parameter, const at::Tensor& values)>;
 
+// A matrix in int8, [rows, columns], and the fp32 scale that each row was multiplied by.
+struct ScaledRows {
+  at::Tensor values;
+  at::Tensor scales;
+};
+// Gives a parameter's values in that form, if they are stored so.
+using ScaledSource = std::function<std::optional<ScaledRows>(const ops::Parameter& parameter)>;
+
 // Random values by each parameter's role. They depend on the seed and the parameter's name alone.
 WeightSource initial_weights(const InitOptions& options, std::uint64_t seed);
 
@@ -50,6 +58,11 @@ class ParameterSet {
   }
   // Notes that the input of any gemm may have outliers, for the same purpose.
   void expect_outliers() { has_outliers_ = true; }
+  // Notes that the output layer is to be packed in a way that lets a shortlist pick its rows.
+  void expect_shortlist() { has_shortlist_ = true; }
+  // Notes, before make_trainable, that round_compute_weights will be called. In fp32 too, each
+  // gemm's weight then gets a compute weight of its own.
+  void expect_rounding() { rounds_ = true; }
 
   // From now on, a new parameter has only its shape, until make_trainable or fill gives it memory.
   // So a model whose weights will be narrow or packed never takes the memory of fp32.
@@ -60,6 +73,9 @@ class ParameterSet {
   void make_trainable(const std::function<bool(const ops::Parameter&)>& trains,
                       at::ScalarType frozen_type = at::kFloat);
   void zero_gradients() const;
+  // Sets the compute weight of each gemm to its value as int8 would hold it, until that value next
+  // changes. Gradients pass the rounding as if it were not there.
+  void round_compute_weights() const;
 
   // Asks the source for each parameter in turn, and brings its compute_weight up to date. Where
   // the source writes nothing, the parameter keeps its values.
@@ -69,7 +85,9 @@ class ParameterSet {
   // translation on the CPU, with fp32 as the compute type, and a set is packed only once.
   // In int8 it also asks for an input gain ahead of its turn, so a source must go by names.
   // With 4 bits the output layer is in int8, since its errors go straight into the scores.
-  void fill(const WeightSource& source, std::optional<at::ScalarType> packed_type = std::nullopt);
+  // Where `scaled` has the bytes that int8 would round a weight to, it takes those instead.
+  void fill(const WeightSource& source, std::optional<at::ScalarType> packed_type = std::nullopt,
+            const ScaledSource& scaled = {});
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
   // The one vector that holds all gradients, with a few zeros between them.
@@ -89,6 +107,8 @@ class ParameterSet {
 
   bool defers_memory_ = false;
   bool has_outliers_ = false;
+  bool has_shortlist_ = false;
+  bool rounds_ = false;
   at::ScalarType compute_type_;
   at::Device device_;
   std::deque<ops::Parameter> parameters_;

@@ -53,8 +53,8 @@ std::string ModelSpec::summary() const {
     return fmt::format("language model with {} layers of width {}", decoder_layers, hidden_size);
   const std::string kind =
       rnn ? (rnn->is_bidirectional ? "bidirectional " : "") + name_of(rnn->cell) : "Transformer";
-  return fmt::format("{} with {} + {} layers of width {}", kind, encoder_layers, decoder_layers,
-                     hidden_size);
+  return fmt::format("{} with {} + {} {}layers of width {}", kind, encoder_layers, decoder_layers,
+                     has_ssru(Side::target) ? "SSRU " : "", hidden_size);
 }
 
 std::string ModelSpec::contradiction() const {
@@ -83,6 +83,9 @@ std::string ModelSpec::contradiction() const {
     return fmt::format("hidden_size {} must be a multiple of heads {}", hidden_size,
                        attention.heads);
   }
+  // A cell takes the place of a token's keys and values in the cache.
+  if (has_ssru(Side::target) && (is_language_model() || 2 * key_width() < hidden_size))
+    return "decoder_cell ssru needs an encoder, and heads that together have half of hidden_size";
   if (std::string reason = language_model_contradiction(*this); !reason.empty()) return reason;
   return attention.rotary ? rotary_contradiction(*attention.rotary, head_width()) : "";
 }

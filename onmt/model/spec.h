@@ -42,6 +42,12 @@ template <>
 inline constexpr std::string_view kNames<Activation> =
     "relu gelu swish gelu-tanh gated-gelu gated-silu gated-gelu-tanh";
 
+// What carries a Transformer's earlier target tokens to the next: self-attention, or the Simpler
+// Simple Recurrent Unit of Kim et al. (2019), whose cost for a token does not grow with the length.
+enum class DecoderCell : std::uint8_t { attention, ssru };
+template <>
+inline constexpr std::string_view kNames<DecoderCell> = "attention ssru";
+
 enum class RnnCell : std::uint8_t { lstm, gru };
 template <>
 inline constexpr std::string_view kNames<RnnCell> = "LSTM GRU";
@@ -147,6 +153,7 @@ struct ModelSpec {
   AttentionSpec attention;
   NormSpec norm;
   FeedForwardSpec feed_forward;
+  DecoderCell decoder_cell = DecoderCell::attention;
 
   // A language model is a Transformer's decoder alone. It reads the source as a prompt, which the
   // target continues, and it has one table of embeddings.
@@ -158,6 +165,9 @@ struct ModelSpec {
   // The source's stack is the encoder, and the target's is the decoder.
   [[nodiscard]] std::int64_t layers(Side side) const {
     return side == Side::source ? encoder_layers : decoder_layers;
+  }
+  [[nodiscard]] bool has_ssru(Side side) const {
+    return side == Side::target && decoder_cell == DecoderCell::ssru;
   }
   [[nodiscard]] std::int64_t embedding_size(Side side) const {
     return rnn ? rnn->embedding_sizes[side] : hidden_size;

@@ -225,6 +225,10 @@ std::vector<SpecField> transformer_fields() {
       only_with(has_sliding_window,
                 spec_field("sliding_window_from_layer", &AttentionSpec::first_windowed_layer,
                            Range{.max = kLayerCount.max}, "Layers below this one have no window.")),
+      only_with(is_transformer_spec,
+                spec_field("decoder_cell", &ModelSpec::decoder_cell,
+                           "ssru replaces the decoder's self-attention by a light recurrent cell, "
+                           "which translates faster.")),
       spec_field("attn_scaling", &AttentionSpec::is_scaled,
                  "Divide attention's scores by the root of a head's width. T5 does not."),
       spec_field("transformer_ff", &FeedForwardSpec::width, kModelWidth,

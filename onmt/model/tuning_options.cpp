@@ -29,6 +29,9 @@ Fields<TuningOptions> freezing_fields() {
       choice("frozen_precision", "", kNames<FrozenPrecision>,
              "The type in which a Transformer's frozen matrices are held, in memory and in "
              "checkpoints. Unset: the type that train_from has them in."),
+      field("int8_share", &TuningOptions::int8_share, kShare,
+            "In this last share of train_steps, the weights are rounded as int8 translation rounds "
+            "them, so that the model adapts to that."),
       choice("activation_checkpointing", "auto", "auto true false True False",
              "Keep only each Transformer layer's input, and run the layer again for its "
              "gradients. auto does so for a pair that would not fit otherwise."),

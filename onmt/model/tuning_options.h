@@ -58,6 +58,7 @@ struct TuningOptions {
   std::optional<Path> base_model;
   Recomputation recomputation = Recomputation::when_needed;
   FrozenPrecision frozen_precision = FrozenPrecision::fp32;
+  double int8_share = 0;  // Of the run's last steps, in which the gemms get rounded weights.
 };
 
 std::vector<OptionSpec> init_rows();

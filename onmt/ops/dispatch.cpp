@@ -63,6 +63,8 @@ Backend with_fallback(Backend partial) {
   fill(&Backend::sample_tokens);
   fill(&Backend::lstm_step, &Footprint::keeps_gates_apart);
   fill(&Backend::gru_step, &Footprint::keeps_gates_apart);
+  fill(&Backend::ssru, &Footprint::pads_ssru);
+  fill(&Backend::cached_ssru);
   fill(&Backend::linear_passes, &Footprint::copies_weight_gradients);
   fill(&Backend::attended_source, &Footprint::pads_source);
   fill(&Backend::chunk_loss, &Footprint::loss_chunk_rows, &Footprint::loss_chunk_bytes,

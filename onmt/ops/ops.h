@@ -186,6 +186,22 @@ inline RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& f
   return backend_of(hidden).gru_step(from_input, from_state, hidden);
 }
 
+// An SSRU over the queries of each of the layout's groups. projected: [rows, 2 * width], a
+// candidate x and a gate g side by side. With f = sigmoid(g), a row's cell is f * the cell of the
+// row before + (1 - f) * x, starting from 0. Returns ReLU of the cells, [rows, width], in the
+// input's type.
+inline at::Tensor ssru(const at::Tensor& projected, const AttentionLayout& layout) {
+  return backend_of(projected).ssru(projected, layout);
+}
+
+// One step of that in decoding. Row i reads the cell before it from the first columns of
+// cache[previous_rows[i]], unless that index is negative, and leaves its own in cache[rows[i]].
+inline at::Tensor cached_ssru(const at::Tensor& projected, const at::Tensor& cache,
+                              std::span<const std::int32_t> previous_rows,
+                              std::span<const std::int32_t> rows) {
+  return backend_of(projected).cached_ssru(projected, cache, previous_rows, rows);
+}
+
 // A linear layer that a recurrence applies to a few rows many times. The weight's gradient is added
 // for many steps in one product, instead of being read and written at each step.
 class StepLinear {

@@ -25,7 +25,8 @@ enum class Command : std::uint8_t {
   score,
   merge,
   import,
-  trim
+  trim,
+  shortlist
 };
 
 // One section of the help and of the page of options.
@@ -61,6 +62,12 @@ struct Recipe {
   Words warnings;  // About keys that do nothing, although the user may be counting on them.
   Faults faults;   // Found while reading. parse_command_line throws them together.
 };
+
+// Whether the preset leaves the size of the model and the length of the run to a plan.
+inline bool has_planned_preset(const Settings& settings) {
+  const std::string preset = settings.text_or("preset", "");
+  return preset == "auto" || preset == "student";
+}
 
 // Logs the recipe's obsolete keys in one line, if it has any, and then its warnings.
 void note_obsolete_options(const Recipe& recipe);

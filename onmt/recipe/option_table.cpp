@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onmt/distill/distill_options.h"
 #include "onmt/formats/command_options.h"
 #include "onmt/formats/import/import_options.h"
 #include "onmt/inference/jobs/translate_options.h"
@@ -79,6 +80,8 @@ std::span<const CommandText> command_texts() {
              "onmt-train -config recipe.yaml -preset auto -time_budget 2h"},
             {"Train for an hour. The same command again continues the run.",
              "onmt-train -config recipe.yaml -max_time 1h -memory_limit 2GiB"},
+            {"Distil a model into a small and fast one.",
+             "onmt-train -config recipe.yaml -preset student -teacher big/model"},
             {"Adapt a trained model to the corpora of the recipe.",
              "onmt-train -config recipe.yaml -preset finetune -train_from base.safetensors"}},
        .common_options =
@@ -166,7 +169,17 @@ std::span<const CommandText> command_texts() {
        .usage = "-model CHECKPOINT -src FILE... -tgt FILE... -output FILE",
        .examples = {{"Cut a multilingual model down to English and German.",
                      "onmt-model trim -model nllb.safetensors -src train.en -tgt train.de -output "
-                     "en-de.safetensors"}}}};
+                     "en-de.safetensors"}}},
+      {.command = Command::shortlist,
+       .name = "onmt-model shortlist",
+       .summary = "Adds a lexical shortlist, with which the CPU translates faster.",
+       .usage = "-model CHECKPOINT -src FILE... [-tgt FILE...] -output FILE [OPTIONS]",
+       .examples = {{"Learn it from a parallel corpus.",
+                     "onmt-model shortlist -model run/model -src train.en -tgt train.de -output "
+                     "listed.safetensors"},
+                    {"Learn it from the model's own translations.",
+                     "onmt-model shortlist -model run/model -src mono.en -output "
+                     "listed.safetensors"}}}};
   return texts;
 }
 
@@ -194,6 +207,7 @@ std::span<const OptionGroup> option_groups() {
       {"Learning", {train}, learning_rows()},
       {"Run", {train}, run_rows()},
       {"Validation", {train}, validation_rows()},
+      {"Students", {train}, distill_rows()},
       {"Translation", {translate}, translation_rows()},
       {"Search", {translate}, translation_search_rows()},
       {"Translation output", {translate}, translation_output_rows()},
@@ -207,7 +221,8 @@ std::span<const OptionGroup> option_groups() {
       {"Scoring", {score}, score_rows()},
       {"Merging", {merge}, merge_rows()},
       {"Importing", {import}, import_rows()},
-      {"Trimming", {trim}, trim_rows()}};
+      {"Trimming", {trim}, trim_rows()},
+      {"Shortlists", {shortlist}, shortlist_rows()}};
   return groups;
 }
 

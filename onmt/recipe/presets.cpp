@@ -72,6 +72,8 @@ bool is_displaced(std::string_view key, const Settings& settings) {
     return settings.is_given(other) && settings.text(other) != value;
   };
   if (key == "batch_size") return changed("batch_type", "tokens");
+  if (key == "position_encoding" && settings.text("preset") == "student")
+    return changed("max_relative_positions", "0");
   if (key == "share_embeddings") return !settings.boolean("share_vocab");
   if (key == "max_relative_positions")
     return settings.is_given("position_encoding") && settings.boolean("position_encoding");
@@ -81,7 +83,7 @@ bool is_displaced(std::string_view key, const Settings& settings) {
   }
   if (key != "learning_rate" || settings.is_given(key)) return false;
   // In all that auto allows, the learning rate is the peak of steps that are as large as Adam's.
-  const bool is_auto = settings.text("preset") == "auto";
+  const bool is_auto = has_planned_preset(settings);
   const auto is_none_of = [&](std::string_view other, std::string_view values) {
     return std::ranges::all_of(split_tokens(values),
                                [&](const std::string& value) { return changed(other, value); });
@@ -178,24 +180,45 @@ Preset auto_preset(bool has_train_from) {
   return preset;
 }
 
+Preset student_preset(bool has_train_from) {
+  Preset preset = auto_preset(has_train_from);
+  preset.name = "student";
+  preset.purpose =
+      "As `auto`, for a small and fast model that is released in int8 with a shortlist.";
+  preset.values.insert(preset.values.end(), {{"lambda_align", "0.1"},
+                                             {"learn_alignments", "true"},
+                                             {"alignment_layer", "-1"},
+                                             {"alignment_heads", "1"},
+                                             {"int8_share", "0.1"}});
+  if (has_train_from) return preset;
+  // Rotary positions would not reach a decoder that has no self-attention.
+  std::erase_if(preset.values,
+                [](const auto& value) { return value.first == "max_relative_positions"; });
+  preset.values.insert(preset.values.end(),
+                       {{"decoder_cell", "ssru"}, {"position_encoding", "true"}});
+  return preset;
+}
+
 OptionSpec preset_option() {
   static const std::string names = [] {
     std::string all;
     for (const Preset& preset : presets()) all += fmt::format("{} ", preset.name);
-    return all + std::string(finetune_preset().name) + " auto";
+    return all + std::string(finetune_preset().name) + " auto student";
   }();
-  return option_kinds::choice("preset", "", names,
-                              "Fills in a model, an optimizer, a batch size and a schedule; "
-                              "finetune takes the model of train_from, and auto plans all for "
-                              "time_budget. Your own keys win.");
+  return option_kinds::choice(
+      "preset", "", names,
+      "Fills in a model, an optimizer, a batch size and a schedule; "
+      "finetune takes the model of train_from, auto plans all for "
+      "time_budget, and student does so for a small and fast model. Your own keys win.");
 }
 
 void apply_preset(Settings& settings) {
   if (!settings.has("preset")) return;
   const std::string name = settings.text("preset");
-  if (name == "auto") prepare_for_plan(settings);
+  if (has_planned_preset(settings)) prepare_for_plan(settings);
   std::vector<Preset> all(presets().begin(), presets().end());
-  all.insert(all.end(), {finetune_preset(), auto_preset(settings.has("train_from"))});
+  all.insert(all.end(), {finetune_preset(), auto_preset(settings.has("train_from")),
+                         student_preset(settings.has("train_from"))});
   const Preset& preset = *std::ranges::find(all, name, &Preset::name);
   for (const auto& [key, value] : preset.values) {
     if (is_displaced(key, settings)) continue;

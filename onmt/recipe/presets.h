@@ -26,6 +26,9 @@ const Preset& finetune_preset();
 // What `auto` sets whatever the data and the budget are. onmt/train/planner.h adds the rest.
 Preset auto_preset(bool has_train_from);
 
+// The same for `student`.
+Preset student_preset(bool has_train_from);
+
 // The row of the option `preset`.
 OptionSpec preset_option();
 

@@ -106,7 +106,7 @@ DeviceOptions translation_device_options(const Settings& settings) {
   if (names_card) options.cards = {settings.count("gpu")};
   options.translates = true;
   std::set<std::string> named;
-  if (settings.is_given("precision")) named.insert(settings.text("precision"));
+  if (settings.origin("precision") != Origin::fallback) named.insert(settings.text("precision"));
   for (const char* old : {"fp32", "int8"}) {
     if (settings.boolean(old)) named.insert(old);
   }

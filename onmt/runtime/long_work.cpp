@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <initializer_list>
 
 namespace onmt {
 namespace {
@@ -10,6 +9,7 @@ namespace {
 std::atomic<bool> has_progressed{false};
 std::atomic<int> long_works{0};
 
+constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGUSR1};
 std::atomic<int> received{0};
 static_assert(std::atomic<int>::is_always_lock_free, "a signal handler writes it");
 
@@ -33,12 +33,23 @@ LongWork::~LongWork() {
 }
 
 void catch_stop_signals() {
-  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) {
+  for (const int signal : kStopSignals) {
     struct sigaction action{};
     action.sa_handler = ask_to_stop;
     action.sa_flags = SA_RESTART;
     sigaction(signal, &action, nullptr);
   }
+}
+
+StopSignalScope::StopSignalScope() {
+  for (std::size_t at = 0; at < earlier_.size(); ++at)
+    sigaction(kStopSignals.at(at), nullptr, &earlier_.at(at));
+  catch_stop_signals();
+}
+
+StopSignalScope::~StopSignalScope() {
+  for (std::size_t at = 0; at < earlier_.size(); ++at)
+    sigaction(kStopSignals.at(at), &earlier_.at(at), nullptr);
 }
 
 void ask_to_stop(int signal) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <csignal>
 #include <exception>
 
 // What long-running work must attend to. It gives signs of life, by which other ranks tell a slow
@@ -26,6 +28,18 @@ class LongWork {
 // From now on, SIGINT, SIGTERM and SIGUSR1 only ask for a stop, so a second signal cannot interrupt
 // the final save.
 void catch_stop_signals();
+
+// The same only while one lives.
+class StopSignalScope {
+ public:
+  StopSignalScope();
+  StopSignalScope(const StopSignalScope&) = delete;
+  StopSignalScope& operator=(const StopSignalScope&) = delete;
+  ~StopSignalScope();
+
+ private:
+  std::array<struct sigaction, 3> earlier_{};
+};
 
 // Acts as if the signal had come. It is for a signal that another rank has received.
 void ask_to_stop(int signal);

@@ -10,6 +10,7 @@
 #include "onmt/model/factory/make_model.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/long_work.h"
+#include "onmt/runtime/threads.h"
 #include "onmt/train/optim/schedule.h"
 
 namespace onmt {
@@ -22,13 +23,37 @@ std::unique_ptr<Model> make_trainable_model(const ModelDescription& description,
   return model;
 }
 
+// A copy in which the pairs without links have the aligner's.
+EncodedPairs with_learned_links(const EncodedPairs& batch, const TokenAligner& aligner) {
+  std::vector<std::vector<std::int32_t>> links(batch.size());
+  parallel_for(batch.size(), 8, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t pair = begin; pair < end; ++pair) {
+      if (batch[pair].link_numbers.empty()) links[pair] = aligner.link_numbers(batch[pair]);
+    }
+  });
+  EncodedPairs linked;
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    EncodedPair pair = batch[index];
+    if (pair.link_numbers.empty()) pair.link_numbers = links[index];
+    linked.add(pair);
+  }
+  return linked;
+}
+
+bool trains_for_int8(const TrainOptions& options, std::int64_t steps_done) {
+  const auto steps = static_cast<double>(options.run.train_steps.value_or(0));
+  const double share = options.tuning.int8_share;
+  return share > 0 && static_cast<double>(steps_done) >= std::round((1 - share) * steps);
+}
+
 }  // namespace
 
 Learner::Learner(const TrainOptions& options, const ModelDescription& description,
-                 const PreparedData& data, RunState& state, MemoryPlan& memory,
-                 const Device& device, Ranks& ranks)
+                 const PreparedData& data, const TokenAligner* aligner, RunState& state,
+                 MemoryPlan& memory, const Device& device, Ranks& ranks)
     : options_(options),
       data_(data),
+      aligner_(aligner),
       state_(state),
       memory_(memory),
       ranks_(ranks),
@@ -72,6 +97,7 @@ std::vector<EncodedPairs> Learner::take_batches() {
   while (batches.size() < batches_per_step() && loader_.has_batch_within(epochs)) {
     throw_if_stopping();
     batches.push_back(loader_.next());
+    if (aligner_ != nullptr) batches.back() = with_learned_links(batches.back(), *aligner_);
     if (state_.step >= options_.bidirectional_steps) continue;
     const auto step = static_cast<std::uint64_t>(state_.step);
     batches.back() = with_half_reversed(
@@ -145,6 +171,7 @@ StepOutcome Learner::take_step() {
       share_of_step(batches, {.rank = ranks_.rank(), .count = ranks_.count()},
                     /*prefers_whole_batches=*/!model_->parameters().device().is_cpu());
   batches = memory_.micro_batcher().join(std::move(batches), share);
+  if (trains_for_int8(options_, state_.step)) model_->parameters().round_compute_weights();
   const auto [totals, gradient_factor, gradient_norm] =
       scales_loss() ? compute_scaled_gradients(batches, share)
                     : compute_gradients(batches, share, 1);

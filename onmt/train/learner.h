@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "onmt/preprocess/lexicon/lexicon.h"
 #include "onmt/runtime/distributed/ranks.h"
 #include "onmt/train/loader/loader.h"
 #include "onmt/train/memory/memory_plan.h"
@@ -21,10 +22,10 @@ namespace onmt {
 // TrainingRun owns it and all that it refers to, and only the training thread calls it.
 class Learner {
  public:
-  // The weights have no values until a Checkpointer restores them.
+  // The weights have no values until a Checkpointer restores them. The aligner may be null.
   Learner(const TrainOptions& options, const ModelDescription& description,
-          const PreparedData& data, RunState& state, MemoryPlan& memory, const Device& device,
-          Ranks& ranks);
+          const PreparedData& data, const TokenAligner* aligner, RunState& state,
+          MemoryPlan& memory, const Device& device, Ranks& ranks);
 
   // All ranks call it together, and each does its share. If it throws, as with Interrupted, the
   // weights and the run's state are those of the last finished step.
@@ -67,6 +68,7 @@ class Learner {
 
   const TrainOptions& options_;
   const PreparedData& data_;
+  const TokenAligner* aligner_;
   RunState& state_;
   MemoryPlan& memory_;
   Ranks& ranks_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 
 #include "data/options/values.h"
 #include "onmt/log/units.h"
@@ -26,6 +27,10 @@ constexpr auto kModelSizes = std::to_array<ModelSize>({{64, 2, 2, 256},
                                                        {512, 6, 6, 2048},
                                                        {768, 8, 6, 3072},
                                                        {1024, 8, 6, 4096}});
+
+// The last is the shape of Mozilla's tiny students.
+constexpr auto kStudentSizes = std::to_array<ModelSize>(
+    {{64, 3, 1, 256}, {96, 4, 1, 384}, {128, 4, 2, 512}, {192, 6, 2, 768}, {256, 6, 2, 1536}});
 
 double tokens_in(const TextFacts& text) {
   return text.bytes / kBytesPerTextToken;
@@ -96,8 +101,9 @@ std::string beyond_measurements(const Situation& situation) {
 }
 
 ModelSize model_size_for(const Situation& situation, std::int64_t stated_width) {
-  ModelSize chosen = kModelSizes[0];
-  for (const ModelSize& size : kModelSizes) {
+  const auto sizes = situation.is_student ? std::span<const ModelSize>(kStudentSizes) : kModelSizes;
+  ModelSize chosen = sizes[0];
+  for (const ModelSize& size : sizes) {
     if (stated_width > 0 ? size.width <= stated_width : suits(situation, size)) chosen = size;
   }
   if (stated_width > 0) {

@@ -29,6 +29,7 @@ struct Situation {
   std::size_t ranks = 1;
   bool is_on_gpu = false;
   bool fine_tunes = false;
+  bool is_student = false;  // The model is to have a deep encoder and a shallow decoder.
 };
 
 // In what the situation lies outside the measurements, as in "on a GPU"; empty if it does not.

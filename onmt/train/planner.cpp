@@ -170,7 +170,8 @@ class Planner {
         .memory_bytes = std::ranges::min(setting_.ranks.gather(setting_.budget.limit())),
         .ranks = ranks.count(),
         .is_on_gpu = !setting_.device.place.is_cpu(),
-        .fine_tunes = options_.run.train_from.has_value()};
+        .fine_tunes = options_.run.train_from.has_value(),
+        .is_student = options_.run.plans_student};
     log::info("Planning for {} pairs in {}, with matrix products at {:.0f} GFLOP/s",
               situation.text.pairs, format_bytes(static_cast<std::uint64_t>(situation.text.bytes)),
               situation.flops_per_second / 1e9);

@@ -86,8 +86,11 @@ void check_disk_space(TrainingRun& training, const RunFolder& folder) {
   }
 }
 
-int train_as_rank(const RecipeSource& source, TrainOptions options, Ranks& ranks,
-                  const Stopwatch& invocation) {
+// `end` comes with the recipe's options.
+void train_as_rank(const RecipeSource& source, TrainingEnd& end, Ranks& ranks,
+                   const Stopwatch& invocation) {
+  TrainOptions& options = end.options;
+  const std::optional<double> max_time = options.run.max_seconds;  // A plan may lower it.
   const auto folder = ranks.is_first() ? std::make_unique<RunFolder>(options.run) : nullptr;
   if (const auto& dump = options.validation.dump_folder; dump && folder)
     require_writable_folder(*dump / "preds", "dump_preds");
@@ -100,7 +103,7 @@ int train_as_rank(const RecipeSource& source, TrainOptions options, Ranks& ranks
   if (const auto& outline = options.run.outline) {
     if (folder) plan_from_outline(options, *outline, budget, device);
     ranks.agree_on_stop();
-    return 0;
+    return;
   }
   const RunSetting setting{.ranks = ranks,
                            .device = device,
@@ -121,26 +124,30 @@ int train_as_rank(const RecipeSource& source, TrainOptions options, Ranks& ranks
   }
   // No work starts until every rank has passed its checks.
   ranks.agree_on_stop();
-  return as_started_work([&] {
-    if (!options.run.is_dry) return run_training_loop(training, folder.get(), invocation);
-    dry_run(training, folder.get(), since_preprocessing.seconds());
-    return 0;
+  as_started_work([&] {
+    if (options.run.is_dry) {
+      dry_run(training, folder.get(), since_preprocessing.seconds());
+      return;
+    }
+    end.signal = run_training_loop(training, folder.get(), invocation);
+    end.is_finished =
+        end.signal == 0 && (max_time != options.run.max_seconds ||
+                            !reason_for_completion(options.run, training.state).empty());
   });
 }
 
 }  // namespace
 
-int train(const RecipeSource& source) {
-  const Stopwatch invocation;
+TrainingEnd train(const RecipeSource& source, const Stopwatch& invocation) {
   const Heartbeat heartbeat;
   Recipe recipe = source.recipe;
-  const TrainOptions options = source.resolve(recipe);
+  TrainingEnd end{.options = source.resolve(recipe)};
   // Ctrl-C also ends a `tee` that reads the log, and the run has yet to save.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  Ranks ranks(options.ranks);
-  int signal = 0;
-  ranks.run_to_end([&] { signal = train_as_rank(source, options, ranks, invocation); });
-  return signal;
+  const RankOptions of_ranks = end.options.ranks;
+  Ranks ranks(of_ranks);
+  ranks.run_to_end([&] { train_as_rank(source, end, ranks, invocation); });
+  return end;
 }
 
 }  // namespace onmt

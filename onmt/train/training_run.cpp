@@ -5,7 +5,10 @@
 #include <numeric>
 #include <utility>
 
+#include "data/base/errors.h"
 #include "onmt/log/log.h"
+#include "onmt/runtime/long_work.h"
+#include "onmt/runtime/system_resources.h"
 #include "onmt/train/memory/memory_plan.h"
 #include "onmt/train/optim/schedule.h"
 
@@ -39,6 +42,28 @@ std::deque<ValidationSet> open_validation_sets(const PreparedData& data, BatchLi
     sets.emplace_back(*corpus, data.tokenization.vocabularies, batch);
   if (sets.empty()) log::info("There is no corpus named valid, so nothing is validated");
   return sets;
+}
+
+// It is learned anew at each start, from a sample that depends on the corpora alone, so a resumed
+// run gets the same links.
+std::unique_ptr<const TokenAligner> aligner_for(const TrainOptions& options,
+                                                const PreparedData& data,
+                                                const MemoryBudget& budget) {
+  constexpr std::uint64_t kSampledText = 16 * kMebibyte;
+  if (!options.loss.at(1).guidance.learns_links) return nullptr;
+  const LongWork learning;
+  try {
+    std::optional<GrowthLimit> limit;
+    if (budget.is_for_host()) limit.emplace(budget.left_beside(resident_bytes() + (4 * kMebibyte)));
+    const EncodedPairs pairs = sample_training_pairs(data, kSampledText);
+    log::info("Learning to align tokens from {} pairs", pairs.size());
+    return std::make_unique<const TokenAligner>(
+        Lexicon(pairs, data.tokenization.vocabularies, options.data.threads));
+  } catch (const std::bad_alloc&) {
+    throw UsageError(fmt::format(
+        "learn_alignments does not fit in {}; give it more memory, or set lambda_align to 0",
+        budget.describe()));
+  }
 }
 
 DataNeeds data_needs(const TrainOptions& options, const PreparedData& data,
@@ -77,10 +102,11 @@ TrainingRun::TrainingRun(const TrainOptions& train_options, RunStart start,
       state(std::move(start.state)),
       description(description_for(options, data, start.checkpoint)),
       validation_sets(open_validation_sets(data, options.valid_batch)),
+      aligner(aligner_for(options, data, budget)),
       memory(budget, description, options.tuning, options.optimizer, options.average,
              options.loss.at(1), device,
              data_needs(options, data, validation_sets, std::max(state.step_ranks, ranks.count()))),
-      learner(options, description, data, state, memory, device, ranks),
+      learner(options, description, data, aligner.get(), state, memory, device, ranks),
       validator(options.validation, options.valid_batch, learner.model(), description.vocabularies,
                 learner.average(), memory, ranks, options.loss.at(1).guidance),
       checkpointer(description, learner.model(), learner.optimizer(), learner.average()) {

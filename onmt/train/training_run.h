@@ -58,7 +58,8 @@ struct TrainingRun {
   PreparedData data;
   RunState state;
   ModelDescription description;
-  std::deque<ValidationSet> validation_sets;  // The first chooses the best checkpoint.
+  std::deque<ValidationSet> validation_sets;    // The first chooses the best checkpoint.
+  std::unique_ptr<const TokenAligner> aligner;  // Only with learn_alignments.
   MemoryPlan memory;
   Learner learner;
   Validator validator;

@@ -18,13 +18,17 @@ namespace onmt::test {
 namespace {
 
 // Lowest first. Each covers its subfolders, unless they are listed themselves.
-constexpr auto kLayers = std::to_array<std::string_view>(
-    {"data/base",    "data/options",       "data/input",     "data",
-     "data/storage", "transforms",         "onmt/log",       "onmt/options",
-     "onmt/metrics", "onmt/documents",     "onmt/runtime",   "onmt/ops",
-     "onmt/model",   "onmt/formats",       "onmt/inference", "onmt/preprocess",
-     "onmt/train",   "onmt/serve/options", "onmt/recipe",    "onmt/serve",
-     "apps"});
+constexpr auto kLayers = std::to_array<std::string_view>({"data/base",          "data/options",
+                                                          "data/input",         "data",
+                                                          "data/storage",       "transforms",
+                                                          "onmt/log",           "onmt/options",
+                                                          "onmt/metrics",       "onmt/documents",
+                                                          "onmt/runtime",       "onmt/ops",
+                                                          "onmt/model",         "onmt/formats",
+                                                          "onmt/inference",     "onmt/preprocess",
+                                                          "onmt/train",         "onmt/distill",
+                                                          "onmt/serve/options", "onmt/recipe",
+                                                          "onmt/serve",         "apps"});
 
 // Layers that stay apart although their order would let the first include the second.
 constexpr auto kKeptApart = std::to_array<std::pair<std::string_view, std::string_view>>(

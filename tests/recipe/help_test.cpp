@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "data/base/text.h"
+#include "onmt/distill/distill_options.h"
 #include "onmt/formats/command_options.h"
 #include "onmt/formats/import/import_options.h"
 #include "onmt/inference/jobs/translate_options.h"
@@ -30,6 +31,7 @@ void read_options_of(Recipe recipe) {
   if (recipe.command == Command::info) inspected_model(recipe);
   if (recipe.command == Command::score) score_options(recipe);
   if (recipe.command == Command::merge) merge_options(recipe);
+  if (recipe.command == Command::shortlist) shortlist_options(recipe);
   if (recipe.command == Command::import) import_options(recipe);
 }
 

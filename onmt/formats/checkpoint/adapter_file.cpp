@@ -11,6 +11,7 @@
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
 #include "onmt/formats/checkpoint/converted_models.h"
+#include "onmt/formats/checkpoint/quantization.h"
 
 namespace onmt {
 namespace {
@@ -124,6 +125,13 @@ WeightSource MergedModel::weights() const {
     for (const Stored& adapter : adapters_) {
       if (adapter.weight == parameter.name) add_adapter(adapter, values);
     }
+  };
+}
+
+ScaledSource MergedModel::scaled_weights() const {
+  if (base_) return {};
+  return [this](const ops::Parameter& parameter) {
+    return read_scaled_rows(file_, stored_weight_name(parameter.name), parameter.value.sizes());
   };
 }
 

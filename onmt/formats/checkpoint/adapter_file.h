@@ -31,8 +31,9 @@ class MergedModel {
   // An output layer that was tied to adapted embeddings is a matrix of its own here.
   [[nodiscard]] const ModelDescription& description() const { return description_; }
 
-  // Fills a model that was made from that description. This object outlives the result.
+  // These fill a model that was made from that description. This object outlives the results.
   [[nodiscard]] WeightSource weights() const;
+  [[nodiscard]] ScaledSource scaled_weights() const;
 
  private:
   struct Stored {

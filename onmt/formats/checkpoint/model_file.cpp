@@ -20,6 +20,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SpecialIds, unknown, padding, start, end)
 
 namespace {
 
+constexpr const char* kShortlistTensor = "shortlist";
+
 // A later release may add keys within this format version; skipping one would run another model.
 void require_understood(const Json& stored, const Json& understood, const TensorFile& file) {
   for (const auto& [key, value] : stored.items()) {
@@ -127,7 +129,7 @@ WeightSource ModelDescription::for_search(WeightSource weights) const {
 
 TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters) {
-  const auto& [options, vocabularies, pipeline, search, guided] = description;
+  const auto& [options, vocabularies, pipeline, search, guided, shortlist] = description;
   Json vocabulary{{"src", vocabulary_to_json(vocabularies.source)}};
   if (vocabularies.target != vocabularies.source)
     vocabulary["tgt"] = vocabulary_to_json(vocabularies.target);
@@ -140,9 +142,23 @@ TensorFileContent describe_model(const ModelDescription& description,
   for (const ops::Parameter& parameter : parameters.all()) {
     content.tensors.emplace_back(stored_weight_name(parameter.name), parameter.value);
   }
+  if (shortlist) content.tensors.emplace_back(kShortlistTensor, as_tensor(shortlist->bytes()));
   const auto& [source, target] = pipeline.subword_models;
   if (source) add_subword_model(*source, Side::source, content);
   if (target && target != source) add_subword_model(*target, Side::target, content);
+  return content;
+}
+
+TensorFileContent with_stored_weights(const ModelDescription& description, const TensorFile& file) {
+  require_whole_model(file);
+  TensorFileContent content = describe_model(description, ParameterSet(at::kFloat));
+  for (const char* key : {"quantization", "precision"}) {
+    if (file.has_metadata(key)) content.metadata[key] = file.metadata(key);
+  }
+  for (const std::string& name : file.tensor_names()) {
+    if (name.starts_with(stored_weight_name("")))
+      content.streams.emplace_back(name, file.stream(name));
+  }
   return content;
 }
 
@@ -164,6 +180,12 @@ ModelDescription read_model_description(const TensorFile& file) {
     description.guided_attention = read_guided_attention(file, description.options);
     if (file.has_metadata("alignment") && !description.guided_attention)
       file.refuse("its guided heads are not among its model's");
+    if (file.has_tensor(kShortlistTensor)) {
+      auto shortlist = Shortlist::from_bytes(read_bytes_if_present(file, kShortlistTensor),
+                                             description.vocabularies);
+      if (!shortlist) file.refuse("its shortlist does not fit its vocabularies");
+      description.shortlist = std::make_shared<const Shortlist>(std::move(*shortlist));
+    }
     if (description.options.share_embeddings &&
         description.vocabularies.source != description.vocabularies.target) {
       file.refuse("it shares embeddings between two vocabularies");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "data/shortlist.h"
 #include "data/vocabulary.h"
 #include "onmt/formats/checkpoint/tensor_file.h"
 #include "onmt/model/model.h"
@@ -26,6 +27,7 @@ struct ModelDescription {
   // is at least 1. Their mean, in the step that predicts a target token, lies on the source tokens
   // that this token translates.
   std::optional<AttentionView> guided_attention;
+  std::shared_ptr<const Shortlist> shortlist;  // May be null. Training does not pass it on either.
 
   // Its parameters have no values yet.
   [[nodiscard]] std::unique_ptr<Model> make_model(at::ScalarType compute_type,
@@ -40,6 +42,9 @@ struct ModelDescription {
 // The content of a checkpoint for this model. It refers to the parameters' values, without copying.
 TensorFileContent describe_model(const ModelDescription& description,
                                  const ParameterSet& parameters);
+
+// The same with the weights of a file, as they are stored there. The file outlives the result.
+TensorFileContent with_stored_weights(const ModelDescription& description, const TensorFile& file);
 
 ModelDescription read_model_description(const TensorFile& file);
 // That one member of it. It is nothing if a model of this spec lacks those heads.

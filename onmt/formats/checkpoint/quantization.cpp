@@ -113,6 +113,15 @@ bool has_scaled_rows(const TensorFile& file, const std::string& name) {
   return file.has_tensor(name + kValuesSuffix);
 }
 
+std::optional<ScaledRows> read_scaled_rows(const TensorFile& file, const std::string& name,
+                                           at::IntArrayRef shape) {
+  if (!has_scaled_rows(file, name)) return std::nullopt;
+  ScaledRows rows{.values = at::empty(shape, at::kChar),
+                  .scales = checked_scales(file, name, shape[0])};
+  file.read_into(name + kValuesSuffix, rows.values);
+  return rows;
+}
+
 void read_plain_or_scaled(const TensorFile& file, const std::string& name,
                           const at::Tensor& destination) {
   if (!has_scaled_rows(file, name)) {

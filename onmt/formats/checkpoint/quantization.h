@@ -4,7 +4,7 @@
 
 #include "onmt/formats/checkpoint/quantization_options.h"
 #include "onmt/formats/checkpoint/tensor_file.h"
-#include "onmt/ops/base/parameter.h"
+#include "onmt/model/parameter_set.h"
 
 // Weights in smaller types: 16-bit floats, and matrices as int8 with one scale for each row.
 namespace onmt {
@@ -13,12 +13,8 @@ namespace onmt {
 // if one is beyond its range.
 at::Tensor round_weights(std::string_view name, const at::Tensor& weights, FloatType type);
 
-struct ScaledRows {
-  at::Tensor values;  // [rows, columns], int8: the matrix times its row's scale, rounded to even.
-  at::Tensor scales;  // [rows], fp32: 127 over the row's largest magnitude; 1 for a row of zeros.
-};
-
-// `matrix` is fp32 and finite.
+// `matrix` is fp32 and finite. A row's scale is 127 over its largest magnitude, or 1 for a row of
+// zeros, and the products are rounded to even.
 ScaledRows scale_rows(const at::Tensor& matrix);
 
 // Adds {name}.int8 and {name}.scale. No tensor gets the matrix's own name, so a reader that knows
@@ -30,6 +26,10 @@ void add_narrowed(TensorFileContent& content, const std::string& name, const at:
                   const Narrowing& narrowing);
 
 at::Tensor read_scales(const TensorFile& file, const std::string& name);
+
+// Nothing unless the matrix, which must have that shape, is stored in this way.
+std::optional<ScaledRows> read_scaled_rows(const TensorFile& file, const std::string& name,
+                                           at::IntArrayRef shape);
 
 // As TensorFile::read_into, also for a matrix that is stored in this way.
 void read_plain_or_scaled(const TensorFile& file, const std::string& name,

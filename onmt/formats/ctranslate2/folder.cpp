@@ -118,6 +118,17 @@ constexpr std::string_view kSourceVocabulary = "source_vocabulary.json";
 constexpr std::string_view kTargetVocabulary = "target_vocabulary.json";
 
 constexpr std::string_view kGeneratorVocabulary = "vocabulary.json";
+constexpr std::string_view kVocabularyMap = "vmap.txt";
+
+// A line has a source token, a tab and its candidates. That of the common tokens has no source.
+std::string vocabulary_map(const Shortlist& shortlist, const Vocabularies& vocabularies) {
+  std::string text = '\t' + join_tokens(vocabularies.target.decode(shortlist.common())) + '\n';
+  for (TokenId id = 0; const std::string& token : vocabularies.source.tokens()) {
+    if (const auto candidates = shortlist.candidates_of(id++); !candidates.empty())
+      text += fmt::format("{}\t{}\n", token, join_tokens(vocabularies.target.decode(candidates)));
+  }
+  return text;
+}
 
 ExportFolder ctranslate2_folder(const Path& folder) {
   // Another converter's folder has files of the same names, but no tokenization.json.
@@ -126,7 +137,8 @@ ExportFolder ctranslate2_folder(const Path& folder) {
   };
   const auto is_own = [](std::string_view name) {
     constexpr std::array kOwn{kBinary,           kConfig,           kSharedVocabulary,
-                              kSourceVocabulary, kTargetVocabulary, kGeneratorVocabulary};
+                              kSourceVocabulary, kTargetVocabulary, kGeneratorVocabulary,
+                              kVocabularyMap};
     return std::ranges::count(kOwn, name) > 0 || is_tokenizer_file(name);
   };
   return {folder, is_export, is_own};
@@ -181,10 +193,14 @@ void write_ctranslate2_folder(const Path& folder, const ModelDescription& descri
     }
     for (const auto& [name, bytes] : tokenizer_files(description.pipeline))
       write_atomically(staged / name, bytes);
+    if (const auto& shortlist = description.shortlist)
+      write_atomically(staged / kVocabularyMap,
+                       vocabulary_map(*shortlist, description.vocabularies));
   });
 
   log::info("Wrote {} for CTranslate2, in {}. It takes and gives lists of tokens", folder.string(),
             quantization.name());
+  if (description.shortlist) log::info("Translate with use_vmap to apply its shortlist");
   for (const std::string& sentence : tokenizer_instructions(description.pipeline))
     log::info("{}", sentence);
 }

@@ -8,6 +8,7 @@
 #include "onmt/inference/engine/search_queue.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
+#include "onmt/model/output_shortlist.h"
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 #include "onmt/runtime/memory_budget.h"
 #include "transforms/pipeline.h"
@@ -35,9 +36,20 @@ std::uint64_t weight_bytes(const ModelDescription& description, const Device& de
   return tables + (*device.packed_type == at::kChar ? packed / 4 : packed);
 }
 
+// The output layer once more by rows, and the rows of the common tokens twice while they are
+// packed.
+std::uint64_t shortlist_bytes(const ModelDescription& description, const Device& device) {
+  const bool is_int8 = device.packed_type == at::kChar || device.packed_type == ops::cpu::kInt4;
+  const std::uint64_t rows = description.vocabularies.target.tokens().size() +
+                             (2 * description.shortlist->common().size());
+  return rows * static_cast<std::uint64_t>(description.options.hidden_size) * (is_int8 ? 1 : 4);
+}
+
 }  // namespace
 
-Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model) {
+Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model,
+                   bool allows_shortlist)
+    : allows_shortlist_(allows_shortlist) {
   for (const Path& path : checkpoints) {
     const ModelDescription& own = files_.emplace_back(TensorFile(path), base_model).description();
     const ModelDescription& first = description();
@@ -61,6 +73,11 @@ std::vector<Path> Ensemble::bases() const {
   return paths;
 }
 
+// A GPU or an ensemble scores all tokens anyway, so there it would only cost quality.
+bool Ensemble::uses_shortlist(const Device& device) const {
+  return allows_shortlist_ && description().shortlist && device.packed_type && files_.size() == 1;
+}
+
 MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, const JobSize& job,
                              std::size_t source_tokens, std::size_t output_tokens) const {
   SearchOptions options = job.search;
@@ -68,7 +85,7 @@ MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, c
       std::min(options.max_length, std::max(output_tokens, options.min_length + 1));
   if (job.only_scores) options.beam_size = options.n_best = 1;
   constexpr std::uint64_t kLeastForSearch = 8 * kMebibyte;
-  std::uint64_t weights = 0;
+  std::uint64_t weights = uses_shortlist(device) ? shortlist_bytes(description(), device) : 0;
   std::uint64_t search = 0;
   for (const MergedModel& file : files_) {
     const ModelDescription& own = file.description();
@@ -115,14 +132,23 @@ std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudge
     log::warning("T5's activations can overflow in fp16; use -precision bf16 or fp32");
   const auto read_all = [&] {
     for (const MergedModel& file : files_) {
-      models_.emplace_back(file.description().make_model(device.compute_type, device.place))
-          ->parameters()
-          .fill(file.description().for_search(file.weights()), device.packed_type);
+      const ModelDescription& own = file.description();
+      Model& model = *models_.emplace_back(own.make_model(device.compute_type, device.place));
+      if (uses_shortlist(device)) model.parameters().expect_shortlist();
+      model.parameters().fill(own.for_search(file.weights()), device.packed_type,
+                              file.scaled_weights());
+      if (uses_shortlist(device))
+        model.set_shortlist(std::make_shared<OutputShortlist>(own.shortlist, model.output_layer()));
       log::info("Loaded {}{}", file.file().name(),
                 file.base() ? ", an adapter of " + file.base()->name() : "");
     }
   };
   if (!fits_in_memory(read_all)) refuse(device, budget, job);
+  if (allows_shortlist_ && description().shortlist) {
+    log::info("{}", uses_shortlist(device)
+                        ? "Search uses the model's shortlist"
+                        : "The shortlist is not used, since it helps only one model on the CPU");
+  }
   std::vector<const Model*> loaded;
   loaded.reserve(models_.size());
   for (const auto& model : models_) loaded.push_back(model.get());

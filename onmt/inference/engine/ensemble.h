@@ -30,7 +30,8 @@ struct JobSize {
 class Ensemble {
  public:
   // Reads all but the weights. Throws UsageError unless they take and give the same tokens.
-  Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model);
+  Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model,
+           bool allows_shortlist = true);
 
   [[nodiscard]] const ModelDescription& description() const { return files_[0].description(); }
 
@@ -46,12 +47,14 @@ class Ensemble {
                                  const JobSize& job);
 
  private:
+  [[nodiscard]] bool uses_shortlist(const Device& device) const;
   [[nodiscard]] MemoryNeed need_of(const Device& device, const MemoryBudget& budget,
                                    const JobSize& job, std::size_t source_tokens,
                                    std::size_t output_tokens) const;
   [[noreturn]] void refuse(const Device& device, const MemoryBudget& budget,
                            const JobSize& job) const;
 
+  bool allows_shortlist_;
   std::vector<MergedModel> files_;
   std::vector<std::unique_ptr<Model>> models_;
 };

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "onmt/model/output_shortlist.h"
 #include "onmt/model/transformer/transformer.h"
 #include "onmt/runtime/memory_budget.h"
 #include "onmt/runtime/system_resources.h"
@@ -75,7 +76,10 @@ std::uint64_t SearchQueue::heap_bytes(const SearchJob& job) const {
   const std::size_t candidates = is_wide_beam(*job.options) ? 8 : job.options->beam_size;
   const std::size_t row =
       ((job.forced.size() + free) * (48 + attention)) + (candidates * sizeof(ops::ScoredToken));
-  return listed + (2 * beam * row);
+  const OutputShortlist* shortlist = members_[0].model->shortlist();
+  const std::size_t candidates_listed =
+      shortlist == nullptr ? 0 : shortlist->tokens->most_candidates(job.source) * sizeof(TokenId);
+  return listed + candidates_listed + (2 * beam * row);
 }
 
 bool SearchQueue::work_through(Lane& lane, bool reserves, const Finish& finish) const {

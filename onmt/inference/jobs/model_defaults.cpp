@@ -20,6 +20,7 @@ namespace {
 struct ModelDefaults {
   std::map<std::string, std::string> search;
   PipelineSettings pipeline;
+  std::string precision;  // May be empty.
 };
 
 // Empty for a checkpoint that is missing or damaged, which is reported after the options' faults.
@@ -29,6 +30,8 @@ ModelDefaults read_model_defaults(const Path& model) {
     const TensorFile file(resolve_model_path(model));
     ModelDefaults defaults{.pipeline = pipeline_from_json(parse_json(file.metadata("pipeline")))};
     if (file.has_metadata("search")) parse_json(file.metadata("search")).get_to(defaults.search);
+    if (file.has_metadata("precision"))
+      parse_json(file.metadata("precision")).get_to(defaults.precision);
     return defaults;
   } catch (const std::exception&) {
     if (is_foreign) throw;
@@ -50,11 +53,16 @@ bool yields_to_user(const std::string& key, const std::string& value, const Sett
 
 }  // namespace
 
-TranslateOptions options_with_model_defaults(Recipe& recipe) {
+TranslateOptions options_with_model_defaults(Recipe& recipe, bool takes_precision) {
   Settings& settings = recipe.settings;
   const Words models = settings.words_or_none("model");
   if (models.empty() || models[0].empty()) return translate_options(recipe);
-  const auto [search, pipeline] = read_model_defaults(models[0]);
+  const auto [search, pipeline, precision] = read_model_defaults(models[0]);
+  if (takes_precision && !precision.empty() && !settings.boolean("fp32") &&
+      !settings.boolean("int8")) {
+    settings.set(*find_option(recipe.groups, Command::translate, "precision"), {precision},
+                 Origin::preset, models[0]);
+  }
   const std::vector<OptionSpec> rows = search_rows();
   Tokens taken;
   for (const auto& [key, value] : search) {

@@ -24,6 +24,9 @@ Fields<TranslateOptions> job_fields() {
       base_model_option(),
       field("avg_raw_probs", &TranslateOptions::averages_probabilities,
             "An ensemble averages probabilities, and not their logarithms."),
+      field(
+          "shortlist", &TranslateOptions::allows_shortlist,
+          "If the model has a shortlist, choose each sentence's tokens from it, which is faster."),
       path("src", "", "The text to translate. Unset or -: standard input."),
       path("output", "", "Where translations go. Unset or -: standard output."),
       field("resume", &TranslateOptions::resumes,
@@ -58,10 +61,10 @@ Fields<TranslateOptions> job_fields() {
             "with a blank line and end with exit 1.")
           .option,
       integer("gpu", "", {.min = -1, .max = 65536}, "Translate on this GPU; -1 is the CPU."),
-      choice(
-          "precision", "fp32", "auto fp32 bf16 fp16 int8 int4",
-          "Type of the matrix products. auto is the fastest: int8 on the CPU, and on a GPU bf16 "
-          "if it has it. int4 holds the weights in groups of 4 bits, for large models on the CPU."),
+      choice("precision", "fp32", "auto fp32 bf16 fp16 int8 int4",
+             "Type of the matrix products. auto is the fastest: int8 on the CPU, and on a GPU bf16 "
+             "if it has it. int4 holds the weights in groups of 4 bits, for large models on the "
+             "CPU. A released student has auto as its default."),
       boolean("fp32", "false", "The old spelling of precision fp32."),
       boolean("int8", "false", "The old spelling of precision int8."),
       choice("batch_type", "sents", "sents tokens", "Unit of batch_size; tokens are the source's."),

@@ -13,6 +13,13 @@ namespace onmt {
 ModelDecoder::ModelDecoder(std::vector<Member> members, bool averages_probabilities)
     : members_(std::move(members)), averages_probabilities_(averages_probabilities) {
   for (const Member& member : members_) decodings_.push_back(member.model->start_decoding());
+  if (const OutputShortlist* shortlist = members_[0].model->shortlist();
+      shortlist != nullptr && members_.size() == 1)
+    shortlists_.emplace(*shortlist);
+}
+
+void ModelDecoder::expect(const SearchJob& job) {
+  if (shortlists_) shortlists_->add(job);
 }
 
 bool ModelDecoder::takes_sentences_midway() const {
@@ -42,13 +49,17 @@ NextScores ModelDecoder::advance_member(std::size_t index, const NextTokens& nex
 std::vector<at::Tensor> ModelDecoder::advance_to_best(const NextTokens& next,
                                                       std::span<const ops::TokenRule> rules,
                                                       std::span<ops::ScoredToken> best) {
-  if (members_.size() > 1) return NextTokenModel::advance_to_best(next, rules, best);
+  const bool is_listed = shortlists_ && shortlists_->start_step(next);
+  if (members_.size() > 1 || (shortlists_ && !is_listed && !members_[0].only_attends))
+    return NextTokenModel::advance_to_best(next, rules, best);
   const c10::NoGradGuard no_gradients;
   const Workspace::Use use(workspace_);
   DecodedStep step = decode_member(0, next);
   if (members_[0].only_attends) {
     for (std::size_t row = 0; row < rules.size(); ++row)
       best[row * best.size() / rules.size()] = {.token = rules[row].forced, .log_probability = 0};
+  } else if (shortlists_) {
+    shortlists_->best_tokens(step.hidden, rules, best);
   } else {
     ops::best_tokens(step.hidden, members_[0].model->output_layer(), rules, best);
   }
@@ -58,6 +69,10 @@ std::vector<at::Tensor> ModelDecoder::advance_to_best(const NextTokens& next,
 NextScores ModelDecoder::advance(const NextTokens& next) {
   const c10::NoGradGuard no_gradients;
   NextScores all = advance_member(0, next);
+  if (shortlists_) {
+    shortlists_->start_step(next);
+    shortlists_->rule_out_others(all.values);
+  }
   if (members_.size() == 1) return all;
   all.values = all.values.log_softmax(1, at::kFloat);
   all.are_normalized = true;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "onmt/inference/search/sentence_shortlists.h"
 #include "onmt/model/model.h"
 #include "onmt/ops/ops.h"
 #include "onmt/runtime/workspace.h"
@@ -24,6 +26,8 @@ class NextTokenModel {
 
   [[nodiscard]] virtual bool takes_sentences_midway() const = 0;
   virtual void add(const Sequences& source) = 0;
+  // Tells it the job of each sentence that it is given, in order.
+  virtual void expect(const SearchJob& /*job*/) {}
   virtual NextScores advance(const NextTokens& next) = 0;
   // Advances and fills `best` as ops::best_tokens does, which a model may do without ever holding
   // all scores. Returns the attention.
@@ -54,6 +58,7 @@ class ModelDecoder final : public NextTokenModel {
 
   [[nodiscard]] bool takes_sentences_midway() const override;
   void add(const Sequences& source) override;
+  void expect(const SearchJob& job) override;
   NextScores advance(const NextTokens& next) override;
   std::vector<at::Tensor> advance_to_best(const NextTokens& next,
                                           std::span<const ops::TokenRule> rules,
@@ -66,6 +71,7 @@ class ModelDecoder final : public NextTokenModel {
   std::vector<Member> members_;
   bool averages_probabilities_;
   std::vector<std::unique_ptr<Decoding>> decodings_;
+  std::optional<SentenceShortlists> shortlists_;  // Only for one model that has a shortlist.
   Workspace workspace_;
 };
 

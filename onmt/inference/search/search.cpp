@@ -19,6 +19,7 @@ void Search::add(std::span<const SearchJob* const> jobs) {
   Sequences sources;
   for (const SearchJob* job : jobs) {
     sources.add(job->source);
+    model_.expect(*job);
     sentences_.push_back({.number = sentences_added_++, .beam = Beam(*job, specials_)});
   }
   model_.add(sources);

@@ -122,6 +122,7 @@ void make_trainable(Model& model, const TuningOptions& tuning) {
     if (is_chosen(model, parameter, tuning)) chosen.push_back(&parameter);
   }
   if (tuning.lora) add_adapters(model, chosen, *tuning.lora);
+  if (tuning.int8_share > 0) model.parameters().expect_rounding();
   constexpr std::array kFrozenTypes{at::kFloat, at::kBFloat16, at::kHalf, at::kChar};
   model.choose_trained(
       [&](const ops::Parameter& parameter) {

@@ -18,8 +18,8 @@ void clear_layout(ops::CachedLayout& layout) {
 
 KeyValueCache::KeyValueCache(std::size_t layers, std::int64_t columns,
                              const at::TensorOptions& options, const ops::AttentionLayout& self,
-                             std::size_t window)
-    : tables_(layers, at::empty({0, columns}, options)), window_(window) {
+                             std::size_t window, DecoderCell cell)
+    : tables_(layers, at::empty({0, columns}, options)), window_(window), cell_(cell) {
   step_.self.heads = step_.cross.heads = self.heads;
   step_.self.is_scaled = step_.cross.is_scaled = self.is_scaled;
   step_.self.buckets = self.buckets;
@@ -140,7 +140,9 @@ const CachedStep& KeyValueCache::step_for(std::span<const std::int32_t> rows) {
     }
   };
   step_.new_rows.assign(rows.begin(), rows.end());
-  lay_out(step_.self, SIZE_MAX);
+  step_.previous_rows.clear();
+  for (const std::int32_t row : rows) step_.previous_rows.push_back(link(row).previous);
+  if (cell_ == DecoderCell::attention) lay_out(step_.self, SIZE_MAX);
   if (window_ > 0) lay_out(step_.windowed, window_);
   return step_;
 }
@@ -168,8 +170,9 @@ void KeyValueCache::lay_out_cross(const NextTokens& next) {
 
 void KeyValueCache::write_positions(std::vector<std::int32_t>& positions) const {
   positions.clear();
-  for (const ops::AttentionGroup& group : step_.self.groups)
-    positions.push_back(static_cast<std::int32_t>(group.keys.count - 1));
+  for (const std::int32_t row : step_.new_rows)
+    positions.push_back(
+        static_cast<std::int32_t>(links_[static_cast<std::size_t>(row)].length - 1));
 }
 
 }  // namespace onmt

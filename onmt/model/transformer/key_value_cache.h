@@ -11,8 +11,9 @@ namespace onmt {
 
 // Where one step of decoding writes and reads in the cache; the same in each layer.
 struct CachedStep {
-  std::vector<std::int32_t> new_rows;  // For each hypothesis's newest token.
-  ops::CachedLayout self;
+  std::vector<std::int32_t> new_rows;       // For each hypothesis's newest token.
+  std::vector<std::int32_t> previous_rows;  // For the token before that, or kNoParent.
+  ops::CachedLayout self;      // It has no groups for an SSRU, which reads only the previous rows.
   ops::CachedLayout windowed;  // The same with only the keys within the window, if there is one.
   ops::CachedLayout cross;
 };
@@ -25,7 +26,8 @@ class KeyValueCache {
   // A table is [capacity, columns], with the type and device of `options`. `self` has no groups;
   // the other fields of both layouts are taken from it.
   KeyValueCache(std::size_t layers, std::int64_t columns, const at::TensorOptions& options,
-                const ops::AttentionLayout& self, std::size_t window = 0);
+                const ops::AttentionLayout& self, std::size_t window = 0,
+                DecoderCell cell = DecoderCell::attention);
 
   // Returns a row for each token of these new sentences.
   std::vector<std::int32_t> add_sources(const Sequences& source);
@@ -71,6 +73,7 @@ class KeyValueCache {
   std::vector<TokenId> last_prompt_;  // The cache holds its rows, for the next one to share.
   std::vector<std::int32_t> last_prompt_rows_;
   std::size_t window_;
+  DecoderCell cell_;
   std::int32_t sentences_added_ = 0;
   std::vector<std::int32_t> newest_rows_;  // Of the live hypotheses.
   std::vector<std::int32_t> parent_rows_;  // A member so that a step allocates nothing.

@@ -95,7 +95,7 @@ std::uint64_t StackSizes::matrix(std::uint64_t row_bytes) const {
   return BlockPool::rounded(rows * row_bytes);
 }
 
-// What the three kinds share: the norm, the dropout and the residual connection around a branch.
+// What all kinds share: the norm, the dropout and the residual connection around a branch.
 // Members are declared in the order of their parameters, which checkpoints and optimizers follow.
 class Layer::Sublayer {
  public:
@@ -276,6 +276,41 @@ class Layer::SelfAttention : public Sublayer {
   ops::Norm key_norm_;
 };
 
+class Layer::Ssru : public Sublayer {
+ public:
+  Ssru(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
+       std::uint32_t first_site)
+      : Sublayer(parameters, spec, name, first_site),
+        candidate_gate_(parameters.add_linear(name + ".candidate_gate",
+                                              ParameterRole::query_key_value, 2 * spec.hidden_size,
+                                              spec.hidden_size, /*has_bias=*/true, 2)) {}
+
+  // `cache` is used only in decoding.
+  void forward(ResidualStream& stream, const LayerContext& context, const at::Tensor& cache) const {
+    wrap(stream, context.dropout, [&](const at::Tensor& input) {
+      const at::Tensor projected = ops::linear(input, candidate_gate_);
+      return context.cached == nullptr
+                 ? ops::ssru(projected, context.self)
+                 : ops::cached_ssru(projected, cache, context.cached->previous_rows,
+                                    context.cached->new_rows);
+    });
+  }
+
+  static Bytes bytes(const PassMemory& pass, const StackSizes& sizes) {
+    if (!pass.footprint.pads_ssru) {
+      return {.kept = wrap_bytes(pass, sizes) + (2 * sizes.narrow) + sizes.stream,
+              .widest = (2 * sizes.narrow) + sizes.stream};
+    }
+    // The candidates and gates, the gates' sigmoid, the cells step by step, and their ReLU.
+    const std::uint64_t padded = sizes.longest * BlockPool::rounded(sizes.slots / sizes.longest *
+                                                                    pass.width() * sizeof(float));
+    return {.kept = wrap_bytes(pass, sizes) + (5 * padded), .widest = 6 * padded};
+  }
+
+ private:
+  ops::Linear candidate_gate_;
+};
+
 class Layer::CrossAttention : public Sublayer {
  public:
   CrossAttention(ParameterSet& parameters, const ModelSpec& spec, const std::string& name,
@@ -411,8 +446,12 @@ Layer::Layer(ParameterSet& parameters, const ModelSpec& spec, Side side, std::ui
   const auto first_site = [&](std::uint32_t sublayer) {
     return 1 + (((3 * index) + sublayer) * kSitesPerSublayer);
   };
-  self_ = std::make_unique<SelfAttention>(parameters, spec, name + ".self_attention", first_site(0),
-                                          spec.has_window(index));
+  if (spec.has_ssru(side)) {
+    ssru_ = std::make_unique<Ssru>(parameters, spec, name + ".ssru", first_site(0));
+  } else {
+    self_ = std::make_unique<SelfAttention>(parameters, spec, name + ".self_attention",
+                                            first_site(0), spec.has_window(index));
+  }
   if (side == Side::target && !spec.is_language_model()) {
     cross_ = std::make_unique<CrossAttention>(parameters, spec, name + ".cross_attention",
                                               first_site(1), index);
@@ -430,15 +469,18 @@ at::Tensor Layer::project_source(const at::Tensor& memory, const SequenceDropout
 
 void Layer::forward(ResidualStream& stream, const LayerContext& context,
                     const at::Tensor& key_values, at::Tensor* source_query) const {
-  self_->forward(stream, context, key_values);
+  if (self_) self_->forward(stream, context, key_values);
+  if (ssru_) ssru_->forward(stream, context, key_values);
   if (cross_) cross_->forward(stream, context, key_values, source_query);
   feed_forward_->forward(stream, context.dropout);
 }
 
 LayerBytes Layer::bytes(const PassMemory& pass, const StackSizes& own, const StackSizes* source) {
+  const bool has_ssru = source != nullptr && pass.model.has_ssru(Side::target);
   Sublayer::Bytes all;
   for (const Sublayer::Bytes& each :
-       {SelfAttention::bytes(pass, own), FeedForward::bytes(pass, own),
+       {has_ssru ? Ssru::bytes(pass, own) : SelfAttention::bytes(pass, own),
+        FeedForward::bytes(pass, own),
         source == nullptr ? Sublayer::Bytes() : CrossAttention::bytes(pass, own, *source)}) {
     all = {.kept = all.kept + each.kept,
            .widest = std::max(all.widest, each.widest),

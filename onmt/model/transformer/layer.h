@@ -75,8 +75,8 @@ struct LayerBytes {
   std::uint64_t in_flight = 0;  // The peak of temporaries, in the forward or the backward pass.
 };
 
-// Self-attention, then in the decoder attention to the source, then feed-forward. The Transformer
-// owns its layers, and any thread that may use it may call them.
+// Self-attention or an SSRU, then in the decoder attention to the source, then feed-forward. The
+// Transformer owns its layers, and any thread that may use it may call them.
 class Layer {
  public:
   Layer(ParameterSet& parameters, const ModelSpec& spec, Side side, std::uint32_t index);
@@ -100,10 +100,12 @@ class Layer {
  private:
   class Sublayer;
   class SelfAttention;
+  class Ssru;
   class CrossAttention;
   class FeedForward;
 
-  std::unique_ptr<const SelfAttention> self_;
+  std::unique_ptr<const SelfAttention> self_;  // A layer has one of these two.
+  std::unique_ptr<const Ssru> ssru_;
   std::unique_ptr<const CrossAttention> cross_;  // Null in the encoder and in a language model.
   std::unique_ptr<const FeedForward> feed_forward_;
 };

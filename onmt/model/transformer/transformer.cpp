@@ -35,7 +35,7 @@ class Transformer final : public Model {
               at::ScalarType compute_type, at::Device device)
       : Model(spec, vocabulary_sizes, compute_type, device) {
     for (const Side side : spec.stacks()) {
-      if (spec.attention.buckets > 0) {
+      if (spec.attention.buckets > 0 && !spec.has_ssru(side)) {
         stacks_[side].buckets = distance_buckets(spec.attention, side);
         stacks_[side].position_biases =
             parameters().add(stack_name(side) + ".position_biases.weight", ParameterRole::table,
@@ -72,7 +72,8 @@ class Transformer final : public Model {
           cache_(layers_.size(), 2 * model.spec().key_width(),
                  at::TensorOptions(model.parameters().device()).dtype(cache_type(model)),
                  model.self_layout(Side::target, {}),
-                 static_cast<std::size_t>(model.spec().attention.window)) {}
+                 static_cast<std::size_t>(model.spec().attention.window),
+                 model.spec().decoder_cell) {}
 
     [[nodiscard]] bool takes_sentences_midway() const override { return true; }
 
@@ -128,13 +129,13 @@ class Transformer final : public Model {
 
     // Runs the tokens in newest_.
     DecodedStep run_step(const CachedStep& cached, std::span<const AttentionView> views) {
-      const LayerContext context{.rotation = model_.rotation(newest_),
+      const LayerContext context{.rotation = model_.rotation(Side::target, newest_),
                                  .position_biases = model_.stacks_.target.position_biases,
                                  .cached = &cached};
       ops::announce(newest_.ids);
       ops::announce(newest_.positions);
       ops::announce(cached.new_rows);
-      ops::announce(cached.self);
+      if (!cached.self.groups.empty()) ops::announce(cached.self);
       if (!cached.windowed.groups.empty()) ops::announce(cached.windowed);
       if (!cached.cross.groups.empty()) ops::announce(cached.cross);
       ResidualStream stream(model_.embed(Side::target, newest_, {}));
@@ -203,9 +204,9 @@ class Transformer final : public Model {
     return result;
   }
 
-  [[nodiscard]] std::optional<ops::Rotation> rotation(const Sequences& sequences) const {
+  [[nodiscard]] std::optional<ops::Rotation> rotation(Side side, const Sequences& sequences) const {
     const std::optional<RotarySpec>& rotary = spec().attention.rotary;
-    if (!rotary || !rotary_angles_) return std::nullopt;
+    if (!rotary || !rotary_angles_ || spec().has_ssru(side)) return std::nullopt;
     const auto angles = rotary_angles_->look_up(sequences.positions);
     const at::Tensor rows =
         upload(angles.rows.empty() ? sequences.positions : angles.rows, angles.table.device());
@@ -220,7 +221,7 @@ class Transformer final : public Model {
   [[nodiscard]] LayerContext context_of(Side side, const Sequences& own,
                                         const SequenceDropout& dropout) const {
     LayerContext context{.self = self_layout(side, own.ranges),
-                         .rotation = rotation(own),
+                         .rotation = rotation(side, own),
                          .position_biases = stacks_[side].position_biases,
                          .dropout = dropout};
     if (spec().attention.window > 0) {

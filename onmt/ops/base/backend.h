@@ -139,6 +139,10 @@ struct Backend {
                               const at::Tensor& cell) = nullptr;
   RecurrentState (*gru_step)(const at::Tensor& from_input, const at::Tensor& from_state,
                              const at::Tensor& hidden) = nullptr;
+  at::Tensor (*ssru)(const at::Tensor& projected, const AttentionLayout&) = nullptr;
+  at::Tensor (*cached_ssru)(const at::Tensor& projected, const at::Tensor& cache,
+                            std::span<const std::int32_t> previous_rows,
+                            std::span<const std::int32_t> rows) = nullptr;
   LinearPasses (*linear_passes)(const Linear&) = nullptr;
   std::unique_ptr<AttendedSource> (*attended_source)(const at::Tensor& keys,
                                                      const at::Tensor& values,

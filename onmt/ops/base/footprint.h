@@ -74,6 +74,9 @@ struct Footprint {
   // matrix of four gates and one of its new state.
   bool keeps_gates_apart = false;
 
+  // ssru
+  bool pads_ssru = false;  // It pads the sentences, and keeps several copies of them in fp32.
+
   // SourceAttention
   // Keys and values are padded to the longest sentence, and each step keeps its probabilities.
   bool pads_source = false;

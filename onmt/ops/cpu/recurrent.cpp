@@ -1,4 +1,4 @@
-// The CPU forms of an RNN's cells, linear layers and attention.
+// The CPU forms of recurrent cells, and of an RNN's linear layers and attention.
 
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
@@ -11,6 +11,7 @@
 #include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/ops/reference/backend.h"
+#include "onmt/runtime/workspace.h"
 
 namespace onmt::ops::cpu {
 namespace {
@@ -57,6 +58,33 @@ RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_sta
   };
   return {.hidden = record(next, {from_input, from_state, hidden}, /*trains_parameters=*/false,
                            backward)};
+}
+
+at::Tensor ssru(const at::Tensor& projected, const AttentionLayout& layout) {
+  const auto filler = static_cast<std::int64_t>(layout.groups.back().queries.end());
+  const at::Tensor cells = at::empty({projected.size(0), projected.size(1) / 2});
+  const at::Tensor output = gates_like(cells, 1, projected.scalar_type());
+  output.slice(0, filler).zero_();
+  ssru_forward(view(output),
+               {.projected = view(projected), .cells = view(cells), .sentences = layout.groups});
+  return record(output, {projected}, /*trains_parameters=*/false,
+                [projected, cells, filler,
+                 sentences = layout.groups](const at::Tensor& gradient) -> Operands {
+                  const at::Tensor result = gates_like(cells, 2, projected.scalar_type());
+                  result.slice(0, filler).zero_();
+                  ssru_backward(
+                      view(result), view(gradient),
+                      {.projected = view(projected), .cells = view(cells), .sentences = sentences});
+                  return {result};
+                });
+}
+
+at::Tensor cached_ssru(const at::Tensor& projected, const at::Tensor& cache,
+                       std::span<const std::int32_t> previous_rows,
+                       std::span<const std::int32_t> rows) {
+  at::Tensor output = new_matrix(projected.size(0), projected.size(1) / 2, projected.scalar_type());
+  ssru_step(view(output), view(projected), view(cache), previous_rows, rows);
+  return output;
 }
 
 LinearPasses linear_passes(const Linear& layer) {
@@ -160,6 +188,8 @@ std::unique_ptr<AttendedSource> attended_source(const at::Tensor& keys, const at
 void add_recurrent_ops(Backend& backend) {
   backend.lstm_step = cpu::lstm_step;
   backend.gru_step = cpu::gru_step;
+  backend.ssru = cpu::ssru;
+  backend.cached_ssru = cpu::cached_ssru;
   backend.linear_passes = cpu::linear_passes;
   backend.attended_source = cpu::attended_source;
 }

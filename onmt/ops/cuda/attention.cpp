@@ -27,18 +27,6 @@ bool has_kernel_for(const AttentionLayout& layout, std::int64_t width,
          });
 }
 
-at::Tensor groups_on(at::Device device, const AttentionLayout& layout) {
-  if (!layout.on_device) {
-    std::vector<std::int32_t> list;
-    for (const auto& [queries, keys] : layout.groups) {
-      for (const std::size_t number : {queries.begin, queries.count, keys.begin, keys.count})
-        list.push_back(static_cast<std::int32_t>(number));
-    }
-    layout.on_device = std::make_shared<const DeviceCopy>(device_indices(list, device));
-  }
-  return layout.on_device->indices;
-}
-
 // The queries are the first columns of the first matrix, and the keys and values are the last
 // columns of the last.
 QueryKeyValue split_views(const Operands& matrices, int width) {
@@ -132,6 +120,18 @@ std::size_t flash_workspace_bytes(const AttentionShape& shape) {
 }
 
 }  // namespace
+
+at::Tensor groups_on(at::Device device, const AttentionLayout& layout) {
+  if (!layout.on_device) {
+    std::vector<std::int32_t> list;
+    for (const auto& [queries, keys] : layout.groups) {
+      for (const std::size_t number : {queries.begin, queries.count, keys.begin, keys.count})
+        list.push_back(static_cast<std::int32_t>(number));
+    }
+    layout.on_device = std::make_shared<const DeviceCopy>(device_indices(list, device));
+  }
+  return layout.on_device->indices;
+}
 
 PositionBiases biases_of(const AttentionLayout& layout, const Parameter* table) {
   if (table == nullptr) return {};

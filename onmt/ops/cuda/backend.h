@@ -18,8 +18,8 @@ void add_decoding_ops(Backend& backend);
 void add_recurrent_ops(Backend& backend);
 void add_training_ops(Backend& backend);
 
-// It lacks cached_attention_weights, attended_source, sum_of_squares and sgd_update, for which
-// LibTorch's own kernels serve.
+// It lacks cached_attention_weights, cached_ssru, attended_source, sum_of_squares and sgd_update,
+// for which LibTorch's own kernels serve.
 Backend make_backend();
 
 // Queues a kernel after the device's other work. It throws if the kernel cannot be launched.
@@ -38,6 +38,8 @@ Matrix view(const at::Tensor& tensor);
 Matrix view_of(const Parameter* parameter);
 // Null unless the parameter trains.
 float* gradient_of(const Parameter* parameter);
+// The layout's groups as Attend takes them. They are uploaded at their first use.
+at::Tensor groups_on(at::Device device, const AttentionLayout& layout);
 // `table` is null, or is the table for the layout's buckets.
 PositionBiases biases_of(const AttentionLayout& layout, const Parameter* table);
 // It uploads the keys at their first use, and lasts as long as they do.

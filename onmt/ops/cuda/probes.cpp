@@ -267,6 +267,11 @@ void probe_gru_step(const Backend& backend, ProbeInputs& inputs) {
   inputs.differentiate({backend.gru_step(from_input, from_state, inputs.wide(3, kWidth)).hidden});
 }
 
+void probe_ssru(const Backend& backend, ProbeInputs& inputs) {
+  const AttentionLayout layout{.groups = {{{0, 1}, {0, 1}}, {{1, 15}, {1, 15}}}};
+  inputs.differentiate({backend.ssru(inputs.narrow(kRows, 2 * kWidth), layout)});
+}
+
 void probe_linear_passes(const Backend& backend, ProbeInputs& inputs) {
   const LinearPasses passes = backend.linear_passes(inputs.layer(40, 24));
   const at::Tensor input = passes.cast(inputs.random({kRows, 24}));
@@ -331,6 +336,7 @@ constexpr std::array kProbes{ONMT_PROBE(embed),
                              ONMT_PROBE(sample_tokens),
                              ONMT_PROBE(lstm_step),
                              ONMT_PROBE(gru_step),
+                             ONMT_PROBE(ssru),
                              ONMT_PROBE(linear_passes),
                              ONMT_PROBE(chunk_loss),
                              ONMT_PROBE(adam_update)};

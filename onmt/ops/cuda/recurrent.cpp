@@ -1,4 +1,4 @@
-// The CUDA forms of an RNN's cells.
+// The CUDA forms of recurrent cells.
 
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/cuda/backend.h"
@@ -65,11 +65,33 @@ RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_sta
                            backward)};
 }
 
+at::Tensor ssru(const at::Tensor& projected, const AttentionLayout& layout) {
+  const at::Tensor groups = groups_on(projected.device(), layout);
+  const at::Tensor cells =
+      empty_beside(projected, {projected.size(0), projected.size(1) / 2}, at::kFloat);
+  const at::Tensor output = states_like(cells, 1, projected.scalar_type());
+  const Ssru arguments{.output = view(output),
+                       .projected = view(projected),
+                       .cells = view(cells),
+                       .groups = indices_in(groups),
+                       .group_count = static_cast<int>(layout.groups.size())};
+  launch(arguments);
+  return record(output, {projected}, /*trains_parameters=*/false,
+                [arguments, projected, cells, groups](const at::Tensor& gradient) -> Operands {
+                  const at::Tensor result = states_like(cells, 2, projected.scalar_type());
+                  SsruBackward backward{arguments, view(result)};
+                  backward.output = view(gradient);
+                  launch(backward);
+                  return {result};
+                });
+}
+
 }  // namespace
 
 void add_recurrent_ops(Backend& backend) {
   backend.lstm_step = cuda::lstm_step;
   backend.gru_step = cuda::gru_step;
+  backend.ssru = cuda::ssru;
 }
 
 }  // namespace onmt::ops::cuda

@@ -1,6 +1,10 @@
-// The reference forms of an RNN's cells, linear layers and attention.
+// The reference forms of recurrent cells, and of an RNN's linear layers and attention.
+
+#include <ATen/ops/stack.h>
+#include <ATen/ops/zeros_like.h>
 
 #include <limits>
+#include <vector>
 
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/base/row_selection.h"
@@ -27,6 +31,35 @@ RecurrentState gru_step(const at::Tensor& from_input, const at::Tensor& from_sta
   // Without the copy, autograd would keep all three gates alive through this view.
   const at::Tensor candidate = own[2].add(reset.mul(earlier[2].clone())).tanh();
   return {.hidden = candidate.addcmul(update, hidden.sub(candidate))};
+}
+
+at::Tensor ssru(const at::Tensor& projected, const AttentionLayout& layout) {
+  std::vector<RowRange> sentences;
+  sentences.reserve(layout.groups.size());
+  for (const AttentionGroup& group : layout.groups) sentences.push_back(group.queries);
+  const Padding padding(sentences, projected.size(0), projected.device());
+  const auto halves = padding.pad(projected.to(at::kFloat)).chunk(2, 2);
+  const auto candidates = halves[0].unbind(1);
+  const auto gates = halves[1].sigmoid().unbind(1);
+  std::vector<at::Tensor> cells;
+  at::Tensor cell = at::zeros_like(candidates[0]);
+  for (std::size_t step = 0; step < gates.size(); ++step)
+    cell = cells.emplace_back(candidates[step].lerp(cell, gates[step]));
+  return padding.unpad(at::stack(cells, 1).relu()).to(projected.scalar_type());
+}
+
+at::Tensor cached_ssru(const at::Tensor& projected, const at::Tensor& cache,
+                       std::span<const std::int32_t> previous_rows,
+                       std::span<const std::int32_t> rows) {
+  const auto halves = projected.to(at::kFloat).chunk(2, 1);
+  const at::Tensor kept = cache.narrow(1, 0, halves[0].size(1));
+  const at::Tensor previous = upload(previous_rows, cache.device());
+  const at::Tensor earlier = kept.index_select(0, previous.clamp_min(0))
+                                 .to(at::kFloat)
+                                 .masked_fill_(previous.lt(0).unsqueeze(1), 0);
+  const at::Tensor cells = halves[0].lerp(earlier, halves[1].sigmoid());
+  kept.index_copy_(0, upload(rows, cache.device()), cells.to(cache.scalar_type()));
+  return cells.relu().to(projected.scalar_type());
 }
 
 LinearPasses linear_passes(const Linear& layer) {
@@ -111,6 +144,9 @@ std::unique_ptr<AttendedSource> attended_source(const at::Tensor& keys, const at
 void add_recurrent_ops(Backend& backend) {
   backend.lstm_step = reference::lstm_step;
   backend.gru_step = reference::gru_step;
+  backend.ssru = reference::ssru;
+  backend.cached_ssru = reference::cached_ssru;
+  backend.footprint.pads_ssru = true;
   backend.linear_passes = reference::linear_passes;
   backend.attended_source = reference::attended_source;
   backend.footprint.keeps_gates_apart = true;

@@ -192,7 +192,7 @@ DataOptions data_options(Recipe& recipe) {
 PreprocessOptions preprocess_options(Recipe& recipe) {
   PreprocessOptions options =
       inspection_fields().read(recipe.settings, {.data = data_options(recipe)});
-  if (recipe.settings.text_or("preset", "") == "auto" && options.data.subwords &&
+  if (has_planned_preset(recipe.settings) && options.data.subwords &&
       options.data.subwords->learn && !options.data.subwords->size) {
     log::warning(
         "preset auto fits the vocabulary to time_budget only if onmt-train learns the subwords; "

@@ -80,7 +80,8 @@ ServedModel::ServedModel(ModelEntry entry, const Device& device, const MemoryBud
                          std::size_t workers)
     : entry_(std::move(entry)),
       budget_(budget),
-      ensemble_(checkpoints_of(entry_.options), entry_.options.base_model),
+      ensemble_(checkpoints_of(entry_.options), entry_.options.base_model,
+                entry_.options.allows_shortlist),
       pipeline_(pipeline_for(entry_.options, ensemble_.description().pipeline)),
       vocabularies_(PublishedOptions::from(pipeline_.options)
                         .with_start_token(ensemble_.description().vocabularies)),

@@ -43,7 +43,8 @@ Fields<RunOptions> run_fields() {
       boolean("single_pass", "false",
               "End when every pair has been seen once, whatever the weights and train_steps."),
       duration("time_budget",
-               "preset auto plans the run to end within this time, preprocessing included. Unset: "
+               "The presets auto and student plan the run to end within this time, preprocessing "
+               "and a teacher included. Unset: "
                "it trains for as long as the data repays."),
       duration("max_time", "Save and stop this long after the command started."),
       field("save_checkpoint_steps", &RunOptions::save_steps,
@@ -137,7 +138,8 @@ RunOptions run_options(const Settings& settings) {
     warn_of_idle(settings, "tensorboard_log_dir", "tensorboard is off");
   }
   run.save_model = as_prefix(run.save_model, "model");
-  run.plans_itself = settings.text_or("preset", "") == "auto";
+  run.plans_itself = has_planned_preset(settings);
+  run.plans_student = settings.text_or("preset", "") == "student";
   run.budget_seconds = parse_seconds(settings.text_or("time_budget", ""));
   if (run.budget_seconds && !run.plans_itself)
     throw UsageError("time_budget needs preset: auto; max_time stops any run, but plans nothing");
@@ -237,10 +239,11 @@ void choose_aligned_corpora(const GuidanceOptions& guidance, std::vector<CorpusO
     corpus.uses_alignments = guidance.weight > 0 && corpus.input.has_alignments();
     is_any_trained_on |= corpus.uses_alignments && corpus.is_trained_on();
   }
+  if (guidance.learns_links) return;
   if (guidance.weight > 0 && !is_any_trained_on) {
     throw UsageError(
         "lambda_align needs word alignments; give a training corpus path_align, or give "
-        "onmt-preprocess train_align");
+        "onmt-preprocess train_align, or set learn_alignments");
   }
   for (const CorpusOptions& corpus : corpora) {
     if (guidance.weight == 0 && corpus.input.has_alignments()) {
@@ -351,6 +354,8 @@ TrainOptions train_options(Recipe& recipe) {
   if (options.model.rnn && options.tuning.recomputation == Recomputation::always)
     warn_of_idle(settings, "activation_checkpointing use_ckpting", "an RNN recomputes nothing");
   options.schedule = schedule_options(settings, options.model.hidden_size, options.run.train_steps);
+  if (options.tuning.int8_share > 0 && !options.run.train_steps)
+    throw UsageError("int8_share is a share of train_steps; set that too");
   if (settings.boolean("single_pass")) weigh_by_size(options.data.corpora);
   options.device = training_device_options(settings);
   options.ranks = rank_options(settings);

@@ -39,7 +39,8 @@ struct RunOptions {
   std::optional<std::int64_t> train_steps;
   std::optional<std::uint64_t> train_epochs;
   std::optional<double> max_seconds;
-  bool plans_itself = false;  // preset: auto
+  bool plans_itself = false;  // preset: auto or student
+  bool plans_student = false;
   std::optional<double> budget_seconds;
   std::int64_t valid_steps = 10000;  // In this and the next three, 0 is never.
   std::uint64_t valid_epochs = 0;

@@ -25,6 +25,9 @@ Fields<LossOptions> loss_fields() {
           real("lambda_align", "0", {},
                "If above 0, some heads of a Transformer learn to attend along the word alignments "
                "of path_align, by a loss with this weight; 0.05 is usual."),
+          boolean("learn_alignments", "false",
+                  "For lambda_align, align the tokens of pairs that have no path_align, by a "
+                  "lexicon that is learned from the training corpora."),
           integer("alignment_layer", "", {.min = -1024, .max = 1024},
                   "The decoder layer of those heads; negative counts from the end. Unset: -3, or "
                   "the first of fewer."),
@@ -47,7 +50,8 @@ Fields<LossOptions> loss_fields() {
 GuidanceOptions guidance_options(const Settings& settings, const ModelSpec& model) {
   const double weight = settings.real("lambda_align");
   if (weight == 0) {
-    warn_of_idle(settings, "alignment_layer alignment_heads full_context_alignment",
+    warn_of_idle(settings,
+                 "learn_alignments alignment_layer alignment_heads full_context_alignment",
                  "lambda_align is 0");
     return {};
   }
@@ -71,7 +75,8 @@ GuidanceOptions guidance_options(const Settings& settings, const ModelSpec& mode
         fmt::format("alignment_heads is {}; a layer has {}", heads, model.attention.heads));
   return {.weight = weight,
           .layer = layer < 0 ? layer + layers : layer,
-          .heads = heads == 0 ? model.attention.heads : heads};
+          .heads = heads == 0 ? model.attention.heads : heads,
+          .learns_links = settings.boolean("learn_alignments")};
 }
 
 }  // namespace

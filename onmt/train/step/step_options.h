@@ -56,8 +56,9 @@ enum class ObjectiveKind : std::uint8_t { cross_entropy, r_drop };
 // The guided alignment loss. All are 0 without it.
 struct GuidanceOptions {
   double weight = 0;
-  std::int64_t layer = 0;  // Of the decoder, from 0.
-  std::int64_t heads = 0;  // The first so many.
+  std::int64_t layer = 0;     // Of the decoder, from 0.
+  std::int64_t heads = 0;     // The first so many.
+  bool learns_links = false;  // For the pairs that have none.
 };
 
 struct LossOptions {

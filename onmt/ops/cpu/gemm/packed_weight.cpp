@@ -24,7 +24,7 @@ std::int64_t panels_for(std::int64_t outputs) {
   return (outputs + width - 1) / width;
 }
 
-// weight: [out, in], fp32 or int8. Returns [panels, depth * panel width] words.
+// weight: [out, in], of words or of int8. Returns [panels, depth * panel width] words.
 at::Tensor cut_into_panels(const at::Tensor& weight) {
   const auto outputs = static_cast<std::size_t>(weight.size(0));
   const std::size_t row_bytes = weight.nbytes() / outputs;
@@ -83,27 +83,64 @@ PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multipl
     panels_ = cut_into_panels(to_nibbles(quantize(value, hints.gain)));
     return;
   }
-  const at::Tensor weight = type == at::kChar ? quantize(value, hints.gain) : value.to(type);
+  lay_out(type == at::kChar ? quantize(value, hints.gain) : value.to(type), multiplier);
+}
+
+PackedWeight::PackedWeight(const at::Tensor& bytes, const at::Tensor& scales)
+    : type_(at::kChar), has_nibbles_(false), mixes_columns_(false), outputs_(bytes.size(0)) {
+  allocate_scales();
+  const at::Tensor steps = steps_.narrow(0, 0, outputs_).copy_(scales.reciprocal());
+  sums_.narrow(0, 0, outputs_).copy_(bytes.sum(1, /*keepdim=*/false, at::kInt).mul(steps));
+  lay_out(bytes, Multiplier::fastest);
+}
+
+// weight: [out, in], of the product's type.
+void PackedWeight::lay_out(const at::Tensor& weight, Multiplier multiplier) {
   if (multiplier == Multiplier::onednn) {
     onednn_ = OneDnnWeight::make(weight, OneDnnDemand::none);
-  } else if (multiplier == Multiplier::fastest && type != at::kFloat) {
-    const bool panels_are_fast = type == at::kChar && panel_format().has_vnni;
+  } else if (multiplier == Multiplier::fastest && type_ != at::kFloat) {
+    const bool panels_are_fast = type_ == at::kChar && panel_format().has_vnni;
     onednn_ =
         OneDnnWeight::make(weight, panels_are_fast ? OneDnnDemand::amx : OneDnnDemand::packs_once);
   }
   const bool has_wide_sums =
       multiplier != Multiplier::onednn && (onednn_ || panel_format().has_vnni);
   largest_byte_ = has_wide_sums ? kEightBits : kSevenBits;
-  if (!onednn_) panels_ = cut_into_panels(type == at::kChar ? weight : weight.to(at::kFloat));
+  if (!onednn_) panels_ = cut_into_panels(type_ == at::kChar ? weight : weight.to(at::kFloat));
+}
+
+void PackedWeight::allocate_scales() {
+  const std::int64_t filled =
+      panels_for(outputs_) * static_cast<std::int64_t>(panel_format().width);
+  steps_ = at::zeros({filled});
+  sums_ = at::zeros({filled});
+}
+
+// The words are moved as integers, since some of int8's would be NaN as floats.
+at::Tensor PackedWeight::words() const {
+  const auto width = static_cast<std::int64_t>(panel_format().width);
+  return panels_.view(at::kInt)
+      .unflatten(1, {-1, width})
+      .transpose(1, 2)
+      .contiguous()
+      .flatten(0, 1);
+}
+
+PackedWeight PackedWeight::select(const at::Tensor& words, const at::Tensor& outputs) const {
+  PackedWeight some = *this;
+  some.outputs_ = outputs.size(0);
+  some.panels_ = cut_into_panels(words.index_select(0, outputs));
+  if (type_ != at::kChar) return some;
+  some.allocate_scales();
+  some.steps_.narrow(0, 0, some.outputs_).copy_(steps_.index_select(0, outputs));
+  some.sums_.narrow(0, 0, some.outputs_).copy_(sums_.index_select(0, outputs));
+  return some;
 }
 
 at::Tensor PackedWeight::quantize(const at::Tensor& value, const at::Tensor& input_gain) {
   const at::Tensor factors = smoothing_factors(value, input_gain);
   if (factors.defined()) input_factors_ = factors.reciprocal();
-  const std::int64_t filled =
-      panels_for(outputs_) * static_cast<std::int64_t>(panel_format().width);
-  steps_ = at::zeros({filled});
-  sums_ = at::zeros({filled});
+  allocate_scales();
   at::Tensor quantized = at::empty(value.sizes(), at::kChar);
   quantize_weights(quantized.data_ptr<std::int8_t>(), steps_.data_ptr<float>(),
                    sums_.data_ptr<float>(), view(value),

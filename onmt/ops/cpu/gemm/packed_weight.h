@@ -36,6 +36,9 @@ class PackedWeight {
   // value: [out, in], fp32, contiguous. type: kFloat, kBFloat16, kHalf, kChar or kInt4.
   PackedWeight(const at::Tensor& value, at::ScalarType type,
                Multiplier multiplier = Multiplier::fastest, const InputHints& hints = {});
+  // For a weight that is in int8 already. bytes: [out, in]; scales: [out], what each row was
+  // multiplied by.
+  PackedWeight(const at::Tensor& bytes, const at::Tensor& scales);
 
   // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
   [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
@@ -50,7 +53,6 @@ class PackedWeight {
   [[nodiscard]] at::ScalarType type() const { return type_; }
   [[nodiscard]] std::int64_t outputs() const { return outputs_; }
 
- private:
   // An input in the kernel's type. `product` points into the two tensors.
   struct Prepared {
     at::Tensor operand, scales;
@@ -58,6 +60,16 @@ class PackedWeight {
   };
 
   [[nodiscard]] Prepared prepare(const at::Tensor& input, const Matrix& bias, bool relu) const;
+
+  // These two need the panel kernel, and more than 4 bits.
+  // The weight as [out or more, depth] words, as the panels have them.
+  [[nodiscard]] at::Tensor words() const;
+  // The layer that has only these outputs. `words` is the result of that function.
+  [[nodiscard]] PackedWeight select(const at::Tensor& words, const at::Tensor& outputs) const;
+
+ private:
+  void lay_out(const at::Tensor& weight, Multiplier multiplier);
+  void allocate_scales();
   [[nodiscard]] at::Tensor quantize(const at::Tensor& value, const at::Tensor& input_gain);
 
   [[nodiscard]] at::Tensor to_nibbles(const at::Tensor& bytes);
@@ -66,7 +78,7 @@ class PackedWeight {
   bool has_nibbles_;
   bool mixes_columns_;
   std::int64_t outputs_;
-  std::unique_ptr<OneDnnWeight> onednn_;
+  std::shared_ptr<OneDnnWeight> onednn_;
   float largest_byte_ = 0;
   at::Tensor panels_;
   at::Tensor steps_;  // For int8, as in PanelEpilogue.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "onmt/ops/cpu/kernels/matrix.h"
 
@@ -87,6 +88,12 @@ struct PanelGemm {
 
 // output: [rows, out], fp32.
 void panel_gemm(const Matrix& output, const PanelGemm& product);
+
+// listed_kernels.cpp: the product for a few scattered outputs, on the calling thread. Column i of
+// `output` is that for outputs[i], and its rows are the product's from `first_row` on. `words` is
+// the weight as [out, depth], in place of the panels. In int8 the results equal panel_gemm's.
+void listed_gemm(const Matrix& output, const PanelGemm& product, std::size_t first_row,
+                 const std::uint32_t* words, std::span<const std::int32_t> outputs);
 
 // Applies the epilogue in place to a product of oneDNN's. In int8 the matrix holds int32 sums
 // before.

@@ -271,15 +271,30 @@ HWY_NOINLINE void consider(ScoredToken candidate, const TokenRule& rule,
   best[place] = candidate;
 }
 
-HWY_INLINE void consider_block(const float* block, std::size_t first, std::size_t columns,
-                               const TokenRule& rule, std::span<ScoredToken> best) {
+HWY_INLINE std::int32_t token_of(const ScoreSlice& slice, std::size_t column) {
+  return slice.tokens != nullptr ? slice.tokens[column]
+                                 : static_cast<std::int32_t>(slice.first_token + column);
+}
+
+// The token's place among the slice's columns from `first` on, or at least `columns`.
+HWY_INLINE std::size_t place_of(const ScoreSlice& slice, std::int32_t token, std::size_t first,
+                                std::size_t columns) {
+  if (slice.tokens == nullptr) return static_cast<std::size_t>(token) - slice.first_token - first;
+  const std::span tokens(slice.tokens + first, columns);
+  return static_cast<std::size_t>(std::ranges::find(tokens, token) - tokens.begin());
+}
+
+// `block` has the scores of the slice's columns from `first` on.
+HWY_INLINE void consider_block(const ScoreSlice& slice, const float* block, std::size_t first,
+                               std::size_t columns, const TokenRule& rule,
+                               std::span<ScoredToken> best) {
   for_each_span(columns, [&](Span span) ONMT_INLINE_LAMBDA {
     const Floats worst = splat(best.back().log_probability);
     const auto is_better = hn::Gt(within(span, load(block, span), worst), worst);
     for (std::uint64_t lanes = hn::BitsFromMask(kFloats, is_better); lanes != 0;
          lanes &= lanes - 1) {
       const std::size_t column = span.at + static_cast<std::size_t>(std::countr_zero(lanes));
-      consider({static_cast<std::int32_t>(first + column), block[column]}, rule, best);
+      consider({token_of(slice, first + column), block[column]}, rule, best);
     }
   });
 }
@@ -303,11 +318,11 @@ HWY_INLINE void find_in_row(const ScoreSlice& slice, std::size_t index, const To
       });
       block = widened.data();
     }
-    const std::size_t first = slice.first_token + column;
     const float top = largest_of(block, columns);
     if (rule.forced < 0) {
-      if (top > best.back().log_probability) consider_block(block, first, columns, rule, best);
-    } else if (const std::size_t at = static_cast<std::size_t>(rule.forced) - first; at < columns) {
+      if (top > best.back().log_probability)
+        consider_block(slice, block, column, columns, rule, best);
+    } else if (const std::size_t at = place_of(slice, rule.forced, column, columns); at < columns) {
       best[0] = {rule.forced, block[at]};
     }
     if (slice.are_normalized) return;

@@ -107,17 +107,18 @@ inline constexpr std::size_t kBlockColumns = 256;
 // The floats in which a row's running softmax is carried from one slice to the next.
 inline constexpr std::int64_t kCarriedFloats = 32;
 
-// A range of columns of all rows' scores. Slices come from first to last, and each but the last is
-// a whole number of blocks.
+// A range of columns of all rows' scores. Slices come from first to last.
 struct ScoreSlice {
   Matrix scores;
-  std::size_t first_token = 0;
+  std::size_t first_token = 0;  // Only the first slice has 0.
+  // Optional: the token of each column, if they do not count up from first_token.
+  const std::int32_t* tokens = nullptr;
   bool is_last = true;
   bool are_normalized = false;
   Matrix carried;  // [rows, kCarriedFloats], unless this is the only slice.
 };
 
-// As ops::best_tokens, in one pass over each row; among equal scores the lower id comes first.
+// As ops::best_tokens, in one pass over each row; among equal scores the earlier comes first.
 // `best` must be empty before the first slice.
 void find_best_tokens(const ScoreSlice& slice, std::span<const TokenRule> rules,
                       std::span<ScoredToken> best);
@@ -151,6 +152,20 @@ void lstm_backward(const Matrix& input_gradient, const Matrix& earlier_gradient,
 void gru_forward(const Matrix& next, const CellInputs& inputs, const CellMemory& memory);
 void gru_backward(const CellInputs& input_gradients, const Matrix& earlier_gradient,
                   const Matrix& next_gradient, const CellMemory& memory);
+
+// As ops::ssru. The forward pass writes `cells`, [rows, width] in fp32, and the backward pass reads
+// them. Neither writes filler rows.
+struct SsruInputs {
+  Matrix projected;
+  Matrix cells;
+  std::span<const AttentionGroup> sentences;
+};
+void ssru_forward(const Matrix& output, const SsruInputs& inputs);
+void ssru_backward(const Matrix& projected_gradient, const Matrix& output_gradient,
+                   const SsruInputs& inputs);
+// As ops::cached_ssru.
+void ssru_step(const Matrix& output, const Matrix& projected, const Matrix& cache,
+               std::span<const std::int32_t> previous_rows, std::span<const std::int32_t> rows);
 
 struct SourceQueries {
   Matrix queries;

@@ -126,6 +126,39 @@ void gru_backward_row(const CellInputs& input_gradients, const Matrix& earlier_g
   });
 }
 
+// `earlier` has no data at a sentence's start.
+void ssru_row(Row output, Row cell, Row earlier, Row projected, std::size_t width) {
+  const Gates own{.row = projected, .width = width};
+  for_each_span(width, [&](Span span) ONMT_INLINE_LAMBDA {
+    const Floats candidate = own.get(0, span);
+    const Floats next = hn::MulAdd(sigmoid(own.get(1, span)),
+                                   hn::Sub(load_or_zero(earlier, span), candidate), candidate);
+    store(next, cell, span);
+    store(relu(next), output, span);
+  });
+}
+
+void ssru_sentence_backward(const Matrix& projected_gradient, const Matrix& output_gradient,
+                            const SsruInputs& inputs, RowRange rows) {
+  const std::size_t width = inputs.cells.columns;
+  for_each_span(width, [&](Span span) ONMT_INLINE_LAMBDA {
+    Floats from_later = splat(0);
+    for (std::size_t row = rows.end(); row-- > rows.begin;) {
+      const Gates own{.row = inputs.projected.row(row), .width = width};
+      const Gates results{.row = projected_gradient.row(row), .width = width};
+      const Floats forget = sigmoid(own.get(1, span));
+      const Floats earlier = row == rows.begin ? splat(0) : load(inputs.cells.row(row - 1), span);
+      const Floats of_cell = hn::Add(from_later, gated(load(output_gradient.row(row), span),
+                                                       load(inputs.cells.row(row), span), 1));
+      results.set_gradient(0, span, hn::NegMulAdd(of_cell, forget, of_cell));
+      results.set_gradient(
+          1, span,
+          hn::Mul(hn::Mul(of_cell, hn::Sub(earlier, own.get(0, span))), sigmoid_slope(forget)));
+      from_later = flush_tiny(hn::Mul(of_cell, forget));
+    }
+  });
+}
+
 HWY_INLINE float dot(Row left, Row right, std::size_t width) {
   Floats sum = splat(0);
   for_each_span(width, [&](Span span) ONMT_INLINE_LAMBDA {
@@ -229,6 +262,8 @@ HWY_EXPORT(lstm_forward_row);
 HWY_EXPORT(lstm_backward_row);
 HWY_EXPORT(gru_forward_row);
 HWY_EXPORT(gru_backward_row);
+HWY_EXPORT(ssru_row);
+HWY_EXPORT(ssru_sentence_backward);
 HWY_EXPORT(attend_row);
 HWY_EXPORT(attend_row_backward);
 
@@ -257,6 +292,40 @@ void gru_backward(const CellInputs& input_gradients, const Matrix& earlier_gradi
   for_each_row(memory.gates, [&](std::size_t row) {
     HWY_DYNAMIC_DISPATCH(gru_backward_row)(input_gradients, earlier_gradient, next_gradient, memory,
                                            row);
+  });
+}
+
+void ssru_forward(const Matrix& output, const SsruInputs& inputs) {
+  parallel_for(inputs.sentences.size(), 1, [&](std::size_t begin, std::size_t end) {
+    for (const AttentionGroup& sentence : inputs.sentences.subspan(begin, end - begin)) {
+      Row earlier;
+      for (std::size_t row = sentence.queries.begin; row < sentence.queries.end(); ++row) {
+        HWY_DYNAMIC_DISPATCH(ssru_row)(output.row(row), inputs.cells.row(row), earlier,
+                                       inputs.projected.row(row), output.columns);
+        earlier = inputs.cells.row(row);
+      }
+    }
+  });
+}
+
+void ssru_backward(const Matrix& projected_gradient, const Matrix& output_gradient,
+                   const SsruInputs& inputs) {
+  parallel_for(inputs.sentences.size(), 1, [&](std::size_t begin, std::size_t end) {
+    for (const AttentionGroup& sentence : inputs.sentences.subspan(begin, end - begin)) {
+      HWY_DYNAMIC_DISPATCH(ssru_sentence_backward)(projected_gradient, output_gradient, inputs,
+                                                   sentence.queries);
+    }
+  });
+}
+
+void ssru_step(const Matrix& output, const Matrix& projected, const Matrix& cache,
+               std::span<const std::int32_t> previous_rows, std::span<const std::int32_t> rows) {
+  const auto cell_in = [&](std::int32_t row) {
+    return row < 0 ? Row{} : cache.row(static_cast<std::size_t>(row));
+  };
+  for_each_row(output, [&](std::size_t row) {
+    HWY_DYNAMIC_DISPATCH(ssru_row)(output.row(row), cell_in(rows[row]), cell_in(previous_rows[row]),
+                                   projected.row(row), output.columns);
   });
 }
 

@@ -279,6 +279,27 @@ struct GruCellBackward : Cell {
   static constexpr std::string_view kName = "GRU cell backward";
 };
 
+// ops::ssru. A thread takes one column of one group from end to end, and one more group zeroes the
+// filler rows.
+struct Ssru {
+  static constexpr std::string_view kName = "SSRU";
+  static constexpr int kThreads = 128;
+  Matrix output, projected;
+  Matrix cells;                          // [rows, width], fp32.
+  const std::int32_t* groups = nullptr;  // As in Attend.
+  int group_count = 0;
+
+  [[nodiscard]] constexpr std::int64_t blocks() const {
+    return parts_in(std::int64_t{group_count + 1} * cells.columns, kThreads);
+  }
+};
+
+// Here `output` is the output's gradient, and `cells` is read.
+struct SsruBackward : Ssru {
+  static constexpr std::string_view kName = "SSRU backward";
+  Matrix projected_gradient;
+};
+
 // Training.
 
 // The cross-entropy of logits + bias, with a block for each row. If it differentiates, the logits
@@ -323,9 +344,10 @@ struct Adam {
   }
 };
 
-using Kernel = std::variant<Transform, Embed, EmbedBackward, Activate, ActivateBackward, Rotate,
-                            ColumnSums, Normalize, NormalizeBackward, Attend, AttendBackward,
-                            StoreRows, AttendCached, BestTokens, SampleTokens, LstmCell,
-                            LstmCellBackward, GruCell, GruCellBackward, CrossEntropy, Adam>;
+using Kernel =
+    std::variant<Transform, Embed, EmbedBackward, Activate, ActivateBackward, Rotate, ColumnSums,
+                 Normalize, NormalizeBackward, Attend, AttendBackward, StoreRows, AttendCached,
+                 BestTokens, SampleTokens, LstmCell, LstmCellBackward, GruCell, GruCellBackward,
+                 Ssru, SsruBackward, CrossEntropy, Adam>;
 
 }  // namespace onmt::ops::cuda

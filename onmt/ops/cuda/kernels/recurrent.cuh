@@ -2,7 +2,7 @@
 
 #include "onmt/ops/cuda/kernels/common.cuh"
 
-// The cells of an LSTM and a GRU, each as one kernel. A thread takes one unit of one row.
+// Recurrent cells, each as one kernel. In an LSTM and a GRU, a thread takes one unit of one row.
 namespace onmt::ops::cuda {
 
 struct Unit {
@@ -90,6 +90,58 @@ ONMT_DEVICE void run(const GruCellBackward& kernel, Shared<GruCellBackward>& /*s
   unit.set_all(kernel.from_input, {{of_reset, of_update, of_candidate, 0}});
   unit.set_all(kernel.from_state, {{of_reset, of_update, of_candidate * reset, 0}});
   unit.set(kernel.earlier_gradient, 0, of_hidden * update);
+}
+
+// A thread's column of an SSRU, and its rows. There are none for a thread past the last.
+struct Strand {
+  int column, width;
+  int begin = 0, end = 0;
+  bool is_filler = false;
+
+  ONMT_DEVICE explicit Strand(const Ssru& kernel) : width(kernel.cells.columns) {
+    const std::int64_t index = (std::int64_t{block_index()} * Ssru::kThreads) + thread_index();
+    const auto group = static_cast<int>(index / width);
+    column = static_cast<int>(index % width);
+    if (group > kernel.group_count) return;
+    is_filler = group == kernel.group_count;
+    const std::int32_t* listed = kernel.groups + (4 * (is_filler ? group - 1 : group));
+    begin = read<std::int32_t>(listed);
+    end = begin + read<std::int32_t>(listed + 1);
+    if (!is_filler) return;
+    begin = end;
+    end = kernel.cells.rows;
+  }
+};
+
+ONMT_DEVICE void run(const Ssru& kernel, Shared<Ssru>& /*shared*/) {
+  const Strand own(kernel);
+  float cell = 0;
+  for (int row = own.begin; row < own.end; ++row) {
+    if (!own.is_filler) {
+      const float candidate = load(kernel.projected, row, own.column);
+      const float forget = sigmoid(load(kernel.projected, row, own.width + own.column));
+      cell = candidate + (forget * (cell - candidate));
+    }
+    store(kernel.cells, row, own.column, cell);
+    store(kernel.output, row, own.column, cell < 0 ? 0 : cell);
+  }
+}
+
+ONMT_DEVICE void run(const SsruBackward& kernel, Shared<SsruBackward>& /*shared*/) {
+  const Strand own(kernel);
+  float from_later = 0;
+  for (int row = own.end - 1; row >= own.begin; --row) {
+    // A filler row's cell is 0, so it passes nothing on.
+    const bool is_active = load(kernel.cells, row, own.column) > 0;
+    const float of_cell = from_later + (is_active ? load(kernel.output, row, own.column) : 0);
+    const float candidate = load(kernel.projected, row, own.column);
+    const float forget = sigmoid(load(kernel.projected, row, own.width + own.column));
+    const float earlier = row == own.begin ? 0 : load(kernel.cells, row - 1, own.column);
+    store(kernel.projected_gradient, row, own.column, of_cell * (1 - forget));
+    store(kernel.projected_gradient, row, own.width + own.column,
+          of_cell * (earlier - candidate) * forget * (1 - forget));
+    from_later = of_cell * forget;
+  }
 }
 
 }  // namespace onmt::ops::cuda

@@ -1,0 +1,88 @@
+#include "onmt/distill/translation_job.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "data/base/atomic_file.h"
+#include "data/base/checksum.h"
+#include "data/base/errors.h"
+#include "data/base/paths.h"
+#include "data/base/process.h"
+#include "onmt/runtime/long_work.h"
+
+namespace onmt {
+namespace {
+
+std::uint64_t checksum_of_start(const Path& path, std::uint64_t bytes) {
+  const File file = File::open(path);
+  return checksum_in_parts([&](const BytesVisitor& visit) {
+    file.read_in_parts(0, std::min(file.size(), bytes), visit);
+  });
+}
+
+// Writes the options as a recipe beside the output, and returns the arguments that use it.
+Tokens arguments_of(const TranslationJob& job, const Path& output) {
+  yaml::Mapping options = job.options;
+  options.try_emplace("precision", Words{"auto"});
+  options["model"] = {job.models.begin(), job.models.end()};
+  options["src"] = {job.source};
+  options["output"] = {output};
+  const Path recipe = with_suffix(output, ".yaml");
+  write_atomically(recipe, yaml::write_document("", {}, options));
+  return {"-config", recipe};
+}
+
+}  // namespace
+
+void run_program(const std::string& name, Tokens arguments, const std::optional<Path>& log,
+                 const std::function<bool()>& is_overdue) {
+  // Otherwise a signal to this process alone would leave the program running.
+  const StopSignalScope catching;
+  arguments.insert(arguments.begin(), program_folder() / name);
+  ChildProcess child(std::move(arguments), File::standard_output(),
+                     log ? std::optional(File::create(*log)) : std::nullopt);
+  while (!child.has_ended()) {
+    throw_if_stopping();
+    if (is_overdue && is_overdue()) throw Interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  const int code = child.wait();
+  if (code == 0) return;
+  throw_if_stopping();  // Ctrl-C reaches both.
+  const std::string message = fmt::format("{} {}; see {}", name, code < 0 ? "was killed" : "failed",
+                                          log ? log->string() : "its message above");
+  if (code == 2) throw UsageError(message);
+  throw RunError(message);
+}
+
+std::string TranslationJob::digest() const {
+  // A checkpoint starts with the checksum of its header, which has those of all tensors.
+  constexpr std::uint64_t kCheckpointStart = 256;
+  std::string all = to_hex(checksum_of_start(source, UINT64_MAX));
+  for (const Path& model : models) all += to_hex(checksum_of_start(model, kCheckpointStart));
+  const Tokens of_speed = split_tokens("batch_size batch_type device gpu threads memory_limit");
+  for (const auto& [key, words] : options) {
+    if (std::ranges::count(of_speed, key) == 0) all += fmt::format("{}={}\n", key, words);
+  }
+  return to_hex(checksum(all)).substr(0, 8);
+}
+
+void TranslationJob::run(const Path& output, const Path& log) const {
+  run_program("onmt-translate", arguments_of(*this, output), log);
+}
+
+void TranslationJob::run_to_end(const Path& output, const std::function<bool()>& is_overdue) const {
+  if (path_exists(output)) return;
+  const Path unfinished = with_suffix(output, ".part");
+  Tokens arguments = arguments_of(*this, unfinished);
+  arguments.emplace_back("-resume");
+  run_program("onmt-translate", std::move(arguments), std::nullopt, is_overdue);
+  rename_file(unfinished, output);
+  for (const char* suffix : {".job", ".yaml"}) remove_file(with_suffix(unfinished, suffix));
+}
+
+}  // namespace onmt
