@@ -4,9 +4,9 @@ enable_language(CUDA)
 set(CMAKE_CUDA_FLAGS "")
 set(CMAKE_CUDA_STANDARD 20)
 
-# Code for one architecture also runs on later ones of the same major number. Turing's is kept as
+# Code for one architecture also runs on later ones of the same major number. Ampere's is kept as
 # PTX too, which the driver compiles for any other card.
-set(architectures 75 80-real 90-real)
+set(architectures 75-real 80 90-real)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
   list(APPEND architectures 100-real 120-real)
 endif()

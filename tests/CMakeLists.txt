@@ -65,7 +65,7 @@ add_custom_command(OUTPUT sample.docx DEPENDS ${docx_members}
   VERBATIM)
 add_custom_target(sample_docx DEPENDS sample.docx)
 
-set(folders commands serve)
+set(folders commands serve students)
 if(ONMT_WITH_MPI)
   list(APPEND folders ranks)
 endif()

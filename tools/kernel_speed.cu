@@ -81,7 +81,7 @@ void report(const Arguments& kernel, int rows, double bytes) {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start, end));
   const double microseconds = 1e3 * milliseconds / kRepeats;
-  std::printf("%-20s %8d %10.1f %8.0f\n", Arguments::kName.data(), rows, microseconds,
+  std::printf("%-32s %8d %10.1f %8.0f\n", Arguments::kName.data(), rows, microseconds,
               bytes / microseconds / 1e3);
 }
 
@@ -127,6 +127,10 @@ void time_layers(int rows) {
                       .mask = mask};
   report(attend, rows, 8 * cells);
   report(AttendBackward{attend, norm.branch, thirds(hidden)}, rows, 16 * cells);
+  const auto strips = static_cast<int>(parts_in(kLength, AttendOnTensorCores::kRows));
+  const AttendOnTensorCores fast{attend, strips, strips};
+  report(fast, rows, 8 * cells);
+  report(AttendOnTensorCoresBackward{fast, norm.branch, thirds(hidden)}, rows, 16 * cells);
 }
 
 void time_loss_and_update() {
@@ -180,7 +184,7 @@ void time_decoding() {
 
 int main() {
   using namespace onmt::ops::cuda;
-  std::printf("%-20s %8s %10s %8s\n", "kernel", "rows", "us", "GB/s");
+  std::printf("%-32s %8s %10s %8s\n", "kernel", "rows", "us", "GB/s");
   for (const int rows : {4096, 16384}) time_layers(rows);
   time_loss_and_update();
   time_decoding();

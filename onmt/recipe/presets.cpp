@@ -190,6 +190,10 @@ Preset student_preset(bool has_train_from) {
                                              {"alignment_layer", "-1"},
                                              {"alignment_heads", "1"},
                                              {"int8_share", "0.1"}});
+  // A student drifts from the references' wording, so their loss says little of its quality.
+  std::ranges::find(preset.values, "early_stopping_criteria",
+                    &decltype(preset.values)::value_type::first)
+      ->second = "chrF";
   if (has_train_from) return preset;
   // Rotary positions would not reach a decoder that has no self-attention.
   std::erase_if(preset.values,

@@ -4,6 +4,8 @@
 #include <c10/util/Half.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstring>
 #include <source_location>
 #include <unordered_set>
@@ -76,6 +78,50 @@ float widen(std::uint16_t bits, Type type) {
 
 std::uint16_t narrow(float value, Type type) {
   return type == Type::bf16 ? c10::BFloat16(value).x : c10::Half(value).x;
+}
+
+float quick_exp(float x) {
+  return std::exp(x);
+}
+
+std::uint32_t transposed(std::uint32_t word) {
+  const int lane = thread_index() % kWarp;
+  std::uint32_t result = 0;
+  for (int which = 0; which < 2; ++which) {
+    const int row = (2 * (lane % 4)) + which;
+    const std::uint32_t theirs = shuffle_xor(word, lane ^ ((4 * row) + (lane / 8)));
+    result |= ((theirs >> (lane / 4 % 2 * 16)) & 0xffffU) << (16 * which);
+  }
+  return result;
+}
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): it has the signature of the card's.
+void multiply_add(float (&sums)[4], const std::uint32_t (&left)[4], const std::uint32_t (&right)[2],
+                  Type type) {
+  // NOLINTEND(modernize-avoid-c-arrays)
+  // One warp runs at a time, and a shuffle makes its lanes wait for each other.
+  static std::array<std::array<float, 16>, 16> lefts;
+  static std::array<std::array<float, 16>, 8> rights;
+  const auto lane = static_cast<std::size_t>(thread_index() % kWarp);
+  const std::size_t row = lane / 4;
+  const std::size_t column = 2 * (lane % 4);
+  for (std::size_t which = 0; which < 2; ++which) {
+    const auto element = [&](std::uint32_t word) {
+      return widen(static_cast<std::uint16_t>(word >> (16 * which)), type);
+    };
+    for (std::size_t half = 0; half < 2; ++half) {
+      const std::size_t depth = (8 * half) + column + which;
+      lefts[row][depth] = element(left[2 * half]);
+      lefts[row + 8][depth] = element(left[(2 * half) + 1]);
+      rights[row][depth] = element(right[half]);
+    }
+  }
+  shuffle_xor(0, 0);
+  for (std::size_t at = 0; at < 4; ++at) {
+    for (std::size_t depth = 0; depth < 16; ++depth)
+      sums[at] += lefts[row + (at / 2 * 8)][depth] * rights[column + (at % 2)][depth];
+  }
+  shuffle_xor(0, 0);
 }
 
 }  // namespace

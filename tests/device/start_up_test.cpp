@@ -31,7 +31,9 @@ std::vector<std::string> faulty_ops(at::ScalarType type, ops::Backend backend) {
 std::vector<std::string> faulty_ops_with(const emulation::Faults& faults) {
   emulation::planted_faults() = faults;
   const auto mend = c10::make_scope_exit([] { emulation::planted_faults() = {}; });
-  return faulty_ops(at::kFloat, ops::cuda::make_backend());
+  std::vector<std::string> found = faulty_ops(at::kFloat, ops::cuda::make_backend());
+  // Only 16 bits reach the kernels for tensor cores.
+  return found.empty() ? faulty_ops(at::kBFloat16, ops::cuda::make_backend()) : found;
 }
 
 TEST_CASE("every kernel passes the start-up check", "[device][start-up][kernels]") {
@@ -92,7 +94,7 @@ TEST_CASE_METHOD(ScratchFolder, "a wrong kernel is replaced by its reference, wi
       log_of([&] { ops::cuda::install_checked_backend(device, KernelChoice::automatic); });
   emulation::planted_faults() = {};
   CHECK_THAT(log, ContainsSubstring("kernel for self_attention is replaced by its reference") &&
-                      ContainsSubstring("Kernels: 19 of 21 passed"));
+                      ContainsSubstring("Kernels: 20 of 22 passed"));
   CHECK((installed.self_attention == ops::reference_backend().self_attention));
   CHECK(installed.footprint.pads({.longest = 9, .head_width = 8}));
   CHECK((installed.linear == ops::cuda::make_backend().linear));

@@ -23,6 +23,32 @@ TEST_CASE("the recurrent cells and their gradients match the reference form", "[
   });
 }
 
+TEST_CASE("an SSRU and its gradient match the reference form", "[device]") {
+  const std::int64_t width = GENERATE(3, 150);
+  const ops::AttentionLayout layout{
+      .groups = {{{0, 21}, {0, 21}}, {{21, 1}, {21, 1}}, {{22, 5}, {22, 5}}}};
+  check_twins([&](OpInputs& inputs) {
+    return OpInputs::differentiate(
+        ops::ssru(inputs.activation(30, 2 * width, inputs.type()), layout));
+  });
+}
+
+TEST_CASE("an SSRU computes the formula of its paper, whole or a step at a time") {
+  const auto scope = GENERATE(false, true) ? std::make_unique<ops::ReferenceOpsScope>() : nullptr;
+  const at::Tensor projected = OpInputs(at::kFloat).random({6, 22}).mul(3);
+  const at::Tensor whole = ops::ssru(projected, {.groups = {{{0, 6}, {0, 6}}}});
+  const at::Tensor cache = OpInputs(at::kFloat).random({6, 13});
+  at::Tensor cell = projected[0].slice(0, 11).mul(0);
+  for (std::int32_t row = 0; row < 6; ++row) {
+    const at::Tensor forget = projected[row].slice(0, 11).sigmoid();
+    cell = forget.mul(cell).add(forget.neg().add(1).mul(projected[row].slice(0, 0, 11)));
+    CHECK(relative_error(whole[row], cell.relu()) < 1e-5);
+    const at::Tensor step = ops::cached_ssru(projected.narrow(0, row, 1), cache,
+                                             std::vector{row - 1}, std::vector{row});
+    CHECK(relative_error(step[0], cell.relu()) < 1e-5);
+  }
+}
+
 TEST_CASE("attention to the source, over several steps, matches the reference form", "[device]") {
   const std::int64_t width = GENERATE(3, 19);
   const bool is_additive = GENERATE(true, false);

@@ -73,6 +73,12 @@ inline std::vector<ModelSpec> other_model_options(std::int64_t width = 24) {
                          .buckets = 8},
            .norm = {.kind = NormKind::rms},
            .feed_forward = {.width = 2 * width, .activation = Activation::gated_gelu_tanh}},
+          // As a student is.
+          {.hidden_size = width,
+           .absolute_positions = true,
+           .attention = {.heads = 2},
+           .feed_forward = {.width = 2 * width},
+           .decoder_cell = DecoderCell::ssru},
           // As BART is.
           {.hidden_size = width,
            .absolute_positions = true,

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "onmt/ops/base/record.h"
+#include "onmt/ops/dispatch.h"
 #include "onmt/runtime/device.h"
 
 namespace onmt {
@@ -16,7 +17,11 @@ namespace {
 
 constexpr double kLeastProbability = 1e-18;
 constexpr std::int64_t kPieceRows = 32;
-constexpr std::int64_t kChunkBytes = 2 << 20;
+
+// A chunk takes some forty operators, so it is large where launching those is costly.
+std::int64_t most_chunk_bytes(const ops::Footprint& footprint) {
+  return footprint.joins_batches ? 64 << 20 : 2 << 20;
+}
 
 // Consecutive target tokens of one pair, with all its source tokens.
 struct GuidedPiece {
@@ -74,11 +79,12 @@ class GuidedLoss {
 
   // Returns the loss. If `gradients` are defined, it adds to those of the query and the keys.
   [[nodiscard]] ops::PendingSum run(const ops::Operands& gradients) const {
+    const std::int64_t most_bytes = most_chunk_bytes(ops::backend_of(query_).footprint);
     ops::PendingSum loss;
     for (std::span<const GuidedPiece> rest = pieces_; !rest.empty();) {
       ChunkShape shape = ChunkShape().with(rest[0]);
       for (const GuidedPiece& next : rest.subspan(1)) {
-        if (shape.with(next).bytes(heads_, head_width_) > kChunkBytes) break;
+        if (shape.with(next).bytes(heads_, head_width_) > most_bytes) break;
         shape = shape.with(next);
       }
       const auto count = static_cast<std::size_t>(shape.pieces);
@@ -123,13 +129,14 @@ class GuidedLoss {
                       link.source_end - link.source_begin, 1.0F);
       }
     }
-    linked.div_(linked.sum(-1, /*keepdim=*/true).clamp_min_(1));
     const at::Device device = query_.device();
+    const at::Tensor wanted = upload(linked, device);
+    wanted.div_(wanted.sum(-1, /*keepdim=*/true).clamp_min_(1));
     return {.shape = shape,
             .query_rows = upload(query_rows, device),
             .key_rows = upload(key_rows, device),
             .key_mask = upload(mask, device),
-            .wanted = upload(linked, device)};
+            .wanted = wanted};
   }
 
   [[nodiscard]] at::Tensor guided_columns(const at::Tensor& matrix) const {
@@ -215,7 +222,7 @@ std::uint64_t guide_scratch_bytes(const PassMemory& pass, const MicroBatchShape&
         .bytes(pass.guided_heads, pass.model.head_width());
   };
   const auto all = static_cast<std::int64_t>(shape.pairs + (shape.target_rows / kPieceRows));
-  const std::int64_t chunk = std::max(bytes_of(1), std::min(bytes_of(all), kChunkBytes));
+  const std::int64_t chunk = std::max(bytes_of(1), std::min(bytes_of(all), most_chunk_bytes(pass.footprint)));
   return static_cast<std::uint64_t>(chunk + (chunk / 8));  // The allocator rounds up.
 }
 

@@ -3,6 +3,7 @@
 #include <c10/core/GradMode.h>
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "onmt/ops/base/record.h"
@@ -14,8 +15,8 @@
 namespace onmt::ops::cuda {
 namespace {
 
-// Our kernel does not use tensor cores. Longer sentences have so much arithmetic for each token
-// that they go to LibTorch's fused attention, which does, in spite of its padding.
+// Our kernels read a sentence's keys again for every few queries. Longer sentences go to LibTorch's
+// fused attention, whose tiles are larger, in spite of its padding.
 constexpr std::size_t kLongestSentence = 128;
 
 bool has_kernel_for(const AttentionLayout& layout, std::int64_t width,
@@ -34,6 +35,28 @@ QueryKeyValue split_views(const Operands& matrices, int width) {
   return {.query = view(matrices[0]).of_columns(0, width),
           .key = others.of_columns(others.columns - (2 * width), width),
           .value = others.of_columns(others.columns - width, width)};
+}
+
+// The arguments for tensor cores, if those can do the work. The matrices that the op makes are
+// aligned if its inputs are.
+std::optional<AttendOnTensorCores> on_tensor_cores(const Attend& arguments,
+                                                   const AttentionLayout& layout) {
+  const auto is_aligned = [](const Matrix& matrix) {
+    return reinterpret_cast<std::uintptr_t>(matrix.data) % 16 == 0 && matrix.stride % 8 == 0;
+  };
+  if (arguments.output.type == Type::fp32 || arguments.biases.table.exists() ||
+      arguments.output.columns % (8 * arguments.heads) != 0 ||
+      !is_aligned(arguments.inputs.query) || !is_aligned(arguments.inputs.key))
+    return std::nullopt;
+  AttendOnTensorCores kernel{arguments};
+  const auto strips_in = [](RowRange rows) {
+    return static_cast<int>(parts_in(static_cast<int>(rows.count), AttendOnTensorCores::kRows));
+  };
+  for (const auto& [queries, keys] : layout.groups) {
+    kernel.query_strips = std::max(kernel.query_strips, strips_in(queries));
+    kernel.key_strips = std::max(kernel.key_strips, strips_in(keys));
+  }
+  return kernel;
 }
 
 at::Tensor attend(const Operands& inputs, std::int64_t width, const AttentionLayout& layout,
@@ -55,18 +78,23 @@ at::Tensor attend(const Operands& inputs, std::int64_t width, const AttentionLay
                          .scale = layout.scale(static_cast<std::size_t>(width / heads)),
                          .biases = biases_of(layout, biases),
                          .mask = mask_of(dropout, first.device())};
-  launch(arguments);
+  const std::optional<AttendOnTensorCores> fast = on_tensor_cores(arguments, layout);
+  launch(fast ? Kernel(*fast) : Kernel(arguments));
   return record(
       output, inputs, trains(biases),
-      [arguments, inputs, biases,
+      [arguments, fast, inputs, biases,
        pointed_to = std::tuple(output, log_totals, groups, dropout)](const at::Tensor& gradient) {
         Operands results = inputs;
         for (at::Tensor& result : results) {
           if (result.defined()) result = empty_beside(result, result.sizes(), result.scalar_type());
         }
-        launch(AttendBackward{arguments, view(gradient),
-                              split_views(results, arguments.output.columns),
-                              trains(biases) ? view(biases->gradient) : Matrix{}});
+        const QueryKeyValue gradients = split_views(results, arguments.output.columns);
+        if (fast) {
+          launch(AttendOnTensorCoresBackward{*fast, view(gradient), gradients});
+        } else {
+          launch(AttendBackward{arguments, view(gradient), gradients,
+                                trains(biases) ? view(biases->gradient) : Matrix{}});
+        }
         return results;
       });
 }

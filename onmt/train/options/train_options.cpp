@@ -207,7 +207,8 @@ void do_without_validation(const Settings& settings, TrainOptions& options) {
   const bool stops_early = options.run.early_stopping.patience > 0;
   if (stops_early && settings.is_given("early_stopping"))
     throw UsageError(fmt::format("early_stopping needs validation; {}", kAdvice));
-  if (!options.validation.translation_metrics.empty())
+  if (!options.validation.translation_metrics.empty() &&
+      (settings.is_given("valid_metrics") || settings.is_given("early_stopping_criteria")))
     throw UsageError(fmt::format("valid_metrics needs validation; {}", kAdvice));
   if (!stops_early) return;
   log::warning("Without validation the run cannot stop early or choose its best checkpoint; {}",

@@ -36,7 +36,8 @@ def profile(toolkit: Toolkit) -> Iterator[str]:
     toolkit.need_card()
     output = run_tests(toolkit, "[profile]")
     of_catch2 = rf"{TESTS_PASSED}|^(?:Filters:|Randomness seeded|assertions:|=====).*"
-    table = re.sub(of_catch2, "", output, flags=re.MULTILINE).strip("\n")
+    of_log = r"^\[\d{4}-.*\n"
+    table = re.sub(f"{of_catch2}|{of_log}", "", output, flags=re.MULTILINE).strip("\n")
     require(bool(table), "the profile is empty")
     yield table
 

@@ -15,10 +15,23 @@
 //                                  The only ways to the device's memory.
 //   widen(bits, type), narrow(value, type)
 //                                  Between fp32 and the 16-bit types.
+//   quick_exp(x)                   exp(x) within about 1e-6 of it, for x from -10 to 0.
+//
+// All lanes of a warp call these two together. They work on 8 by 8 matrices of 16-bit numbers, of
+// which lane 4g + t holds columns 2t and 2t + 1 of row g in one word.
+//
+//   transposed(word)
+//   multiply_add(sums, left, right, type)
+//                                  sums += left x transpose(right), for 16 rows, 8 columns and a
+//                                  depth of 16. `left` is four such matrices: upper and lower, and
+//                                  then the same for the second half of the depth. `right` is one
+//                                  for each half of the depth. `sums` is an upper and a lower one,
+//                                  with two floats in place of each word.
 
 #include "onmt/ops/cuda/kernels/attention.cuh"
 #include "onmt/ops/cuda/kernels/decoding.cuh"
 #include "onmt/ops/cuda/kernels/norm.cuh"
 #include "onmt/ops/cuda/kernels/recurrent.cuh"
 #include "onmt/ops/cuda/kernels/rows.cuh"
+#include "onmt/ops/cuda/kernels/tensor_core_attention.cuh"
 #include "onmt/ops/cuda/kernels/training.cuh"

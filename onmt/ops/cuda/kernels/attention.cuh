@@ -2,9 +2,10 @@
 
 #include "onmt/ops/cuda/kernels/common.cuh"
 
-// Attention for sentences, read where they lie. A block takes one head of one sentence in tiles of
-// 32 queries by 32 keys, so most sentences are a single tile. As in flash attention, the softmax is
-// gathered across the tiles, and the backward pass computes the probabilities again.
+// Attention without tensor cores, for fp32, position biases and heads of any width. A block takes
+// one head of one sentence in tiles of 32 queries by 32 keys, so most sentences are a single tile.
+// As in flash attention, the softmax is gathered across the tiles, and the backward pass computes
+// the probabilities again.
 //
 // In every tile a thread owns two rows, 16 apart, and shares them with seven neighbouring lanes.
 // Of a tile of scores it owns every eighth column, and of a tile of heads every eighth quad.
@@ -37,18 +38,18 @@ ONMT_DEVICE int own_column(int index) {
   return (thread_index() % kRowLanes) + (index * kRowLanes);
 }
 
-// The head and the sentence of this block.
+// One head of one sentence. `index` counts through the heads of all groups, and then of the filler.
 struct HeadOfGroup {
   int head, width;
   int first_query, queries, first_key, keys;
   bool is_filler;
 
-  ONMT_DEVICE explicit HeadOfGroup(const Attend& kernel)
-      : head(block_index() % kernel.heads),
+  ONMT_DEVICE HeadOfGroup(const Attend& kernel, int index)
+      : head(index % kernel.heads),
         width(kernel.output.columns / kernel.heads),
-        is_filler(block_index() / kernel.heads == kernel.group_count) {
+        is_filler(index / kernel.heads == kernel.group_count) {
     const std::int32_t* group =
-        kernel.groups + (4 * ((block_index() / kernel.heads) - (is_filler ? 1 : 0)));
+        kernel.groups + (4 * ((index / kernel.heads) - (is_filler ? 1 : 0)));
     first_query = read<std::int32_t>(group);
     queries = read<std::int32_t>(group + 1);
     first_key = read<std::int32_t>(group + 2);
@@ -201,7 +202,7 @@ ONMT_DEVICE void attend_tile(const Attend& kernel, Shared<Attend>& shared, const
 }
 
 ONMT_DEVICE void run(const Attend& kernel, Shared<Attend>& shared) {
-  const HeadOfGroup group(kernel);
+  const HeadOfGroup group(kernel, block_index());
   if (group.is_filler) return write_zeros(group.of_queries(kernel.output));
   for (int first = 0; first < group.queries; first += kTile)
     attend_tile(kernel, shared, group, first);
@@ -265,7 +266,7 @@ ONMT_DEVICE void add_bias_gradient(const AttendBackward& kernel, const ScoreTile
 }
 
 ONMT_DEVICE void run(const AttendBackward& kernel, Shared<AttendBackward>& shared) {
-  const HeadOfGroup group(kernel);
+  const HeadOfGroup group(kernel, block_index());
   if (group.is_filler) {
     write_zeros(group.of_queries(kernel.gradients.query));
     write_zeros(group.of_keys(kernel.gradients.key));

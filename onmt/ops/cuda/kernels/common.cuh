@@ -100,7 +100,11 @@ struct Place {
 ONMT_DEVICE Place own_quad(const Matrix& matrix, int threads) {
   const std::int64_t index = (std::int64_t{block_index()} * threads) + thread_index();
   const int quads = (matrix.columns + 3) / 4;
-  return {static_cast<int>(index / quads), 4 * static_cast<int>(index % quads)};
+  // A card has no instruction for dividing in 64 bits, and would spend half of its time on that.
+  const auto row = static_cast<int>(index >> 32 == 0 ? static_cast<std::uint32_t>(index) /
+                                                           static_cast<std::uint32_t>(quads)
+                                                     : index / quads);
+  return {row, 4 * static_cast<int>(index - (std::int64_t{row} * quads))};
 }
 
 // One row of a dropout mask, equal to that of Dropout::factor.
@@ -173,14 +177,9 @@ ONMT_DEVICE Value join_block(Value value, Join join, WarpResults<kThreads>& resu
   value = join_lanes(value, join);
   if (lane_index() == 0) memcpy(&results.slots[thread_index() / kWarp], &value, sizeof(Value));
   barrier();
-  memcpy(&value, &results.slots[0], sizeof(Value));
-  for (int warp = 1; warp < kThreads / kWarp; ++warp) {
-    Value other;
-    memcpy(&other, &results.slots[warp], sizeof(Value));
-    value = join(value, other);
-  }
+  memcpy(&value, &results.slots[lane_index() % (kThreads / kWarp)], sizeof(Value));
   barrier();
-  return value;
+  return of_other_lane(join_lanes(value, join, kThreads / kWarp), lane_index());
 }
 
 // A softmax's denominator, gathered in one pass: the sum of exp(score - largest).
@@ -194,8 +193,8 @@ struct Denominator {
   ONMT_DEVICE void add(const Quad& scores) {
     float next = largest;
     ONMT_EACH_OF_FOUR(i) next = fmaxf(next, scores[i]);
-    total *= expf(largest - next);
-    ONMT_EACH_OF_FOUR(i) total += expf(scores[i] - next);
+    total *= quick_exp(largest - next);
+    ONMT_EACH_OF_FOUR(i) total += quick_exp(scores[i] - next);
     largest = next;
   }
 
@@ -233,6 +232,7 @@ struct Candidate {
 // Four of a row's scores with their bias. Columns past the end are impossible.
 ONMT_DEVICE Quad load_scores(const Matrix& scores, const Matrix& bias, int row, int column) {
   Quad quad = plus_quad(load_quad(scores, row, column), bias, 0, column);
+  if (column + 4 <= scores.columns) return quad;
   ONMT_EACH_OF_FOUR(i) {
     if (column + i >= scores.columns) quad[i] = kImpossible;
   }

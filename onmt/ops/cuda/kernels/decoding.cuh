@@ -45,8 +45,8 @@ ONMT_DEVICE void run(const AttendCached& kernel, Shared<AttendCached>& /*shared*
     if (place >= end) continue;
     score += position_bias(kernel.biases, place + 1 - end, warp % kernel.heads);
     const float largest = fmaxf(softmax.largest, score);
-    const float shrink = expf(softmax.largest - largest);
-    const float term = expf(score - largest);
+    const float shrink = quick_exp(softmax.largest - largest);
+    const float term = quick_exp(score - largest);
     ONMT_EACH_OF_FOUR(i) attended[i] = (attended[i] * shrink) + (term * value[i]);
     softmax = {largest, (softmax.total * shrink) + term};
   }
@@ -91,25 +91,33 @@ class RuledRow {
     return false;
   }
 
-  // This thread's best allowed token; with `after`, the best that ranks below that one.
-  [[nodiscard]] ONMT_DEVICE Candidate own_best(const Candidate* after = nullptr) const {
-    Candidate best = Candidate::none();
-    for_own_quads([&](int column, const Quad& scores) {
-      ONMT_EACH_OF_FOUR(i) {
-        const Candidate next{scores[i], column + i};
-        if (next.beats(best) && (after == nullptr || after->beats(next)) && !bans(next.token))
-          best = next;
-      }
-    });
-    return best;
-  }
+  struct Survey {
+    Denominator softmax;
+    Candidate own_best;  // This thread's best allowed token.
+  };
 
   // All threads call it.
-  [[nodiscard]] ONMT_DEVICE Denominator denominator(WarpResults<kThreads>& shared) const {
-    if (kernel_.are_normalized) return {0, 1};
-    Denominator own = Denominator::empty();
-    for_own_quads([&](int /*column*/, const Quad& scores) { own.add(scores); });
-    return join_block(own, Denominator::Join{}, shared);
+  [[nodiscard]] ONMT_DEVICE Survey survey(WarpResults<kThreads>& shared) const {
+    Survey found{Denominator::empty(), Candidate::none()};
+    for_own_quads([&](int column, const Quad& scores) {
+      found.softmax.add(scores);
+      improve(found.own_best, column, scores);
+    });
+    found.softmax = kernel_.are_normalized ? Denominator{0, 1}
+                                           : join_block(found.softmax, Denominator::Join{}, shared);
+    return found;
+  }
+
+  [[nodiscard]] ONMT_DEVICE static int owner_of(int token) { return token / 4 % kThreads; }
+
+  // The best allowed token below `after`, among those of that one's owner. A whole warp calls it,
+  // and shares the reading, for which one thread would wait many times.
+  [[nodiscard]] ONMT_DEVICE Candidate next_best(Candidate after) const {
+    Candidate best = Candidate::none();
+    for (int column = 4 * (owner_of(after.token) + (lane_index() * kThreads));
+         column < kernel_.scores.columns; column += 4 * kThreads * kWarp)
+      improve(best, column, load_scores(kernel_.scores, kernel_.bias, row_, column), &after);
+    return join_lanes(best, Candidate::Better{});
   }
 
   // A token outside the vocabulary gives an empty place.
@@ -119,6 +127,22 @@ class RuledRow {
   }
 
  private:
+  ONMT_DEVICE void improve(Candidate& best, int column, const Quad& scores,
+                           const Candidate* after = nullptr) const {
+    Candidate own = Candidate::none();
+    // The bans are read once for a quad, unless its best token is among them.
+    Candidate bound = after == nullptr ? Candidate{-kImpossible, -1} : *after;
+    do {
+      own = best;
+      ONMT_EACH_OF_FOUR(i) {
+        const Candidate next{scores[i], column + i};
+        if (next.beats(own) && bound.beats(next)) own = next;
+      }
+      bound = own;
+    } while (own.token != best.token && bans(own.token));
+    best = own;
+  }
+
   const TokenScores& kernel_;
   int row_;
   int forced_;
@@ -132,19 +156,23 @@ struct Shared<BestTokens> : WarpResults<BestTokens::kThreads> {};
 // Each thread offers its best token. The one that wins a place then looks for its next best.
 ONMT_DEVICE void run(const BestTokens& kernel, Shared<BestTokens>& shared) {
   const RuledRow<BestTokens::kThreads> row(kernel);
-  const Denominator softmax = row.denominator(shared);
+  auto [softmax, own] = row.survey(shared);
   ScoredToken* best = kernel.best + (std::int64_t{block_index()} * kernel.places);
   if (row.forced() >= 0) {
     for (int place = thread_index(); place < kernel.places; place += BestTokens::kThreads)
       write(best + place, row.scored(place == 0 ? row.forced() : -1, softmax));
     return;
   }
-  Candidate own = row.own_best();
   for (int place = 0; place < kernel.places; ++place) {
     const Candidate winner = join_block(own, Candidate::Better{}, shared);
-    if (thread_index() == 0) write(best + place, row.scored(winner.token, softmax));
-    if (winner.token >= 0 && winner.token == own.token && place + 1 < kernel.places)
-      own = row.own_best(&winner);
+    if (thread_index() == 0) {
+      write(best + place, winner.token < 0
+                              ? ScoredToken{}
+                              : ScoredToken{winner.token, softmax.log_probability(winner.score)});
+    }
+    if (winner.token < 0 || row.owner_of(winner.token) / kWarp != thread_index() / kWarp) continue;
+    const Candidate next = row.next_best(winner);
+    if (own.token == winner.token) own = next;
   }
 }
 
@@ -217,13 +245,13 @@ ONMT_DEVICE int walk(int count, float& left, Weight weight) {
 
 ONMT_DEVICE void run(const SampleTokens& kernel, Shared<SampleTokens>& shared) {
   const RuledRow<SampleTokens::kThreads> row(kernel);
-  const Denominator softmax = row.denominator(shared);
+  const auto [softmax, own_best] = row.survey(shared);
   ScoredToken* drawn = kernel.drawn + block_index();
   if (row.forced() >= 0) {
     if (thread_index() == 0) write(drawn, row.scored(row.forced(), softmax));
     return;
   }
-  const float largest = join_block(row.own_best(), Candidate::Better{}, shared).score;
+  const float largest = join_block(own_best, Candidate::Better{}, shared).score;
   row.for_own_quads([&](int column, Quad scores) {
     ONMT_EACH_OF_FOUR(i) {
       scores[i] = row.bans(column + i) ? 0 : expf((scores[i] - largest) / kernel.temperature);

@@ -102,7 +102,7 @@ struct Rotate {
 struct ColumnSums {
   static constexpr std::string_view kName = "column sums";
   static constexpr int kThreads = 256;
-  static constexpr int kRows = 128;  // A block sums a tile of this size.
+  static constexpr int kRows = 64;  // A block sums a tile of this size.
   static constexpr int kColumns = 4 * kWarp;
   float* sums = nullptr;
   Matrix input;
@@ -186,6 +186,29 @@ struct AttendBackward : Attend {
   Matrix output_gradient;
   QueryKeyValue gradients;
   Matrix bias_gradient;  // Is added to; optional.
+};
+
+// Attend in 16 bits and without biases, with a warp for each strip of kRows rows of each head. The
+// rows of all heads are aligned to 16 bytes.
+struct AttendOnTensorCores : Attend {
+  static constexpr std::string_view kName = "attend on tensor cores";
+  static constexpr int kRows = 16;
+  int query_strips = 1;  // The most that a group has.
+  int key_strips = 1;
+
+  [[nodiscard]] constexpr std::int64_t blocks() const {
+    return parts_in(Attend::blocks() * query_strips, kThreads / kWarp);
+  }
+};
+
+struct AttendOnTensorCoresBackward : AttendOnTensorCores {
+  static constexpr std::string_view kName = "attend on tensor cores backward";
+  Matrix output_gradient;
+  QueryKeyValue gradients;
+
+  [[nodiscard]] constexpr std::int64_t blocks() const {
+    return parts_in(Attend::blocks() * (query_strips + key_strips), kThreads / kWarp);
+  }
 };
 
 // Decoding.
@@ -346,7 +369,7 @@ struct Adam {
 
 using Kernel =
     std::variant<Transform, Embed, EmbedBackward, Activate, ActivateBackward, Rotate, ColumnSums,
-                 Normalize, NormalizeBackward, Attend, AttendBackward, StoreRows, AttendCached,
+                 Normalize, NormalizeBackward, Attend, AttendBackward, AttendOnTensorCores, AttendOnTensorCoresBackward, StoreRows, AttendCached,
                  BestTokens, SampleTokens, LstmCell, LstmCellBackward, GruCell, GruCellBackward,
                  Ssru, SsruBackward, CrossEntropy, Adam>;
 

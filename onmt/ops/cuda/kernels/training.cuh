@@ -26,6 +26,7 @@ ONMT_DEVICE void run(const CrossEntropy& kernel, Shared<CrossEntropy>& shared) {
   for (int column = 4 * thread_index(); column < vocabulary; column += kStep) {
     const Quad logits = load_scores(kernel.logits, kernel.bias, row, column);
     softmax.add(logits);
+    if (softmax.largest <= best.score) continue;
     ONMT_EACH_OF_FOUR(i) best = Candidate::Better{}(best, {logits[i], column + i});
   }
   softmax = join_block(softmax, Denominator::Join{}, shared);
@@ -43,7 +44,8 @@ ONMT_DEVICE void run(const CrossEntropy& kernel, Shared<CrossEntropy>& shared) {
     Quad values = load_scores(kernel.logits, kernel.bias, row, column);
     ONMT_EACH_OF_FOUR(i) {
       const float wanted = spread + (column + i == target ? 1 - kernel.label_smoothing : 0);
-      values[i] = kernel.scale * ((expf(values[i] - softmax.largest) * to_probability) - wanted);
+      values[i] =
+          kernel.scale * ((quick_exp(values[i] - softmax.largest) * to_probability) - wanted);
     }
     store_quad(kernel.logits, row, column, values);
   }

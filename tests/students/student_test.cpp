@@ -1,0 +1,192 @@
+// Shortlists, distillation and the student preset, as a user runs them.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <catch2/generators/catch_generators.hpp>
+#include <csignal>
+#include <filesystem>
+
+#include "data/base/text.h"
+#include "tests/commands/workspace.h"
+
+namespace onmt::test {
+namespace {
+
+constexpr const char* kStudentModel = R"(
+transforms: [tokenize]
+preset: student
+hidden_size: 32
+enc_layers: 1
+dec_layers: 1
+transformer_ff: 64
+batch_size: 512
+train_steps: 12
+valid_steps: 6
+model_dtype: fp32
+threads: 1
+seed: 1
+)";
+
+// A teacher in run/, whose translations are poor but varied, and student.yaml to distil it.
+struct Classroom : Workspace {
+  Classroom() {
+    run_ok(train("-train_steps 60"));
+    run_ok("head -n 300 a.src > c.src; head -n 300 a.tgt > c.tgt; head -n 30 valid.src > few.src");
+    write_file("student.yaml", std::string(kStudentModel) + R"(
+data:
+  c: {path_src: c.src, path_tgt: c.tgt}
+  mono: {path_txt: b.src}
+valid_split: 20
+teacher: run/model
+teacher_options: {beam_size: 2, max_length: 12, min_length: 2}
+save_model: student/model
+)");
+  }
+};
+
+constexpr const char* kDistil = "exec onmt-train -config student.yaml ";
+
+// The one file of the teacher's folder whose name starts and ends so.
+Path teachers_file(std::string_view start, std::string_view end) {
+  Tokens names = list_files("student/model_data.teacher");
+  std::erase_if(names, [&](const auto& name) {
+    return !name.starts_with(start) || !name.ends_with(end);
+  });
+  REQUIRE(names.size() == 1);
+  return Path("student/model_data.teacher") / names[0];
+}
+
+TEST_CASE_METHOD(Classroom,
+                 "a student trains on its teacher's translations, and is released and compared") {
+  const std::string log = run_ok(kDistil).err;
+  const std::string teach =
+      "onmt-translate -model run/model -precision int8 -beam_size 2 -max_length 12 -min_length 2 ";
+  CHECK(read_file(teachers_file("mono.", ".tgt")) == run_ok(teach + "< b.src").out);
+  CHECK(split_lines(read_file(teachers_file("c.", ".tgt"))).size() == 280);
+  // Validation keeps the real translations.
+  const std::vector<std::string> references = split_lines(read_file("c.tgt"));
+  for (const std::string& line : split_lines(read_file(teachers_file("valid.", ".tgt"))))
+    CHECK(std::ranges::count(references, line) > 0);
+
+  // The plan's recipe names the translations and no teacher, and gives the same weights.
+  run_ok("onmt-train -config student/model.plan.yaml -save_model plain/model");
+  CHECK((tensor_bytes(checkpoint("plain", 12)) == tensor_bytes(checkpoint("student", 12))));
+
+  const Json info = Json::parse(run_ok("onmt-model info -model student/model.int8.safetensors").out);
+  CHECK(info.at("model").at("decoder_cell") == "ssru");
+  CHECK(info.at("quantization") == "int8");
+  CHECK(info.at("alignment") == Json{{"layer", 0}, {"heads", 1}});
+  const std::string translate = "onmt-translate -model student/model.int8.safetensors < few.src ";
+  CHECK_THAT(run_ok(translate).err, ContainsSubstring("int8 products") &&
+                                        ContainsSubstring("beam_size 1") &&
+                                        ContainsSubstring("uses the model's shortlist"));
+  CHECK_THAT(run_ok(translate + "-fp32").err, ContainsSubstring("fp32 products"));
+
+  for (const char* name : {"teacher", "student"}) {
+    const std::string folder = "student/model.comparison/";
+    const Json scores = Json::parse(
+        run_ok(fmt::format("onmt-model score -hyp {0}{1}.txt -ref {0}reference.txt", folder, name))
+            .out);
+    CHECK_THAT(log, ContainsSubstring(fmt::format("{:8}{:7.2f}{:7.2f}", name,
+                                                  scores.at("bleu").get<double>(),
+                                                  scores.at("chrf").get<double>())));
+  }
+}
+
+TEST_CASE_METHOD(Classroom, "a distillation that is stopped in either stage ends as if it was not") {
+  const std::string planned = "-learning_rate 0.005 -learn_subwords_size 200 ";
+  run_ok(kDistil + planned + "-save_model whole/model -int8_share 0.75");
+  const std::string command = kDistil + planned + "-int8_share 0.75 ";
+  Process first(command);
+  REQUIRE(first.await("Loaded run/model"));
+  first.send(SIGTERM);
+  CHECK(first.finish().status == 128 + SIGTERM);
+  CHECK_THAT(run_ok(command + "-max_time 0.01s").err, ContainsSubstring("max_time"));
+  // With the translations made, each invocation takes one step.
+  Process second(command);
+  REQUIRE(second.await("Planning"));
+  second.send(SIGKILL);
+  second.finish();
+  for (int step = 0; step < 5; ++step) run_ok(command + "-max_time 0.01s");
+  CHECK(!std::filesystem::exists("student/model.int8.safetensors"));
+  CHECK_THAT(run_ok(command).err, ContainsSubstring("280 lines are in"));
+  CHECK((tensor_bytes(checkpoint("student", 12)) == tensor_bytes(checkpoint("whole", 12))));
+
+  run_ok(kDistil + planned + "-save_model unrounded/model -int8_share 0");
+  CHECK((tensor_bytes(checkpoint("unrounded", 12)) != tensor_bytes(checkpoint("whole", 12))));
+}
+
+TEST_CASE_METHOD(Classroom, "a wrong recipe or a dry run has the teacher translate nothing") {
+  const auto refusal = [](const std::string& flags) {
+    const Outcome outcome = run(kDistil + flags);
+    CHECK(outcome.status == 2);
+    return outcome.err;
+  };
+  CHECK_THAT(refusal("-alignment_layer 5"), ContainsSubstring("alignment_layer is 5"));
+  CHECK_THAT(refusal("-teacher nowhere"), ContainsSubstring("teacher: "));
+  CHECK_THAT(refusal("-teacher_options '{beam: 4}'"), ContainsSubstring("'beam' is no option"));
+  CHECK_THAT(refusal("-teacher_options '{beam_size: 0}'"), ContainsSubstring("beam_size"));
+  CHECK_THAT(refusal("-teacher_options '{n_best: 2}'"), ContainsSubstring("cannot set n_best"));
+  CHECK_THAT(run_ok(kDistil + std::string("-dry_run")).err,
+             ContainsSubstring("A dry run translates nothing"));
+  CHECK(!std::filesystem::exists("student/model_data.teacher"));
+}
+
+TEST_CASE_METHOD(Workspace, "a student needs neither a teacher nor validation") {
+  write_file("student.yaml", std::string(kStudentModel) +
+                                 "data: {b: {path_src: b.src, path_tgt: b.tgt}}\nsave_model: s/m");
+  run_ok(kDistil + memory_limit(300));
+  CHECK(split_lines(run_ok("onmt-translate -model s/m.int8.safetensors < b.src").out).size() == 100);
+}
+
+TEST_CASE_METHOD(Classroom, "a shortlist is stored in a model, used, turned off and exported") {
+  const bool has_targets = GENERATE(true, false);
+  run_ok("onmt-model release -model run/model -output small -quantization int8");
+  run_ok(fmt::format("onmt-model shortlist -model small -src c.src b.src {} -output listed "
+                     "-shortlist_frequent 0 -shortlist_candidates 2",
+                     has_targets ? "-tgt c.tgt b.tgt" : "-translate_options '{max_length: 9}'"));
+  const auto translate = [](const std::string& flags) {
+    return run_ok("onmt-translate -precision int8 -tokenized -with_score -max_length 9 " + flags +
+                  " < pieces")
+        .out;
+  };
+  const Tokens known = metadata("listed", "vocabulary").at("src").at("tokens");
+  const Tokens source{known.at(known.size() / 2), known.at(10), known.at(11)};
+  write_file("pieces", join_tokens(source) + '\n');
+  CHECK(translate("-model listed -shortlist false") == translate("-model small"));
+  const std::string listed = translate("-model listed");
+  CHECK(listed != translate("-model small"));
+
+  run_ok("onmt-model release -model listed -output ct2 -format ctranslate2");
+  Tokens allowed;
+  for (const std::string& line : split_lines(read_file("ct2/vmap.txt"))) {
+    const std::size_t tab = line.find('\t');
+    if (tab == 0 || std::ranges::count(source, line.substr(0, tab)) > 0)
+      append_tokens(line.substr(tab + 1), allowed);
+  }
+  CHECK(allowed.size() <= 2 + (3 * source.size()));
+  for (const std::string& token : split_tokens(listed.substr(0, listed.find('\t'))))
+    CHECK(std::ranges::count(allowed, token) > 0);
+
+  CHECK_THAT(run_ok("onmt-model trim -model listed -src c.src -tgt c.tgt -output trimmed").err,
+             ContainsSubstring("shortlist is left out"));
+}
+
+TEST_CASE_METHOD(Classroom, "onmt-model shortlist refuses what it cannot use, and writes nothing") {
+  const auto refusal = [](const std::string& flags) {
+    const Outcome outcome = run("onmt-model shortlist -model run/model " + flags);
+    CHECK(outcome.status == 2);
+    CHECK(!std::filesystem::exists("listed"));
+    return outcome.err;
+  };
+  write_file("blank", "\n\n");
+  CHECK_THAT(refusal("-output listed"), ContainsSubstring("-src is missing"));
+  CHECK_THAT(refusal("-output listed -src c.src b.src -tgt c.tgt"), ContainsSubstring("one for each"));
+  CHECK_THAT(refusal("-output listed -src c.src -tgt b.tgt"), ContainsSubstring("b.tgt"));
+  CHECK_THAT(refusal("-output listed -src blank -tgt blank"), ContainsSubstring("no pair"));
+  CHECK_THAT(refusal("-output c.tgt -src c.src -tgt c.tgt"), ContainsSubstring("also an input"));
+}
+
+}  // namespace
+}  // namespace onmt::test
