@@ -1,7 +1,8 @@
 // Measures the matrix-product ceiling for scripts/bench: the speed of a linear layer's three
 // products, repeated on the same matrices, in our kernel and in oneDNN.
 //
-// product-speed fp32|bf16 ROWS IN OUT [ROWS IN OUT ...] prints one JSON object for each layer.
+// product-speed fp32|bf16|int16 ROWS IN OUT [ROWS IN OUT ...] prints one JSON object for each
+// layer. product-speed peak prints the GFLOP/s of fp32 multiply-adds that touch no memory.
 
 #include <ATen/ops/randn.h>
 #include <ATen/ops/zeros.h>
@@ -17,6 +18,8 @@
 #include "onmt/ops/cpu/gemm/onednn_gemm.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/runtime/allocator.h"
+#include "onmt/runtime/int16_products.h"
+#include "onmt/runtime/threads.h"
 
 namespace {
 
@@ -45,6 +48,17 @@ double best_gigaflops(double operations, const Product& product) {
   return best;
 }
 
+double peak_gigaflops() {
+  constexpr std::size_t kEach = 1 << 27;
+  const std::size_t threads = onmt::available_threads();
+  return best_gigaflops(static_cast<double>(2 * kEach * threads), [&] {
+    onmt::parallel_for(threads, 1, [](std::size_t /*begin*/, std::size_t /*end*/) {
+      cpu::multiply_in_registers(kEach);
+    });
+    return true;
+  });
+}
+
 std::string measure(const at::Tensor& room, const cpu::GemmOperand& left,
                     const cpu::GemmOperand& right, bool adds) {
   const cpu::Matrix result = cpu::view(room);
@@ -63,11 +77,16 @@ std::string measure(const at::Tensor& room, const cpu::GemmOperand& left,
 
 int main(int count, char** words) try {
   const std::span arguments(words, static_cast<std::size_t>(count));
+  if (arguments.size() == 2 && std::string(arguments[1]) == "peak") {
+    fmt::print("{:.0f}\n", peak_gigaflops());
+    return 0;
+  }
   if (arguments.size() < 5 || arguments.size() % 3 != 2) {
-    fmt::print(stderr, "usage: product-speed fp32|bf16 ROWS IN OUT [ROWS IN OUT ...]\n");
+    fmt::print(stderr, "usage: product-speed peak | fp32|bf16|int16 ROWS IN OUT [...]\n");
     return 2;
   }
   onmt::install_cpu_allocator();
+  onmt::rounds_products_to_int16 = std::string(arguments[1]) == "int16";
   const auto type = std::string(arguments[1]) == "bf16" ? at::kBFloat16 : at::kFloat;
   for (std::size_t first = 2; first < arguments.size(); first += 3) {
     const std::int64_t rows = std::stoll(arguments[first]);

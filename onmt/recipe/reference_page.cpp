@@ -71,7 +71,8 @@ set `batch_size`. If you switch off `share_vocab`, it does not set `share_embedd
 `param_init` or `param_init_glorot`, it does not set `param_init_method`. If you change `optim` or
 `decay_method`, you must set `learning_rate` too.
 
-`auto` chooses its values for each run; see [planning](planning.md).
+`auto` and `student` choose their values for each run; see [planning](planning.md) and
+[students](students.md).
 )";
 }
 

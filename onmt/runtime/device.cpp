@@ -14,6 +14,7 @@
 #include "onmt/log/log.h"
 #include "onmt/runtime/allocator.h"
 #include "onmt/runtime/gpu.h"
+#include "onmt/runtime/int16_products.h"
 #include "onmt/runtime/system_resources.h"
 
 namespace onmt {
@@ -25,6 +26,17 @@ bool cpu_multiplies_bf16() {
 #elif defined(__x86_64__)
   // Without oneDNN, our own gemm uses bf16 instructions only on AMD's processors.
   return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+// Whether int16 is known to be faster than fp32.
+bool cpu_gains_from_int16() {
+#if defined(__x86_64__)
+  // Without VNNI, AVX-512 has two ports, which an int16 multiplication and its addition both need.
+  return __builtin_cpu_supports("avx512vbmi2") ||
+         (__builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512f"));
 #else
   return false;
 #endif
@@ -99,6 +111,7 @@ void report(const Device& device) {
   const c10::ScalarType type = device.packed_type.value_or(device.compute_type);
   std::string_view type_name = "fp32";
   if (type != c10::kFloat) type_name = type == c10::kHalf ? "fp16" : "bf16";
+  if (device.rounds_to_int16) type_name = "int16";
   if (type == c10::kChar) type_name = "int8";
   if (type == c10::ScalarType::Int4) type_name = "int4";
   const std::string_view key = device.packed_type ? "precision" : "model_dtype";
@@ -125,13 +138,16 @@ Device choose_device(const DeviceOptions& options, const gpu::Cards& cards, bool
     const c10::ScalarType type = compute_type(options.precision, cpu_has_bf16);
     if (!options.translates) {
       // LibTorch's fp16 products would take hours for a step on most processors.
-      return {.compute_type =
-                  type == c10::kHalf ? compute_type(Precision::automatic, cpu_has_bf16) : type};
+      const bool is_auto = type == c10::kHalf || options.precision == Precision::automatic;
+      return {.compute_type = is_auto ? compute_type(Precision::automatic, cpu_has_bf16) : type,
+              .rounds_to_int16 = options.precision == Precision::int16 ||
+                                 (is_auto && !cpu_has_bf16 && cpu_gains_from_int16())};
     }
     return {.packed_type = options.precision == Precision::automatic ? c10::kChar : type};
   }
-  if (options.precision >= Precision::int8) {
-    throw UsageError(fmt::format("precision is {}, which is for the CPU; use auto, or -device cpu",
+  if (options.precision >= Precision::int16) {
+    throw UsageError(fmt::format("{} is {}, which is for the CPU; use auto, or -device cpu",
+                                 options.translates ? "precision" : "model_dtype",
                                  name_of(options.precision)));
   }
   const std::size_t index = card_index(options, cards.visible.size(), neighbours);
@@ -169,6 +185,7 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   const gpu::Cards cards = options.kind == DeviceKind::cpu ? gpu::Cards{} : gpu::find_cards();
   Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
   device.may_lower_threads = options.threads == 0 && !environment_variable("OMP_NUM_THREADS");
+  rounds_products_to_int16 = device.rounds_to_int16;
   if (device.place.is_cuda()) gpu::use(device.place.index());
   if (cards.is_fault) {
     log::warning("No GPU is used: {}", cards.why_none);

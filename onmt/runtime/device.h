@@ -26,6 +26,7 @@ struct Device {
   // then fp32.
   std::optional<c10::ScalarType> packed_type;
   bool may_lower_threads = false;  // The user has not chosen their number.
+  bool rounds_to_int16 = false;    // See int16_products.h. The compute type is then fp32.
   int capability = 0;              // Of a GPU: 75 is compute capability 7.5.
 };
 

@@ -17,9 +17,9 @@ enum class DeviceKind : std::uint8_t { automatic, cpu, cuda };
 template <>
 inline constexpr std::string_view kNames<DeviceKind> = "auto cpu cuda";
 
-enum class Precision : std::uint8_t { automatic, fp32, bf16, fp16, int8, int4 };
+enum class Precision : std::uint8_t { automatic, fp32, bf16, fp16, int16, int8, int4 };
 template <>
-inline constexpr std::string_view kNames<Precision> = "auto fp32 bf16 fp16 int8 int4";
+inline constexpr std::string_view kNames<Precision> = "auto fp32 bf16 fp16 int16 int8 int4";
 
 enum class KernelChoice : std::uint8_t { automatic, reference };
 template <>

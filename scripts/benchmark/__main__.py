@@ -13,16 +13,18 @@ from benchmark import (
     scale,
     sizing,
     speed,
+    threads,
     workloads,
 )
 from benchmark.documents import command as documents
 from benchmark.language_models import command as language_models
 from benchmark.published import command as published
 from benchmark.serving import command as serving
+from benchmark.students import command as students
 from benchmark.translate import command as translate
 
 TABLES = (
-    "speed ranks long-lines limit dry-run presets scale loader translate published freezing "
+    "speed threads ranks long-lines limit dry-run presets scale loader translate published freezing "
     "baseline floors budget"
 )
 
@@ -32,6 +34,7 @@ def main() -> None:
         "language-models": language_models,
         "documents": documents,
         "serving": serving,
+        "students": students,
     }
     if sys.argv[1:] and sys.argv[1] in with_own_flags:
         with_own_flags[sys.argv[1]].main(sys.argv[2:])
@@ -39,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Prints a table of docs/performance.md or docs/sizing.md. Use a quiet machine.",
-        epilog="language-models, documents and serving each have their own --help.",
+        epilog="language-models, documents, serving and students each have their own --help.",
     )
     parser.add_argument(
         "table",
@@ -52,7 +55,7 @@ def main() -> None:
         nargs="+",
         choices=workloads.STEPS,
         default=["small"],
-        help="for speed, ranks, limit, dry-run and baseline; default: small",
+        help="for speed, threads, ranks, limit, dry-run and baseline; default: small",
     )
     parser.add_argument(
         "--trainers",
@@ -78,6 +81,8 @@ def main() -> None:
     match arguments.table:
         case "speed":
             speed.compare(arguments.workloads, arguments.trainers, arguments.rounds)
+        case "threads":
+            threads.compare(arguments.workloads, arguments.rounds)
         case "ranks":
             ranks.compare(arguments.workloads, arguments.rounds)
         case "long-lines":

@@ -37,7 +37,8 @@ def translate(programs: Path, model: Path, *flags: object) -> Sequence[object]:
 def results_of(programs: Path, case: str) -> tuple[dict[str, bytes], list[str]]:
     """The tensors of the case's checkpoint, and its two best translations with their scores."""
     workload, flags = CASES[case]
-    run_ours(workloads.recipe(workload), "-train_steps", STEPS, *flags, programs=programs)
+    flags = (*flags, "-train_steps", STEPS, "-model_dtype", "fp32")
+    run_ours(workloads.recipe(workload), *flags, programs=programs)
     model = KEPT / f"{case}.safetensors"
     (OUTPUT / f"model_step_{STEPS}.safetensors").replace(model)
     tensors = {name: values.tobytes() for name, values in load_file(model).items()}
@@ -61,8 +62,8 @@ def compare_results(released: Path) -> bool:
     return all_equal
 
 
-def training_rate(workload: str, programs: Path) -> float:
-    return time_ours(workload, programs=programs).tokens_per_s
+def training_rate(workload: str, dtype: str, programs: Path) -> float:
+    return time_ours(workload, "-model_dtype", dtype, programs=programs).tokens_per_s
 
 
 def translation_rate(case: str, precision: str, programs: Path) -> float:
@@ -72,8 +73,9 @@ def translation_rate(case: str, precision: str, programs: Path) -> float:
 
 def compare_speed(released: Path, chosen: Sequence[str], rounds: int) -> None:
     rates: dict[str, Callable[[Path], float]] = {
-        f"Training `{workload}`, target tokens/s": partial(training_rate, workload)
+        f"Training `{workload}` in {dtype}, tokens/s": partial(training_rate, workload, dtype)
         for workload in chosen
+        for dtype in ("fp32", "auto")
     }
     for case, precision in (("Transformer", "fp32"), ("Transformer", "int8"), ("LSTM", "fp32")):
         name = f"Translating, {case} in {precision}, lines/s"

@@ -40,6 +40,11 @@ def fastest_products(layers: list[Matrix], output: Matrix, dtype: str) -> dict[s
     return {name: max(speed[name] for speed in speeds) for name in speeds[0]}
 
 
+def peak_gigaflops() -> float:
+    """Of fp32 multiply-adds that touch no memory, on all threads."""
+    return float(run(["build/tools/product-speed", "peak"]).stdout)
+
+
 def gigaflops(workload: str, dtype: str) -> dict[str, float]:
     width, wide, vocabulary = widths(workload)
     layers = [(width, width), (width, 3 * width), (width, wide), (wide, width)]

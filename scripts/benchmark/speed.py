@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -13,12 +14,17 @@ from benchmark.runs import Timing, time_ours
 from benchmark.tables import mebibytes, print_head, print_row, ratios
 
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
-OURS = ("bf16", "fp32")
+OURS = ("bf16", "int16", "fp32")
 FIRST_ROUND_ONLY = ("keep-pages", "eole-keep-pages", "marian")  # They are there for context.
 
 HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 # Emulated bf16 is slower than fp32, and would flatter us.
 EOLE_TYPE = "bf16" if HAS_BF16 else "fp32"
+
+
+def time_in(dtype: str, workload: str) -> Timing:
+    return time_ours(workload, "-model_dtype", dtype)
+
 
 # Each key can be given to --trainers.
 TRAINERS: dict[str, tuple[str, Callable[[str], Timing]]] = {
@@ -34,8 +40,7 @@ TRAINERS: dict[str, tuple[str, Callable[[str], Timing]]] = {
     ),
     "eole-bf16": ("Eole, bf16", lambda workload: time_eole(workload, "bf16", {})),
     "marian": ("Marian", time_marian),
-    "fp32": ("`onmt-train`, fp32", lambda workload: time_ours(workload, "-model_dtype", "fp32")),
-    "bf16": ("`onmt-train`, bf16", lambda workload: time_ours(workload, "-model_dtype", "bf16")),
+    **{dtype: (f"`onmt-train`, {dtype}", partial(time_in, dtype)) for dtype in OURS},
 }
 
 
@@ -45,6 +50,7 @@ class Rounds:
     # For ours on a Transformer, in GFLOP/s.
     reached: list[float] = field(default_factory=list)
     ceilings: list[float] = field(default_factory=list)
+    peaks: list[float] = field(default_factory=list)  # Only in fp32.
 
     def rates(self) -> list[float]:
         return [timing.tokens_per_s for timing in self.timings]
@@ -68,6 +74,8 @@ def measure(trainer: str, workload: str, rounds: Rounds) -> None:
     rounds.reached.append(ceiling.reached_gigaflops(workload, timing))
     ceilings = ceiling.gigaflops(workload, trainer)
     rounds.ceilings.append(max(ceilings.values()))
+    if trainer == "fp32":
+        rounds.peaks.append(ceiling.peak_gigaflops())
     print(f"{rounds.reached[-1]:.0f} GFLOP/s; ceilings {ceilings}", file=sys.stderr)
 
 
@@ -83,6 +91,8 @@ def print_rows(workload: str, results: dict[str, Rounds]) -> None:
             # A round whose ceiling met a busy neighbour would flatter us.
             highest = max(rounds.ceilings)
             share = f"{ratios(rounds.reached, [highest] * len(rates))} of {highest:.0f}"
+        if rounds.peaks:
+            share += f"; the processor's peak is {max(rounds.peaks):.0f}"
         print_row(
             f"`{workload}`",
             TRAINERS[trainer][0],

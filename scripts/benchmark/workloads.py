@@ -1,6 +1,8 @@
 """The text and vocabularies that the recipes in scripts/workloads read."""
 
-from collections.abc import Iterable
+import random
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,11 @@ RAW = Path("corpora/multi30k")
 TEXT = Path("corpora/bench")
 
 # Steps between reports. A timed run makes four, and the first is warm-up.
-STEPS = {"tiny": 6, "small": 3, "base": 1, "lstm": 8}
+STEPS = {"tiny": 10, "small": 4, "base": 2, "kyoto": 4, "lstm": 10}
 LONG_TOKENS = 3000
+# How often a line of `kyoto` joins one, two, ... pairs of Multi30k. The lines' target sides then
+# have about the quantiles of the Kyoto corpus: a median of 28 pieces, 65 at 90% and 114 at 99%.
+JOINED_PAIRS = (36, 31, 16, 8, 4, 2.5, 1.5, 1)
 
 
 def recipe(workload: str) -> Path:
@@ -32,9 +37,18 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
+def join_pairs(language: str) -> Iterator[str]:
+    """The same lines are joined in either language."""
+    draws = random.Random(1)
+    lines = iter(read_lines(TEXT / f"train.sp.{language}"))
+    counts = range(1, len(JOINED_PAIRS) + 1)
+    while joined := list(islice(lines, draws.choices(counts, JOINED_PAIRS)[0])):
+        yield " ".join(joined)
+
+
 def make_text() -> None:
     """Cuts Multi30k into 8,000 joint BPE pieces, unless that has been done."""
-    written_last = TEXT / "vocab.32k"
+    written_last = TEXT / "joined.sp.de"
     if written_last.exists():
         return
     TEXT.mkdir(parents=True, exist_ok=True)
@@ -55,7 +69,9 @@ def make_text() -> None:
     pieces = [model.id_to_piece(piece) for piece in range(3, len(model))]
     unused = [f"unused{number}" for number in range(32000 - 4 - len(pieces))]
     write_lines(TEXT / "vocab.8k", (f"{piece}\t1" for piece in pieces))
-    write_lines(written_last, (f"{piece}\t1" for piece in pieces + unused))
+    write_lines(TEXT / "vocab.32k", (f"{piece}\t1" for piece in pieces + unused))
+    write_lines(TEXT / "joined.sp.en", join_pairs("en"))
+    write_lines(written_last, join_pairs("de"))
 
 
 def write_recipe(name: str, values: dict[str, Any]) -> Path:

@@ -1,5 +1,5 @@
 #include "data/base/json.h"
-#include "onmt/formats/opennmt/saved_run.h"
+#include "onmt/formats/opennmt/run_options.h"
 #include "tests/support/checks.h"
 
 namespace onmt::test {

@@ -1,7 +1,10 @@
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/full.h>
+#include <ATen/ops/logspace.h>
 #include <ATen/ops/randn.h>
+#include <ATen/ops/zeros.h>
+#include <c10/util/ScopeExit.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
@@ -10,6 +13,7 @@
 #include "onmt/ops/cpu/gemm/gemm.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/ops/dispatch.h"
+#include "onmt/runtime/int16_products.h"
 #include "tests/ops/twins.h"
 #include "tests/support/tensors.h"
 
@@ -122,6 +126,66 @@ TEST_CASE("a layer's gradients are added once, however the threads share the pro
     CHECK(relative_error(of_bias, expected_of_bias) < 1e-5);
   });
   at::set_num_threads(threads);
+}
+
+[[nodiscard]] auto round_to_int16() {
+  const bool before = rounds_products_to_int16.exchange(true);
+  return c10::make_scope_exit([before] { rounds_products_to_int16 = before; });
+}
+
+TEST_CASE("int16 products are several times closer to fp64 than bf16's rounding is") {
+  const auto rounding = round_to_int16();
+  const auto [rows, depth, columns] =
+      GENERATE(GemmShape{24, 24, 24}, GemmShape{31, 33, 65}, GemmShape{203, 515, 41},
+               GemmShape{25, 512, 801}, GemmShape{50, 2305, 130});
+  const GuardedMatrix left(rows, depth, at::kFloat, GENERATE(false, true));
+  const GuardedMatrix right(depth, columns, at::kFloat, GENERATE(false, true));
+  const at::Tensor product = left.exact().mm(right.exact());
+  const auto halved = [](const GuardedMatrix& matrix) {
+    return matrix.exact().to(at::kBFloat16).to(at::kDouble);
+  };
+  const double of_bf16 = relative_error(halved(left).mm(halved(right)), product);
+  CAPTURE(rows, depth, columns, left.operand().is_transposed, right.operand().is_transposed);
+  for_each_instruction_set([&] {
+    const at::Tensor result = at::full(product.sizes(), 7, at::kFloat);
+    ops::cpu::gemm(view(result), left.operand(), right.operand());
+    CHECK(relative_error(result, product) < of_bf16 / 4);
+    CHECK(relative_error(result, product) > 1e-5);  // It was not fp32.
+    if (!left.operand().is_transposed) return;
+    const at::Tensor sums = at::zeros({product.size(0)});
+    ops::cpu::gemm(view(result), left.operand(), right.operand(),
+                   {.adds = true, .left_sums = view(sums)});
+    CHECK(relative_error(result, 2 * product) < of_bf16 / 4);
+    CHECK(relative_error(sums, left.exact().sum(1)) < of_bf16 / 4);
+  });
+}
+
+TEST_CASE("int16 products scale each row alone, and neither overflow nor hide a NaN") {
+  const auto rounding = round_to_int16();
+  const bool is_transposed = GENERATE(false, true);
+  // Equal rows make the largest sums, and a row with one element makes the largest factor.
+  const at::Tensor pattern = at::randn({1, 512}).repeat({32, 1});
+  pattern[1].zero_()[7] = -1;
+  pattern[2].fill_(1);
+  const at::Tensor rows = pattern * at::logspace(-12, 12, 32).unsqueeze(1);
+  const at::Tensor expected = rows.to(at::kDouble).mm(rows.t().to(at::kDouble));
+  const at::Tensor lengths = expected.diagonal().sqrt();
+  rows[3].zero_();
+  rows[4][100] = std::nan("");
+  rows[5][511] = INFINITY;
+  const at::Tensor stored = is_transposed ? rows.t().contiguous() : rows;
+  for_each_instruction_set([&] {
+    const at::Tensor result = at::zeros({32, 32});
+    ops::cpu::gemm(view(result), {.stored = view(stored), .is_transposed = is_transposed},
+                   {.stored = view(stored), .is_transposed = !is_transposed});
+    const at::Tensor errors = (result - expected).abs() / lengths.outer(lengths);
+    for (const auto& [first, end] : {std::pair(0, 3), {6, 32}}) {
+      CHECK(errors.slice(0, first, end).slice(1, 0, 3).max().item<double>() < 1e-3);
+      CHECK(errors.slice(0, first, end).slice(1, 6).max().item<double>() < 1e-3);
+    }
+    CHECK(result[3].slice(0, 6).eq(0).all().item<bool>());
+    CHECK_FALSE(result.slice(0, 4, 6).isfinite().any().item<bool>());
+  });
 }
 
 }  // namespace

@@ -4,19 +4,38 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
 #include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
-#include "onmt/formats/opennmt/saved_run.h"
+#include "onmt/formats/opennmt/run_options.h"
 #include "onmt/formats/torch/safetensors.h"
 #include "onmt/formats/torch/torch_file.h"
 #include "onmt/log/log.h"
 
 namespace onmt {
 namespace {
+
+// The heads that lambda_align has guided; see ModelDescription.
+std::optional<AttentionView> opennmt_guided_attention(const Json& opt, const ModelSpec& spec) {
+  const auto number = [&](const char* key, double fallback) {
+    return opt.contains(key) && opt[key].is_number() ? opt[key].get<double>() : fallback;
+  };
+  const double layer = number("alignment_layer", -3);
+  const double heads = number("alignment_heads", 0);
+  const auto layers = static_cast<double>(spec.decoder_layers);
+  // With full_context_alignment, the heads have learned to align only in a second pass that sees
+  // the whole target.
+  if (spec.rnn || number("lambda_align", 0) <= 0 ||
+      opt.value("full_context_alignment", Json()) == true || layer < -layers || layer >= layers ||
+      heads < 0 || heads > static_cast<double>(spec.attention.heads))
+    return std::nullopt;
+  return AttentionView{.layer = std::llround(layer < 0 ? layer + layers : layer),
+                       .heads = heads == 0 ? spec.attention.heads : std::llround(heads)};
+}
 
 // Looks where training had the file, seen from the working directory and from each folder above the
 // checkpoint, and then beside the checkpoint.

@@ -266,11 +266,11 @@ std::vector<OptionSpec> learning_rows() {
        {integer("bidirectional_steps", "0", {},
                 "In so many first steps, half of the pairs are trained on from target to source. "
                 "It needs share_vocab."),
-        choice(
-            "model_dtype", "auto", "auto fp32 bf16 fp16",
-            "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
-            "it, else fp32. fp16 is for older GPUs, and scales the loss; on the CPU it counts as "
-            "auto."),
+        choice("model_dtype", "auto", "auto fp32 bf16 fp16 int16",
+               "Type of the matrix products; weights stay fp32. auto is bf16 where the device has "
+               "it, else int16 on a processor where that is faster, else fp32. fp16 is for older "
+               "GPUs, "
+               "and scales the loss; on the CPU it counts as auto."),
         integer("seed", "-1", {.min = -1, .max = 0x1p53},
                 "-1 draws one, which is logged and saved.")}});
 }

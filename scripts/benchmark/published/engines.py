@@ -38,6 +38,7 @@ class Ours:
     precision: str = "fp32"
     batch: int | None = None
     model: object = f"hf:{MODEL}"
+    flags: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"`onmt-translate`, {self.precision}, batch {self.batch}"
@@ -48,7 +49,7 @@ class Ours:
             [
                 *(PROGRAMS / "onmt-translate", "-model", self.model, "-src_prefix", PREFIX),
                 *("-src", FOLDER / "input", "-beam_size", beam, "-precision", self.precision),
-                *("-threads", THREADS, "-report_time"),
+                *("-threads", THREADS, "-report_time", *self.flags),
                 *(("-batch_size", self.batch) if self.batch else ()),
             ]
         )

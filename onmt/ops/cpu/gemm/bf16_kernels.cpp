@@ -1,4 +1,4 @@
-// The bf16 half of gemm_kernels.h. The halves are apart because each is slow to compile.
+// The bf16 part of gemm_kernels.h. The parts are apart because each is slow to compile.
 
 #include "onmt/ops/cpu/gemm/gemm_kernels.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 void run_bf16(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
               const Epilogue& epilogue, RowRange rows, RowRange columns) {
-  BlockedGemm<true>(result, left, right, epilogue).run(rows, columns);
+  BlockedGemm<hwy::bfloat16_t>(result, left, right, epilogue).run(rows, columns);
 }
 
 bool has_bf16() {

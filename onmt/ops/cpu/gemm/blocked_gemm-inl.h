@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "onmt/ops/cpu/gemm/gemm_kernels.h"
+#include "onmt/ops/cpu/gemm/int16_pack-inl.h"
 #include "onmt/ops/cpu/kernels/gemm_pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,9 +34,32 @@ struct TileWork {
   const RowTransform* transform;  // Optional.
 };
 
+// The sums of products of packed operands, in fp32.
+template <class Element, std::size_t kRows, std::size_t kVectors>
+HWY_INLINE Sums<kRows, kVectors> sums_of_products(LeftWords left, RightWords right,
+                                                  std::size_t depth, Prefetcher* ahead = nullptr) {
+  if constexpr (std::is_integral_v<Element>) {
+    const std::size_t words = int16_words(depth);
+    const auto integers = gemm_inner_loop<Element, kRows, kVectors>(left, right, 2 * words, ahead);
+    Sums<kRows, kVectors> sums;
+    unrolled<kRows * kVectors>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+      float of_row = 0;
+      std::memcpy(&of_row, left.first + (at / kVectors * left.row_step) + (words * left.depth_step),
+                  sizeof(of_row));
+      const Words of_columns =
+          hn::Load(kWords, right.first + (words * right.depth_step) + (at % kVectors * kLanes));
+      sums[at] = hn::Mul(hn::Mul(hn::ConvertTo(kFloats, integers[at]), splat(of_row)),
+                         hn::BitCast(kFloats, of_columns));
+    });
+    return sums;
+  } else {
+    return gemm_inner_loop<Element, kRows, kVectors>(left, right, depth, ahead);
+  }
+}
+
 // kRows rows by one panel, summed and transformed in registers. Unless kIsWhole, the result ends
 // within the panel.
-template <bool kIsBf16, std::size_t kRows, bool kIsWhole>
+template <class Element, std::size_t kRows, bool kIsWhole>
 class GemmTile {
  public:
   static HWY_NOINLINE void run(const TileWork& work, const std::byte* left, const Word* panel,
@@ -46,7 +70,7 @@ class GemmTile {
       tile.prefetch_rows(work.transform->gate);
       tile.prefetch_rows(work.transform->residual);
     }
-    tile.sums_ = gemm_inner_loop<Real<kIsBf16>, kRows, kTileVectors>(
+    tile.sums_ = sums_of_products<Element, kRows, kTileVectors>(
         {.first = left, .row_step = work.left_row_step, .depth_step = work.left_depth_step},
         {.first = panel, .depth_step = kPanelWidth}, work.depth, work.ahead);
     tile.add(work.earlier);
@@ -85,7 +109,7 @@ class GemmTile {
                   [&](Floats& sum, Span span) ONMT_INLINE_LAMBDA { body(sum, elements, span); });
       });
     };
-    if (kIsBf16 && matrix.start.is_bf16) {
+    if (std::is_same_v<Element, hwy::bfloat16_t> && matrix.start.is_bf16) {
       with_type({.data = matrix.start.data, .is_bf16 = true});
     } else {
       with_type({.data = matrix.start.data, .is_bf16 = false});
@@ -130,16 +154,16 @@ class GemmTile {
 };
 
 // Up to kTileRows rows, by the panels that cover `columns` columns from `column` on.
-template <bool kIsBf16, std::size_t kRows = kTileRows>
+template <class Element, std::size_t kRows = kTileRows>
 HWY_INLINE void multiply_strip(const TileWork& work, const std::byte* left, const Panels& right,
                                RowRange rows, RowRange columns) {
   if (rows.count >= kRows) {
     const Word* panel = right.words;
     for (std::size_t column = columns.begin; column < columns.end(); column += kPanelWidth) {
       if (column + kPanelWidth <= columns.end()) {
-        GemmTile<kIsBf16, kRows, true>::run(work, left, panel, rows.begin, column);
+        GemmTile<Element, kRows, true>::run(work, left, panel, rows.begin, column);
       } else {
-        GemmTile<kIsBf16, kRows, false>::run(work, left, panel, rows.begin, column);
+        GemmTile<Element, kRows, false>::run(work, left, panel, rows.begin, column);
       }
       panel += kPanelWidth * right.depth;
     }
@@ -148,7 +172,7 @@ HWY_INLINE void multiply_strip(const TileWork& work, const std::byte* left, cons
   }
   if constexpr (kRows > 1) {
     constexpr std::size_t kFewer = kRows > 2 ? kRows - 2 : 1;
-    if (rows.count > 0) multiply_strip<kIsBf16, kFewer>(work, left, right, rows, columns);
+    if (rows.count > 0) multiply_strip<Element, kFewer>(work, left, right, rows, columns);
   }
 }
 
@@ -156,6 +180,7 @@ HWY_INLINE void multiply_strip(const TileWork& work, const std::byte* left, cons
 inline constexpr std::size_t kRightWords = (kLanes >= 16 ? 96 : 48) << 10;
 inline constexpr std::size_t kDeepestBlock = kRightWords / kPanelWidth;
 inline constexpr std::size_t kUsualDepth = 256;
+static_assert(2 * kUsualDepth <= kLongestLine);
 inline constexpr std::size_t kLeftRows = 192;
 // A multiple of both kTileRows and the lanes of a vector.
 inline constexpr std::size_t kLeftPanelWidth = 3 * kLanes;
@@ -167,7 +192,7 @@ inline constexpr std::size_t kWaitingRows = 512;
 // that a pass takes the same tensor memory on every processor.
 struct PackBuffers {
   HWY_ALIGN std::array<Word, kRightWords> right;
-  HWY_ALIGN std::array<Word, kLeftRows * kUsualDepth> left;
+  HWY_ALIGN std::array<Word, kLeftRows * kLineWords> left;
   HWY_ALIGN std::array<float, kWaitingRows*(kRightWords / kUsualDepth)> waiting;
 };
 
@@ -199,7 +224,7 @@ struct Block {
 };
 
 // Computes one thread's rectangle of the result, block by block.
-template <bool kIsBf16>
+template <class Element>
 class BlockedGemm {
  public:
   BlockedGemm(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
@@ -211,13 +236,16 @@ class BlockedGemm {
         space_(pack_buffers()),
         depth_(left.is_transposed ? left.stored.rows : left.stored.columns) {
     const std::size_t words = hwy::RoundUpTo(hwy::DivCeil(depth_, kStep), kLanes);
-    const bool fits = words <= (left.is_transposed ? kUsualDepth : kDeepestBlock);
-    block_words_ = fits ? words : kUsualDepth;
+    // The fp32 numbers of the next block of a transposed int16 operand must fit the cache too.
+    const std::size_t usual = kIsInt16 && left.is_transposed ? kUsualDepth / 2 : kUsualDepth;
+    const bool fits = words <= (left.is_transposed || kIsInt16 ? usual : kDeepestBlock);
+    block_words_ = fits ? words : usual;
+    panel_depth_ = block_words_ + (kIsInt16 ? kLanes : 0);
     waits_ = !fits && result.start.is_bf16;
   }
 
   void run(RowRange rows, RowRange columns) {
-    const std::size_t most_columns = kRightWords / block_words_ / kPanelWidth * kPanelWidth;
+    const std::size_t most_columns = kRightWords / panel_depth_ / kPanelWidth * kPanelWidth;
     const Parts down(rows, waits_ ? kWaitingRows : rows.count, 1);
     const Parts across(columns, most_columns, kPanelWidth);
     const Parts deep({.count = depth_}, block_words_ * kStep, kLanes * kStep);
@@ -233,10 +261,16 @@ class BlockedGemm {
   }
 
  private:
-  static constexpr std::size_t kStep = kPerWord<kIsBf16>;
+  static constexpr bool kIsBf16 = std::is_same_v<Element, hwy::bfloat16_t>;
+  static constexpr bool kIsInt16 = std::is_integral_v<Element>;
+  static constexpr std::size_t kStep = sizeof(Word) / sizeof(Element);
 
   HWY_NOINLINE static void pack(const Panels& panels, const Matrix& from, bool rows_follow_depth) {
-    if (rows_follow_depth) {
+    if (kIsInt16 && rows_follow_depth) {
+      round_and_pack_rows(panels, from);
+    } else if (kIsInt16) {
+      round_and_pack_columns(panels, from);
+    } else if (rows_follow_depth) {
       pack_rows<kIsBf16>(panels, from);
     } else {
       pack_columns<kIsBf16>(panels, from);
@@ -251,8 +285,10 @@ class BlockedGemm {
                             block.columns.begin};
     }
     const bool is_last = block.depth.end() == depth_;
+    const std::size_t row_step =
+        kIsInt16 ? kLineWords * sizeof(Word) : words_of(left_.stored).row_step;
     return {.depth = block.depth.count,
-            .left_row_step = left_.is_transposed ? sizeof(Word) : words_of(left_.stored).row_step,
+            .left_row_step = left_.is_transposed ? sizeof(Word) : row_step,
             .left_depth_step = (left_.is_transposed ? kLeftPanelWidth : 1) * sizeof(Word),
             .ahead = &ahead_,
             .earlier = epilogue_.adds || block.depth.begin > 0 ? sums : Matrix{},
@@ -268,9 +304,13 @@ class BlockedGemm {
   static Parts left_parts(const Block& block) { return {block.rows, kLeftRows, kLeftPanelWidth}; }
 
   HWY_NOINLINE void multiply_block(const Block& block, const std::optional<Block>& next) {
-    const Panels right{.words = space_.right.data(), .width = kPanelWidth, .depth = block_words_};
+    const Panels right{.words = space_.right.data(), .width = kPanelWidth, .depth = panel_depth_};
     pack(right, right_of(block), !right_.is_transposed);
     const TileWork work = work_for(block);
+    if (kIsInt16 && !left_.is_transposed) {
+      round_and_multiply_strips(work, block, right);
+      return;
+    }
     if (!left_.is_transposed) {
       // With many rows the next block is not prefetched: packing is then a small share of the time,
       // and the block would be evicted before its turn.
@@ -279,7 +319,7 @@ class BlockedGemm {
                       block.rows, block.columns);
       return;
     }
-    const Panels left{.words = space_.left.data(), .width = kLeftPanelWidth, .depth = block_words_};
+    const Panels left{.words = space_.left.data(), .width = kLeftPanelWidth, .depth = panel_depth_};
     const Parts parts = left_parts(block);
     for (std::size_t index = 0; index < parts.count(); ++index) {
       const RowRange rows = parts[index];
@@ -303,19 +343,36 @@ class BlockedGemm {
   static void multiply_strips(const TileWork& work, const std::byte* left, const Panels& right,
                               RowRange rows, RowRange columns) {
     for (std::size_t row = rows.begin; row < rows.end(); row += kTileRows) {
-      multiply_strip<kIsBf16>(work, left, right,
+      multiply_strip<Element>(work, left, right,
                               {.begin = row, .count = std::min(kTileRows, rows.end() - row)},
                               columns);
       left += kTileRows * work.left_row_step;
     }
   }
 
+  // The left operand is rounded a strip at a time, which then stays in the L1 cache.
+  void round_and_multiply_strips(const TileWork& work, const Block& block, const Panels& right) {
+    const auto strip = [&](std::size_t row) {
+      const std::size_t end = block.rows.end();
+      return RowRange{.begin = row, .count = std::min(row + kTileRows, end) - std::min(row, end)};
+    };
+    for (std::size_t row = block.rows.begin; row < block.rows.end(); row += kTileRows) {
+      round_rows(space_.left.data(), left_.stored.part(strip(row), block.depth));
+      ahead_.aim_at(left_.stored.part(strip(row + kTileRows), block.depth), {});
+      multiply_strip<Element>(work, reinterpret_cast<const std::byte*>(space_.left.data()), right,
+                              strip(row), block.columns);
+    }
+  }
+
   void add_left_sums(const Panels& left, RowRange rows, RowRange depth) const {
-    const Word ones = kIsBf16 ? 0x3f803f80 : 0x3f800000;
+    // A line of ones. In int16 it ends with its scale.
+    std::array<Word, kLineWords> ones{};
+    ones.fill(kIsInt16 ? 0x00010001 : (kIsBf16 ? 0x3f803f80 : 0x3f800000));
+    if (kIsInt16) ones[int16_words(depth.count)] = std::bit_cast<Word>(1.0F);
     float* sums = static_cast<float*>(epilogue_.left_sums.start.data) + rows.begin;
     for (std::size_t row = 0; row < rows.count; row += kLeftPanelWidth) {
-      const auto totals = gemm_inner_loop<Real<kIsBf16>, 1, kLeftPanelWidth / kLanes>(
-          {.first = reinterpret_cast<const std::byte*>(&ones)},
+      const auto totals = sums_of_products<Element, 1, kLeftPanelWidth / kLanes>(
+          {.first = reinterpret_cast<const std::byte*>(ones.data()), .depth_step = sizeof(Word)},
           {.first = left.at(row), .depth_step = left.width}, depth.count);
       for_each_span(std::min(kLeftPanelWidth, rows.count - row), [&](Span span) ONMT_INLINE_LAMBDA {
         store(hn::Add(totals[span.at / kLanes], load(sums + row, span)), sums + row, span);
@@ -330,6 +387,7 @@ class BlockedGemm {
   PackBuffers& space_;
   std::size_t depth_;
   std::size_t block_words_;  // The depth of a block.
+  std::size_t panel_depth_;  // That, and room for the scales of int16.
   bool waits_;
   Prefetcher ahead_;
 };

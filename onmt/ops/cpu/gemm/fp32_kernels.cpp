@@ -1,4 +1,4 @@
-// The fp32 half of gemm_kernels.h. The halves are apart because each is slow to compile.
+// The fp32 part of gemm_kernels.h. The parts are apart because each is slow to compile.
 
 #include "onmt/ops/cpu/gemm/gemm_kernels.h"
 
@@ -14,7 +14,22 @@ namespace {
 
 void run_fp32(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
               const Epilogue& epilogue, RowRange rows, RowRange columns) {
-  BlockedGemm<false>(result, left, right, epilogue).run(rows, columns);
+  BlockedGemm<float>(result, left, right, epilogue).run(rows, columns);
+}
+
+float spin(std::size_t count) {
+  constexpr std::size_t kSums = kTileRows * kTileVectors;
+  Sums<kTileRows, kTileVectors> sums;
+  unrolled<kSums>([&](std::size_t at)
+                      ONMT_INLINE_LAMBDA { sums[at] = splat(static_cast<float>(at)); });
+  for (std::size_t done = 0; done < count; done += kSums * kLanes) {
+    unrolled<kSums>([&](std::size_t at) ONMT_INLINE_LAMBDA {
+      sums[at] = hn::MulAdd(sums[at], splat(0.999F), splat(1));
+    });
+  }
+  Floats total = splat(0);
+  unrolled<kSums>([&](std::size_t at) ONMT_INLINE_LAMBDA { total = hn::Add(total, sums[at]); });
+  return sum_of(total);
 }
 
 }  // namespace
@@ -25,6 +40,11 @@ HWY_AFTER_NAMESPACE();
 namespace onmt::ops::cpu {
 
 HWY_EXPORT(run_fp32);
+HWY_EXPORT(spin);
+
+float multiply_in_registers(std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(spin)(count);
+}
 
 void gemm_part_fp32(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
                     const Epilogue& epilogue, RowRange rows, RowRange columns) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "onmt/ops/cpu/gemm/onednn_gemm.h"
+#include "onmt/runtime/int16_products.h"
 
 namespace onmt::ops::cpu {
 namespace {
@@ -37,9 +38,17 @@ Grid share_out(const Matrix& result, const GemmOperand& left, std::size_t thread
   return best;
 }
 
+// In a thin product, such as LoRA's, rounding would take longer than it saves.
+bool suits_int16(const Matrix& result, const GemmOperand& left) {
+  constexpr std::size_t kThinnest = 24;
+  return rounds_products_to_int16 &&
+         std::min({left.stored.rows, left.stored.columns, result.columns}) >= kThinnest;
+}
+
 void gemm_part(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
                const Epilogue& epilogue, RowRange rows, RowRange columns) {
-  const auto kernel = left.stored.start.is_bf16 ? gemm_part_bf16 : gemm_part_fp32;
+  auto* kernel = suits_int16(result, left) ? gemm_part_int16 : gemm_part_fp32;
+  if (left.stored.start.is_bf16) kernel = gemm_part_bf16;
   kernel(result, left, right, epilogue, rows, columns);
 }
 

@@ -7,7 +7,7 @@
 #include "onmt/ops/cpu/gemm/gemm_kernels.h"
 
 // The matrix products of training: result = left x right, followed by the epilogue. Autograd does
-// not see them. The operands are both fp32 or both bf16.
+// not see them. The operands are both fp32 or both bf16; see also rounds_products_to_int16.
 namespace onmt::ops::cpu {
 
 // Runs on oneDNN where that is faster, and else as parallel_gemm.

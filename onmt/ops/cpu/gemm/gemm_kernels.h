@@ -29,8 +29,17 @@ void gemm_part_fp32(const Matrix& result, const GemmOperand& left, const GemmOpe
                     const Epilogue& epilogue, RowRange rows, RowRange columns);
 void gemm_part_bf16(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
                     const Epilogue& epilogue, RowRange rows, RowRange columns);
+// The same for fp32 operands, which are rounded to int16 as they are packed. An element's error is
+// at most 2^-16 of the Euclidean length of its row (left) or column (right), taken over a block of
+// at most 512 elements.
+void gemm_part_int16(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
+                     const Epilogue& epilogue, RowRange rows, RowRange columns);
 
 inline constexpr std::size_t kColumnMultiple = 64;
+
+// Makes about `count` fp32 multiply-adds that touch no memory, to measure the processor's peak. The
+// result means nothing.
+float multiply_in_registers(std::size_t count);
 
 // Whether gemm_part_bf16 uses the processor's own bf16 instructions; if not, it emulates them.
 bool kernel_has_bf16();

@@ -1,5 +1,5 @@
 // Packing and the inner loop of every gemm. Operands are handled as 32-bit words. A word is one
-// fp32 number, or two bf16 or four int8 numbers that are neighbours along the depth, the dimension
+// fp32 number, or two bf16, two int16 or four int8 numbers from along the depth, the dimension
 // that is summed over. Included once per instruction set.
 #if defined(ONMT_OPS_CPU_GEMM_PACK_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef ONMT_OPS_CPU_GEMM_PACK_INL_H
@@ -27,7 +27,8 @@ template <bool kIsBf16>
 using Real = std::conditional_t<kIsBf16, hwy::bfloat16_t, float>;
 
 template <class Element>
-using SumTag = hn::ScalableTag<std::conditional_t<sizeof(Element) == 1, std::int32_t, float>>;
+using SumTag =
+    hn::ScalableTag<std::conditional_t<std::is_integral_v<Element>, std::int32_t, float>>;
 
 // Without VNNI, the sum of two products of bytes must stay within 16 bits.
 inline constexpr bool kHasVnni = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
@@ -43,6 +44,14 @@ HWY_INLINE Sum add_products(Sum sums, Words left, Words right) {
     constexpr hn::ScalableTag<std::int16_t> kPairs;
     const auto pairs = hn::SatWidenMulPairwiseAdd(kPairs, lefts, rights);
     return hn::Add(sums, hn::WidenMulPairwiseAdd(kSums, pairs, hn::Set(kPairs, 1)));
+  } else if constexpr (std::is_integral_v<Element>) {
+    constexpr hn::ScalableTag<std::int16_t> kPairs;
+    const auto lefts = hn::BitCast(kPairs, left);
+    const auto rights = hn::BitCast(kPairs, right);
+    Sum unused = sums;
+    if constexpr (kHasVnni)
+      return hn::ReorderWidenMulAccumulate(SumTag<Element>(), lefts, rights, sums, unused);
+    return hn::Add(sums, hn::WidenMulPairwiseAdd(SumTag<Element>(), lefts, rights));
   } else if constexpr (sizeof(Element) == 2) {
     constexpr hn::ScalableTag<hwy::bfloat16_t> kPairs;
 #if HWY_NATIVE_DOT_BF16 && HWY_ARCH_X86
@@ -120,7 +129,7 @@ class Prefetcher {
   Matrix second_;
 };
 
-// The inner loop of every product. `depth` counts elements; in int8 it is a multiple of four. The
+// The inner loop of every product. `depth` counts elements; for integers it fills whole words. The
 // right factor is fetched kFetchedWords ahead.
 template <class Element, std::size_t kRows, std::size_t kVectors, std::size_t kFetchedWords = 0>
 HWY_INLINE Sums<kRows, kVectors, Element> gemm_inner_loop(LeftWords left, RightWords right,
@@ -154,7 +163,7 @@ HWY_INLINE Sums<kRows, kVectors, Element> gemm_inner_loop(LeftWords left, RightW
     for (std::size_t word = 0; word < kWordsPerFetch; ++word) step(sizeof(Word));
   }
   for (; words > 0; --words) step(sizeof(Word));
-  if (sizeof(Element) == 2 && depth % 2 != 0) step(sizeof(Word) / 2);
+  if (std::is_same_v<Element, hwy::bfloat16_t> && depth % 2 != 0) step(sizeof(Word) / 2);
   return sums;
 }
 

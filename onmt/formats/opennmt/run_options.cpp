@@ -1,9 +1,8 @@
-#include "onmt/formats/opennmt/saved_run.h"
+#include "onmt/formats/opennmt/run_options.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "data/base/errors.h"
@@ -213,23 +212,6 @@ Marks marks_of(const std::vector<const Json*>& corpora, const Json& opt,
 }
 
 }  // namespace
-
-std::optional<AttentionView> opennmt_guided_attention(const Json& opt, const ModelSpec& spec) {
-  const auto number = [&](std::string_view key, double fallback) {
-    return member(opt, key).is_number() ? member(opt, key).get<double>() : fallback;
-  };
-  const double layer = number("alignment_layer", -3);
-  const double heads = number("alignment_heads", 0);
-  const auto layers = static_cast<double>(spec.decoder_layers);
-  // With full_context_alignment, the heads have learned to align only in a second pass that sees
-  // the whole target.
-  if (spec.rnn || number("lambda_align", 0) <= 0 || member(opt, "full_context_alignment") == true ||
-      layer < -layers || layer >= layers || heads < 0 ||
-      heads > static_cast<double>(spec.attention.heads))
-    return std::nullopt;
-  return AttentionView{.layer = std::llround(layer < 0 ? layer + layers : layer),
-                       .heads = heads == 0 ? spec.attention.heads : std::llround(heads)};
-}
 
 ModelSpec opennmt_model_spec(const Json& opt, const std::string& origin) {
   refuse_other_architectures(opt, origin);

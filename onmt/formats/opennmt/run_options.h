@@ -4,7 +4,7 @@
 #include <string>
 
 #include "data/base/json_fwd.h"
-#include "onmt/model/model.h"
+#include "onmt/model/spec.h"
 #include "transforms/pipeline_settings.h"
 
 // Reads `opt`, the mapping of training options in an OpenNMT-py 3 checkpoint, as our options. What
@@ -13,9 +13,6 @@ namespace onmt {
 
 // The biases are as `opt` has them; early releases had some that it does not mention.
 ModelSpec opennmt_model_spec(const Json& opt, const std::string& origin);
-
-// The heads that lambda_align has guided; see ModelDescription.
-std::optional<AttentionView> opennmt_guided_attention(const Json& opt, const ModelSpec& spec);
 
 struct OpennmtTokenization {
   PipelineSettings pipeline;     // For translation, without its subword models.

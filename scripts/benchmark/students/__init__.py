@@ -1,0 +1,1 @@
+"""scripts/bench students: what a shortlist gains, and a student beside Marian."""
