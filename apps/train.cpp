@@ -1,4 +1,8 @@
 #include "onmt/train/train.h"
+
+#include <algorithm>
+#include <cmath>
+
 #include "apps/run_command.h"
 #include "onmt/distill/student_release.h"
 #include "onmt/distill/teacher.h"
@@ -22,8 +26,11 @@ int run_stages(const Recipe& recipe, bool is_first_rank) {
   const Stopwatch invocation;
   const DistillOptions distill = distill_options(recipe);
   if (!distill.teachers.empty()) check_options(recipe, distill);
-  const auto max_seconds = parse_seconds(recipe.settings.text_or("max_time", ""));
-  const auto is_overdue = [&] { return max_seconds && invocation.seconds() >= *max_seconds; };
+  const auto seconds = [&](const char* key) {
+    return parse_seconds(recipe.settings.text_or(key, "")).value_or(INFINITY);
+  };
+  const double most_seconds = std::min(seconds("max_time"), seconds("time_budget"));
+  const auto is_overdue = [&] { return invocation.seconds() >= most_seconds; };
   try {
     const TrainingEnd end = train({.recipe = with_teacher_translations(recipe, distill, is_overdue),
                                    .resolve = resolve_options,
@@ -34,7 +41,7 @@ int run_stages(const Recipe& recipe, bool is_first_rank) {
     return end.signal;
   } catch (const Interrupted&) {
     log::info("Stopped by {}; the same command goes on from here",
-              stop_signal() == 0 ? "max_time" : "a signal");
+              stop_signal() == 0 ? "max_time or time_budget" : "a signal");
     return stop_signal();
   }
 }

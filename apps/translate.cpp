@@ -1,8 +1,10 @@
 #include "onmt/inference/jobs/translate.h"
 #include "apps/run_command.h"
+#include "onmt/distill/translation_job.h"
 #include "onmt/inference/jobs/model_defaults.h"
 
 int main(int argc, char** argv) {
+  onmt::end_with_parent();
   onmt::run_command(onmt::Command::translate, argc, argv, [](onmt::Recipe& recipe) {
     onmt::translate(onmt::options_with_model_defaults(recipe, /*takes_precision=*/true));
     return 0;

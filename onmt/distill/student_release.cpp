@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "data/base/errors.h"
 #include "data/base/json.h"
 #include "data/base/paths.h"
 #include "onmt/distill/shortlist_learning.h"
@@ -18,28 +19,47 @@
 #include "onmt/runtime/allocator.h"
 #include "onmt/runtime/gpu.h"
 #include "onmt/runtime/system_resources.h"
+#include "onmt/train/learner.h"
 
 namespace onmt {
 namespace {
 
-// Learning a shortlist takes about three times its text in memory.
-std::uint64_t shortlist_text_bytes(const TrainOptions& run) {
+// It takes about three times its text in memory, beside tables that grow with the vocabulary.
+Shortlist shortlist_within(const Settings& recipe, const PreparedData& data,
+                           const ModelDescription& model, const ShortlistSize& size,
+                           std::size_t threads) {
   constexpr std::uint64_t kMostText = 256 * kMebibyte;
-  const std::uint64_t limit =
-      run.device.memory_limit.value_or(available_bytes().value_or(UINT64_MAX));
-  return std::clamp((limit - std::min(limit, resident_bytes())) / 8, kMebibyte, kMostText);
+  const std::optional<std::uint64_t> room = room_within_limit(recipe);
+  const std::uint64_t left = room.value_or(available_bytes().value_or(UINT64_MAX));
+  try {
+    std::optional<GrowthLimit> limit;
+    if (room) limit.emplace(*room);
+    return learn_shortlist(sample_training_pairs(data, std::clamp(left / 8, kMebibyte, kMostText)),
+                           model, size, threads);
+  } catch (const std::bad_alloc&) {
+    throw UsageError(
+        "training has ended, but its shortlist does not fit in memory_limit; repeat the command "
+        "with more memory");
+  }
+}
+
+void warn_if_unprepared_for_int8(const TrainOptions& run, const TensorFile& best) {
+  const auto step = parse_json(best.metadata("run")).at("step").get<std::int64_t>();
+  if (run.tuning.int8_share > 0 && !trains_for_int8(run, step - 1))
+    log::warning("The best checkpoint, of step {}, is from before the steps of int8_share", step);
 }
 
 // Returns the corpora, which it has opened for the shortlist.
-std::vector<Corpus> write_student(const TrainOptions& run, const ShortlistSize& size,
-                                  const Path& output) {
+std::vector<Corpus> write_student(const TrainOptions& run, const Settings& recipe,
+                                  const ShortlistSize& size, const Path& output) {
   const TensorFile best(resolve_model_path(run.run.save_model, "save_model"));
+  warn_if_unprepared_for_int8(run, best);
   ModelDescription model = read_model_description(best);
   PreparedData data =
       open_prepared(run.data, Tokenization{.subword_models = model.pipeline.subword_models,
                                            .vocabularies = model.vocabularies});
-  model.shortlist = std::make_shared<const Shortlist>(learn_shortlist(
-      sample_training_pairs(data, shortlist_text_bytes(run)), model, size, run.data.threads));
+  model.shortlist = std::make_shared<const Shortlist>(
+      shortlist_within(recipe, data, model, size, run.data.threads));
   model.search = {{"beam_size", "1"}};
   TensorFileContent content = released_model(best, model, {.matrices = IntegerType::int8});
   content.metadata["precision"] = Json("auto").dump();
@@ -107,8 +127,7 @@ class Comparison {
 };
 
 void use_cpu(TranslationJob& job) {
-  job.options.erase("gpu");
-  job.options.erase("precision");
+  for (const char* key : {"gpu", "precision", "fp32", "int8"}) job.options.erase(key);
   job.options["device"] = {"cpu"};
 }
 
@@ -133,7 +152,7 @@ void compare_with_teacher(const Corpus& corpus, const Path& student, const Train
     table.push_back(comparison.row("teacher", job));
   }
   TranslationJob job{.models = {student}};
-  add_device_options(settings, job.options);
+  add_corpus_options(settings, job);
   use_cpu(job);
   table.push_back(comparison.row("student", job));
   log::info("Corpus {}, {}:", corpus.options.name, place);
@@ -155,10 +174,16 @@ void release_student(const TrainOptions& run, const Recipe& recipe, const Distil
     trim_heap();
   };
   give_back_memory();
-  const std::vector<Corpus> corpora = write_student(run, options.shortlist, output);
+  const std::vector<Corpus> corpora =
+      write_student(run, recipe.settings, options.shortlist, output);
   give_back_memory();
-  if (const auto sets = validation_corpora(corpora); !sets.empty())
+  const auto sets = validation_corpora(corpora);
+  if (sets.empty()) return;
+  try {
     compare_with_teacher(*sets[0], output, run, recipe, options);
+  } catch (const UsageError& error) {
+    log::warning("The student is released, but there is no comparison: {}", error.what());
+  }
 }
 
 }  // namespace onmt

@@ -9,9 +9,12 @@
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "onmt/formats/checkpoint/checkpoint_paths.h"
+#include "onmt/formats/checkpoint/model_file.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "onmt/preprocess/shards.h"
+#include "onmt/runtime/device_options.h"
+#include "onmt/runtime/gpu.h"
 #include "onmt/runtime/system_resources.h"
 #include "transforms/text/prompt.h"
 
@@ -66,6 +69,11 @@ Recipe with_files(Recipe recipe, const DataOptions& data, const ReplacedCorpora&
     if (corpus.settings.has("encoding") || recipe.settings.has("encoding"))
       set("encoding", "UTF-8");
   }
+  // The originals have been checked, and the user cannot mend a teacher's empty line.
+  if (recipe.settings.text("skip_empty_level") == "error") {
+    recipe.settings.set(*find_option(recipe.groups, recipe.command, "skip_empty_level"),
+                        {"warning"}, Origin::flag, "teacher");
+  }
   return recipe;
 }
 
@@ -74,7 +82,37 @@ Recipe without_teacher(Recipe recipe) {
   for (const char* key : {"teacher", "teacher_options"}) recipe.settings.erase(key);
   std::erase_if(recipe.corpora,
                 [](const CorpusSettings& corpus) { return corpus.settings.has("path_txt"); });
+  if (std::ranges::all_of(recipe.corpora,
+                          [](const CorpusSettings& corpus) { return corpus.name == kValidCorpus; }))
+    throw UsageError("dry_run translates nothing, so it needs a corpus with both sides; remove it");
   return recipe;
+}
+
+void add_device_options(const Settings& recipe, yaml::Mapping& options) {
+  for (const char* key : {"device", "threads"}) {
+    if (recipe.is_given(key)) options.try_emplace(key, recipe.words(key));
+  }
+  for (const char* key : {"gpuid", "gpu_ranks"}) {
+    if (!recipe.is_given(key) || recipe.is_given("device")) continue;
+    const Words& cards = recipe.words(key);
+    options.try_emplace("gpu", Words{cards.empty() ? "-1" : cards[0]});
+  }
+  if (const auto limit = parse_bytes(recipe.text_or("memory_limit", ""))) {
+    trim_heap();
+    const std::uint64_t left = *limit - std::min(*limit, private_bytes());
+    options.try_emplace("memory_limit",
+                        Words{fmt::format("{}MiB", std::max<std::uint64_t>(left / kMebibyte, 1))});
+  }
+}
+
+auto original_corpora(const DataOptions& data, const Settings& recipe) {
+  try {
+    std::optional<GrowthLimit> limit;
+    if (const auto room = room_within_limit(recipe)) limit.emplace(*room);
+    return prepare_shards(data, ShardCheck::index).corpora;
+  } catch (const std::bad_alloc&) {
+    throw UsageError("reading the corpora does not fit in memory_limit; give it more memory");
+  }
 }
 
 }  // namespace
@@ -93,21 +131,33 @@ void write_corpus_side(const Corpus& corpus, Side side, const Path& path) {
   file.commit();
 }
 
-void add_device_options(const Settings& recipe, yaml::Mapping& options) {
-  for (const char* key : {"device", "threads"}) {
-    if (recipe.is_given(key)) options.try_emplace(key, recipe.words(key));
+void add_corpus_options(const Settings& corpus, TranslationJob& job) {
+  for (const char* key : {"src_lang", "tgt_lang"}) {
+    if (corpus.has(key)) job.options.try_emplace(key, corpus.words(key));
   }
-  for (const char* key : {"gpuid", "gpu_ranks"}) {
-    if (!recipe.is_given(key) || recipe.is_given("device")) continue;
-    const Words& cards = recipe.words(key);
-    options.try_emplace("gpu", Words{cards.empty() ? "-1" : cards[0]});
+  for (const char* key : {"src_prefix", "src_suffix", "tgt_prefix"}) {
+    const Tokens tags = split_tokens(corpus.text_or(key, ""));
+    if (tags.empty() || job.options.contains(key)) continue;
+    const Tokens known = read_model_description(TensorFile(job.models[0])).pipeline.tags;
+    const auto is_known = [&](const std::string& tag) {
+      return std::ranges::count(known, tag) > 0;
+    };
+    if (std::ranges::all_of(tags, is_known)) {
+      job.options[key] = corpus.words(key);
+    } else {
+      log::warning("{} was not trained with the {} '{}', and translates without it",
+                   job.models[0].string(), key, join_tokens(tags));
+    }
   }
-  if (const auto limit = parse_bytes(recipe.text_or("memory_limit", ""))) {
-    trim_heap();
-    const std::uint64_t left = *limit - std::min(*limit, resident_bytes());
-    options.try_emplace("memory_limit",
-                        Words{fmt::format("{}MiB", std::max<std::uint64_t>(left / kMebibyte, 1))});
-  }
+  add_device_options(corpus, job.options);
+}
+
+std::optional<std::uint64_t> room_within_limit(const Settings& recipe) {
+  const auto limit = parse_bytes(recipe.text_or("memory_limit", ""));
+  if (!limit || (training_device_options(recipe).kind != DeviceKind::cpu &&
+                 !gpu::find_cards().visible.empty()))
+    return std::nullopt;
+  return *limit - std::min(*limit, resident_bytes());
 }
 
 TranslationJob teacher_job(const DistillOptions& options, const Settings& corpus,
@@ -115,11 +165,8 @@ TranslationJob teacher_job(const DistillOptions& options, const Settings& corpus
   TranslationJob job{.options = options.translation, .source = source};
   for (const Path& teacher : options.teachers)
     require_readable(job.models.emplace_back(resolve_model_path(teacher, "teacher")), "teacher");
-  for (const char* key : {"src_lang", "tgt_lang"}) {
-    if (corpus.has(key)) job.options.try_emplace(key, corpus.words(key));
-  }
   if (!job.options.contains("batch_type")) job.options.try_emplace("batch_size", Words{"256"});
-  add_device_options(corpus, job.options);
+  add_corpus_options(corpus, job);
   return job;
 }
 
@@ -146,7 +193,7 @@ Recipe with_teacher_translations(const Recipe& recipe, const DistillOptions& opt
   turn.lock(/*wait=*/true);
 
   ReplacedCorpora files;
-  for (const Corpus& corpus : prepare_shards(data, ShardCheck::index).corpora) {
+  for (const Corpus& corpus : original_corpora(data, recipe.settings)) {
     const std::string& name = corpus.options.name;
     if (!is_replaced(corpus.options, data)) continue;
     if (corpus.record.findings == kConversationFinding)

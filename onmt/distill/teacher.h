@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "onmt/distill/distill_options.h"
 #include "onmt/distill/translation_job.h"
@@ -27,9 +29,13 @@ Recipe with_teacher_translations(const Recipe& recipe, const DistillOptions& opt
 TranslationJob teacher_job(const DistillOptions& options, const Settings& corpus,
                            const Path& source);
 
-// Adds the recipe's options that say where to compute, unless `options` has its own. Of
-// memory_limit, it leaves out what this process holds meanwhile.
-void add_device_options(const Settings& recipe, yaml::Mapping& options);
+// Adds the corpus's languages, the tags that the job's model knows, and the options that say where
+// to compute, unless the job has its own. Of memory_limit, it leaves out what this process holds
+// meanwhile.
+void add_corpus_options(const Settings& corpus, TranslationJob& job);
+
+// How much this process may still grow, if memory_limit is set and is not a GPU's.
+std::optional<std::uint64_t> room_within_limit(const Settings& recipe);
 
 // Writes one side of a corpus, a line for each pair.
 void write_corpus_side(const Corpus& corpus, Side side, const Path& path);

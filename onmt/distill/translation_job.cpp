@@ -1,14 +1,18 @@
 #include "onmt/distill/translation_job.h"
 
 #include <fmt/ranges.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <thread>
 #include <utility>
 
 #include "data/base/atomic_file.h"
 #include "data/base/checksum.h"
+#include "data/base/environment.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/base/process.h"
@@ -16,6 +20,8 @@
 
 namespace onmt {
 namespace {
+
+constexpr const char* kParentVariable = "ONMT_PARENT";
 
 std::uint64_t checksum_of_start(const Path& path, std::uint64_t bytes) {
   const File file = File::open(path);
@@ -27,7 +33,8 @@ std::uint64_t checksum_of_start(const Path& path, std::uint64_t bytes) {
 // Writes the options as a recipe beside the output, and returns the arguments that use it.
 Tokens arguments_of(const TranslationJob& job, const Path& output) {
   yaml::Mapping options = job.options;
-  options.try_emplace("precision", Words{"auto"});
+  if (!options.contains("fp32") && !options.contains("int8"))
+    options.try_emplace("precision", Words{"auto"});
   options["model"] = {job.models.begin(), job.models.end()};
   options["src"] = {job.source};
   options["output"] = {output};
@@ -42,7 +49,9 @@ void run_program(const std::string& name, Tokens arguments, const std::optional<
                  const std::function<bool()>& is_overdue) {
   // Otherwise a signal to this process alone would leave the program running.
   const StopSignalScope catching;
-  arguments.insert(arguments.begin(), program_folder() / name);
+  arguments.insert(
+      arguments.begin(),
+      {"/usr/bin/env", fmt::format("{}={}", kParentVariable, ::getpid()), program_folder() / name});
   ChildProcess child(std::move(arguments), File::standard_output(),
                      log ? std::optional(File::create(*log)) : std::nullopt);
   while (!child.has_ended()) {
@@ -59,6 +68,13 @@ void run_program(const std::string& name, Tokens arguments, const std::optional<
   throw RunError(message);
 }
 
+void end_with_parent() {
+  const std::optional<std::string> parent = environment_variable(kParentVariable);
+  if (!parent) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (*parent != std::to_string(::getppid())) ::kill(::getpid(), SIGKILL);
+}
+
 std::string TranslationJob::digest() const {
   // A checkpoint starts with the checksum of its header, which has those of all tensors.
   constexpr std::uint64_t kCheckpointStart = 256;
@@ -67,6 +83,11 @@ std::string TranslationJob::digest() const {
   const Tokens of_speed = split_tokens("batch_size batch_type device gpu threads memory_limit");
   for (const auto& [key, words] : options) {
     if (std::ranges::count(of_speed, key) == 0) all += fmt::format("{}={}\n", key, words);
+    if (key != "glossary" && key != "memory" && key != "phrase_table") continue;
+    for (const Path file : words) {
+      require_readable(file, key);
+      all += to_hex(checksum_of_start(file, UINT64_MAX));
+    }
   }
   return to_hex(checksum(all)).substr(0, 8);
 }

@@ -110,6 +110,10 @@ std::uint64_t resident_bytes() {
   return own_status("VmRSS:");
 }
 
+std::uint64_t private_bytes() {
+  return own_status("RssAnon:");
+}
+
 std::uint64_t peak_resident_bytes() {
   // getrusage would include the peak of the process that started this one.
   return own_status("VmHWM:");

@@ -16,6 +16,8 @@ std::optional<double> processor_quota(const Path& root = "/");
 // What this process holds in RAM now, and the most that it has held.
 std::uint64_t resident_bytes();
 std::uint64_t peak_resident_bytes();
+// What it holds apart from the pages of files, such as libraries, which other processes share.
+std::uint64_t private_bytes();
 
 // How much more memory the process could take: the least that the machine and each control group
 // above the process have left, counting file caches as free. Returns nothing if the system does not

@@ -40,13 +40,13 @@ EncodedPairs with_learned_links(const EncodedPairs& batch, const TokenAligner& a
   return linked;
 }
 
+}  // namespace
+
 bool trains_for_int8(const TrainOptions& options, std::int64_t steps_done) {
   const auto steps = static_cast<double>(options.run.train_steps.value_or(0));
   const double share = options.tuning.int8_share;
   return share > 0 && static_cast<double>(steps_done) >= std::round((1 - share) * steps);
 }
-
-}  // namespace
 
 Learner::Learner(const TrainOptions& options, const ModelDescription& description,
                  const PreparedData& data, const TokenAligner* aligner, RunState& state,

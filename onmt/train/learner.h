@@ -18,6 +18,9 @@
 // Takes training steps: draws batches, computes the gradients on all ranks, and updates the model.
 namespace onmt {
 
+// Whether the step after so many is one of int8_share.
+bool trains_for_int8(const TrainOptions& options, std::int64_t steps_done);
+
 // Owns what a step changes: the model, the optimizer, the moving average and the loader. The
 // TrainingRun owns it and all that it refers to, and only the training thread calls it.
 class Learner {

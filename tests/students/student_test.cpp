@@ -50,9 +50,8 @@ constexpr const char* kDistil = "exec onmt-train -config student.yaml ";
 // The one file of the teacher's folder whose name starts and ends so.
 Path teachers_file(std::string_view start, std::string_view end) {
   Tokens names = list_files("student/model_data.teacher");
-  std::erase_if(names, [&](const auto& name) {
-    return !name.starts_with(start) || !name.ends_with(end);
-  });
+  std::erase_if(names,
+                [&](const auto& name) { return !name.starts_with(start) || !name.ends_with(end); });
   REQUIRE(names.size() == 1);
   return Path("student/model_data.teacher") / names[0];
 }
@@ -73,7 +72,8 @@ TEST_CASE_METHOD(Classroom,
   run_ok("onmt-train -config student/model.plan.yaml -save_model plain/model");
   CHECK((tensor_bytes(checkpoint("plain", 12)) == tensor_bytes(checkpoint("student", 12))));
 
-  const Json info = Json::parse(run_ok("onmt-model info -model student/model.int8.safetensors").out);
+  const Json info =
+      Json::parse(run_ok("onmt-model info -model student/model.int8.safetensors").out);
   CHECK(info.at("model").at("decoder_cell") == "ssru");
   CHECK(info.at("quantization") == "int8");
   CHECK(info.at("alignment") == Json{{"layer", 0}, {"heads", 1}});
@@ -94,8 +94,9 @@ TEST_CASE_METHOD(Classroom,
   }
 }
 
-TEST_CASE_METHOD(Classroom, "a distillation that is stopped in either stage ends as if it was not") {
-  const std::string planned = "-learning_rate 0.005 -learn_subwords_size 200 ";
+TEST_CASE_METHOD(Classroom,
+                 "a distillation that is stopped in either stage ends as if it was not") {
+  const std::string planned = "-learning_rate 0.005 -learn_subwords_size 350 ";
   run_ok(kDistil + planned + "-save_model whole/model -int8_share 0.75");
   const std::string command = kDistil + planned + "-int8_share 0.75 ";
   Process first(command);
@@ -133,19 +134,65 @@ TEST_CASE_METHOD(Classroom, "a wrong recipe or a dry run has the teacher transla
   CHECK(!std::filesystem::exists("student/model_data.teacher"));
 }
 
+TEST_CASE_METHOD(Classroom, "the teacher stops with its parent, and at the end of the budget") {
+  CHECK_THAT(run_ok(kDistil + std::string("-time_budget 0.01s")).err,
+             ContainsSubstring("Stopped by max_time or time_budget"));
+  // With so long a search, a teacher that lived on would still hold its output.
+  const std::string slow = std::string(kDistil) +
+                           "-teacher_options '{beam_size: 50, min_length: 240, "
+                           "max_length_ratio: 0}' ";
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    Process process(slow);
+    REQUIRE(process.await("Loaded run/model"));
+    process.send(SIGKILL);
+    CHECK_THAT(process.finish().err, !ContainsSubstring("Translated"));
+  }
+}
+
+TEST_CASE_METHOD(Classroom, "a distillation fits the memory that its training needs") {
+  const std::string log = run_ok(kDistil + memory_limit(300) + " -skip_empty_level error").err;
+  CHECK_THAT(log, ContainsSubstring("on the CPU in int8"));
+}
+
+TEST_CASE_METHOD(Workspace, "the teacher gets each corpus's tag, and a changed glossary counts") {
+  write_file("teacher.yaml", std::string(kStudentModel) + R"(
+data:
+  b: {path_src: b.src, path_tgt: b.tgt, src_prefix: __b__, transforms: [prefix, tokenize]}
+  c: {path_src: b.src, path_tgt: b.tgt, src_prefix: __c__, transforms: [prefix, tokenize]}
+)");
+  run_ok("onmt-train -config teacher.yaml -save_model run/model");
+  const std::string options = "{max_length: 9, min_length: 3, fp32: true, glossary: terms.tsv}";
+  const std::string distil =
+      "onmt-train -config teacher.yaml -teacher run/model -save_model "
+      "student/model -teacher_options '" +
+      options + "'";
+  const std::string word = split_tokens(split_lines(read_file("b.src"))[0])[0];
+  write_file("terms.tsv", word + "\tone\n");
+  run_ok(distil);
+  const std::string teach =
+      "onmt-translate -model run/model -max_length 9 -min_length 3 -glossary terms.tsv < b.src ";
+  CHECK(read_file(teachers_file("b.", ".tgt")) == run_ok(teach + "-src_prefix __b__").out);
+  CHECK(read_file(teachers_file("c.", ".tgt")) == run_ok(teach + "-src_prefix __c__").out);
+  CHECK(read_file(teachers_file("b.", ".tgt")) != read_file(teachers_file("c.", ".tgt")));
+  write_file("terms.tsv", word + "\ttwo\n");
+  CHECK_THAT(run(distil).err, ContainsSubstring("lines go to"));
+}
+
 TEST_CASE_METHOD(Workspace, "a student needs neither a teacher nor validation") {
   write_file("student.yaml", std::string(kStudentModel) +
                                  "data: {b: {path_src: b.src, path_tgt: b.tgt}}\nsave_model: s/m");
   run_ok(kDistil + memory_limit(300));
-  CHECK(split_lines(run_ok("onmt-translate -model s/m.int8.safetensors < b.src").out).size() == 100);
+  CHECK(split_lines(run_ok("onmt-translate -model s/m.int8.safetensors < b.src").out).size() ==
+        100);
 }
 
 TEST_CASE_METHOD(Classroom, "a shortlist is stored in a model, used, turned off and exported") {
   const bool has_targets = GENERATE(true, false);
   run_ok("onmt-model release -model run/model -output small -quantization int8");
-  run_ok(fmt::format("onmt-model shortlist -model small -src c.src b.src {} -output listed "
-                     "-shortlist_frequent 0 -shortlist_candidates 2",
-                     has_targets ? "-tgt c.tgt b.tgt" : "-translate_options '{max_length: 9}'"));
+  run_ok(
+      fmt::format("onmt-model shortlist -model small -src c.src b.src {} -output listed "
+                  "-shortlist_frequent 0 -shortlist_candidates 2",
+                  has_targets ? "-tgt c.tgt b.tgt" : "-translate_options '{max_length: 9}'"));
   const auto translate = [](const std::string& flags) {
     return run_ok("onmt-translate -precision int8 -tokenized -with_score -max_length 9 " + flags +
                   " < pieces")
@@ -182,7 +229,8 @@ TEST_CASE_METHOD(Classroom, "onmt-model shortlist refuses what it cannot use, an
   };
   write_file("blank", "\n\n");
   CHECK_THAT(refusal("-output listed"), ContainsSubstring("-src is missing"));
-  CHECK_THAT(refusal("-output listed -src c.src b.src -tgt c.tgt"), ContainsSubstring("one for each"));
+  CHECK_THAT(refusal("-output listed -src c.src b.src -tgt c.tgt"),
+             ContainsSubstring("one for each"));
   CHECK_THAT(refusal("-output listed -src c.src -tgt b.tgt"), ContainsSubstring("b.tgt"));
   CHECK_THAT(refusal("-output listed -src blank -tgt blank"), ContainsSubstring("no pair"));
   CHECK_THAT(refusal("-output c.tgt -src c.src -tgt c.tgt"), ContainsSubstring("also an input"));

@@ -30,8 +30,9 @@ const ModelFamily& family_for(const ModelDescription& description) {
   }
   throw UsageError(
       fmt::format("format: no class of Transformers can express this {}; docs/releasing.md says "
-                  "which can. Try -format ctranslate2",
-                  description.options.summary()));
+                  "which can{}",
+                  description.options.summary(),
+                  description.options.has_ssru(Side::target) ? "" : ". Try -format ctranslate2"));
 }
 
 ExportFolder huggingface_folder(const Path& folder) {
