@@ -1,10 +1,14 @@
 #include "onmt/distill/shortlist_learning.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <functional>
 #include <numeric>
 #include <utility>
 
+#include "data/base/text.h"
 #include "onmt/log/log.h"
 #include "onmt/preprocess/lexicon/lexicon.h"
 
@@ -26,6 +30,43 @@ std::vector<TokenId> common_tokens(const Lexicon& lexicon, const ModelDescriptio
   return common;
 }
 
+// Names and numbers are copied, whether the pairs have them or not, but often in other pieces:
+// "2.5" becomes "2," and "5", and "enterprise" becomes "Enterprise".
+class Respellings {
+ public:
+  explicit Respellings(const Vocabulary& target) {
+    for (TokenId id = 0; const std::string& token : target.tokens())
+      by_letters_[letters_of(token)].push_back(id++);
+  }
+
+  // The target tokens that spell a number, or at least two letters, of that source token.
+  [[nodiscard]] std::vector<TokenId> of(const std::string& token) const {
+    const std::string letters = letters_of(token);
+    std::vector<TokenId> found;
+    for (std::size_t begin = 0; begin < letters.size(); ++begin) {
+      const bool may_be_single =
+          letters.size() == 1 || absl::ascii_isdigit(static_cast<unsigned char>(letters[begin]));
+      for (std::size_t size = may_be_single ? 1 : 2; begin + size <= letters.size(); ++size) {
+        const auto entry = by_letters_.find(std::string_view(letters).substr(begin, size));
+        if (entry != by_letters_.end())
+          found.insert(found.end(), entry->second.begin(), entry->second.end());
+      }
+    }
+    return found;
+  }
+
+ private:
+  // Without the mark of a word's start, and without ASCII's capitals and punctuation.
+  static std::string letters_of(const std::string& token) {
+    constexpr std::size_t kMostBytes = 48;
+    std::string letters = absl::AsciiStrToLower(replace_all(token.substr(0, kMostBytes), "▁", ""));
+    std::erase_if(letters, absl::ascii_ispunct);
+    return letters;
+  }
+
+  absl::flat_hash_map<std::string, std::vector<TokenId>> by_letters_;
+};
+
 std::vector<std::vector<TokenId>> candidate_tokens(const Lexicon& lexicon,
                                                    const Vocabularies& vocabularies,
                                                    const Shortlist& only_common, std::size_t most) {
@@ -40,13 +81,14 @@ std::vector<std::vector<TokenId>> candidate_tokens(const Lexicon& lexicon,
         ranked[static_cast<std::size_t>(from)].emplace_back(probability, id);
     }
   }
+  const Respellings respellings(target);
   std::vector<std::vector<TokenId>> candidates;
   for (auto& own : ranked) {
     std::ranges::sort(own, std::greater());
     own.resize(std::min(own.size(), most));
-    // Names and numbers are copied, whether the pairs have them or not.
-    const TokenId copy = target.id_of(source.tokens()[candidates.size()]);
-    std::vector<TokenId>& listed = candidates.emplace_back(1, copy);
+    const std::string& token = source.tokens()[candidates.size()];
+    std::vector<TokenId>& listed = candidates.emplace_back(respellings.of(token));
+    listed.push_back(target.id_of(token));
     for (const auto& [probability, id] : own) listed.push_back(id);
   }
   return candidates;

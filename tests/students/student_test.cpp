@@ -212,7 +212,12 @@ TEST_CASE_METHOD(Classroom, "a shortlist is stored in a model, used, turned off 
     if (tab == 0 || std::ranges::count(source, line.substr(0, tab)) > 0)
       append_tokens(line.substr(tab + 1), allowed);
   }
-  CHECK(allowed.size() <= 2 + (3 * source.size()));
+  // Beside two specials and two candidates for each, there are only pieces of the source tokens.
+  const auto spells_source = [&](const std::string& token) {
+    return join_tokens(source).find(replace_all(token, "▁", "")) != std::string::npos;
+  };
+  CHECK(std::ssize(allowed) - std::ranges::count_if(allowed, spells_source) <=
+        2 + (2 * std::ssize(source)));
   for (const std::string& token : split_tokens(listed.substr(0, listed.find('\t'))))
     CHECK(std::ranges::count(allowed, token) > 0);
 

@@ -30,6 +30,8 @@ def main(words: Sequence[str]) -> None:
     parser.add_argument("--rounds", type=int, default=3, help="default: 3")
     arguments = parser.parse_args(words)
     sources, references = map(workloads.read_lines, arguments.test)
-    compare = shortlist.compare if arguments.table == "shortlist" else marian.compare
     validation = workloads.read_lines(arguments.valid)
-    compare(arguments.model, (sources, references), validation, arguments.rounds)
+    if arguments.table == "shortlist":
+        shortlist.compare(arguments.model, (sources, references), validation, arguments.rounds)
+    else:
+        marian.compare(arguments.model, sources, validation, arguments.rounds)

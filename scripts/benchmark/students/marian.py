@@ -11,7 +11,6 @@ from statistics import median
 import sentencepiece
 
 from benchmark import workloads
-from benchmark.published.translation import bleu
 from benchmark.runs import PROGRAMS, run
 from benchmark.students import marian_model
 from benchmark.tables import print_head, print_row, ratios
@@ -53,20 +52,25 @@ def marians_seconds(log: str) -> float:
 def ours(student: Path, batch: int) -> Engine:
     command = [
         *(PROGRAMS / "onmt-translate", "-model", student, "-src", INPUT, "-tokenized"),
-        *("-threads", 1, "-batch_size", batch, "-max_length_ratio", 3, "-report_time"),
+        *("-threads", 1, "-batch_size", batch, "-report_time"),
     ]
     return Engine(f"`onmt-translate`, batch {batch}", command, our_seconds)
 
 
-def marian(files: marian_model.MarianFiles, gemm_type: str, batch: int) -> Engine:
+def marian(files: marian_model.MarianFiles, gemm_type: str, batch: int, growth: float) -> Engine:
+    """It writes `growth` tokens for each of the source's."""
     command = [
         *(*MARIAN, "decode", "-m", FOLDER / f"{gemm_type}.bin", "-i", INPUT),
         *("-v", files.vocabulary, files.vocabulary, "--cpu-threads", 1, "--beam-size", 1),
         *("--shortlist", files.shortlist, files.common_tokens, 1000, 0, "--skip-cost"),
         *("--mini-batch", batch, "--maxi-batch", 1000, "--maxi-batch-sort", "src"),
-        *("--max-length-factor", 3, "--quiet-translation"),
+        *("--max-length-factor", growth, "--quiet-translation"),
     ]
     return Engine(f"Marian, {gemm_type}, batch {batch}", command, marians_seconds)
+
+
+def count_tokens(lines: Sequence[str]) -> int:
+    return sum(len(line.split()) for line in lines)
 
 
 def fastest(engines: Sequence[Engine], lines: Sequence[str]) -> Engine:
@@ -78,35 +82,43 @@ def fastest(engines: Sequence[Engine], lines: Sequence[str]) -> Engine:
     return min(engines, key=seconds)
 
 
-def compare(
-    student: Path, test: tuple[Sequence[str], Sequence[str]], validation: Sequence[str], rounds: int
-) -> None:
+def compare(student: Path, test: Sequence[str], validation: Sequence[str], rounds: int) -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     files = marian_model.write(student, FOLDER)
     for gemm_type in GEMM_TYPES:
-        run([*MARIAN, "convert", "-f", files.model, "-t", FOLDER / f"{gemm_type}.bin", "-g", gemm_type])
+        run(
+            [
+                *MARIAN,
+                "convert",
+                "-f",
+                files.model,
+                "-t",
+                FOLDER / f"{gemm_type}.bin",
+                "-g",
+                gemm_type,
+            ]
+        )
     subwords = marian_model.read_weights(student)[0]["subwords.src"].tobytes()
     pieces = sentencepiece.SentencePieceProcessor(model_proto=subwords)
 
     def tokenized(lines: Sequence[str]) -> list[str]:
         return [" ".join(line) for line in pieces.encode(list(lines), out_type=str)]
 
-    sources, references, tuning = tokenized(test[0]), test[1], tokenized(validation)
-    engines = [
-        fastest([ours(student, batch) for batch in BATCHES], tuning),
-        fastest([marian(files, kind, batch) for kind in GEMM_TYPES for batch in BATCHES], tuning),
-    ]
+    sources, tuning = tokenized(test), tokenized(validation)
+    own = fastest([ours(student, batch) for batch in BATCHES], tuning)
+    # Marian counts the end of a source as a token.
+    growth = count_tokens(own.translate(sources)[0]) / (count_tokens(sources) + len(sources))
+    peers = [marian(files, kind, batch, growth) for kind in GEMM_TYPES for batch in BATCHES]
+    engines = [own, fastest(peers, tuning)]
     turns = [[engine.translate(sources) for engine in engines] for _ in range(rounds)]
     rates = [
-        [sum(len(line.split()) for line in lines) / seconds for lines, seconds in own]
-        for own in zip(*turns, strict=True)
+        [count_tokens(lines) / seconds for lines, seconds in results]
+        for results in zip(*turns, strict=True)
     ]
-    print_head("Engine", "BLEU", "Lines/s", "Target tokens/s", "Ours / it (range)")
+    print_head("Engine", "Target tokens", "Tokens/s", "Ours / it (range)")
     for index, engine in enumerate(engines):
-        text = [pieces.decode(line.split()) if line else "" for line in turns[0][index][0]]
-        seconds = median(turn[index][1] for turn in turns)
         print_row(
-            *(engine.name, bleu(text, references), f"{len(sources) / seconds:,.0f}"),
+            *(engine.name, f"{count_tokens(turns[0][index][0]):,}"),
             *(f"{median(rates[index]):,.0f}", ratios(rates[0], rates[index]) if index else ""),
         )

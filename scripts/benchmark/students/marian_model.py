@@ -1,7 +1,7 @@
-"""Writes a student with norms after its sublayers as Marian's model, vocabulary and shortlist.
+"""Writes a model of a student's shape for Marian, with the student's vocabulary and shortlist.
 
-The copy is for timing, and differs in two small ways that Marian cannot express: its decoder starts
-from zeros instead of an embedding, and its SSRU's candidate has no bias.
+It has the student's matrices, but Marian places its norms otherwise, so its text means nothing. It
+never ends a sentence, which lets the benchmark decide how many tokens it writes.
 """
 
 import json
@@ -20,12 +20,6 @@ from benchmark import workloads
 
 Tensor = NDArray[Any]
 
-REQUIRED = {
-    "decoder_cell": "ssru",
-    "norm_position": "post",
-    "position_encoding_type": "SinusoidalConcat",
-    "share_decoder_embeddings": True,
-}
 # Marian's names for each of a layer's parts. * is W or b, and several names are stacked by rows.
 PARTS = {
     "self_attention.query_key_value": "self_*q self_*k self_*v",
@@ -107,18 +101,20 @@ def marian_options(model: dict[str, Any], tokens: int) -> dict[str, object]:
 def write(student: Path, folder: Path) -> MarianFiles:
     tensors, metadata = read_weights(student)
     model = json.loads(metadata["model"])
-    for key, value in REQUIRED.items():
-        if model.get(key) != value:
-            sys.exit(f"error: Marian can run only a student with {key}: {value}")
+    if model.get("decoder_cell") != "ssru" or "shortlist" not in tensors:
+        sys.exit(f"error: {student} is no released student")
     vocabulary = json.loads(metadata["vocabulary"])["src"]
     tokens, specials = vocabulary["tokens"], vocabulary["specials"]
     common, *candidates = token_lists(tensors["shortlist"])
-    order = list(dict.fromkeys([specials["end"], specials["unknown"], *common, *range(len(tokens))]))
+    order = list(
+        dict.fromkeys([specials["end"], specials["unknown"], *common, *range(len(tokens))])
+    )
     # Its int8 kernels need a multiple of 8, so some rows follow that are never chosen.
     unused = -len(order) % 8
     weights = dict(layer_weights(tensors))
     weights["Wemb"] = np.pad(tensors["embeddings.weight"][order], ((0, unused), (0, 0)))
     bias = np.pad(tensors["generator.bias"][order], (0, unused), constant_values=-1e4)
+    bias[0] = -1e4
     weights["decoder_ff_logit_out_b"] = bias[None]
     arrays: dict[str, Any] = {
         name: np.ascontiguousarray(values, np.float32) for name, values in weights.items()
