@@ -24,8 +24,8 @@ from benchmark.students import command as students
 from benchmark.translate import command as translate
 
 TABLES = (
-    "speed threads ranks long-lines limit dry-run presets scale loader translate published freezing "
-    "baseline floors budget"
+    "speed threads ranks long-lines limit dry-run presets scale loader translate published "
+    "freezing baseline floors budget"
 )
 
 

@@ -1,4 +1,4 @@
-"""A student in onmt-translate and in Marian: greedy search in int8 with its shortlist, on one core."""
+"""A student beside Marian: greedy search in int8 with a shortlist, on one core."""
 
 import os
 import re

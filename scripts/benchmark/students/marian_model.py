@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import yaml
@@ -18,7 +18,7 @@ from safetensors import safe_open
 
 from benchmark import workloads
 
-Tensor = NDArray[Any]
+Tensor: TypeAlias = NDArray[Any]
 
 # Marian's names for each of a layer's parts. * is W or b, and several names are stacked by rows.
 PARTS = {
