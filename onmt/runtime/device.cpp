@@ -186,7 +186,13 @@ Device set_up_device(const DeviceOptions& options, const Neighbours& neighbours)
   Device device = choose_device(options, cards, cpu_multiplies_bf16(), neighbours);
   device.may_lower_threads = options.threads == 0 && !environment_variable("OMP_NUM_THREADS");
   rounds_products_to_int16 = device.rounds_to_int16;
-  if (device.place.is_cuda()) gpu::use(device.place.index());
+  if (device.place.is_cuda()) {
+    // The host has little to do, but its threads spin between steps, each on a whole core.
+    constexpr int kThreadsBesideGpu = 4;
+    if (device.may_lower_threads)
+      at::set_num_threads(std::min(at::get_num_threads(), kThreadsBesideGpu));
+    gpu::use(device.place.index());
+  }
   if (cards.is_fault) {
     log::warning("No GPU is used: {}", cards.why_none);
   } else if (options.kind == DeviceKind::automatic && cards.visible.empty()) {

@@ -11,9 +11,9 @@ from gpu_check.toolkit import Toolkit, last_match
 TESTS_PASSED = r"^(?:All tests passed|test cases:).*"
 SANITIZER_FLAGS = {
     # Failed calls to CUDA are not errors in memory, and LibTorch makes some on purpose.
-    "memcheck": ("--report-api-errors", "no"),
-    # LibTorch's and cuBLAS's own kernels would take most of the time.
-    "racecheck": ("--kernel-name", "kns=onmt"),
+    "memcheck": ("--report-api-errors", "no", "--error-exitcode", 1),
+    # It must watch all kernels: with --kernel-name, it crashes in those of cuBLAS for Hopper.
+    "racecheck": (),
 }
 
 
@@ -59,7 +59,7 @@ def find_sanitizer() -> str:
 
 def sanitize(toolkit: Toolkit, tool: str) -> Iterator[str]:
     toolkit.need_card()
-    flags = ("--tool", tool, "--error-exitcode", 1, "--print-limit", 20, *SANITIZER_FLAGS[tool])
+    flags = ("--tool", tool, "--print-limit", 1000, *SANITIZER_FLAGS[tool])
     finished = toolkit.runner.attempt(
         [find_sanitizer(), *flags, toolkit.helper("neural_tests"), "[kernels]"],
         ONMT_TEST_DEVICE="cuda",
@@ -72,4 +72,6 @@ def sanitize(toolkit: Toolkit, tool: str) -> Iterator[str]:
     yield last_match(TESTS_PASSED, output)
     # The count of hazards includes warnings.
     summary = last_match(r"(?:ERROR|RACECHECK) SUMMARY: .*", output)
-    yield require("SUMMARY: 0 " in summary, summary)
+    # cuBLAS's own kernels, whose names start with nvjet, show hazards that are not ours to mend.
+    of_cublas = len(re.findall(r"Race reported between \w+ access at nvjet", output))
+    yield require(f"SUMMARY: {of_cublas} " in summary, f"{summary}; {of_cublas} in cuBLAS")
