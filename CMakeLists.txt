@@ -95,6 +95,8 @@ target_link_libraries(onmt_neural PUBLIC onmt_compute onmt_documents PRIVATE Ope
 target_link_libraries(onmt_neural PRIVATE
   "-Wl,--push-state,--as-needed,${CURL_LIBRARY},${OPENSSL_CRYPTO_LIBRARY},--pop-state")
 target_include_directories(onmt_neural SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${OPENSSL_INCLUDE_DIR})
+# In a unit with the teacher, this action of onmt-model would bring them into onmt-train.
+set_property(SOURCE onmt/distill/shortlist_command.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # -O3 moves these kernels' branches on a row's type out of the loops.
 set_property(SOURCE onmt/ops/cpu/kernels/row_kernels.cpp PROPERTY COMPILE_OPTIONS -O3)
 

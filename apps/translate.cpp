@@ -1,6 +1,6 @@
 #include "onmt/inference/jobs/translate.h"
 #include "apps/run_command.h"
-#include "onmt/distill/translation_job.h"
+#include "data/base/process.h"
 #include "onmt/inference/jobs/model_defaults.h"
 
 int main(int argc, char** argv) {

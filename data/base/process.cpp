@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,12 +10,28 @@
 #include <csignal>
 #include <vector>
 
+#include "data/base/environment.h"
 #include "data/base/errors.h"
 
 namespace onmt {
 
 Path program_folder() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+}
+
+constexpr const char* kParentVariable = "ONMT_PARENT";
+
+Tokens tied_to_parent(Tokens command) {
+  command.insert(command.begin(),
+                 {"/usr/bin/env", fmt::format("{}={}", kParentVariable, ::getpid())});
+  return command;
+}
+
+void end_with_parent() {
+  const std::optional<std::string> parent = environment_variable(kParentVariable);
+  if (!parent) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (*parent != std::to_string(::getppid())) ::kill(::getpid(), SIGKILL);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the files must be closed here afterwards.

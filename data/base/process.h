@@ -13,6 +13,11 @@ namespace onmt {
 // The folder of this program's own file.
 Path program_folder();
 
+// The command, changed so that its program dies with this process, however that ends. The program
+// must call end_with_parent first, which does nothing if it was started otherwise.
+Tokens tied_to_parent(Tokens command);
+void end_with_parent();
+
 // It is killed if it outlives this object. One thread uses it.
 class ChildProcess {
  public:

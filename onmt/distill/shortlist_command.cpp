@@ -11,10 +11,10 @@
 #include "onmt/distill/shortlist_learning.h"
 #include "onmt/distill/translation_job.h"
 #include "onmt/formats/checkpoint/output_file.h"
+#include "onmt/formats/trimmed_model.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
 #include "transforms/pipeline.h"
-#include "transforms/tokenizers/published.h"
 
 namespace onmt {
 namespace {

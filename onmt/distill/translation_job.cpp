@@ -1,18 +1,14 @@
 #include "onmt/distill/translation_job.h"
 
 #include <fmt/ranges.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <thread>
 #include <utility>
 
 #include "data/base/atomic_file.h"
 #include "data/base/checksum.h"
-#include "data/base/environment.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/base/process.h"
@@ -20,8 +16,6 @@
 
 namespace onmt {
 namespace {
-
-constexpr const char* kParentVariable = "ONMT_PARENT";
 
 std::uint64_t checksum_of_start(const Path& path, std::uint64_t bytes) {
   const File file = File::open(path);
@@ -49,10 +43,8 @@ void run_program(const std::string& name, Tokens arguments, const std::optional<
                  const std::function<bool()>& is_overdue) {
   // Otherwise a signal to this process alone would leave the program running.
   const StopSignalScope catching;
-  arguments.insert(
-      arguments.begin(),
-      {"/usr/bin/env", fmt::format("{}={}", kParentVariable, ::getpid()), program_folder() / name});
-  ChildProcess child(std::move(arguments), File::standard_output(),
+  arguments.insert(arguments.begin(), program_folder() / name);
+  ChildProcess child(tied_to_parent(std::move(arguments)), File::standard_output(),
                      log ? std::optional(File::create(*log)) : std::nullopt);
   while (!child.has_ended()) {
     throw_if_stopping();
@@ -66,13 +58,6 @@ void run_program(const std::string& name, Tokens arguments, const std::optional<
                                           log ? log->string() : "its message above");
   if (code == 2) throw UsageError(message);
   throw RunError(message);
-}
-
-void end_with_parent() {
-  const std::optional<std::string> parent = environment_variable(kParentVariable);
-  if (!parent) return;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (*parent != std::to_string(::getppid())) ::kill(::getpid(), SIGKILL);
 }
 
 std::string TranslationJob::digest() const {

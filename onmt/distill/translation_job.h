@@ -19,9 +19,6 @@ void run_program(const std::string& name, Tokens arguments,
                  const std::optional<Path>& log = std::nullopt,
                  const std::function<bool()>& is_overdue = {});
 
-// A program that run_program may have started calls this first, so that it dies with its parent.
-void end_with_parent();
-
 struct TranslationJob {
   std::vector<Path> models;  // Checkpoints.
   yaml::Mapping options;     // Of onmt-translate. Unless they say otherwise, precision is auto.

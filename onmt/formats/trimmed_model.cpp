@@ -130,6 +130,15 @@ TensorStream kept_rows(TensorStream whole, const KeptIds& kept) {
 
 }  // namespace
 
+PipelineSettings with_any_languages(PipelineSettings settings) {
+  if (PublishedOptions published = PublishedOptions::from(settings.options);
+      published.needs_language(Side::target)) {
+    published.source_language = published.target_language = published.language_tokens.at(0);
+    published.store_in(settings.options);
+  }
+  return settings;
+}
+
 TensorFileContent trimmed_model(const TensorFile& file, const TrimOptions& options) {
   require_whole_model(file);
   const ModelDescription whole = read_model_description(file);

@@ -55,7 +55,7 @@ echo "${COMPREPLY[*]}")");
   CHECK(offered("onmt-translate --bea") == "--beam_size --beam_rule\n");
   CHECK(offered("onmt_train -device c") == "cpu cuda\n");
   CHECK(offered("onmt-train -config r") == "\n");
-  CHECK(offered("onmt-model ''") == "average release info score merge import trim\n");
+  CHECK(offered("onmt-model ''") == "average release info score merge import trim shortlist\n");
   CHECK(offered("onmt-model average -m") == "-models\n");
 }
 

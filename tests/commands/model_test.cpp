@@ -39,7 +39,7 @@ TEST_CASE_METHOD(Workspace, "onmt-model averages and releases checkpoints") {
              ContainsSubstring("would be lost"));
   CHECK_THAT(refusal("onmt-model release -m released -o " + checkpoint("run", 5)),
              ContainsSubstring("would be lost"));
-  CHECK_THAT(refusal("onmt-model"), ContainsSubstring("score, merge, import or trim"));
+  CHECK_THAT(refusal("onmt-model"), ContainsSubstring("score, merge, import, trim or shortlist"));
   CHECK_THAT(refusal(train("-save_model third/model -train_from released")),
              ContainsSubstring("weights alone"));
 }

@@ -259,7 +259,8 @@ TEST_CASE_METHOD(ScratchFolder, "what CTranslate2 cannot express is refused by n
              ContainsSubstring("cannot express an RNN"));
   CHECK_FALSE(path_exists("out"));
   for (const ModelSpec& spec : other_model_options())
-    CHECK(ctranslate2_obstacle(spec).empty() == (!spec.rnn && spec.attention.window == 0));
+    CHECK(ctranslate2_obstacle(spec).empty() ==
+          (!spec.rnn && spec.attention.window == 0 && !spec.has_ssru(Side::target)));
   CHECK(ctranslate2_obstacle({.hidden_size = 32768, .attention = {.heads = 32768}}) ==
         "heads: 32768");
 }

@@ -236,13 +236,4 @@ TransformDescriptor m2m_100_transform() {
           .instructions = published_instructions};
 }
 
-PipelineSettings with_any_languages(PipelineSettings settings) {
-  if (PublishedOptions published = PublishedOptions::from(settings.options);
-      published.needs_language(Side::target)) {
-    published.source_language = published.target_language = published.language_tokens.at(0);
-    published.store_in(settings.options);
-  }
-  return settings;
-}
-
 }  // namespace onmt

@@ -6,7 +6,6 @@
 
 #include "data/vocabulary.h"
 #include "transforms/base/options.h"
-#include "transforms/pipeline_settings.h"
 
 // The options of the tokenizers of published models, `huggingface_tokenize` and `m2m_100`.
 // Importers set them, and exporters read them.
@@ -48,8 +47,5 @@ struct PublishedOptions {
   // The same vocabularies, with the start token that the target's language calls for.
   [[nodiscard]] Vocabularies with_start_token(const Vocabularies& vocabularies) const;
 };
-
-// For cutting text whose languages are not known. They decide no token but their own.
-PipelineSettings with_any_languages(PipelineSettings settings);
 
 }  // namespace onmt

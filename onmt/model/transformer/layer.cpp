@@ -301,10 +301,14 @@ class Layer::Ssru : public Sublayer {
       return {.kept = wrap_bytes(pass, sizes) + (2 * sizes.narrow) + sizes.stream,
               .widest = (2 * sizes.narrow) + sizes.stream};
     }
-    // The candidates and gates, the gates' sigmoid, the cells step by step, and their ReLU.
-    const std::uint64_t padded = sizes.longest * BlockPool::rounded(sizes.slots / sizes.longest *
-                                                                    pass.width() * sizeof(float));
-    return {.kept = wrap_bytes(pass, sizes) + (5 * padded), .widest = 6 * padded};
+    // The candidates and gates, the gates' sigmoid and the cells' ReLU are whole matrices. The
+    // cells, and the two gradients of each step, are a tensor for each step.
+    const std::uint64_t row = pass.width() * sizeof(float);
+    const std::uint64_t whole = BlockPool::rounded(sizes.slots * row);
+    const std::uint64_t steps =
+        sizes.longest * BlockPool::rounded(sizes.slots / sizes.longest * row);
+    return {.kept = wrap_bytes(pass, sizes) + (4 * whole) + steps,
+            .widest = (4 * whole) + (2 * steps)};
   }
 
  private:
