@@ -144,12 +144,12 @@ TEST_CASE("weights that are stored in int8 are packed as they are, with the same
   direct->parameters().fill(
       [&](const ops::Parameter& parameter, const at::Tensor& values) {
         widened += parameter.role == ParameterRole::weight ? 1 : 0;
-        values_of(*original)(parameter, values);
+        values_of (*original)(parameter, values);
       },
       at::kChar,
       [&](const ops::Parameter& parameter) {
         const at::Tensor values = at::empty(parameter.value.sizes());
-        values_of(*original)(parameter, values);
+        values_of (*original)(parameter, values);
         return std::optional(scale_rows(values));
       });
   CHECK(widened == 0);

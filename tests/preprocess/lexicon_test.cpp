@@ -60,7 +60,8 @@ TEST_CASE("an aligner links each token to its source, and leaves out what has no
     const auto numbers = aligner.link_numbers({.source = source, .target = target});
     return EncodedPair{.link_numbers = numbers}.links();
   };
-  CHECK(links({5, 9, 30}, {planted_translation(30), planted_translation(7), planted_translation(5)}) ==
+  CHECK(links({5, 9, 30},
+              {planted_translation(30), planted_translation(7), planted_translation(5)}) ==
         std::vector<TokenLink>{{2, 3, 0, 1}, {0, 1, 2, 3}});
   CHECK(links({}, {planted_translation(5)}).empty());
   CHECK(links(std::vector<TokenId>(kLongestLexiconSide + 1, 5), {planted_translation(5)}).empty());
@@ -79,7 +80,8 @@ TEST_CASE("a shortlist keeps its lists through its bytes, and refuses those of a
   for (std::size_t size = 0; size < bytes.size(); ++size)
     CHECK(!Shortlist::from_bytes(bytes.substr(0, size), vocabularies));
   CHECK(!Shortlist::from_bytes(bytes + std::string(4, '\0'), vocabularies));
-  for (const std::vector<TokenId>& common : {std::vector{3, 60}, std::vector{3, -1}, std::vector{4}})
+  for (const std::vector<TokenId>& common :
+       {std::vector{3, 60}, std::vector{3, -1}, std::vector{4}})
     CHECK(!Shortlist::from_bytes(Shortlist(common, candidates).bytes(), vocabularies));
 }
 

@@ -222,7 +222,8 @@ std::uint64_t guide_scratch_bytes(const PassMemory& pass, const MicroBatchShape&
         .bytes(pass.guided_heads, pass.model.head_width());
   };
   const auto all = static_cast<std::int64_t>(shape.pairs + (shape.target_rows / kPieceRows));
-  const std::int64_t chunk = std::max(bytes_of(1), std::min(bytes_of(all), most_chunk_bytes(pass.footprint)));
+  const std::int64_t chunk =
+      std::max(bytes_of(1), std::min(bytes_of(all), most_chunk_bytes(pass.footprint)));
   return static_cast<std::uint64_t>(chunk + (chunk / 8));  // The allocator rounds up.
 }
 

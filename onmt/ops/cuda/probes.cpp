@@ -172,8 +172,8 @@ void probe_self_attention(const Backend& backend, ProbeInputs& inputs) {
       .groups = {{{0, 3}, {0, 3}}, {{3, 37}, {3, 37}}}, .heads = 2, .is_causal = true};
   // Tensor cores take heads of 24 columns, and not of 10.
   for (const std::int64_t columns : {60, 144}) {
-    inputs.differentiate(
-      {backend.self_attention(inputs.narrow(43, columns).mul(2), layout, some_dropout(), nullptr)});
+    inputs.differentiate({backend.self_attention(inputs.narrow(43, columns).mul(2), layout,
+                                                 some_dropout(), nullptr)});
   }
   const DistanceBuckets buckets = some_buckets();
   const AttentionLayout biased{

@@ -367,10 +367,10 @@ struct Adam {
   }
 };
 
-using Kernel =
-    std::variant<Transform, Embed, EmbedBackward, Activate, ActivateBackward, Rotate, ColumnSums,
-                 Normalize, NormalizeBackward, Attend, AttendBackward, AttendOnTensorCores, AttendOnTensorCoresBackward, StoreRows, AttendCached,
-                 BestTokens, SampleTokens, LstmCell, LstmCellBackward, GruCell, GruCellBackward,
-                 Ssru, SsruBackward, CrossEntropy, Adam>;
+using Kernel = std::variant<Transform, Embed, EmbedBackward, Activate, ActivateBackward, Rotate,
+                            ColumnSums, Normalize, NormalizeBackward, Attend, AttendBackward,
+                            AttendOnTensorCores, AttendOnTensorCoresBackward, StoreRows,
+                            AttendCached, BestTokens, SampleTokens, LstmCell, LstmCellBackward,
+                            GruCell, GruCellBackward, Ssru, SsruBackward, CrossEntropy, Adam>;
 
 }  // namespace onmt::ops::cuda
