@@ -33,7 +33,7 @@ bool cpu_multiplies_bf16() {
 
 // Whether int16 is known to be faster than fp32.
 bool cpu_gains_from_int16() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   // Without VNNI, AVX-512 has two ports, which an int16 multiplication and its addition both need.
   return __builtin_cpu_supports("avx512vbmi2") ||
          (__builtin_cpu_supports("avx2") && !__builtin_cpu_supports("avx512f"));

@@ -33,7 +33,8 @@ std::vector<std::string> faulty_ops_with(const emulation::Faults& faults) {
   const auto mend = c10::make_scope_exit([] { emulation::planted_faults() = {}; });
   std::vector<std::string> found = faulty_ops(at::kFloat, ops::cuda::make_backend());
   // Only 16 bits reach the kernels for tensor cores.
-  return found.empty() ? faulty_ops(at::kBFloat16, ops::cuda::make_backend()) : found;
+  if (found.empty()) found = faulty_ops(at::kBFloat16, ops::cuda::make_backend());
+  return found;
 }
 
 TEST_CASE("every kernel passes the start-up check", "[device][start-up][kernels]") {

@@ -19,6 +19,7 @@ std::shared_ptr<const Shortlist> random_shortlist() {
   Ids common = random_tokens(random, 301, kListedVocabulary);
   common.push_back(kSpecials.end);
   std::vector<Ids> candidates;
+  candidates.reserve(kListedVocabulary);
   for (TokenId source = 0; source < kListedVocabulary; ++source)
     candidates.push_back(random_tokens(random, source == 4 ? 0 : 70, kListedVocabulary));
   return std::make_shared<const Shortlist>(common, candidates);

@@ -367,7 +367,8 @@ class BlockedGemm {
   void add_left_sums(const Panels& left, RowRange rows, RowRange depth) const {
     // A line of ones. In int16 it ends with its scale.
     std::array<Word, kLineWords> ones{};
-    ones.fill(kIsInt16 ? 0x00010001 : (kIsBf16 ? 0x3f803f80 : 0x3f800000));
+    constexpr Word kRealOnes = kIsBf16 ? 0x3f803f80 : 0x3f800000;
+    ones.fill(kIsInt16 ? 0x00010001 : kRealOnes);
     if (kIsInt16) ones[int16_words(depth.count)] = std::bit_cast<Word>(1.0F);
     float* sums = static_cast<float*>(epilogue_.left_sums.start.data) + rows.begin;
     for (std::size_t row = 0; row < rows.count; row += kLeftPanelWidth) {

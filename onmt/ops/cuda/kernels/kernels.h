@@ -196,6 +196,7 @@ struct AttendOnTensorCores : Attend {
   int query_strips = 1;  // The most that a group has.
   int key_strips = 1;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a launch knows the exact type.
   [[nodiscard]] constexpr std::int64_t blocks() const {
     return parts_in(Attend::blocks() * query_strips, kThreads / kWarp);
   }
@@ -206,6 +207,7 @@ struct AttendOnTensorCoresBackward : AttendOnTensorCores {
   Matrix output_gradient;
   QueryKeyValue gradients;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a launch knows the exact type.
   [[nodiscard]] constexpr std::int64_t blocks() const {
     return parts_in(Attend::blocks() * (query_strips + key_strips), kThreads / kWarp);
   }
