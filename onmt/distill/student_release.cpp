@@ -137,9 +137,14 @@ void compare_with_teacher(const Corpus& corpus, const Path& student, const Train
   constexpr std::int64_t kMostParametersOnCpu = 1'000'000'000;
   log::info("Translating corpus {} for the comparison", corpus.options.name);
   const Comparison comparison(corpus, run);
-  const auto own = std::ranges::find(recipe.corpora, corpus.options.name, &CorpusSettings::name);
+  // A set that is split from a corpus has that corpus's languages and tags.
+  const auto& split = run.data.valid_split;
+  const std::string name =
+      split && corpus.options.name == kValidCorpus ? split->corpus : corpus.options.name;
+  const std::vector<CorpusSettings> corpora = as_if_translated(recipe, options).corpora;
+  const auto own = std::ranges::find(corpora, name, &CorpusSettings::name);
   const Settings settings =
-      own == recipe.corpora.end() ? recipe.settings : recipe.settings.overridden_by(own->settings);
+      own == corpora.end() ? recipe.settings : recipe.settings.overridden_by(own->settings);
   Tokens table{Comparison::heading()};
   std::string_view place = "on the CPU in int8";
   if (!options.teachers.empty()) {
@@ -179,10 +184,15 @@ void release_student(const TrainOptions& run, const Recipe& recipe, const Distil
   give_back_memory();
   const auto sets = validation_corpora(corpora);
   if (sets.empty()) return;
+  const auto warn = [](const std::exception& error) {
+    log::warning("The student is released, but there is no comparison: {}", error.what());
+  };
   try {
     compare_with_teacher(*sets[0], output, run, recipe, options);
   } catch (const UsageError& error) {
-    log::warning("The student is released, but there is no comparison: {}", error.what());
+    warn(error);
+  } catch (const RunError& error) {
+    warn(error);
   }
 }
 

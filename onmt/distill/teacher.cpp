@@ -88,6 +88,20 @@ Recipe without_teacher(Recipe recipe) {
   return recipe;
 }
 
+PipelineSettings pipeline_of(const TranslationJob& job) {
+  return read_model_description(TensorFile(job.models[0])).pipeline;
+}
+
+// A target's suffix stays in a model's output, so the student's transform would add a second one.
+void require_single_suffix(const Settings& corpus, const TranslationJob& job) {
+  if (corpus.text_or("tgt_suffix", "").empty() ||
+      pipeline_of(job).affix(kSuffix, Side::target).empty())
+    return;
+  throw UsageError(
+      "the teacher writes its own tgt_suffix, which the student learns from it; remove tgt_suffix "
+      "from the training corpora");
+}
+
 void add_device_options(const Settings& recipe, yaml::Mapping& options) {
   for (const char* key : {"device", "threads"}) {
     if (recipe.is_given(key)) options.try_emplace(key, recipe.words(key));
@@ -138,11 +152,13 @@ void add_corpus_options(const Settings& corpus, TranslationJob& job) {
   for (const char* key : {"src_prefix", "src_suffix", "tgt_prefix"}) {
     const Tokens tags = split_tokens(corpus.text_or(key, ""));
     if (tags.empty() || job.options.contains(key)) continue;
-    const Tokens known = read_model_description(TensorFile(job.models[0])).pipeline.tags;
+    const PipelineSettings pipeline = pipeline_of(job);
+    // A published tokenizer takes any text, such as an instruction to T5.
     const auto is_known = [&](const std::string& tag) {
-      return std::ranges::count(known, tag) > 0;
+      return pipeline.tokenizer().is_published || std::ranges::count(pipeline.tags, tag) > 0;
     };
-    if (std::ranges::all_of(tags, is_known)) {
+    if (pipeline.uses(std::string_view(key).ends_with(kPrefix) ? kPrefix : kSuffix) &&
+        std::ranges::all_of(tags, is_known)) {
       job.options[key] = corpus.words(key);
     } else {
       log::warning("{} was not trained with the {} '{}', and translates without it",
@@ -212,7 +228,9 @@ Recipe with_teacher_translations(const Recipe& recipe, const DistillOptions& opt
     if (corpus.options.input.has_alignments())
       log::warning("The alignments of corpus {} have no effect: its targets are replaced", name);
     const Settings& own = std::ranges::find(recipe.corpora, name, &CorpusSettings::name)->settings;
-    const TranslationJob job = teacher_job(options, recipe.settings.overridden_by(own), source);
+    const Settings settings = recipe.settings.overridden_by(own);
+    const TranslationJob job = teacher_job(options, settings, source);
+    require_single_suffix(settings, job);
     target = with_suffix(stem, fmt::format(".{}.tgt", job.digest()));
     log::info("Corpus {}: the teacher's translations of {} lines {} {}", name,
               corpus.stored.pairs(), path_exists(target) ? "are in" : "go to", target.string());

@@ -12,6 +12,10 @@
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/base/process.h"
+#include "data/base/text.h"
+#include "data/input/line_reader.h"
+#include "onmt/formats/checkpoint/model_file.h"
+#include "onmt/log/log.h"
 #include "onmt/runtime/long_work.h"
 
 namespace onmt {
@@ -24,6 +28,21 @@ std::uint64_t checksum_of_start(const Path& path, std::uint64_t bytes) {
   });
 }
 
+std::uint64_t lines_in(const Path& path) {
+  LineReader reader(File::open(path));
+  reader.skip_long_lines();
+  std::uint64_t count = 0;
+  for (std::string_view line; reader.next_unchecked(line);) ++count;
+  return count;
+}
+
+// An OPUS-MT model with several target languages takes tgt_lang only as a flag.
+bool needs_language_flag(const TranslationJob& job) {
+  if (!job.options.contains("tgt_lang") || job.options.contains("src_prefix")) return false;
+  const PipelineSettings pipeline = read_model_description(TensorFile(job.models[0])).pipeline;
+  return pipeline.uses(kMarian) && !pipeline.tags.empty();
+}
+
 // Writes the options as a recipe beside the output, and returns the arguments that use it.
 Tokens arguments_of(const TranslationJob& job, const Path& output) {
   yaml::Mapping options = job.options;
@@ -34,6 +53,8 @@ Tokens arguments_of(const TranslationJob& job, const Path& output) {
   options["output"] = {output};
   const Path recipe = with_suffix(output, ".yaml");
   write_atomically(recipe, yaml::write_document("", {}, options));
+  if (needs_language_flag(job))
+    return {"-config", recipe, "-tgt_lang", join_tokens(options["tgt_lang"])};
   return {"-config", recipe};
 }
 
@@ -86,7 +107,15 @@ void TranslationJob::run_to_end(const Path& output, const std::function<bool()>&
   const Path unfinished = with_suffix(output, ".part");
   Tokens arguments = arguments_of(*this, unfinished);
   arguments.emplace_back("-resume");
-  run_program("onmt-translate", std::move(arguments), std::nullopt, is_overdue);
+  try {
+    run_program("onmt-translate", std::move(arguments), std::nullopt, is_overdue);
+  } catch (const RunError&) {
+    // A line without a result fails the job at its end, and would do so at each repetition.
+    if (!path_exists(unfinished) || lines_in(unfinished) != lines_in(source)) throw;
+    log::warning(
+        "Some lines of {} got no translation, and are left out. To try them again, delete {}",
+        source.string(), output.string());
+  }
   rename_file(unfinished, output);
   for (const char* suffix : {".job", ".yaml"}) remove_file(with_suffix(unfinished, suffix));
 }

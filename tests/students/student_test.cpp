@@ -178,6 +178,74 @@ data:
   CHECK_THAT(run(distil).err, ContainsSubstring("lines go to"));
 }
 
+TEST_CASE_METHOD(
+    Workspace,
+    "a published teacher gets a corpus's language or instruction, also for the comparison") {
+  const auto [folder, key, value] = GENERATE(table<std::string, std::string, std::string>(
+      {{"import/marian-joint", "tgt_lang", "nl"},
+       {"published/t5", "src_prefix", "say it again:"}}));
+  std::filesystem::copy(source_dir() / "tests/fixtures" / folder, "teacher");
+  write_file("student.yaml",
+             fmt::format(R"({}
+data:
+  b: {{path_src: b.src, path_tgt: b.tgt, {}: '{}', transforms: [{}tokenize]}}
+valid_split: 20
+teacher: teacher
+teacher_options: {{max_length: 6, min_length: 3}}
+save_model: student/model
+)",
+                         kStudentModel, key, value, key == "src_prefix" ? "prefix, " : ""));
+  run_ok(kDistil);
+  const std::string plain =
+      "onmt-translate -model teacher -precision auto -max_length 6 -min_length 3 -src ";
+  const std::string option = fmt::format(" -{} '{}'", key, value);
+  for (const auto& [source, target] :
+       {std::pair(teachers_file("b.", ".src"), teachers_file("b.", ".tgt")),
+        std::pair<Path, Path>("student/model.comparison/source.txt",
+                              "student/model.comparison/teacher.txt")}) {
+    CHECK(read_file(target) == run_ok(plain + source.string() + option).out);
+    CHECK(read_file(target) != run_ok(plain + source.string()).out);
+  }
+}
+
+TEST_CASE_METHOD(Classroom, "a line that the teacher cannot take is left out, with a warning") {
+  write_file("b.src", read_file("b.src") + join_tokens(Tokens(300, "x")) + '\n');
+  const std::string log =
+      run_ok(kDistil +
+             std::string("-teacher_options '{max_length: 9, min_length: 2, on_long_line: refuse}'"))
+          .err;
+  CHECK_THAT(log,
+             ContainsSubstring("got no translation") && ContainsSubstring("on the CPU in int8"));
+  const std::vector<std::string> lines = split_lines(read_file(teachers_file("mono.", ".tgt")));
+  REQUIRE(lines.size() == 101);
+  CHECK(std::ranges::count(lines, "") == 1);
+}
+
+TEST_CASE_METHOD(Workspace, "a suffix that the teacher writes is not added a second time") {
+  write_file("student.yaml", std::string(kStudentModel) +
+                                 "data: {b: {path_src: b.src, path_tgt: b.tgt, tgt_suffix: __e__, "
+                                 "transforms: [tokenize, suffix]}}\n");
+  run_ok(kDistil + std::string("-save_model run/model"));
+  const Outcome outcome =
+      run(kDistil + std::string("-save_model student/model -teacher run/model"));
+  CHECK(outcome.status == 2);
+  CHECK_THAT(outcome.err, ContainsSubstring("remove tgt_suffix"));
+}
+
+TEST_CASE_METHOD(KeptRun,
+                 "the kept student of format 1 still translates, and its checkpoint trains on") {
+  std::filesystem::copy(source_dir() / "tests/fixtures/student-1", "student");
+  const Outcome released =
+      run_ok("onmt-translate -model student/model.int8.safetensors < train.src");
+  CHECK(released.out == read_file("train.tgt"));
+  CHECK_THAT(released.err,
+             ContainsSubstring("int8 products") && ContainsSubstring("uses the model's shortlist"));
+  run_ok(
+      "onmt-train -config student/recipe.yaml -train_from student/model_step_300.safetensors "
+      "-save_model new/model -train_steps 301");
+  CHECK(run_ok("onmt-translate -model new/model < train.src").out == read_file("train.tgt"));
+}
+
 TEST_CASE_METHOD(Workspace, "a student needs neither a teacher nor validation") {
   write_file("student.yaml", std::string(kStudentModel) +
                                  "data: {b: {path_src: b.src, path_tgt: b.tgt}}\nsave_model: s/m");

@@ -55,9 +55,13 @@ void translate_stream(
                               (options.output || ::isatty(STDOUT_FILENO) == 0);
   ProgressBar bar;
   std::uint64_t lines_done = 0;
-  while (true) {
+  // A job that may be resumed starts with small windows. However slow its model and however early
+  // it is stopped, it then keeps about half of its work.
+  constexpr std::size_t kFirstWindowBytes = 4 << 10;
+  for (std::size_t bytes = options.resumes ? kFirstWindowBytes : Engine::kWindowBytes;;
+       bytes = std::min(2 * bytes, Engine::kWindowBytes)) {
     const double share_before = input.share_read();
-    const std::vector<Request> lines = input.read_window(Engine::kWindowBytes);
+    const std::vector<Request> lines = input.read_window(bytes);
     if (lines.empty()) return;
     const double share_after = input.share_read();
     translate_window(lines, [&](double of_window) {
