@@ -65,7 +65,7 @@ Backend with_fallback(Backend partial) {
   fill(&Backend::gru_step, &Footprint::keeps_gates_apart);
   fill(&Backend::ssru, &Footprint::pads_ssru);
   fill(&Backend::cached_ssru);
-  fill(&Backend::linear_passes, &Footprint::copies_weight_gradients);
+  fill(&Backend::linear_passes, &Footprint::copies_weight_gradients, &Footprint::kept_weight_bytes);
   fill(&Backend::attended_source, &Footprint::pads_source);
   fill(&Backend::chunk_loss, &Footprint::loss_chunk_rows, &Footprint::loss_chunk_bytes,
        &Footprint::loss_vectors, &Footprint::copies_weight_gradients);

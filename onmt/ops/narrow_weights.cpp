@@ -63,16 +63,17 @@ at::Tensor linear_narrow(const at::Tensor& input, const Linear& layer) {
   }
   const auto passes_of = backend_of(input).linear_passes;
   const Parameter weight = widened(*layer.weight, 0, outputs);
-  const LinearPasses passes = passes_of({&weight, layer.bias});
-  return record(passes.forward(passes.cast(input.detach())), {input}, layer.trains(),
-                [=, type = input.scalar_type(),
-                 passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
-                  if (trains(layer.bias))
-                    layer.bias->gradient.add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
-                  if (!passes_on) return {};
-                  const Parameter again = widened(*layer.weight, 0, outputs);
-                  return {passes_of({.weight = &again}).input_gradient(gradient, type)};
-                });
+  const LinearPasses passes = passes_of({&weight, layer.bias}, WeightUse::once);
+  return record(
+      passes.forward(passes.cast(input.detach())), {input}, layer.trains(),
+      [=, type = input.scalar_type(),
+       passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
+        if (trains(layer.bias))
+          layer.bias->gradient.add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
+        if (!passes_on) return {};
+        const Parameter again = widened(*layer.weight, 0, outputs);
+        return {passes_of({.weight = &again}, WeightUse::once).input_gradient(gradient, type)};
+      });
 }
 
 }  // namespace onmt::ops

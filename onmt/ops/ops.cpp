@@ -3,6 +3,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
 
 #include <utility>
 
@@ -50,7 +51,8 @@ PendingLoss twin_output_loss(const at::Tensor& hidden, const Linear& layer,
   };
   std::optional<Parameter> wide;
   if (layer.weight->needs_widening()) wide = widened(*layer.weight, 0, layer.weight->value.size(0));
-  const LinearPasses passes = backend.linear_passes(wide ? Linear{&*wide, layer.bias} : layer);
+  const LinearPasses passes =
+      backend.linear_passes(wide ? Linear{&*wide, layer.bias} : layer, WeightUse::once);
   PendingLoss totals{.tokens = tokens - std::ranges::count(targets, kNoTarget)};
   for (std::int64_t first = 0; first < tokens;) {
     note_progress();
@@ -102,10 +104,15 @@ struct StepLinear::Shared {
   }
 };
 
-StepLinear::StepLinear(const Linear& layer)
-    : shared_(std::make_shared<Shared>(
-          Shared{.passes = backend_of(layer.weight->value).linear_passes(layer),
-                 .trains = layer.trains()})),
+StepLinear::StepLinear(const Linear& layer, std::size_t sentences)
+    : shared_(std::make_shared<Shared>(Shared{
+          .passes =
+              backend_of(layer.weight->value)
+                  .linear_passes(layer, c10::GradMode::is_enabled() && sentences >= kFewestForCopies
+                                            ? WeightUse::repeated
+                                            : WeightUse::once),
+          .trains = layer.trains()})),
+      forward_(std::exchange(shared_->passes.forward, {})),
       anchor_(record(at::empty({0}, layer.weight->value.options()), {}, layer.trains(),
                      [shared = shared_](const at::Tensor& /*nothing*/) {
                        shared->add_gradients();
@@ -114,7 +121,7 @@ StepLinear::StepLinear(const Linear& layer)
 
 at::Tensor StepLinear::operator()(const at::Tensor& input) const {
   const at::Tensor values = shared_->passes.cast(input.detach());
-  return record(shared_->passes.forward(values), {input, anchor_}, /*trains_parameters=*/false,
+  return record(forward_(values), {input, anchor_}, /*trains_parameters=*/false,
                 [shared = shared_, values, type = input.scalar_type(),
                  passes_on = input.requires_grad()](const at::Tensor& gradient) -> Operands {
                   shared->gather(gradient, values);

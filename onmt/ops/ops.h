@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -210,7 +211,12 @@ class StepLinear {
   // in a copy.
   static constexpr std::int64_t kGatheredRows = 512;
 
-  explicit StepLinear(const Linear& layer);
+  // In training with at least this many sentences, a back end may keep a packed copy of the weight:
+  // one while this object lives, and one during the steps' backward pass. Smaller micro-batches go
+  // without, so the copies do not raise the least memory that a run needs.
+  static constexpr std::size_t kFewestForCopies = 8;
+
+  StepLinear(const Linear& layer, std::size_t sentences);
 
   // Gives the same result as ops::linear.
   [[nodiscard]] at::Tensor operator()(const at::Tensor& input) const;
@@ -219,6 +225,7 @@ class StepLinear {
   struct Shared;
 
   std::shared_ptr<Shared> shared_;
+  std::function<at::Tensor(const at::Tensor&)> forward_;
   at::Tensor anchor_;  // An input of every step, so its backward function runs after all of theirs.
 };
 

@@ -109,12 +109,12 @@ TEST_CASE("a product transforms its sums, however deep it is") {
 
 TEST_CASE("a layer's gradients are added once, however the threads share the product") {
   const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16);
-  const auto [rows, depth, columns] =
-      GENERATE(GemmShape{53, 1301, 70}, GemmShape{5, 101, 1700}, GemmShape{401, 101, 20});
+  const auto [rows, depth, columns] = GENERATE(GemmShape{53, 1301, 70}, GemmShape{5, 101, 1700},
+                                               GemmShape{401, 101, 20}, GemmShape{9, 4200, 300});
   const GuardedMatrix left(rows, depth, type, /*is_transposed=*/true);
   const GuardedMatrix right(depth, columns, type);
   const int threads = at::get_num_threads();
-  at::set_num_threads(GENERATE(1, 2, 4));
+  at::set_num_threads(GENERATE(1, 2, 4, 17));
   for_each_instruction_set([&] {
     const at::Tensor of_weight = at::randn({left.exact().size(0), right.exact().size(1)});
     const at::Tensor of_bias = at::randn({of_weight.size(0)});
@@ -131,6 +131,41 @@ TEST_CASE("a layer's gradients are added once, however the threads share the pro
 [[nodiscard]] auto round_to_int16() {
   const bool before = rounds_products_to_int16.exchange(true);
   return c10::make_scope_exit([before] { rounds_products_to_int16 = before; });
+}
+
+TEST_CASE("kept panels give the same products, without reading the operand again") {
+  const at::ScalarType type = GENERATE(at::kFloat, at::kBFloat16, at::kShort);
+  const auto rounding = round_to_int16();
+  rounds_products_to_int16 = type == at::kShort;
+  const at::ScalarType stored = type == at::kShort ? at::kFloat : type;
+  const auto [rows, depth, columns] = GENERATE(GemmShape{24, 24, 24}, GemmShape{31, 257, 65},
+                                               GemmShape{64, 513, 801}, GemmShape{530, 6201, 70});
+  const bool is_transposed = GENERATE(false, true);
+  const GuardedMatrix left(rows, depth, stored);
+  const GuardedMatrix right(depth, columns, stored, is_transposed);
+  const GuardedMatrix other(depth, columns, stored, is_transposed);
+  const auto bytes = static_cast<std::int64_t>(ops::cpu::kept_panel_bytes(
+      static_cast<std::size_t>(depth), static_cast<std::size_t>(columns), stored));
+  CAPTURE(type, rows, depth, columns, is_transposed);
+  const auto restore =
+      c10::make_scope_exit([threads = at::get_num_threads()] { at::set_num_threads(threads); });
+  const auto product = [&](const GuardedMatrix& factor, ops::cpu::KeptPanels* kept, int threads) {
+    at::set_num_threads(threads);
+    at::Tensor result = at::zeros({left.exact().size(0), factor.exact().size(1)}, stored);
+    ops::cpu::GemmOperand operand = factor.operand();
+    operand.kept = kept;
+    ops::cpu::parallel_gemm(view(result), left.operand(), operand, {});
+    return result;
+  };
+  for_each_instruction_set([&] {
+    const at::Tensor room = at::full({2 * bytes}, 0xFF, at::kByte);
+    ops::cpu::KeptPanels kept{.room = room.data_ptr()};
+    const at::Tensor expected = product(right, nullptr, 1);
+    CHECK(product(right, &kept, 4).equal(expected));
+    CHECK(product(other, &kept, 1).equal(expected));
+    CHECK(product(other, &kept, 3).equal(expected));
+    CHECK(room.slice(0, bytes).eq(0xFF).all().item<bool>());
+  });
 }
 
 TEST_CASE("int16 products are several times closer to fp64 than bf16's rounding is") {

@@ -70,7 +70,7 @@ TEST_CASE("a linear layer in a recurrence has the gradients of one applied anew"
   // The rows fill the gathering twice, and leave a rest.
   const auto recur = [](OpInputs& inputs, bool gathers) {
     const ops::Linear layer = inputs.layer(7, 7, /*has_bias=*/true);
-    const ops::StepLinear step(layer);
+    const ops::StepLinear step(layer, 300);
     at::Tensor state = inputs.activation(300, 7, inputs.type());
     for (int count = 0; count < 5; ++count)
       state = gathers ? step(state) : ops::linear(state, layer);

@@ -121,6 +121,22 @@ Walk walk_of(std::uint64_t rows, std::uint64_t pairs, std::uint64_t longest,
           .slots = std::min(rows + spare, pairs * longest) + pass.footprint.row_multiple(type)};
 }
 
+// The packed copies of the weights that the decoder applies at each step. A sweep of the encoder
+// has one such weight at a time.
+std::uint64_t step_weight_bytes(const PassMemory& pass, const RnnSpec& rnn, std::uint64_t pairs) {
+  const auto bytes_of = pass.footprint.kept_weight_bytes;
+  if (bytes_of == nullptr || pairs < ops::StepLinear::kFewestForCopies) return 0;
+  const std::uint64_t width = pass.width();
+  const auto cells =
+      static_cast<std::uint64_t>((2 * pass.model.decoder_layers) - (rnn.feeds_input ? 0 : 1));
+  std::uint64_t bytes =
+      cells * bytes_of(static_cast<std::uint64_t>(rnn.gates()) * width, width, pass.compute_type);
+  if (rnn.attention != GlobalAttention::none)
+    bytes += bytes_of(width, 2 * width, pass.compute_type);
+  if (rnn.attention == GlobalAttention::mlp) bytes += bytes_of(width, width, pass.compute_type);
+  return bytes;
+}
+
 }  // namespace
 
 std::unique_ptr<Model> make_rnn(const ModelSpec& spec, const RnnSpec& rnn,
@@ -200,8 +216,10 @@ std::uint64_t rnn_pass_bytes(const PassMemory& pass, const RnnSpec& rnn,
           ? std::max(pass.target_vocabulary * width, 4 * width * std::max(embedding, width)) *
                 (element + sizeof(float))
           : 0;
+  const std::uint64_t packed = step_weight_bytes(pass, rnn, shape.pairs);
   return positions + encoder + weight + gathered +
-         std::max(in_flight(source), (2 * memory) + decoder + std::max(in_flight(target), loss));
+         std::max(in_flight(source) + packed,
+                  (2 * memory) + decoder + std::max(in_flight(target) + packed, loss));
 }
 
 }  // namespace onmt

@@ -45,7 +45,7 @@ struct Sweep {
 Sweep sweep(const at::Tensor& input, const CellWeights& weights, RnnCell cell,
             const TimeSteps& steps) {
   const auto from_inputs = steps.split(ops::linear(steps.arrange(input), weights.input));
-  const ops::StepLinear from_state(weights.state);
+  const ops::StepLinear from_state(weights.state, steps.order().size());
   const at::Tensor zeros =
       input.new_zeros({from_inputs[0].size(0), weights.state.weight->value.size(1)});
   ops::RecurrentState state{.hidden = zeros, .cell = cell == RnnCell::lstm ? zeros : at::Tensor()};
@@ -74,8 +74,8 @@ Sweep side_by_side(const Sweep& left, const Sweep& right) {
   return both;
 }
 
-std::optional<ops::StepLinear> if_present(const ops::Linear& layer) {
-  return layer.weight == nullptr ? std::nullopt : std::optional(ops::StepLinear(layer));
+std::optional<ops::StepLinear> if_present(const ops::Linear& layer, std::size_t sentences) {
+  return layer.weight == nullptr ? std::nullopt : std::optional(ops::StepLinear(layer, sentences));
 }
 
 }  // namespace
@@ -176,14 +176,14 @@ RnnDecoder::RnnDecoder(ParameterSet& parameters, const ModelSpec& model, const R
 
 RnnDecoderPass::RnnDecoderPass(const RnnDecoder& decoder, const EncodedSource& source,
                                const std::vector<ops::RowRange>& sentences)
-    : feed_(if_present(decoder.feed)),
-      query_(if_present(decoder.query)),
-      output_(if_present(decoder.output)),
+    : feed_(if_present(decoder.feed, sentences.size())),
+      query_(if_present(decoder.query, sentences.size())),
+      output_(if_present(decoder.output, sentences.size())),
       states_(source.states),
       previous_output_(at::zeros_like(states_[0].hidden)) {
   for (const CellWeights& layer : decoder.layers) {
-    if (!from_states_.empty()) from_below_.emplace_back(layer.input);
-    from_states_.emplace_back(layer.state);
+    if (!from_states_.empty()) from_below_.emplace_back(layer.input, sentences.size());
+    from_states_.emplace_back(layer.state, sentences.size());
   }
   if (decoder.attention == GlobalAttention::none) return;
   attention_.emplace(

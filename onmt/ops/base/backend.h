@@ -55,6 +55,10 @@ struct Trained {
   at::Tensor mean_square;
 };
 
+// With `repeated`, a weight does not change while its passes exist, and a back end may keep a copy
+// of it in `forward` and another in `input_gradient`, each from the first call.
+enum class WeightUse : std::uint8_t { once, repeated };
+
 // The passes of one linear layer, outside autograd. A StepLinear owns them.
 struct LinearPasses {
   // Returns the input contiguous and in the compute type, which is how the other passes take it.
@@ -143,7 +147,7 @@ struct Backend {
   at::Tensor (*cached_ssru)(const at::Tensor& projected, const at::Tensor& cache,
                             std::span<const std::int32_t> previous_rows,
                             std::span<const std::int32_t> rows) = nullptr;
-  LinearPasses (*linear_passes)(const Linear&) = nullptr;
+  LinearPasses (*linear_passes)(const Linear&, WeightUse) = nullptr;
   std::unique_ptr<AttendedSource> (*attended_source)(const at::Tensor& keys,
                                                      const at::Tensor& values,
                                                      std::span<const RowRange> sentences,

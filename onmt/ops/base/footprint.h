@@ -36,6 +36,9 @@ struct Footprint {
   std::size_t (*row_multiple)(c10::ScalarType compute_type) = nullptr;
   // A weight's gradient is made in the compute type, and copied to fp32, before it is added.
   bool copies_weight_gradients = false;
+  // Optional: the larger of the two copies that a StepLinear keeps of a weight.
+  std::size_t (*kept_weight_bytes)(std::size_t outputs, std::size_t inputs,
+                                   c10::ScalarType compute_type) = nullptr;
   // Launching an op costs so much that the batches of a step should go through the model together.
   bool joins_batches = false;
 

@@ -3,14 +3,17 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "onmt/ops/base/record.h"
 #include "onmt/ops/cpu/backend.h"
+#include "onmt/ops/cpu/gemm/gemm.h"
 #include "onmt/ops/cpu/kernels/kernels.h"
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/ops/reference/backend.h"
+#include "onmt/runtime/block_pool.h"
 #include "onmt/runtime/workspace.h"
 
 namespace onmt::ops::cpu {
@@ -87,17 +90,62 @@ at::Tensor cached_ssru(const at::Tensor& projected, const at::Tensor& cache,
   return output;
 }
 
-LinearPasses linear_passes(const Linear& layer) {
+// Multiplies by a weight or its transpose, which the first product leaves packed for the others.
+class RepeatedProduct {
+ public:
+  RepeatedProduct(const Linear& layer, bool is_forward)
+      : weight_(layer.weight->compute_weight),
+        is_forward_(is_forward),
+        bias_(is_forward ? view_of(layer.bias) : Matrix{}) {}
+
+  at::Tensor operator()(const at::Tensor& input, at::ScalarType result_type) {
+    const at::Tensor result =
+        at::empty({input.size(0), weight_.size(is_forward_ ? 0 : 1)}, result_type);
+    if (!room_.defined()) {
+      const std::size_t bytes =
+          kept_panel_bytes(view(input).columns, view(result).columns, weight_.scalar_type());
+      room_ = at::empty({static_cast<std::int64_t>(bytes)}, at::kByte);
+      panels_.room = room_.data_ptr();
+    }
+    gemm(view(result), {.stored = view(input)},
+         {.stored = view(weight_), .is_transposed = is_forward_, .kept = &panels_},
+         {.transform = {.bias = bias_}});
+    return result;
+  }
+
+ private:
+  at::Tensor weight_;
+  bool is_forward_;
+  Matrix bias_;
+  at::Tensor room_;
+  KeptPanels panels_;
+};
+
+std::size_t kept_weight_bytes(std::size_t outputs, std::size_t inputs, at::ScalarType type) {
+  return BlockPool::rounded(
+      std::max(kept_panel_bytes(/*depth=*/inputs, /*columns=*/outputs, type),
+               kept_panel_bytes(/*depth=*/outputs, /*columns=*/inputs, type)));
+}
+
+LinearPasses linear_passes(const Linear& layer, WeightUse use) {
   const auto input_gradient = [layer](const at::Tensor& gradient, at::ScalarType type) {
     return linear_input_gradient(gradient, layer, type);
   };
   const auto add_gradients = [layer](const at::Tensor& gradient, const at::Tensor& input) {
     add_linear_gradients(view(gradient), view(input), layer);
   };
-  return {.cast = [layer](const at::Tensor& input) { return to_compute_type(input, layer); },
-          .forward = [layer](const at::Tensor& input) { return linear_forward(input, layer); },
-          .input_gradient = input_gradient,
-          .add_gradients = add_gradients};
+  LinearPasses passes{
+      .cast = [layer](const at::Tensor& input) { return to_compute_type(input, layer); },
+      .forward = [layer](const at::Tensor& input) { return linear_forward(input, layer); },
+      .input_gradient = input_gradient,
+      .add_gradients = add_gradients};
+  if (use == WeightUse::once || layer.weight->packed) return passes;
+  passes.forward =
+      [product = RepeatedProduct(layer, /*is_forward=*/true)](const at::Tensor& input) mutable {
+        return product(input, input.scalar_type());
+      };
+  passes.input_gradient = RepeatedProduct(layer, /*is_forward=*/false);
+  return passes;
 }
 
 // What the backward functions of all steps of a source attention share.
@@ -192,6 +240,7 @@ void add_recurrent_ops(Backend& backend) {
   backend.cached_ssru = cpu::cached_ssru;
   backend.linear_passes = cpu::linear_passes;
   backend.attended_source = cpu::attended_source;
+  backend.footprint.kept_weight_bytes = kept_weight_bytes;
 }
 
 }  // namespace onmt::ops::cpu

@@ -287,16 +287,17 @@ PendingSum sum_of_squares(const at::Tensor& values) {
 }
 
 void adam_update(std::span<const Trained> all, const AdamStep& step) {
-  const AdamFactors factors = adam_factors(step);
+  std::vector<AdamBuffers> buffers;
+  buffers.reserve(all.size());
   for (const auto& [parameter, mean, mean_square] : all) {
     const bool has_copy = !parameter->compute_weight.is_same(parameter->value);
-    apply_adam({.value = flat_view(parameter->value),
-                .compute_weight = has_copy ? flat_view(parameter->compute_weight) : Matrix{},
-                .gradient = flat_view(parameter->gradient),
-                .mean = flat_view(mean),
-                .mean_square = flat_view(mean_square)},
-               factors);
+    buffers.push_back({.value = flat_view(parameter->value),
+                       .compute_weight = has_copy ? flat_view(parameter->compute_weight) : Matrix{},
+                       .gradient = flat_view(parameter->gradient),
+                       .mean = flat_view(mean),
+                       .mean_square = flat_view(mean_square)});
   }
+  apply_adam(buffers, adam_factors(step));
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ at::Tensor feed_forward(const at::Tensor& input, const Linear& inner, const Line
                 });
 }
 
-LinearPasses linear_passes(const Linear& layer) {
+LinearPasses linear_passes(const Linear& layer, WeightUse /*use*/) {
   return {
       .cast = [layer](const at::Tensor& input) { return cast(input, layer.compute_type()); },
       .forward = [layer](const at::Tensor& input) { return product(input, layer); },

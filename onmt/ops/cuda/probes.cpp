@@ -276,7 +276,7 @@ void probe_ssru(const Backend& backend, ProbeInputs& inputs) {
 }
 
 void probe_linear_passes(const Backend& backend, ProbeInputs& inputs) {
-  const LinearPasses passes = backend.linear_passes(inputs.layer(40, 24));
+  const LinearPasses passes = backend.linear_passes(inputs.layer(40, 24), WeightUse::repeated);
   const at::Tensor input = passes.cast(inputs.random({kRows, 24}));
   const at::Tensor output = passes.forward(input);
   inputs.keep(output);

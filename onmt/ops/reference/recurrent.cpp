@@ -62,7 +62,7 @@ at::Tensor cached_ssru(const at::Tensor& projected, const at::Tensor& cache,
   return cells.relu().to(projected.scalar_type());
 }
 
-LinearPasses linear_passes(const Linear& layer) {
+LinearPasses linear_passes(const Linear& layer, WeightUse /*use*/) {
   const at::ScalarType type = layer.compute_type();
   const at::Tensor bias = layer.bias == nullptr ? at::Tensor() : layer.bias->value.to(type);
   const auto forward = [layer, bias](const at::Tensor& input) {

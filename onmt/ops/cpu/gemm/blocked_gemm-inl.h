@@ -221,6 +221,7 @@ class Parts {
 
 struct Block {
   RowRange rows, columns, depth;
+  std::size_t layer;  // Its number along the depth.
 };
 
 // Computes one thread's rectangle of the result, block by block.
@@ -254,7 +255,8 @@ class BlockedGemm {
       if (index == blocks) return std::nullopt;
       return Block{.rows = down[index / deep.count() / across.count()],
                    .columns = across[index / deep.count() % across.count()],
-                   .depth = deep[index % deep.count()]};
+                   .depth = deep[index % deep.count()],
+                   .layer = index % deep.count()};
     };
     for (std::size_t index = 0; const auto current = block(index); ++index)
       multiply_block(*current, block(index + 1));
@@ -301,11 +303,32 @@ class BlockedGemm {
                                 : right_.stored.part(block.depth, block.columns);
   }
 
+  [[nodiscard]] bool is_packed() const { return right_.kept != nullptr && right_.kept->are_filled; }
+
+  // Kept panels lie layer by layer, so their places do not depend on the threads' rectangles.
+  [[nodiscard]] Panels panels_of(const Block& block) const {
+    Word* words = space_.right.data();
+    if (right_.kept != nullptr) {
+      const std::size_t layer_columns = hwy::RoundUpTo(result_.columns, kPanelWidth);
+      words = static_cast<Word*>(right_.kept->room) +
+              (((block.layer * layer_columns) + block.columns.begin) * panel_depth_);
+    }
+    return {.words = words, .width = kPanelWidth, .depth = panel_depth_};
+  }
+
+  // What a block reads of the right operand: the stored elements, or its kept panels.
+  [[nodiscard]] Matrix read_for(const Block& block) const {
+    if (!is_packed()) return right_of(block);
+    return {.start = {.data = panels_of(block).words},
+            .rows = 1,
+            .columns = block.columns.count * panel_depth_};
+  }
+
   static Parts left_parts(const Block& block) { return {block.rows, kLeftRows, kLeftPanelWidth}; }
 
   HWY_NOINLINE void multiply_block(const Block& block, const std::optional<Block>& next) {
-    const Panels right{.words = space_.right.data(), .width = kPanelWidth, .depth = panel_depth_};
-    pack(right, right_of(block), !right_.is_transposed);
+    const Panels right = panels_of(block);
+    if (!is_packed()) pack(right, right_of(block), !right_.is_transposed);
     const TileWork work = work_for(block);
     if (kIsInt16 && !left_.is_transposed) {
       round_and_multiply_strips(work, block, right);
@@ -314,7 +337,7 @@ class BlockedGemm {
     if (!left_.is_transposed) {
       // With many rows the next block is not prefetched: packing is then a small share of the time,
       // and the block would be evicted before its turn.
-      ahead_.aim_at(next && block.rows.count <= kWaitingRows ? right_of(*next) : Matrix{}, {});
+      ahead_.aim_at(next && block.rows.count <= kWaitingRows ? read_for(*next) : Matrix{}, {});
       multiply_strips(work, words_of(left_.stored.part(block.rows, block.depth)).first, right,
                       block.rows, block.columns);
       return;

@@ -18,6 +18,9 @@ void gemm(const Matrix& result, const GemmOperand& left, const GemmOperand& righ
 void parallel_gemm(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
                    const Epilogue& epilogue);
 
+// The room for a right operand's KeptPanels, which is the same on every processor.
+std::size_t kept_panel_bytes(std::size_t depth, std::size_t columns, c10::ScalarType type);
+
 // About the most memory that oneDNN's generated code and plans take when training in this type. It
 // is 0 if `gemm` does not use oneDNN for the type.
 std::uint64_t onednn_cache_bytes(c10::ScalarType compute_type);

@@ -4,13 +4,21 @@
 #include "onmt/ops/cpu/kernels/row_kernels.h"
 
 // Our own gemm (matrix product) for training. Operands are packed for the vector unit block by
-// block, while they are in cache, so no code is generated and nothing is kept between calls. An
-// element's sum is made in fp32, in an order that depends on the depth alone.
+// block, while they are in cache, so no code is generated and nothing need be kept between calls.
+// An element's sum is made in fp32, in an order that depends on the depth alone.
 namespace onmt::ops::cpu {
+
+// Room in which a right operand stays packed, for many products with few rows. The first product
+// fills it. The operand must not change afterwards, and no left operand may be transposed.
+struct KeptPanels {
+  void* room = nullptr;  // Of kept_panel_bytes, aligned to 64.
+  bool are_filled = false;
+};
 
 struct GemmOperand {
   Matrix stored;
   bool is_transposed = false;
+  KeptPanels* kept = nullptr;  // Optional.
 };
 
 // What happens to a product's sums while they are in registers.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "onmt/ops/cpu/kernels/tensor_view.h"
 #include "onmt/runtime/workspace.h"
@@ -89,8 +90,18 @@ PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multipl
 PackedWeight::PackedWeight(const at::Tensor& bytes, const at::Tensor& scales)
     : type_(at::kChar), has_nibbles_(false), mixes_columns_(false), outputs_(bytes.size(0)) {
   allocate_scales();
-  const at::Tensor steps = steps_.narrow(0, 0, outputs_).copy_(scales.reciprocal());
-  sums_.narrow(0, 0, outputs_).copy_(bytes.sum(1, /*keepdim=*/false, at::kInt).mul(steps));
+  steps_.narrow(0, 0, outputs_).copy_(scales.reciprocal());
+  // LibTorch's sum would first copy the bytes to 32 bits, which takes longer than all the rest.
+  const auto columns = static_cast<std::size_t>(bytes.size(1));
+  const auto* weights = bytes.const_data_ptr<std::int8_t>();
+  const auto* steps = steps_.const_data_ptr<float>();
+  auto* sums = sums_.data_ptr<float>();
+  parallel_for(static_cast<std::size_t>(outputs_), 256, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t row = begin; row < end; ++row) {
+      const std::int8_t* first = weights + (row * columns);
+      sums[row] = steps[row] * static_cast<float>(std::accumulate(first, first + columns, 0));
+    }
+  });
   lay_out(bytes, Multiplier::fastest);
 }
 

@@ -223,9 +223,16 @@ double sum_squares(const Matrix& values) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-void apply_adam(const AdamBuffers& buffers, const AdamFactors& factors) {
-  parallel_for(buffers.value.columns, 4096, [&](std::size_t begin, std::size_t end) {
-    HWY_DYNAMIC_DISPATCH(adam_part)(buffers, factors, begin, end);
+void apply_adam(std::span<const AdamBuffers> all, const AdamFactors& factors) {
+  std::size_t elements = 0;
+  for (const AdamBuffers& buffers : all) elements += buffers.value.columns;
+  parallel_for(elements, 4096, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t first = 0; const AdamBuffers& buffers : all) {
+      const std::size_t from = std::max(begin, first);
+      const std::size_t to = std::min(end, first + buffers.value.columns);
+      if (from < to) HWY_DYNAMIC_DISPATCH(adam_part)(buffers, factors, from - first, to - first);
+      first += buffers.value.columns;
+    }
   });
 }
 

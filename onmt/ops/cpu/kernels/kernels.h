@@ -62,8 +62,9 @@ struct AdamBuffers {
   Matrix mean_square;
 };
 
-// Updates the value and moments, and zeroes the gradient, in one pass.
-void apply_adam(const AdamBuffers& buffers, const AdamFactors& factors);
+// Updates the values and moments, and zeroes the gradients, in one pass. The threads share the
+// elements of all parameters at once, so they do not wait for each other after each small one.
+void apply_adam(std::span<const AdamBuffers> all, const AdamFactors& factors);
 
 // attention_kernels.cpp: attention for many short sequences. Each head of a group's keys is one
 // task, worked in fp32 through blocks of queries, so scratch memory is linear in length. The

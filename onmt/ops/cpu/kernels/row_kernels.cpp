@@ -319,7 +319,14 @@ void exponentiate_slice(const Matrix& terms, float* largest, float* totals, cons
 
 void join_slices(float* row_largest, float* row_totals, const Matrix& largest,
                  const Matrix& totals) {
-  HWY_DYNAMIC_DISPATCH(join)(row_largest, row_totals, largest, totals);
+  // More threads make more slices, so this must not be left to one of them.
+  parallel_for(largest.columns, std::max<std::size_t>(16, 2048 / largest.rows),
+               [&](std::size_t begin, std::size_t end) {
+                 const RowRange rows{.begin = begin, .count = end - begin};
+                 HWY_DYNAMIC_DISPATCH(join)(row_largest + begin, row_totals + begin,
+                                            largest.part({.count = largest.rows}, rows),
+                                            totals.part({.count = totals.rows}, rows));
+               });
 }
 
 void differentiate_slice(const Matrix& terms, const SliceGradient& gradient) {
