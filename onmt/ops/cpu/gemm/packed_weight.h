@@ -15,7 +15,8 @@ namespace onmt::ops::cpu {
 // panel kernels lack, such as AMX, bf16 and fp16; tests ask for each.
 enum class Multiplier : std::uint8_t { fastest, panels, onednn };
 
-// Stands for weights in 4 bits, in the groups of panel_kernels.h. Their inputs are those of int8.
+// Stands for weights in 4 bits, in the groups of quantize_kernels.h. Their inputs are those of
+// int8.
 inline constexpr at::ScalarType kInt4 = at::ScalarType::Int4;
 
 // What is known of a layer's input, which helps to round it to bytes.
