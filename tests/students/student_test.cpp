@@ -203,8 +203,9 @@ save_model: student/model
        {std::pair(teachers_file("b.", ".src"), teachers_file("b.", ".tgt")),
         std::pair<Path, Path>("student/model.comparison/source.txt",
                               "student/model.comparison/teacher.txt")}) {
-    CHECK(read_file(target) == run_ok(plain + source.string() + option).out);
-    CHECK(read_file(target) != run_ok(plain + source.string()).out);
+    const std::string command = plain + source.string();
+    CHECK(read_file(target) == run_ok(command + option).out);
+    CHECK(read_file(target) != run_ok(command).out);
   }
 }
 
