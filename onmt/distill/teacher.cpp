@@ -17,6 +17,7 @@
 #include "onmt/runtime/gpu.h"
 #include "onmt/runtime/system_resources.h"
 #include "transforms/text/prompt.h"
+#include "transforms/tokenizers/published.h"
 
 namespace onmt {
 namespace {
@@ -92,6 +93,12 @@ PipelineSettings pipeline_of(const TranslationJob& job) {
   return read_model_description(TensorFile(job.models[0])).pipeline;
 }
 
+// Whether it is a published model such as T5, which is told its task in words and not by a token.
+bool takes_instructions(const PipelineSettings& pipeline) {
+  return pipeline.tokenizer().is_published && pipeline.uses(kPrefix) && !pipeline.uses(kMarian) &&
+         !PublishedOptions::from(pipeline.options).needs_language(Side::target);
+}
+
 // A target's suffix stays in a model's output, so the student's transform would add a second one.
 void require_single_suffix(const Settings& corpus, const TranslationJob& job) {
   if (corpus.text_or("tgt_suffix", "").empty() ||
@@ -153,12 +160,11 @@ void add_corpus_options(const Settings& corpus, TranslationJob& job) {
     const Tokens tags = split_tokens(corpus.text_or(key, ""));
     if (tags.empty() || job.options.contains(key)) continue;
     const PipelineSettings pipeline = pipeline_of(job);
-    // A published tokenizer takes any text, such as an instruction to T5.
     const auto is_known = [&](const std::string& tag) {
-      return pipeline.tokenizer().is_published || std::ranges::count(pipeline.tags, tag) > 0;
+      return std::ranges::count(pipeline.tags, tag) > 0;
     };
-    if (pipeline.uses(std::string_view(key).ends_with(kPrefix) ? kPrefix : kSuffix) &&
-        std::ranges::all_of(tags, is_known)) {
+    const bool is_instruction = std::string_view(key) == "src_prefix" && tags.size() > 1;
+    if (std::ranges::all_of(tags, is_known) || (is_instruction && takes_instructions(pipeline))) {
       job.options[key] = corpus.words(key);
     } else {
       log::warning("{} was not trained with the {} '{}', and translates without it",

@@ -28,12 +28,30 @@ std::uint64_t checksum_of_start(const Path& path, std::uint64_t bytes) {
   });
 }
 
-std::uint64_t lines_in(const Path& path) {
-  LineReader reader(File::open(path));
-  reader.skip_long_lines();
-  std::uint64_t count = 0;
-  for (std::string_view line; reader.next_unchecked(line);) ++count;
-  return count;
+// A line without a result fails a job at its end, and would do so at each repetition. Returns
+// whether that is why this job failed, and throws if too many lines have none to go on without
+// them.
+bool lacks_few_lines(const Path& source, const Path& output) {
+  if (!path_exists(output)) return false;
+  const File written = File::open(output);
+  if (written.size() == 0 || written.read_at(written.size() - 1, 1) != "\n") return false;
+  LineReader sources(File::open(source));
+  LineReader translations(File::open(output));
+  sources.skip_long_lines();
+  std::uint64_t lines = 0;
+  std::uint64_t lacking = 0;
+  for (std::string_view line, translation; sources.next_unchecked(line); ++lines) {
+    if (!translations.next_unchecked(translation)) return false;
+    lacking += translation.empty() && (!line.empty() || sources.was_too_long()) ? 1 : 0;
+  }
+  if (lacking == 0) return false;
+  const std::string finding =
+      fmt::format("{} of the {} lines of {} got no translation", lacking, lines, source.string());
+  if (lacking > (lines / 100) + 1)
+    throw RunError(fmt::format("{}; remove the cause that was logged, and delete {}", finding,
+                               output.string()));
+  log::warning("{}, and are left out", finding);
+  return true;
 }
 
 // An OPUS-MT model with several target languages takes tgt_lang only as a flag.
@@ -110,11 +128,7 @@ void TranslationJob::run_to_end(const Path& output, const std::function<bool()>&
   try {
     run_program("onmt-translate", std::move(arguments), std::nullopt, is_overdue);
   } catch (const RunError&) {
-    // A line without a result fails the job at its end, and would do so at each repetition.
-    if (!path_exists(unfinished) || lines_in(unfinished) != lines_in(source)) throw;
-    log::warning(
-        "Some lines of {} got no translation, and are left out. To try them again, delete {}",
-        source.string(), output.string());
+    if (!lacks_few_lines(source, unfinished)) throw;
   }
   rename_file(unfinished, output);
   for (const char* suffix : {".job", ".yaml"}) remove_file(with_suffix(unfinished, suffix));

@@ -29,7 +29,8 @@ struct TranslationJob {
   // Translates anew, as run_program runs a program.
   void run(const Path& output, const Path& log) const;
   // Goes on from where an earlier call was stopped. The output appears only when it is whole, and
-  // nothing is done if it is there. Lines that get no result stay empty, with a warning.
+  // nothing is done if it is there. Up to 1% of the lines may get no result; they stay empty, with
+  // a warning.
   void run_to_end(const Path& output, const std::function<bool()>& is_overdue = {}) const;
 };
 

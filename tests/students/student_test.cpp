@@ -209,6 +209,21 @@ save_model: student/model
   }
 }
 
+TEST_CASE_METHOD(Workspace, "a student's own tag does not reach a published teacher") {
+  std::filesystem::copy(source_dir() / "tests/fixtures/import/marian-joint", "teacher");
+  write_file("student.yaml", std::string(kStudentModel) +
+                                 "data: {b: {path_src: b.src, path_tgt: b.tgt, tgt_lang: nl, "
+                                 "src_prefix: __nl__, transforms: [prefix, tokenize]}}\n");
+  CHECK_THAT(run_ok(kDistil + std::string("-save_model student/model -teacher teacher "
+                                          "-teacher_options '{max_length: 6, min_length: 3}'"))
+                 .err,
+             ContainsSubstring("was not trained with the src_prefix '__nl__'"));
+  CHECK(read_file(teachers_file("b.", ".tgt")) ==
+        run_ok("onmt-translate -model teacher -precision auto -max_length 6 -min_length 3 "
+               "-tgt_lang nl < b.src")
+            .out);
+}
+
 TEST_CASE_METHOD(Classroom, "a line that the teacher cannot take is left out, with a warning") {
   write_file("b.src", read_file("b.src") + join_tokens(Tokens(300, "x")) + '\n');
   const std::string log =
@@ -220,6 +235,11 @@ TEST_CASE_METHOD(Classroom, "a line that the teacher cannot take is left out, wi
   const std::vector<std::string> lines = split_lines(read_file(teachers_file("mono.", ".tgt")));
   REQUIRE(lines.size() == 101);
   CHECK(std::ranges::count(lines, "") == 1);
+
+  const Outcome most = run(kDistil + std::string("-save_model other/model -teacher_options "
+                                                 "'{max_input_length: 2, on_long_line: refuse}'"));
+  CHECK(most.status == 1);
+  CHECK_THAT(most.err, ContainsSubstring("remove the cause"));
 }
 
 TEST_CASE_METHOD(Workspace, "a suffix that the teacher writes is not added a second time") {
