@@ -40,7 +40,8 @@ HWY_INLINE Sums<kRows, kVectors> sums_of_products(LeftWords left, RightWords rig
                                                   std::size_t depth, Prefetcher* ahead = nullptr) {
   if constexpr (std::is_integral_v<Element>) {
     const std::size_t words = int16_words(depth);
-    const auto integers = gemm_inner_loop<Element, kRows, kVectors>(left, right, 2 * words, ahead);
+    // Not const: GCC would then keep the sums in memory.
+    auto integers = gemm_inner_loop<Element, kRows, kVectors>(left, right, 2 * words, ahead);
     Sums<kRows, kVectors> sums;
     unrolled<kRows * kVectors>([&](std::size_t at) ONMT_INLINE_LAMBDA {
       float of_row = 0;

@@ -94,7 +94,8 @@ template <class Element, std::size_t kRows>
 HWY_NOINLINE void multiply_tile(const Matrix& output, const PanelGemm& product, std::size_t row,
                                 std::size_t panel, Prefetcher& ahead) {
   const std::size_t row_bytes = product.depth * sizeof(Word);
-  const auto sums = gemm_inner_loop<Element, kRows, kVectors, kFetchedWords>(
+  // Not const: GCC would then keep the sums in memory.
+  auto sums = gemm_inner_loop<Element, kRows, kVectors, kFetchedWords>(
       {.first = static_cast<const std::byte*>(product.input) + (row * row_bytes),
        .row_step = row_bytes,
        .depth_step = sizeof(Word)},
