@@ -98,6 +98,7 @@ class Comparison {
   // The time that the job takes without any line is that of loading, and is not counted.
   [[nodiscard]] std::string row(const std::string& name, TranslationJob job) const {
     const Path output = folder_ / (name + ".txt");
+    job.options["keep_packed"] = {"false"};  // So that both runs take as long to load.
     const auto seconds_for = [&](const Path& lines) {
       job.source = lines;
       const Stopwatch watch;

@@ -156,9 +156,14 @@ void add_corpus_options(const Settings& corpus, TranslationJob& job) {
   for (const char* key : {"src_lang", "tgt_lang"}) {
     if (corpus.has(key)) job.options.try_emplace(key, corpus.words(key));
   }
-  for (const char* key : {"src_prefix", "src_suffix", "tgt_prefix"}) {
+  const PipelineSettings own{.transforms = corpus.words_or_none("transforms")};
+  for (const auto& [key, transform] :
+       {std::pair("src_prefix", kPrefix), std::pair("src_suffix", kSuffix),
+        std::pair("tgt_prefix", kPrefix)}) {
     const Tokens tags = split_tokens(corpus.text_or(key, ""));
-    if (tags.empty() || job.options.contains(key)) continue;
+    // The checkpoint of train_from may yet bring its own transforms.
+    const bool is_idle = !own.uses(transform) && !corpus.has("train_from");
+    if (is_idle || tags.empty() || job.options.contains(key)) continue;
     const PipelineSettings pipeline = pipeline_of(job);
     const auto is_known = [&](const std::string& tag) {
       return std::ranges::count(pipeline.tags, tag) > 0;

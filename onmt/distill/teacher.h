@@ -29,9 +29,9 @@ Recipe with_teacher_translations(const Recipe& recipe, const DistillOptions& opt
 TranslationJob teacher_job(const DistillOptions& options, const Settings& corpus,
                            const Path& source);
 
-// Adds the corpus's languages, the tags that the job's model knows, and the options that say where
-// to compute, unless the job has its own. Of memory_limit, it leaves out what this process holds
-// meanwhile.
+// Adds the corpus's languages, those of its tags that its transforms add and the job's model knows,
+// and the options that say where to compute, unless the job has its own. Of memory_limit, it leaves
+// out what this process holds meanwhile.
 void add_corpus_options(const Settings& corpus, TranslationJob& job);
 
 // How much this process may still grow, if memory_limit is set and is not a GPU's.

@@ -104,7 +104,8 @@ std::string TranslationJob::digest() const {
   constexpr std::uint64_t kCheckpointStart = 256;
   std::string all = to_hex(checksum_of_start(source, UINT64_MAX));
   for (const Path& model : models) all += to_hex(checksum_of_start(model, kCheckpointStart));
-  const Tokens of_speed = split_tokens("batch_size batch_type device gpu threads memory_limit");
+  const Tokens of_speed =
+      split_tokens("batch_size batch_type device gpu threads memory_limit keep_packed");
   for (const auto& [key, words] : options) {
     if (std::ranges::count(of_speed, key) == 0) all += fmt::format("{}={}\n", key, words);
     if (key != "glossary" && key != "memory" && key != "phrase_table") continue;

@@ -5,7 +5,6 @@
 #include <array>
 #include <set>
 
-#include "data/base/environment.h"
 #include "data/base/errors.h"
 #include "data/base/paths.h"
 #include "data/input/foreign_files.h"
@@ -173,15 +172,13 @@ Path convert_into_cache(const Path& model, bool accepts_outline) {
   ModelFolder folder(source);
   const bool outlines =
       accepts_outline && importer_for(source) == nullptr && !folder.has_all_weights();
-  const std::string own_folder = environment_variable("ONMT_CACHE").value_or("");
   const std::string label =
       (path_exists(model) ? source : Path(model.string().substr(0, model.string().find('@'))))
           .filename()
           .string();
-  const Path cached =
-      absolute(own_folder.empty() ? user_cache_folder() / "onmt" : Path(own_folder)) /
-      fmt::format("{:.100}-{}{}.safetensors", file_name_part(label),
-                  to_hex(checksum(source.string())), outlines ? ".outline" : "");
+  const Path cached = own_cache_folder() /
+                      fmt::format("{:.100}-{}{}.safetensors", file_name_part(label),
+                                  to_hex(checksum(source.string())), outlines ? ".outline" : "");
   if (!outlines && is_up_to_date(cached)) return cached;
   require_writable_folder(cached, "ONMT_CACHE");
   // Ranks, and jobs that share a home folder, come here at the same time.

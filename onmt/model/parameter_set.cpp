@@ -180,7 +180,7 @@ void ParameterSet::round_compute_weights() const {
 }
 
 void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type,
-                        const ScaledSource& scaled) {
+                        const ScaledSource& scaled, const PackedSource& kept) {
   using ops::cpu::Multiplier;
   using ops::cpu::PackedWeight;
   const auto read = [&](ops::Parameter& parameter) {
@@ -192,6 +192,11 @@ void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType
   const auto pack = [&](ops::Parameter& parameter, at::ScalarType type) {
     const bool is_output = parameter.role == ParameterRole::output_embedding ||
                            parameter.role == ParameterRole::tied_embedding;
+    if (is_output && type == ops::cpu::kInt4) type = at::kChar;
+    if (const auto parts = kept ? kept(parameter) : std::nullopt) {
+      if (parameter.role == ParameterRole::tied_embedding) read(parameter);
+      return PackedWeight(*parts, type, parameter.value.size(0), has_outliers_);
+    }
     // The other weights are changed before they are rounded, or are also looked up.
     if (scaled && type == at::kChar && !is_output && !has_outliers_) {
       if (const auto stored = scaled(parameter))
@@ -202,7 +207,7 @@ void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType
     if ((type == at::kChar || type == ops::cpu::kInt4) && input_gains_.contains(parameter.name))
       gain = read(
           *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
-    return PackedWeight(parameter.value, is_output && type == ops::cpu::kInt4 ? at::kChar : type,
+    return PackedWeight(parameter.value, type,
                         is_output && has_shortlist_ ? Multiplier::panels : Multiplier::fastest,
                         {.gain = gain, .has_outliers = has_outliers_});
   };

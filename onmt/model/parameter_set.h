@@ -29,6 +29,9 @@ struct ScaledRows {
 };
 // Gives a parameter's values in that form, if they are stored so.
 using ScaledSource = std::function<std::optional<ScaledRows>(const ops::Parameter& parameter)>;
+// Gives a parameter's packed weight, if one was kept from an earlier fill with the same arguments.
+using PackedSource =
+    std::function<std::optional<ops::cpu::PackedParts>(const ops::Parameter& parameter)>;
 
 // Random values by each parameter's role. They depend on the seed and the parameter's name alone.
 WeightSource initial_weights(const InitOptions& options, std::uint64_t seed);
@@ -86,8 +89,9 @@ class ParameterSet {
   // In int8 it also asks for an input gain ahead of its turn, so a source must go by names.
   // With 4 bits the output layer is in int8, since its errors go straight into the scores.
   // Where `scaled` has the bytes that int8 would round a weight to, it takes those instead.
+  // Where `kept` has the packed weight itself, nothing is packed.
   void fill(const WeightSource& source, std::optional<at::ScalarType> packed_type = std::nullopt,
-            const ScaledSource& scaled = {});
+            const ScaledSource& scaled = {}, const PackedSource& kept = {});
 
   [[nodiscard]] const std::deque<ops::Parameter>& all() const { return parameters_; }
   // The one vector that holds all gradients, with a few zeros between them.

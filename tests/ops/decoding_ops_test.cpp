@@ -69,6 +69,21 @@ TEST_CASE("a packed weight multiplies as its rounded numbers do") {
   check();  // With VNNI, which only these kernels are compiled for.
 }
 
+TEST_CASE("a packed weight that is restored from copies of its parts gives the same bits") {
+  const at::ScalarType type = GENERATE(at::kChar, ops::cpu::kInt4);
+  const Multiplier multiplier = GENERATE(Multiplier::panels, Multiplier::onednn);
+  const bool has_outliers = GENERATE(false, true);
+  const at::Tensor gain = at::ones({130});
+  gain[3] = 50;
+  const at::Tensor input = at::randn({9, 130});
+  const ops::cpu::PackedWeight packed(at::randn({77, 130}), type, multiplier,
+                                      {.gain = gain, .has_outliers = has_outliers});
+  ops::cpu::PackedParts parts = packed.parts();
+  for (auto& [name, part] : parts) part = part.clone();
+  const ops::cpu::PackedWeight restored(parts, type, 77, has_outliers);
+  CHECK(restored.apply(input, {}, false).equal(packed.apply(input, {}, false)));
+}
+
 TEST_CASE("a row's product with a packed weight has the same bits in any batch") {
   at::manual_seed(1);
   const at::Tensor input = at::randn({23, 50});

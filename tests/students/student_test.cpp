@@ -224,6 +224,45 @@ TEST_CASE_METHOD(Workspace, "a student's own tag does not reach a published teac
             .out);
 }
 
+TEST_CASE_METHOD(Workspace, "a prefix that is said to have no effect does not reach the teacher") {
+  std::filesystem::copy(source_dir() / "tests/fixtures/published/t5", "teacher");
+  write_file("student.yaml",
+             std::string(kStudentModel) +
+                 "data: {b: {path_src: b.src, path_tgt: b.tgt, src_prefix: 'say it again:'}}\n");
+  CHECK_THAT(run_ok(kDistil + std::string("-save_model student/model -teacher teacher "
+                                          "-teacher_options '{max_length: 6, min_length: 3}'"))
+                 .err,
+             ContainsSubstring("src_prefix has no effect"));
+  CHECK(read_file(teachers_file("b.", ".tgt")) ==
+        run_ok("onmt-translate -model teacher -precision auto -max_length 6 -min_length 3 < b.src")
+            .out);
+}
+
+TEST_CASE_METHOD(Workspace, "a prefix whose transform comes from train_from reaches the teacher") {
+  std::filesystem::copy(source_dir() / "tests/fixtures/published/t5", "teacher");
+  write_file("student.yaml", R"(
+data: {b: {path_src: b.src, path_tgt: b.tgt, src_prefix: 'say it again:'}}
+preset: finetune
+train_from: teacher
+train_steps: 1
+teacher: teacher
+teacher_options: {max_length: 6, min_length: 3}
+save_model: student/model
+)");
+  CHECK_THAT(run_ok(kDistil).err, !ContainsSubstring("src_prefix has no effect"));
+  CHECK(read_file(teachers_file("b.", ".tgt")) ==
+        run_ok("onmt-translate -model teacher -precision auto -max_length 6 -min_length 3 "
+               "-src_prefix 'say it again:' < b.src")
+            .out);
+}
+
+TEST_CASE_METHOD(Classroom, "a comparison that fails leaves a released student and a warning") {
+  std::filesystem::create_directory("student");
+  write_file("student/model.comparison", "This file is in the folder's way.");
+  CHECK_THAT(run_ok(kDistil).err, ContainsSubstring("but there is no comparison"));
+  run_ok("onmt-translate -model student/model.int8.safetensors < few.src");
+}
+
 TEST_CASE_METHOD(Classroom, "a line that the teacher cannot take is left out, with a warning") {
   write_file("b.src", read_file("b.src") + join_tokens(Tokens(300, "x")) + '\n');
   const std::string log =

@@ -20,6 +20,11 @@ Path user_cache_folder() {
                         : Path(folder);
 }
 
+Path own_cache_folder() {
+  const std::string folder = environment_variable("ONMT_CACHE").value_or("");
+  return absolute(folder.empty() ? user_cache_folder() / "onmt" : Path(folder));
+}
+
 bool is_foreign_model(const Path& model) {
   if (model.string().starts_with(kHubPrefix) && !path_exists(model)) return true;
   if (std::error_code missing; is_regular_file(model, missing) && starts_as_checkpoint(model))

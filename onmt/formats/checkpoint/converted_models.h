@@ -18,6 +18,8 @@ inline constexpr std::string_view kConvertAction = "convert-for-command";
 
 // $XDG_CACHE_HOME, or else ~/.cache.
 Path user_cache_folder();
+// $ONMT_CACHE, or else onmt in that folder. It is absolute.
+Path own_cache_folder();
 
 // Whether it is an hf: name, or a folder or file that an importer may be able to read.
 bool is_foreign_model(const Path& model);

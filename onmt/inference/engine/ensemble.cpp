@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "data/base/errors.h"
+#include "onmt/formats/checkpoint/packed_cache.h"
 #include "onmt/inference/engine/search_queue.h"
 #include "onmt/log/log.h"
 #include "onmt/log/units.h"
@@ -48,8 +49,8 @@ std::uint64_t shortlist_bytes(const ModelDescription& description, const Device&
 }  // namespace
 
 Ensemble::Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model,
-                   bool allows_shortlist)
-    : allows_shortlist_(allows_shortlist) {
+                   const LoadOptions& options)
+    : options_(options) {
   for (const Path& path : checkpoints) {
     const ModelDescription& own = files_.emplace_back(TensorFile(path), base_model).description();
     const ModelDescription& first = description();
@@ -75,7 +76,8 @@ std::vector<Path> Ensemble::bases() const {
 
 // A GPU or an ensemble scores all tokens anyway, so there it would only cost quality.
 bool Ensemble::uses_shortlist(const Device& device) const {
-  return allows_shortlist_ && description().shortlist && device.packed_type && files_.size() == 1;
+  return options_.allows_shortlist && description().shortlist && device.packed_type &&
+         files_.size() == 1;
 }
 
 MemoryNeed Ensemble::need_of(const Device& device, const MemoryBudget& budget, const JobSize& job,
@@ -124,6 +126,25 @@ void Ensemble::require_room(const Device& device, const MemoryBudget& budget,
   if (need_of(device, budget, job, 4, 16).total() > budget.limit()) refuse(device, budget, job);
 }
 
+std::unique_ptr<Model> Ensemble::read(const MergedModel& file, const Device& device) const {
+  const ModelDescription& own = file.description();
+  auto model = own.make_model(device.compute_type, device.place);
+  const bool has_shortlist = uses_shortlist(device);
+  if (has_shortlist) model->parameters().expect_shortlist();
+  std::optional<PackedCache> cache;
+  if (options_.keeps_packed && device.packed_type &&
+      PackedCache::serves(file.file(), *device.packed_type))
+    cache.emplace(file.file(), *device.packed_type, has_shortlist);
+  model->parameters().fill(own.for_search(file.weights()), device.packed_type,
+                           file.scaled_weights(), [&](const ops::Parameter& parameter) {
+                             return cache ? cache->read(parameter) : std::nullopt;
+                           });
+  if (cache) cache->keep(model->parameters());
+  if (has_shortlist)
+    model->set_shortlist(std::make_shared<OutputShortlist>(own.shortlist, model->output_layer()));
+  return model;
+}
+
 std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudget& budget,
                                          const JobSize& job) {
   require_room(device, budget, job);
@@ -132,19 +153,13 @@ std::vector<const Model*> Ensemble::load(const Device& device, const MemoryBudge
     log::warning("T5's activations can overflow in fp16; use -precision bf16 or fp32");
   const auto read_all = [&] {
     for (const MergedModel& file : files_) {
-      const ModelDescription& own = file.description();
-      Model& model = *models_.emplace_back(own.make_model(device.compute_type, device.place));
-      if (uses_shortlist(device)) model.parameters().expect_shortlist();
-      model.parameters().fill(own.for_search(file.weights()), device.packed_type,
-                              file.scaled_weights());
-      if (uses_shortlist(device))
-        model.set_shortlist(std::make_shared<OutputShortlist>(own.shortlist, model.output_layer()));
+      models_.push_back(read(file, device));
       log::info("Loaded {}{}", file.file().name(),
                 file.base() ? ", an adapter of " + file.base()->name() : "");
     }
   };
   if (!fits_in_memory(read_all)) refuse(device, budget, job);
-  if (allows_shortlist_ && description().shortlist) {
+  if (options_.allows_shortlist && description().shortlist) {
     log::info("{}", uses_shortlist(device)
                         ? "Search uses the model's shortlist"
                         : "The shortlist is not used, since it helps only one model on the CPU");

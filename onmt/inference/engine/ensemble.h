@@ -25,13 +25,18 @@ struct JobSize {
   }
 };
 
+struct LoadOptions {
+  bool allows_shortlist = true;
+  bool keeps_packed = true;  // Whether a released model uses the PackedCache.
+};
+
 // One or more checkpoints that translate together; the first supplies the transforms. It owns the
 // loaded models, so the engine's client keeps it as long as the engine. One thread calls it.
 class Ensemble {
  public:
   // Reads all but the weights. Throws UsageError unless they take and give the same tokens.
   Ensemble(std::span<const Path> checkpoints, const std::optional<Path>& base_model,
-           bool allows_shortlist = true);
+           const LoadOptions& options);
 
   [[nodiscard]] const ModelDescription& description() const { return files_[0].description(); }
 
@@ -48,13 +53,14 @@ class Ensemble {
 
  private:
   [[nodiscard]] bool uses_shortlist(const Device& device) const;
+  [[nodiscard]] std::unique_ptr<Model> read(const MergedModel& file, const Device& device) const;
   [[nodiscard]] MemoryNeed need_of(const Device& device, const MemoryBudget& budget,
                                    const JobSize& job, std::size_t source_tokens,
                                    std::size_t output_tokens) const;
   [[noreturn]] void refuse(const Device& device, const MemoryBudget& budget,
                            const JobSize& job) const;
 
-  bool allows_shortlist_;
+  LoadOptions options_;
   std::vector<MergedModel> files_;
   std::vector<std::unique_ptr<Model>> models_;
 };

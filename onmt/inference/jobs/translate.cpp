@@ -150,7 +150,9 @@ std::unique_ptr<DocumentJob> run_models(const TranslateOptions& options) {
   const auto output = reads_document ? nullptr : std::make_unique<JobOutput>(options, checkpoints);
   const Device device = set_up_device(options.device);
   ops::start_kernels(device, options.device.kernels);
-  Ensemble ensemble(checkpoints, options.base_model, options.allows_shortlist);
+  Ensemble ensemble(
+      checkpoints, options.base_model,
+      {.allows_shortlist = options.allows_shortlist, .keeps_packed = options.keeps_packed});
   for (const Path& base : ensemble.bases()) require_other_than_output(base, options);
   const PipelineSettings pipeline = pipeline_for(options, ensemble.description().pipeline);
   const Vocabularies vocabularies = PublishedOptions::from(pipeline.options)

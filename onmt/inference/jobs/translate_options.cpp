@@ -27,6 +27,9 @@ Fields<TranslateOptions> job_fields() {
       field(
           "shortlist", &TranslateOptions::allows_shortlist,
           "If the model has a shortlist, choose each sentence's tokens from it, which is faster."),
+      field("keep_packed", &TranslateOptions::keeps_packed,
+            "Keep a released model's packed weights in ONMT_CACHE, so that it starts sooner in "
+            "int8 and int4."),
       path("src", "", "The text to translate. Unset or -: standard input."),
       path("output", "", "Where translations go. Unset or -: standard output."),
       field("resume", &TranslateOptions::resumes,
@@ -194,7 +197,8 @@ InputPart input_part(const Settings& settings) {
 std::map<std::string, Tokens> deciding_options(const Settings& settings) {
   // These do not change the output, or are files, which are compared by their content.
   const Tokens others = split_tokens(
-      "model base_model src output tgt phrase_table resume gpu batch_size batch_type verbose "
+      "model base_model src output tgt phrase_table resume keep_packed gpu batch_size batch_type "
+      "verbose "
       "report_time attn_debug align_debug glossary memory report");
   std::map<std::string, Tokens> deciding;
   for (const auto& rows :

@@ -44,6 +44,7 @@ struct TranslateOptions {
   Tokens unblocked_tokens;  // They become the search's ids once the vocabulary is known.
   bool averages_probabilities = false;
   bool allows_shortlist = true;
+  bool keeps_packed = true;
   LineOptions lines;
   std::optional<SegmentOptions> segments;  // For a document, or for protected lines.
   std::optional<Path> phrase_table;

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,7 +14,9 @@ namespace onmt::ops {
 
 namespace cpu {
 class PackedWeight;
-}
+// The tensors that hold one, by their names.
+using PackedParts = std::map<std::string, at::Tensor>;
+}  // namespace cpu
 
 // What a parameter is for. This decides its initial values, and whether it can be packed.
 enum class ParameterRole : std::uint8_t {

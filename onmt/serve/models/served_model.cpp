@@ -81,7 +81,8 @@ ServedModel::ServedModel(ModelEntry entry, const Device& device, const MemoryBud
     : entry_(std::move(entry)),
       budget_(budget),
       ensemble_(checkpoints_of(entry_.options), entry_.options.base_model,
-                entry_.options.allows_shortlist),
+                {.allows_shortlist = entry_.options.allows_shortlist,
+                 .keeps_packed = entry_.options.keeps_packed}),
       pipeline_(pipeline_for(entry_.options, ensemble_.description().pipeline)),
       vocabularies_(PublishedOptions::from(pipeline_.options)
                         .with_start_token(ensemble_.description().vocabularies)),

@@ -1,1 +1,1 @@
-"""scripts/bench students: what a shortlist gains, and a student beside Marian."""
+"""scripts/bench students: what a shortlist gains, a student beside Marian, and a quick start."""

@@ -2,11 +2,13 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/tensor.h>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
 #include <string_view>
+#include <vector>
 
 #ifdef ONMT_WITH_ONEDNN
 #include <oneapi/dnnl/dnnl.hpp>
@@ -79,10 +81,17 @@ at::Tensor room_for(const memory::desc& layout) {
 
 class ReorderedWeight final : public OneDnnWeight {
  public:
-  ReorderedWeight(const at::Tensor& weight, const memory::desc& layout)
-      : bytes_(room_for(layout)), weight_(layout, engine(), bytes_.data_ptr()) {
-    memory stored({layout.get_dims(), type_of(weight), memory::format_tag::ba}, engine(),
-                  weight.data_ptr());
+  ReorderedWeight(at::Tensor bytes, const memory::desc& layout)
+      : bytes_(std::move(bytes)), weight_(layout, engine(), bytes_.data_ptr()) {}
+
+  [[nodiscard]] at::Tensor bytes() const override { return bytes_; }
+  [[nodiscard]] at::Tensor layout() const override {
+    return at::tensor(at::ArrayRef(weight_.get_desc().get_blob()));
+  }
+
+  void fill(const at::Tensor& weight) {
+    memory stored({weight_.get_desc().get_dims(), type_of(weight), memory::format_tag::ba},
+                  engine(), weight.data_ptr());
     dnnl::stream stream(engine());
     dnnl::reorder(stored, weight_).execute(stream, stored, weight_);
     stream.wait();
@@ -134,6 +143,12 @@ bool onednn_has_bf16() {
   return has_it;
 }
 
+std::string describe_onednn() {
+  const dnnl::version_t& version = *dnnl::version();
+  return c10::str(version.major, '.', version.minor, '.', version.patch, ' ',
+                  static_cast<unsigned>(dnnl::get_effective_cpu_isa()));
+}
+
 bool onednn_gemm(const Matrix& result, const GemmOperand& left, const GemmOperand& right,
                  bool adds) {
   // AMX multiplies pairs. At an odd depth oneDNN fills a row's last pair from the gap after the
@@ -170,13 +185,26 @@ std::unique_ptr<OneDnnWeight> OneDnnWeight::make(const at::Tensor& weight, OneDn
   if ((demand != OneDnnDemand::none && !kernel.starts_with("brg")) ||
       (demand == OneDnnDemand::amx && kernel.find("amx") == std::string_view::npos))
     return nullptr;
-  return std::make_unique<ReorderedWeight>(weight, plan.weights_desc());
+  auto made = std::make_unique<ReorderedWeight>(room_for(plan.weights_desc()), plan.weights_desc());
+  made->fill(weight);
+  return made;
+}
+
+std::unique_ptr<OneDnnWeight> OneDnnWeight::restore(const at::Tensor& bytes,
+                                                    const at::Tensor& layout) {
+  const auto* first = layout.const_data_ptr<std::uint8_t>();
+  return std::make_unique<ReorderedWeight>(
+      bytes, memory::desc(std::vector<std::uint8_t>(first, first + layout.numel())));
 }
 
 #else
 
 bool onednn_has_bf16() {
   return false;
+}
+
+std::string describe_onednn() {
+  return "none";
 }
 
 bool onednn_gemm(const Matrix& /*result*/, const GemmOperand& /*left*/,
@@ -186,6 +214,11 @@ bool onednn_gemm(const Matrix& /*result*/, const GemmOperand& /*left*/,
 
 std::unique_ptr<OneDnnWeight> OneDnnWeight::make(const at::Tensor& /*weight*/,
                                                  OneDnnDemand /*demand*/) {
+  return nullptr;
+}
+
+std::unique_ptr<OneDnnWeight> OneDnnWeight::restore(const at::Tensor& /*bytes*/,
+                                                    const at::Tensor& /*layout*/) {
   return nullptr;
 }
 

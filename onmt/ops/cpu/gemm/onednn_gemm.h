@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "onmt/ops/cpu/gemm/gemm_kernels.h"
 
@@ -15,6 +16,9 @@ namespace onmt::ops::cpu {
 inline constexpr std::uint64_t kOneDnnCacheBytes = 40 << 20;
 
 bool onednn_has_bf16();
+
+// The library's version and the instructions that it uses here, which decide its layouts.
+std::string describe_onednn();
 
 // For training: result = left x right, or with `adds`, result += left x right. Returns false if the
 // build or the processor has no such product.
@@ -32,6 +36,11 @@ class OneDnnWeight {
   // weight: [out, in], contiguous, in any type of a product. Null if this build has no oneDNN, or
   // it has nothing for the type on this processor that meets the demand.
   static std::unique_ptr<OneDnnWeight> make(const at::Tensor& weight, OneDnnDemand demand);
+
+  // From the results of the two functions below, in a process with the same describe_onednn.
+  static std::unique_ptr<OneDnnWeight> restore(const at::Tensor& bytes, const at::Tensor& layout);
+  [[nodiscard]] virtual at::Tensor bytes() const = 0;
+  [[nodiscard]] virtual at::Tensor layout() const = 0;
 
   // Code is generated for each number of rows, so callers fill theirs up to this many.
   static std::int64_t filled_rows(std::int64_t rows);

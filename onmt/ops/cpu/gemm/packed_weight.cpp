@@ -1,6 +1,7 @@
 #include "onmt/ops/cpu/gemm/packed_weight.h"
 
 #include <ATen/ops/empty.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
@@ -71,7 +72,18 @@ const float* floats_or_null(const at::Tensor& tensor) {
   return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr;
 }
 
+at::Tensor part_if_present(const PackedParts& parts, const std::string& name) {
+  return parts.contains(name) ? parts.at(name) : at::Tensor();
+}
+
 }  // namespace
+
+std::string describe_packing() {
+  // Raise it with any change to what a weight is packed into, since users' caches keep the results.
+  constexpr int kRevision = 1;
+  const PanelFormat format = panel_format();
+  return c10::str(kRevision, ' ', format.width, ' ', format.has_vnni, ' ', describe_onednn());
+}
 
 PackedWeight::PackedWeight(const at::Tensor& value, at::ScalarType type, Multiplier multiplier,
                            const InputHints& hints)
@@ -103,6 +115,33 @@ PackedWeight::PackedWeight(const at::Tensor& bytes, const at::Tensor& scales)
     }
   });
   lay_out(bytes, Multiplier::fastest);
+}
+
+PackedWeight::PackedWeight(const PackedParts& parts, at::ScalarType type, std::int64_t outputs,
+                           bool has_outliers)
+    : type_(type == kInt4 ? at::kChar : type),
+      has_nibbles_(type == kInt4),
+      mixes_columns_(has_outliers),
+      outputs_(outputs),
+      largest_byte_(parts.at("largest_byte").item<float>()),
+      panels_(part_if_present(parts, "panels")),
+      steps_(part_if_present(parts, "steps")),
+      sums_(part_if_present(parts, "sums")),
+      input_factors_(part_if_present(parts, "input_factors")) {
+  if (!panels_.defined())
+    onednn_ = OneDnnWeight::restore(parts.at("onednn_bytes"), parts.at("onednn_layout"));
+}
+
+PackedParts PackedWeight::parts() const {
+  PackedParts all{{"largest_byte", at::full({1}, largest_byte_)},
+                  {"panels", panels_},
+                  {"steps", steps_},
+                  {"sums", sums_},
+                  {"input_factors", input_factors_}};
+  if (onednn_)
+    all.insert({{"onednn_bytes", onednn_->bytes()}, {"onednn_layout", onednn_->layout()}});
+  std::erase_if(all, [](const auto& named) { return !named.second.defined(); });
+  return all;
 }
 
 // weight: [out, in], of the product's type.

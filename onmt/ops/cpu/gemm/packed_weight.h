@@ -4,7 +4,9 @@
 #include <c10/util/FunctionRef.h>
 
 #include <memory>
+#include <string>
 
+#include "onmt/ops/base/parameter.h"
 #include "onmt/ops/cpu/gemm/onednn_gemm.h"
 #include "onmt/ops/cpu/gemm/panel_kernels.h"
 
@@ -26,6 +28,9 @@ struct InputHints {
   bool has_outliers = false;
 };
 
+// Differs between any two processes that would pack a weight differently.
+std::string describe_packing();
+
 // A linear layer's weight that no longer trains, laid out for decoding. Inputs and results are fp32
 // whatever the type of the product. Its Parameter owns it, and several threads may use it at once.
 //
@@ -40,6 +45,13 @@ class PackedWeight {
   // For a weight that is in int8 already. bytes: [out, in]; scales: [out], what each row was
   // multiplied by.
   PackedWeight(const at::Tensor& bytes, const at::Tensor& scales);
+  // The weight whose parts() these were, in a process with the same describe_packing. The other
+  // arguments are those that it was made with.
+  PackedWeight(const PackedParts& parts, at::ScalarType type, std::int64_t outputs,
+               bool has_outliers);
+
+  // They share this object's memory.
+  [[nodiscard]] PackedParts parts() const;
 
   // input: [rows, in], contiguous. Returns [rows, out]. The bias need not exist.
   [[nodiscard]] at::Tensor apply(const at::Tensor& input, const Matrix& bias, bool relu) const;
