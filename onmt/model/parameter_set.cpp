@@ -179,44 +179,50 @@ void ParameterSet::round_compute_weights() const {
   }
 }
 
+at::Tensor ParameterSet::read(ops::Parameter& parameter, const WeightSource& source) const {
+  if (parameter.value.is_meta()) allocate(parameter, at::kFloat, device_);
+  source(parameter, parameter.value);
+  parameter.refresh_compute_weight();
+  return parameter.value;
+}
+
+ops::cpu::PackedWeight ParameterSet::pack(ops::Parameter& parameter, at::ScalarType type,
+                                          const WeightSource& source, const ScaledSource& scaled,
+                                          const PackedSource& kept) {
+  using ops::cpu::Multiplier;
+  const bool is_output = parameter.role == ParameterRole::output_embedding ||
+                         parameter.role == ParameterRole::tied_embedding;
+  if (is_output && type == ops::cpu::kInt4) type = at::kChar;
+  if (const auto parts = kept ? kept(parameter) : std::nullopt) {
+    if (parameter.role == ParameterRole::tied_embedding) read(parameter, source);
+    return {*parts, type, parameter.value.size(0), has_outliers_};
+  }
+  // The other weights are changed before they are rounded, or are also looked up.
+  if (scaled && type == at::kChar && !is_output && !has_outliers_) {
+    if (const auto stored = scaled(parameter)) return {stored->values, stored->scales};
+  }
+  read(parameter, source);
+  at::Tensor gain;  // It is read ahead of its turn.
+  if ((type == at::kChar || type == ops::cpu::kInt4) && input_gains_.contains(parameter.name)) {
+    gain = read(
+        *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name),
+        source);
+  }
+  return {parameter.value,
+          type,
+          is_output && has_shortlist_ ? Multiplier::panels : Multiplier::fastest,
+          {.gain = gain, .has_outliers = has_outliers_}};
+}
+
 void ParameterSet::fill(const WeightSource& source, std::optional<at::ScalarType> packed_type,
                         const ScaledSource& scaled, const PackedSource& kept) {
-  using ops::cpu::Multiplier;
-  using ops::cpu::PackedWeight;
-  const auto read = [&](ops::Parameter& parameter) {
-    if (parameter.value.is_meta()) allocate(parameter, at::kFloat, device_);
-    source(parameter, parameter.value);
-    parameter.refresh_compute_weight();
-    return parameter.value;
-  };
-  const auto pack = [&](ops::Parameter& parameter, at::ScalarType type) {
-    const bool is_output = parameter.role == ParameterRole::output_embedding ||
-                           parameter.role == ParameterRole::tied_embedding;
-    if (is_output && type == ops::cpu::kInt4) type = at::kChar;
-    if (const auto parts = kept ? kept(parameter) : std::nullopt) {
-      if (parameter.role == ParameterRole::tied_embedding) read(parameter);
-      return PackedWeight(*parts, type, parameter.value.size(0), has_outliers_);
-    }
-    // The other weights are changed before they are rounded, or are also looked up.
-    if (scaled && type == at::kChar && !is_output && !has_outliers_) {
-      if (const auto stored = scaled(parameter))
-        return PackedWeight(stored->values, stored->scales);
-    }
-    read(parameter);
-    at::Tensor gain;  // It is read ahead of its turn.
-    if ((type == at::kChar || type == ops::cpu::kInt4) && input_gains_.contains(parameter.name))
-      gain = read(
-          *std::ranges::find(parameters_, input_gains_.at(parameter.name), &ops::Parameter::name));
-    return PackedWeight(parameter.value, type,
-                        is_output && has_shortlist_ ? Multiplier::panels : Multiplier::fastest,
-                        {.gain = gain, .has_outliers = has_outliers_});
-  };
   for (ops::Parameter& parameter : parameters_) {
     if (!packed_type || !enters_gemm(parameter)) {
-      read(parameter);
+      read(parameter, source);
       continue;
     }
-    parameter.packed = std::make_shared<const PackedWeight>(pack(parameter, *packed_type));
+    parameter.packed = std::make_shared<const ops::cpu::PackedWeight>(
+        pack(parameter, *packed_type, source, scaled, kept));
     if (parameter.role != ParameterRole::tied_embedding)
       parameter.value = parameter.compute_weight = at::empty({0, parameter.value.size(1)});
   }

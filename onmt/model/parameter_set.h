@@ -108,6 +108,10 @@ class ParameterSet {
 
  private:
   void allocate(ops::Parameter& parameter, at::ScalarType type, at::Device device) const;
+  at::Tensor read(ops::Parameter& parameter, const WeightSource& source) const;
+  ops::cpu::PackedWeight pack(ops::Parameter& parameter, at::ScalarType type,
+                              const WeightSource& source, const ScaledSource& scaled,
+                              const PackedSource& kept);
 
   bool defers_memory_ = false;
   bool has_outliers_ = false;

@@ -15,7 +15,7 @@ def main(words: Sequence[str]) -> None:
         "--model",
         type=Path,
         required=True,
-        help="t5-small with a shortlist, for marian a released student, or for start any released model",
+        help="t5-small with a shortlist; for marian a student, and for start any released model",
     )
     parser.add_argument("--test", nargs=2, type=Path, metavar=("SOURCE", "REFERENCE"))
     parser.add_argument(
