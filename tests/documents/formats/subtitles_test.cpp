@@ -83,6 +83,11 @@ TEST_CASE("a subtitle's translation never becomes a tag or a timing") {
         head + "&lt;b&gt; &amp; --&gt;");
 }
 
+TEST_CASE("in SRT, what looks like a tag and holds an arrow is text") {
+  for (const char* cue : {"If a <b then --> c", "If a {b: then --> c} d"})
+    CHECK(translated_srt({cue}, {"1 und 2"}) == srt_of({"1 und 2"}));
+}
+
 TEST_CASE("an SRT file may lack numbers and blank lines, but not its timings") {
   CHECK(spelled_sources(
             DocumentFormat::srt,

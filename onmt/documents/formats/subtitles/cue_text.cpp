@@ -19,12 +19,13 @@ constexpr std::size_t kMostCueTagBytes = 1000;
 std::size_t cue_tag_bytes(std::string_view text, SubtitleSyntax syntax) {
   if (text.size() < 3 || (text[0] != '<' && text[0] != '{')) return 0;
   text = text.substr(0, kMostCueTagBytes);
-  if (text[0] == '{')
-    return syntax == SubtitleSyntax::srt && (text[1] == '\\' || text[2] == ':') ? text.find('}') + 1
-                                                                                : 0;
-  const bool is_tag = syntax == SubtitleSyntax::vtt || text[1] == '/' ||
-                      std::isalpha(static_cast<unsigned char>(text[1])) != 0;
-  return is_tag ? text.find('>') + 1 : 0;
+  if (syntax == SubtitleSyntax::vtt) return text[0] == '<' ? text.find('>') + 1 : 0;
+  const bool is_tag =
+      text[0] == '{' ? text[1] == '\\' || text[2] == ':'
+                     : text[1] == '/' || std::isalpha(static_cast<unsigned char>(text[1])) != 0;
+  const std::size_t bytes = is_tag ? text.find(text[0] == '{' ? '}' : '>') + 1 : 0;
+  // A tag is copied as it is, and with an arrow it could make its new line look like a timing.
+  return text.substr(0, bytes).find(kCueArrow) == std::string_view::npos ? bytes : 0;
 }
 
 // The bytes of the line's start that show a new speaker, with the tags before them; or 0.

@@ -8,8 +8,6 @@
 namespace onmt {
 namespace {
 
-constexpr std::string_view kCueArrow = "-->";
-
 // Such as 01:02:03,450 or 02:03.450.
 std::optional<std::int64_t> parse_cue_time(std::string_view text) {
   const std::size_t point = std::min(text.find_first_of(",."), text.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "onmt/documents/formats/common/source_text.h"
@@ -9,6 +10,8 @@
 namespace onmt {
 
 enum class SubtitleSyntax : std::uint8_t { srt, vtt };
+
+inline constexpr std::string_view kCueArrow = "-->";
 
 struct Cue {
   std::int64_t start_ms = 0;
